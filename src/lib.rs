@@ -1,1 +1,14 @@
+//! Builds libraries from git into a content-addressed prefix cache.
+//!
+//! The command line and the files are the public interface. `docs/architecture.md` describes what is behind them.
 
+mod base;
+mod process;
+mod recipe;
+mod resolve;
+mod spec;
+
+/// Runs the command line.
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::from(u8::from(process::supervise().is_err()))
+}

@@ -1,0 +1,88 @@
+//! SHA-256, the one digest of hashes, manifests and archives.
+
+use std::{
+    fmt,
+    io::{self, BufReader, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::error::Result;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Digest(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a SHA-256 digest, which has 64 hexadecimal digits")]
+pub struct NotADigest(String);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(hex::encode(Sha256::digest(bytes)))
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let mut hasher = Hasher::default();
+        io::copy(&mut BufReader::with_capacity(1 << 17, fs_err::File::open(path)?), &mut hasher)?;
+        Ok(hasher.finish())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The digits that name a prefix.
+    pub fn short(&self) -> &str {
+        &self.0[..16]
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = NotADigest;
+
+    fn try_from(text: String) -> Result<Self, NotADigest> {
+        if text.len() != 64 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(NotADigest(text));
+        }
+        Ok(Self(text.to_ascii_lowercase()))
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Default)]
+pub struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn update(&mut self, bytes: impl AsRef<[u8]>) {
+        self.0.update(bytes);
+    }
+
+    /// Adds one of several values. Its length goes first, so that no two lists hash alike.
+    pub fn field(&mut self, bytes: impl AsRef<[u8]>) {
+        self.update((bytes.as_ref().len() as u64).to_le_bytes());
+        self.update(bytes);
+    }
+
+    pub fn finish(self) -> Digest {
+        Digest(hex::encode(self.0.finalize()))
+    }
+}
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! The environment as it was at start-up. Nothing else reads variables, so each use of one is visible.
+
+use std::{
+    collections::BTreeMap,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::error::{Error, Result};
+
+/// Where builds and compiler probes look for programs that no one declared.
+pub const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Environ {
+    variables: BTreeMap<String, String>,
+    pub working_dir: PathBuf,
+}
+
+impl Environ {
+    #[expect(clippy::disallowed_methods, reason = "this is the one place that reads the environment")]
+    pub fn capture() -> Result<Self> {
+        let variables = std::env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+            .collect();
+        let working_dir = std::env::current_dir().map_err(|cause| {
+            Error::other(format!("the working directory cannot be used: {cause}"))
+                .help("change to a folder that exists")
+        })?;
+        Ok(Self { variables, working_dir })
+    }
+
+    /// A variable that is set and not empty. CI systems hand on a missing secret as an empty one.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Whether a switch such as `CI=true` is on.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// Every variable that is not empty.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// `path` from the working directory, with `~/` expanded, which shells leave alone after `=`.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.absolute_from(&self.working_dir, path)
+    }
+
+    /// As [`Self::absolute`], for a path that is written in a file in `folder`.
+    pub fn absolute_from(&self, folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+        match (path.as_ref().strip_prefix("~"), self.get("HOME")) {
+            (Ok(rest), Some(home)) => Path::new(home).join(rest),
+            _ => folder.join(path),
+        }
+        .components()
+        .collect()
+    }
+
+    /// This program's folder under an XDG variable, or under `default` in the home directory.
+    pub fn xdg_dir(&self, variable: &str, default: &str) -> Option<PathBuf> {
+        let named = self.get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let base = named.or_else(|| Some(Path::new(self.get("HOME")?).join(default)))?;
+        Some(base.join("stack"))
+    }
+
+    /// The folders of `PATH`, or the system's where it is not set.
+    pub fn path(&self) -> Vec<PathBuf> {
+        match self.get("PATH") {
+            Some(path) => path.split(':').map(|folder| self.absolute(folder)).collect(),
+            None => SYSTEM_PATH.map(PathBuf::from).into(),
+        }
+    }
+
+    /// Finds a program as a shell would.
+    pub fn which(&self, program: &str) -> Option<PathBuf> {
+        if program.contains('/') {
+            return Some(self.absolute(program)).filter(|path| is_program(path));
+        }
+        self.path().iter().map(|folder| folder.join(program)).find(|path| is_program(path))
+    }
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,124 @@
+//! A failure as data: its cause, its place and the next step. `ui` draws it.
+
+use std::{fmt, io};
+
+use super::{suggest, text::Place};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The kind of a failure. Its number is the exit code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Other = 1,
+    Usage = 2,
+    NoSolution = 3,
+    Source = 4,
+    Build = 5,
+    Refused = 6,
+    Interrupted = 130,
+}
+
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub kind: Kind,
+    pub message: String,
+    pub place: Option<Place>,
+    /// Lines that are shown as they are, below the message.
+    pub notes: Vec<String>,
+    pub helps: Vec<String>,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), place: None, notes: Vec::new(), helps: Vec::new() }))
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message)
+    }
+
+    pub fn other(message: impl Into<String>) -> Self {
+        Self::new(Kind::Other, message)
+    }
+
+    /// A stored format that only a later release can read.
+    pub fn newer_format(what: impl fmt::Display, found: u32, known: u32) -> Self {
+        Self::usage(format!("{what} has format {found}, and this release of stack reads up to format {known}"))
+            .help("upgrade stack")
+    }
+
+    /// Marks where the failure is, unless a more exact place is already known.
+    pub fn at(mut self, place: &Place) -> Self {
+        self.0.place.get_or_insert_with(|| place.clone());
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.helps.push(help.into());
+        self
+    }
+
+    /// Adds "did you mean", if one of `known` is close to `typed`.
+    pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
+        match suggest::closest(typed, known) {
+            Some(near) => self.help(format!("did you mean `{near}`?")),
+            None => self,
+        }
+    }
+
+    /// Says what was being done, in front of the cause.
+    pub fn context(mut self, doing: impl fmt::Display) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+}
+
+impl std::ops::Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// `fs_err` has already put the path into the message.
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        let error = Self::other(cause.to_string());
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error
+                .help("free some space there (`stack cache gc` shrinks the cache), then run the same command again"),
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                error.help("check who may use that path; if it is in the cache, `--cache-dir DIR` chooses another")
+            }
+            _ => error,
+        }
+    }
+}
+
+impl From<walkdir::Error> for Error {
+    fn from(cause: walkdir::Error) -> Self {
+        io::Error::from(cause).into()
+    }
+}

@@ -1,0 +1,57 @@
+//! What the stages tell `ui` while they work.
+
+use std::{sync::Arc, time::Duration};
+
+use super::error::Error;
+
+/// A `task` is one package's line on the screen, such as `ucx@1.13.1`.
+#[derive(Debug)]
+pub enum Event {
+    /// A task has entered a phase: `fetch`, `configure`, `build`, …
+    Phase {
+        task: String,
+        phase: String,
+    },
+    /// How far the phase is.
+    Percent {
+        task: String,
+        percent: u8,
+    },
+    /// A task has ended well. `verb` is what was done: `Built`, `Restored`, …
+    Done {
+        task: String,
+        verb: &'static str,
+        took: Duration,
+    },
+    /// A task has ended with nothing to say.
+    Gone {
+        task: String,
+    },
+    /// One line about what happens, led by a verb.
+    Status {
+        verb: &'static str,
+        message: String,
+    },
+    Warning(Error),
+    /// A failure that does not end the command yet.
+    Failure(Error),
+}
+
+/// Called from any thread, so it must return quickly.
+pub trait Report: Send + Sync {
+    fn report(&self, event: Event);
+
+    fn status(&self, verb: &'static str, message: String) {
+        self.report(Event::Status { verb, message });
+    }
+
+    fn phase(&self, task: &str, phase: &str) {
+        self.report(Event::Phase { task: task.to_owned(), phase: phase.to_owned() });
+    }
+
+    fn warn(&self, warning: Error) {
+        self.report(Event::Warning(warning));
+    }
+}
+
+pub type Progress = Arc<dyn Report>;

@@ -1,0 +1,62 @@
+//! File operations that a kill, a full disk or a second process must not leave half done.
+
+use std::{
+    fs::Permissions,
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use walkdir::WalkDir;
+
+use super::error::{Error, Result};
+
+/// Names `path` in an error from a call that does not.
+pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -> Error {
+    move |cause| Error::from(cause.into()).context(format_args!("failed to {action} `{}`", path.display()))
+}
+
+/// Replaces a file in one step, making its folder first. A reader sees the old content or the new.
+pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs_err::create_dir_all(folder)?;
+    let write = || {
+        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        draft.write_all(content.as_ref())?;
+        draft.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(failed("write", path))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_whole(path, serde_json::to_vec(value).map_err(failed("write", path))?)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs_err::read(path)?).map_err(failed("read", path))
+}
+
+/// Removes a file or a tree, read-only folders included. It need not exist.
+pub fn remove(path: &Path) -> Result<()> {
+    let Ok(found) = path.symlink_metadata() else {
+        return Ok(());
+    };
+    if !found.is_dir() {
+        return Ok(fs_err::remove_file(path)?);
+    }
+    if std::fs::remove_dir_all(path).is_ok() {
+        return Ok(());
+    }
+    for entry in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+        // What stays closed is named by the removal below.
+        let _ = std::fs::set_permissions(entry.path(), Permissions::from_mode(0o700));
+    }
+    Ok(fs_err::remove_dir_all(path)?)
+}
+
+/// Makes `path` an empty folder.
+pub fn fresh_dir(path: &Path) -> Result<()> {
+    remove(path)?;
+    Ok(fs_err::create_dir_all(path)?)
+}

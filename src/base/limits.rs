@@ -1,0 +1,22 @@
+//! Limits on size and nesting, each far above real use. `docs/limits.md` lists them.
+
+/// Bytes of one spec text.
+pub const SPEC_BYTES: usize = 64 << 10;
+/// Bytes of a recipe, a compiler family, a manifest or a configuration file.
+pub const FILE_BYTES: u64 = 1 << 20;
+/// Bytes of a name or a version. Both go into a folder's name.
+pub const NAME_BYTES: usize = 100;
+/// Bytes that one template expands to. Linux refuses longer arguments.
+pub const TEMPLATE_BYTES: usize = 128 << 10;
+/// Steps that one template may take.
+pub const TEMPLATE_STEPS: u64 = 100_000;
+/// Globs that the braces of one pattern expand to.
+pub const GLOB_ALTERNATIVES: usize = 1_000;
+/// Packages on the longest chain of dependencies.
+pub const GRAPH_DEPTH: usize = 500;
+/// Levels of submodules inside submodules.
+pub const SUBMODULE_DEPTH: usize = 16;
+/// Bytes that an archive unpacks to.
+pub const UNPACKED_BYTES: u64 = 200 << 30;
+/// Entries of an archive.
+pub const UNPACKED_FILES: u64 = 2_000_000;

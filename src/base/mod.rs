@@ -1,0 +1,12 @@
+//! What every stage shares: errors, events, the environment, and texts with places in them.
+
+pub mod digest;
+pub mod environ;
+pub mod error;
+pub mod event;
+pub mod files;
+pub mod limits;
+pub mod pattern;
+pub mod suggest;
+pub mod text;
+pub mod toml;

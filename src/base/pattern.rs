@@ -1,0 +1,43 @@
+//! Globs with `{a,b}` alternatives.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    error::{Error, Result},
+    limits,
+};
+
+/// The paths under `base` that match, in the order of the alternatives. An absolute pattern ignores `base`.
+pub fn find(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let base = glob::Pattern::escape(&base.to_string_lossy());
+    let mut found = Vec::new();
+    for alternative in alternatives(pattern)? {
+        let whole = Path::new(&base).join(alternative);
+        let paths = glob::glob(&whole.to_string_lossy())
+            .map_err(|cause| Error::usage(format!("`{pattern}` is not a glob: {}", cause.msg)))?;
+        // A link that leads nowhere proves nothing.
+        found.extend(paths.flatten().filter(|path| path.exists()).map(|path| path.components().collect::<PathBuf>()));
+    }
+    Ok(found)
+}
+
+fn alternatives(pattern: &str) -> Result<Vec<String>> {
+    let mut done = Vec::new();
+    let mut pending = vec![pattern.to_owned()];
+    while let Some(text) = pending.pop() {
+        let innermost = text.find('}').and_then(|close| Some((text[..close].rfind('{')?, close)));
+        match innermost {
+            Some((open, close)) => pending.extend(
+                text[open + 1..close]
+                    .rsplit(',')
+                    .map(|choice| format!("{}{choice}{}", &text[..open], &text[close + 1..])),
+            ),
+            None => done.push(text),
+        }
+        if done.len() + pending.len() > limits::GLOB_ALTERNATIVES {
+            let limit = limits::GLOB_ALTERNATIVES;
+            return Err(Error::usage(format!("a glob has more alternatives than the limit of {limit}")).help("use `*`"));
+        }
+    }
+    Ok(done)
+}

@@ -1,0 +1,75 @@
+//! Texts that people write, and places in them for errors to mark.
+
+use std::{fmt, io::Read, ops::Range, path::Path, sync::Arc};
+
+use super::error::{Error, Kind, Result};
+
+pub struct Text {
+    /// The file's path; none for the command line.
+    pub origin: Option<String>,
+    pub content: String,
+}
+
+impl Text {
+    /// Drops a byte order mark and carriage returns, so that how a file was saved changes nothing.
+    pub fn new(origin: impl Into<String>, content: &str) -> Arc<Self> {
+        let content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Arc::new(Self { origin: Some(origin.into()), content })
+    }
+
+    pub fn typed(content: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { origin: None, content: content.into() })
+    }
+
+    pub fn read(path: &Path, limit: u64) -> Result<Arc<Self>> {
+        let mut bytes = Vec::new();
+        fs_err::File::open(path)
+            .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
+            .map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+        let shown = path.display();
+        if bytes.len() as u64 > limit {
+            return Err(Error::usage(format!("{shown} is larger than the limit of {}", bytesize::ByteSize(limit)))
+                .help("check that it is the right file"));
+        }
+        let content = String::from_utf8(bytes)
+            .map_err(|cause| Error::usage(format!("{shown} is not UTF-8 text: {cause}")).help("save it as UTF-8"))?;
+        Ok(Self::new(shown.to_string(), &content))
+    }
+
+    pub fn place(self: &Arc<Self>, span: Range<usize>) -> Place {
+        Place { text: Arc::clone(self), span }
+    }
+
+    pub fn whole(self: &Arc<Self>) -> Place {
+        self.place(0..self.content.len())
+    }
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub text: Arc<Text>,
+    pub span: Range<usize>,
+}
+
+impl Place {
+    pub fn as_str(&self) -> &str {
+        self.text.content.get(self.span.clone()).unwrap_or_default()
+    }
+
+    /// The place of `span` in `value`, a string that is written here. Escapes leave the whole string marked.
+    pub fn inside(&self, value: &str, span: Range<usize>) -> Self {
+        match self.as_str().find(value) {
+            Some(offset) => {
+                let start = self.span.start + offset;
+                self.text.place(start + span.start..start + span.end)
+            }
+            None => self.clone(),
+        }
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.as_str())
+    }
+}

@@ -1,0 +1,133 @@
+//! Reads TOML into types, with a marked place for each error and a suggestion for each unknown key.
+
+use std::{borrow::Cow, fmt, marker::PhantomData, ops::Range, sync::Arc};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, de};
+
+use super::{
+    error::{Error, Result},
+    text::{Place, Text},
+};
+
+/// Reads a file whose `format` key, if it has one, may be at most `format`.
+pub fn parse<T: de::DeserializeOwned>(text: &Arc<Text>, format: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: Option<Located<u32>>,
+    }
+    let table = toml::de::DeTable::parse(&text.content).map_err(|cause| explain(text, &cause))?;
+    if table.get_ref().contains_key("format") {
+        let header =
+            Header::deserialize(toml::Deserializer::from(table.clone())).map_err(|cause| explain(text, &cause))?;
+        if let Some(found) = header.format.filter(|found| found.value > format) {
+            return Err(Error::newer_format("this file", found.value, format).at(&found.place(text)));
+        }
+    }
+    T::deserialize(toml::Deserializer::from(table)).map_err(|cause| explain(text, &cause))
+}
+
+fn explain(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
+    let message = cause.message();
+    // serde words these as "unknown field `x`, expected one of `a`, `b`".
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    let unknown = |what: &str, typed: &str, known: &[&str]| {
+        Error::usage(format!("unknown {what} `{typed}`"))
+            .suggest(typed, known)
+            .help(format!("the {what}s here are {}", known.join(", ")))
+    };
+    let error = match quoted.split_first() {
+        Some((typed, known)) if message.starts_with("unknown field") => unknown("key", typed, known),
+        Some((typed, known)) if message.starts_with("unknown variant") => unknown("value", typed, known),
+        Some((key, _)) if message.starts_with("missing field") => Error::usage(format!("the key `{key}` is missing")),
+        _ => Error::usage(message.replace("a sequence", "a list, such as [\"…\"]")),
+    };
+    error.at(&text.place(cause.span().unwrap_or_default()))
+}
+
+/// A value and where it is written. It compares by value.
+#[derive(Clone, Debug)]
+pub struct Located<T> {
+    pub value: T,
+    pub span: Range<usize>,
+}
+
+impl<T> Located<T> {
+    pub fn place(&self, text: &Arc<Text>) -> Place {
+        text.place(self.span.clone())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let spanned = toml::Spanned::<T>::deserialize(deserializer)?;
+        Ok(Self { span: spanned.span(), value: spanned.into_inner() })
+    }
+}
+
+impl<T: PartialEq> PartialEq for Located<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl<T: Eq> Eq for Located<T> {}
+
+impl<T: Ord> PartialOrd for Located<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T: Ord> Ord for Located<T> {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.value.cmp(&other.value)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// A string, or a table that says more. Unlike an untagged enum, it keeps the table's places and errors.
+#[derive(Debug, JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+pub enum StringOr<T> {
+    String(String),
+    Table(T),
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for StringOr<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = StringOr<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string in quotes, or a table")
+            }
+
+            fn visit_str<E>(self, value: &str) -> Result<Self::Value, E> {
+                Ok(StringOr::String(value.to_owned()))
+            }
+
+            fn visit_map<M: de::MapAccess<'de>>(self, map: M) -> Result<Self::Value, M::Error> {
+                T::deserialize(de::value::MapAccessDeserializer::new(map)).map(StringOr::Table)
+            }
+        }
+
+        deserializer.deserialize_any(Visitor(PhantomData))
+    }
+}

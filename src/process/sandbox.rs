@@ -1,0 +1,24 @@
+//! Keeps a build from writing outside its own folders, with Landlock.
+
+use std::{io, path::PathBuf};
+
+use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError};
+
+/// Landlock's first version forbids every move between folders, which builds need, so it counts as none.
+pub fn is_available() -> bool {
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    ruleset.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()
+}
+
+/// From now on, this thread and its children write only under `writable`.
+pub(super) fn enter(writable: &[PathBuf]) -> io::Result<()> {
+    if !is_available() {
+        return Ok(());
+    }
+    let access = AccessFs::from_write(ABI::V3);
+    let restrict = || -> Result<_, RulesetError> {
+        let ruleset = Ruleset::default().handle_access(access)?.create()?;
+        ruleset.add_rules(landlock::path_beneath_rules(writable, access))?.restrict_self()
+    };
+    restrict().map(drop).map_err(io::Error::other)
+}

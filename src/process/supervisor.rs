@@ -1,0 +1,143 @@
+//! The supervisor's side: run one job, and leave no process of it behind.
+
+use std::{
+    io::{self, BufRead, BufReader, IoSliceMut},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, AsRawFd, OwnedFd},
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
+    },
+    process::{Command, ExitStatus, Stdio},
+    sync::mpsc,
+    thread,
+};
+
+use rustix::{
+    io::{Errno, FdFlags},
+    net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags},
+    process::{self, Pid, Signal, WaitOptions},
+};
+
+use super::{Ending, Job, MOST_DESCRIPTORS, sandbox};
+use crate::base::files;
+
+/// The whole life of a supervisor, whose standard input is the socket to `stack`.
+pub fn supervise() -> io::Result<()> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let (has_pool, descriptors) = receive_descriptors(&socket)?;
+    let mut line = String::new();
+    BufReader::new(&socket).read_line(&mut line)?;
+    let job: Job = serde_json::from_str(&line)?;
+    let pool = descriptors.get(..2).filter(|_| has_pool);
+    let ending = run(&job, pool, &socket).unwrap_or_else(|cause| Ending::NotStarted(cause.to_string()));
+    kill_descendants();
+    if let (Ending::Stopped, Some(scratch)) = (&ending, &job.scratch) {
+        // There is no one left to tell of a failure.
+        let _ = files::remove(scratch);
+    }
+    drop(descriptors);
+    Ok(serde_json::to_writer(&socket, &ending)?)
+}
+
+fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> {
+    let mut has_pool = [0];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+    // Closed on exec, so that no daemon of the job can keep the lock.
+    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut has_pool)], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
+    let mut descriptors = Vec::new();
+    for message in ancillary.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            descriptors.extend(received);
+        }
+    }
+    Ok((has_pool == [1], descriptors))
+}
+
+fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<Ending> {
+    process::set_child_subreaper(Some(process::getpid()))?;
+    let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&job.directory).env_clear().envs(&job.env).stdin(Stdio::null());
+    if !job.attended {
+        leave_terminal();
+        command.process_group(0);
+    }
+    if let Some([reader, writer]) = pool {
+        rustix::io::fcntl_setfd(reader, FdFlags::empty())?;
+        rustix::io::fcntl_setfd(writer, FdFlags::empty())?;
+        // make 4.2 renamed the option, and each make ignores in MAKEFLAGS the name that it does not know.
+        let ends = format!("{},{}", reader.as_raw_fd(), writer.as_raw_fd());
+        let own = job.env.get("MAKEFLAGS").map_or("", String::as_str);
+        command.env("MAKEFLAGS", format!("{own} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
+    }
+    // A sandbox binds the thread that enters it, and this one must still be able to remove the scratch folder.
+    let spawn = || job.writable.as_deref().map_or(Ok(()), sandbox::enter).and_then(|()| command.spawn());
+    let child = thread::scope(|scope| scope.spawn(spawn).join().expect("starting a process does not panic"))?;
+    let child = Pid::from_child(&child);
+
+    let (sender, first) = mpsc::channel();
+    let mut watched = socket.try_clone()?;
+    let stopped = sender.clone();
+    thread::spawn(move || {
+        let _ = io::copy(&mut watched, &mut io::sink());
+        stopped.send(Ending::Stopped)
+    });
+    thread::spawn(move || sender.send(reap_until(child)));
+    let ending = first.recv().unwrap_or(Ending::Stopped);
+    if ending == Ending::Stopped && !job.attended {
+        let _ = process::kill_process_group(child, Signal::KILL);
+    }
+    Ok(ending)
+}
+
+/// With no controlling terminal, a program that would ask a question fails at once.
+fn leave_terminal() {
+    // `stack` made this process a group leader, and a leader cannot start a session: go back to its group first.
+    let _ = process::getpgid(process::getppid()).and_then(|group| process::setpgid(None, Some(group)));
+    let _ = process::setsid();
+}
+
+/// Reaps orphans too, as init would: a build may wait for a process of its own to disappear.
+fn reap_until(child: Pid) -> Ending {
+    loop {
+        match process::wait(WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid == child => {
+                let status = ExitStatus::from_raw(status.as_raw());
+                return status
+                    .code()
+                    .map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
+            }
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(_) => return Ending::Stopped,
+        }
+    }
+}
+
+/// As the subreaper, this process inherits the children of each one that it kills, until there are none.
+fn kill_descendants() {
+    while !matches!(process::wait(WaitOptions::NOHANG), Err(Errno::CHILD)) {
+        let children = children();
+        for child in &children {
+            let _ = process::kill_process(*child, Signal::KILL);
+        }
+        for child in children {
+            let _ = process::waitpid(Some(child), WaitOptions::empty());
+        }
+    }
+}
+
+fn children() -> Vec<Pid> {
+    let own = std::process::id().to_string();
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let children = processes.filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        // "PID (NAME) STATE PARENT …", where NAME can hold anything.
+        (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
+    });
+    children.collect()
+}

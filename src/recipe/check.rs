@@ -1,0 +1,143 @@
+//! Turns a recipe as written into a [`Recipe`], and refuses what can be seen to be wrong in that one file.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Detect, FORMAT, Folder, Instructions, Language, Recipe, RecipeFile, Rule, Source, Variant,
+    file::{RuleKeys, WhenTable, Word},
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::{Place, Text},
+        toml::{self, Located},
+    },
+    spec::{Condition, Name, Setting, Spec},
+};
+
+impl Recipe {
+    pub fn parse(name: Name, text: &Arc<Text>, folder: &Folder) -> Result<Self> {
+        let mut file: RecipeFile = toml::parse(text, FORMAT)?;
+        let top = text.place(0..0);
+        let mut keys = file.take_rule_keys();
+        keys.languages.get_or_insert_with(|| vec![Language::C, Language::Cxx]);
+        let mut rules = vec![rule(keys, top.clone(), folder, text)?];
+        for table in file.when {
+            rules.push(when(table, folder, text)?);
+        }
+        let mut variants = BTreeMap::new();
+        for (name, table) in file.variants {
+            let place = name.place(text);
+            if Setting::named(name.value.as_str()).is_some() {
+                return Err(Error::usage(format!(
+                    "`{}` is a setting of the whole graph, so it cannot be a variant",
+                    name.value
+                ))
+                .at(&place)
+                .help("remove it; conditions can test the setting"));
+            }
+            variants.insert(name.value.clone(), Variant::new(name.value, place, table, text)?);
+        }
+        let recipe = Self {
+            name,
+            origin: text.origin.clone().unwrap_or_default(),
+            description: file.description,
+            license: file.license,
+            homepage: file.homepage,
+            preferred: file.preferred,
+            source: file.source.map(|table| Source::new(table, text)).transpose()?,
+            detect: file.detect.map(|table| Detect::new(table, text)).transpose()?,
+            variants,
+            rules,
+        };
+        recipe.check_parts(&top)?;
+        recipe.check_conditions()?;
+        Ok(recipe)
+    }
+
+    fn check_parts(&self, top: &Place) -> Result<()> {
+        if self.source.is_none() && self.detect.is_none() {
+            return Err(Error::usage(format!("the recipe of `{}` has no `[source]`", self.name))
+                .at(top)
+                .help("add `[source]` to build the package, or `[detect]` to find an installation of it"));
+        }
+        if self.source.is_some() && self.rules.iter().all(|rule| rule.instructions.build.is_none()) {
+            return Err(Error::usage(format!("the recipe of `{}` has no `build`", self.name))
+                .at(top)
+                .help("add `build = \"cmake\"` (or autotools, make, b2, script) above the first table"));
+        }
+        Ok(())
+    }
+
+    fn check_conditions(&self) -> Result<()> {
+        let of_rules = self.rules.iter().map(|rule| &rule.condition);
+        for condition in of_rules.chain(self.variants.values().map(|variant| &variant.condition)) {
+            for (name, demand) in &condition.own.variants {
+                self.variant(name, &demand.place)?.interpret(demand)?;
+            }
+        }
+        for rule in &self.rules {
+            if let Some(each) = &rule.each {
+                self.variant(each, &rule.place)?;
+            }
+        }
+        let mut order = petgraph::graph::DiGraph::<&Variant, ()>::new();
+        let nodes: BTreeMap<_, _> =
+            self.variants.iter().map(|(name, variant)| (name, order.add_node(variant))).collect();
+        for (name, variant) in &self.variants {
+            for tested in variant.condition.own.variants.keys() {
+                order.add_edge(nodes[name], nodes[tested], ());
+            }
+        }
+        petgraph::algo::toposort(&order, None).map(drop).map_err(|cycle| {
+            let variant = order[cycle.node_id()];
+            Error::usage(format!("whether the variant `{}` exists depends on itself", variant.name)).at(&variant.place)
+        })
+    }
+}
+
+fn rule(keys: RuleKeys, place: Place, folder: &Folder, text: &Arc<Text>) -> Result<Rule> {
+    let specs = |words: &[Word]| {
+        words.iter().map(|word| Spec::parse(&word.value, &word.place(text))).collect::<Result<Vec<_>>>()
+    };
+    Ok(Rule {
+        condition: Condition::default(),
+        place,
+        each: None,
+        conflict: None,
+        depends: specs(&keys.depends)?,
+        build_depends: specs(&keys.build_depends)?,
+        provides: specs(&keys.provides)?,
+        instructions: Instructions::new(keys, folder, text)?,
+    })
+}
+
+fn when(table: Located<WhenTable>, folder: &Folder, text: &Arc<Text>) -> Result<Rule> {
+    let header = table.place(text);
+    let mut table = table.value;
+    let keys = table.take_rule_keys();
+    let (condition, place) = match (&table.r#if, &table.each) {
+        (Some(written), _) => (Condition::parse(&written.value, &written.place(text))?, written.place(text)),
+        (None, Some(each)) => (Condition::default(), each.place(text)),
+        (None, None) => {
+            return Err(Error::usage("this `[[when]]` has no `if`")
+                .at(&header)
+                .help("add one, such as `if = \"+cuda\"`"));
+        }
+    };
+    let each = table.each.map(|each| each.value);
+    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, place, folder, text)? };
+    if let Some(spec) = rule.depends.iter().chain(&rule.build_depends).chain(&rule.provides).next() {
+        if !rule.condition.settings.is_empty() {
+            return Err(Error::usage("a condition on the compiler or a setting cannot change the graph")
+                .at(&spec.place)
+                .help("the lock must be the same on every machine; let a variant decide this"));
+        }
+        if rule.each.is_some() {
+            return Err(Error::usage("a table with `each` cannot change the graph")
+                .at(&spec.place)
+                .help("give this value a `[[when]]` of its own"));
+        }
+    }
+    Ok(rule)
+}

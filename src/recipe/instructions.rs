@@ -1,0 +1,169 @@
+//! What one rule of a recipe, or a project's `[packages.NAME]`, says about the build.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Template,
+    file::{ProofTable, RuleKeys, Word},
+};
+use crate::base::{
+    error::{Error, Kind, Result},
+    text::{Place, Text},
+    toml::{Located, StringOr},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BuildSystem {
+    Cmake,
+    Autotools,
+    Make,
+    B2,
+    Script,
+}
+
+impl BuildSystem {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cmake => "cmake",
+            Self::Autotools => "autotools",
+            Self::Make => "make",
+            Self::B2 => "b2",
+            Self::Script => "script",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    C,
+    #[serde(rename = "c++", alias = "cxx")]
+    Cxx,
+    Fortran,
+}
+
+impl Language {
+    pub const ALL: [Self; 3] = [Self::C, Self::Cxx, Self::Fortran];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "c",
+            Self::Cxx => "c++",
+            Self::Fortran => "fortran",
+        }
+    }
+
+    /// The variable that names its compiler.
+    pub fn variable(self) -> &'static str {
+        match self {
+            Self::C => "CC",
+            Self::Cxx => "CXX",
+            Self::Fortran => "FC",
+        }
+    }
+}
+
+/// Where the files beside a recipe are.
+#[derive(Clone, Debug)]
+pub enum Folder {
+    BuiltIn(&'static include_dir::Dir<'static>),
+    Disk(PathBuf),
+}
+
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub file: String,
+    pub folder: Folder,
+    pub place: Place,
+}
+
+impl Patch {
+    pub fn written(word: &Word, folder: &Folder, text: &Arc<Text>) -> Self {
+        Self { file: word.value.clone(), folder: folder.clone(), place: word.place(text) }
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>> {
+        match &self.folder {
+            Folder::Disk(folder) => fs_err::read(folder.join(&self.file)).map_err(Error::from),
+            Folder::BuiltIn(folder) => (folder.get_file(&self.file).map(|file| file.contents().to_vec()))
+                .ok_or_else(|| Error::usage(format!("there is no built-in file `{}`", self.file))),
+        }
+        .map_err(|error| {
+            error.with_kind(Kind::Usage).at(&self.place).help("a patch's path starts at the folder of this file")
+        })
+    }
+}
+
+/// An entry of `installs`.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    pub glob: Template,
+    pub contains: Option<Template>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Instructions {
+    pub build: Option<BuildSystem>,
+    pub tools: Vec<String>,
+    pub languages: Vec<Language>,
+    pub args: Vec<Template>,
+    pub env: BTreeMap<String, Template>,
+    pub prepare: Vec<Vec<Template>>,
+    pub steps: Vec<Vec<Template>>,
+    pub subdir: Option<Template>,
+    pub patches: Vec<Patch>,
+    pub submodules: Option<Vec<Template>>,
+    pub installs: Vec<Proof>,
+    pub exported_env: BTreeMap<String, Template>,
+    pub exported_cmake: BTreeMap<String, Template>,
+    pub memory_per_job: Option<u64>,
+    pub may_name_build_dir: Vec<String>,
+}
+
+impl Instructions {
+    pub(super) fn new(keys: RuleKeys, folder: &Folder, text: &Arc<Text>) -> Result<Self> {
+        let template = |word: &Word| Template::written(word, text);
+        let templates = |words: &Vec<Word>| words.iter().map(template).collect::<Result<Vec<_>>>();
+        let command = |words: &Located<Vec<Word>>| match words.value.as_slice() {
+            [] => Err(Error::usage("this command is empty").at(&words.place(text))),
+            [line] if line.value.contains(' ') && !line.value.contains("{{") => {
+                Err(Error::usage("a command is a list of arguments, and no shell splits it")
+                    .at(&words.place(text))
+                    .help("write [\"make\", \"install\"], or [\"sh\", \"-c\", \"…\"]"))
+            }
+            _ => templates(&words.value),
+        };
+        let proof = |entry: &Located<StringOr<ProofTable>>| match &entry.value {
+            StringOr::String(glob) => Template::new(glob, entry.place(text)).map(|glob| Proof { glob, contains: None }),
+            StringOr::Table(table) => {
+                Ok(Proof { glob: template(&table.file)?, contains: table.contains.as_ref().map(template).transpose()? })
+            }
+        };
+        let size = |word: &Word| match word.value.parse::<bytesize::ByteSize>() {
+            Ok(size) if size.0 > 0 => Ok(size.0),
+            _ => Err(Error::usage("this is not a size").at(&word.place(text)).help("write \"2GiB\" or \"500MB\"")),
+        };
+        let exports = keys.exports.unwrap_or_default();
+        Ok(Self {
+            build: keys.build,
+            tools: keys.tools.into_iter().map(|word| word.value).collect(),
+            languages: keys.languages.unwrap_or_default(),
+            args: templates(&keys.args)?,
+            env: Template::variables(&keys.env, text)?,
+            prepare: keys.prepare.iter().map(command).collect::<Result<_>>()?,
+            steps: keys.steps.iter().map(command).collect::<Result<_>>()?,
+            subdir: keys.subdir.as_ref().map(template).transpose()?,
+            patches: keys.patches.iter().map(|word| Patch::written(word, folder, text)).collect(),
+            submodules: keys.submodules.as_ref().map(templates).transpose()?,
+            installs: keys.installs.iter().map(proof).collect::<Result<_>>()?,
+            exported_env: Template::variables(&exports.env, text)?,
+            exported_cmake: Template::variables(&exports.cmake, text)?,
+            memory_per_job: keys.memory_per_job.as_ref().map(size).transpose()?,
+            may_name_build_dir: keys.may_name_build_dir.into_iter().map(|word| word.value).collect(),
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Recipes: where a package's source is, which variants it has, and how each is built.
+
+mod catalog;
+mod check;
+mod detect;
+mod file;
+mod instructions;
+mod source;
+mod template;
+mod variant;
+
+use std::collections::BTreeMap;
+
+pub use catalog::Catalog;
+pub use detect::{Detect, VersionProbe};
+pub use file::RecipeFile;
+pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch, Proof};
+pub use source::{Release, ReleaseOrigin, Source};
+pub use template::{Context, Template};
+pub use variant::{Value, Variant, Variants, show_variants};
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::Place,
+    },
+    spec::{Condition, Name, Setting, Spec},
+};
+
+/// The version of the recipe format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug)]
+pub struct Recipe {
+    pub name: Name,
+    /// The file, as errors name it.
+    pub origin: String,
+    pub description: Option<String>,
+    pub license: Option<String>,
+    pub homepage: Option<String>,
+    /// Tried before other providers of the same virtual.
+    pub preferred: bool,
+    /// Without one, the package is always external.
+    pub source: Option<Source>,
+    pub detect: Option<Detect>,
+    pub variants: BTreeMap<Name, Variant>,
+    /// The top of the file, whose condition is empty, and then each `[[when]]`.
+    pub rules: Vec<Rule>,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub condition: Condition,
+    /// Where the condition is written.
+    pub place: Place,
+    /// The variant for each of whose values the instructions apply once.
+    pub each: Option<Name>,
+    pub conflict: Option<String>,
+    pub depends: Vec<Spec>,
+    pub build_depends: Vec<Spec>,
+    pub provides: Vec<Spec>,
+    pub instructions: Instructions,
+}
+
+impl Recipe {
+    /// The variant `name`, which is asked for at `place`.
+    pub fn variant(&self, name: &Name, place: &Place) -> Result<&Variant> {
+        self.variants.get(name).ok_or_else(|| {
+            let names: Vec<&str> = self.variants.keys().map(Name::as_str).collect();
+            let settings = Setting::ALL.map(Setting::key);
+            let error = Error::usage(format!("`{}` has no variant `{name}`", self.name))
+                .at(place)
+                .suggest(name.as_str(), names.iter().chain(&settings));
+            if names.is_empty() { error } else { error.help(format!("its variants are {}", names.join(", "))) }
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A recipe's `[source]`: its releases and branches, and where each comes from.
+
+use std::sync::Arc;
+
+use super::{
+    Context, Template,
+    file::{ReleaseTable, SourceTable, Word},
+};
+use crate::{
+    base::{
+        digest::Digest,
+        error::{Error, Result},
+        text::Text,
+        toml::{Located, StringOr},
+    },
+    spec::Version,
+};
+
+#[derive(Debug)]
+pub struct Source {
+    /// None only if every release is an archive.
+    pub git: Option<String>,
+    tag: Template,
+    /// Newest first.
+    pub releases: Vec<Release>,
+    /// As written. Each version's text is the branch's name.
+    pub branches: Vec<Version>,
+}
+
+#[derive(Debug)]
+pub struct Release {
+    pub version: Version,
+    pub origin: ReleaseOrigin,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReleaseOrigin {
+    Tag(String),
+    Commit(String),
+    Archive { url: String, sha256: Digest },
+}
+
+impl Source {
+    pub(super) fn new(table: Located<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+        let place = table.place(text);
+        let table = table.value;
+        let tag = match &table.tag {
+            Some(tag) => Template::written(tag, text)?,
+            None => Template::new("{{ version }}", place.clone())?,
+        };
+        let branch = |name: &Word| name.value.parse().map_err(|error: Error| error.at(&name.place(text)));
+        let branches = table.branches.iter().map(branch).collect::<Result<_>>()?;
+        let mut source = Self { git: table.git.map(|url| url.trim().to_owned()), tag, releases: Vec::new(), branches };
+        for entry in table.versions {
+            let place = entry.place(text);
+            let release = source.release(entry.value, text).map_err(|error| error.at(&place))?;
+            if source.releases.iter().any(|other| other.version == release.version)
+                || source.branches.contains(&release.version)
+            {
+                return Err(Error::usage(format!("version {} is listed twice", release.version)).at(&place));
+            }
+            source.releases.push(release);
+        }
+        source.releases.sort_by(|a, b| b.version.cmp(&a.version));
+        if source.releases.is_empty() && source.branches.is_empty() {
+            return Err(Error::usage("`[source]` lists nothing to build")
+                .at(&place)
+                .help("add `versions = [\"1.0\"]` or `branches = [\"main\"]`"));
+        }
+        let archives = source.releases.iter().all(|release| matches!(release.origin, ReleaseOrigin::Archive { .. }));
+        if source.git.is_none() && !(archives && source.branches.is_empty()) {
+            return Err(Error::usage("the key `git` is missing").at(&place).help("give the repository's URL"));
+        }
+        Ok(source)
+    }
+
+    fn release(&self, entry: StringOr<ReleaseTable>, text: &Arc<Text>) -> Result<Release> {
+        let table = match entry {
+            StringOr::String(version) => ReleaseTable { version, ..ReleaseTable::default() },
+            StringOr::Table(table) => table,
+        };
+        let version: Version = table.version.parse()?;
+        let render = |word: &Word| Template::written(word, text)?.render(&Context::default().with("version", &version));
+        let origin = match (table.tag, table.commit, table.url, table.sha256) {
+            (None, None, None, None) => ReleaseOrigin::Tag(self.tag_of(&version)?),
+            (Some(tag), None, None, None) => ReleaseOrigin::Tag(render(&tag)?),
+            // A tag beside a commit only tells the reader where the commit came from.
+            (_, Some(commit), None, None) => {
+                if !(4..=40).contains(&commit.value.len()) || !commit.value.bytes().all(|byte| byte.is_ascii_hexdigit())
+                {
+                    return Err(Error::usage("a commit is up to 40 hexadecimal digits").at(&commit.place(text)));
+                }
+                ReleaseOrigin::Commit(commit.value.to_ascii_lowercase())
+            }
+            (None, None, Some(url), Some(sha256)) => {
+                let at = sha256.place(text);
+                let sha256 = Digest::try_from(sha256.value).map_err(|cause| Error::usage(cause.to_string()).at(&at))?;
+                ReleaseOrigin::Archive { url: render(&url)?, sha256 }
+            }
+            _ => return Err(Error::usage("a version takes a `tag`, a `commit`, or both `url` and `sha256`")),
+        };
+        Ok(Release { version, origin })
+    }
+
+    /// The tag of a version that has none of its own.
+    pub fn tag_of(&self, version: &Version) -> Result<String> {
+        self.tag.render(&Context::default().with("version", version))
+    }
+
+    /// What stands before and after the version in a tag, if tags can be read back as versions.
+    pub fn tag_affixes(&self) -> Option<(&str, &str)> {
+        let (before, rest) = self.tag.as_str().split_once("{{")?;
+        let (inside, after) = rest.split_once("}}")?;
+        let plain = self.git.is_some() && inside.trim() == "version" && !before.contains('{') && !after.contains('{');
+        plain.then_some((before, after))
+    }
+
+    /// The version that `tag` stands for.
+    pub fn version_of(&self, tag: &str) -> Option<Version> {
+        let (before, after) = self.tag_affixes()?;
+        tag.strip_prefix(before)?.strip_suffix(after)?.parse().ok()
+    }
+
+    /// What a fork, a working tree or any other ref counts as, unless the user says.
+    pub fn unreleased_version(&self) -> &Version {
+        self.branches.first().unwrap_or_else(|| &self.releases[0].version)
+    }
+}

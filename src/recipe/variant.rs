@@ -1,0 +1,153 @@
+//! A recipe's variants, and the values that they take.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::file::VariantTable;
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::{Place, Text},
+    },
+    spec::{Condition, Name, VariantDemand, Wanted},
+};
+
+pub type Variants = BTreeMap<Name, Value>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(untagged)]
+pub enum Value {
+    Switch(bool),
+    One(String),
+    Many(BTreeSet<String>),
+}
+
+impl Value {
+    /// Whether `wanted` holds of this value. Of many values, it may name some.
+    pub fn satisfies(&self, wanted: &Wanted) -> bool {
+        match (self, wanted) {
+            (Self::Switch(on), _) => wanted.as_switch() == Some(*on),
+            (_, Wanted::Switch(_)) => false,
+            (_, Wanted::Words(words)) => {
+                let own = self.words();
+                words.iter().all(|word| own.iter().any(|own| own.eq_ignore_ascii_case(word)))
+            }
+        }
+    }
+
+    pub fn words(&self) -> Vec<&str> {
+        match self {
+            Self::Switch(on) => vec![if *on { "true" } else { "false" }],
+            Self::One(word) => vec![word],
+            Self::Many(words) => words.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// As it is typed: `+cuda`, `cuda_arch=70,80`.
+    pub fn show(&self, name: &Name) -> String {
+        match self {
+            Self::Switch(on) => format!("{}{name}", if *on { '+' } else { '~' }),
+            _ => format!("{name}={}", self.words().join(",")),
+        }
+    }
+}
+
+/// Switches first, as in `+cuda ~mt cuda_arch=80`.
+pub fn show_variants(variants: &Variants) -> String {
+    let mut words: Vec<String> = variants.iter().map(|(name, value)| value.show(name)).collect();
+    words.sort_by_key(|word| word.contains('='));
+    words.join(" ")
+}
+
+#[derive(Debug)]
+pub struct Variant {
+    pub name: Name,
+    /// Its form is the variant's kind.
+    pub default: Value,
+    pub description: Option<String>,
+    /// The words allowed; any, if none.
+    pub values: Option<Vec<String>>,
+    pub inherit: bool,
+    /// Where it exists. It tests only the package's own version and variants.
+    pub condition: Condition,
+    pub place: Place,
+}
+
+impl Variant {
+    pub(super) fn new(name: Name, place: Place, table: VariantTable, text: &Arc<Text>) -> Result<Self> {
+        let at = table.default.place(text);
+        let word = |value: &toml::Value| match value {
+            toml::Value::String(word) => Ok(word.clone()),
+            toml::Value::Integer(number) => Ok(number.to_string()),
+            _ => Err(Error::usage("a default is true, false, a string, or a list of strings").at(&at)),
+        };
+        let default = match (&table.default.value, table.many) {
+            (toml::Value::Boolean(on), None | Some(false)) if table.values.is_none() => Value::Switch(*on),
+            (toml::Value::Boolean(_), _) => {
+                return Err(Error::usage("an on/off variant takes no `values` or `many`").at(&at));
+            }
+            (toml::Value::Array(_), Some(false)) => return Err(Error::usage("a list needs `many = true`").at(&at)),
+            (toml::Value::Array(words), _) => Value::Many(words.iter().map(word).collect::<Result<_>>()?),
+            (one, Some(true)) => Value::Many([word(one)?].into()),
+            (one, _) => Value::One(word(one)?),
+        };
+        let condition = match &table.r#if {
+            Some(written) => {
+                let condition = Condition::parse(&written.value, &written.place(text))?;
+                if !condition.dependencies.is_empty() || !condition.settings.is_empty() {
+                    return Err(Error::usage("a variant's `if` can test only the package's own version and variants")
+                        .at(&written.place(text)));
+                }
+                condition
+            }
+            None => Condition::default(),
+        };
+        let (description, values, inherit) = (table.description, table.values, table.inherit);
+        let mut variant = Self { name, default, description, values, inherit, condition, place };
+        if !matches!(variant.default, Value::Switch(_)) {
+            variant.default = variant.value_of(&variant.default.words()).map_err(|error| error.at(&at))?;
+        }
+        Ok(variant)
+    }
+
+    /// What `demand` means for this variant, in the recipe's own spelling.
+    pub fn interpret(&self, demand: &VariantDemand) -> Result<Value> {
+        let name = &self.name;
+        match (&self.default, &demand.wanted) {
+            (Value::Switch(_), wanted) => wanted.as_switch().map(Value::Switch).ok_or_else(|| {
+                Error::usage(format!("`{name}` is either on or off")).help(format!("write `+{name}` or `~{name}`"))
+            }),
+            (default, Wanted::Switch(_)) => {
+                Err(Error::usage(format!("`{name}` takes a value"))
+                    .help(format!("for example, `{}`", default.show(name))))
+            }
+            (_, Wanted::Words(words)) => self.value_of(words),
+        }
+        .map_err(|error| error.at(&demand.place))
+    }
+
+    fn value_of(&self, words: &[impl AsRef<str>]) -> Result<Value> {
+        let name = &self.name;
+        let allowed = |word: &str| {
+            let Some(values) = &self.values else {
+                return Ok(word.to_owned());
+            };
+            values.iter().find(|value| value.eq_ignore_ascii_case(word)).cloned().ok_or_else(|| {
+                Error::usage(format!("`{word}` is not a value of `{name}`"))
+                    .suggest(word, values)
+                    .help(format!("its values are {}", values.join(", ")))
+            })
+        };
+        match (&self.default, words) {
+            (Value::Many(_), _) => {
+                words.iter().map(|word| allowed(word.as_ref())).collect::<Result<_>>().map(Value::Many)
+            }
+            (_, [word]) => allowed(word.as_ref()).map(Value::One),
+            _ => Err(Error::usage(format!("`{name}` takes one value"))),
+        }
+    }
+}

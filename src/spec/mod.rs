@@ -1,0 +1,114 @@
+//! Specs, such as `ucc@master +cuda ^ucx@1.15:`, and the versions and names in them.
+
+mod name;
+mod parse;
+mod range;
+mod request;
+mod settings;
+mod version;
+
+use std::{collections::BTreeMap, fmt};
+
+pub use name::Name;
+pub use range::VersionReq;
+pub use request::{Condition, Request};
+pub use settings::{CompilerSpec, Setting, Settings};
+pub use version::Version;
+
+use crate::base::text::Place;
+
+/// A package and what is asked of it.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: Name,
+    /// Where the name is written.
+    pub place: Place,
+    pub demand: Demand,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Demand {
+    pub version: Option<VersionReq>,
+    pub git: Option<GitRef>,
+    pub variants: BTreeMap<Name, VariantDemand>,
+    /// The start of an installed prefix's hash.
+    pub hash: Option<String>,
+}
+
+/// `@git.REF`, or `@git.REF=VERSION`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GitRef {
+    pub reference: String,
+    pub counts_as: Option<Version>,
+}
+
+#[derive(Clone, Debug)]
+pub struct VariantDemand {
+    pub wanted: Wanted,
+    /// `++x`, `~~x` or `x==v`: it also holds for each dependency that has the variant.
+    pub propagate: bool,
+    pub place: Place,
+}
+
+/// A variant's value as typed. Only the recipe knows whether `cuda=ON` is a switch or a word.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Wanted {
+    Switch(bool),
+    /// Sorted, and never empty.
+    Words(Vec<String>),
+}
+
+impl Wanted {
+    pub fn as_switch(&self) -> Option<bool> {
+        match self {
+            Self::Switch(on) => Some(*on),
+            Self::Words(words) => match words.join(",").to_lowercase().as_str() {
+                "on" | "true" | "yes" | "1" => Some(true),
+                "off" | "false" | "no" | "0" => Some(false),
+                _ => None,
+            },
+        }
+    }
+}
+
+impl VariantDemand {
+    /// As it is typed: `+cuda`, `cuda_arch==70,80`.
+    pub fn show(&self, name: &Name) -> String {
+        let times = 1 + usize::from(self.propagate);
+        match &self.wanted {
+            Wanted::Switch(on) => format!("{}{name}", if *on { "+" } else { "~" }.repeat(times)),
+            Wanted::Words(words) => format!("{name}{}{}", "=".repeat(times), parse::quote(&words.join(","))),
+        }
+    }
+}
+
+impl Demand {
+    pub fn is_empty(&self) -> bool {
+        self.version.is_none() && self.git.is_none() && self.variants.is_empty() && self.hash.is_none()
+    }
+}
+
+/// Made to follow a name: `@1.2 +cuda`.
+impl fmt::Display for Demand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(version) = &self.version {
+            write!(f, "@{version}")?;
+        }
+        if let Some(git) = &self.git {
+            write!(f, "@git.{}", git.reference)?;
+            if let Some(version) = &git.counts_as {
+                write!(f, "={version}")?;
+            }
+        }
+        for (name, variant) in &self.variants {
+            write!(f, " {}", variant.show(name))?;
+        }
+        self.hash.iter().try_for_each(|hash| write!(f, " /{hash}"))
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.name, self.demand)
+    }
+}

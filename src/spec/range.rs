@@ -1,0 +1,127 @@
+//! Sets of versions: `1.2`, `=1.2`, `1.2:1.4`, `:3`, and unions of them.
+
+use std::{fmt, str::FromStr};
+
+use serde::Deserialize;
+
+use super::Version;
+use crate::base::error::Error;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
+pub struct VersionReq(Vec<Range>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Range {
+    Exactly(Version),
+    /// A version and all that start with it.
+    Series(Version),
+    Between(Option<Version>, Option<Version>),
+}
+
+impl VersionReq {
+    pub fn exactly(version: Version) -> Self {
+        Self(vec![Range::Exactly(version)])
+    }
+
+    pub fn contains(&self, version: &Version) -> bool {
+        self.0.iter().any(|range| match range {
+            Range::Exactly(exact) => version == exact,
+            Range::Series(series) => version >= series && version.is_up_to(series),
+            Range::Between(start, end) => {
+                start.as_ref().is_none_or(|start| version >= start)
+                    && end.as_ref().is_none_or(|end| version.is_up_to(end))
+            }
+        })
+    }
+
+    /// Whether `version` is spelt out, and does not just fall in a range. Only then is a branch a candidate.
+    pub fn names(&self, version: &Version) -> bool {
+        self.0.iter().any(|range| match range {
+            Range::Exactly(named) | Range::Series(named) => named == version,
+            Range::Between(start, end) => start.as_ref() == Some(version) || end.as_ref() == Some(version),
+        })
+    }
+}
+
+impl FromStr for VersionReq {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.split(',').map(Range::from_str).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl TryFrom<String> for VersionReq {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl FromStr for Range {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        if text.trim_start_matches('=').is_empty() {
+            return Err(
+                Error::usage("a version is missing here").help("write `@1.2`, `@1.2:1.4`, `@1.2:` or `@master`")
+            );
+        }
+        if let Some(exact) = text.strip_prefix('=') {
+            return exact.parse().map(Self::Exactly);
+        }
+        let Some((start, end)) = text.split_once(':') else {
+            return text.parse().map(Self::Series);
+        };
+        let bound = |text: &str| (!text.is_empty()).then(|| text.parse::<Version>()).transpose();
+        match (bound(start)?, bound(end)?) {
+            (Some(start), Some(end)) if !start.is_up_to(&end) => {
+                Err(Error::usage(format!("the range `{text}` is empty")).help(format!("write `{end}:{start}`")))
+            }
+            (start, end) => Ok(Self::Between(start, end)),
+        }
+    }
+}
+
+impl fmt::Display for VersionReq {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bound = |bound: &Option<Version>| bound.as_ref().map_or("", Version::as_str).to_owned();
+        let ranges = self.0.iter().map(|range| match range {
+            Range::Exactly(version) => format!("={version}"),
+            Range::Series(version) => version.to_string(),
+            Range::Between(start, end) => format!("{}:{}", bound(start), bound(end)),
+        });
+        f.write_str(&ranges.collect::<Vec<_>>().join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::VersionReq;
+
+    #[test]
+    fn ranges_hold_what_they_say() {
+        let cases: [(&str, &[&str], &[&str]); 8] = [
+            ("2.3", &["2.3", "2.3.0", "2.3.9", "2.3p1", "2.3.0rc1"], &["2", "2.30", "2.4", "2.3rc1", "2.4alpha"]),
+            ("=2.3", &["2.3", "2.03"], &["2.3.0"]),
+            ("2.3:2.6", &["2.3", "2.6.11", "2.6b2"], &["2.2.9", "2.7", "2.7.0rc1", "main"]),
+            ("2.3.1:", &["2.3.1", "2.3.2alpha1", "master"], &["2.3.1rc9", "2.3", "nightly"]),
+            (":2.3.0", &["2.3", "2.3.0.5", "1"], &["2.3.1"]),
+            ("2.3.4:2.3", &["2.3.4", "2.3.20"], &["2.3.3", "2.4"]),
+            (":2.3rc2", &["2.3rc2", "2.3beta9"], &["2.3rc3", "2.3"]),
+            ("1.1,3:4,=7", &["1.1.5", "4.9", "7"], &["2", "5", "7.1"]),
+        ];
+        for (text, inside, outside) in cases {
+            let range: VersionReq = text.parse().unwrap();
+            assert_eq!(range.to_string(), text);
+            for version in inside {
+                assert!(range.contains(&version.parse().unwrap()), "{version} is in {text}");
+            }
+            for version in outside {
+                assert!(!range.contains(&version.parse().unwrap()), "{version} is not in {text}");
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The three things that spec text can be: a request, a recipe's dependency, or a condition.
+
+use std::fmt;
+
+use super::{Demand, Name, Setting, Settings, Spec, parse};
+use crate::base::{
+    error::{Error, Result},
+    text::{Place, Text},
+};
+
+/// What the user asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub roots: Vec<Spec>,
+    /// The `^` specs. Each is about the whole graph, so the order of the roots does not matter.
+    pub constraints: Vec<Spec>,
+    pub settings: Settings,
+}
+
+impl Request {
+    pub fn from_arguments(arguments: &[String]) -> Result<Self> {
+        let place = Self::text_of(arguments);
+        Self::parse(place.as_str(), &place)
+    }
+
+    /// The arguments as one spec text, in which a `key=value` argument stays whole.
+    pub fn text_of(arguments: &[String]) -> Place {
+        let words = arguments.iter().map(|argument| match argument.split_once('=') {
+            Some((key, rest)) if key.parse::<Name>().is_ok() => {
+                let value = rest.strip_prefix('=').unwrap_or(rest);
+                let quoted = ['"', '\'']
+                    .iter()
+                    .any(|mark| value.len() > 1 && value.starts_with(*mark) && value.ends_with(*mark));
+                let value_start = argument.len() - value.len();
+                if quoted { argument.clone() } else { argument[..value_start].to_owned() + &parse::quote(value) }
+            }
+            _ => argument.clone(),
+        });
+        Text::typed(words.collect::<Vec<_>>().join(" ")).whole()
+    }
+
+    /// Reads `text`, which is written at `place`.
+    pub fn parse(text: &str, place: &Place) -> Result<Self> {
+        let sentence = parse::sentence(text, place)?;
+        if !sentence.leading.is_empty() && sentence.leading.hash.is_none() {
+            let leading = sentence.leading.to_string();
+            return Err(Error::usage(format!("`{}` stands before any package's name", leading.trim()))
+                .at(place)
+                .help(format!("write the name first: `NAME{leading}`")));
+        }
+        let specs = sentence.roots.iter().chain(&sentence.constraints);
+        if specs.map(|spec| &spec.demand).chain([&sentence.leading]).any(|demand| demand.hash.is_some()) {
+            return Err(misplaced_hash(place));
+        }
+        for setting in [Setting::Target, Setting::BuildType, Setting::Cxxstd] {
+            if let Some((_, place)) = sentence.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
+                return Err(Error::usage(format!("`{}` takes one value", setting.key())).at(place));
+            }
+        }
+        Ok(Self { roots: sentence.roots, constraints: sentence.constraints, settings: sentence.settings })
+    }
+
+    /// Splits arguments about installed prefixes into the hashes (`/3f9a`) and the request that remains.
+    pub fn with_hashes(arguments: &[String]) -> Result<(Vec<(Option<Name>, String)>, Self)> {
+        let place = Self::text_of(arguments);
+        let sentence = parse::sentence(place.as_str(), &place)?;
+        let lone = |argument: &&String| argument.starts_with('/');
+        if arguments.len() > 1 && arguments.iter().all(|argument| lone(&argument)) {
+            let hashes = arguments.iter().map(|argument| (None, argument[1..].to_ascii_lowercase()));
+            return Ok((hashes.collect(), Self::default()));
+        }
+        let mut hashes: Vec<_> = sentence.leading.hash.iter().map(|hash| (None, hash.clone())).collect();
+        if hashes.is_empty() && sentence.roots.iter().all(|root| root.demand.hash.is_none()) {
+            return Ok((hashes, Self::parse(place.as_str(), &place)?));
+        }
+        let (hashed, roots): (Vec<_>, Vec<_>) = sentence.roots.into_iter().partition(|root| root.demand.hash.is_some());
+        hashes.extend(hashed.into_iter().filter_map(|root| Some((Some(root.name), root.demand.hash?))));
+        Ok((hashes, Self { roots, constraints: sentence.constraints, settings: sentence.settings }))
+    }
+
+    /// Adds another request of the same standing, such as the next entry of a list.
+    pub fn join(&mut self, other: Self) -> Result<()> {
+        self.roots.extend(other.roots);
+        self.constraints.extend(other.constraints);
+        self.settings.join(other.settings)
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &Spec> {
+        self.roots.iter().chain(&self.constraints)
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let roots = self.roots.iter().map(ToString::to_string);
+        let constraints = self.constraints.iter().map(|spec| format!("^{spec}"));
+        f.write_str(&roots.chain(constraints).chain(self.settings.words()).collect::<Vec<_>>().join(" "))
+    }
+}
+
+fn misplaced_hash(place: &Place) -> Error {
+    Error::usage("a hash names an installed prefix, and cannot stand here")
+        .at(place)
+        .help("only `prefix`, `list`, `log` and `uninstall` take one")
+}
+
+impl Spec {
+    /// Reads the spec of one package, as `depends` holds it.
+    pub fn parse(text: &str, place: &Place) -> Result<Self> {
+        let Request { mut roots, constraints, settings } = Request::parse(text, place)?;
+        if !settings.is_empty() {
+            return Err(Error::usage(format!(
+                "`{}` is for the whole graph, so only the user can give it",
+                settings.words()[0]
+            ))
+            .at(place)
+            .help("a `[[when]]` with `conflict` can refuse a compiler or a setting"));
+        }
+        match roots.pop() {
+            Some(spec) if roots.is_empty() && constraints.is_empty() => Ok(spec),
+            _ => {
+                Err(Error::usage("this entry must name exactly one package").at(place).help("give each its own string"))
+            }
+        }
+    }
+}
+
+/// The `if` of a recipe. The default one always holds.
+#[derive(Clone, Debug, Default)]
+pub struct Condition {
+    /// About the package itself.
+    pub own: Demand,
+    /// About its direct dependencies.
+    pub dependencies: Vec<Spec>,
+    /// About the machine.
+    pub settings: Settings,
+}
+
+impl Condition {
+    pub fn parse(text: &str, place: &Place) -> Result<Self> {
+        let sentence = parse::sentence(text, place)?;
+        if let Some(root) = sentence.roots.first() {
+            let name = &root.name;
+            return Err(Error::usage(format!("a condition cannot hold the bare name `{name}`"))
+                .at(&root.place)
+                .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")));
+        }
+        for demand in sentence.constraints.iter().map(|spec| &spec.demand).chain([&sentence.leading]) {
+            if demand.hash.is_some() {
+                return Err(misplaced_hash(place));
+            }
+            if demand.git.is_some() {
+                return Err(Error::usage("a condition cannot test a git ref")
+                    .at(place)
+                    .help("test the version that it counts as"));
+            }
+        }
+        Ok(Self { own: sentence.leading, dependencies: sentence.constraints, settings: sentence.settings })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.own.is_empty() && self.dependencies.is_empty() && self.settings.is_empty()
+    }
+}
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dependencies = self.dependencies.iter().map(|spec| format!("^{spec}"));
+        let words: Vec<_> =
+            [self.own.to_string()].into_iter().chain(self.settings.words()).chain(dependencies).collect();
+        f.write_str(words.join(" ").trim())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Request;
+
+    fn read(arguments: &[&str]) -> Result<String, (String, String)> {
+        let arguments: Vec<String> = arguments.iter().map(|word| (*word).to_owned()).collect();
+        Request::from_arguments(&arguments)
+            .map(|request| request.to_string())
+            .map_err(|error| (error.message.clone(), error.place.as_ref().unwrap().as_str().to_owned()))
+    }
+
+    #[test]
+    fn spellings_of_one_request_read_alike() {
+        let cases: [(&[&str], &str); 7] = [
+            (&["UCC@master+CUDA^ucx@1.13~mt"], "ucc@master +cuda ^ucx@1.13 ~mt"),
+            (&["a", "@1.2,2:", "-x", "b", "++y", "arch==80,70"], "a@1.2,2: ~x b arch==70,80 ++y"),
+            (&["a", "cxxflags=-O2 -DX=\"y\"", "%gcc@12", "+z"], r#"a +z %gcc@12 cxxflags="-O2 -DX=\"y\"""#),
+            (&["a cflags='-O1 -g' build_type=debug"], r#"a build_type=Debug cflags="-O1 -g""#),
+            (&["a@git.fix/x+y=1.2", "+z"], "a@git.fix/x+y=1.2 +z"),
+            (&["a@release/2.x"], "a@release/2.x"),
+            (&["a@=1.2\t\n^ b"], "a@=1.2 ^b"),
+        ];
+        for (arguments, expected) in cases {
+            assert_eq!(read(arguments).as_deref(), Ok(expected));
+            assert_eq!(read(&[expected]).as_deref(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn a_broken_spec_is_marked_where_it_breaks() {
+        let cases = [
+            ("a@", "a version is missing", "@"),
+            ("a@2:1", "is empty", "@2:1"),
+            ("a@1 @2", "already has a version", "@2"),
+            ("a +x ~x", "contradicts", "~x"),
+            ("a + b", "must follow `+`", "+"),
+            ("a>=1", "cannot stand", ">"),
+            ("a é", "cannot stand", "é"),
+            ("a x=", "is missing", "x="),
+            ("a cflags='-g", "never closed", "cflags='-g"),
+            ("a %gcc %clang", "both given", "%clang"),
+            ("a cxxstd=18", "not a value", "cxxstd=18"),
+        ];
+        for (text, message, marked) in cases {
+            let (got, place) = read(&[text]).unwrap_err();
+            assert!(got.contains(message), "{text}: {got}");
+            assert_eq!(place, marked);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What a spec says about the whole graph: the compiler, flags, the CPU, the build type.
+
+use std::{collections::BTreeMap, fmt};
+
+use super::{Name, VersionReq};
+use crate::base::{
+    error::{Error, Result},
+    text::Place,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Setting {
+    Target,
+    BuildType,
+    Cxxstd,
+    Cppflags,
+    Cflags,
+    Cxxflags,
+    Fflags,
+    Ldflags,
+}
+
+impl Setting {
+    pub const ALL: [Self; 8] = [
+        Self::Target,
+        Self::BuildType,
+        Self::Cxxstd,
+        Self::Cppflags,
+        Self::Cflags,
+        Self::Cxxflags,
+        Self::Fflags,
+        Self::Ldflags,
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|setting| setting.key() == name)
+    }
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Target => "target",
+            Self::BuildType => "build_type",
+            Self::Cxxstd => "cxxstd",
+            Self::Cppflags => "cppflags",
+            Self::Cflags => "cflags",
+            Self::Cxxflags => "cxxflags",
+            Self::Fflags => "fflags",
+            Self::Ldflags => "ldflags",
+        }
+    }
+
+    /// The one spelling of `value`, so that spelling never changes a hash.
+    pub(super) fn normalize(self, value: &str) -> Result<String> {
+        let choices: &[&str] = match self {
+            Self::BuildType => &["Release", "Debug", "RelWithDebInfo", "MinSizeRel"],
+            Self::Cxxstd => &["98", "11", "14", "17", "20", "23", "26"],
+            Self::Target => return Ok(value.to_ascii_lowercase()),
+            _ => return Ok(value.trim().to_owned()),
+        };
+        let chosen = value.split(',').map(|word| {
+            choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(word)).ok_or_else(|| {
+                Error::usage(format!("`{word}` is not a value of `{}`", self.key()))
+                    .help(format!("its values are {}", choices.join(", ")))
+            })
+        });
+        Ok(chosen.collect::<Result<Vec<_>>>()?.join(","))
+    }
+}
+
+/// `%gcc@12`.
+#[derive(Clone, Debug)]
+pub struct CompilerSpec {
+    pub family: Name,
+    pub version: Option<VersionReq>,
+    pub place: Place,
+}
+
+impl fmt::Display for CompilerSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "%{}", self.family)?;
+        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub compiler: Option<CompilerSpec>,
+    pub values: BTreeMap<Setting, (String, Place)>,
+}
+
+impl Settings {
+    pub fn is_empty(&self) -> bool {
+        self.compiler.is_none() && self.values.is_empty()
+    }
+
+    pub fn get(&self, setting: Setting) -> Option<&str> {
+        self.values.get(&setting).map(|(value, _)| value.as_str())
+    }
+
+    /// Adds `other`. Two values for one setting are an error, since neither was written to beat the other.
+    pub fn join(&mut self, other: Self) -> Result<()> {
+        let clash = |first: String, second: String, place: &Place| {
+            Err(Error::usage(format!("`{first}` and `{second}` are both given, and each is for the whole graph"))
+                .at(place)
+                .help("keep one; a project can build both in two lanes"))
+        };
+        if let (Some(first), Some(second)) = (&self.compiler, &other.compiler)
+            && first.to_string() != second.to_string()
+        {
+            return clash(first.to_string(), second.to_string(), &second.place);
+        }
+        for (setting, (second, place)) in &other.values {
+            if let Some(first) = self.get(*setting).filter(|first| first != second) {
+                return clash(format!("{}={first}", setting.key()), format!("{}={second}", setting.key()), place);
+            }
+        }
+        self.overlay(other);
+        Ok(())
+    }
+
+    /// Adds `other`, which wins in a clash.
+    pub fn overlay(&mut self, other: Self) {
+        self.compiler = other.compiler.or(self.compiler.take());
+        self.values.extend(other.values);
+    }
+
+    /// Each setting as it is typed.
+    pub fn words(&self) -> Vec<String> {
+        let values =
+            self.values.iter().map(|(setting, (value, _))| format!("{}={}", setting.key(), super::parse::quote(value)));
+        self.compiler.iter().map(ToString::to_string).chain(values).collect()
+    }
+}
