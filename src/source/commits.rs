@@ -1,0 +1,157 @@
+//! Brings single commits into the cache, by the cheapest way that their repository allows.
+
+use std::path::{Path, PathBuf};
+
+use git2::Repository;
+
+use super::{CommitId, Reference, Sources, git::Held, remote::Remote, repository, unavailable};
+use crate::{
+    base::{
+        error::{Error, Result},
+        files,
+    },
+    spec::Name,
+};
+
+/// How far back a server is asked for commits, only to count them.
+const COUNTED_COMMITS: usize = 250;
+const KEPT_REF: &str = "refs/heads/main";
+
+impl Sources {
+    pub(super) fn commit_path(&self, commit: &CommitId) -> PathBuf {
+        self.path("commits", commit.as_str())
+    }
+
+    /// False if `remote` does not have the commit. `reference` may lead to it.
+    pub(super) fn fetch_commit(
+        &self,
+        remote: &Remote,
+        commit: &CommitId,
+        reference: Option<&Reference>,
+    ) -> Result<bool> {
+        let kept = self.commit_path(commit);
+        if kept.exists() {
+            return Ok(true);
+        }
+        self.check_reach(remote, format_args!("commit {commit}"))?;
+        self.with_draft(commit.as_str(), remote, |draft| {
+            if kept.exists() {
+                return Ok(true);
+            }
+            let found = match remote.open()? {
+                Some(local) => self.copy_commit(&local, commit, draft)?,
+                None => self.download_commit(remote, commit, reference, draft)?,
+            };
+            if found {
+                fs_err::create_dir_all(self.options.dir.join("commits"))?;
+                fs_err::rename(draft.path, &kept)?;
+            }
+            Ok(found)
+        })
+    }
+
+    /// Gives `work` an empty repository, and removes what is left of it afterwards.
+    fn with_draft<T>(&self, key: &str, remote: &Remote, work: impl FnOnce(Held<'_>) -> Result<T>) -> Result<T> {
+        let lock = self.lock(key, &remote.to_string())?;
+        let path = self.path("drafts", key);
+        let result = start_over(&path).and_then(|()| work(Held { path: &path, lock: &lock }));
+        let removed = files::remove(&path);
+        result.and_then(|done| removed.map(|()| done))
+    }
+
+    fn download_commit(
+        &self,
+        remote: &Remote,
+        commit: &CommitId,
+        reference: Option<&Reference>,
+        draft: Held<'_>,
+    ) -> Result<bool> {
+        // Servers that speak the old protocol send only what a ref names.
+        let names = reference.map(Reference::full_names).unwrap_or_default();
+        let names = names.iter().map(String::as_str).filter(|name| git2::Reference::is_valid_name(name));
+        for wanted in [commit.as_str()].into_iter().chain(names) {
+            if self.git_fetch(remote, draft, &["--depth=1"], &[&format!("+{wanted}:refs/wanted")])?
+                && repository::objects(draft.path)?.find_commit(commit.oid()).is_ok()
+            {
+                return Ok(true);
+            }
+            start_over(draft.path)?;
+        }
+        let copied =
+            self.with_history(remote, |history| Ok(self.copy_commit(history, commit, draft)?.then_some(())))?;
+        Ok(copied.is_some())
+    }
+
+    /// Packs one commit of a repository on this machine. Nothing is unpacked on the way, so this is quick.
+    fn copy_commit(&self, from: &Repository, commit: &CommitId, draft: Held<'_>) -> Result<bool> {
+        if from.find_commit(commit.oid()).is_err() {
+            return Ok(false);
+        }
+        let borrowed = draft.path.join("objects/info/alternates");
+        fs_err::write(&borrowed, from.commondir().join("objects").as_os_str().as_encoded_bytes())?;
+        fs_err::write(draft.path.join("shallow"), format!("{commit}\n"))?;
+        files::write_whole(&draft.path.join(KEPT_REF), format!("{commit}\n"))?;
+        self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"])
+            .map_err(|error| error.context(format_args!("cannot copy {commit} from {}", from.path().display())))?;
+        fs_err::remove_file(borrowed)?;
+        Ok(true)
+    }
+
+    /// Brings the copy of all of `remote` up to date, until `look` finds something in it.
+    pub(super) fn with_history<T>(
+        &self,
+        remote: &Remote,
+        mut look: impl FnMut(&Repository) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let lock = self.lock(&remote.key(), &remote.to_string())?;
+        let path = self.path("history", &remote.key());
+        repository::create(&path)?;
+        // Pull requests can outweigh all the rest, so they come last.
+        for refs in [&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..], &["+refs/*:refs/*"]] {
+            self.git_fetch(remote, Held { path: &path, lock: &lock }, &["--prune", "--update-shallow"], refs)?;
+            if let Some(found) = look(&Repository::open_bare(&path).map_err(repository::damaged(&path))?)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The number of commits that `new` adds to `old`. None if it does not descend from it, or that is costly to learn.
+    pub fn commits_between(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Option<usize> {
+        let remote = self.remote(name, url);
+        let count = |repository: &Repository| match repository.graph_ahead_behind(new.oid(), old.oid()) {
+            Ok((ahead, 0)) => Some(ahead),
+            _ => None,
+        };
+        if let Some(local) = remote.open().ok()? {
+            return count(&local);
+        }
+        self.check_reach(&remote, "the history").ok()?;
+        let counted = self.with_draft(&format!("{new}-history"), &remote, |draft| {
+            self.git_fetch(&remote, draft, &[&format!("--depth={COUNTED_COMMITS}")], &[new.as_str()])?;
+            Ok(Repository::open_bare(draft.path).ok().as_ref().and_then(count))
+        });
+        counted.ok()?
+    }
+}
+
+fn start_over(draft: &Path) -> Result<()> {
+    files::remove(draft)?;
+    repository::create(draft)
+}
+
+pub fn gone(name: &Name, remote: &Remote, reference: &Reference, commit: &CommitId, locked: bool) -> Error {
+    let is_id = reference.digits().is_some_and(|digits| commit.as_str().starts_with(&digits));
+    let error = match (locked, is_id) {
+        (true, _) => unavailable(format!("the locked commit {commit} is gone from {remote}"))
+            .help(format!("`stack update {name}` locks what the {} is now", reference.described())),
+        (false, true) => {
+            unavailable(format!("{remote} has no commit {commit}")).help("check the id, and that the commit was pushed")
+        }
+        (false, false) => {
+            unavailable(format!("the {} was commit {commit}, which is gone from {remote}", reference.described()))
+                .help(format!("`stack update {name}` asks for it again"))
+        }
+    };
+    if remote.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+}

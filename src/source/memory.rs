@@ -1,0 +1,45 @@
+//! What each repository's refs were last seen to be. One small file for each, so that writers never meet.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{CommitId, Sources, remote::Remote};
+use crate::base::{digest::Digest, files};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seen {
+    /// The ref's full name; none for a short commit id.
+    pub name: Option<String>,
+    pub commit: CommitId,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Note<T> {
+    format: u32,
+    seen: T,
+}
+
+impl Seen {
+    pub fn is_expected_to_move(&self) -> bool {
+        self.name.as_ref().is_some_and(|name| !name.starts_with("refs/tags/"))
+    }
+}
+
+impl Sources {
+    pub(super) fn recall<T: DeserializeOwned>(&self, remote: &Remote, question: &str) -> Option<T> {
+        files::read_json::<Note<T>>(&self.note_path(remote, question)).ok().map(|note| note.seen)
+    }
+
+    pub(super) fn remember<T: Serialize>(&self, remote: &Remote, question: &str, seen: &T) {
+        // In a read-only cache the question is simply asked again next time.
+        let _ = files::write_json(&self.note_path(remote, question), &Note { format: FORMAT, seen });
+    }
+
+    /// The format is in the name, so that releases which share a cache leave each other's notes alone.
+    fn note_path(&self, remote: &Remote, question: &str) -> PathBuf {
+        self.path("refs", &remote.key()).join(format!("{}.v{FORMAT}", &Digest::of(question).as_str()[..32]))
+    }
+}

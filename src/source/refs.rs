@@ -1,0 +1,151 @@
+//! From a ref to its commit.
+
+use std::collections::BTreeMap;
+
+use git2::{ErrorCode, Repository};
+
+use super::{CommitId, Freshness, Reference, Sources, about, memory::Seen, remote::Remote, repository, unavailable};
+use crate::{
+    base::{
+        error::{Error, Result},
+        suggest,
+    },
+    recipe::Recipe,
+    resolve::Tags,
+    spec::Version,
+};
+
+/// Refs that an error lists.
+const NEAR_REFS: usize = 6;
+const BRANCHES: &str = "refs/heads/";
+const TAGS: &str = "refs/tags/";
+
+/// Commits by full ref name.
+type Listing = BTreeMap<String, CommitId>;
+
+impl Sources {
+    pub(super) fn commit_of(&self, remote: &Remote, reference: &Reference, freshness: Freshness) -> Result<CommitId> {
+        if let Some(commit) = reference.digits().and_then(|digits| digits.parse().ok()) {
+            return Ok(commit);
+        }
+        let before = self.last_seen(remote, reference);
+        if let Some(seen) = &before {
+            let is_good = match freshness {
+                Freshness::Usual => self.options.offline || !seen.is_expected_to_move(),
+                Freshness::Refresh => self.options.offline && remote.path.is_none(),
+                Freshness::Remembered => true,
+            };
+            if is_good {
+                return Ok(seen.commit.clone());
+            }
+        }
+        self.check_reach(remote, format_args!("the {}", reference.described()))?;
+        let seen = self.ask(remote, reference)?;
+        if before.as_ref() != Some(&seen) {
+            self.remember(remote, &reference.described(), &seen);
+        }
+        Ok(seen.commit)
+    }
+
+    /// A ref of unknown kind may have been seen under its kind, and the other way round.
+    pub(super) fn last_seen(&self, remote: &Remote, reference: &Reference) -> Option<Seen> {
+        let recall = |reference: &Reference| self.recall::<Seen>(remote, &reference.described());
+        recall(reference).or_else(|| {
+            let text = reference.to_string();
+            let others = [Reference::Branch(text.clone()), Reference::Tag(text.clone()), Reference::Any(text)];
+            let names = reference.full_names();
+            others.iter().filter_map(recall).find(|seen| seen.name.as_ref().is_some_and(|name| names.contains(name)))
+        })
+    }
+
+    fn ask(&self, remote: &Remote, reference: &Reference) -> Result<Seen> {
+        let names = reference.full_names();
+        let listing = if names.is_empty() { Listing::new() } else { self.list(remote, &names)? };
+        if let Some((name, commit)) = names.iter().find_map(|name| listing.get_key_value(name)) {
+            return Ok(Seen { name: Some(name.clone()), commit: commit.clone() });
+        }
+        if let Some(digits) = reference.digits() {
+            let found = match remote.open()? {
+                Some(local) => complete(&local, &digits)?,
+                None => self.with_history(remote, |history| complete(history, &digits))?,
+            };
+            if let Some(commit) = found {
+                return Ok(Seen { name: None, commit });
+            }
+        }
+        Err(missing(remote, reference, &listing))
+    }
+
+    /// Every branch and tag, and those of `names` that exist.
+    fn list(&self, remote: &Remote, names: &[String]) -> Result<Listing> {
+        let is_usual = |name: &str| name.starts_with(BRANCHES) || name.starts_with(TAGS);
+        if let Some(local) = remote.open()? {
+            let mut all = local.references().map_err(repository::unreadable(local.path()))?;
+            let usual: Vec<_> = all.names().flatten().filter(|name| is_usual(name)).map(str::to_owned).collect();
+            let commit = |name: &str| Some(local.find_reference(name).ok()?.peel_to_commit().ok()?.id().into());
+            return Ok(usual.iter().chain(names).filter_map(|name| Some((name.clone(), commit(name)?))).collect());
+        }
+        // The options spare the server a list of every pull request; patterns only filter what it has sent.
+        let text = if names.iter().all(|name| is_usual(name)) {
+            self.ls_remote(remote, &["--heads", "--tags"], &[])?
+        } else {
+            self.ls_remote(remote, &[], &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat())?
+        };
+        let mut listing = Listing::new();
+        for (id, name) in text.lines().filter_map(|line| line.split_once('\t')) {
+            let commit = id.parse().map_err(|_| unavailable(format!("{remote} does not name its commits by SHA-1")))?;
+            // An annotated tag is followed by its commit, under this suffix.
+            listing.insert(name.trim_end_matches("^{}").to_owned(), commit);
+        }
+        Ok(listing)
+    }
+}
+
+impl Tags for Sources {
+    fn tagged_versions(&self, recipe: &Recipe, wanted: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
+        const QUESTION: &str = "tags";
+        let Some((source, url)) = recipe.source.as_ref().and_then(|source| Some((source, source.git.as_ref()?))) else {
+            return Ok(Vec::new());
+        };
+        let remote = self.remote(&recipe.name, url);
+        let versions = |tags: &[String]| tags.iter().filter_map(|tag| source.version_of(tag)).collect::<Vec<_>>();
+        if let Some(known) = self.recall::<Vec<String>>(&remote, QUESTION).map(|tags| versions(&tags))
+            && (known.iter().any(wanted) || (self.options.offline && remote.path.is_none()))
+        {
+            return Ok(known);
+        }
+        let listing = self.check_reach(&remote, "the list of tags").and_then(|()| self.list(&remote, &[]));
+        let listing = listing.map_err(about(&recipe.name))?;
+        let tags: Vec<_> = listing.keys().filter_map(|name| name.strip_prefix(TAGS)).map(str::to_owned).collect();
+        self.remember(&remote, QUESTION, &tags);
+        Ok(versions(&tags))
+    }
+}
+
+/// The commit whose id starts with `digits`.
+fn complete(repository: &Repository, digits: &str) -> Result<Option<CommitId>> {
+    match repository.find_commit_by_prefix(digits) {
+        Ok(commit) => Ok(Some(commit.id().into())),
+        Err(cause) if cause.code() == ErrorCode::Ambiguous => {
+            Err(unavailable(format!("the ids of several objects start with `{digits}`")).help("give more digits"))
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+fn missing(remote: &Remote, reference: &Reference, listing: &Listing) -> Error {
+    let error = unavailable(format!("{remote} has no {}", reference.described()));
+    if let Reference::Commit(_) = reference {
+        return error.help("check the id, and that the commit was pushed");
+    }
+    let typed = reference.to_string();
+    let of_kind = |kind: &'static str| listing.keys().filter_map(move |name| name.strip_prefix(kind));
+    let near = |error: Error, (kind, label): (&'static str, &str)| {
+        let mut names = suggest::ranked(&typed, of_kind(kind));
+        names.truncate(NEAR_REFS);
+        if names.is_empty() { error } else { error.note(format!("its nearest {label}: {}", names.join(", "))) }
+    };
+    let others = of_kind(BRANCHES).chain(of_kind(TAGS)).filter(|name| *name != typed);
+    let error = [(BRANCHES, "branches"), (TAGS, "tags")].into_iter().fold(error, near).suggest(&typed, others);
+    if remote.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+}

@@ -1,0 +1,77 @@
+//! The repository that is really asked for a package, once the mirror has had its say.
+
+use std::{fmt, path::PathBuf};
+
+use git2::Repository;
+
+use super::{Sources, repository, unavailable, url};
+use crate::{
+    base::{digest::Digest, error::Result},
+    spec::Name,
+};
+
+/// It shows itself without credentials.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Remote {
+    pub url: String,
+    /// Set if it is on this machine, where it is read in place and also offline.
+    pub path: Option<PathBuf>,
+    /// False if a server named it, as a submodule. git then allows fewer protocols.
+    pub from_user: bool,
+    pub in_mirror: bool,
+}
+
+impl Sources {
+    pub(super) fn remote(&self, name: &Name, url: &str) -> Remote {
+        self.in_mirror(name.as_str()).unwrap_or_else(|| self.remote_at(url))
+    }
+
+    pub(super) fn in_mirror(&self, name: &str) -> Option<Remote> {
+        let url = url::join(self.options.mirror.as_ref()?, &format!("{name}.git"));
+        Some(Remote { in_mirror: true, ..self.remote_at(&url) })
+    }
+
+    pub(super) fn remote_at(&self, url: &str) -> Remote {
+        let path = url::local_path(url).map(|path| self.environ.absolute(path));
+        let url = path.as_ref().map_or_else(|| url.to_owned(), |path| path.to_string_lossy().into_owned());
+        Remote { url, path, from_user: true, in_mirror: false }
+    }
+
+    /// Refuses to go to the network for `what` when offline.
+    pub(super) fn check_reach(&self, remote: &Remote, what: impl fmt::Display) -> Result<()> {
+        if self.options.offline && remote.path.is_none() {
+            return Err(unavailable(format!("{what} of {remote} is not in the cache, and `--offline` is set"))
+                .help("run once without `--offline`, or name a folder that `stack mirror` made with `--git-mirror`"));
+        }
+        Ok(())
+    }
+}
+
+impl Remote {
+    /// Its name in the cache.
+    pub fn key(&self) -> String {
+        Digest::of(self.to_string()).as_str()[..32].to_owned()
+    }
+
+    /// None for what only the `git` program can read: a server, a bundle, or a newer kind of repository.
+    pub fn open(&self) -> Result<Option<Repository>> {
+        let Some(path) = self.path.as_ref().filter(|path| !path.is_file()) else {
+            return Ok(None);
+        };
+        let suffixed = PathBuf::from(format!("{}.git", path.display()));
+        let bare = [path.clone(), suffixed].into_iter().find(|folder| folder.join("HEAD").is_file());
+        match repository::git_dir(path).or(bare) {
+            // Unlike `open`, this does not mind who owns it. Only refs and objects are read, and nothing of it is run.
+            Some(folder) => Ok(Repository::open_bare(folder).ok()),
+            None if self.in_mirror => Err(unavailable(format!("the git mirror has no repository {self}"))
+                .help("add it with `stack mirror DIR` or `git clone --mirror`, or leave out `--git-mirror`")),
+            None => Err(unavailable(format!("there is no git repository at {self}")).help("check the path")),
+        }
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&url::redact(&self.url))
+    }
+}

@@ -1,0 +1,71 @@
+//! Git repositories on disk, made and read with none of the user's templates and settings.
+
+use std::path::{Path, PathBuf};
+
+use git2::{Odb, Repository};
+
+use super::unavailable;
+use crate::base::{
+    error::{Error, Result},
+    files,
+};
+
+/// Makes `path` a bare repository, unless it is one.
+pub fn create(path: &Path) -> Result<()> {
+    // Copying tools drop empty folders, which git needs.
+    for folder in ["objects/info", "objects/pack", "refs"] {
+        fs_err::create_dir_all(path.join(folder))?;
+    }
+    if !path.join("HEAD").exists() {
+        files::write_whole(&path.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = true\n")?;
+        files::write_whole(&path.join("HEAD"), "ref: refs/heads/main\n")?;
+    }
+    Ok(())
+}
+
+/// The objects of the bare repository `path`, whoever owns it.
+pub fn objects(path: &Path) -> Result<Repository> {
+    let open = || {
+        let odb = Odb::new()?;
+        odb.add_disk_alternate(&path.join("objects").to_string_lossy())?;
+        Repository::from_odb(odb)
+    };
+    open().map_err(unreadable(path))
+}
+
+/// The git folder of the checkout whose top is `folder`. Submodules and further working trees keep it elsewhere.
+pub fn git_dir(folder: &Path) -> Option<PathBuf> {
+    let dot_git = folder.join(".git");
+    let found = match std::fs::read_to_string(&dot_git) {
+        Ok(text) => folder.join(text.strip_prefix("gitdir:")?.trim()),
+        Err(_) => dot_git,
+    };
+    found.join("HEAD").is_file().then_some(found)
+}
+
+/// The git folder that several working trees share.
+pub fn common_dir(git_dir: &Path) -> PathBuf {
+    git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).unwrap_or_default().trim())
+}
+
+/// Removes what a killed git leaves behind. The caller holds the repository's lock, so no git is at work in it.
+pub fn mend(path: &Path) -> Result<()> {
+    for entry in walkdir::WalkDir::new(path) {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy();
+        let is_partial = name.starts_with("tmp_") && entry.path().starts_with(path.join("objects"));
+        if entry.file_type().is_file() && (name.ends_with(".lock") || is_partial) {
+            fs_err::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+pub fn unreadable(path: &Path) -> impl Fn(git2::Error) -> Error {
+    move |cause| unavailable(format!("the repository {} cannot be read: {}", path.display(), cause.message()))
+}
+
+/// As [`unreadable`], for a repository of the cache.
+pub fn damaged(path: &Path) -> impl Fn(git2::Error) -> Error {
+    move |cause| unreadable(path)(cause).help("remove that folder, and it is fetched again")
+}

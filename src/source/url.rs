@@ -1,0 +1,105 @@
+//! URLs as git reads them: `scheme://host/path`, `host:path`, or a path.
+
+use std::path::PathBuf;
+
+/// A query parameter whose name has one of these in it is a credential.
+const SECRET_WORDS: [&str; 7] = ["token", "sig", "secret", "password", "credential", "key", "auth"];
+
+/// `url` without credentials. An ssh user's name is none, but over HTTP the name is often a token.
+pub fn redact(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let authority = match authority.rsplit_once('@') {
+        Some((user, host)) if scheme.contains("ssh") => format!("{}@{host}", user.split(':').next().unwrap_or(user)),
+        Some((_, host)) => host.to_owned(),
+        None => authority.to_owned(),
+    };
+    let (path, query) = path.split_once('?').unwrap_or((path, ""));
+    let is_public = |parameter: &&str| {
+        let name = parameter.split('=').next().unwrap_or_default().to_lowercase();
+        !name.is_empty() && !SECRET_WORDS.iter().any(|word| name.contains(word))
+    };
+    let query = query.split('&').filter(is_public).collect::<Vec<_>>().join("&");
+    format!("{scheme}://{authority}{path}{}{query}", if query.is_empty() { "" } else { "?" })
+}
+
+/// `text` with every URL in it redacted.
+pub fn redact_all(text: &str) -> String {
+    text.split_inclusive(char::is_whitespace).map(redact).collect()
+}
+
+/// The path that `url` names, if it is on this machine.
+pub fn local_path(url: &str) -> Option<PathBuf> {
+    if url.starts_with("file://") {
+        return reqwest::Url::parse(url).ok()?.to_file_path().ok();
+    }
+    let has_host = url.split('/').next().is_some_and(|first| first.contains(':'));
+    (!has_host).then(|| url.into())
+}
+
+pub fn is_relative(url: &str) -> bool {
+    url.starts_with("./") || url.starts_with("../")
+}
+
+/// `relative` below `base`, which counts as a folder, as it does for a submodule.
+pub fn join(base: &str, relative: &str) -> String {
+    let path_start = match base.split_once("://") {
+        Some((scheme, rest)) => rest.find('/').map_or(base.len(), |slash| scheme.len() + 3 + slash),
+        None if local_path(base).is_some() => 0,
+        None => base.find(':').map_or(0, |colon| colon + 1),
+    };
+    let (host, path) = base.split_at(path_start);
+    let mut parts = Vec::new();
+    for part in path.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            part => parts.push(part),
+        }
+    }
+    let root = if path.starts_with('/') || host.contains("://") { "/" } else { "" };
+    format!("{host}{root}{}", parts.join("/"))
+}
+
+/// The folder that `git clone` would make.
+pub fn repository_name(url: &str) -> &str {
+    let path = url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
+    path.rsplit(['/', ':']).next().unwrap_or(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_dropped_and_addresses_kept() {
+        for (url, clean) in [
+            ("https://me:p@ss@host:8/a@b.git", "https://host:8/a@b.git"),
+            ("https://token@host", "https://host"),
+            ("ssh://git:word@host/a", "ssh://git@host/a"),
+            ("git@host:a/b.git", "git@host:a/b.git"),
+            ("https://host/a.tgz?sha=1&private_token=x", "https://host/a.tgz?sha=1"),
+            ("/srv/a@b", "/srv/a@b"),
+        ] {
+            assert_eq!(redact(url), clean);
+        }
+        assert_eq!(redact_all("no 'http://a:b@host/c': 401\n"), "no 'http://host/c': 401\n");
+    }
+
+    #[test]
+    fn relative_urls_stay_on_their_host() {
+        for (base, relative, whole) in [
+            ("https://host/org/a.git", "../b.git", "https://host/org/b.git"),
+            ("https://host/org/a/", "../../../../b", "https://host/b"),
+            ("https://host", "a.git", "https://host/a.git"),
+            ("git@host:a.git", "../b.git", "git@host:b.git"),
+            ("git@host:/srv/a.git", "./b", "git@host:/srv/a.git/b"),
+            ("/srv/x:y/a.git", "../b.git", "/srv/x:y/b.git"),
+            ("file:///srv/a", "../b", "file:///srv/b"),
+        ] {
+            assert_eq!(join(base, relative), whole);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Writes a source tree: nothing outside it, nothing through a link, nothing past the limits.
+
+use std::{
+    collections::HashSet,
+    fs::Permissions,
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+
+use super::unavailable;
+use crate::base::{error::Result, files, limits};
+
+/// The start of the year 2000. Zip files, and so wheels, cannot hold a time before 1980.
+const SOURCE_TIME: Timespec = Timespec { tv_sec: 946_684_800, tv_nsec: 0 };
+
+/// All its paths are relative to the tree's top.
+pub struct Writer {
+    top: PathBuf,
+    /// Those that are known to be folders, and no links.
+    folders: HashSet<PathBuf>,
+    entries: u64,
+    bytes: u64,
+}
+
+impl Writer {
+    pub fn new(top: &Path) -> Result<Self> {
+        fs_err::create_dir_all(top)?;
+        Ok(Self { top: top.to_owned(), folders: HashSet::new(), entries: 0, bytes: 0 })
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    pub fn folder(&mut self, path: &Path) -> Result<()> {
+        self.count(0)?;
+        self.make_folders(&inside(path)?)
+    }
+
+    pub fn file(&mut self, path: &Path, executable: bool, size: u64, content: &mut impl Read) -> Result<()> {
+        self.count(size)?;
+        let path = self.make_room(path)?;
+        let mut file = fs_err::File::create_new(&path)?;
+        io::copy(content, &mut file)?;
+        // Builds copy files with their modes, so the user's umask must not show in them.
+        Ok(file.set_permissions(Permissions::from_mode(if executable { 0o755 } else { 0o644 }))?)
+    }
+
+    pub fn link(&mut self, path: &Path, target: &Path) -> Result<()> {
+        self.count(0)?;
+        Ok(fs_err::os::unix::fs::symlink(target, self.make_room(path)?)?)
+    }
+
+    /// Gives an entry that was written before a second name.
+    pub fn hard_link(&mut self, path: &Path, original: &Path) -> Result<()> {
+        self.count(0)?;
+        let original = inside(original)?;
+        if original == inside(path)? {
+            return Ok(());
+        }
+        self.make_folders(original.parent().unwrap_or(&original))?;
+        Ok(fs_err::hard_link(self.top.join(original), self.make_room(path)?)?)
+    }
+
+    /// Returns the whole path, with nothing at it. In an archive, a later entry replaces an earlier one.
+    fn make_room(&mut self, path: &Path) -> Result<PathBuf> {
+        let path = inside(path)?;
+        self.make_folders(path.parent().unwrap_or(&path))?;
+        let whole = self.top.join(path);
+        match fs_err::remove_file(&whole) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause.into()),
+            _ => Ok(whole),
+        }
+    }
+
+    fn make_folders(&mut self, path: &Path) -> Result<()> {
+        let is_new = |folder: &&Path| !folder.as_os_str().is_empty() && !self.folders.contains(*folder);
+        let new: Vec<_> = path.ancestors().take_while(is_new).collect();
+        for folder in new.into_iter().rev() {
+            let whole = self.top.join(folder);
+            match whole.symlink_metadata() {
+                Ok(found) if found.is_dir() => {}
+                Ok(_) => {
+                    let folder = folder.display();
+                    return Err(unavailable(format!("it writes through `{folder}`, which is a link or a file")));
+                }
+                Err(_) => fs_err::create_dir(whole)?,
+            }
+            self.folders.insert(folder.to_owned());
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, bytes: u64) -> Result<()> {
+        self.entries += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.entries > limits::UNPACKED_FILES {
+            return Err(unavailable(format!("it has more files than the limit of {}", limits::UNPACKED_FILES)));
+        }
+        if self.bytes > limits::UNPACKED_BYTES {
+            let limit = bytesize::ByteSize(limits::UNPACKED_BYTES);
+            return Err(unavailable(format!("it unpacks to more than the limit of {limit}")));
+        }
+        Ok(())
+    }
+}
+
+fn inside(path: &Path) -> Result<PathBuf> {
+    let parts = path.components().filter(|part| *part != Component::CurDir);
+    if parts.clone().any(|part| !matches!(part, Component::Normal(_))) {
+        return Err(unavailable(format!("its path `{}` leads out of the source tree", path.display())));
+    }
+    Ok(parts.collect())
+}
+
+/// Gives everything in `tree` the same time, so that make finds no shipped file out of date.
+pub fn level_times(tree: &Path) -> Result<()> {
+    let times = Timestamps { last_access: SOURCE_TIME, last_modification: SOURCE_TIME };
+    for entry in walkdir::WalkDir::new(tree) {
+        let entry = entry?;
+        rustix::fs::utimensat(CWD, entry.path(), &times, AtFlags::SYMLINK_NOFOLLOW)
+            .map_err(files::failed("set the time of", entry.path()))?;
+    }
+    Ok(())
+}
