@@ -37,6 +37,16 @@ pub enum Choice {
     External(Vec<VersionDemand>),
 }
 
+impl Choice {
+    /// None for an external.
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Self::Version(version) | Self::Ref { version, .. } => Some(version),
+            Self::External(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct VersionDemand {
     pub versions: VersionReq,
@@ -58,9 +68,6 @@ impl Node {
 
     /// None for an external.
     pub fn version(&self) -> Option<&Version> {
-        match &self.choice {
-            Choice::Version(version) | Choice::Ref { version, .. } => Some(version),
-            Choice::External(_) => None,
-        }
+        self.choice.version()
     }
 }

@@ -1,7 +1,17 @@
-//! From specs and recipes to a graph.
+//! From specs and recipes to a graph. `docs/resolver.md` describes the rules and the method.
 
+mod answer;
+mod ask;
+mod attempt;
+mod encode;
+mod fact;
 mod graph;
 mod question;
+mod refusal;
+mod scope;
+mod solver;
+mod versions;
 
+pub use attempt::resolve;
 pub use graph::{Choice, Edge, Graph, Node, VersionDemand};
 pub use question::{Question, Tags};

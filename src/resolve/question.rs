@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     base::error::Result,
     recipe::Recipe,
-    spec::{Name, Request, Version},
+    spec::{Name, Request, Spec, Version},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +21,15 @@ pub struct Question {
     pub locked_versions: BTreeMap<Name, Version>,
     /// Providers from a lock, kept wherever they still fit.
     pub locked_providers: BTreeMap<Name, Name>,
+}
+
+impl Question {
+    /// The request's specs, in an order that does not depend on how they were typed.
+    pub(super) fn specs(&self) -> Vec<&Spec> {
+        let mut specs: Vec<&Spec> = self.request.specs().collect();
+        specs.sort_by_cached_key(ToString::to_string);
+        specs
+    }
 }
 
 /// The resolver's one window on the outside.

@@ -35,6 +35,21 @@ impl VersionReq {
         })
     }
 
+    /// Whether some version is in both. If one is, the later start of two ranges is too.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let open = |set: &Self| set.0.iter().any(|range| matches!(range, Range::Between(None, _)));
+        open(self) && open(other)
+            || self.starts().chain(other.starts()).any(|start| self.contains(start) && other.contains(start))
+    }
+
+    /// The lowest version of each range that has one.
+    pub fn starts(&self) -> impl Iterator<Item = &Version> {
+        self.0.iter().filter_map(|range| match range {
+            Range::Exactly(start) | Range::Series(start) => Some(start),
+            Range::Between(start, _) => start.as_ref(),
+        })
+    }
+
     /// Whether `version` is spelt out, and does not just fall in a range. Only then is a branch a candidate.
     pub fn names(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {

@@ -1,0 +1,175 @@
+//! What a spec in the request or in `depends` requires of its package, and with `++` of all below it.
+
+use super::{Deferred, Encoding};
+use crate::{
+    base::error::Error,
+    recipe::Value,
+    resolve::{
+        ask::{AskId, Asker},
+        fact::{Fact, Part},
+        scope::Id,
+        solver::{Literal, Requirements, Turn},
+    },
+    spec::{Demand, Name, VariantDemand},
+};
+
+impl<'a> Encoding<'a> {
+    pub(super) fn encode_ask(&mut self, ask: AskId) {
+        let in_force = self.in_force(ask);
+        if in_force.options.is_empty() {
+            return;
+        }
+        let Some(id) = self.asks.all[ask].target else {
+            return self.deferred.push((in_force, Deferred::Missing(ask)));
+        };
+        let demand = &self.asks.all[ask].spec.demand;
+        let mut required = vec![Literal::any(self.vars[id].choice).because(Fact::Asked(ask, Part::Presence))];
+        match self.faults(id, demand).into_iter().next() {
+            Some(fault) => self.deferred.push((in_force.clone(), Deferred::Fault(fault))),
+            None if self.scope.entries[id].recipe.is_none() => required.extend(self.of_virtual(ask, id)),
+            None => {
+                required.extend(self.of_version(ask, id));
+                required.extend(self.of_variants(ask, id, &in_force));
+            }
+        }
+        for (name, variant) in demand.variants.iter().filter(|(_, variant)| variant.propagate) {
+            required.push(self.spread(ask, id, name, variant).because(Fact::Asked(ask, Part::Variant(name.clone()))));
+        }
+        if self.asks.all[ask].by == Asker::Constraint {
+            required.push(self.reached(id).because(Fact::Needed(ask)));
+        }
+        required.into_iter().for_each(|each| self.problem.require(in_force.var, 0, each));
+    }
+
+    /// What is wrong with `demand` as it is written. One provider that understands it is enough for a virtual.
+    pub(in crate::resolve) fn faults(&self, id: Id, demand: &Demand) -> Vec<Error> {
+        let entry = &self.scope.entries[id];
+        let mut faults = Vec::new();
+        if demand.git.is_some() && (entry.external || entry.recipe.is_none()) {
+            let kind = if entry.external { "taken from this machine" } else { "a virtual" };
+            let fault = Error::usage(format!("`{}` is {kind}, so it has no git ref", entry.name));
+            faults.push(fault.help("leave out `@git.…`"));
+        }
+        let packages = || self.scope.providers(id).chain(entry.recipe.as_ref().map(|_| id));
+        for (name, variant) in &demand.variants {
+            let each: Option<Vec<Error>> = packages().map(|id| self.fault(id, name, variant)).collect();
+            faults.extend(each.into_iter().flatten().next());
+        }
+        faults
+    }
+
+    fn fault(&self, id: Id, name: &Name, demand: &VariantDemand) -> Option<Error> {
+        let recipe = self.scope.entries[id].recipe.as_ref()?;
+        if demand.propagate && !recipe.variants.contains_key(name) {
+            return None;
+        }
+        recipe.variant(name, &demand.place).and_then(|variant| variant.interpret(demand)).err()
+    }
+
+    fn of_version(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
+        let demand = &self.asks.all[ask].spec.demand;
+        if demand.version.is_none() && demand.git.is_none() || self.scope.entries[id].external {
+            return Vec::new();
+        }
+        if self.vars[id].candidates.unlisted.contains(&ask) {
+            self.deferred.push((self.in_force(ask), Deferred::Unlisted(ask)));
+            return Vec::new();
+        }
+        let fitting = self.fitting_versions(id, demand);
+        let fact = if fitting.options.is_empty() { Fact::Unmet } else { Fact::Asked };
+        vec![fitting.because(fact(ask, Part::Version))]
+    }
+
+    /// `when` holds if the demands are in force on this package.
+    fn of_variants(&mut self, ask: AskId, id: Id, when: &Literal) -> Requirements<Fact> {
+        let mut required = Vec::new();
+        for (name, demand) in &self.asks.all[ask].spec.demand.variants {
+            let fact = Fact::Asked(ask, Part::Variant(name.clone()));
+            if self.fault(id, name, demand).is_some() {
+                required.push(Literal::never().because(fact));
+            } else if let Some(vars) = self.vars[id].variants.get(name) {
+                let recipe = self.scope.entries[id].recipe.as_ref();
+                let value = recipe.and_then(|recipe| recipe.variants[name].interpret(demand).ok());
+                let literals = match value {
+                    Some(Value::Switch(false)) => self.where_it_exists(id, name, demand),
+                    _ => vars.has(&demand.wanted),
+                };
+                required.extend(literals.into_iter().map(|literal| literal.because(fact.clone())));
+                if self.asks.all[ask].is_requested() {
+                    self.replace_default(id, name, when);
+                }
+            }
+        }
+        required
+    }
+
+    /// Requires the value, without requiring that the variant exists.
+    fn where_it_exists(&mut self, id: Id, name: &Name, demand: &VariantDemand) -> Vec<Literal> {
+        let vars = &self.vars[id].variants[name];
+        let has = vars.has(&demand.wanted);
+        match vars.exists.clone() {
+            Some(exists) => vec![self.problem.implies(&exists, has.into_iter().map(Into::into).collect())],
+            None => has,
+        }
+    }
+
+    fn of_virtual(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
+        let demand = &self.asks.all[ask].spec.demand;
+        if demand.is_empty() {
+            return Vec::new();
+        }
+        let range = demand.version.as_ref();
+        if self.scope.providers(id).all(|provider| self.providing_rules(provider, id, range).is_empty()) {
+            return vec![Literal::never().because(Fact::Unmet(ask, Part::Version))];
+        }
+        let mut options = Vec::new();
+        for provider in self.scope.providers(id) {
+            let chosen = self.provided_by(id, provider);
+            let mut required = self.of_variants(ask, provider, &chosen);
+            if range.is_some() {
+                let provides = self.provides(provider, id, range);
+                required.push(provides.because(Fact::Asked(ask, Part::Version)));
+            }
+            required.push(chosen.into());
+            options.push(required);
+        }
+        let var = self.problem.add(Turn::After(vec![self.vars[id].choice]), options);
+        vec![Literal::any(var).because(Fact::Asked(ask, Part::Presence))]
+    }
+
+    /// Requires `demand` of `top` and of all below it, wherever the variant exists.
+    fn spread(&mut self, origin: AskId, top: Id, name: &'a Name, demand: &'a VariantDemand) -> Literal {
+        let requested = self.asks.all[origin].is_requested();
+        let mut queue = Vec::new();
+        let at = |this: &mut Self, queue: &mut Vec<_>, id: Id| {
+            Literal::any(*this.spreads.entry((id, name, &demand.wanted, requested)).or_insert_with(|| {
+                let var = this.problem.choice(1);
+                queue.push((id, var));
+                var
+            }))
+        };
+        let literal = at(self, &mut queue, top);
+        while let Some((id, var)) = queue.pop() {
+            if self.vars[id].variants.contains_key(name) {
+                for literal in self.where_it_exists(id, name, demand) {
+                    self.problem.require(var, 0, literal.because(Fact::Spread(id, name.clone(), origin)));
+                }
+                if requested {
+                    self.replace_default(id, name, &Literal::any(var));
+                }
+            }
+            for &ask in &self.asks.by[id] {
+                let Some(target) = self.asks.all[ask].target else { continue };
+                let below = at(self, &mut queue, target).because(Fact::Asked(ask, Part::Presence));
+                let passed = self.problem.implies(&self.in_force(ask), vec![below]);
+                self.problem.require(var, 0, passed);
+            }
+            for provider in self.scope.providers(id) {
+                let below = at(self, &mut queue, provider);
+                let passed = self.problem.implies(&self.provided_by(id, provider), vec![below.into()]);
+                self.problem.require(var, 0, passed);
+            }
+        }
+        literal
+    }
+}

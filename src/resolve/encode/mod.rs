@@ -1,0 +1,143 @@
+//! States a question as a [`Problem`].
+//!
+//! | Variable                       | Options                                                        |
+//! |--------------------------------|----------------------------------------------------------------|
+//! | a package, a virtual           | its versions, its providers                                    |
+//! | a variant, each of many values | its values and "does not exist"; in and out                    |
+//! | a rule                         | all tests hold, with the consequences; or the first that fails |
+//!
+//! Only the first two kinds are choices. They are made dependents first, and all else follows from them.
+
+mod demands;
+mod rules;
+mod support;
+mod variants;
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{
+    Question,
+    ask::{AskId, Asker, Asks},
+    fact::{Fact, Link},
+    scope::{Id, Scope},
+    solver::{Literal, Problem, ROOT, Var},
+    versions::{Candidates, Tagged},
+};
+use crate::{
+    base::error::Error,
+    spec::{Name, VariantDemand, Wanted},
+};
+pub use variants::VariantVars;
+
+/// The variables of a package or a virtual.
+pub struct Vars {
+    /// The version, or the provider.
+    pub choice: Var,
+    /// Has one option, which requires the package's other variables.
+    body: Var,
+    pub candidates: Candidates,
+    pub variants: BTreeMap<Name, VariantVars>,
+    /// For each rule that can change the graph, a variable whose first option means that it applies.
+    rules: Vec<Option<Var>>,
+}
+
+/// Something that was put off, and must be seen to if a solution meets its literal.
+pub enum Deferred {
+    /// The package is not in scope.
+    Missing(AskId),
+    /// The version must be looked up in the tags.
+    Unlisted(AskId),
+    Fault(Error),
+}
+
+pub struct Encoding<'a> {
+    pub question: &'a Question,
+    pub scope: &'a Scope,
+    pub asks: &'a Asks<'a>,
+    pub problem: Problem<Fact>,
+    pub vars: Vec<Vars>,
+    pub deferred: Vec<(Literal, Deferred)>,
+    /// Each `++` demand, by variant.
+    propagated: HashMap<&'a Name, Vec<&'a VariantDemand>>,
+    /// A `++` demand at an entry, and whether it is the request's.
+    spreads: HashMap<(Id, &'a Name, &'a Wanted, bool), Var>,
+    reached: HashMap<Id, Var>,
+}
+
+impl<'a> Encoding<'a> {
+    pub fn new(
+        question: &'a Question,
+        scope: &'a Scope,
+        asks: &'a Asks<'a>,
+        tagged: &Tagged,
+        cycles: &[Vec<Link>],
+    ) -> Self {
+        let mut propagated: HashMap<_, Vec<&VariantDemand>> = HashMap::new();
+        for (name, demand) in asks.all.iter().flat_map(|ask| &ask.spec.demand.variants) {
+            let known = propagated.get(name).is_some_and(|all| all.iter().any(|known| known.wanted == demand.wanted));
+            if demand.propagate && !known {
+                propagated.entry(name).or_default().push(demand);
+            }
+        }
+        let mut this = Self {
+            question,
+            scope,
+            asks,
+            problem: Problem::new(),
+            vars: Vec::new(),
+            deferred: Vec::new(),
+            propagated,
+            spreads: HashMap::new(),
+            reached: HashMap::new(),
+        };
+        let ids = 0..scope.entries.len();
+        ids.clone().for_each(|id| this.declare(id, tagged));
+        for id in ids {
+            this.encode_rules(id);
+            this.encode_providers(id);
+            this.encode_naming(id);
+        }
+        (0..asks.all.len()).for_each(|ask| this.encode_ask(ask));
+        cycles.iter().enumerate().for_each(|(number, cycle)| this.forbid_cycle(number, cycle));
+        this
+    }
+
+    fn declare(&mut self, id: Id, tagged: &Tagged) {
+        let entry = &self.scope.entries[id];
+        let candidates = match entry.recipe {
+            Some(_) => Candidates::new(id, entry, self.asks, self.question, tagged),
+            None => Candidates::default(),
+        };
+        let options = candidates.list.len() + entry.providers.len();
+        let (choice, body) = (self.problem.choice(options), self.problem.choice(1));
+        (0..options).for_each(|option| self.problem.require(choice, option, Literal::any(body)));
+        self.vars.push(Vars { choice, body, candidates, variants: BTreeMap::new(), rules: Vec::new() });
+        self.declare_variants(id);
+        self.declare_rules(id);
+    }
+
+    /// Makes `literal`'s variable get a value whenever the package `id` is in the graph.
+    fn attach(&mut self, id: Id, literal: Literal) -> Literal {
+        self.problem.require(self.vars[id].body, 0, Literal::any(literal.var));
+        literal
+    }
+
+    fn applies(&self, id: Id, rule: usize) -> Literal {
+        self.vars[id].rules[rule].map_or_else(Literal::never, |var| Literal::is(var, 0))
+    }
+
+    pub fn in_force(&self, ask: AskId) -> Literal {
+        match self.asks.all[ask].by {
+            Asker::Root | Asker::Constraint => Literal::is(ROOT, 0),
+            Asker::Rule(id, rule) => self.applies(id, rule),
+        }
+    }
+
+    /// Holds when `provider` is the one that `id` gets.
+    fn provided_by(&self, id: Id, provider: Id) -> Literal {
+        Literal {
+            var: self.vars[id].choice,
+            options: self.scope.providers(id).position(|each| each == provider).into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Sets of a variable's options, in the form that PubGrub computes with.
+
+use std::fmt;
+
+/// A bit for each option. The first 64 need no allocation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Set {
+    first: u64,
+    /// Never ends with a word that equals `beyond`, so that equal sets are equal values.
+    more: Vec<u64>,
+    /// Every later word: all zeros or all ones.
+    beyond: u64,
+}
+
+impl Set {
+    pub fn contains(&self, option: usize) -> bool {
+        self.word(option / 64) >> (option % 64) & 1 == 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn not(&self) -> Self {
+        Self { first: !self.first, more: self.more.iter().map(|word| !word).collect(), beyond: !self.beyond }
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        let beyond = self.beyond & other.beyond;
+        let words = self.more.len().max(other.more.len());
+        let mut more: Vec<u64> = (1..=words).map(|index| self.word(index) & other.word(index)).collect();
+        while more.pop_if(|word| *word == beyond).is_some() {}
+        Self { first: self.first & other.first, more, beyond }
+    }
+
+    /// Its members among the first `count` options.
+    pub fn below(&self, count: usize) -> impl Iterator<Item = usize> {
+        (0..count).filter(|option| self.contains(*option))
+    }
+
+    fn word(&self, index: usize) -> u64 {
+        index.checked_sub(1).map_or(self.first, |index| self.more.get(index).copied().unwrap_or(self.beyond))
+    }
+}
+
+impl FromIterator<usize> for Set {
+    fn from_iter<I: IntoIterator<Item = usize>>(options: I) -> Self {
+        let mut set = Self::default();
+        for option in options {
+            set.more.resize(set.more.len().max(option / 64), 0);
+            let word = (option / 64).checked_sub(1).map_or(&mut set.first, |index| &mut set.more[index]);
+            *word |= 1 << (option % 64);
+        }
+        set
+    }
+}
+
+impl fmt::Display for Set {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl pubgrub::VersionSet for Set {
+    type V = usize;
+
+    fn empty() -> Self {
+        Self::default()
+    }
+
+    fn singleton(option: usize) -> Self {
+        Self::from_iter([option])
+    }
+
+    fn complement(&self) -> Self {
+        self.not()
+    }
+
+    fn intersection(&self, other: &Self) -> Self {
+        self.and(other)
+    }
+
+    fn contains(&self, option: &usize) -> bool {
+        Self::contains(self, *option)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Set;
+
+    #[test]
+    fn sets_of_many_options_are_equal_when_their_members_are() {
+        let (wide, narrow) = (Set::from_iter([3, 64, 200]), Set::from_iter([3, 70]));
+        assert_eq!(wide.and(&narrow), Set::from_iter([3]));
+        assert_eq!(wide.and(&narrow.not()).below(300).collect::<Vec<_>>(), [64, 200]);
+        assert_eq!(wide.not().and(&wide), Set::default());
+        assert!(wide.not().contains(1000) && !wide.not().contains(200));
+    }
+}
