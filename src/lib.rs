@@ -7,6 +7,7 @@ mod process;
 mod recipe;
 mod resolve;
 mod spec;
+mod store;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {

@@ -6,6 +6,7 @@ pub mod error;
 pub mod event;
 pub mod files;
 pub mod limits;
+pub mod lock;
 pub mod pattern;
 pub mod suggest;
 pub mod text;

@@ -1,0 +1,184 @@
+//! Prefixes on this machine.
+//!
+//! | In the cache directory | Holds |
+//! |---|---|
+//! | `store/FOLDER` | The link that publishes a prefix; what people and their projects see |
+//! | `PADDING/opt/FOLDER`, `PADDING/build/FOLDER` | The prefix and its build directory, under the padded root |
+//! | `entries/NAME/FOLDER.json`, `manifests/FOLDER.json`, `logs/FOLDER.log` | What it is, its files, and how its build went |
+//! | `locks/`, `leases/` | Who writes a prefix, and who uses one |
+//!
+//! A prefix is whole or absent: its link is made last and removed first.
+
+pub mod elf;
+mod entry;
+mod lease;
+mod manifest;
+mod root;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+pub use entry::{Entry, Input, Key};
+pub use lease::Lease;
+pub use manifest::{Content, FileRecord, Manifest};
+pub use root::Root;
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        files,
+        lock::{Lock, Locks},
+    },
+    spec::Name,
+};
+
+/// The version of the layout, the entries and the manifests.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    /// The cache directory's real path.
+    pub cache: PathBuf,
+    pub root: Root,
+    pub locks: Locks,
+}
+
+impl Store {
+    /// Writes nothing, so that a read-only cache opens too.
+    pub fn open(cache: &Path, locks: Locks) -> Result<Self> {
+        let cache = root::real_path(cache)?;
+        let store = Self { root: Root::under(&cache)?, cache, locks };
+        let marker = store.cache.join("format");
+        if let Ok(text) = std::fs::read_to_string(&marker) {
+            let found: u32 = text.trim().parse().map_err(|_| {
+                Error::usage(format!("{} does not hold a format number", marker.display()))
+                    .help("if this folder is not a cache of stack, choose another with `--cache-dir DIR`")
+            })?;
+            if found > FORMAT {
+                return Err(Error::newer_format(format_args!("the cache {}", store.cache.display()), found, FORMAT));
+            }
+        }
+        Ok(store)
+    }
+
+    /// The prefix as people and their projects see it.
+    pub fn link(&self, key: &Key) -> PathBuf {
+        self.cache.join("store").join(key.folder())
+    }
+
+    /// The prefix as builds see it.
+    pub fn prefix(&self, key: &Key) -> PathBuf {
+        self.root.path().join("opt").join(key.folder())
+    }
+
+    pub fn build_dir(&self, key: &Key) -> PathBuf {
+        self.root.path().join("build").join(key.folder())
+    }
+
+    pub fn log(&self, key: &Key) -> PathBuf {
+        self.cache.join("logs").join(key.folder() + ".log")
+    }
+
+    fn entry_path(&self, key: &Key) -> PathBuf {
+        self.cache.join("entries").join(key.name.as_str()).join(key.folder() + ".json")
+    }
+
+    fn manifest_path(&self, key: &Key) -> PathBuf {
+        self.cache.join("manifests").join(key.folder() + ".json")
+    }
+
+    /// The link is absolute, so a cache that was moved or copied shows here: its prefixes still name the old place.
+    pub fn has(&self, key: &Key) -> bool {
+        let prefix = self.prefix(key);
+        std::fs::read_link(self.link(key)).is_ok_and(|target| target == prefix) && prefix.is_dir()
+    }
+
+    /// Whoever writes, publishes or removes a prefix holds this.
+    pub fn lock(&self, key: &Key, on_wait: impl FnOnce(&str)) -> Result<Lock> {
+        self.locks.exclusive(&self.lock_path(key), on_wait)
+    }
+
+    fn lock_path(&self, key: &Key) -> PathBuf {
+        self.cache.join("locks").join(key.folder())
+    }
+
+    /// Clears what an earlier attempt left, and gives the empty prefix to fill.
+    pub fn begin(&self, key: &Key, _held: &Lock) -> Result<PathBuf> {
+        let marker = self.cache.join("format");
+        if !marker.exists() {
+            files::write_whole(&marker, format!("{FORMAT}\n"))?;
+        }
+        files::remove(&self.link(key))?;
+        let prefix = self.prefix(key);
+        files::fresh_dir(&prefix)?;
+        Ok(prefix)
+    }
+
+    /// Makes a filled and checked prefix visible.
+    pub fn publish(&self, entry: &Entry, manifest: &Manifest, _held: &Lock) -> Result<()> {
+        let (prefix, link) = (self.prefix(&entry.key), self.link(&entry.key));
+        files::write_json(&self.manifest_path(&entry.key), manifest)?;
+        files::write_json(&self.entry_path(&entry.key), entry)?;
+        // After a power cut, the link must not be there without the files.
+        rustix::fs::syncfs(fs_err::File::open(&prefix)?.file()).map_err(files::failed("write", &prefix))?;
+        fs_err::create_dir_all(self.cache.join("store"))?;
+        Ok(fs_err::os::unix::fs::symlink(prefix, link)?)
+    }
+
+    /// Removes a prefix, whole or not, and what describes it. The log and the build directory stay.
+    pub fn remove(&self, key: &Key, _held: &Lock) -> Result<()> {
+        [self.link(key), self.prefix(key), self.manifest_path(key), self.entry_path(key)]
+            .iter()
+            .try_for_each(|path| files::remove(path))
+    }
+
+    pub fn entry(&self, key: &Key) -> Result<Entry> {
+        files::read_json(&self.entry_path(key))
+    }
+
+    pub fn manifest(&self, key: &Key) -> Result<Manifest> {
+        files::read_json(&self.manifest_path(key))
+    }
+
+    /// The published prefixes, by name and then oldest first.
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for folder in list(&self.cache.join("entries"))? {
+            entries.extend(self.entries_in(&folder)?.into_iter().filter(|entry| self.has(&entry.key)));
+        }
+        Ok(entries)
+    }
+
+    /// All that is recorded of one package, oldest first, published or not.
+    pub fn history(&self, name: &Name) -> Result<Vec<Entry>> {
+        self.entries_in(&self.cache.join("entries").join(name.as_str()))
+    }
+
+    fn entries_in(&self, folder: &Path) -> Result<Vec<Entry>> {
+        // A file that does not read is a draft, or is being removed.
+        let read =
+            |path: PathBuf| files::read_json::<Entry>(&path).ok().filter(|entry| self.entry_path(&entry.key) == path);
+        let mut entries: Vec<Entry> = list(folder)?.into_iter().filter_map(read).collect();
+        entries.sort_by_key(|entry| entry.built_at);
+        Ok(entries)
+    }
+
+    /// The logs of builds that ended well or badly, each with its prefix's folder name.
+    pub fn logs(&self) -> Result<Vec<(String, PathBuf)>> {
+        let named = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(".log")?.to_owned(), path));
+        Ok(list(&self.cache.join("logs"))?.into_iter().filter_map(named).collect())
+    }
+}
+
+/// What is in a folder that need not exist, in order.
+fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = match fs_err::read_dir(folder) {
+        Ok(entries) => entries.map(|entry| entry.map(|entry| entry.path())).collect::<io::Result<Vec<_>>>()?,
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
+        Err(cause) => return Err(cause.into()),
+    };
+    paths.sort();
+    Ok(paths)
+}
