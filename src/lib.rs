@@ -6,6 +6,7 @@ mod base;
 mod process;
 mod recipe;
 mod resolve;
+mod source;
 mod spec;
 mod store;
 

@@ -138,7 +138,6 @@ impl Sources {
 
     /// Takes the lock for the draft `key`, which brings in `what`.
     fn lock(&self, key: &str, what: &str) -> Result<Lock> {
-        fs_err::create_dir_all(self.options.dir.join("locks"))?;
         let waiting = |holder: &str| self.progress.status("Waiting", format!("for {holder}, which fetches {what}"));
         self.options.locks.exclusive(&self.path("locks", key), waiting)
     }
