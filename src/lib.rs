@@ -4,6 +4,7 @@
 
 mod base;
 mod process;
+mod project;
 mod recipe;
 mod resolve;
 mod source;

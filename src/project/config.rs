@@ -1,0 +1,101 @@
+//! The user's settings for this machine, in `$XDG_CONFIG_HOME/stack/config.toml`.
+
+use std::{
+    collections::BTreeMap,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{External, file, url_or_path};
+use crate::{
+    base::{
+        environ::Environ,
+        error::Result,
+        limits,
+        text::Text,
+        toml::{self, Located},
+    },
+    spec::Name,
+};
+
+const FORMAT: u32 = 1;
+
+/// The user's settings for stack. A relative path starts at the folder of this file.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ConfigFile {
+    /// The version of this file's format.
+    #[expect(dead_code, reason = "`toml::parse` checks it")]
+    format: Option<u32>,
+    /// The local cache.
+    cache_dir: Option<String>,
+    /// Folders of recipes that add to or replace the built-in ones.
+    recipes: Vec<String>,
+    /// A folder or URL that holds each package as NAME.git.
+    git_mirror: Option<String>,
+    /// How many compile jobs run at once.
+    jobs: Option<NonZeroUsize>,
+    /// Shared binary caches, tried in order.
+    remotes: Vec<String>,
+    /// The public keys whose signatures are accepted.
+    trusted_keys: Vec<String>,
+    /// Installations to use in place of a build: a prefix, or "auto".
+    externals: file::Named<Located<String>>,
+    /// For each virtual, such as `mpi`, the providers to try first.
+    providers: file::Named<file::Providers>,
+    /// Compilers, or folders that hold some, which are not on PATH.
+    compilers: Vec<String>,
+    /// Folders of compiler families.
+    toolchains: Vec<String>,
+    /// Take no file locks, for a cache on a file system that has none.
+    no_locks: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub cache_dir: Option<PathBuf>,
+    pub recipes: Vec<PathBuf>,
+    pub git_mirror: Option<String>,
+    pub jobs: Option<usize>,
+    pub remotes: Vec<String>,
+    pub trusted_keys: Vec<String>,
+    /// None has it looked for.
+    pub externals: BTreeMap<Name, Option<PathBuf>>,
+    pub providers: BTreeMap<Name, Vec<Name>>,
+    pub compilers: Vec<PathBuf>,
+    pub toolchains: Vec<PathBuf>,
+    pub no_locks: bool,
+}
+
+impl Config {
+    pub fn load(environ: &Environ) -> Result<Self> {
+        let Some(folder) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else { return Ok(Self::default()) };
+        let path = folder.join("config.toml");
+        let mut config = if path.exists() { Self::read(&path, &folder, environ)? } else { Self::default() };
+        config.toolchains.extend(Some(folder.join("toolchains")).filter(|toolchains| toolchains.is_dir()));
+        Ok(config)
+    }
+
+    fn read(path: &Path, folder: &Path, environ: &Environ) -> Result<Self> {
+        let text = Text::read(path, limits::FILE_BYTES)?;
+        let file: ConfigFile = toml::parse(&text, FORMAT)?;
+        let path = |written: &String| environ.absolute_from(folder, written.trim());
+        let external = |_: &Name, word| External::written(&word, &text)?.prefix(folder, environ);
+        Ok(Self {
+            cache_dir: file.cache_dir.as_ref().map(path),
+            recipes: file.recipes.iter().map(path).collect(),
+            git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, folder, environ)),
+            jobs: file.jobs.map(NonZeroUsize::get),
+            remotes: file.remotes.iter().map(|remote| url_or_path(remote, folder, environ)).collect(),
+            trusted_keys: file.trusted_keys,
+            externals: file::by_name(file.externals, &text, external)?,
+            providers: file::by_name(file.providers, &text, |_, providers| Ok(providers.into_list()))?,
+            compilers: file.compilers.iter().map(path).collect(),
+            toolchains: file.toolchains.iter().map(path).collect(),
+            no_locks: file.no_locks,
+        })
+    }
+}

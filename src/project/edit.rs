@@ -1,0 +1,263 @@
+//! Changes to `stack.toml` that keep its comments, its order and its layout.
+
+use toml_edit::{Array, DocumentMut, Item, RawString, Table, TableLike, Value};
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::Text,
+    },
+    spec::{Name, Request, Settings, Spec},
+};
+
+/// A manifest that has passed its checks, and the lane to change: none for the top of the file.
+pub struct Editor {
+    document: DocumentMut,
+    lane: Option<Name>,
+}
+
+impl Editor {
+    pub fn new(text: &Text, lane: Option<Name>) -> Result<Self> {
+        let document =
+            text.content.parse().map_err(|cause| Error::usage(format!("cannot edit stack.toml: {cause}")))?;
+        Ok(Self { document, lane })
+    }
+
+    pub fn finish(self) -> String {
+        self.document.to_string()
+    }
+
+    /// Adds each spec and setting. One that is there already is replaced where it stands.
+    pub fn add(&mut self, request: &Request) -> Result<()> {
+        let mut parts = Vec::new();
+        parts.extend(request.roots.iter().map(|spec| Request { roots: vec![spec.clone()], ..Request::default() }));
+        let constraint = |spec: &Spec| Request { constraints: vec![spec.clone()], ..Request::default() };
+        parts.extend(request.constraints.iter().map(constraint));
+        let Settings { compiler, values } = request.settings.clone();
+        let values = values.into_iter().map(|value| Settings { compiler: None, values: [value].into() });
+        let settings = values.chain(compiler.map(|compiler| Settings { compiler: Some(compiler), values: [].into() }));
+        parts.extend(settings.map(|settings| Request { settings, ..Request::default() }));
+        let specs = self.specs()?;
+        for part in parts {
+            if !rewrite(specs, |entry| absorb(entry, &part))? {
+                push(specs, part.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a package or the compiler out of `specs`, and says whether it was there.
+    pub fn remove(&mut self, name: &Name) -> Result<bool> {
+        rewrite(self.specs()?, |entry| {
+            let before = entry.specs().count();
+            entry.roots.retain(|spec| spec.name != *name);
+            entry.constraints.retain(|spec| spec.name != *name);
+            entry.settings.compiler.take_if(|compiler| compiler.family == *name).is_some()
+                || entry.specs().count() < before
+        })
+    }
+
+    /// Makes `[sources.NAME]` hold just these keys.
+    pub fn set_source(&mut self, name: &Name, keys: Vec<(&str, Value)>) -> Result<()> {
+        self.forget("externals", name)?;
+        let source = child(child(self.table()?, "sources", true)?, name.as_str(), false)?;
+        let stale = source.iter().map(|(key, _)| key.to_owned()).filter(|key| keys.iter().all(|(new, _)| new != key));
+        for key in stale.collect::<Vec<_>>() {
+            source.remove(&key);
+        }
+        keys.into_iter().for_each(|(key, value)| set(source, key, value));
+        Ok(())
+    }
+
+    pub fn set_external(&mut self, name: &Name, prefix: &str) -> Result<()> {
+        self.forget("sources", name)?;
+        set(child(self.table()?, "externals", false)?, name.as_str(), prefix.into());
+        Ok(())
+    }
+
+    /// Takes `name` out of one of the lane's tables, and says whether it was there.
+    pub fn forget(&mut self, table: &str, name: &Name) -> Result<bool> {
+        let Some(table) = self.table()?.get_mut(table).and_then(Item::as_table_like_mut) else { return Ok(false) };
+        Ok(table.remove(&spelling(table, name.as_str())).is_some())
+    }
+
+    fn table(&mut self) -> Result<&mut dyn TableLike> {
+        match &self.lane {
+            Some(lane) => child(child(self.document.as_table_mut(), "lanes", true)?, lane.as_str(), false),
+            None => Ok(self.document.as_table_mut()),
+        }
+    }
+
+    fn specs(&mut self) -> Result<&mut Array> {
+        let specs = self.table()?.entry("specs").or_insert(Item::Value(Array::new().into()));
+        specs.as_array_mut().ok_or_else(|| Error::usage("`specs` in stack.toml is not a list"))
+    }
+}
+
+/// A name as the table spells it.
+fn spelling(table: &dyn TableLike, name: &str) -> String {
+    table.iter().map(|(key, _)| key).find(|key| key.trim().eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
+}
+
+fn child<'a>(table: &'a mut dyn TableLike, name: &str, headless: bool) -> Result<&'a mut dyn TableLike> {
+    let key = spelling(table, name);
+    if !table.contains_key(&key) {
+        let mut new = Table::new();
+        new.set_implicit(headless);
+        table.insert(&key, Item::Table(new));
+    }
+    let found = table.get_mut(&key).and_then(Item::as_table_like_mut);
+    found.ok_or_else(|| Error::usage(format!("`{name}` in stack.toml is not a table")))
+}
+
+fn set(table: &mut dyn TableLike, key: &str, value: Value) {
+    let key = spelling(table, key);
+    match table.get_mut(&key).and_then(Item::as_value_mut) {
+        Some(old) => replace(old, value),
+        None => drop(table.insert(&key, Item::Value(value))),
+    }
+}
+
+fn replace(old: &mut Value, mut new: Value) {
+    *new.decor_mut() = old.decor().clone();
+    *old = new;
+}
+
+/// Puts `part` in place of what `entry` says about the same thing, if it says anything.
+fn absorb(entry: &mut Request, part: &Request) -> bool {
+    let mut found = false;
+    for (own, new) in [(&mut entry.roots, &part.roots), (&mut entry.constraints, &part.constraints)] {
+        for spec in own {
+            if let Some(new) = new.iter().find(|new| new.name == spec.name) {
+                // What is not said again stays: `add ucx +mt` keeps the version.
+                if new.demand.version.is_some() || new.demand.git.is_some() {
+                    (spec.demand.version, spec.demand.git) = (new.demand.version.clone(), new.demand.git.clone());
+                }
+                spec.demand.variants.extend(new.demand.variants.clone());
+                found = true;
+            }
+        }
+    }
+    let (own, new) = (&mut entry.settings, &part.settings);
+    if own.compiler.is_some() && new.compiler.is_some() || new.values.keys().any(|key| own.values.contains_key(key)) {
+        own.overlay(new.clone());
+        found = true;
+    }
+    found
+}
+
+/// Offers each entry to `change`, which says whether the entry concerned it. One that is left empty goes.
+fn rewrite(specs: &mut Array, mut change: impl FnMut(&mut Request) -> bool) -> Result<bool> {
+    let mut concerned = false;
+    for index in (0..specs.len()).rev() {
+        let Some(value) = specs.get_mut(index) else { continue };
+        let place = Text::typed(value.as_str().unwrap_or_default()).whole();
+        let mut entry = Request::parse(place.as_str(), &place)?;
+        let before = entry.to_string();
+        concerned |= change(&mut entry);
+        match entry.to_string() {
+            after if after == before => {}
+            after if after.is_empty() => take_out(specs, index),
+            after => replace(value, after.into()),
+        }
+    }
+    Ok(concerned)
+}
+
+fn raw(text: Option<&RawString>) -> String {
+    text.and_then(RawString::as_str).unwrap_or_default().to_owned()
+}
+
+/// Moves what follows the last entry to the end of the list, where it is when a comma follows that entry.
+fn gather_tail(specs: &mut Array) -> String {
+    let mut tail = String::new();
+    let has_comma = specs.trailing_comma();
+    if let Some(last) = specs.iter_mut().last().filter(|_| !has_comma) {
+        tail = raw(last.decor().suffix());
+        last.decor_mut().set_suffix("");
+    }
+    tail + &raw(Some(specs.trailing()))
+}
+
+fn push(specs: &mut Array, spec: String) {
+    let tail = gather_tail(specs);
+    let above = specs.iter().last().map(|last| raw(last.decor().prefix()));
+    let indent = above.as_ref().and_then(|above| above.rsplit_once('\n')).map(|(_, indent)| indent);
+    let (prefix, tail) = match (tail.rsplit_once('\n'), indent) {
+        // The comment at the end of the last entry's line stays on that line.
+        (Some((comments, end)), _) => (format!("{comments}\n{}", indent.unwrap_or("  ")), format!("\n{end}")),
+        (None, Some(indent)) => (format!("\n{indent}"), tail),
+        (None, None) => (if specs.is_empty() { "" } else { " " }.to_owned(), tail),
+    };
+    if specs.is_empty() {
+        specs.set_trailing_comma(tail.contains('\n'));
+    }
+    specs.push_formatted(Value::from(spec).decorated(prefix, ""));
+    specs.set_trailing(tail);
+}
+
+/// Removes an entry and the comment at the end of its line. Every other comment stays.
+fn take_out(specs: &mut Array, index: usize) {
+    let tail = gather_tail(specs);
+    specs.set_trailing(&tail);
+    let before = raw(specs.remove(index).decor().prefix());
+    let after = specs.get(index).map_or(tail, |next| raw(next.decor().prefix()));
+    let joined = match (before.rsplit_once('\n'), after.split_once('\n')) {
+        (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
+        (None, Some(_)) => after,
+        (None, None) if index == specs.len() => after,
+        (_, None) => before,
+    };
+    match specs.get_mut(index) {
+        Some(next) => next.decor_mut().set_prefix(joined),
+        None => specs.set_trailing(joined),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edited(before: &str, lane: Option<&str>, change: &str) -> String {
+        let mut editor = Editor::new(&Text::typed(before), lane.map(|lane| lane.parse().unwrap())).unwrap();
+        match change.strip_prefix('-') {
+            Some(name) => assert!(editor.remove(&name.parse().unwrap()).unwrap()),
+            None => editor.add(&Request::from_arguments(&[change.to_owned()]).unwrap()).unwrap(),
+        }
+        editor.finish()
+    }
+
+    #[test]
+    fn each_layout_of_a_list_is_kept() {
+        let cases = [
+            ("[]", "a", r#"["a"]"#),
+            ("[\n]", "a", "[\n  \"a\",\n]"),
+            ("[ 'a' ] # all", "b %gcc", "[ 'a', \"b\", \"%gcc\" ] # all"),
+            ("[\n    'a', # one\n]", "b", "[\n    'a', # one\n    \"b\",\n]"),
+            ("[\n\t'a' # one\n]", "b", "[\n\t'a', # one\n\t\"b\"\n]"),
+            ("['A@1 +x', 'b'] # all", "a ~x +y", "[\"a@1 ~x +y\", 'b'] # all"),
+            ("['A  @1']", "a", "['A  @1']"),
+            ("['a %gcc']", "%clang", "[\"a %clang\"]"),
+            ("['a', 'b', 'c']", "-a", "['b', 'c']"),
+            ("['a', 'b', 'c']", "-c", "['a', 'b']"),
+            ("['a b ^c']", "-b", "[\"a ^c\"]"),
+            ("[\n 'a', # one\n # all\n 'b', # two\n 'c', # three\n]", "-b", "[\n 'a', # one\n # all\n 'c', # three\n]"),
+            ("[\n 'a', # one\n 'b' # two\n]", "-b", "[\n 'a' # one\n]"),
+        ];
+        for (before, change, after) in cases {
+            assert_eq!(edited(&format!("specs = {before}\n"), None, change), format!("specs = {after}\n"));
+        }
+    }
+
+    #[test]
+    fn a_lane_is_found_however_it_is_written() {
+        let cases = [
+            ("[lanes.GPU] # x\nspecs = ['a']\n", "[lanes.GPU] # x\nspecs = ['a', \"b\"]\n"),
+            ("lanes.gpu.specs = ['a']\n", "lanes.gpu.specs = ['a', \"b\"]\n"),
+            ("specs = []\n", "specs = []\n\n[lanes.gpu]\nspecs = [\"b\"]\n"),
+        ];
+        for (before, after) in cases {
+            assert_eq!(edited(before, Some("gpu"), "b"), after);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! `stack.toml` as it is written. The comments on keys are the descriptions in the JSON schema.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::Text,
+        toml::Located,
+    },
+    spec::Name,
+};
+
+pub type Word = Located<String>;
+
+/// A table whose keys are names. They stay as typed here, so that `ucx` beside `UCX` is noticed.
+pub type Named<T> = BTreeMap<Word, T>;
+
+/// Declares the tables that share a lane's keys. serde's `flatten` would lose places and unknown keys.
+macro_rules! tables_with_lane_keys {
+    ({ $($(#[$doc:meta])* $key:ident: $type:ty,)* } { $($own:tt)* }) => {
+        /// One build of the project. It adds to the top of the file, and wins in a clash.
+        #[derive(Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        pub struct LaneTable { $($(#[$doc])* pub $key: $type,)* }
+
+        /// A stack project.
+        #[derive(Default, Deserialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+        pub struct ManifestFile { $($(#[$doc])* $key: $type,)* $($own)* }
+
+        impl ManifestFile {
+            pub(super) fn take_lane_keys(&mut self) -> LaneTable {
+                LaneTable { $($key: std::mem::take(&mut self.$key),)* }
+            }
+        }
+    };
+}
+
+tables_with_lane_keys! {
+    {
+        /// What the project needs, such as "ucx@1.15 +cuda" or "%gcc@12".
+        specs: Vec<Word>,
+        /// Folders of recipes that add to or replace the built-in ones.
+        recipes: Vec<Word>,
+        /// A fork, a ref or a working tree in place of a recipe's source.
+        sources: Named<Located<SourceTable>>,
+        /// Additions to a package's recipe.
+        packages: Named<PackageTable>,
+        /// Installations to use in place of a build: a prefix, or "auto".
+        externals: Named<Word>,
+        /// For each virtual, such as `mpi`, the providers to try first.
+        providers: Named<Providers>,
+        /// CMake variables for the project's own build.
+        cmake: BTreeMap<Word, Located<Scalar>>,
+        /// Variables for `stack env`, `stack run` and `stack shell`.
+        env: BTreeMap<Word, Located<Scalar>>,
+    }
+    {
+        /// The version of this file's format.
+        #[expect(dead_code, reason = "`toml::parse` checks it")]
+        format: Option<u32>,
+        /// A folder or URL that holds each package as NAME.git.
+        pub(super) git_mirror: Option<String>,
+        /// Shared binary caches, tried in order.
+        pub(super) remotes: Vec<String>,
+        /// The public keys whose signatures are accepted.
+        pub(super) trusted_keys: Vec<String>,
+        /// The builds of a CI matrix.
+        pub(super) lanes: Named<LaneTable>,
+    }
+}
+
+/// Where a package's source is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SourceTable {
+    /// The repository's URL; by default the recipe's. With no ref, its default branch is taken.
+    pub git: Option<Word>,
+    pub branch: Option<Word>,
+    pub tag: Option<Word>,
+    /// A commit's id, or the start of it.
+    pub commit: Option<Word>,
+    /// The number of a pull or merge request.
+    pub pr: Option<Located<u64>>,
+    /// A working tree, which is built as it is now.
+    pub path: Option<Word>,
+    /// The version that it counts as; by default the recipe's first branch.
+    pub version: Option<Word>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PackageTable {
+    /// Arguments of the configure step, after the recipe's.
+    pub args: Vec<Word>,
+    /// The build's variables.
+    pub env: BTreeMap<Word, Located<Scalar>>,
+    /// Files applied with `patch -p1`, after the recipe's.
+    pub patches: Vec<Word>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a package's name, or a list of them")]
+#[schemars(inline)]
+pub enum Providers {
+    One(Name),
+    Several(Vec<Name>),
+}
+
+impl Providers {
+    pub fn into_list(self) -> Vec<Name> {
+        match self {
+            Self::One(name) => vec![name],
+            Self::Several(names) => names,
+        }
+    }
+}
+
+/// A variable's value. A fraction is left out, since TOML reads `1.10` as `1.1`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string in quotes, a whole number, true or false")]
+#[schemars(inline)]
+pub enum Scalar {
+    Text(String),
+    Number(i64),
+    Switch(bool),
+}
+
+/// The table with each value as text, and a boolean as one of `[off, on]`.
+pub fn as_words(table: BTreeMap<Word, Located<Scalar>>, switch: [&str; 2]) -> BTreeMap<Word, Word> {
+    let word = |scalar| match scalar {
+        Scalar::Text(text) => text,
+        Scalar::Number(number) => number.to_string(),
+        Scalar::Switch(on) => switch[usize::from(on)].to_owned(),
+    };
+    table.into_iter().map(|(name, Located { value, span })| (name, Located { value: word(value), span })).collect()
+}
+
+pub fn by_name<T, U>(
+    table: Named<T>,
+    text: &Arc<Text>,
+    mut settle: impl FnMut(&Name, T) -> Result<U>,
+) -> Result<BTreeMap<Name, U>> {
+    let mut named = BTreeMap::new();
+    for (key, value) in table {
+        let place = key.place(text);
+        let name: Name = key.value.parse().map_err(|error: Error| error.at(&place))?;
+        if named.insert(name.clone(), settle(&name, value)?).is_some() {
+            return Err(Error::usage(format!("`{name}` is given twice, since names ignore case"))
+                .at(&place)
+                .help("join the two"));
+        }
+    }
+    Ok(named)
+}

@@ -1,0 +1,96 @@
+//! The folder that holds a project, and the files that stack keeps in it.
+
+use std::{
+    fs::Permissions,
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        files,
+        lock::{Lock, Locks},
+    },
+    spec::Name,
+};
+
+#[derive(Clone, Debug)]
+pub struct Folder(PathBuf);
+
+impl Folder {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// The nearest project at or above `start`.
+    pub fn find(start: &Path) -> Option<Self> {
+        // A link that leads nowhere still marks the project, so that the one above is not taken by mistake.
+        start.ancestors().map(|path| Self(path.to_owned())).find(|folder| folder.manifest().symlink_metadata().is_ok())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn manifest(&self) -> PathBuf {
+        self.0.join("stack.toml")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.0.join("stack.lock")
+    }
+
+    /// The folder of what is written for this machine, made so that git ignores it.
+    pub fn generated(&self) -> Result<PathBuf> {
+        let folder = self.0.join(".stack");
+        if !folder.join(".gitignore").exists() {
+            files::write_whole(&folder.join(".gitignore"), "*\n")?;
+        }
+        Ok(folder)
+    }
+
+    pub fn toolchain_file(&self, lane: &Name) -> PathBuf {
+        self.0.join(".stack").join(lane.as_str()).join("toolchain.cmake")
+    }
+
+    /// Keeps other commands from changing the manifest and the lock.
+    pub fn hold(&self, locks: Locks, on_wait: impl FnOnce(&str)) -> Result<Lock> {
+        locks.exclusive(&self.generated()?.join(".editing"), on_wait)
+    }
+
+    /// Replaces files that people keep. All are written before any is moved into place, so a full disk changes none.
+    /// Each keeps its permissions, its kind of line ends and its byte order mark, and a link stays a link.
+    pub fn replace(changes: &[(PathBuf, String)]) -> Result<()> {
+        let mut drafts = Vec::new();
+        for (path, content) in changes {
+            let path = path.canonicalize().unwrap_or_else(|_| path.clone());
+            let draft = || {
+                let mut draft = (tempfile::Builder::new().permissions(Permissions::from_mode(0o666)))
+                    .tempfile_in(path.parent().unwrap_or(&path))?;
+                if let Ok(old) = path.metadata() {
+                    draft.as_file().set_permissions(old.permissions())?;
+                }
+                draft.write_all(in_the_manner_of(&std::fs::read(&path).unwrap_or_default(), content).as_bytes())?;
+                draft.as_file().sync_all().map(|()| draft)
+            };
+            drafts.push((draft().map_err(files::failed("write", &path))?, path));
+        }
+        for (draft, path) in drafts {
+            draft.persist(&path).map_err(files::failed("write", &path))?;
+        }
+        Ok(())
+    }
+
+    pub fn missing(start: &Path) -> Error {
+        Error::usage(format!("there is no stack.toml in {} or above it", start.display()))
+            .help("`stack init` starts a project here")
+    }
+}
+
+fn in_the_manner_of(old: &[u8], content: &str) -> String {
+    let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+    let first_line = old.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
+    mark.to_owned() + &content.replace('\n', if first_line.ends_with(b"\r\n") { "\r\n" } else { "\n" })
+}

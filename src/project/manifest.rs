@@ -1,0 +1,75 @@
+//! `stack.toml`, checked, with the top of the file worked into each lane.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{DEFAULT_LANE, Folder, Lane, ManifestFile, file, url_or_path};
+use crate::{
+    base::{
+        environ::Environ,
+        error::{Error, Result},
+        limits,
+        text::Text,
+        toml,
+    },
+    spec::Name,
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    pub folder: Folder,
+    pub git_mirror: Option<String>,
+    pub remotes: Vec<String>,
+    pub trusted_keys: Vec<String>,
+    /// The default lane is always among them.
+    pub lanes: BTreeMap<Name, Lane>,
+}
+
+impl Manifest {
+    pub fn load(folder: Folder, environ: &Environ) -> Result<Self> {
+        let text = Text::read(&folder.manifest(), limits::FILE_BYTES)?;
+        Self::parse(folder, &text, environ)
+    }
+
+    pub fn parse(folder: Folder, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
+        let mut file: ManifestFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
+            Some(marker) => Error::usage("stack.toml has merge-conflict markers")
+                .at(&text.place(marker))
+                .help("keep the lines that you want and remove the markers, then run `stack lock`"),
+            None => error,
+        })?;
+        let dir = folder.path();
+        let top = Lane::new(file.take_lane_keys(), text, dir, environ)?;
+        let lane = |_: &Name, table| Ok(top.clone().overlay(Lane::new(table, text, dir, environ)?));
+        let mut lanes = file::by_name(file.lanes, text, lane)?;
+        lanes.entry(DEFAULT_LANE.parse()?).or_insert(top);
+        Ok(Self {
+            git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, dir, environ)),
+            remotes: file.remotes.iter().map(|remote| url_or_path(remote, dir, environ)).collect(),
+            trusted_keys: file.trusted_keys,
+            lanes,
+            folder,
+        })
+    }
+
+    pub fn lane(&self, name: &Name) -> Result<&Lane> {
+        self.lanes.get(name).ok_or_else(|| {
+            let names: Vec<&str> = self.lanes.keys().map(Name::as_str).collect();
+            Error::usage(format!("{} has no lane `{name}`", self.folder.manifest().display()))
+                .suggest(name.as_str(), &names)
+                .help(format!("its lanes are {}", names.join(", ")))
+        })
+    }
+}
+
+/// The line with which git opens a conflict.
+pub(super) fn conflict_marker(text: &Text) -> Option<std::ops::Range<usize>> {
+    let markers = ["<<<<<<<", "=======", ">>>>>>>"];
+    let mut start = 0;
+    text.content.split_inclusive('\n').find_map(|line| {
+        start += line.len();
+        let span = start - line.len()..start - line.len() + line.trim_end().len();
+        markers.iter().any(|marker| line.starts_with(marker)).then_some(span)
+    })
+}
