@@ -6,6 +6,7 @@ mod base;
 mod process;
 mod project;
 mod recipe;
+mod remote;
 mod resolve;
 mod source;
 mod spec;

@@ -22,3 +22,7 @@ pub const SUBMODULE_DEPTH: usize = 16;
 pub const UNPACKED_BYTES: u64 = 200 << 30;
 /// Entries of an archive.
 pub const UNPACKED_FILES: u64 = 2_000_000;
+/// Bytes of a record on a remote.
+pub const RECORD_BYTES: u64 = 3 << 20;
+/// Bytes of the list of files in a remote's archive.
+pub const FILE_LIST_BYTES: u64 = 1 << 30;

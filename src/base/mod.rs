@@ -7,6 +7,7 @@ pub mod event;
 pub mod files;
 pub mod limits;
 pub mod lock;
+pub mod parallel;
 pub mod pattern;
 pub mod suggest;
 pub mod text;

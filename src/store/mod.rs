@@ -6,14 +6,20 @@
 //! | `PADDING/opt/FOLDER`, `PADDING/build/FOLDER` | The prefix and its build directory, under the padded root |
 //! | `entries/NAME/FOLDER.json`, `manifests/FOLDER.json`, `logs/FOLDER.log` | What it is, its files, and how its build went |
 //! | `locks/`, `leases/` | Who writes a prefix, and who uses one |
+//! | `projects/`, `trash/` | What `gc` keeps for each project, and what it is removing |
 //!
 //! A prefix is whole or absent: its link is made last and removed first.
 
 pub mod elf;
 mod entry;
+mod eviction;
+mod gc;
 mod lease;
 mod manifest;
+mod projects;
+mod relocate;
 mod root;
+mod verify;
 
 use std::{
     io,
@@ -21,8 +27,10 @@ use std::{
 };
 
 pub use entry::{Entry, Input, Key};
+pub use eviction::{Budget, Collected, Item};
 pub use lease::Lease;
 pub use manifest::{Content, FileRecord, Manifest};
+pub use relocate::{Broken, Relocated, open_plain};
 pub use root::Root;
 
 use crate::{

@@ -50,6 +50,11 @@ impl Root {
         self.0.rsplit_once('/').map_or("", |(cache, _)| cache)
     }
 
+    /// Whether a folder of this name is the root of a cache directory of some length.
+    pub(super) fn is_padding(name: &str) -> bool {
+        name.len() >= LEAST_PADDING && PADDING.starts_with(name)
+    }
+
     pub(super) fn padding(&self) -> &str {
         &self.0[self.cache().len() + 1..]
     }

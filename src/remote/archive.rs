@@ -1,0 +1,188 @@
+//! A prefix as one zstd tar: `manifest.json`, then `prefix/PATH` for each plain file, with zeros in place of each root.
+//!
+//! Folders, links and modes come from the manifest alone. Both directions stream.
+
+use std::{
+    io::{self, BufWriter, Read, Write},
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::record::{Blob, Record};
+use crate::{
+    base::{
+        digest::{Digest, Hasher},
+        limits,
+    },
+    store::{Broken, Content, Manifest, Relocated, Root, open_plain},
+};
+
+const MANIFEST: &str = "manifest.json";
+const LEVEL: i32 = 5;
+/// Room for one member's headers, its long name included.
+const HEADER_BYTES: u64 = 8 << 10;
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    /// Gives each push an archive of its own. So `gc` never removes one that a push counts on, and a push can mend an
+    /// entry on a server that will not replace a blob.
+    push: String,
+    #[serde(flatten)]
+    manifest: Manifest,
+}
+
+/// Gives the archive and its manifest. Fails with [`io::ErrorKind::InvalidData`] if a file is not as listed.
+pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) -> io::Result<(Blob, Blob)> {
+    let contents = Contents { push: format!("{:016x}", getrandom::u64().map_err(io::Error::other)?), manifest };
+    let listing = serde_json::to_vec(&contents)?;
+    let mut encoder = zstd::Encoder::new(Measured::new(into), LEVEL)?;
+    encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4) as u32))?;
+    let mut tar = tar::Builder::new(BufWriter::with_capacity(256 << 10, encoder));
+    tar.append_data(&mut header(listing.len() as u64, false, SystemTime::UNIX_EPOCH), MANIFEST, &listing[..])?;
+    for file in &contents.manifest.files {
+        if let Content::File { size, executable, .. } = file.content {
+            let (source, modified) =
+                open_plain(prefix, file).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
+            let blanked = Relocated::new(source, file, Some(root), None).expect("it is a file");
+            tar.append_data(&mut header(size, executable, modified), member(&file.path), blanked)?;
+        }
+    }
+    let archive = tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?.finish();
+    Ok((archive, Blob { digest: Digest::of(&listing), size: listing.len() as u64 }))
+}
+
+/// Fills the empty folder `prefix`. Only a success means that all of it is what the record promises.
+pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) -> Result<Manifest, Broken> {
+    let mut source = Measured::new(source.take(record.archive.size.saturating_add(1)));
+    let manifest = {
+        let room = std::cell::Cell::new(record.manifest.size.saturating_add(HEADER_BYTES));
+        let decoder = zstd::Decoder::new(&mut source).map_err(Broken::Source)?;
+        let mut tar = tar::Archive::new(Rationed { source: decoder, room: &room });
+        let mut members = tar.entries().map_err(Broken::Source)?;
+        let mut next = |name: &str| {
+            let found = members.next().unwrap_or_else(|| Err(invalid(format!("it lacks {name:?}"))))?;
+            if !found.header().entry_type().is_file() || *found.path_bytes() != *name.as_bytes() {
+                return Err(invalid(format!("it holds {:?} in place of the file {name:?}", found.path()?)));
+            }
+            Ok(found)
+        };
+        let manifest =
+            next(MANIFEST).and_then(|found| read_manifest(found, &record.manifest)).map_err(Broken::Source)?;
+        manifest.fill(prefix, None, root, |file| {
+            room.set(HEADER_BYTES);
+            let found = next(&member(&file.path))?;
+            room.set(found.size());
+            let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(found.header().mtime()?.min(1 << 33));
+            Ok((found, modified))
+        })?;
+        manifest
+    };
+    source.confirm(&record.archive).map_err(Broken::Source)?;
+    Ok(manifest)
+}
+
+/// Reads an archive to its end, to see that it is the one that `blob` names.
+pub fn confirm(source: impl Read, blob: &Blob) -> io::Result<()> {
+    Measured::new(source.take(blob.size.saturating_add(1))).confirm(blob)
+}
+
+fn read_manifest(member: impl Read, blob: &Blob) -> io::Result<Manifest> {
+    if blob.size > limits::FILE_LIST_BYTES {
+        return Err(invalid(format!(
+            "its manifest is over the limit of {}",
+            bytesize::ByteSize(limits::FILE_LIST_BYTES)
+        )));
+    }
+    let mut listing = Vec::new();
+    member.take(blob.size).read_to_end(&mut listing)?;
+    if Digest::of(&listing) != blob.digest {
+        return Err(invalid("its manifest does not have the digest that the record gives"));
+    }
+    serde_json::from_slice(&listing).map_err(invalid)
+}
+
+fn member(path: &str) -> String {
+    format!("prefix/{path}")
+}
+
+fn header(size: u64, executable: bool, modified: SystemTime) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::Regular);
+    header.set_size(size);
+    header.set_mode(if executable { 0o755 } else { 0o644 });
+    header.set_uid(0);
+    header.set_gid(0);
+    header.set_mtime(modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs());
+    header
+}
+
+fn invalid(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why)
+}
+
+/// Ends early, so that a header cannot make the tar reader hold a name of any length.
+struct Rationed<'a, R> {
+    source: R,
+    room: &'a std::cell::Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = (&mut self.source).take(self.room.get()).read(buffer)?;
+        self.room.set(self.room.get() - count as u64);
+        Ok(count)
+    }
+}
+
+/// Takes the digest and the size of what passes through.
+struct Measured<T> {
+    inner: T,
+    hasher: Hasher,
+    size: u64,
+}
+
+impl<T> Measured<T> {
+    fn new(inner: T) -> Self {
+        Self { inner, hasher: Hasher::default(), size: 0 }
+    }
+
+    fn note(&mut self, bytes: &[u8]) -> usize {
+        self.hasher.update(bytes);
+        self.size += bytes.len() as u64;
+        bytes.len()
+    }
+
+    fn finish(self) -> Blob {
+        Blob { digest: self.hasher.finish(), size: self.size }
+    }
+}
+
+impl<R: Read> Measured<R> {
+    fn confirm(mut self, blob: &Blob) -> io::Result<()> {
+        io::copy(&mut self, &mut io::sink())?;
+        if self.finish() != *blob {
+            return Err(invalid("it does not have the digest that the record gives"));
+        }
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for Measured<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        Ok(self.note(&buffer[..count]))
+    }
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.inner.write(bytes)?;
+        Ok(self.note(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}

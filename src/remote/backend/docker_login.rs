@@ -1,0 +1,77 @@
+//! Finds the login that `docker login` saved for a registry.
+
+use std::{
+    collections::BTreeMap,
+    io::{Seek, Write},
+    process::{Command, Stdio},
+};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use oci_client::secrets::RegistryAuth;
+use serde::Deserialize;
+
+use super::{Fault, Outcome, network::Network};
+use crate::base::{environ::Environ, limits, text::Text};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Config {
+    auths: BTreeMap<String, Saved>,
+    cred_helpers: BTreeMap<String, String>,
+    creds_store: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Saved {
+    /// `USER:PASSWORD` in base 64.
+    auth: String,
+    #[serde(alias = "Username")]
+    username: String,
+    #[serde(alias = "Secret")]
+    password: String,
+    identitytoken: String,
+    registrytoken: String,
+}
+
+pub fn find(registry: &str, environ: &Environ, network: Network) -> Outcome<RegistryAuth> {
+    let path = environ.absolute(environ.get("DOCKER_CONFIG").unwrap_or("~/.docker")).join("config.json");
+    if !path.exists() {
+        return Ok(RegistryAuth::Anonymous);
+    }
+    let text = Text::read(&path, limits::FILE_BYTES).map_err(|error| Fault::Down(error.to_string()))?;
+    // The parser's own message could quote a password.
+    let mut config: Config = serde_json::from_str(&text.content).map_err(|cause| {
+        Fault::Down(format!("{} is not a Docker login file, from line {} on", path.display(), cause.line()))
+    })?;
+    let server = config.auths.keys().find(|server| host_of(server) == host_of(registry)).cloned();
+    let helper = config.cred_helpers.remove(registry).or(config.creds_store);
+    let helped = helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
+    let saved = helped.or_else(|| config.auths.remove(&server?)).unwrap_or_default();
+    let pair = STANDARD.decode(&saved.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let (user, password) = pair.split_once(':').unwrap_or((&saved.username, &saved.password));
+    let password = if saved.identitytoken.is_empty() { password } else { &saved.identitytoken };
+    Ok(if !saved.registrytoken.is_empty() && saved.registrytoken.bytes().all(|byte| byte.is_ascii_graphic()) {
+        RegistryAuth::Bearer(saved.registrytoken)
+    } else if password.is_empty() {
+        RegistryAuth::Anonymous
+    } else {
+        RegistryAuth::Basic(user.to_owned(), password.to_owned())
+    })
+}
+
+/// None if the helper has no login for this server, since a public repository needs none.
+fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -> Option<Saved> {
+    let mut question = tempfile::tempfile().ok()?;
+    question.write_all(server.as_bytes()).and_then(|()| question.rewind()).ok()?;
+    let mut command = Command::new(environ.which(&format!("docker-credential-{helper}"))?);
+    command.arg("get").stdin(question).stderr(Stdio::null());
+    let answer = network.ask(async { Ok(tokio::process::Command::from(command).kill_on_drop(true).output().await) });
+    serde_json::from_slice(&answer.ok()?.ok()?.stdout).ok()
+}
+
+/// Old entries are URLs, and Docker Hub goes by several names.
+fn host_of(server: &str) -> &str {
+    let host = server.split_once("://").map_or(server, |(_, rest)| rest).split('/').next().unwrap_or(server);
+    if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host }
+}

@@ -1,0 +1,117 @@
+//! Ed25519 keys as people copy them. No message repeats what was given, since it may be a secret.
+
+use std::fmt;
+
+use ed25519_dalek::{Signature, Signer, VerifyingKey};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{
+    environ::Environ,
+    error::{Error, Result},
+    limits,
+    text::Text,
+};
+
+const PUBLIC: &str = "stack-public-";
+const SECRET: &str = "stack-secret-";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PublicKey(VerifyingKey);
+
+pub struct SigningKey(ed25519_dalek::SigningKey);
+
+impl PublicKey {
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.to_ascii_lowercase().contains(SECRET) {
+            return Err(Error::usage("this is a signing key, which must stay secret")
+                .help(format!("give its public key, which starts with `{PUBLIC}`")));
+        }
+        let key = decode(text, PUBLIC).and_then(|bytes| VerifyingKey::from_bytes(&bytes).ok());
+        key.map(Self).ok_or_else(|| not_a_key("public", PUBLIC))
+    }
+
+    /// The keys in a variable: keys, or files of keys, with commas or white space between them.
+    pub fn from_variable(environ: &Environ, name: &str) -> Result<Vec<Self>> {
+        let read = || {
+            let value = in_file(environ, environ.get(name).unwrap_or_default())?;
+            let texts = words(&value).map(|word| in_file(environ, word)).collect::<Result<Vec<_>>>()?;
+            texts.iter().flat_map(|text| words(text)).map(Self::parse).collect::<Result<Vec<_>>>()
+        };
+        read().map_err(|error| error.context(name))
+    }
+
+    pub(super) fn signed(&self, message: &[u8], signature: &str) -> bool {
+        let signature = hex::decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+        signature.is_some_and(|signature| self.0.verify_strict(message, &signature).is_ok())
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{PUBLIC}{}", hex::encode(self.0.as_bytes()))
+    }
+}
+
+impl TryFrom<String> for PublicKey {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::parse(&text)
+    }
+}
+
+impl From<PublicKey> for String {
+    fn from(key: PublicKey) -> Self {
+        key.to_string()
+    }
+}
+
+impl SigningKey {
+    pub fn generate() -> Result<Self> {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(std::io::Error::other)?;
+        Ok(Self(ed25519_dalek::SigningKey::from_bytes(&seed)))
+    }
+
+    /// The key in a variable, or in the file that it names.
+    pub fn from_variable(environ: &Environ, name: &str) -> Result<Option<Self>> {
+        let read = |value| {
+            let seed = decode(&in_file(environ, value)?, SECRET).ok_or_else(|| not_a_key("signing", SECRET))?;
+            Ok(Self(ed25519_dalek::SigningKey::from_bytes(&seed)))
+        };
+        environ.get(name).map(read).transpose().map_err(|error: Error| error.context(name))
+    }
+
+    pub fn public(&self) -> PublicKey {
+        PublicKey(self.0.verifying_key())
+    }
+
+    pub fn reveal(&self) -> String {
+        format!("{SECRET}{}", hex::encode(self.0.to_bytes()))
+    }
+
+    pub(super) fn sign(&self, message: &[u8]) -> String {
+        hex::encode(self.0.sign(message).to_bytes())
+    }
+}
+
+fn decode(text: &str, start: &str) -> Option<[u8; 32]> {
+    let text = text.trim_start_matches('\u{feff}').trim().to_ascii_lowercase();
+    hex::decode(text.strip_prefix(start)?).ok()?.try_into().ok()
+}
+
+fn not_a_key(kind: &str, start: &str) -> Error {
+    Error::usage(format!("this is not a {kind} key, which is `{start}` and 64 hexadecimal digits"))
+        .help("`stack cache keygen` makes a pair; a variable may also name a file that holds the key")
+}
+
+/// The text of the file that `value` names, or else `value`.
+fn in_file(environ: &Environ, value: &str) -> Result<String> {
+    let path = environ.absolute(value.trim());
+    Ok(if path.is_file() { Text::read(&path, limits::FILE_BYTES)?.content.clone() } else { value.to_owned() })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty())
+}

@@ -1,0 +1,205 @@
+//! Looks prefixes up on the remotes, and brings them into the store.
+
+use std::io;
+
+use super::{
+    Connection, Remotes, archive,
+    backend::{Fault, Slot},
+    record::{FORMAT, Record, Signed, Unreadable},
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        files,
+        lock::Lock,
+    },
+    spec::Name,
+    store::{Broken, Entry, Key},
+};
+
+const MEND: &str = "`stack cache push` on a machine that has the prefix mends it";
+
+/// A record that passed, and where it is.
+#[derive(Clone, Debug)]
+pub struct Hit {
+    remote: usize,
+    slot: Slot,
+    record: Record,
+}
+
+impl Hit {
+    pub fn entry(&self) -> &Entry {
+        &self.record.entry
+    }
+}
+
+/// Why remotes did not serve a prefix. One that simply lacks it adds nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Miss(pub Vec<String>);
+
+/// What a remote has for a prefix under this machine's root.
+pub(super) enum Found {
+    Nothing,
+    Record(Box<Signed>),
+    Unreadable(Unreadable),
+    /// Only a prefix that is tied to another root, and why.
+    Immovable(String),
+}
+
+impl Remotes {
+    /// The first remote with a record that passes.
+    pub fn find(&self, key: &Key) -> Result<Hit, Miss> {
+        let mut miss = Miss::default();
+        self.find_from(0, key, &mut miss).ok_or(miss)
+    }
+
+    fn find_from(&self, first: usize, key: &Key, miss: &mut Miss) -> Option<Hit> {
+        self.connections.iter().enumerate().skip(first).find_map(|(remote, connection)| {
+            let found = self.ask(connection, key).map_err(|reason| miss.0.push(reason)).ok()?;
+            found.map(|(slot, record)| Hit { remote, slot, record })
+        })
+    }
+
+    fn ask(&self, connection: &Connection, key: &Key) -> Result<Option<(Slot, Record)>, String> {
+        let (address, label) = (&connection.address, key.label());
+        if self.options.offline && address.is_network() {
+            return Err(format!("`--offline` leaves out the remote {address}"));
+        }
+        if let Some(bar) = self.options.trust.bars(address.is_network()) {
+            return Err(connection.complain(bar));
+        }
+        let (slot, found) =
+            self.look(connection, key).map_err(|fault| connection.complain(Error::other(fault.to_string())))?;
+        let trouble = match found {
+            Found::Nothing => return Ok(None),
+            Found::Immovable(why) => return Err(format!("the remote {address} has it, but {why}")),
+            Found::Unreadable(Unreadable::Newer(format)) => {
+                Error::newer_format(format_args!("the record of {label}"), format, FORMAT)
+            }
+            Found::Unreadable(Unreadable::Garbage) => {
+                Error::other(format!("the record of {label} is damaged")).help(MEND)
+            }
+            Found::Record(signed) => match self.options.trust.refuses(&signed, address.is_network()) {
+                None => return Ok(Some((slot, signed.record))),
+                Some(why) => Error::other(format!("the record of {label} is refused: {why}"))
+                    .help("push it again with a trusted STACK_SIGNING_KEY, or add its key to STACK_TRUSTED_KEYS"),
+            },
+        };
+        Err(connection.complain(trouble))
+    }
+
+    /// The slot that serves this machine's root, and what is in it.
+    pub(super) fn look(&self, connection: &Connection, key: &Key) -> Result<(Slot, Found), Fault> {
+        let read = |slot: Slot| {
+            let found = match connection.read(|backend| backend.read(&slot))?.as_deref().map(Signed::parse) {
+                None => Found::Nothing,
+                Some(Err(unreadable)) => Found::Unreadable(unreadable),
+                // A true record in another's place would be a wrong hit.
+                Some(Ok(signed)) if signed.record.entry.key != *key => Found::Unreadable(Unreadable::Garbage),
+                Some(Ok(signed)) => match signed.record.entry.tie_elsewhere(&self.store.root) {
+                    Some(why) => Found::Immovable(why),
+                    None => Found::Record(Box::new(signed)),
+                },
+            };
+            Ok((slot, found))
+        };
+        match read(Slot::of(&key.hash))? {
+            (_, Found::Immovable(why)) => match read(Slot::under_root(&key.hash, &self.store.root))? {
+                (slot, Found::Nothing) => Ok((slot, Found::Immovable(why))),
+                other => Ok(other),
+            },
+            other => Ok(other),
+        }
+    }
+
+    /// Publishes a prefix from the remote of `hit`, or else from a later one. An error is this machine's own.
+    pub fn restore(&self, hit: &Hit, held: &Lock) -> Result<Result<Entry, Miss>> {
+        let key = &hit.entry().key;
+        let (mut next, mut miss) = (Some(hit.clone()), Miss::default());
+        while let Some(hit) = next {
+            let connection = &self.connections[hit.remote];
+            let outcome = self.bring(connection, &hit.record, held);
+            if !matches!(outcome, Ok(Ok(_))) {
+                files::remove(&self.store.prefix(key))?;
+            }
+            match outcome? {
+                Ok(entry) => {
+                    mark_used(connection, &hit.slot);
+                    return Ok(Ok(entry));
+                }
+                Err(trouble) => miss.0.push(connection.complain(trouble)),
+            }
+            next = self.find_from(hit.remote + 1, key, &mut miss);
+        }
+        Ok(Err(miss))
+    }
+
+    fn bring(&self, connection: &Connection, record: &Record, held: &Lock) -> Result<Result<Entry, Error>> {
+        let key = &record.entry.key;
+        let mut is_retry = false;
+        let unpacked = connection.read(|backend| {
+            let Some(source) = backend.download(&record.archive)? else {
+                return Ok(Err(Broken::Source(io::Error::other("it is missing"))));
+            };
+            let prefix = self.store.begin(key, held).map_err(Broken::Target);
+            let unpacked = prefix.and_then(|prefix| archive::unpack(source, record, &prefix, &self.store.root));
+            match unpacked.as_ref().err().and_then(transfer_fault) {
+                // One that breaks off twice says more about this archive than about the remote.
+                Some(Fault::Passing(_)) if std::mem::replace(&mut is_retry, true) => Ok(unpacked),
+                Some(fault) => Err(fault),
+                None => Ok(unpacked),
+            }
+        });
+        match unpacked {
+            Ok(Ok(manifest)) => {
+                let entry = Entry { root: self.store.root.clone(), ..record.entry.clone() };
+                self.store.publish(&entry, &manifest, held).map(|()| Ok(entry))
+            }
+            Ok(Err(Broken::Target(error))) => Err(error.context(format_args!("cannot restore {}", key.label()))),
+            Ok(Err(Broken::Source(cause))) => {
+                connection.note_damaged(&record.archive);
+                let cause = cause.to_string().replace(char::is_control, " ");
+                Ok(Err(Error::other(format!("the archive of {} is damaged: {cause}", key.label())).help(MEND)))
+            }
+            Err(fault) => Ok(Err(Error::other(fault.to_string()))),
+        }
+    }
+
+    /// Whether `hit` is on the remote that is written to, with its archive. Downloads nothing.
+    pub fn is_on_target(&self, hit: &Hit) -> bool {
+        let connection = &self.connections[hit.remote];
+        let is_there = hit.remote == 0 && connection.read(|backend| backend.has(&hit.record.archive)).unwrap_or(false);
+        if is_there {
+            mark_used(connection, &hit.slot);
+        }
+        is_there
+    }
+
+    /// What each remote was last given of a package, to explain a miss. Trouble is passed over.
+    pub fn latest(&self, name: &Name) -> Vec<Entry> {
+        let ask = |connection: &Connection| {
+            let (is_network, trust) = (connection.address.is_network(), &self.options.trust);
+            if (self.options.offline && is_network) || trust.bars(is_network).is_some() {
+                return None;
+            }
+            let signed = Signed::parse(&connection.read(|backend| backend.read(&Slot::latest(name))).ok()??).ok()?;
+            let passes = trust.refuses(&signed, is_network).is_none() && signed.record.entry.key.name == *name;
+            passes.then_some(signed.record.entry)
+        };
+        self.connections.iter().filter_map(ask).collect()
+    }
+}
+
+pub(super) fn mark_used(connection: &Connection, slot: &Slot) {
+    let _ = connection.read(|backend| {
+        backend.mark_used(slot);
+        Ok(())
+    });
+}
+
+fn transfer_fault(broken: &Broken) -> Option<Fault> {
+    match broken {
+        Broken::Source(cause) => cause.get_ref()?.downcast_ref().cloned(),
+        Broken::Target(_) => None,
+    }
+}

@@ -1,0 +1,97 @@
+//! Whose records are believed, and which projects' keys the user has accepted.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{PublicKey, record::Signed};
+use crate::base::{
+    digest::Digest,
+    environ::Environ,
+    error::{Error, Result},
+    files,
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Default)]
+pub struct Trust {
+    pub keys: Vec<PublicKey>,
+    pub allow_unsigned: bool,
+    /// The project asks for signatures, by keys that the user has not accepted.
+    pub has_unaccepted: bool,
+    /// The key that this command signs with.
+    pub own: Option<PublicKey>,
+}
+
+impl Trust {
+    fn takes_unsigned(&self, is_network: bool) -> bool {
+        self.keys.is_empty() && (self.allow_unsigned || !(is_network || self.has_unaccepted))
+    }
+
+    /// Why no record of a remote could pass, so that asking it is of no use.
+    pub(super) fn bars(&self, is_network: bool) -> Option<Error> {
+        if self.takes_unsigned(is_network) || !self.keys.is_empty() || self.own.is_some() {
+            return None;
+        }
+        Some(if self.has_unaccepted {
+            Error::other("the project's `trusted-keys` have not been accepted")
+                .help("answer the question in a terminal, or pass `--accept-keys`")
+        } else {
+            Error::other("no key is trusted, so its signatures cannot be checked")
+                .help("set STACK_TRUSTED_KEYS, or pass `--allow-unsigned`")
+        })
+    }
+
+    /// Why a record does not pass, if so.
+    pub(super) fn refuses(&self, signed: &Signed, is_network: bool) -> Option<String> {
+        let mut keys = self.keys.iter().chain(&self.own);
+        if self.takes_unsigned(is_network) || keys.clone().any(|key| signed.is_by(key)) {
+            return None;
+        }
+        Some(match signed.claimed_signer() {
+            None => "it has no signature, and only those of trusted keys pass".to_owned(),
+            Some(signer) if keys.any(|key| key == signer) => "its signature is wrong".to_owned(),
+            Some(signer) => format!("its signature is by {signer}, which is not a trusted key"),
+        })
+    }
+}
+
+/// The keys that the user accepted for one project. They are kept outside the cache, which others may share.
+pub struct Accepted {
+    path: Option<PathBuf>,
+    note: Note,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    format: u32,
+    #[serde(default)]
+    project: String,
+    #[serde(default)]
+    keys: Vec<PublicKey>,
+}
+
+impl Accepted {
+    pub fn of(project: &Path, environ: &Environ) -> Result<Self> {
+        let project = project.to_string_lossy().into_owned();
+        let name = format!("accepted-keys/{}.json", Digest::of(&project).short());
+        let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|folder| folder.join(name));
+        let note = path.as_deref().and_then(|path| files::read_json::<Note>(path).ok());
+        if let Some(note) = note.as_ref().filter(|note| note.format > FORMAT) {
+            return Err(Error::newer_format("the list of accepted keys", note.format, FORMAT));
+        }
+        let keys = note.filter(|note| note.project == project).map(|note| note.keys).unwrap_or_default();
+        Ok(Self { path, note: Note { format: FORMAT, project, keys } })
+    }
+
+    pub fn has(&self, key: &PublicKey) -> bool {
+        self.note.keys.contains(key)
+    }
+
+    pub fn add(mut self, keys: &[PublicKey]) -> Result<()> {
+        self.note.keys.extend_from_slice(keys);
+        let path = self.path.ok_or_else(|| Error::other("neither HOME nor XDG_STATE_HOME is set"))?;
+        files::write_json(&path, &self.note)
+    }
+}
