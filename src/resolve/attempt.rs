@@ -14,6 +14,7 @@ use super::{
 use crate::{
     base::error::{Error, Result},
     recipe::Catalog,
+    spec::Spec,
 };
 
 pub fn resolve(question: &Question, catalog: &Catalog, tags: &dyn Tags) -> Result<Graph> {
@@ -42,7 +43,7 @@ impl Resolver<'_> {
         let mut cycles = Vec::new();
         loop {
             let encoding = Encoding::new(self.question, &scope, &asks, &self.tagged, &cycles);
-            let mut faults = asks.requested().flat_map(|ask| Some(encoding.faults(ask.target?, &ask.spec.demand)));
+            let mut faults = asks.requested().flat_map(|ask| Some(encoding.faults(ask.target?, ask.spec)));
             if let Some(fault) = faults.find_map(|faults| faults.into_iter().next()) {
                 return Err(fault);
             }
@@ -105,7 +106,7 @@ fn is_met(encoding: &Encoding<'_>, solution: &Solution, ask: AskId) -> bool {
     ask.target.is_some_and(|id| solution.holds(&encoding.fitting_versions(id, &ask.spec.demand)))
 }
 
-fn changed(spec: &crate::spec::Spec) -> Error {
+fn changed(spec: &Spec) -> Error {
     Error::other(format!("the recipe of `{}` changed while it was read", spec.name)).help("run the command again")
 }
 

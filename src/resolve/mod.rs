@@ -10,6 +10,8 @@ mod question;
 mod refusal;
 mod scope;
 mod solver;
+#[cfg(test)]
+mod tests;
 mod versions;
 
 pub use attempt::resolve;

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     base::error::Result,
     recipe::{Recipe, Source},
-    spec::{Demand, Name, Version, VersionReq},
+    spec::{Demand, GitRef, Name, Version, VersionReq},
 };
 
 /// What the tags gave for each demand that no listed version meets.
@@ -39,7 +39,7 @@ pub struct Candidate {
 impl Candidate {
     pub fn fits(&self, demand: &Demand, source: Option<&Source>) -> bool {
         let Some(version) = self.choice.version() else { return true };
-        let same_ref = |git: &crate::spec::GitRef| {
+        let same_ref = |git: &GitRef| {
             matches!(&self.choice, Choice::Ref { reference, .. } if *reference == git.reference)
                 && git.counts_as.as_ref().or(source.map(Source::unreleased_version)) == Some(version)
         };

@@ -2,6 +2,8 @@
 
 mod name;
 mod parse;
+#[cfg(test)]
+mod properties;
 mod range;
 mod request;
 mod settings;

@@ -181,7 +181,7 @@ impl Reader {
             }
             Token::Value { name, value, propagate } => {
                 let name: Name = name.parse()?;
-                if value.starts_with(['"', '\'']) && place.as_str().ends_with(&value) {
+                if value.starts_with(['"', '\'']) && place.as_str().ends_with(&format!("={value}")) {
                     return Err(Error::usage("this quote is never closed"));
                 }
                 match Setting::named(name.as_str()) {

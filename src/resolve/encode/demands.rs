@@ -10,7 +10,7 @@ use crate::{
         scope::Id,
         solver::{Literal, Requirements, Turn},
     },
-    spec::{Demand, Name, VariantDemand},
+    spec::{Name, Spec, VariantDemand},
 };
 
 impl<'a> Encoding<'a> {
@@ -24,7 +24,7 @@ impl<'a> Encoding<'a> {
         };
         let demand = &self.asks.all[ask].spec.demand;
         let mut required = vec![Literal::any(self.vars[id].choice).because(Fact::Asked(ask, Part::Presence))];
-        match self.faults(id, demand).into_iter().next() {
+        match self.faults(id, self.asks.all[ask].spec).into_iter().next() {
             Some(fault) => self.deferred.push((in_force.clone(), Deferred::Fault(fault))),
             None if self.scope.entries[id].recipe.is_none() => required.extend(self.of_virtual(ask, id)),
             None => {
@@ -41,14 +41,15 @@ impl<'a> Encoding<'a> {
         required.into_iter().for_each(|each| self.problem.require(in_force.var, 0, each));
     }
 
-    /// What is wrong with `demand` as it is written. One provider that understands it is enough for a virtual.
-    pub(in crate::resolve) fn faults(&self, id: Id, demand: &Demand) -> Vec<Error> {
+    /// What is wrong with `spec` as it is written. One provider that understands it is enough for a virtual.
+    pub(in crate::resolve) fn faults(&self, id: Id, spec: &Spec) -> Vec<Error> {
+        let demand = &spec.demand;
         let entry = &self.scope.entries[id];
         let mut faults = Vec::new();
         if demand.git.is_some() && (entry.external || entry.recipe.is_none()) {
             let kind = if entry.external { "taken from this machine" } else { "a virtual" };
             let fault = Error::usage(format!("`{}` is {kind}, so it has no git ref", entry.name));
-            faults.push(fault.help("leave out `@git.…`"));
+            faults.push(fault.at(&spec.place).help("leave out `@git.…`"));
         }
         let packages = || self.scope.providers(id).chain(entry.recipe.as_ref().map(|_| id));
         for (name, variant) in &demand.variants {

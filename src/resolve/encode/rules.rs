@@ -43,6 +43,7 @@ impl Encoding<'_> {
                 tests.push(self.has_dependency(id, number, spec));
             }
             self.problem.define(var, &tests);
+            self.problem.foresee(var, tests);
             if rule.conflict.is_some() {
                 self.problem.require(var, 0, Literal::never().because(Fact::Conflict(id, number)));
             }
@@ -79,7 +80,7 @@ impl Encoding<'_> {
             let Some(target) = self.asks.all[ask].target else { continue };
             let edge = self.in_force(ask);
             if target == tested {
-                for fault in self.faults(tested, &spec.demand) {
+                for fault in self.faults(tested, spec) {
                     self.deferred.push((edge.clone(), Deferred::Fault(fault)));
                 }
                 if self.scope.entries[target].recipe.is_some() {

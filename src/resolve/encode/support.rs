@@ -62,12 +62,14 @@ impl Encoding<'_> {
     }
 
     pub(super) fn forbid_cycle(&mut self, number: usize, cycle: &[Link]) {
-        let holds = |link: &Link| match *link {
-            Link::Dependency(ask) => self.in_force(ask),
-            Link::Provider(id, provider) => self.provided_by(id, provider),
-        };
-        let closed = self.problem.all(&cycle.iter().map(holds).collect::<Vec<_>>());
-        self.problem.require(closed.var, 0, Literal::never().because(Fact::Cycle(number)));
-        self.attach(cycle[0].from(self.asks), closed);
+        let mut rest = Literal::never().because(Fact::Cycle(number));
+        for link in cycle.iter().rev() {
+            let holds = match *link {
+                Link::Dependency(ask) => self.in_force(ask),
+                Link::Provider(id, provider) => self.provided_by(id, provider),
+            };
+            rest = self.problem.implies(&holds, vec![rest]).into();
+        }
+        self.problem.require(self.vars[cycle[0].from(self.asks)].body, 0, rest);
     }
 }

@@ -1,19 +1,179 @@
-//! Puts the facts of a failure into words.
+//! Puts the facts of a failure into words: what clashes, who demands each side, and what to change.
+
+mod cause;
+mod chain;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    ask::{AskId, Asker},
     encode::Encoding,
-    fact::{Fact, Link},
+    fact::{Fact, Link, Part},
+    scope::Id,
 };
-use crate::base::error::{Error, Kind};
+use crate::{
+    base::error::{Error, Kind},
+    spec::{Demand, Name},
+};
+use chain::Chains;
 
-pub fn explain(encoding: &Encoding<'_>, facts: Vec<Fact>, _cycles: &[Vec<Link>]) -> Error {
-    let notes = facts.iter().filter_map(|fact| match fact {
-        Fact::Asked(ask, _) | Fact::Unmet(ask, _) | Fact::Needed(ask) => {
-            let ask = &encoding.asks.all[*ask];
-            Some(format!("{} needs {}", ask.by.show(encoding.scope), ask.spec))
+/// With the message and one help, that makes ten lines.
+const NOTES: usize = 8;
+
+struct Failure<'a> {
+    encoding: &'a Encoding<'a>,
+    facts: BTreeSet<Fact>,
+    cycles: &'a [Vec<Link>],
+    /// The parts of each spec that have a share in it, apart from the package's presence.
+    demands: BTreeMap<AskId, Demand>,
+    chains: Chains<'a>,
+}
+
+/// The heart of a failure.
+#[derive(Default)]
+struct Cause {
+    message: String,
+    /// The specs to show first.
+    asks: Vec<AskId>,
+    notes: Vec<String>,
+    help: Option<String>,
+    /// The fact that the message states.
+    told: Option<Fact>,
+}
+
+pub fn explain(encoding: &Encoding<'_>, facts: Vec<Fact>, cycles: &[Vec<Link>]) -> Error {
+    let facts: BTreeSet<Fact> = facts.into_iter().collect();
+    let mut demands: BTreeMap<AskId, Demand> = BTreeMap::new();
+    for fact in &facts {
+        if let Fact::Needed(ask) = fact {
+            demands.entry(*ask).or_default();
         }
-        Fact::Conflict(id, rule) => encoding.scope.entries[*id].rules()[*rule].conflict.clone(),
-        _ => None,
-    });
-    notes.take(9).fold(Error::new(Kind::NoSolution, "these demands cannot all be met"), Error::note)
+        let (Fact::Asked(ask, part) | Fact::Unmet(ask, part)) = fact else { continue };
+        let whole = &encoding.asks.all[*ask].spec.demand;
+        match part {
+            Part::Presence => {}
+            Part::Version => {
+                let demand = demands.entry(*ask).or_default();
+                (demand.version, demand.git) = (whole.version.clone(), whole.git.clone());
+            }
+            Part::Variant(name) => {
+                demands.entry(*ask).or_default().variants.insert(name.clone(), whole.variants[name].clone());
+            }
+        }
+    }
+    let failure = Failure { encoding, chains: Chains::new(encoding, &facts), facts, cycles, demands };
+    failure.error(failure.cause())
+}
+
+impl Failure<'_> {
+    fn error(&self, cause: Cause) -> Error {
+        let others = self.demands.keys().filter(|ask| !cause.asks.contains(ask));
+        let rules =
+            self.facts.iter().filter(|fact| cause.told.as_ref() != Some(fact) || matches!(fact, Fact::Spread(..)));
+        let mut seen = BTreeSet::new();
+        let mut notes: Vec<String> = (cause.asks.iter().map(|ask| self.who_demands(*ask)))
+            .chain(cause.notes.iter().cloned())
+            .chain(rules.filter_map(|fact| self.statement(fact)))
+            .chain(others.map(|ask| self.who_demands(*ask)))
+            .filter(|note| seen.insert(note.clone()))
+            .collect();
+        if notes.len() > NOTES {
+            let left_out = notes.drain(NOTES - 1..).count();
+            notes.push(format!("and {left_out} more of this kind"));
+        }
+        let help = cause.help.clone().unwrap_or_else(|| self.what_to_change(&cause));
+        notes.into_iter().fold(Error::new(Kind::NoSolution, cause.message), Error::note).help(help)
+    }
+
+    fn name(&self, id: Id) -> &Name {
+        &self.encoding.scope.entries[id].name
+    }
+
+    /// The spec, cut down to what matters here.
+    fn spec(&self, ask: AskId) -> String {
+        let demand = self.demands.get(&ask).map(ToString::to_string).unwrap_or_default();
+        let ask = &self.encoding.asks.all[ask];
+        format!("{}{}{demand}", if ask.by == Asker::Constraint { "^" } else { "" }, ask.spec.name)
+    }
+
+    fn who_demands(&self, ask: AskId) -> String {
+        match self.encoding.asks.all[ask].by {
+            Asker::Root | Asker::Constraint => format!("the request asks for {}", self.spec(ask)),
+            by @ Asker::Rule(id, _) => {
+                format!("{} needs {}", self.chains.ending(id, by.show(self.encoding.scope)), self.spec(ask))
+            }
+        }
+    }
+
+    /// A line for a fact that is no demand.
+    fn statement(&self, fact: &Fact) -> Option<String> {
+        let scope = self.encoding.scope;
+        Some(match fact {
+            Fact::Conflict(id, rule) => {
+                let reason = scope.entries[*id].rules()[*rule].conflict.as_ref()?;
+                let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
+                format!("`{}` cannot be built: {reason}", Asker::Rule(*id, *rule).show(scope))
+            }
+            Fact::Conditional(id, name) => {
+                let condition = &scope.entries[*id].recipe.as_ref()?.variants[name].condition;
+                format!("{} has the variant `{name}` only with `{condition}`", self.name(*id))
+            }
+            Fact::NotEmpty(id, name) => format!("`{name}` of {} needs at least one value", self.name(*id)),
+            Fact::Spread(id, name, origin) => {
+                let demand = self.encoding.asks.all[*origin].spec.demand.variants[name].show(name);
+                format!("{demand} reaches {}", self.chains.to(*id))
+            }
+            Fact::Provides(provider, id) => self.offers(*provider, *id),
+            Fact::Cycle(number) => format!("{} would be a cycle", self.cycle(*number)),
+            Fact::Unmet(ask, _) => format!("nothing fits {}", self.spec(*ask)),
+            Fact::Needed(_) | Fact::Asked(..) => return None,
+        })
+    }
+
+    /// How `provider` provides the virtual `id`.
+    fn offers(&self, provider: Id, id: Id) -> String {
+        let scope = self.encoding.scope;
+        let rules = scope.entries[provider].rules().iter().enumerate();
+        let offers = rules.flat_map(|(number, rule)| {
+            let given = rule.provides.iter().filter(|spec| spec.name == *self.name(id));
+            given.map(move |spec| format!("{} provides {spec}", Asker::Rule(provider, number).show(scope)))
+        });
+        offers.collect::<Vec<_>>().join("; ")
+    }
+
+    fn cycle(&self, number: usize) -> String {
+        let names = self.cycles[number].iter().map(|link| self.name(link.from(self.encoding.asks)).to_string());
+        chain::join(names.clone().chain(names.take(1)).collect())
+    }
+
+    fn what_to_change(&self, cause: &Cause) -> String {
+        let asks = self.encoding.asks;
+        let mut seen = BTreeSet::new();
+        let involved = || cause.asks.iter().chain(self.demands.keys()).copied();
+        let typed = involved().filter(|ask| asks.all[*ask].is_requested() && self.demands.contains_key(ask));
+        let typed = typed.map(|ask| format!("`{}`", self.spec(ask))).filter(|spec| seen.insert(spec.clone()));
+        let typed: Vec<String> = typed.take(3).collect();
+        if !typed.is_empty() {
+            return format!("change {} in the request", typed.join(" or "));
+        }
+        let roots = self.facts.iter().filter_map(|fact| match fact {
+            Fact::Asked(ask, _) if asks.all[*ask].is_requested() => Some(asks.all[*ask].spec.name.as_str()),
+            _ => None,
+        });
+        let roots: Vec<&str> = roots.collect::<BTreeSet<_>>().into_iter().take(3).collect();
+        if roots.len() > 1 {
+            return format!("install {} apart, as two requests or in lanes of a project", roots.join(" and "));
+        }
+        let askers = involved().filter_map(|ask| match asks.all[ask].by {
+            Asker::Rule(id, _) => Some(id),
+            Asker::Root | Asker::Constraint => None,
+        });
+        let refusers = self.facts.iter().filter_map(|fact| match fact {
+            Fact::Conflict(id, _) | Fact::Provides(id, _) => Some(*id),
+            _ => None,
+        });
+        let recipes = askers.chain(refusers).map(|id| self.name(id).to_string());
+        let recipes: Vec<String> = recipes.filter(|name| seen.insert(name.clone())).take(2).collect();
+        format!("no other version or variant avoids this, so change the recipe of {}", recipes.join(" or "))
+    }
 }

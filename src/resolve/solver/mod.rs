@@ -6,6 +6,8 @@
 mod search;
 mod set;
 
+use std::rc::Rc;
+
 pub use set::Set;
 
 pub type Var = usize;
@@ -74,6 +76,8 @@ struct Variable<F> {
     options: Vec<Requirements<F>>,
     /// Options to try first, each if its literal already holds.
     favourites: Vec<(Literal, usize)>,
+    /// Variables that test this one, each with all of its tests. See [`Problem::foresee`].
+    watchers: Vec<(Var, Rc<[Literal]>)>,
 }
 
 pub struct Problem<F> {
@@ -100,7 +104,7 @@ impl<F: Clone> Problem<F> {
     }
 
     pub fn add(&mut self, turn: Turn, options: Vec<Requirements<F>>) -> Var {
-        self.variables.push(Variable { turn, options, favourites: Vec::new() });
+        self.variables.push(Variable { turn, options, favourites: Vec::new(), watchers: Vec::new() });
         self.variables.len() - 1
     }
 
@@ -122,6 +126,13 @@ impl<F: Clone> Problem<F> {
         for (index, test) in tests.iter().enumerate() {
             variable.options.push(plain(&tests[..index]).into_iter().chain([test.not().into()]).collect());
         }
+    }
+
+    /// Lets choices steer clear of completing the `tests` of `var` when its consequences are already ruled out. Finding
+    /// that out later would restart the search. `var` must be required wherever the tested variables are.
+    pub fn foresee(&mut self, var: Var, tests: Vec<Literal>) {
+        let tests: Rc<[Literal]> = tests.into();
+        tests.iter().for_each(|test| self.variables[test.var].watchers.push((var, Rc::clone(&tests))));
     }
 
     /// Holds exactly when all `tests` do.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, cmp::Reverse, collections::HashSet, convert::Infallible
 use petgraph::{graph::DiGraph, visit::DfsPostOrder};
 use pubgrub::{Dependencies, DependencyProvider, DerivationTree, External, PackageResolutionStatistics, PubGrubError};
 
-use super::{Problem, ROOT, Requirement, Set, Solution, Turn, Var};
+use super::{Literal, Problem, ROOT, Requirement, Requirements, Set, Solution, Turn, Var};
 
 /// The last choice that a variable waits for, and how many steps it is from it.
 type Rank = (Var, usize);
@@ -14,10 +14,15 @@ impl<F: Clone> Problem<F> {
     /// The solution with the best options for the earliest choices, or the facts that together leave none.
     pub fn solve(&self) -> Result<Solution, Vec<F>> {
         let trail = Trail { order: Vec::new(), values: Solution(vec![None; self.variables.len()]) };
-        let search = Search { problem: self, ranks: self.ranks(), trail: RefCell::new(trail) };
+        let search = Search {
+            problem: self,
+            ranks: self.ranks(),
+            possible: self.possible_options(),
+            trail: RefCell::new(trail),
+        };
         match pubgrub::resolve(&search, ROOT, 0_usize) {
             Ok(chosen) => Ok(Solution((0..self.variables.len()).map(|var| chosen.get(&var).copied()).collect())),
-            Err(PubGrubError::NoSolution(proof)) => Err(self.facts(proof)),
+            Err(PubGrubError::NoSolution(proof)) => Err(search.facts(proof)),
         }
     }
 
@@ -46,29 +51,15 @@ impl<F: Clone> Problem<F> {
         ranks
     }
 
-    /// Cut down to options that exist, so that PubGrub never looks for one that does not.
-    fn options_of(&self, requirement: &Requirement<F>) -> Set {
-        requirement.literal.options.below(self.variables[requirement.literal.var].options.len()).collect()
-    }
-
-    /// Takes the proof apart step by step, since dropping a long one whole would overflow the stack.
-    fn facts(&self, proof: DerivationTree<Var, Set, String>) -> Vec<F> {
-        let (mut facts, mut seen, mut steps) = (Vec::new(), HashSet::new(), vec![Arc::new(proof)]);
-        while let Some(step) = steps.pop() {
-            match &*step {
-                DerivationTree::Derived(derived) if derived.shared_id.is_none_or(|id| seen.insert(id)) => {
-                    steps.extend([Arc::clone(&derived.cause1), Arc::clone(&derived.cause2)]);
-                }
-                DerivationTree::External(External::FromDependencyOf(var, chosen, other, allowed)) => {
-                    let options = &self.variables[*var].options;
-                    let used = (chosen.below(options.len()).flat_map(|option| &options[option]))
-                        .filter(|required| required.literal.var == *other && self.options_of(required) == *allowed);
-                    facts.extend(used.filter_map(|required| required.fact.clone()));
-                }
-                _ => {}
-            }
-        }
-        facts
+    /// Leaves out options that can never be taken for a reason that nobody needs to hear.
+    fn possible_options(&self) -> Vec<Set> {
+        let idle = |required: &Requirement<F>| {
+            let count = self.variables[required.literal.var].options.len();
+            required.fact.is_none() && required.literal.options.below(count).next().is_none()
+        };
+        let possible =
+            |options: &[Requirements<F>]| (0..options.len()).filter(|at| !options[*at].iter().any(idle)).collect();
+        self.variables.iter().map(|variable| possible(&variable.options)).collect()
     }
 }
 
@@ -91,7 +82,48 @@ impl Trail {
 struct Search<'a, F> {
     problem: &'a Problem<F>,
     ranks: Vec<Rank>,
+    possible: Vec<Set>,
     trail: RefCell<Trail>,
+}
+
+impl<F: Clone> Search<'_, F> {
+    /// Cut down to options that are possible, so that PubGrub never looks for another.
+    fn options_of(&self, requirement: &Requirement<F>) -> Set {
+        requirement.literal.options.and(&self.possible[requirement.literal.var])
+    }
+
+    /// Takes the proof apart step by step, since dropping a long one whole would overflow the stack.
+    fn facts(&self, proof: DerivationTree<Var, Set, String>) -> Vec<F> {
+        let (mut facts, mut seen, mut steps) = (Vec::new(), HashSet::new(), vec![Arc::new(proof)]);
+        while let Some(step) = steps.pop() {
+            match &*step {
+                DerivationTree::Derived(derived) if derived.shared_id.is_none_or(|id| seen.insert(id)) => {
+                    steps.extend([Arc::clone(&derived.cause1), Arc::clone(&derived.cause2)]);
+                }
+                DerivationTree::External(External::FromDependencyOf(var, chosen, other, allowed)) => {
+                    let options = &self.problem.variables[*var].options;
+                    let used = (chosen.below(options.len()).flat_map(|option| &options[option]))
+                        .filter(|required| required.literal.var == *other && self.options_of(required) == *allowed);
+                    facts.extend(used.filter_map(|required| required.fact.clone()));
+                }
+                _ => {}
+            }
+        }
+        facts
+    }
+
+    /// Whether the decisions so far leave no solution with this option.
+    fn is_ruled_out(&self, var: Var, option: usize, values: &Solution) -> bool {
+        let value = |other: Var| if other == var { Some(option) } else { values.option(other) };
+        let holds = |literal: &Literal| value(literal.var).map(|value| literal.options.contains(value));
+        let broken = |all: &Requirements<F>| all.iter().any(|required| holds(&required.literal) == Some(false));
+        let variable = &self.problem.variables[var];
+        broken(&variable.options[option])
+            || variable.watchers.iter().any(|(watcher, tests)| {
+                tests.iter().all(|test| holds(test) == Some(true))
+                    && broken(&self.problem.variables[*watcher].options[0])
+            })
+    }
 }
 
 impl<F: Clone> DependencyProvider for Search<'_, F> {
@@ -115,10 +147,9 @@ impl<F: Clone> DependencyProvider for Search<'_, F> {
         trail.reopen(*var);
         let values = &trail.values;
         let cost = |option: &usize| {
-            let literals = || variable.options[*option].iter().map(|required| &required.literal);
-            let ruled_out = literals().any(|literal| values.option(literal.var).is_some() && !values.holds(literal));
-            let open = literals().filter(|literal| values.option(literal.var).is_none()).count();
-            (ruled_out, if ruled_out || matches!(variable.turn, Turn::Choice) { 0 } else { open })
+            let ruled_out = self.is_ruled_out(*var, *option, values);
+            let open = variable.options[*option].iter().filter(|each| values.option(each.literal.var).is_none());
+            (ruled_out, if ruled_out || matches!(variable.turn, Turn::Choice) { 0 } else { open.count() })
         };
         let favourites =
             variable.favourites.iter().filter(|(when, option)| values.holds(when) && left.contains(*option));
@@ -130,6 +161,6 @@ impl<F: Clone> DependencyProvider for Search<'_, F> {
 
     fn get_dependencies(&self, var: &Var, option: &usize) -> Result<Dependencies<Var, Set, String>, Infallible> {
         let required = self.problem.variables[*var].options[*option].iter();
-        Ok(Dependencies::Available(required.map(|each| (each.literal.var, self.problem.options_of(each))).collect()))
+        Ok(Dependencies::Available(required.map(|each| (each.literal.var, self.options_of(each))).collect()))
     }
 }

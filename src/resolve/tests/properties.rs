@@ -1,0 +1,118 @@
+//! Holds the resolver against the oracle.
+
+use std::cell::Cell;
+
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed, TestCaseResult, TestError, TestRunner},
+};
+
+use super::{
+    Repositories,
+    model::{BRANCH, Model, NAMES, PACKAGES, VARIANTS, VIRTUAL, WORDS, model},
+    oracle::{self, State, World},
+    scenarios::show,
+};
+use crate::{
+    base::error::{Kind, Result},
+    recipe::{Catalog, Value},
+    resolve::{Graph, Question, resolve},
+    spec::{Name, Request},
+};
+
+fn solve(model: &Model) -> Result<Graph> {
+    let recipes = model.packages.iter().zip(NAMES).map(|(package, name)| (name.parse().unwrap(), package.text()));
+    let question = Question { request: Request::from_arguments(&model.arguments())?, ..Question::default() };
+    resolve(&question, &Catalog::of_texts(recipes), &Repositories::default())
+}
+
+fn index(name: &Name) -> usize {
+    NAMES.iter().position(|known| *known == name.as_str()).unwrap()
+}
+
+fn world(graph: &Graph) -> World {
+    let word = |word: &String| WORDS.iter().position(|known| known == word).unwrap() as u8;
+    let number = |value: &Value| match value {
+        Value::Switch(on) => u8::from(*on),
+        Value::One(one) => word(one),
+        Value::Many(many) => many.iter().map(|one| 1 << word(one)).sum(),
+    };
+    let mut world = World { provider: graph.providers.values().next().map(index), ..World::default() };
+    for node in &graph.nodes {
+        let version = node.version().unwrap().as_str().parse().unwrap_or(BRANCH);
+        let values = VARIANTS.map(|name| node.variants.get(name).map(number));
+        world.states[index(node.name())] = Some(State { version, values });
+    }
+    world
+}
+
+fn check_graph(model: &Model, graph: &Graph, answers: &[World]) -> TestCaseResult {
+    let world = world(graph);
+    let edges = oracle::judge(model, world).filter(|_| oracle::is_possible(model, &world));
+    let edges = edges.ok_or_else(|| TestCaseError::fail("the graph is not valid"))?;
+    prop_assert!(answers.contains(&world), "the oracle missed a valid graph");
+    let mut placed = 0;
+    for node in &graph.nodes {
+        let expected = edges[index(node.name())];
+        let provider = if expected >> VIRTUAL == 1 { edges[VIRTUAL] } else { 0 };
+        let found: u8 = node.edges.iter().map(|edge| 1 << index(&edge.name)).sum();
+        prop_assert_eq!(found, (expected % (1 << PACKAGES)) | provider, "the edges of {}", node.name());
+        prop_assert_eq!(found & !placed, 0, "{} stands before a dependency", node.name());
+        placed |= 1 << index(node.name());
+    }
+    let better = answers.iter().find(|other| oracle::is_better(model, other, &world));
+    prop_assert!(better.is_none(), "a default was given up needlessly: {better:?}");
+    Ok(())
+}
+
+fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
+    let (answer, answers) = (solve(model), oracle::answers(model));
+    let shown = show(&answer);
+    match &answer {
+        Ok(graph) => check_graph(model, graph, &answers)?,
+        Err(error) => {
+            prop_assert_eq!(error.kind, Kind::NoSolution);
+            prop_assert!(answers.is_empty(), "refused, though this is valid: {:?}", answers[0]);
+            prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.place.is_none());
+            prop_assert!(!error.message.starts_with("these demands"), "the refusal names no cause");
+        }
+    }
+    solved.set(solved.get() + u32::from(answer.is_ok()));
+    let mut reversed = model.clone();
+    reversed.roots.reverse();
+    reversed.constraints.reverse();
+    prop_assert_eq!(show(&solve(&reversed)), shown, "the order of the arguments matters");
+    Ok(())
+}
+
+fn agrees(cases: u32, seed: u64) {
+    let config = Config {
+        max_shrink_iters: 400,
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let solved = Cell::new(0);
+    match TestRunner::new(config).run(&model(), |model| check(&model, &solved)) {
+        Ok(()) => assert!((cases / 4..cases * 3 / 4).contains(&solved.get()), "{solved:?} of {cases} have an answer"),
+        Err(TestError::Abort(reason)) => panic!("{reason}"),
+        Err(TestError::Fail(reason, model)) => {
+            let recipes =
+                model.packages.iter().zip(NAMES).map(|(package, name)| format!("# {name}\n{}", package.text()));
+            let (recipes, request) = (recipes.collect::<String>(), model.arguments().join(" "));
+            panic!("{reason}\n{recipes}\nrequest: {request}\n{}", show(&solve(&model)));
+        }
+    }
+}
+
+#[test]
+fn the_oracle_agrees() {
+    agrees(300, 1);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_oracle_agrees_on_ten_thousand_cases() {
+    agrees(10_000, 2);
+}
