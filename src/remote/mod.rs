@@ -8,6 +8,8 @@ mod address;
 mod archive;
 mod backend;
 mod connection;
+#[cfg(test)]
+mod frozen;
 mod gc;
 mod keys;
 mod push;
