@@ -39,7 +39,7 @@ impl Sources {
                 return Ok(true);
             }
             let found = match remote.open()? {
-                Some(local) => self.copy_commit(&local, commit, draft)?,
+                Some(local) => self.copy_commit(local.commondir(), commit, draft)?,
                 None => self.download_commit(remote, commit, reference, draft)?,
             };
             if found {
@@ -83,16 +83,16 @@ impl Sources {
     }
 
     /// Packs one commit of a repository on this machine. Nothing is unpacked on the way, so this is quick.
-    fn copy_commit(&self, from: &Repository, commit: &CommitId, draft: Held<'_>) -> Result<bool> {
-        if from.find_commit(commit.oid()).is_err() {
+    fn copy_commit(&self, from: &Path, commit: &CommitId, draft: Held<'_>) -> Result<bool> {
+        if repository::objects(from)?.find_commit(commit.oid()).is_err() {
             return Ok(false);
         }
         let borrowed = draft.path.join("objects/info/alternates");
-        fs_err::write(&borrowed, from.commondir().join("objects").as_os_str().as_encoded_bytes())?;
+        fs_err::write(&borrowed, from.join("objects").as_os_str().as_encoded_bytes())?;
         fs_err::write(draft.path.join("shallow"), format!("{commit}\n"))?;
         files::write_whole(&draft.path.join(KEPT_REF), format!("{commit}\n"))?;
         self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"])
-            .map_err(|error| error.context(format_args!("cannot copy {commit} from {}", from.path().display())))?;
+            .map_err(|error| error.context(format_args!("cannot copy {commit} from {}", from.display())))?;
         fs_err::remove_file(borrowed)?;
         Ok(true)
     }
@@ -101,7 +101,7 @@ impl Sources {
     pub(super) fn with_history<T>(
         &self,
         remote: &Remote,
-        mut look: impl FnMut(&Repository) -> Result<Option<T>>,
+        mut look: impl FnMut(&Path) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let lock = self.lock(&remote.key(), &remote.to_string())?;
         let path = self.path("history", &remote.key());
@@ -109,7 +109,7 @@ impl Sources {
         // Pull requests can outweigh all the rest, so they come last.
         for refs in [&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..], &["+refs/*:refs/*"]] {
             self.git_fetch(remote, Held { path: &path, lock: &lock }, &["--prune", "--update-shallow"], refs)?;
-            if let Some(found) = look(&Repository::open_bare(&path).map_err(repository::damaged(&path))?)? {
+            if let Some(found) = look(&path)? {
                 return Ok(Some(found));
             }
         }
@@ -141,8 +141,7 @@ fn start_over(draft: &Path) -> Result<()> {
 }
 
 pub fn gone(name: &Name, remote: &Remote, reference: &Reference, commit: &CommitId, locked: bool) -> Error {
-    let is_id = reference.digits().is_some_and(|digits| commit.as_str().starts_with(&digits));
-    let error = match (locked, is_id) {
+    let error = match (locked, reference.is_id_of(commit)) {
         (true, _) => unavailable(format!("the locked commit {commit} is gone from {remote}"))
             .help(format!("`stack update {name}` locks what the {} is now", reference.described())),
         (false, true) => {

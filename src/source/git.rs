@@ -12,12 +12,14 @@ use std::{
 use super::{
     Sources,
     remote::Remote,
+    repository,
     retry::{self, Failure},
     unavailable, url,
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
+        files,
         lock::Lock,
     },
     process::{Ending, Job, Output, Shared},
@@ -84,7 +86,7 @@ const HOPELESS: [&str; 9] = [
     "unable to find remote helper",
     "bad config",
 ];
-const DISK_FULL: [&str; 2] = ["no space left on device", "disk quota exceeded"];
+const DISK_FULL: [&str; 3] = ["no space left on device", "out of diskspace", "disk quota exceeded"];
 
 /// A person may be looking for their passphrase.
 const ATTENDED_TIMEOUT: Duration = Duration::from_secs(600);
@@ -115,7 +117,7 @@ impl Sources {
         // The progress lines are the sign of life that the timeout waits for.
         let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", &remote.url], refs].concat();
         let answer = self.transfer(remote, Some(into), &arguments);
-        crate::base::files::remove(&into.path.join("FETCH_HEAD"))?;
+        files::remove(&into.path.join("FETCH_HEAD"))?;
         Ok(answer?.is_some())
     }
 
@@ -139,7 +141,7 @@ impl Sources {
         let shared = Shared { lock: into.map(|held| held.lock.as_fd()), job_pool: None };
         let timeout = self.timeout()?;
         self.with_retries(&remote.url, || {
-            into.map_or(Ok(()), |held| super::repository::mend(held.path))?;
+            into.map_or(Ok(()), |held| repository::mend(held.path))?;
             let mut output = watch(&without_prompts(job.clone()), &shared, timeout)?;
             if says(&output, &DENIED) && self.is_attended() {
                 let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
@@ -242,7 +244,7 @@ fn explain(message: String, git_dir: &Path, output: &Output) -> Error {
         return Error::new(Kind::Interrupted, "git was stopped");
     }
     if says(output, &DISK_FULL) {
-        return crate::base::files::failed("write to", git_dir)(io::Error::from(rustix::io::Errno::NOSPC));
+        return files::failed("write to", git_dir)(io::Error::from(rustix::io::Errno::NOSPC));
     }
     let text = url::redact_all(&output.stderr);
     let is_progress = |line: &str| line.contains("% (") || line.ends_with(", done.");

@@ -19,9 +19,9 @@ impl Sources {
         commit: &CommitId,
         dir: &Path,
     ) -> Result<()> {
-        let is_id = reference.digits().is_some_and(|digits| commit.as_str().starts_with(&digits));
         let seen = self.last_seen(&self.remote(name, url), reference).and_then(|seen| seen.name);
-        let full_name = seen.or_else(|| reference.full_names().into_iter().next().filter(|_| !is_id));
+        let full_name =
+            seen.or_else(|| reference.full_names().into_iter().next().filter(|_| !reference.is_id_of(commit)));
         self.mirror_commit(commit, full_name.as_deref(), dir, name.as_str())
     }
 
@@ -56,13 +56,15 @@ impl Sources {
         let write_ref = |name: &str| files::write_whole(&path.join(name), format!("{commit}\n"));
         // It stays in reach when its branch moves on.
         write_ref(&format!("refs/stack/{commit}"))?;
-        let mirror = Repository::open_bare(&path).map_err(repository::unreadable(&path))?;
         // A full clone that is already further on is not set back.
         let is_further = |name: &str| {
-            let tip = mirror.find_reference(name).and_then(|found| found.peel_to_commit()).map(|tip| tip.id());
-            tip.is_ok_and(|tip| tip == commit.oid() || mirror.graph_descendant_of(tip, commit.oid()) == Ok(true))
+            let mirror = Repository::open_bare(&path)?;
+            let tip = mirror.find_reference(name)?.peel_to_commit()?.id();
+            if tip == commit.oid() { Ok(true) } else { mirror.graph_descendant_of(tip, commit.oid()) }
         };
-        full_name.filter(|name| git2::Reference::is_valid_name(name) && !is_further(name)).map_or(Ok(()), write_ref)
+        full_name
+            .filter(|name| git2::Reference::is_valid_name(name) && is_further(name) != Ok(true))
+            .map_or(Ok(()), write_ref)
     }
 }
 

@@ -90,6 +90,10 @@ impl Reference {
         is_hex.then(|| text.to_ascii_lowercase())
     }
 
+    pub(super) fn is_id_of(&self, commit: &CommitId) -> bool {
+        self.digits().is_some_and(|digits| commit.as_str().starts_with(&digits))
+    }
+
     /// With its kind, for a sentence.
     pub(super) fn described(&self) -> String {
         match self {

@@ -1,8 +1,8 @@
 //! From a ref to its commit.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
-use git2::{ErrorCode, Repository};
+use git2::ErrorCode;
 
 use super::{CommitId, Freshness, Reference, Sources, about, memory::Seen, remote::Remote, repository, unavailable};
 use crate::{
@@ -66,7 +66,7 @@ impl Sources {
         }
         if let Some(digits) = reference.digits() {
             let found = match remote.open()? {
-                Some(local) => complete(&local, &digits)?,
+                Some(local) => complete(local.commondir(), &digits)?,
                 None => self.with_history(remote, |history| complete(history, &digits))?,
             };
             if let Some(commit) = found {
@@ -123,8 +123,8 @@ impl Tags for Sources {
 }
 
 /// The commit whose id starts with `digits`.
-fn complete(repository: &Repository, digits: &str) -> Result<Option<CommitId>> {
-    match repository.find_commit_by_prefix(digits) {
+fn complete(git_dir: &Path, digits: &str) -> Result<Option<CommitId>> {
+    match repository::objects(git_dir)?.find_commit_by_prefix(digits) {
         Ok(commit) => Ok(Some(commit.id().into())),
         Err(cause) if cause.code() == ErrorCode::Ambiguous => {
             Err(unavailable(format!("the ids of several objects start with `{digits}`")).help("give more digits"))

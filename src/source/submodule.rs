@@ -5,7 +5,13 @@ use std::{collections::BTreeMap, io::Write, os::fd::AsRawFd, path::Path};
 use rustix::fs::MemfdFlags;
 
 use super::{CommitId, Sources, remote::Remote, repository, unavailable, url};
-use crate::base::{error::Result, limits};
+use crate::base::{
+    error::{Kind, Result},
+    limits,
+};
+
+/// Submodules that are fetched at once.
+const PARALLEL_FETCHES: usize = 6;
 
 pub struct Submodule {
     pub name: String,
@@ -102,7 +108,7 @@ impl Sources {
                     unavailable(format!("{remote} has no commit {}", submodule.commit))
                         .help("check that the submodule's commit was pushed"),
                 ),
-                Err(error) if error.kind == crate::base::error::Kind::Source => failures.push(error),
+                Err(error) if error.kind == Kind::Source => failures.push(error),
                 Err(error) => return Err(error),
             }
         }
@@ -128,9 +134,6 @@ impl Sources {
         places
     }
 }
-
-/// Submodules that are fetched at once.
-const PARALLEL_FETCHES: usize = 6;
 
 /// The keys of each submodule in a `.gitmodules` file.
 fn parse(text: &[u8]) -> Result<BTreeMap<String, BTreeMap<String, String>>> {

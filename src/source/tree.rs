@@ -173,3 +173,40 @@ impl<R: Read> Read for Hashing<R> {
         Ok(count)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::{
+        base::{
+            environ::Environ,
+            event::{Event, Report},
+            lock::Locks,
+        },
+        source::{Freshness, Options, Origin},
+    };
+
+    struct Silent;
+
+    impl Report for Silent {
+        fn report(&self, _: Event) {}
+    }
+
+    #[test]
+    fn a_tree_that_changed_since_it_was_hashed_is_refused() {
+        let root = tempfile::tempdir().unwrap();
+        let path = |name: &str| root.path().join(name);
+        let options = Options { dir: path("cache/sources"), mirror: None, offline: true, locks: Locks::On };
+        let sources = Sources::new(options, Environ::default(), Arc::new(Silent));
+        let name = "lib".parse().unwrap();
+        fs_err::create_dir(path("tree")).unwrap();
+        fs_err::write(path("tree/file"), "one").unwrap();
+        let pin = sources.pin(&name, &Origin::Tree(path("tree")), Freshness::Usual).unwrap();
+        sources.unpack(&name, &pin, None, &path("first")).unwrap();
+        fs_err::write(path("tree/file"), "two").unwrap();
+        let error = sources.unpack(&name, &pin, None, &path("second")).unwrap_err();
+        assert!(error.message.contains("changed after it was hashed"), "{error}");
+    }
+}
