@@ -11,6 +11,7 @@ mod resolve;
 mod source;
 mod spec;
 mod store;
+mod toolchain;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {

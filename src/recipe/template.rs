@@ -135,6 +135,14 @@ impl Template {
         }
     }
 
+    /// None if the template names a variable of `environ` that is not set.
+    pub fn render_if_set(&self, context: &Context) -> Result<Option<String>> {
+        self.render(context).map(Some).or_else(|error| {
+            let unset = error.place.as_ref().is_some_and(|place| place.as_str().contains("environ"));
+            if unset { Ok(None) } else { Err(error) }
+        })
+    }
+
     fn undefined(&self, path: &str, part: &str, known: &[String]) -> Error {
         let start = self.text.find(path).unwrap_or_default();
         let place = self.place.inside(&self.text, start..(start + path.len()).min(self.text.len()));

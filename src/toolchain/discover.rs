@@ -1,0 +1,228 @@
+//! Finds the host toolchains, and chooses the one that a request means.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Compiler, HostFamily, Machine, compiler::Invocation, file_name, real};
+use crate::{
+    base::{
+        environ::is_program,
+        error::{Error, Kind, Result},
+    },
+    recipe::Language,
+    spec::{CompilerSpec, Version},
+};
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub family: Arc<HostFamily>,
+    pub version: Version,
+    pub programs: BTreeMap<Language, Invocation>,
+    /// The variables that chose it, if any did.
+    pub chosen_by: Vec<&'static str>,
+}
+
+impl Toolchain {
+    /// `gcc@12.2.0`.
+    pub fn label(&self) -> String {
+        format!("{}@{}", self.family.name, self.version)
+    }
+
+    pub fn fits(&self, spec: &CompilerSpec) -> bool {
+        self.family.name == spec.family.as_str()
+            && spec.version.as_ref().is_none_or(|range| range.contains(&self.version))
+    }
+
+    fn real_programs(&self) -> Vec<PathBuf> {
+        self.programs.values().take(1).map(|invocation| real(&invocation.program)).collect()
+    }
+}
+
+impl Machine {
+    /// `%` beats `CC`, `CXX` and `FC`, which beat what is on `PATH`. None if the machine has no compiler at all.
+    pub fn toolchain(&self, spec: Option<&CompilerSpec>) -> Result<Option<Toolchain>> {
+        let Some(spec) = spec else {
+            return Ok(self
+                .named_by_variables()?
+                .or_else(|| self.usual().next())
+                .or_else(|| self.toolchains().into_iter().next()));
+        };
+        let families = || self.families.hosts.iter().map(|family| family.name.as_str());
+        let Some(family) = self.families.hosts.iter().find(|family| family.name == spec.family.as_str()) else {
+            return Err(Error::usage(format!("there is no compiler family named `{}`", spec.family))
+                .at(&spec.place)
+                .suggest(spec.family.as_str(), families())
+                .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
+        };
+        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.usual_of(family));
+        if let Some(found) =
+            named.chain(std::iter::once_with(|| self.toolchains()).flatten()).find(|found| found.fits(spec))
+        {
+            return Ok(Some(found));
+        }
+        let found: Vec<String> = self.toolchains().iter().map(Toolchain::label).collect();
+        Err(Error::new(Kind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
+            .at(&spec.place)
+            .note(format!("found: {}", if found.is_empty() { "none".to_owned() } else { found.join(", ") }))
+            .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
+    }
+
+    /// Every toolchain in reach, by family and then newest first.
+    pub fn toolchains(&self) -> Vec<Toolchain> {
+        let mut programs: Vec<PathBuf> = self.configured.iter().filter(|path| !path.is_dir()).cloned().collect();
+        for folder in self.configured.iter().cloned().chain(self.environ.path()) {
+            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+            let mut found: Vec<PathBuf> =
+                entries.map(|entry| entry.path()).filter(|path| self.is_c_compiler(file_name(path))).collect();
+            found.sort_by_key(|path| (file_name(path).len(), path.clone()));
+            programs.extend(
+                found.into_iter().filter(|path| is_program(path) && !self.is_launcher(path) && !self.is_in_cache(path)),
+            );
+        }
+        let mut toolchains: Vec<Toolchain> = self.named_by_variables().ok().flatten().into_iter().collect();
+        for program in programs {
+            if toolchains.iter().all(|known| known.real_programs() != [real(&program)]) {
+                toolchains.extend(self.around(program));
+            }
+        }
+        toolchains.sort_by_key(|found| {
+            (found.family.rank.unwrap_or(u32::MAX), found.family.name.clone(), Reverse(found.version.clone()))
+        });
+        toolchains
+    }
+
+    /// The compiler of one language, which `package` needs.
+    pub fn compiler(&self, toolchain: Option<&Toolchain>, language: Language, package: &str) -> Result<Compiler> {
+        if let Some((toolchain, invocation)) =
+            toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
+        {
+            return self.fingerprint(invocation, language, &toolchain.family).map_err(unusable);
+        }
+        let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
+        let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
+        let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
+        let install =
+            family.and_then(|family| family.programs.get(&language)).map(|program| self.install_command(&[program]));
+        Err(install.into_iter().fold(error, Error::help).help(format!("or name one in {}", language.variable())))
+    }
+
+    fn ranked(&self) -> Vec<&Arc<HostFamily>> {
+        let mut families: Vec<_> = self.families.hosts.iter().collect();
+        families.sort_by_key(|family| family.rank.unwrap_or(u32::MAX));
+        families
+    }
+
+    fn usual(&self) -> impl Iterator<Item = Toolchain> {
+        self.ranked().into_iter().filter_map(|family| self.usual_of(family))
+    }
+
+    /// What the family's plain name, such as `gcc`, means on this `PATH`.
+    fn usual_of(&self, family: &HostFamily) -> Option<Toolchain> {
+        self.around(self.behind_launchers(family.programs.get(&Language::C)?)?)
+    }
+
+    fn around(&self, c_compiler: PathBuf) -> Option<Toolchain> {
+        self.complete([(Language::C, Invocation { program: c_compiler, flags: Vec::new() })].into()).ok()
+    }
+
+    /// `gcc`, `gcc-12`, or either after this machine's triplet, as conda names them.
+    fn is_c_compiler(&self, name: &str) -> bool {
+        let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.' || letter == '-');
+        let mut plain_names = self.families.hosts.iter().filter_map(|family| family.programs.get(&Language::C));
+        plain_names.any(|plain| {
+            let triplet = name.strip_suffix(plain.as_str());
+            triplet.is_some_and(|triplet| {
+                triplet.is_empty() || triplet.starts_with(std::env::consts::ARCH) && triplet.ends_with("linux-gnu-")
+            })
+        })
+    }
+
+    fn is_launcher(&self, path: &Path) -> bool {
+        self.families.tools.launchers.iter().any(|launcher| launcher == file_name(&real(path)))
+    }
+
+    /// A launcher that poses as a compiler runs the next program of that name on `PATH`.
+    fn behind_launchers(&self, name: &str) -> Option<PathBuf> {
+        let exact = name.contains('/').then(|| self.environ.which(name));
+        match exact {
+            Some(path) if !path.as_ref().is_some_and(|path| self.is_launcher(path)) => path,
+            _ => self.all_on_path(file_name(Path::new(name))).find(|path| !self.is_launcher(path)),
+        }
+    }
+
+    fn named_by_variables(&self) -> Result<Option<Toolchain>> {
+        let mut programs = BTreeMap::new();
+        for language in Language::ALL {
+            let variable = language.variable();
+            let Some(value) = self.environ.get(variable) else { continue };
+            let is_launcher =
+                |word: &String| self.families.tools.launchers.iter().any(|name| name == file_name(Path::new(word)));
+            let mut words = shlex::split(value).unwrap_or_default().into_iter().skip_while(is_launcher);
+            let program = words.next().and_then(|name| self.behind_launchers(&name)).ok_or_else(|| {
+                Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
+                    .help(format!("correct or unset {variable}"))
+            })?;
+            programs.insert(language, Invocation { program, flags: words.collect() });
+        }
+        let chosen_by: Vec<_> = programs.keys().map(|language| language.variable()).collect();
+        match programs.keys().next() {
+            None => Ok(None),
+            Some(Language::Fortran) => Ok(self.usual().next().map(|mut usual| {
+                usual.programs.append(&mut programs);
+                Toolchain { chosen_by, ..usual }
+            })),
+            Some(_) => Ok(Some(Toolchain { chosen_by, ..self.complete(programs)? })),
+        }
+    }
+
+    /// Recognises the first of `programs`, and adds its siblings for the other languages.
+    fn complete(&self, mut programs: BTreeMap<Language, Invocation>) -> Result<Toolchain> {
+        let (language, known) =
+            programs.first_key_value().map(|(language, known)| (*language, known.clone())).expect("one is given");
+        let macros = self.macros(&known, language).map_err(unusable)?;
+        let recognized =
+            self.families.hosts.iter().find_map(|family| Some((Arc::clone(family), family.recognize(&macros)?)));
+        let (family, version) = recognized.ok_or_else(|| {
+            Error::usage(format!("the compiler {} is of no known family", known.program.display())).help(
+                "describe its family in a file under `toolchains` beside config.toml; docs/toolchains.md says how",
+            )
+        })?;
+        for (other, name) in &family.programs {
+            let sibling = |path: &Path| {
+                let (before, after) = file_name(path).rsplit_once(family.programs.get(&language)?.as_str())?;
+                Some(path.with_file_name(format!("{before}{name}{after}"))).filter(|path| is_program(path))
+            };
+            // A wrapper with a name of its own has no siblings; the family's usual compiler serves the other languages.
+            let found = || {
+                sibling(&known.program)
+                    .or_else(|| sibling(&real(&known.program)))
+                    .or_else(|| self.same_version(name, *other, &family, &version))
+            };
+            if !programs.contains_key(other) {
+                programs.extend(found().map(|program| (*other, Invocation { program, flags: Vec::new() })));
+            }
+        }
+        Ok(Toolchain { family, version, programs, chosen_by: Vec::new() })
+    }
+
+    fn same_version(&self, name: &str, language: Language, family: &HostFamily, version: &Version) -> Option<PathBuf> {
+        let major = version.as_str().split('.').next()?;
+        let mut candidates =
+            [name.to_owned(), format!("{name}-{major}")].into_iter().filter_map(|name| self.behind_launchers(&name));
+        candidates.find(|program| {
+            let macros = || self.macros(&Invocation { program: program.clone(), flags: Vec::new() }, language);
+            language != Language::Fortran
+                && macros().is_ok_and(|macros| family.recognize(&macros).as_ref() == Some(version))
+        })
+    }
+}
+
+fn unusable(cause: Error) -> Error {
+    cause
+        .context("a compiler does not work")
+        .help("it must run with only the system's PATH and no other variable, as builds do")
+}

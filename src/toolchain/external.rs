@@ -1,0 +1,179 @@
+//! Finds an installation that exists, by its recipe's `[detect]`.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::{Machine, is_system_folder, probe, real};
+use crate::{
+    base::{
+        digest::{Digest, Hasher},
+        error::{Error, Kind, Result},
+        pattern,
+    },
+    recipe::{Context, Detect, Recipe, Template, VersionProbe},
+    spec::Version,
+};
+
+#[derive(Clone, Debug)]
+pub struct External {
+    pub prefix: PathBuf,
+    /// None if the recipe has no way to tell.
+    pub version: Option<Version>,
+    /// What `[detect]` names, to be hashed.
+    pub files: Vec<PathBuf>,
+    pub paths: BTreeMap<String, PathBuf>,
+    pub runtime_libraries: Vec<String>,
+}
+
+impl External {
+    /// The folders of one kind, `lib` or `include`.
+    pub fn folders(&self, kind: &str) -> Vec<PathBuf> {
+        match self.paths.get(kind) {
+            Some(folder) => vec![folder.clone()],
+            None => [kind.to_owned(), format!("{kind}64")]
+                .iter()
+                .map(|name| self.prefix.join(name))
+                .filter(|path| path.is_dir())
+                .collect(),
+        }
+    }
+}
+
+impl Machine {
+    /// The first installation that `accept` takes: in `named`, or else wherever the recipe says to look.
+    pub fn external(
+        &self,
+        recipe: &Recipe,
+        named: Option<&Path>,
+        accept: impl Fn(&External) -> Result<(), String>,
+    ) -> Result<External> {
+        let name = &recipe.name;
+        let no_detect = Detect::default();
+        let detect = recipe.detect.as_ref().unwrap_or(&no_detect);
+        let context = Context::default().with("environ", self.environ.variables().collect::<BTreeMap<_, _>>());
+        let candidates = match named {
+            Some(prefix) => vec![real(prefix)],
+            None => self.candidates(detect, &context)?,
+        };
+        let mut refusals = Vec::new();
+        for prefix in candidates {
+            match self.inspect(detect, &prefix, &context)?.and_then(|found| accept(&found).map(|()| found)) {
+                Ok(found) => return Ok(found),
+                Err(why) => refusals.push(format!("{}: {why}", prefix.display())),
+            }
+        }
+        let message = match named {
+            Some(prefix) => format!("{} holds no {name} that fits", prefix.display()),
+            None => format!("{name} is needed, and no installation of it that fits was found"),
+        };
+        let error = refusals.into_iter().fold(Error::new(Kind::NoSolution, message), Error::note);
+        let error = error.help(format!("name one with `--external {name}=DIR`, or under `[externals]` in stack.toml"));
+        Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
+    }
+
+    fn candidates(&self, detect: &Detect, context: &Context) -> Result<Vec<PathBuf>> {
+        let programs = detect.program.iter().flat_map(|program| self.all_on_path(program));
+        let mut found: Vec<PathBuf> = programs
+            .flat_map(|path| [real(&path), path])
+            .filter_map(|path| Some(real(path.parent()?).parent()?.to_owned()))
+            .collect();
+        for template in &detect.search {
+            let Some(glob) = template.render_if_set(context)? else { continue };
+            let mut matches =
+                pattern::find(&self.environ.working_dir, &glob).map_err(|error| error.at(&template.place))?;
+            // Of cuda-11.8 and cuda-12.4, the newer is tried first.
+            matches.sort_by_cached_key(|path| std::cmp::Reverse(super::file_name(path).parse::<Version>().ok()));
+            found.append(&mut matches);
+        }
+        let mut candidates = Vec::new();
+        for prefix in found.iter().map(|prefix| real(prefix)) {
+            if !self.is_in_cache(&prefix) && !candidates.contains(&prefix) {
+                candidates.push(prefix);
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// What is installed in `prefix`, or why that is no installation.
+    fn inspect(&self, detect: &Detect, prefix: &Path, context: &Context) -> Result<Result<External, String>> {
+        if !prefix.is_dir() {
+            return Ok(Err("there is no such folder".to_owned()));
+        }
+        if let Some(letter) =
+            prefix.to_string_lossy().chars().find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
+        {
+            return Ok(Err(format!("its path has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
+        }
+        let find = |template: &Template| {
+            pattern::find(prefix, &template.render(context)?).map_err(|error| error.at(&template.place))
+        };
+        let mut files = Vec::new();
+        for template in &detect.files {
+            match find(template)? {
+                found if found.is_empty() => return Ok(Err(format!("it has no {}", template.as_str()))),
+                mut found => files.append(&mut found),
+            }
+        }
+        let mut version = None;
+        if let Some((probe, expression)) = &detect.version {
+            let (VersionProbe::Run(glob, _) | VersionProbe::File(glob)) = probe;
+            let Some(file) = pattern::find(prefix, glob)?.into_iter().next() else {
+                return Ok(Err(format!("it has no {glob}")));
+            };
+            let text = match probe {
+                VersionProbe::File(_) => {
+                    fs_err::read(&file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(Error::from)
+                }
+                VersionProbe::Run(_, arguments) => self.memory.recall(("output", &file, arguments), |watched| {
+                    watched
+                        .extend(files.iter().cloned().chain(super::wrapper::files_behind(&file)).chain([file.clone()]));
+                    probe::ask(&file, arguments)
+                }),
+            };
+            let text = match text {
+                Ok(text) => text,
+                Err(cause) => return Ok(Err(cause.to_string())),
+            };
+            let groups = expression
+                .captures(&text)
+                .map(|found| found.iter().skip(1).flatten().map(|group| group.as_str()).collect::<Vec<_>>());
+            version = groups.and_then(|groups| groups.join(".").parse().ok());
+            if version.is_none() {
+                return Ok(Err(format!("{glob} shows no version that matches `{expression}`")));
+            }
+        }
+        let mut paths = BTreeMap::new();
+        for (key, globs) in &detect.paths {
+            let found = globs.iter().map(find).collect::<Result<Vec<_>>>()?;
+            paths.extend(found.into_iter().flatten().next().map(|path| (key.clone(), path)));
+        }
+        Ok(Ok(External {
+            prefix: prefix.to_owned(),
+            version,
+            files,
+            paths,
+            runtime_libraries: detect.runtime_libraries.clone(),
+        }))
+    }
+
+    /// One digest of an external's files. With none named, all of a prefix of its own counts.
+    pub fn digest_of(&self, external: &External) -> Result<Digest> {
+        let mut tops = external.files.clone();
+        if tops.is_empty() && !is_system_folder(&external.prefix) {
+            tops.push(external.prefix.clone());
+        }
+        tops.sort();
+        tops.dedup();
+        let mut hasher = Hasher::default();
+        for entry in tops.iter().flat_map(|top| walkdir::WalkDir::new(top).sort_by_file_name()) {
+            let path = entry?.into_path();
+            if path.is_file() {
+                hasher.field(path.as_os_str().as_encoded_bytes());
+                hasher.field(self.memory.digest(&path)?.as_str());
+            }
+        }
+        Ok(hasher.finish())
+    }
+}

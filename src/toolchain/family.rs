@@ -1,0 +1,168 @@
+//! Compiler families, which are data: `toolchains/NAME.toml`, built in or the user's.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use include_dir::{Dir, include_dir};
+use regex_lite::Regex;
+use serde::Deserialize;
+
+use crate::{
+    base::{
+        error::{Error, Kind, Result},
+        limits, pattern,
+        text::Text,
+        toml::{self, Located},
+    },
+    recipe::{Language, Template},
+    spec::{Name, Version, VersionReq},
+};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/toolchains");
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FamilyFile {
+    #[serde(rename = "format")]
+    _format: Option<u32>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    host: Option<HostFamily>,
+    device: Option<DeviceFamily>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex_lite::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Regex::new(&text).map(Self)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct HostFamily {
+    #[serde(skip)]
+    pub name: String,
+    /// With no `%` and no `CC`, the lowest that is installed is used.
+    pub rank: Option<u32>,
+    pub programs: BTreeMap<Language, String>,
+    /// Each must match the compiler's predefined macros. Their groups are the parts of its version.
+    version: Vec<Pattern>,
+    unless: Option<Pattern>,
+    /// Programs behind the driver, as `-print-prog-name` knows them.
+    #[serde(default)]
+    pub back_ends: BTreeMap<Language, Vec<String>>,
+    /// How the names start of the shared libraries that are part of the compiler.
+    #[serde(default)]
+    pub own_libraries: Vec<String>,
+    /// Libraries, beyond the usual ones, that it links into what it builds.
+    #[serde(default)]
+    pub runtime: Vec<String>,
+    /// Its name in archspec's table of CPU flags.
+    pub archspec: Option<String>,
+    pub b2_toolset: Option<String>,
+}
+
+impl HostFamily {
+    /// The version of a compiler of this family that predefines `macros`.
+    pub(super) fn recognize(&self, macros: &str) -> Option<Version> {
+        if self.unless.as_ref().is_some_and(|unless| unless.0.is_match(macros)) {
+            return None;
+        }
+        let parts = self.version.iter().map(|part| Some(part.0.captures(macros)?.get(1)?.as_str()));
+        parts.collect::<Option<Vec<_>>>()?.join(".").parse().ok()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct DeviceFamily {
+    #[serde(skip)]
+    pub name: String,
+    /// The external that brings the compiler. The family applies to each package that depends on it directly.
+    pub package: Name,
+    pub program: String,
+    /// The variant that holds the architectures.
+    pub variant: Name,
+    pub(super) architecture: Pattern,
+    pub(super) example: String,
+    pub(super) native: NativeProbe,
+    #[serde(default, rename = "env")]
+    written_env: BTreeMap<Located<String>, Located<String>>,
+    #[serde(skip)]
+    pub env: BTreeMap<String, Template>,
+    #[serde(default)]
+    pub(super) hosts: BTreeMap<String, Vec<(VersionReq, VersionReq)>>,
+    #[serde(default)]
+    pub(super) architectures: BTreeMap<String, VersionReq>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NativeProbe {
+    pub run: Vec<String>,
+    /// Its groups, run together, name one architecture.
+    pub r#match: Pattern,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Tools {
+    pub launchers: Vec<String>,
+    pub packages: BTreeMap<String, (String, String)>,
+}
+
+pub struct Families {
+    /// The user's first, since theirs are often a built-in one with more macros.
+    pub hosts: Vec<Arc<HostFamily>>,
+    pub devices: Vec<DeviceFamily>,
+    pub(super) tools: Tools,
+}
+
+impl Families {
+    pub(super) fn load(folders: &[PathBuf]) -> Result<Self> {
+        let built_in = |file: &include_dir::File<'_>| {
+            Text::new(format!("<built-in>/{}", file.path().display()), file.contents_utf8().unwrap_or_default())
+        };
+        let tools = toml::parse(&built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")), FORMAT)?;
+        let mut families = Self { hosts: Vec::new(), devices: Vec::new(), tools };
+        for folder in folders {
+            fs_err::read_dir(folder).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+            for path in pattern::find(folder, "*.toml")? {
+                families.add(&path, &Text::read(&path, limits::FILE_BYTES)?)?;
+            }
+        }
+        for file in BUILT_IN.files() {
+            families.add(file.path(), &built_in(file))?;
+        }
+        Ok(families)
+    }
+
+    fn add(&mut self, path: &Path, text: &Arc<Text>) -> Result<()> {
+        let name = super::file_name(path).trim_end_matches(".toml").to_ascii_lowercase();
+        if self.hosts.iter().any(|known| known.name == name) || self.devices.iter().any(|known| known.name == name) {
+            return Ok(());
+        }
+        let file: FamilyFile = toml::parse(text, FORMAT)?;
+        match (file.host, file.device) {
+            (Some(host), None) => self.hosts.push(Arc::new(HostFamily { name, ..host })),
+            (None, Some(device)) => {
+                self.devices.push(DeviceFamily {
+                    name,
+                    env: Template::variables(&device.written_env, text)?,
+                    ..device
+                });
+            }
+            _ => return Err(Error::usage("a compiler family has either `[host]` or `[device]`").at(&text.place(0..0))),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Finds and fingerprints what the machine brings: compilers, host programs, externals and the system itself.
+
+mod compiler;
+mod device;
+mod discover;
+mod external;
+mod family;
+mod memory;
+mod probe;
+mod system;
+mod target;
+mod tools;
+mod wrapper;
+
+use std::path::{Path, PathBuf};
+
+pub use compiler::Compiler;
+pub use discover::Toolchain;
+pub use external::External;
+pub use family::{DeviceFamily, Families, HostFamily};
+use memory::Memory;
+pub use system::{System, is_system_folder};
+pub use target::{Target, host_cpu};
+
+use crate::base::{
+    environ::{Environ, is_program},
+    error::Result,
+};
+
+pub struct Machine {
+    pub families: Families,
+    environ: Environ,
+    /// Compilers, or folders of them, that the user's configuration names.
+    configured: Vec<PathBuf>,
+    cache: PathBuf,
+    memory: Memory,
+}
+
+impl Machine {
+    pub fn new(environ: Environ, cache: &Path, family_folders: &[PathBuf], configured: Vec<PathBuf>) -> Result<Self> {
+        let (families, memory) = (Families::load(family_folders)?, Memory::new(cache.join("fingerprints")));
+        Ok(Self { families, environ, configured, cache: cache.to_owned(), memory })
+    }
+
+    /// Every program of this name on `PATH`. What is installed must never change a hash, so the cache is left out.
+    fn all_on_path(&self, program: &str) -> impl Iterator<Item = PathBuf> {
+        let candidates = self.environ.path().into_iter().map(move |folder| folder.join(program));
+        candidates.filter(|path| is_program(path) && !self.is_in_cache(path))
+    }
+
+    fn is_in_cache(&self, path: &Path) -> bool {
+        real(path).starts_with(&self.cache)
+    }
+}
+
+/// `path` with links resolved, or as it is if it does not exist.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn file_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

@@ -1,0 +1,44 @@
+//! Asks a program about itself, in an environment as bare as a build's.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    base::{
+        environ::{SYSTEM_PATH, is_program},
+        error::{Error, Result},
+    },
+    process::Job,
+};
+
+/// The system comes first, so that a wrapper named `gcc` that runs `gcc` does not find itself.
+pub(super) fn path_for(program: &Path) -> Vec<PathBuf> {
+    SYSTEM_PATH.iter().map(Path::new).chain(program.parent()).map(Path::to_owned).collect()
+}
+
+/// Finds `name` as a program that `program` starts would be found.
+pub(super) fn beside(program: &Path, name: &str) -> Option<PathBuf> {
+    path_for(program).into_iter().map(|folder| folder.join(name)).find(|path| is_program(path))
+}
+
+/// All that the program prints.
+pub(super) fn ask<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+    let mut argv = vec![program.to_string_lossy().into_owned()];
+    argv.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+    let path = path_for(program).iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(":");
+    let home = tempfile::tempdir()?;
+    let env = [("PATH", path), ("LC_ALL", "C".to_owned()), ("HOME", home.path().to_string_lossy().into_owned())];
+    let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+    let output = Job { argv: argv.clone(), directory: home.path().to_owned(), env, ..Job::default() }.output()?;
+    if output.ending.is_success() {
+        return Ok(output.stdout + &output.stderr);
+    }
+    let error = Error::other(format!("`{}` {}", argv.join(" "), output.ending));
+    Err(output.stderr.lines().take(5).fold(error, Error::note))
+}
+
+/// The shared libraries that a program loads. A script or a static program has none.
+pub(super) fn loaded_libraries(program: &Path) -> Vec<PathBuf> {
+    let listing =
+        beside(program, "ldd").and_then(|ldd| ask(&ldd, [program.to_string_lossy()]).ok()).unwrap_or_default();
+    listing.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect()
+}

@@ -1,0 +1,60 @@
+//! The operating system, as far as it decides what a binary is.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Machine, file_name, probe};
+use crate::base::error::Result;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct System {
+    /// `debian 12`.
+    pub release: String,
+    /// `glibc 2.36`, and the library's digest.
+    pub libc: String,
+    /// The release and the systems that it says it is like.
+    pub(super) kin: String,
+}
+
+impl Machine {
+    pub fn system(&self) -> Result<System> {
+        self.memory.recall("system", |watched| {
+            let shell = Path::new("/bin/sh");
+            let files = ["/etc/os-release", "/usr/lib/os-release"].map(PathBuf::from);
+            let text = files.iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+            let field = |key: &str| {
+                let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+                value.unwrap_or_default().trim_matches(['"', '\'']).to_owned()
+            };
+            let version =
+                probe::beside(shell, "getconf").and_then(|getconf| probe::ask(&getconf, ["GNU_LIBC_VERSION"]).ok());
+            let mut libc = version.map_or_else(|| "libc".to_owned(), |version| version.trim().to_owned());
+            // The shell's libc and not this program's, which may be linked statically.
+            let is_libc =
+                |path: &PathBuf| ["libc.", "libc-", "ld-musl"].iter().any(|start| file_name(path).starts_with(start));
+            if let Some(library) = probe::loaded_libraries(shell).into_iter().find(is_libc) {
+                libc = format!("{libc} {}", self.memory.digest(&library)?);
+                watched.push(library);
+            }
+            watched.extend(files);
+            let release = format!("{} {}", field("ID"), field("VERSION_ID")).trim().to_owned();
+            Ok(System { release, libc, kin: format!("{} {}", field("ID"), field("ID_LIKE")) })
+        })
+    }
+}
+
+/// Whether compilers, the loader or CMake search `folder` by themselves. Naming such a folder would only move all that it
+/// holds ahead of the graph's own packages.
+pub fn is_system_folder(folder: &Path) -> bool {
+    let text = folder.to_string_lossy();
+    let parts: Vec<&str> =
+        text.strip_prefix("/usr").unwrap_or(&text).split('/').filter(|part| !part.is_empty()).collect();
+    let is_lib = |part: &str| matches!(part, "lib" | "lib64" | "include");
+    match parts.as_slice() {
+        [] | ["bin" | "sbin"] | ["share", "pkgconfig"] => true,
+        [lib] | [lib, "pkgconfig"] => is_lib(lib),
+        [lib, triplet] | [lib, triplet, "pkgconfig"] => is_lib(lib) && triplet.contains("-linux-"),
+        _ => false,
+    }
+}
