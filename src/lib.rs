@@ -3,6 +3,7 @@
 //! The command line and the files are the public interface. `docs/architecture.md` describes what is behind them.
 
 mod base;
+mod plan;
 mod process;
 mod project;
 mod recipe;

@@ -85,6 +85,11 @@ impl Store {
         self.root.path().join("build").join(key.folder())
     }
 
+    /// Where an external's stub libraries get the names that the linker looks for.
+    pub fn stub_links(&self, key: &Key) -> PathBuf {
+        self.root.path().join("stubs").join(key.folder())
+    }
+
     pub fn log(&self, key: &Key) -> PathBuf {
         self.cache.join("logs").join(key.folder() + ".log")
     }

@@ -1,0 +1,150 @@
+//! The list of all that can change a binary. Its digest is the hash, and the same list explains a rebuild.
+//!
+//! A missing input serves a wrong binary; a needless one only costs a rebuild. `docs/hash.md` has the table.
+
+use super::{Build, Dependency, Exports, Survey};
+use crate::{
+    base::{
+        digest::{Digest, Hasher},
+        error::Result,
+    },
+    recipe::{BuildSystem, Variants},
+    source::Pin,
+    spec::{Name, Version},
+    store::Input,
+    toolchain::{External, host_cpu},
+};
+
+/// Raise a number when `src/build` changes what that build system makes of the same inputs.
+fn rules_number(system: BuildSystem) -> u32 {
+    match system {
+        BuildSystem::Cmake | BuildSystem::Autotools | BuildSystem::Make | BuildSystem::B2 | BuildSystem::Script => 1,
+    }
+}
+
+pub(super) fn hash(inputs: &[Input]) -> Digest {
+    let mut hasher = Hasher::default();
+    for Input { label, value } in inputs {
+        hasher.field(label);
+        hasher.field(value);
+    }
+    hasher.finish()
+}
+
+#[derive(Default)]
+struct List(Vec<Input>);
+
+impl List {
+    fn add(&mut self, label: impl Into<String>, value: impl ToString) {
+        self.0.push(Input { label: label.into(), value: value.to_string() });
+    }
+
+    /// An empty list adds nothing, so that a new key changes no hash of a recipe that does not use it.
+    fn add_list<T: serde::Serialize>(&mut self, label: impl Into<String>, items: &[T]) {
+        if !items.is_empty() {
+            self.add(label, serde_json::json!(items));
+        }
+    }
+}
+
+pub(super) fn of_external(name: &Name, version: &Version, found: &External, files: &Digest) -> Vec<Input> {
+    let mut list = List::default();
+    list.add("package", name);
+    list.add("version", version);
+    list.add("prefix", found.prefix.display());
+    list.add("files", files);
+    found.paths.iter().for_each(|(key, path)| list.add(format!("path {key}"), path.display()));
+    list.add_list("runtime libraries", &found.runtime_libraries);
+    list.0
+}
+
+pub(super) fn of_build(
+    name: &Name,
+    version: &Version,
+    variants: &Variants,
+    build: &Build,
+    depends: &[Dependency],
+    survey: &Survey<'_>,
+) -> Result<Vec<Input>> {
+    // No `..`: a new field must fail to compile until it is handled here.
+    let Build {
+        pin,
+        submodules,
+        patches,
+        system,
+        tools: _,
+        family: _,
+        compilers,
+        flags,
+        target_flags,
+        build_type,
+        cxxstd,
+        inherited: Exports { env: inherited_env, cmake: inherited_cmake },
+        args,
+        env,
+        prepare,
+        steps,
+        subdir,
+        proofs,
+        memory_per_job: _,
+        may_name_build_dir,
+    } = build;
+    let mut list = List::default();
+    list.add("package", name);
+    list.add("version", version);
+    match pin {
+        Pin::Commit { commit, .. } => list.add("commit", commit),
+        Pin::Archive { sha256, .. } => list.add("archive", sha256),
+        Pin::Tree { digest, .. } => list.add("working tree", digest),
+    }
+    submodules.iter().for_each(|paths| list.add("submodules", serde_json::json!(paths)));
+    patches
+        .iter()
+        .enumerate()
+        .for_each(|(index, (_, content))| list.add(format!("patch {}", index + 1), Digest::of(content)));
+    variants.iter().for_each(|(name, value)| list.add(format!("variant {name}"), value.show(name)));
+
+    list.add("build system", format!("{} (rules {})", system.name(), rules_number(*system)));
+    subdir.iter().for_each(|subdir| list.add("subdir", subdir));
+    list.add_list("prepare", prepare);
+    list.add_list("args", args);
+    list.add_list("steps", steps);
+    env.iter().for_each(|(name, value)| list.add(format!("env {name}"), value));
+    // A prefix that passed weaker checks must not stand for one that passed these.
+    list.add_list("installs", &proofs.iter().map(|proof| (&proof.glob, &proof.contains)).collect::<Vec<_>>());
+    list.add_list("may-name-build-dir", may_name_build_dir);
+
+    for Dependency { package, build_only } in depends {
+        let role = if *build_only { "build dependency" } else { "dependency" };
+        list.add(format!("{role} {}", package.key.name), &package.key.hash);
+        // An external has no entry in the store, so what it was is kept here, for a rebuild to be explained.
+        for input in package.inputs.iter().skip(1).filter(|_| package.external().is_some()) {
+            list.add(format!("external {} {}", package.key.name, input.label), &input.value);
+        }
+    }
+    inherited_env.iter().for_each(|(name, value)| list.add(format!("inherited env {name}"), value));
+    inherited_cmake.iter().for_each(|(name, value)| list.add(format!("inherited cmake {name}"), value));
+
+    if let Some(toolchain) = survey.toolchain.as_ref().filter(|_| !compilers.is_empty()) {
+        list.add("compiler", toolchain.label());
+    }
+    for compiler in compilers {
+        let language = compiler.language.name();
+        list.add_list(format!("{language} compiler flags"), &compiler.invocation.flags);
+        compiler.parts.iter().for_each(|(part, value)| list.add(format!("{language} compiler {part}"), value));
+    }
+    flags.iter().for_each(|(name, value)| list.add(*name, value));
+    list.add("build_type", build_type);
+    cxxstd.iter().for_each(|standard| list.add("cxxstd", standard));
+    list.add("target", format!("{} {target_flags}", survey.target.name).trim());
+    if list.0.iter().any(|input| asks_for_this_cpu(&input.value)) {
+        list.add("native CPU", host_cpu()?);
+    }
+    list.add("OS release", &survey.system.release);
+    list.add("libc", &survey.system.libc);
+    Ok(list.0)
+}
+
+fn asks_for_this_cpu(text: &str) -> bool {
+    ["-march=native", "-mcpu=native", "-mtune=native", "-xHost", "-xhost"].iter().any(|flag| text.contains(flag))
+}

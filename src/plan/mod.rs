@@ -1,0 +1,103 @@
+//! From a graph, the machine and the pinned sources to what is built, and under which hash.
+
+mod difference;
+mod inputs;
+mod package;
+mod pins;
+mod placeholder;
+mod rules;
+mod search;
+mod settle;
+mod survey;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+pub use difference::nearest_change;
+pub use package::{Build, Dependency, Exports, Form, Package, Proof, closure};
+pub use pins::{in_parallel, origins};
+pub use placeholder::Places;
+pub use search::SearchPaths;
+pub use survey::Survey;
+
+use crate::{
+    base::error::Result,
+    recipe::{Context, Instructions, Language},
+    resolve::Graph,
+    source::Pin,
+    spec::{Name, Settings},
+    store::Store,
+    toolchain::{Target, Toolchain},
+};
+
+pub struct Plan {
+    /// Dependencies first.
+    pub packages: Vec<Arc<Package>>,
+    pub roots: Vec<Arc<Package>>,
+    pub providers: BTreeMap<Name, Name>,
+    /// None if the machine has no compiler.
+    pub toolchain: Option<Toolchain>,
+    pub settings: Settings,
+    pub target: Target,
+}
+
+impl Plan {
+    /// `pins` has each package that is not external. `additions` are the project's `[packages.NAME]`.
+    pub fn new(
+        graph: &Graph,
+        survey: Survey<'_>,
+        pins: &BTreeMap<Name, Pin>,
+        additions: &BTreeMap<Name, Vec<Instructions>>,
+        store: &Store,
+    ) -> Result<Self> {
+        let mut settler = settle::Settler::new(&survey, &graph.providers, store);
+        let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
+        let mut packages = Vec::new();
+        for node in &graph.nodes {
+            let depends = node
+                .edges
+                .iter()
+                .map(|edge| Dependency { package: Arc::clone(&by_name[&edge.name]), build_only: edge.build_only });
+            let added = additions.get(node.name()).map_or(&[][..], Vec::as_slice);
+            let package = Arc::new(settler.settle(node, depends.collect(), pins.get(node.name()), added)?);
+            by_name.insert(node.name(), Arc::clone(&package));
+            packages.push(package);
+        }
+        let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
+        let Survey { toolchain, settings, target, .. } = survey;
+        Ok(Self { packages, roots, providers: graph.providers.clone(), toolchain, settings, target })
+    }
+
+    /// What the user's project uses: the roots and all that they need at run time, dependents first.
+    pub fn used(&self) -> Vec<&Arc<Package>> {
+        closure(&self.roots)
+    }
+
+    /// The exports of what the project uses, with the prefixes that people see.
+    pub fn exports(&self) -> Result<Exports> {
+        let used = self.used();
+        let places = Places::for_users(&self.packages);
+        let mut exports = Exports::default();
+        used.iter().rev().for_each(|package| exports.add(&package.exports));
+        Ok(Exports { env: places.fill_all(&exports.env)?, cmake: places.fill_all(&exports.cmake)? })
+    }
+
+    /// What the project's own templates see: `deps`, `compilers` and the settings.
+    pub fn context(&self) -> Context {
+        let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
+        survey::context(self.toolchain.as_ref(), &self.settings, &self.target)
+            .with("deps", settle::dependency_names(self.packages.iter(), &self.providers, shown))
+    }
+
+    /// The languages that the graph is compiled in.
+    pub fn languages(&self) -> Vec<Language> {
+        let builds = self.packages.iter().filter_map(|package| package.build());
+        let mut languages: Vec<Language> =
+            builds.flat_map(|build| &build.compilers).map(|compiler| compiler.language).collect();
+        languages.sort();
+        languages.dedup();
+        languages
+    }
+}

@@ -1,0 +1,161 @@
+//! Applies the rules of a recipe that match, in order, and renders their templates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Dependency, Exports, Proof, Survey};
+use crate::{
+    base::error::{Error, Kind, Result},
+    recipe::{BuildSystem, Context, Instructions, Language, Recipe, Rule, Template, Variants},
+    spec::{Demand, Name, Version},
+};
+
+/// A package as conditions see it.
+pub(super) struct Subject<'a> {
+    pub recipe: &'a Recipe,
+    pub version: &'a Version,
+    pub variants: &'a Variants,
+    pub depends: &'a [Dependency],
+    pub providers: &'a BTreeMap<Name, Name>,
+}
+
+fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
+    demand.version.as_ref().is_none_or(|range| range.contains(version))
+        && demand
+            .variants
+            .iter()
+            .all(|(name, wanted)| variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
+}
+
+impl<'a> Subject<'a> {
+    /// The resolver has already avoided each conflict that it could see; those that remain are about the machine.
+    pub fn matching_rules(&self, survey: &Survey<'_>) -> Result<Vec<&'a Rule>> {
+        let matching: Vec<&Rule> = self
+            .recipe
+            .rules
+            .iter()
+            .filter(|rule| self.meets(rule) && survey.meets(&rule.condition.settings))
+            .collect();
+        match matching.iter().find_map(|rule| Some((rule, rule.conflict.as_ref()?))) {
+            Some((rule, reason)) => {
+                let compiler = survey.toolchain.iter().filter(|_| rule.condition.settings.compiler.is_some());
+                let externals = self.depends.iter().filter(|dependency| dependency.package.external().is_some());
+                let here: Vec<String> = compiler
+                    .map(|found| format!("%{}", found.label()))
+                    .chain(externals.map(|found| found.package.key.label()))
+                    .collect();
+                let error = Error::new(
+                    Kind::NoSolution,
+                    format!(
+                        "{}@{} cannot be built with `{}`: {reason}",
+                        self.recipe.name, self.version, rule.condition
+                    ),
+                );
+                let error =
+                    if here.is_empty() { error } else { error.note(format!("this machine gives {}", here.join(", "))) };
+                Err(error.help("change one of these in the spec; `%COMPILER` and `--external NAME=DIR` choose others"))
+            }
+            None => Ok(matching),
+        }
+    }
+
+    fn meets(&self, rule: &Rule) -> bool {
+        let has = |name: &Name, demand: &Demand| {
+            let name = self.providers.get(name).unwrap_or(name);
+            let mut packages = self.depends.iter().map(|dependency| &dependency.package);
+            packages.any(|package| package.key.name == *name && fits(demand, &package.key.version, &package.variants))
+        };
+        fits(&rule.condition.own, self.version, self.variants)
+            && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.demand))
+    }
+
+    /// Each time that the rule applies: what templates see, and the condition in the user's words.
+    pub fn applications(&self, rule: &Rule, context: &Context) -> Vec<(Context, String)> {
+        let Some(each) = &rule.each else {
+            return vec![(context.clone(), rule.condition.to_string())];
+        };
+        let values = self.variants.get(each).into_iter().flat_map(|value| value.words());
+        values.map(|value| (context.clone().with("value", value), format!("{each}={value}"))).collect()
+    }
+}
+
+/// The sum of the instructions that apply.
+#[derive(Default)]
+pub(super) struct Applied {
+    pub system: Option<BuildSystem>,
+    pub tools: Vec<String>,
+    pub languages: BTreeSet<Language>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub prepare: Vec<Vec<String>>,
+    pub steps: Vec<Vec<String>>,
+    pub subdir: Option<String>,
+    pub patches: Vec<(String, Vec<u8>)>,
+    pub submodules: Option<Vec<String>>,
+    pub proofs: Vec<Proof>,
+    pub exports: Exports,
+    pub memory_per_job: Option<u64>,
+    pub may_name_build_dir: Vec<String>,
+}
+
+impl Applied {
+    pub fn add(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
+        let all = |templates: &Vec<Template>| {
+            templates.iter().map(|template| template.render(context)).collect::<Result<Vec<_>>>()
+        };
+        self.system = instructions.build.or(self.system);
+        self.tools.extend(instructions.tools.iter().cloned());
+        self.languages.extend(&instructions.languages);
+        self.args.extend(all(&instructions.args)?);
+        self.env.extend(render_all(&instructions.env, context)?);
+        self.prepare.extend(instructions.prepare.iter().map(all).collect::<Result<Vec<_>>>()?);
+        self.steps.extend(instructions.steps.iter().map(all).collect::<Result<Vec<_>>>()?);
+        if let Some(template) = &instructions.subdir {
+            self.subdir = Some(inside(template, context, "the source")?);
+        }
+        for patch in &instructions.patches {
+            self.patches.push((patch.file.clone(), patch.read()?));
+        }
+        if let Some(submodules) = &instructions.submodules {
+            self.submodules.get_or_insert_default().extend(all(submodules)?);
+        }
+        self.memory_per_job = instructions.memory_per_job.or(self.memory_per_job);
+        self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
+        self.add_proofs(instructions, context, promised_by)?;
+        self.add_exports(instructions, context)
+    }
+
+    pub fn add_proofs(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
+        for proof in &instructions.installs {
+            self.proofs.push(Proof {
+                glob: inside(&proof.glob, context, "the prefix")?,
+                contains: proof.contains.as_ref().map(|text| text.render(context)).transpose()?,
+                promised_by: promised_by.to_owned(),
+                place: proof.glob.place.clone(),
+            });
+        }
+        Ok(())
+    }
+
+    pub fn add_exports(&mut self, instructions: &Instructions, context: &Context) -> Result<()> {
+        self.exports.env.extend(render_all(&instructions.exported_env, context)?);
+        self.exports.cmake.extend(render_all(&instructions.exported_cmake, context)?);
+        Ok(())
+    }
+}
+
+pub(super) fn render_all(
+    variables: &BTreeMap<String, Template>,
+    context: &Context,
+) -> Result<BTreeMap<String, String>> {
+    variables.iter().map(|(name, value)| Ok((name.clone(), value.render(context)?))).collect()
+}
+
+fn inside(template: &Template, context: &Context, folder: &str) -> Result<String> {
+    let path = template.render(context)?;
+    if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
+        return Err(Error::usage(format!("`{path}` is not a path inside {folder}"))
+            .at(&template.place)
+            .help(format!("write it relative to {folder}")));
+    }
+    Ok(path)
+}

@@ -1,0 +1,75 @@
+//! The folders in which builds and the user's project look for a set of packages.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Form, Package};
+use crate::toolchain::is_system_folder;
+
+/// In each list the graph's own prefixes come before externals, which may hold other copies of them. The system's folders
+/// are left out. Only folders that exist are listed, so make this after the packages are installed.
+#[derive(Debug, Default)]
+pub struct SearchPaths {
+    pub prefixes: Vec<PathBuf>,
+    /// Of the graph's own packages.
+    pub bin: Vec<PathBuf>,
+    pub external_bin: Vec<PathBuf>,
+    pub include: Vec<PathBuf>,
+    /// To link against, and for RUNPATHs.
+    pub lib: Vec<PathBuf>,
+    pub pkg_config: Vec<PathBuf>,
+    /// Never for a RUNPATH: a stub would hide the real driver.
+    pub stubs: Vec<PathBuf>,
+    /// For `-rpath-link`, so that a library which needs the driver can be linked without one.
+    pub stub_links: Vec<PathBuf>,
+}
+
+impl SearchPaths {
+    pub fn for_users(packages: &[&Arc<Package>]) -> Self {
+        Self::new(packages, |package| &package.prefix)
+    }
+
+    pub fn for_builds(packages: &[&Arc<Package>]) -> Self {
+        Self::new(packages, |package| &package.padded_prefix)
+    }
+
+    fn new(packages: &[&Arc<Package>], prefix_of: fn(&Package) -> &Path) -> Self {
+        let mut paths = Self::default();
+        let mut packages = packages.to_vec();
+        packages.sort_by_key(|package| package.external().is_some());
+        for package in packages {
+            let prefix = prefix_of(package);
+            add(&mut paths.prefixes, [prefix.to_owned()]);
+            let lib = match &package.form {
+                Form::Built(_) => {
+                    add(&mut paths.bin, [prefix.join("bin")]);
+                    add(&mut paths.include, [prefix.join("include")]);
+                    vec![prefix.join("lib"), prefix.join("lib64")]
+                }
+                Form::External { found, stub_links } => {
+                    add(&mut paths.external_bin, [prefix.join("bin")]);
+                    add(&mut paths.include, found.folders("include"));
+                    add(&mut paths.stubs, found.paths.get("stubs").cloned());
+                    add(&mut paths.stub_links, stub_links.clone());
+                    found.folders("lib")
+                }
+            };
+            add(
+                &mut paths.pkg_config,
+                lib.iter().chain([&prefix.join("share")]).map(|folder| folder.join("pkgconfig")),
+            );
+            add(&mut paths.lib, lib);
+        }
+        paths
+    }
+}
+
+fn add(list: &mut Vec<PathBuf>, folders: impl IntoIterator<Item = PathBuf>) {
+    for folder in folders {
+        if !is_system_folder(&folder) && !list.contains(&folder) && folder.is_dir() {
+            list.push(folder);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What this machine brings to a graph. It may refuse the graph, and never changes it.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use crate::{
+    base::error::Result,
+    recipe::{Context, Language},
+    resolve::{Choice, Graph},
+    spec::{Name, Setting, Settings},
+    toolchain::{External, Machine, System, Target, Toolchain},
+};
+
+const DEFAULT_BUILD_TYPE: &str = "Release";
+
+pub struct Survey<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) toolchain: Option<Toolchain>,
+    pub(super) settings: Settings,
+    pub(super) target: Target,
+    pub(super) system: System,
+    pub(super) externals: BTreeMap<Name, External>,
+}
+
+impl<'a> Survey<'a> {
+    /// Needs no network, so make it before pinning sources. `named` holds the prefixes that the user gave for externals.
+    pub fn new(
+        machine: &'a Machine,
+        graph: &Graph,
+        settings: &Settings,
+        named: &BTreeMap<Name, Option<PathBuf>>,
+    ) -> Result<Self> {
+        let mut externals = BTreeMap::new();
+        for node in &graph.nodes {
+            let Choice::External(demands) = &node.choice else { continue };
+            let accept = |found: &External| {
+                let Some(version) = &found.version else { return Ok(()) };
+                match demands.iter().find(|demand| !demand.versions.contains(version)) {
+                    Some(unmet) => Err(format!("it is {version}, and {} needs @{}", unmet.by, unmet.versions)),
+                    None => Ok(()),
+                }
+            };
+            let prefix = named.get(node.name()).and_then(Option::as_deref);
+            let found = machine.external(&node.recipe, prefix, accept).map_err(|error| {
+                let users = graph.nodes.iter().filter(|user| user.edges.iter().any(|edge| edge.name == *node.name()));
+                let users: Vec<&str> = users.map(|user| user.name().as_str()).collect();
+                let error =
+                    if users.is_empty() { error } else { error.note(format!("needed by {}", users.join(", "))) };
+                let virtuals = graph.providers.iter().filter(|(_, provider)| *provider == node.name());
+                virtuals.fold(error, |error, (name, _)| {
+                    error.help(format!("`^NAME` takes another provider of {name}; `stack info {name}` lists them"))
+                })
+            })?;
+            externals.insert(node.name().clone(), found);
+        }
+        let toolchain = machine.toolchain(settings.compiler.as_ref())?;
+        let target = Target::new(settings, toolchain.as_ref())?;
+        Ok(Self { machine, toolchain, settings: settings.clone(), target, system: machine.system()?, externals })
+    }
+
+    pub(super) fn build_type(&self) -> &str {
+        self.settings.get(Setting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE)
+    }
+
+    /// Whether the part of a condition that is about the machine holds.
+    pub(super) fn meets(&self, condition: &Settings) -> bool {
+        let compiler_fits = |spec| self.toolchain.as_ref().is_some_and(|toolchain| toolchain.fits(spec));
+        condition.compiler.as_ref().is_none_or(compiler_fits)
+            && condition.values.iter().all(|(setting, (wanted, _))| match setting {
+                Setting::Target => wanted.split(',').any(|name| name == self.target.name),
+                Setting::BuildType => wanted.split(',').any(|name| name == self.build_type()),
+                Setting::Cxxstd => wanted.split(',').any(|name| Some(name) == self.settings.get(*setting)),
+                _ => self.settings.get(*setting).is_some_and(|flags| flags.contains(wanted.as_str())),
+            })
+    }
+}
+
+/// What every template sees of the machine.
+pub(super) fn context(toolchain: Option<&Toolchain>, settings: &Settings, target: &Target) -> Context {
+    let mut compilers = BTreeMap::new();
+    if let Some(toolchain) = toolchain {
+        compilers.insert("family", toolchain.family.name.clone());
+        for (language, invocation) in &toolchain.programs {
+            let name = if *language == Language::Cxx { "cxx" } else { language.name() };
+            compilers.insert(name, invocation.program.to_string_lossy().into_owned());
+        }
+    }
+    Context::default()
+        .with("compilers", compilers)
+        .with("build_type", settings.get(Setting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE))
+        .with("cxxstd", settings.get(Setting::Cxxstd))
+        .with("target", &target.name)
+}
