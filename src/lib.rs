@@ -3,6 +3,9 @@
 //! The command line and the files are the public interface. `docs/architecture.md` describes what is behind them.
 
 mod base;
+mod build;
+mod cli;
+mod install;
 mod plan;
 mod process;
 mod project;
@@ -13,8 +16,6 @@ mod source;
 mod spec;
 mod store;
 mod toolchain;
+mod ui;
 
-/// Runs the command line.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(u8::from(process::supervise().is_err()))
-}
+pub use cli::main;

@@ -21,6 +21,7 @@ use std::{
     time::Duration,
 };
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 pub use sandbox::is_available as sandbox_is_available;
 use serde::{Deserialize, Serialize};
@@ -193,8 +194,14 @@ pub fn stop_all(patience: Duration) {
     let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
     let sockets: Vec<_> = running.iter().filter_map(Weak::upgrade).collect();
     running.into_iter().for_each(|socket| Stopper(socket).stop());
+    let patience = Timespec::try_from(patience).ok();
     for socket in sockets {
-        // The supervisor's end closes when it has killed everything.
-        let _ = socket.set_read_timeout(Some(patience)).and_then(|()| io::copy(&mut &*socket, &mut io::sink()));
+        // The supervisor answers, or closes its end, when it has killed everything.
+        let _ = poll(&mut [PollFd::new(&*socket, PollFlags::IN)], patience.as_ref());
     }
+}
+
+/// Whether [`stop_all`] has been called.
+pub fn is_stopping() -> bool {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner).is_none()
 }

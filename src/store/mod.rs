@@ -178,6 +178,13 @@ impl Store {
         Ok(entries)
     }
 
+    /// The package that a log is of, as its first line says. A folder's name alone is ambiguous, since names hold `-`.
+    pub fn log_owner(&self, folder: &str) -> Option<Name> {
+        let log = std::fs::File::open(self.cache.join("logs").join(format!("{folder}.log"))).ok()?;
+        let line = io::BufRead::lines(io::BufReader::new(log)).next()?.ok()?;
+        line.strip_prefix("==> ")?.split_once('@')?.0.parse().ok()
+    }
+
     /// The logs of builds that ended well or badly, each with its prefix's folder name.
     pub fn logs(&self) -> Result<Vec<(String, PathBuf)>> {
         let named = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(".log")?.to_owned(), path));

@@ -84,7 +84,8 @@ impl Server {
     }
 
     fn run_nginx(&mut self, site: &str) {
-        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
+        let temporary =
+            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};"));
         let config = format!(
             "daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log access.log; {} {site} }}",
             temporary.join(" ")
@@ -123,10 +124,18 @@ impl Server {
         ]});
         fs::write(server.path("s3.json"), identities.to_string()).unwrap();
         let ports: [u16; 7] = free_ports();
-        let names = ["filer.port", "filer.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc"];
+        let names =
+            ["filer.port", "filer.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc"];
         let mut command = Command::new(tool("seaweedfs").join("bin/weed"));
         command
-            .args(["-logtostderr", "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-dir=.", "-master.telemetry=false"])
+            .args([
+                "-logtostderr",
+                "server",
+                "-ip=127.0.0.1",
+                "-ip.bind=127.0.0.1",
+                "-dir=.",
+                "-master.telemetry=false",
+            ])
             .args(["-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"])
             .args(["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", &format!("-s3.port={}", server.port)])
             .args(["filer", "s3"].map(|part| format!("-{part}.localSocket={}", server.path(part).display())))
@@ -211,7 +220,8 @@ impl Server {
         let log = File::create(self.path("server.log")).unwrap();
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", self.path("")).current_dir(self.path(""));
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let process = command.spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}; run scripts/install-tools test"));
+        let process =
+            command.spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}; run scripts/install-tools test"));
         self.process = Some(process);
         self.wait_until(|server| TcpStream::connect(("127.0.0.1", server.port)).is_ok());
     }
@@ -285,7 +295,8 @@ impl Mock {
 }
 
 fn answer(mut stream: TcpStream, folder: &Path, fault: Fault, seen: &Mutex<Vec<String>>) -> std::io::Result<()> {
-    let head: Vec<String> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> =
+        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/").to_owned();
     seen.lock().unwrap().push(path.clone());
     let wait_for_client = |mut stream: TcpStream| stream.read_to_end(&mut Vec::new()).map(drop);

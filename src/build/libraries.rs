@@ -1,0 +1,76 @@
+//! Finds the host libraries that a prefix needs and no recipe declares. Another machine may lack them.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::{
+    base::error::{Error, Result},
+    plan::{Build, Package, SearchPaths, closure},
+    store::elf,
+    toolchain::is_system_folder,
+};
+
+/// The C library's parts and the compilers' runtimes, by the name before `.so`.
+const BASE_SYSTEM: [&str; 21] = [
+    "libc",
+    "libm",
+    "libmvec",
+    "libdl",
+    "libpthread",
+    "librt",
+    "libutil",
+    "libresolv",
+    "libanl",
+    "libgcc_s",
+    "libstdc++",
+    "libatomic",
+    "libgomp",
+    "libomp",
+    "libgfortran",
+    "libquadmath",
+    "libc++",
+    "libc++abi",
+    "libasan",
+    "libubsan",
+    "libtsan",
+];
+
+/// Each library, and one file that needs it.
+pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
+    let (mut needed, mut own) = (BTreeMap::new(), Vec::new());
+    for entry in WalkDir::new(&package.padded_prefix).sort_by_file_name() {
+        let entry = entry?;
+        own.extend(entry.file_name().to_str().filter(|name| name.contains(".so")).map(str::to_owned));
+        let linkage = if entry.file_type().is_file() { elf::linkage(entry.path())? } else { None };
+        for library in linkage.into_iter().flat_map(|linkage| linkage.needed) {
+            needed.entry(library).or_insert_with(|| {
+                entry.path().strip_prefix(&package.padded_prefix).unwrap_or(entry.path()).to_owned()
+            });
+        }
+    }
+    let below = closure(package.needs());
+    let mut folders: Vec<PathBuf> = SearchPaths::for_builds(&below).lib;
+    folders.extend(build.compilers.iter().flat_map(|compiler| compiler.runtime_folders.clone()));
+    let externals: Vec<_> = below.iter().filter_map(|package| package.external()).collect();
+    let stem = |name: &str| name.split(".so").next().unwrap_or(name).to_owned();
+    // An external in /usr shares its folder with the whole system, so only what is named like its own files counts.
+    let system_files = externals.iter().filter(|found| is_system_folder(&found.prefix)).flat_map(|found| &found.files);
+    let system_stems: Vec<String> = system_files.filter_map(|file| Some(stem(file.file_name()?.to_str()?))).collect();
+    needed.retain(|library, _| {
+        let is_declared = own.contains(library)
+            || library.starts_with("ld-")
+            || BASE_SYSTEM.contains(&stem(library).as_str())
+            || system_stems.iter().any(|start| library.starts_with(start))
+            || externals.iter().any(|found| found.runtime_libraries.contains(library))
+            || folders.iter().any(|folder| folder.join(library).exists());
+        !is_declared
+    });
+    Ok(needed.into_iter().map(|(library, file)| format!("{library} (needed by {})", file.display())).collect())
+}
+
+pub fn warning(package: &Package, libraries: &[String]) -> Error {
+    let error = Error::other(format!("{} links host libraries that its recipe does not declare", package.key.label()));
+    let help = "add them to `depends`, or turn off what uses them; other machines may lack them, so this prefix is not pushed unless that is allowed";
+    libraries.iter().fold(error, Error::note).help(help)
+}

@@ -1,0 +1,98 @@
+//! The folders of one build. They are kept if it fails.
+
+use std::{
+    collections::BTreeMap,
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+use crate::{
+    base::{
+        environ::SYSTEM_PATH,
+        error::{Error, Kind, Result},
+        files,
+    },
+    plan::Build,
+    recipe::Language,
+};
+
+/// Sockets are made in TMPDIR, and a socket's path has at most 107 bytes.
+const LONGEST_TEMPORARY: usize = 40;
+
+pub struct Workspace {
+    pub top: PathBuf,
+    pub source: PathBuf,
+    pub home: PathBuf,
+    /// The toolchain and the declared tools under their usual names, without whatever else is installed beside them.
+    pub bin: PathBuf,
+    /// What each program in `bin` stands for.
+    pub shims: BTreeMap<String, PathBuf>,
+    pub temporary: TempDir,
+}
+
+impl Workspace {
+    pub fn create(top: PathBuf, temporary: &Path, build: &Build, tools: &BTreeMap<String, PathBuf>) -> Result<Self> {
+        files::fresh_dir(&top)?;
+        let [source, home, bin] = ["source", "home", "bin"].map(|name| top.join(name));
+        [&source, &home, &bin].into_iter().try_for_each(fs_err::create_dir)?;
+        let is_usable = temporary.as_os_str().len() <= LONGEST_TEMPORARY && !temporary.to_string_lossy().contains(' ');
+        let temporary = tempfile::Builder::new().prefix("stack-").tempdir_in(if is_usable {
+            temporary
+        } else {
+            Path::new("/tmp")
+        })?;
+
+        let mut shims: BTreeMap<String, PathBuf> = tools
+            .iter()
+            .filter(|(name, _)| !name.contains('/'))
+            .map(|(name, path)| (name.clone(), path.clone()))
+            .collect();
+        // A build that calls `cc` or `gcc` by name must get the compiler that was hashed.
+        for compiler in &build.compilers {
+            let usual: &[&str] = match compiler.language {
+                Language::C => &["cc", "gcc"],
+                Language::Cxx => &["c++", "g++"],
+                Language::Fortran => &["gfortran"],
+            };
+            let own = build.family.as_ref().and_then(|family| family.programs.get(&compiler.language));
+            let names = usual.iter().map(|name| (*name).to_owned()).chain(own.cloned());
+            shims.extend(names.map(|name| (name, compiler.driver.clone())));
+            shims.extend(compiler.helpers.clone());
+        }
+        for (name, program) in &shims {
+            let shim = bin.join(name);
+            if program.file_name().is_some_and(|own| own == name.as_str())
+                && SYSTEM_PATH.iter().any(|folder| program.starts_with(folder))
+            {
+                fs_err::os::unix::fs::symlink(program, shim)?;
+            } else {
+                // Not a link: many programs find their other parts from the name that they were started by.
+                fs_err::write(&shim, format!("#!/bin/sh\nexec {} \"$@\"\n", quoted(&program.to_string_lossy())))?;
+                fs_err::set_permissions(&shim, Permissions::from_mode(0o755))?;
+            }
+        }
+        Ok(Self { top, source, home, bin, shims, temporary })
+    }
+
+    /// Where the build starts.
+    pub fn start(&self, build: &Build) -> Result<PathBuf> {
+        let Some(subdir) = &build.subdir else {
+            return Ok(self.source.clone());
+        };
+        Some(self.source.join(subdir)).filter(|folder| folder.is_dir()).ok_or_else(|| {
+            Error::new(Kind::Build, format!("the source has no folder `{subdir}`"))
+                .help("correct `subdir` in the recipe")
+        })
+    }
+}
+
+/// One word for a POSIX shell.
+pub fn quoted(word: &str) -> String {
+    if !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+=:,@%".contains(letter)) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -1,0 +1,58 @@
+//! `install` and `resolve`.
+
+use std::time::Instant;
+
+use super::{
+    Session, Specs,
+    selection::{self, Selection},
+};
+use crate::{
+    base::error::{Error, Result},
+    install::{self, Installed, Outcome, Status},
+    ui::packages,
+};
+
+pub fn resolve(session: &Session, specs: &Specs) -> Result<()> {
+    let selection = selection::select(session, &specs.specs)?;
+    if session.options.json {
+        let packages = install::merged(&selection.plans());
+        let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &session.store)).collect();
+        return session.ui.print_json(&packages::json(&outcomes));
+    }
+    selection.plans.iter().try_for_each(|plan| session.ui.print(packages::tree(plan, &session.store)))
+}
+
+pub fn install(session: &Session, specs: &Specs) -> Result<()> {
+    let started = Instant::now();
+    let selection = selection::select(session, &specs.specs)?;
+    let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
+    if session.options.json {
+        session.ui.print_json(&packages::json(&installed.outcomes))?;
+    } else {
+        session.ui.print(packages::prefixes(&installed.outcomes))?;
+    }
+    check(&installed)
+}
+
+/// Installs what is missing, for a command whose result is something else. It is silent when nothing is.
+pub fn ensure(session: &Session, selection: &Selection) -> Result<Installed> {
+    let started = Instant::now();
+    let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    if installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored)) {
+        session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
+    }
+    check(&installed).map(|()| installed)
+}
+
+/// Each failure has been shown as it happened. This ends the command with the first one's exit code.
+pub fn check(installed: &Installed) -> Result<()> {
+    let failures: Vec<_> = installed
+        .outcomes
+        .iter()
+        .filter_map(|outcome| Some((outcome.package.key.label(), outcome.failure.as_ref()?)))
+        .collect();
+    let Some((_, first)) = failures.first() else { return Ok(()) };
+    let names: Vec<&str> = failures.iter().map(|(name, _)| name.as_str()).collect();
+    Err(Error::new(first.kind, format!("could not install {}", names.join(", "))))
+}

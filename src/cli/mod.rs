@@ -1,0 +1,101 @@
+//! The command line. Each command turns its arguments into calls of the stages, and hands the result to `ui`.
+
+mod cache;
+mod doctor;
+mod info;
+mod install;
+mod installed;
+mod interrupt;
+mod options;
+mod selection;
+mod session;
+
+use std::{process::ExitCode, sync::Arc};
+
+use clap::{Parser, Subcommand};
+use options::{Options, Specs};
+use session::Session;
+
+use crate::{
+    base::{environ::Environ, error::Result},
+    process,
+    ui::Ui,
+};
+
+/// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  stack install ucc@master +cuda")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Resolve, restore or build, and show the prefixes
+    #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
+    Install(Specs),
+    /// Show the graph with its commits and hashes; build nothing
+    #[command(visible_alias = "spec", after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master")]
+    Resolve(Specs),
+    /// Print one installed prefix
+    #[command(after_help = "Example:\n  ls \"$(stack prefix ucx +cuda)/lib\"")]
+    Prefix(Specs),
+    /// List the installed prefixes
+    #[command(after_help = "Example:\n  stack list ucx +cuda")]
+    List(Specs),
+    /// Describe a recipe, or list them all
+    #[command(after_help = "Example:\n  stack info kokkos")]
+    Info(info::Arguments),
+    /// Print the log of a build, whether it worked or not
+    #[command(after_help = "Example:\n  stack log ucx")]
+    Log(Specs),
+    /// Remove installed prefixes
+    #[command(after_help = "Example:\n  stack uninstall ucx@1.13 --dependents")]
+    Uninstall(installed::UninstallArguments),
+    /// Show what this machine has, and how to mend what it lacks
+    #[command(after_help = "Example:\n  stack doctor")]
+    Doctor,
+    /// The compilers on this machine
+    #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
+    Toolchain(doctor::ToolchainCommand),
+    /// The local cache and its remotes
+    #[command(subcommand, after_help = "Example:\n  stack cache dir")]
+    Cache(cache::Command),
+}
+
+pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == process::SUPERVISOR_ARGUMENT) {
+        return ExitCode::from(u8::from(process::supervise().is_err()));
+    }
+    let arguments = Arguments::parse();
+    let environ = Environ::capture();
+    let ui = Arc::new(Ui::new(environ.as_ref().unwrap_or(&Environ::default())));
+    let result = interrupt::watch(&ui)
+        .and_then(|()| run(arguments.command, &Session::new(arguments.options, environ?, Arc::clone(&ui))?));
+    interrupt::wait_if_interrupted();
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            ui.error(&error);
+            ExitCode::from(error.kind as u8)
+        }
+    }
+}
+
+fn run(command: Command, session: &Session) -> Result<()> {
+    match command {
+        Command::Install(specs) => install::install(session, &specs),
+        Command::Resolve(specs) => install::resolve(session, &specs),
+        Command::Prefix(specs) => installed::prefix(session, &specs),
+        Command::List(specs) => installed::list(session, &specs),
+        Command::Info(arguments) => info::info(session, &arguments),
+        Command::Log(specs) => installed::log(session, &specs),
+        Command::Uninstall(arguments) => installed::uninstall(session, &arguments),
+        Command::Doctor => doctor::doctor(session),
+        Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
+        Command::Cache(command) => cache::run(session, &command),
+    }
+}

@@ -1,0 +1,44 @@
+//! The flags that all commands share.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::Args;
+
+#[derive(Args)]
+pub struct Specs {
+    /// Specs, such as `ucc@master +cuda ^ucx@1.15:`
+    #[arg(value_name = "SPEC")]
+    pub specs: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of all commands")]
+pub struct Options {
+    /// The local cache [env: STACK_CACHE_DIR] [default: $XDG_CACHE_HOME/stack]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cache_dir: Option<PathBuf>,
+    /// Recipes that add to or replace the built-in ones; of several, the last wins [env: STACK_RECIPES]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub recipes: Vec<PathBuf>,
+    /// Take package NAME from …/NAME.git [env: STACK_GIT_MIRROR]
+    #[arg(long, global = true, value_name = "DIR|URL")]
+    pub git_mirror: Option<String>,
+    /// Another source: NAME=URL[#REF[=VERSION]], or NAME=PATH for a working tree
+    #[arg(long, global = true, value_name = "NAME=SOURCE")]
+    pub source: Vec<String>,
+    /// Use an installation that exists
+    #[arg(long, global = true, value_name = "NAME[=PREFIX]")]
+    pub external: Vec<String>,
+    /// Compile jobs over all builds [default: by CPUs and memory]
+    #[arg(short, long, global = true, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// After a failure, build all that does not depend on it
+    #[arg(long, global = true)]
+    pub keep_going: bool,
+    /// Use no network
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}

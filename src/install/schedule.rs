@@ -1,0 +1,191 @@
+//! Runs the missing packages side by side: fetches ahead of builds, and the longest remaining path first.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use tokio::task::JoinSet;
+
+use super::{Installer, Outcome, Status};
+use crate::{
+    base::{
+        error::{Kind, Result},
+        event::Event,
+    },
+    build::{Builder, JobPool},
+    plan::Package,
+    process,
+};
+
+const FETCHES_AT_ONCE: usize = 4;
+/// What a package is taken to need when it was never built here.
+const USUAL_BUILD_TIME: Duration = Duration::from_secs(60);
+
+/// What the tasks of one run share.
+struct Run {
+    installer: Installer,
+    pool: JobPool,
+    stopping: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Unfetched,
+    Fetching,
+    Fetched,
+    Started,
+}
+
+enum Done {
+    Fetch(Result<()>),
+    Build(Result<Status>, Duration),
+}
+
+pub(super) fn run(installer: &Installer, outcomes: &mut [Outcome], wanted: &[usize]) -> Result<()> {
+    let run = Arc::new(Run {
+        installer: installer.clone(),
+        pool: JobPool::new(installer.jobs)?,
+        stopping: AtomicBool::new(false),
+    });
+    tokio::runtime::Builder::new_current_thread().build()?.block_on(schedule(run, outcomes, wanted));
+    Ok(())
+}
+
+async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize]) {
+    let index_of: HashMap<_, _> =
+        outcomes.iter().enumerate().map(|(index, outcome)| (outcome.package.key.hash.clone(), index)).collect();
+    let below = |outcome: &Outcome| {
+        outcome.package.depends.iter().map(|dependency| index_of[&dependency.package.key.hash]).collect()
+    };
+    let depends: Vec<Vec<usize>> = outcomes.iter().map(below).collect();
+    let priorities = run.remaining_paths(outcomes, &depends, wanted);
+    let mut queue: Vec<(usize, Stage)> = wanted.iter().map(|index| (*index, Stage::Unfetched)).collect();
+    queue.sort_by_key(|(index, _)| std::cmp::Reverse(priorities[*index]));
+
+    let mut tasks = JoinSet::new();
+    let (mut fetching, mut building) = (0, 0);
+    loop {
+        let whole = whole_below(outcomes);
+        for (index, stage) in queue.iter_mut().filter(|_| !run.stopping.load(Ordering::SeqCst)) {
+            let (index, priority) = (*index, priorities[*index]);
+            let shared = || (Arc::clone(&run), Arc::clone(&outcomes[index].package));
+            if *stage == Stage::Unfetched && fetching < FETCHES_AT_ONCE {
+                (*stage, fetching) = (Stage::Fetching, fetching + 1);
+                let (run, package) = shared();
+                tasks.spawn_blocking(move || (index, Done::Fetch(run.fetch(&package))));
+            // A few more than there are slots, since some may only wait for another process.
+            } else if *stage == Stage::Fetched
+                && building < 2 * run.pool.jobs
+                && depends[index].iter().all(|below| whole[*below])
+            {
+                (*stage, building) = (Stage::Started, building + 1);
+                let (run, package) = shared();
+                tasks.spawn_blocking(move || {
+                    let started = Instant::now();
+                    (index, Done::Build(run.build(&package, priority), started.elapsed()))
+                });
+            }
+        }
+        let Some(joined) = tasks.join_next().await else { return };
+        let (index, done) = joined.unwrap_or_else(|cause| std::panic::resume_unwind(cause.into_panic()));
+        let position = queue.iter().position(|(queued, _)| *queued == index).expect("a task's package is queued");
+        let result = match done {
+            Done::Fetch(result) => {
+                fetching -= 1;
+                queue[position].1 = Stage::Fetched;
+                result.map(|()| Status::Missing)
+            }
+            Done::Build(result, took) => {
+                building -= 1;
+                outcomes[index].took = took;
+                result
+            }
+        };
+        run.record(&mut outcomes[index], result);
+        if outcomes[index].status != Status::Missing {
+            queue.remove(position);
+        }
+    }
+}
+
+/// For each package, whether it and all that it needs at run time can be used.
+fn whole_below(outcomes: &[Outcome]) -> Vec<bool> {
+    let mut whole = HashMap::new();
+    for Outcome { package, status, .. } in outcomes {
+        whole.insert(&package.key.hash, status.is_usable() && package.needs().all(|needed| whole[&needed.key.hash]));
+    }
+    outcomes.iter().map(|outcome| whole[&outcome.package.key.hash]).collect()
+}
+
+impl Run {
+    /// For each package, the milliseconds from its start to the end of the run, going by earlier builds.
+    fn remaining_paths(&self, outcomes: &[Outcome], depends: &[Vec<usize>], wanted: &[usize]) -> Vec<u64> {
+        let mut paths = vec![0; outcomes.len()];
+        for &index in wanted.iter().rev() {
+            let history = self.installer.store.history(&outcomes[index].package.key.name).unwrap_or_default();
+            paths[index] += history.last().map_or(USUAL_BUILD_TIME, |entry| entry.build_time).as_millis() as u64;
+            depends[index].iter().for_each(|&below| paths[below] = paths[below].max(paths[index]));
+        }
+        paths
+    }
+
+    fn fetch(&self, package: &Package) -> Result<()> {
+        let build = package.build().expect("an external is never missing");
+        let (progress, task) = (&self.installer.progress, package.key.label());
+        progress.phase(&task, "fetch");
+        let fetched = self.installer.sources.fetch(&package.key.name, &build.pin, build.submodules.as_deref());
+        progress.report(Event::Gone { task });
+        fetched
+    }
+
+    fn build(&self, package: &Package, priority: u64) -> Result<Status> {
+        let Installer { store, sources, machine, progress, temporary, compiler_caches, .. } = &self.installer;
+        let task = package.key.label();
+        let lock = store.lock(&package.key, |holder| {
+            progress.status("Waiting", format!("for {holder}, which is installing {task}"))
+        })?;
+        if store.has(&package.key) {
+            return Ok(Status::Present);
+        }
+        if let Some(reason) = self.installer.reason_to_rebuild(package) {
+            progress.status("Rebuilding", format!("{task}: {reason}"));
+        }
+        let builder = Builder {
+            store,
+            sources,
+            machine,
+            pool: &self.pool,
+            progress,
+            temporary: temporary.clone(),
+            compiler_caches: compiler_caches.clone(),
+        };
+        let entry = builder.build(package, package.build().expect("an external is never missing"), &lock, priority)?;
+        progress.report(Event::Done { task, verb: "Built", took: entry.build_time });
+        Ok(Status::Built)
+    }
+
+    fn record(&self, outcome: &mut Outcome, result: Result<Status>) {
+        let progress = &self.installer.progress;
+        let error = match result {
+            Ok(status) => return outcome.status = status,
+            Err(error) => error,
+        };
+        progress.report(Event::Gone { task: outcome.package.key.label() });
+        // What fails once the run is stopping was stopped, and is not another failure.
+        if self.stopping.load(Ordering::SeqCst) || (error.kind == Kind::Interrupted && process::is_stopping()) {
+            return outcome.status = Status::Skipped;
+        }
+        let error = if error.kind == Kind::Interrupted { error.with_kind(Kind::Build) } else { error };
+        progress.report(Event::Failure(error.clone()));
+        (outcome.status, outcome.failure) = (Status::Failed, Some(error));
+        if !self.installer.keep_going {
+            self.stopping.store(true, Ordering::SeqCst);
+            process::stop_all(Duration::ZERO);
+        }
+    }
+}

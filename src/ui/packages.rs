@@ -1,0 +1,94 @@
+//! Packages as text and as JSON.
+
+use std::{collections::HashSet, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{duration, table::table};
+use crate::{
+    install::{Outcome, Status},
+    plan::{Package, Plan},
+    recipe::show_variants,
+    store::Store,
+};
+
+/// `ucx@1.13.1 +cuda ~mt`.
+fn spec(package: &Package) -> String {
+    format!("{} {}", package.key.label(), show_variants(&package.variants)).trim_end().to_owned()
+}
+
+fn word(status: Status) -> String {
+    format!("{status:?}").to_lowercase()
+}
+
+pub fn json(outcomes: &[Outcome]) -> Value {
+    let packages = outcomes.iter().map(|Outcome { package, status, failure, .. }| {
+        let mut value = json!({
+            "name": package.key.name,
+            "version": package.key.version,
+            "variants": package.variants,
+            "commit": package.commit(),
+            "hash": package.key.hash,
+            "prefix": package.prefix,
+            "depends": package.depends.iter().map(|dependency| &dependency.package.key.name).collect::<Vec<_>>(),
+            "status": status,
+        });
+        if let Some(failure) = failure {
+            value["error"] = json!(failure.message);
+        }
+        value
+    });
+    json!({ "packages": packages.collect::<Vec<_>>() })
+}
+
+/// Each root with its dependencies below it. A package is shown once, where it is first met.
+pub fn tree(plan: &Plan, store: &Store) -> String {
+    let (mut rows, mut seen) = (Vec::new(), HashSet::new());
+    let mut pending: Vec<_> = plan.roots.iter().rev().map(|root| (root, 0_usize, false)).collect();
+    while let Some((package, depth, build_only)) = pending.pop() {
+        if !seen.insert(&package.key.hash) {
+            continue;
+        }
+        let lead = if depth == 0 { String::new() } else { format!("{}^", "  ".repeat(depth.min(20))) };
+        let source = match (package.commit(), package.external()) {
+            (Some(commit), _) => format!("commit {}", &commit[..12]),
+            (_, Some(found)) => found.prefix.display().to_string(),
+            _ => String::new(),
+        };
+        let role = if build_only { " (to build)" } else { "" };
+        let status = word(Outcome::before(package, store).status);
+        rows.push([
+            status,
+            format!("/{}", &package.key.hash.as_str()[..8]),
+            format!("{lead}{}{role}", spec(package)),
+            source,
+        ]);
+        pending.extend(
+            package.depends.iter().rev().map(|dependency| (&dependency.package, depth + 1, dependency.build_only)),
+        );
+    }
+    table(rows)
+}
+
+/// The prefixes that can be used.
+pub fn prefixes(outcomes: &[Outcome]) -> String {
+    let usable = outcomes.iter().filter(|outcome| outcome.status.is_usable());
+    table(usable.map(|outcome| [outcome.package.key.label(), outcome.package.prefix.display().to_string()]))
+}
+
+/// `2 built, 3 already there in 1m 05s`.
+pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
+    let kinds = [
+        (Status::Built, "built", true),
+        (Status::Restored, "restored", false),
+        (Status::Present, "already there", true),
+        (Status::External, "external", false),
+        (Status::Failed, "failed", false),
+        (Status::Skipped, "skipped", false),
+    ];
+    let counts = kinds.into_iter().filter_map(|(status, words, always)| {
+        let count = outcomes.iter().filter(|outcome| outcome.status == status).count();
+        (always || count > 0).then(|| format!("{count} {words}"))
+    });
+    format!("{} in {}", counts.collect::<Vec<_>>().join(", "), duration(took))
+}

@@ -1,0 +1,4 @@
+//! Tests that build the real libraries, and soak tests. `scripts/test-slow` runs them.
+
+#[path = "../support/mod.rs"]
+mod support;

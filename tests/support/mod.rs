@@ -1,0 +1,11 @@
+//! What the tests through the binary share.
+
+#![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
+
+pub mod real;
+mod run;
+pub mod servers;
+mod site;
+
+pub use run::{Run, bare, conda, run, wait_until};
+pub use site::{PATH, Repo, STACK, Site, read, source, write};
