@@ -26,6 +26,7 @@ pub fn install(session: &Session, specs: &Specs) -> Result<()> {
     let started = Instant::now();
     let selection = selection::select(session, &specs.specs)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    super::summary::write(session, &installed.outcomes, started.elapsed())?;
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     if session.options.json {
         session.ui.print_json(&packages::json(&installed.outcomes))?;
@@ -39,6 +40,7 @@ pub fn install(session: &Session, specs: &Specs) -> Result<()> {
 pub fn ensure(session: &Session, selection: &Selection) -> Result<Installed> {
     let started = Instant::now();
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    super::summary::write(session, &installed.outcomes, started.elapsed())?;
     if installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored)) {
         session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     }
@@ -52,7 +54,7 @@ pub fn check(installed: &Installed) -> Result<()> {
         .iter()
         .filter_map(|outcome| Some((outcome.package.key.label(), outcome.failure.as_ref()?)))
         .collect();
-    let Some((_, first)) = failures.first() else { return Ok(()) };
+    let Some((_, first)) = failures.first() else { return installed.refusal.clone().map_or(Ok(()), Err) };
     let names: Vec<&str> = failures.iter().map(|(name, _)| name.as_str()).collect();
     Err(Error::new(first.kind, format!("could not install {}", names.join(", "))))
 }

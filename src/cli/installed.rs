@@ -140,6 +140,18 @@ fn ambiguous(session: &Session, text: &str, found: &[&Entry]) -> Error {
         .help(format!("name one by its hash, such as `/{}`", &found[0].key.hash.as_str()[..8]))
 }
 
+/// The installed prefixes that the specs match; with none, all.
+pub fn matching(session: &Session, specs: &Specs) -> Result<Vec<Key>> {
+    let (query, entries) = (Query::new(&specs.specs)?, session.store.entries()?);
+    let matches = query.matches(&entries);
+    if let Some((text, _)) = matches.iter().find(|(_, found)| found.is_empty()) {
+        return Err(none_installed(text, &entries));
+    }
+    let is_named =
+        |key: &Key| matches.is_empty() || matches.iter().flat_map(|(_, found)| found).any(|found| found.key == *key);
+    Ok(entries.iter().map(|entry| entry.key.clone()).filter(is_named).collect())
+}
+
 pub fn list(session: &Session, specs: &Specs) -> Result<()> {
     let (query, entries) = (Query::new(&specs.specs)?, session.store.entries()?);
     let matches = query.matches(&entries);

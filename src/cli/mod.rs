@@ -7,8 +7,10 @@ mod install;
 mod installed;
 mod interrupt;
 mod options;
+mod remotes;
 mod selection;
 mod session;
+mod summary;
 
 use std::{process::ExitCode, sync::Arc};
 

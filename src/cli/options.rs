@@ -41,4 +41,6 @@ pub struct Options {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    #[command(flatten)]
+    pub remotes: super::remotes::RemoteFlags,
 }

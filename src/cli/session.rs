@@ -3,7 +3,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use super::Options;
+use super::{
+    Options,
+    remotes::{Opener, Purpose},
+};
 use crate::{
     base::{
         environ::Environ,
@@ -82,6 +85,7 @@ impl Session {
         let user_cache = self.environ.xdg_dir("XDG_CACHE_HOME", ".cache").map(|own| own.with_file_name("ccache"));
         let named =
             ["CCACHE_DIR", "SCCACHE_DIR"].into_iter().filter_map(|name| self.environ.get(name)).map(PathBuf::from);
+        let opener = Opener::new(self);
         Installer {
             store: self.store.clone(),
             sources: Arc::clone(sources),
@@ -89,6 +93,8 @@ impl Session {
             progress: Arc::clone(&self.progress),
             jobs: self.options.jobs.map(usize::from).or(self.config.jobs),
             keep_going: self.options.keep_going,
+            cache_only: self.options.remotes.cache_only,
+            remotes: Arc::new(move || opener.open(Purpose::Restore)),
             temporary: self.environ.absolute(self.environ.get("TMPDIR").unwrap_or("/tmp")),
             compiler_caches: named.chain(user_cache).collect(),
         }

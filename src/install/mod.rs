@@ -1,16 +1,23 @@
-//! Brings the packages of one or more plans into the store: each is present, or it is built.
+//! Brings the packages of one or more plans into the store: each is present, restored or built.
 
 mod outcome;
 mod prepare;
+mod rounds;
 mod schedule;
+mod supply;
+mod warm;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use outcome::{Outcome, Status};
 
 use crate::{
-    base::{error::Result, event::Progress},
+    base::{
+        error::{Error, Result},
+        event::Progress,
+    },
     plan::{Package, Plan},
+    remote::Remotes,
     source::Sources,
     store::{Lease, Store},
     toolchain::Machine,
@@ -24,6 +31,9 @@ pub struct Installer {
     pub progress: Progress,
     pub jobs: Option<usize>,
     pub keep_going: bool,
+    pub cache_only: bool,
+    /// Opens the remotes. It is called only when something is missing.
+    pub remotes: Arc<dyn Fn() -> Result<Remotes> + Send + Sync>,
     /// The user's temporary directory.
     pub temporary: PathBuf,
     /// Folders of compiler caches, which builds may write.
@@ -35,6 +45,8 @@ pub struct Installed {
     pub outcomes: Vec<Outcome>,
     /// Keeps the prefixes from being removed while it is held.
     pub lease: Option<Lease>,
+    /// Why the command must fail although no package did.
+    pub refusal: Option<Error>,
 }
 
 /// The packages of all `plans`, each hash once, dependencies first.
@@ -46,25 +58,34 @@ pub fn merged(plans: &[&Plan]) -> Vec<Arc<Package>> {
 impl Installer {
     /// A package that fails is reported and shows in its outcome. An error means that nothing was started.
     pub fn install(&self, plans: &[&Plan]) -> Result<Installed> {
+        let mut installed = self.begin(plans);
+        let roots: Vec<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
+        if !rounds::wanted(&roots, &installed.outcomes, |_| true).is_empty() {
+            installed.refusal = self.bring(&(self.remotes)()?, &roots, &mut installed.outcomes, &|_| {})?;
+        }
+        Ok(installed.settled())
+    }
+
+    /// How the packages stand before anything is done.
+    fn begin(&self, plans: &[&Plan]) -> Installed {
         let packages = merged(plans);
         let lease = self.store.lease(packages.iter().map(|package| &package.key));
-        let mut outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &self.store)).collect();
-        let wanted = prepare::wanted(plans, &outcomes);
-        outcomes
-            .iter()
-            .filter(|outcome| outcome.status == Status::Present)
-            .for_each(|outcome| self.store.mark_used(&outcome.package.key));
-        if !wanted.is_empty() {
-            self.check_tools(wanted.iter().map(|index| &*packages[*index]))?;
-        }
+        let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &self.store)).collect();
+        let present = outcomes.iter().filter(|outcome| outcome.status == Status::Present);
+        present.for_each(|outcome| self.store.mark_used(&outcome.package.key));
         packages.iter().for_each(|package| self.link_stubs(package));
-        if !wanted.is_empty() {
-            schedule::run(self, &mut outcomes, &wanted)?;
+        Installed { outcomes, lease, refusal: None }
+    }
+}
+
+impl Installed {
+    /// What is still missing was skipped, unless `--cache-only` refused to build it.
+    fn settled(mut self) -> Self {
+        for outcome in self.outcomes.iter_mut().filter(|outcome| outcome.status == Status::Missing) {
+            if self.refusal.is_none() || outcome.miss.is_none() {
+                outcome.status = Status::Skipped;
+            }
         }
-        outcomes
-            .iter_mut()
-            .filter(|outcome| outcome.status == Status::Missing)
-            .for_each(|outcome| outcome.status = Status::Skipped);
-        Ok(Installed { outcomes, lease })
+        self
     }
 }

@@ -4,7 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use crate::{base::error::Error, plan::Package, store::Store};
+use crate::{
+    base::error::{Error, Result},
+    plan::Package,
+    remote::Pushed,
+    store::Store,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,6 +36,11 @@ pub struct Outcome {
     pub status: Status,
     pub took: Duration,
     pub failure: Option<Error>,
+    /// Why no earlier build serves.
+    pub miss: Option<String>,
+    /// How much longer its build took than its restore.
+    pub saved: Duration,
+    pub pushed: Option<Result<Pushed>>,
 }
 
 impl Outcome {
@@ -41,6 +51,14 @@ impl Outcome {
             Some(_) if store.has(&package.key) => Status::Present,
             Some(_) => Status::Missing,
         };
-        Self { package: Arc::clone(package), status, took: Duration::ZERO, failure: None }
+        Self {
+            package: Arc::clone(package),
+            status,
+            took: Duration::ZERO,
+            failure: None,
+            miss: None,
+            saved: Duration::ZERO,
+            pushed: None,
+        }
     }
 }

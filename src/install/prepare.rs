@@ -1,29 +1,13 @@
 //! What is settled before the first build starts.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
-use super::{Installer, Outcome, Status};
+use super::Installer;
 use crate::{
     base::error::{Error, Result},
     build::tools_of,
-    plan::{Form, Package, Plan, nearest_change},
+    plan::{Form, Package},
 };
-
-/// The indices of the missing packages that the roots need, in order. A build-only dependency is needed only by a build.
-pub(super) fn wanted(plans: &[&Plan], outcomes: &[Outcome]) -> Vec<usize> {
-    let mut needed: HashSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
-    let mut wanted = Vec::new();
-    for (index, Outcome { package, status, .. }) in outcomes.iter().enumerate().rev() {
-        if needed.contains(&package.key.hash) {
-            let is_missing = *status == Status::Missing;
-            let depends = package.depends.iter().filter(|dependency| is_missing || !dependency.build_only);
-            needed.extend(depends.map(|dependency| &dependency.package.key.hash));
-            wanted.extend(is_missing.then_some(index));
-        }
-    }
-    wanted.reverse();
-    wanted
-}
 
 impl Installer {
     /// Names every missing program at once.
@@ -57,18 +41,6 @@ impl Installer {
                 let _ =
                     std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink(stub, folder.join(name)));
             }
-        }
-    }
-
-    /// Why an earlier build of this package does not serve. None if there is none.
-    pub(super) fn reason_to_rebuild(&self, package: &Package) -> Option<String> {
-        let history = self.store.history(&package.key.name).ok()?;
-        match history.iter().find(|entry| entry.key == package.key) {
-            Some(entry) if entry.root != self.store.root => {
-                Some(format!("the cache was moved from {}", entry.root.cache()))
-            }
-            Some(_) => Some("its prefix is gone".to_owned()),
-            None => nearest_change(&package.inputs, history.iter().map(|entry| entry.inputs.as_slice())),
         }
     }
 }

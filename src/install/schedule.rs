@@ -46,17 +46,22 @@ enum Done {
     Build(Result<Status>, Duration),
 }
 
-pub(super) fn run(installer: &Installer, outcomes: &mut [Outcome], wanted: &[usize]) -> Result<()> {
+pub(super) fn run(
+    installer: &Installer,
+    outcomes: &mut [Outcome],
+    wanted: &[usize],
+    arrived: &dyn Fn(usize),
+) -> Result<()> {
     let run = Arc::new(Run {
         installer: installer.clone(),
         pool: JobPool::new(installer.jobs)?,
         stopping: AtomicBool::new(false),
     });
-    tokio::runtime::Builder::new_current_thread().build()?.block_on(schedule(run, outcomes, wanted));
+    tokio::runtime::Builder::new_current_thread().build()?.block_on(schedule(run, outcomes, wanted, arrived));
     Ok(())
 }
 
-async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize]) {
+async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize], arrived: &dyn Fn(usize)) {
     let index_of: HashMap<_, _> =
         outcomes.iter().enumerate().map(|(index, outcome)| (outcome.package.key.hash.clone(), index)).collect();
     let below = |outcome: &Outcome| {
@@ -85,9 +90,10 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize]) {
             {
                 (*stage, building) = (Stage::Started, building + 1);
                 let (run, package) = shared();
+                let miss = outcomes[index].miss.clone();
                 tasks.spawn_blocking(move || {
                     let started = Instant::now();
-                    (index, Done::Build(run.build(&package, priority), started.elapsed()))
+                    (index, Done::Build(run.build(&package, priority, miss), started.elapsed()))
                 });
             }
         }
@@ -107,6 +113,9 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize]) {
             }
         };
         run.record(&mut outcomes[index], result);
+        if outcomes[index].status.is_usable() {
+            arrived(index);
+        }
         if outcomes[index].status != Status::Missing {
             queue.remove(position);
         }
@@ -114,7 +123,7 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize]) {
 }
 
 /// For each package, whether it and all that it needs at run time can be used.
-fn whole_below(outcomes: &[Outcome]) -> Vec<bool> {
+pub(super) fn whole_below(outcomes: &[Outcome]) -> Vec<bool> {
     let mut whole = HashMap::new();
     for Outcome { package, status, .. } in outcomes {
         whole.insert(&package.key.hash, status.is_usable() && package.needs().all(|needed| whole[&needed.key.hash]));
@@ -143,7 +152,7 @@ impl Run {
         fetched
     }
 
-    fn build(&self, package: &Package, priority: u64) -> Result<Status> {
+    fn build(&self, package: &Package, priority: u64, miss: Option<String>) -> Result<Status> {
         let Installer { store, sources, machine, progress, temporary, compiler_caches, .. } = &self.installer;
         let task = package.key.label();
         let lock = store.lock(&package.key, |holder| {
@@ -152,7 +161,7 @@ impl Run {
         if store.has(&package.key) {
             return Ok(Status::Present);
         }
-        if let Some(reason) = self.installer.reason_to_rebuild(package) {
+        if let Some(reason) = miss {
             progress.status("Rebuilding", format!("{task}: {reason}"));
         }
         let builder = Builder {

@@ -83,6 +83,17 @@ impl Remotes {
         Ok(Pushed::Sent(record.archive.size))
     }
 
+    /// Whether a push would find nothing to do. Downloads no archive.
+    pub fn has(&self, key: &Key) -> bool {
+        let Ok(connection) = self.writable() else { return false };
+        let Ok((slot, Found::Record(signed))) = self.look(connection, key) else { return false };
+        let is_there = self.is_sound(connection, &signed, Scrutiny::Size).unwrap_or(false);
+        if is_there {
+            mark_used(connection, &slot);
+        }
+        is_there
+    }
+
     fn reason_to_withhold(&self, entry: &Entry) -> Option<String> {
         if entry.from_working_tree {
             return Some("it, or a package below it, was built from a working tree".to_owned());

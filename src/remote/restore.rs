@@ -27,15 +27,13 @@ pub struct Hit {
     record: Record,
 }
 
-impl Hit {
-    pub fn entry(&self) -> &Entry {
-        &self.record.entry
-    }
-}
-
 /// Why remotes did not serve a prefix. One that simply lacks it adds nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Miss(pub Vec<String>);
+pub struct Miss {
+    pub reasons: Vec<String>,
+    /// This very hash was found, so no difference from other builds explains the miss.
+    pub is_known: bool,
+}
 
 /// What a remote has for a prefix under this machine's root.
 pub(super) enum Found {
@@ -55,12 +53,13 @@ impl Remotes {
 
     fn find_from(&self, first: usize, key: &Key, miss: &mut Miss) -> Option<Hit> {
         self.connections.iter().enumerate().skip(first).find_map(|(remote, connection)| {
-            let found = self.ask(connection, key).map_err(|reason| miss.0.push(reason)).ok()?;
+            let found =
+                self.ask(connection, key, &mut miss.is_known).map_err(|reason| miss.reasons.push(reason)).ok()?;
             found.map(|(slot, record)| Hit { remote, slot, record })
         })
     }
 
-    fn ask(&self, connection: &Connection, key: &Key) -> Result<Option<(Slot, Record)>, String> {
+    fn ask(&self, connection: &Connection, key: &Key, is_known: &mut bool) -> Result<Option<(Slot, Record)>, String> {
         let (address, label) = (&connection.address, key.label());
         if self.options.offline && address.is_network() {
             return Err(format!("`--offline` leaves out the remote {address}"));
@@ -70,6 +69,7 @@ impl Remotes {
         }
         let (slot, found) =
             self.look(connection, key).map_err(|fault| connection.complain(Error::other(fault.to_string())))?;
+        *is_known |= !matches!(found, Found::Nothing);
         let trouble = match found {
             Found::Nothing => return Ok(None),
             Found::Immovable(why) => return Err(format!("the remote {address} has it, but {why}")),
@@ -114,8 +114,8 @@ impl Remotes {
 
     /// Publishes a prefix from the remote of `hit`, or else from a later one. An error is this machine's own.
     pub fn restore(&self, hit: &Hit, held: &Lock) -> Result<Result<Entry, Miss>> {
-        let key = &hit.entry().key;
-        let (mut next, mut miss) = (Some(hit.clone()), Miss::default());
+        let key = &hit.record.entry.key;
+        let (mut next, mut miss) = (Some(hit.clone()), Miss { reasons: Vec::new(), is_known: true });
         while let Some(hit) = next {
             let connection = &self.connections[hit.remote];
             let outcome = self.bring(connection, &hit.record, held);
@@ -127,7 +127,7 @@ impl Remotes {
                     mark_used(connection, &hit.slot);
                     return Ok(Ok(entry));
                 }
-                Err(trouble) => miss.0.push(connection.complain(trouble)),
+                Err(trouble) => miss.reasons.push(connection.complain(trouble)),
             }
             next = self.find_from(hit.remote + 1, key, &mut miss);
         }
@@ -163,16 +163,6 @@ impl Remotes {
             }
             Err(fault) => Ok(Err(Error::other(fault.to_string()))),
         }
-    }
-
-    /// Whether `hit` is on the remote that is written to, with its archive. Downloads nothing.
-    pub fn is_on_target(&self, hit: &Hit) -> bool {
-        let connection = &self.connections[hit.remote];
-        let is_there = hit.remote == 0 && connection.read(|backend| backend.has(&hit.record.archive)).unwrap_or(false);
-        if is_there {
-            mark_used(connection, &hit.slot);
-        }
-        is_there
     }
 
     /// What each remote was last given of a package, to explain a miss. Trouble is passed over.

@@ -1,5 +1,6 @@
 //! The only code that prints. Results go to stdout, and all else to stderr.
 
+pub mod ci;
 mod diagnostic;
 pub mod packages;
 mod progress;

@@ -9,6 +9,7 @@ use crate::{
     install::{Outcome, Status},
     plan::{Package, Plan},
     recipe::show_variants,
+    remote::Pushed,
     store::Store,
 };
 
@@ -17,12 +18,12 @@ fn spec(package: &Package) -> String {
     format!("{} {}", package.key.label(), show_variants(&package.variants)).trim_end().to_owned()
 }
 
-fn word(status: Status) -> String {
+pub(super) fn word(status: Status) -> String {
     format!("{status:?}").to_lowercase()
 }
 
 pub fn json(outcomes: &[Outcome]) -> Value {
-    let packages = outcomes.iter().map(|Outcome { package, status, failure, .. }| {
+    let packages = outcomes.iter().map(|Outcome { package, status, failure, miss, pushed, .. }| {
         let mut value = json!({
             "name": package.key.name,
             "version": package.key.version,
@@ -35,6 +36,17 @@ pub fn json(outcomes: &[Outcome]) -> Value {
         });
         if let Some(failure) = failure {
             value["error"] = json!(failure.message);
+        }
+        if let Some(miss) = miss {
+            value["reason"] = json!(miss);
+        }
+        if let Some(pushed) = pushed {
+            value["remote"] = json!(match pushed {
+                Ok(Pushed::Sent(_)) => "pushed",
+                Ok(Pushed::AlreadyThere) => "present",
+                Ok(Pushed::Withheld(_)) => "withheld",
+                Err(_) => "failed",
+            });
         }
         value
     });
@@ -90,5 +102,17 @@ pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
         let count = outcomes.iter().filter(|outcome| outcome.status == status).count();
         (always || count > 0).then(|| format!("{count} {words}"))
     });
-    format!("{} in {}", counts.collect::<Vec<_>>().join(", "), duration(took))
+    let mut counts: Vec<String> = counts.collect();
+    if outcomes.iter().any(|outcome| outcome.pushed.is_some()) {
+        let count = |is: fn(&Pushed) -> bool| {
+            outcomes.iter().flat_map(|outcome| &outcome.pushed).flatten().filter(|pushed| is(pushed)).count()
+        };
+        counts.push(format!("{} pushed", count(|pushed| matches!(pushed, Pushed::Sent(_)))));
+        counts.push(format!("{} on the remote already", count(|pushed| *pushed == Pushed::AlreadyThere)));
+    }
+    let mut line = format!("{} in {}", counts.join(", "), duration(took));
+    if outcomes.iter().any(|outcome| outcome.status == Status::Restored) {
+        line += &format!("; restoring saved {}", duration(outcomes.iter().map(|outcome| outcome.saved).sum()));
+    }
+    line
 }

@@ -135,7 +135,7 @@ pub fn refused(status: StatusCode, login: &str) -> Fault {
         // Buckets answer so for a missing file too, to those who may not list them.
         403 => Fault::Denied(format!("{answer} ({login})")),
         413 => Fault::Denied(answer),
-        300..400 => Fault::Down(format!("{answer} (name the address that it leads to)")),
+        _ if status.is_redirection() => Fault::Down(format!("{answer} (name the address that it leads to)")),
         408 | 409 | 423 | 429 | 500 | 502..=504 => Fault::Passing(answer),
         _ => Fault::Down(answer),
     }

@@ -1,0 +1,138 @@
+//! Brings missing packages in without a build: from a remote, or from where a moved cache left them.
+
+use std::time::Instant;
+
+use super::{Installer, Outcome, Status};
+use crate::{
+    base::{error::Result, event::Event, parallel},
+    plan::{Package, nearest_change},
+    remote::{Hit, Miss, Remotes},
+    store::{Broken, Entry},
+};
+
+/// How a missing package is to be had.
+pub(super) enum Supply {
+    Adopt(Box<Entry>),
+    Restore(Box<Hit>),
+    Build(Miss),
+}
+
+impl Supply {
+    pub(super) fn is_build(&self) -> bool {
+        matches!(self, Self::Build(_))
+    }
+}
+
+impl Installer {
+    /// One supply for each outcome. All lookups run side by side.
+    pub(super) fn supplies(&self, remotes: &Remotes, outcomes: &[Outcome]) -> Vec<Supply> {
+        let supply = |Outcome { package, status, .. }: &Outcome| {
+            if *status != Status::Missing {
+                return Supply::Build(Miss::default());
+            }
+            let Some(entry) = self.store.stranded(&package.key) else {
+                return look_up(remotes, package, None);
+            };
+            match entry.tie_elsewhere(&self.store.root) {
+                None => Supply::Adopt(Box::new(entry)),
+                Some(why) => look_up(remotes, package, Some(format!("the cache was moved, and {why}"))),
+            }
+        };
+        if remotes.is_empty() { outcomes.iter().map(supply).collect() } else { parallel::map(outcomes, supply) }
+    }
+
+    /// Restores the packages `ready` side by side. One that does not come gets the next supply.
+    pub(super) fn restore(
+        &self,
+        remotes: &Remotes,
+        outcomes: &mut [Outcome],
+        supplies: &mut [Supply],
+        ready: &[usize],
+    ) {
+        let results = parallel::map(ready, |&index| {
+            let mut outcome = outcomes[index].clone();
+            let next = self.restore_one(remotes, &mut outcome, &supplies[index]).unwrap_or_else(|error| {
+                self.progress.report(Event::Failure(error.clone()));
+                (outcome.status, outcome.failure) = (Status::Failed, Some(error));
+                None
+            });
+            let task = outcome.package.key.label();
+            self.progress.report(match outcome.status {
+                Status::Restored => Event::Done { task, verb: "Restored", took: outcome.took },
+                _ => Event::Gone { task },
+            });
+            (outcome, next)
+        });
+        for (&index, (outcome, next)) in ready.iter().zip(results) {
+            outcomes[index] = outcome;
+            supplies[index] = next.unwrap_or(Supply::Build(Miss::default()));
+        }
+    }
+
+    fn restore_one(&self, remotes: &Remotes, outcome: &mut Outcome, supply: &Supply) -> Result<Option<Supply>> {
+        let (key, task) = (&outcome.package.key, outcome.package.key.label());
+        let waiting =
+            |holder: &str| self.progress.status("Waiting", format!("for {holder}, which is installing {task}"));
+        let held = self.store.lock(key, waiting)?;
+        if self.store.has(key) {
+            outcome.status = Status::Present;
+            return Ok(None);
+        }
+        let started = Instant::now();
+        self.progress.phase(&task, "restore");
+        let build_time = match supply {
+            Supply::Restore(hit) => match remotes.restore(hit, &held)? {
+                Ok(entry) => entry.build_time,
+                Err(miss) => return Ok(Some(Supply::Build(miss))),
+            },
+            Supply::Adopt(entry) => match self.store.adopt(entry, &held) {
+                Ok(()) => entry.build_time,
+                Err(Broken::Target(error)) => return Err(error),
+                Err(Broken::Source(cause)) => {
+                    let why = format!("the cache was moved from {}, and {cause}", entry.root.cache());
+                    return Ok(Some(look_up(remotes, &outcome.package, Some(why))));
+                }
+            },
+            Supply::Build(_) => unreachable!("what is to be built is not restored"),
+        };
+        (outcome.status, outcome.took) = (Status::Restored, started.elapsed());
+        outcome.saved = build_time.saturating_sub(outcome.took);
+        Ok(None)
+    }
+
+    /// Why nothing that was built before serves. None if there is no remote and no earlier build.
+    pub(super) fn reason_to_build(&self, remotes: &Remotes, package: &Package, miss: &Miss) -> Option<String> {
+        let (history, mut reasons) = (self.store.history(&package.key.name).unwrap_or_default(), miss.reasons.clone());
+        if miss.is_known {
+            return Some(reasons.join("; "));
+        }
+        let change = match history.iter().find(|entry| entry.key == package.key) {
+            Some(entry) if entry.root != self.store.root => {
+                Some(format!("the cache was moved from {}", entry.root.cache()))
+            }
+            Some(_) => Some("its prefix is gone".to_owned()),
+            None => {
+                let latest = remotes.latest(&package.key.name);
+                let others = latest.iter().chain(&history).filter(|entry| entry.key != package.key);
+                nearest_change(&package.inputs, others.map(|entry| entry.inputs.as_slice()))
+            }
+        };
+        reasons.extend(change);
+        if reasons.is_empty() && !remotes.is_empty() {
+            reasons.push("no remote has it".to_owned());
+        }
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
+}
+
+/// `local` says why the copy that is here does not serve.
+fn look_up(remotes: &Remotes, package: &Package, local: Option<String>) -> Supply {
+    match remotes.find(&package.key) {
+        Ok(hit) => Supply::Restore(Box::new(hit)),
+        Err(mut miss) => {
+            miss.is_known |= local.is_some();
+            miss.reasons.extend(local);
+            Supply::Build(miss)
+        }
+    }
+}

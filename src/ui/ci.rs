@@ -1,0 +1,100 @@
+//! The summary of a run in the forms that CI systems show.
+
+use std::{fmt::Write, time::Duration};
+
+use super::{duration, packages};
+use crate::{
+    install::{Outcome, Status},
+    remote::Pushed,
+};
+
+/// GitHub's step summary.
+pub fn markdown(outcomes: &[Outcome], took: Duration) -> String {
+    let mut text = format!("### stack\n\n{}\n\n", packages::summary(outcomes, took));
+    text.push_str("| Package | Result | Time | Reason |\n|---|---|---|---|\n");
+    for outcome in outcomes.iter().filter(|outcome| outcome.status != Status::External) {
+        let reason = [failure(outcome), remark(outcome)].into_iter().flatten().collect::<Vec<_>>().join("; ");
+        let time = if outcome.took.is_zero() { String::new() } else { duration(outcome.took) };
+        let (name, reason) = (escape(&name(outcome), "|*_`[]\\~$\n"), escape(&reason, "|*_`[]\\~$\n"));
+        let _ = writeln!(text, "| {name} | {} | {time} | {reason} |", result(outcome));
+    }
+    text + "\n"
+}
+
+/// One test case for each package.
+pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
+    let outcomes: Vec<_> = outcomes.iter().filter(|outcome| outcome.status != Status::External).collect();
+    let (mut cases, mut failures, mut skipped) = (String::new(), 0, 0);
+    for outcome in &outcomes {
+        let (name, time) = (escape(&name(outcome), ""), outcome.took.as_secs_f64());
+        let _ = writeln!(cases, r#"    <testcase classname="stack" name="{name}" time="{time:.3}">"#);
+        if let Some(message) = failure(outcome) {
+            let notes = outcome.failure.as_ref().map(|error| error.notes.join("\n")).unwrap_or_default();
+            let _ = writeln!(
+                cases,
+                r#"      <failure message="{}">{}</failure>"#,
+                escape(&message, "\n"),
+                escape(&notes, "")
+            );
+            failures += 1;
+        } else if outcome.status == Status::Skipped && outcome.pushed.is_none() {
+            cases.push_str("      <skipped/>\n");
+            skipped += 1;
+        }
+        let said = remark(outcome).map_or_else(|| result(outcome), |remark| format!("{}: {remark}", result(outcome)));
+        let _ = writeln!(cases, "      <system-out>{}</system-out>\n    </testcase>", escape(&said, ""));
+    }
+    let (tests, time) = (outcomes.len(), took.as_secs_f64());
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="stack" tests="{tests}" failures="{failures}" errors="0" skipped="{skipped}" time="{time:.3}">
+{cases}  </testsuite>
+</testsuites>
+"#
+    )
+}
+
+/// With the hash, since two lanes can build one version.
+fn name(outcome: &Outcome) -> String {
+    format!("{} /{}", outcome.package.key.label(), &outcome.package.key.hash.as_str()[..8])
+}
+
+fn result(outcome: &Outcome) -> String {
+    let word = packages::word(outcome.status);
+    match (&outcome.pushed, outcome.status) {
+        (Some(Ok(Pushed::AlreadyThere)), Status::Skipped) => "on the remote".to_owned(),
+        (Some(Ok(Pushed::Sent(_))), _) => format!("{word}, pushed"),
+        _ => word,
+    }
+}
+
+fn failure(outcome: &Outcome) -> Option<String> {
+    let error = outcome.failure.as_ref().or_else(|| outcome.pushed.as_ref()?.as_ref().err());
+    error
+        .map(ToString::to_string)
+        .or_else(|| (outcome.status == Status::Missing).then(|| "it is in no cache".to_owned()))
+}
+
+fn remark(outcome: &Outcome) -> Option<String> {
+    match &outcome.pushed {
+        Some(Ok(Pushed::Withheld(why))) => Some(format!("not pushed: {why}")),
+        _ => outcome.miss.clone(),
+    }
+}
+
+/// Character references serve XML and Markdown alike. XML has none for control characters.
+fn escape(text: &str, also: &str) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match letter {
+            _ if "&<>\"".contains(letter) || also.contains(letter) => {
+                escaped.push_str(&format!("&#{};", u32::from(letter)))
+            }
+            '\n' | '\t' => escaped.push(letter),
+            _ if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') => escaped.push(' '),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
