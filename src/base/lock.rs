@@ -88,10 +88,19 @@ impl AsFd for Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    if let Some(folder) = path.parent() {
-        fs_err::create_dir_all(folder)?;
-    }
-    Ok(fs_err::File::options().read(true).write(true).create(true).truncate(false).open(path)?.into_file())
+    let opened = (path.parent().map_or(Ok(()), std::fs::create_dir_all))
+        .and_then(|()| File::options().read(true).write(true).create(true).truncate(false).open(path));
+    opened.map_err(|cause| {
+        // A lock comes before every write, so this is where a cache that is someone else's shows.
+        let is_closed = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
+        let error = files::failed("lock", path)(cause);
+        if !is_closed {
+            return error;
+        }
+        error
+            .help("this cache is read-only for you: ask its owner, or choose your own with `--cache-dir DIR`")
+            .help("a group can share a cache whose directory is setgid and group-writable (`chmod g+rwxs`)")
+    })
 }
 
 fn explain(path: &Path, cause: io::Error) -> Error {

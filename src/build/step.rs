@@ -20,6 +20,7 @@ use crate::{
         event::Event,
         files,
         lock::Lock,
+        sharing,
     },
     plan::{Package, Places},
     process::{Ending, Job, Shared},
@@ -76,8 +77,8 @@ impl<'a> Runner<'a> {
             env.entry("MAKEFLAGS".to_owned()).or_insert_with(|| format!("-j{jobs}"));
         }
         let scratch = self.workspace.temporary.path().to_owned();
-        let mut writable =
-            vec![self.workspace.top.clone(), self.package.padded_prefix.clone(), scratch.clone(), "/dev".into()];
+        let own = [self.workspace.top.clone(), self.package.padded_prefix.clone()];
+        let mut writable = [own.clone(), [scratch.clone(), "/dev".into()]].concat();
         writable.extend(self.builder.compiler_caches.iter().cloned());
         let argv = step.argv.iter().map(|word| places.fill(word)).collect::<Result<_>>()?;
         let job = Job {
@@ -87,6 +88,7 @@ impl<'a> Runner<'a> {
             attended: false,
             writable: Some(writable),
             scratch: Some(scratch),
+            for_group: if sharing::is_shared(&self.builder.store.cache) { own.to_vec() } else { Vec::new() },
         };
         let command = job.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
         writeln!(self.log, "==> {}: {command}", step.phase)?;

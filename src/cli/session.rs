@@ -13,6 +13,7 @@ use crate::{
         error::{Error, Result},
         event::Progress,
         lock::Locks,
+        sharing,
     },
     install::Installer,
     project::{Config, url_or_path},
@@ -45,6 +46,9 @@ impl Session {
             })?;
         let locks = if environ.is_on("STACK_NO_LOCKS") || config.no_locks { Locks::Off } else { Locks::On };
         let store = Store::open(&cache, locks)?;
+        if sharing::is_shared(&store.cache) {
+            sharing::admit_group();
+        }
         let machine =
             Arc::new(Machine::new(environ.clone(), &store.cache, &config.toolchains, config.compilers.clone())?);
         Ok(Self { options, environ, config, progress: Arc::clone(&ui) as Progress, ui, store, machine })

@@ -50,6 +50,8 @@ pub struct Job {
     pub writable: Option<Vec<PathBuf>>,
     /// A folder that the supervisor removes if `stack` goes away first.
     pub scratch: Option<PathBuf>,
+    /// Folders that the supervisor opens to their group at the end, so that another user can take over from a killed one.
+    pub for_group: Vec<PathBuf>,
 }
 
 /// What a job shares with `stack` while it runs.

@@ -22,7 +22,7 @@ use rustix::{
 };
 
 use super::{Ending, Job, MOST_DESCRIPTORS, sandbox};
-use crate::base::files;
+use crate::base::{files, sharing};
 
 /// The whole life of a supervisor, whose standard input is the socket to `stack`.
 pub fn supervise() -> io::Result<()> {
@@ -38,6 +38,7 @@ pub fn supervise() -> io::Result<()> {
         // There is no one left to tell of a failure.
         let _ = files::remove(scratch);
     }
+    job.for_group.iter().for_each(|folder| sharing::open_to_group(folder));
     drop(descriptors);
     Ok(serde_json::to_writer(&socket, &ending)?)
 }
