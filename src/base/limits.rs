@@ -12,6 +12,10 @@ pub const NAME_BYTES: usize = 100;
 pub const TEMPLATE_BYTES: usize = 128 << 10;
 /// Steps that one template may take.
 pub const TEMPLATE_STEPS: u64 = 100_000;
+/// Bytes between one pair of a template's braces.
+pub const TEMPLATE_TAG_BYTES: usize = 1_000;
+/// The operators `~` and `+` in one template. Each can double a value.
+pub const TEMPLATE_JOINS: usize = 8;
 /// Globs that the braces of one pattern expand to.
 pub const GLOB_ALTERNATIVES: usize = 1_000;
 /// Packages on the longest chain of dependencies.

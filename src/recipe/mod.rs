@@ -4,6 +4,7 @@ mod catalog;
 mod check;
 mod detect;
 mod file;
+mod growth;
 mod instructions;
 mod source;
 mod template;

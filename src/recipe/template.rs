@@ -8,6 +8,7 @@ use std::{
 
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::ValueKind};
 
+use super::growth;
 use crate::base::{
     error::{Error, Result},
     limits,
@@ -23,7 +24,9 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(limits::TEMPLATE_STEPS));
     engine.set_debug(true);
+    growth::bound_filters(&mut engine);
     engine.set_formatter(|output, _, value| {
+        growth::size_of(value)?;
         match value.kind() {
             ValueKind::Bool => write!(output, "{}", value.is_true()),
             ValueKind::Seq => {
@@ -75,6 +78,11 @@ impl Template {
             return Err(Error::usage("a NUL character cannot be passed to a program").at(&template.place));
         }
         if !template.is_plain() {
+            if let Some((message, span)) = growth::refusal(text) {
+                return Err(Error::usage(message)
+                    .at(&template.place.inside(text, span))
+                    .help("write the parts one after another, as in `{{ a }}-{{ b }}`, or compute it in a script"));
+            }
             ENGINE.template_from_str(text).map_err(|cause| template.broken(&cause))?;
         }
         Ok(template)
