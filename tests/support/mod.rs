@@ -2,10 +2,11 @@
 
 #![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
 
+pub mod background;
 pub mod real;
 mod run;
 pub mod servers;
 mod site;
 
-pub use run::{Run, bare, conda, run, wait_until};
+pub use run::{Run, bare, conda, not_run, run, wait_until};
 pub use site::{PATH, Repo, STACK, Site, read, source, write};

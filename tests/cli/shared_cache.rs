@@ -1,0 +1,101 @@
+//! One cache, several users. Becoming another user takes root.
+
+use std::{
+    fs::Permissions,
+    os::unix::fs::{PermissionsExt, chown},
+    process::Command,
+};
+
+use rustix::process::Signal;
+
+use crate::support::{
+    Run, STACK, Site,
+    background::{Background, Board},
+    not_run, read, run,
+};
+
+const GROUP: u32 = 61000;
+const FIRST: u32 = 61001;
+const SECOND: u32 = 61002;
+
+/// A site that other users can enter, with a `stack` that they can run.
+fn open_site() -> Option<Site> {
+    if !rustix::process::geteuid().is_root() {
+        not_run("it needs root, to become other users");
+        return None;
+    }
+    let site = Site::new();
+    std::fs::set_permissions(&site.top, Permissions::from_mode(0o755)).unwrap();
+    run(site.program("install").args(["-m", "755", STACK]).arg(site.top.join("stack"))).ok();
+    Some(site)
+}
+
+/// `stack` as a user whose own group is not the shared one, and whose umask shares nothing.
+fn command_of(user: u32, site: &Site, arguments: &str) -> Command {
+    let mut command = site.program("setpriv");
+    command.args([format!("--reuid={user}"), format!("--regid={user}"), format!("--groups={GROUP}")]);
+    command.args(["sh", "-c", "umask 077; exec \"$0\" \"$@\""]).arg(site.top.join("stack"));
+    command.args(shlex::split(arguments).unwrap());
+    command
+}
+
+fn stack_of(user: u32, site: &Site, arguments: &str) -> Run {
+    run(&mut command_of(user, site, arguments))
+}
+
+fn share(folder: &std::path::Path) {
+    std::fs::create_dir_all(folder).unwrap();
+    chown(folder, None, Some(GROUP)).unwrap();
+    std::fs::set_permissions(folder, Permissions::from_mode(0o2770)).unwrap();
+}
+
+#[test]
+fn others_can_use_a_read_only_cache() {
+    let Some(site) = open_site() else { return };
+    site.plain("below", "");
+    site.plain("above", "depends = [\"below\"]");
+    site.plain("absent", "");
+    let prefix = site.install("above").prefix("above");
+    assert_eq!(stack_of(FIRST, &site, "install --json above").ok().with_status("present"), ["above", "below"]);
+    stack_of(FIRST, &site, "prefix above").ok().prints(prefix.to_str().unwrap());
+    stack_of(FIRST, &site, "list").ok().prints("below");
+    stack_of(FIRST, &site, "install absent").exits(1).says(site.cache.to_str().unwrap()).says("--cache-dir");
+    stack_of(FIRST, &site, "uninstall above").exits(1).says(site.cache.to_str().unwrap());
+    assert_eq!(read(prefix.join("data")), "one\n");
+}
+
+#[test]
+fn a_group_shares_a_writable_cache_whatever_the_umask() {
+    let Some(site) = open_site() else { return };
+    share(&site.cache);
+    site.script(
+        "below",
+        "",
+        "install -d -m 755 \"$PREFIX\" \"$PREFIX/share\"\ninstall -m 600 data \"$PREFIX/share\"\n",
+    );
+    site.script("above", "depends = [\"below\"]", "cp \"$CMAKE_PREFIX_PATH/share/data\" \"$PREFIX\"\n");
+    stack_of(FIRST, &site, "install --json below").ok().built(&["below"]);
+    stack_of(SECOND, &site, "install --json above").ok().built(&["above"]);
+    stack_of(SECOND, &site, "uninstall below --dependents").ok();
+    stack_of(SECOND, &site, "install --json below").ok().built(&["below"]);
+    stack_of(FIRST, &site, "install --json above").ok().built(&["above"]);
+}
+
+#[test]
+fn a_member_of_the_group_takes_over_the_killed_build_of_another() {
+    let Some(site) = open_site() else { return };
+    let board = Board::new(&site);
+    [&site.cache, &board.0].into_iter().for_each(|folder| share(folder));
+    let script = "mkdir -m 700 closed \"$PREFIX/closed\"\ntouch closed/file \"$PREFIX/closed/file\"\n\
+                  echo >> \"$BOARD/$(id -u)\"\nawait go";
+    site.script("slow", "", &board.script(script));
+    let start = |user| Background::start(command_of(user, &site, "install --json slow").env("CCACHE_DIR", &board.0));
+    let holder = start(FIRST);
+    board.wait_for_lines(&FIRST.to_string(), 1);
+    let waiter = start(SECOND);
+    waiter.wait_until_it_says(&format!("for process {}", holder.id()));
+    holder.signal(Signal::KILL);
+    holder.finish();
+    board.post("go");
+    waiter.finish().ok().built(&["slow"]);
+}
