@@ -5,8 +5,10 @@
 mod base;
 mod build;
 mod cli;
+mod handoff;
 mod install;
 mod plan;
+mod locking;
 mod process;
 mod project;
 mod recipe;

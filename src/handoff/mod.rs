@@ -1,0 +1,141 @@
+//! Hands an installed graph to what uses it: CMake, shells and CI steps.
+
+mod cmake;
+mod presets;
+mod shell;
+mod variables;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+pub use cmake::{INCLUDE_FILE, is_plain};
+pub use presets::write_presets;
+pub use shell::posix_word;
+use variables::Change;
+
+use crate::{
+    base::{
+        environ::Environ,
+        error::{Error, Result},
+        files,
+    },
+    plan::{Plan, SearchPaths},
+    project::Lane,
+    recipe::{Context, Language},
+    spec::{Name, Setting},
+};
+
+/// All that a user of a graph is told, in no format yet.
+#[derive(Default)]
+pub struct Handoff {
+    /// The prefix of each package that is not external.
+    built: BTreeMap<Name, String>,
+    prefixes: Vec<String>,
+    library_dirs: Vec<String>,
+    /// What to add to each of CMake's variables of flags.
+    flags: BTreeMap<String, String>,
+    cmake: BTreeMap<String, String>,
+    /// Those of `cmake` that the project itself sets.
+    project_names: BTreeSet<String>,
+    env: BTreeMap<String, Change>,
+}
+
+impl Handoff {
+    /// The plan must be installed.
+    pub fn new(plan: &Plan) -> Result<Self> {
+        let used = plan.used();
+        let paths = SearchPaths::for_users(&used);
+        let built = used.iter().filter(|package| package.external().is_none());
+        let mut handoff = Self {
+            built: built.map(|package| (package.key.name.clone(), shown(&package.prefix))).collect(),
+            prefixes: listable(&paths.prefixes)?,
+            library_dirs: listable(&paths.lib)?,
+            ..Self::default()
+        };
+        handoff.add_compilers(plan, &listable(&paths.stub_links)?);
+        let lists = [
+            ("PATH", listable(&[paths.bin, paths.external_bin].concat())?),
+            ("PKG_CONFIG_PATH", listable(&paths.pkg_config)?),
+            ("CMAKE_PREFIX_PATH", handoff.prefixes.clone()),
+        ];
+        for (name, folders) in lists.into_iter().filter(|(_, folders)| !folders.is_empty()) {
+            handoff.env.insert(name.to_owned(), Change::Prepend(folders));
+        }
+        let exports = plan.exports()?;
+        handoff.cmake.extend(exports.cmake);
+        exports.env.into_iter().for_each(|(name, value)| handoff.set_variable(name, &value));
+        Ok(handoff)
+    }
+
+    /// Adds a lane's `[cmake]` and `[env]`, which win over what the recipes export.
+    pub fn with_lane(mut self, lane: &Lane, context: &Context, environ: &Environ) -> Result<Self> {
+        let variables: BTreeMap<&str, &str> = environ.variables().collect();
+        for (name, template) in &lane.cmake {
+            self.cmake.insert(name.clone(), template.render(&context.clone().with("environ", &variables))?);
+            self.project_names.insert(name.clone());
+        }
+        for (name, template) in &lane.env {
+            let mut variables = variables.clone();
+            if variables::extends(template.as_str(), name) {
+                variables.insert(name, variables::OLD_VALUE);
+            }
+            self.set_variable(name.clone(), &template.render(&context.clone().with("environ", variables))?);
+        }
+        Ok(self)
+    }
+
+    fn set_variable(&mut self, name: String, value: &str) {
+        let change = Change::new(&name, value).after(self.env.remove(&name));
+        self.env.insert(name, change);
+    }
+
+    fn add_compilers(&mut self, plan: &Plan, stub_links: &[String]) {
+        let given = |setting| plan.settings.get(setting).unwrap_or_default();
+        let join = |parts: &[&str]| parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(" ");
+        for (language, invocation) in plan.toolchain.iter().flat_map(|toolchain| &toolchain.programs) {
+            let (name, flags) = match language {
+                Language::C => ("C", [given(Setting::Cppflags), given(Setting::Cflags)]),
+                Language::Cxx => ("CXX", [given(Setting::Cppflags), given(Setting::Cxxflags)]),
+                // Most projects have no use for one, and the machine's may be any.
+                Language::Fortran if !plan.languages().contains(language) => continue,
+                Language::Fortran => ("Fortran", ["", given(Setting::Fflags)]),
+            };
+            let (program, own_flags) = (shown(&invocation.program), invocation.flags.join(" "));
+            self.env.insert(language.variable().to_owned(), Change::Set(join(&[&program, &own_flags])));
+            self.cmake.insert(format!("CMAKE_{name}_COMPILER"), program);
+            self.flags.insert(format!("CMAKE_{name}_FLAGS"), join(&[&own_flags, flags[0], flags[1]]));
+        }
+        // A library that needs the driver can then be linked without one, and no RUNPATH names a stub.
+        let stubs = stub_links.iter().map(|folder| format!("-Wl,-rpath-link,{folder}")).collect::<Vec<_>>().join(" ");
+        for kind in ["EXE", "MODULE", "SHARED"] {
+            self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(Setting::Ldflags), &stubs]));
+        }
+        if !stubs.is_empty() {
+            self.env.insert("LDFLAGS".to_owned(), Change::Around(String::new(), format!(" {stubs}")));
+        }
+    }
+}
+
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// Folders for lists that `:` or `;` separates.
+fn listable(folders: &[PathBuf]) -> Result<Vec<String>> {
+    let check = |folder: String| match folder.chars().find(|letter| ":;\n".contains(*letter)) {
+        Some(letter) => Err(Error::usage(format!("the folder {folder:?} has {letter:?}, which search paths cannot carry"))
+            .help("rename it, or name a link to it")),
+        None => Ok(folder),
+    };
+    folders.iter().map(|folder| check(shown(folder))).collect()
+}
+
+/// Says whether it wrote. A file that stays as it is keeps its time, so that CMake does not configure again.
+pub fn write_if_changed(path: &Path, content: &str) -> Result<bool> {
+    if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
+        return Ok(false);
+    }
+    files::write_whole(path, content).map(|()| true)
+}

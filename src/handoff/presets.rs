@@ -1,0 +1,49 @@
+//! CMake presets for a project's lanes. They live in `.stack`, and no preset file of the user's is ever written to.
+
+use serde_json::{Value, json};
+
+use super::write_if_changed;
+use crate::{
+    base::{error::Result, event::Report},
+    project::Manifest,
+};
+
+const INCLUDED: &str = ".stack/presets.json";
+/// The first version that has `include`; CMake 3.23 brought it.
+const VERSION: u32 = 4;
+
+/// Gives each lane that is installed a preset named `stack-LANE`.
+pub fn write_presets(manifest: &Manifest, report: &dyn Report) -> Result<()> {
+    let folder = manifest.folder.path();
+    let lanes = || manifest.lanes.keys().filter(|lane| manifest.folder.toolchain_file(lane).exists());
+    let configure = lanes().map(|lane| {
+        json!({
+            "name": format!("stack-{lane}"),
+            "displayName": format!("{lane} (stack)"),
+            "binaryDir": format!("${{sourceDir}}/build/{lane}"),
+            "toolchainFile": format!("${{sourceDir}}/.stack/{lane}/toolchain.cmake"),
+        })
+    });
+    let dependent = |lane| json!({ "name": format!("stack-{lane}"), "configurePreset": format!("stack-{lane}") });
+    let dependents: Vec<Value> = lanes().map(dependent).collect();
+    let presets = json!({
+        "version": VERSION,
+        "configurePresets": configure.collect::<Vec<_>>(),
+        "buildPresets": dependents,
+        "testPresets": dependents,
+    });
+    let changed = write_if_changed(&folder.join(INCLUDED), &format!("{presets:#}\n"))?;
+
+    let [shared, personal] = ["CMakePresets.json", "CMakeUserPresets.json"].map(|name| folder.join(name));
+    let includes = |path| std::fs::read(path).is_ok_and(|json| memchr::memmem::find(&json, INCLUDED.as_bytes()).is_some());
+    if !folder.join("CMakeLists.txt").exists() || includes(&shared) || includes(&personal) {
+        return Ok(());
+    }
+    if personal.symlink_metadata().is_err() {
+        write_if_changed(&personal, &format!("{:#}\n", json!({ "version": VERSION, "include": [INCLUDED] })))?;
+    } else if changed {
+        let step = format!("add \"include\": [\"{INCLUDED}\"] to it for the presets stack-LANE");
+        report.status("Kept", format!("your CMakeUserPresets.json as it is; {step}"));
+    }
+    Ok(())
+}

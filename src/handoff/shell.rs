@@ -1,0 +1,104 @@
+//! A handoff's variables, as each shell and CI system reads them. A value always stays text.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use super::{Change, Handoff};
+use crate::base::{
+    digest::Digest,
+    environ::Environ,
+    error::{Error, Result},
+};
+
+/// Moves `$1` to the front of `_stack_list`. It runs when the script does, so a saved script fits any later shell.
+const MOVE_TO_FRONT: &str = r#"_stack_front() {
+  _stack_list=":${_stack_list}:";
+  while case "${_stack_list}" in (*":$1:"*) true;; (*) false;; esac; do
+    _stack_list="${_stack_list%%":$1:"*}:${_stack_list#*":$1:"}";
+  done;
+  _stack_list="${_stack_list#:}"; _stack_list="${_stack_list%:}";
+  _stack_list="$1${_stack_list:+:${_stack_list}}";
+};
+"#;
+
+impl Handoff {
+    /// The variables that differ for a program that starts from `environ`.
+    pub fn variables(&self, environ: &Environ) -> BTreeMap<&str, String> {
+        let system_path = crate::base::environ::SYSTEM_PATH.join(":");
+        let current = |name: &str| environ.get(name).or((name == "PATH").then_some(&system_path));
+        self.env.iter().map(|(name, change)| (name.as_str(), change.applied_to(current(name)))).collect()
+    }
+
+    /// For sh, bash and zsh.
+    pub fn posix_script(&self) -> Result<String> {
+        let mut script = MOVE_TO_FRONT.to_owned();
+        for (name, change) in self.shell_variables()? {
+            match change {
+                Change::Set(value) => script += &format!("export {name}={};\n", posix_word(value)),
+                Change::Around(before, after) => {
+                    let (before, after, now) = (posix_word(before), posix_word(after), format!("\"${{{name}-}}\""));
+                    script += &format!("case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n");
+                }
+                Change::Prepend(folders) => {
+                    script += &format!("_stack_list=\"${{{name}-}}\";\n");
+                    script.extend(folders.iter().rev().map(|folder| format!("_stack_front {};\n", posix_word(folder))));
+                    script += &format!("export {name}=\"${{_stack_list}}\";\n");
+                }
+            }
+        }
+        Ok(script + "unset -f _stack_front; unset _stack_list;\n")
+    }
+
+    pub fn fish_script(&self) -> Result<String> {
+        let word = |text: &String| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+        let line = |(name, change): (&String, &Change)| match change {
+            Change::Set(value) => format!("set -gx {name} {};\n", word(value)),
+            Change::Around(before, after) => {
+                let has = |text| format!("string match -qr -- (string escape --style=regex -- {} | string collect) \"${name}\"", word(text));
+                let tests: Vec<String> = [before, after].into_iter().filter(|text| !text.is_empty()).map(has).collect();
+                format!("{}; or set -gx {name} {}\"${name}\"{};\n", tests.join("; and "), word(before), word(after))
+            }
+            Change::Prepend(folders) => {
+                let folders = folders.iter().map(word).collect::<Vec<_>>().join(" ");
+                let others = format!(
+                    "(for _stack_item in (string split -n : -- ${name} ''); \
+                     contains -- $_stack_item {folders}; or printf '%s\\n' $_stack_item; end)"
+                );
+                format!("set -gx --path {name} {folders} {others}; set -e _stack_item; true;\n")
+            }
+        };
+        Ok(self.shell_variables()?.iter().map(line).collect())
+    }
+
+    /// What to append to the files `$GITHUB_ENV` and `$GITHUB_PATH`.
+    pub fn github_files(&self, environ: &Environ) -> Result<[String; 2]> {
+        let (mut env, mut path) = (String::new(), String::new());
+        for (name, value) in self.variables(environ) {
+            if value.contains(['\r', '\n']) && matches!(self.env[name], Change::Prepend(_)) || value.contains('\r') {
+                return Err(Error::usage(format!("`{name}` has a line break that GitHub's files cannot carry"))
+                    .help("change its value, or use `stack run`"));
+            }
+            let _ = match &self.env[name] {
+                // The runner puts each line in front of the one before it, and keeps each folder once.
+                Change::Prepend(folders) if name == "PATH" => {
+                    folders.iter().rev().try_for_each(|folder| writeln!(path, "{folder}"))
+                }
+                // No text holds its own digest, so no value can end itself early.
+                _ if value.contains('\n') => writeln!(env, "{name}<<{0}\n{value}\n{0}", Digest::of(&value)),
+                _ => writeln!(env, "{name}={value}"),
+            };
+        }
+        Ok([env, path])
+    }
+
+    fn shell_variables(&self) -> Result<&BTreeMap<String, Change>> {
+        match self.env.keys().find(|name| name.contains('-')) {
+            Some(name) => Err(Error::usage(format!("a shell cannot have a variable named `{name}`"))
+                .help("use `_` in place of `-`, or use `stack run`")),
+            None => Ok(&self.env),
+        }
+    }
+}
+
+pub fn posix_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

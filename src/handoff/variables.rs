@@ -1,0 +1,63 @@
+//! Changes to environment variables. Making one twice gives the same as making it once.
+
+/// Stands for a variable's value from before, while a template that extends it is rendered.
+pub const OLD_VALUE: &str = "\0";
+/// The graph's own folders are in these, so a value is added to them and never replaces them.
+const SEARCH_PATHS: [&str; 3] = ["PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"];
+
+pub enum Change {
+    Set(String),
+    /// Folders for the front of a list.
+    Prepend(Vec<String>),
+    /// Text for before and after the old value, unless that has it already.
+    Around(String, String),
+}
+
+/// Whether a template puts the variable's own value, as it is, into the new one.
+pub fn extends(template: &str, name: &str) -> bool {
+    let packed: String = template.split_whitespace().collect();
+    packed.matches(&format!("{{{{environ.{name}}}}}")).count() == 1
+}
+
+impl Change {
+    pub fn new(name: &str, value: &str) -> Self {
+        let folders = |list: &str| list.split(':').filter(|folder| !folder.is_empty()).map(str::to_owned).collect();
+        match value.split_once(OLD_VALUE) {
+            Some((before, "")) if before.is_empty() || before.ends_with(':') => Self::Prepend(folders(before)),
+            _ if SEARCH_PATHS.contains(&name) => Self::Prepend(folders(&value.replace(OLD_VALUE, ""))),
+            Some((before, after)) => Self::Around(before.to_owned(), after.to_owned()),
+            None => Self::Set(value.to_owned()),
+        }
+    }
+
+    /// One change that does `earlier` and then this.
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        match (earlier, self) {
+            (Some(Self::Set(value)), later) => Self::Set(later.applied_to(Some(&value))),
+            (Some(Self::Prepend(earlier)), Self::Prepend(mut folders)) => {
+                let others: Vec<String> = earlier.into_iter().filter(|folder| !folders.contains(folder)).collect();
+                folders.extend(others);
+                Self::Prepend(folders)
+            }
+            (Some(Self::Around(inner_before, inner_after)), Self::Around(before, after)) => {
+                Self::Around(before + &inner_before, inner_after + &after)
+            }
+            (_, later) => later,
+        }
+    }
+
+    pub fn applied_to(&self, current: Option<&str>) -> String {
+        match self {
+            Self::Set(value) => value.clone(),
+            Self::Around(before, after) => match current.unwrap_or_default() {
+                done if done.contains(before) && done.contains(after) => done.to_owned(),
+                current => format!("{before}{current}{after}"),
+            },
+            Self::Prepend(folders) => {
+                let others = current.into_iter().flat_map(|list| list.split(':'));
+                let others = others.filter(|other| !folders.iter().any(|folder| folder == other));
+                folders.iter().map(String::as_str).chain(others).collect::<Vec<_>>().join(":")
+            }
+        }
+    }
+}

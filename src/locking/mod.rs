@@ -1,0 +1,197 @@
+//! From a project's lanes to graphs and commits, by way of its lock.
+//!
+//! Nothing here looks at compilers or externals, so every machine writes the same lock. A ref that is locked is never
+//! asked for.
+
+mod moves;
+mod written;
+
+use std::{collections::{BTreeMap, BTreeSet}, path::PathBuf};
+
+pub use moves::Move;
+
+use crate::{
+    base::{
+        environ::Environ,
+        error::{Error, Kind, Result},
+    },
+    plan,
+    project::{DEFAULT_LANE, Lane, Location, Lock, Locked, LockedLane, LockedSource, Manifest},
+    recipe::{Catalog, Recipe},
+    resolve::{self, Choice, Graph, Question, Tags},
+    source::{Freshness, Origin, Pin, Sources},
+    spec::{Name, Version},
+};
+
+/// How far the lock may change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Leeway {
+    None,
+    /// Only where it no longer fits the manifest.
+    Needed,
+    /// Also for these packages, or for all if none is named.
+    Update(BTreeSet<Name>),
+}
+
+pub struct Locker<'a> {
+    pub manifest: &'a Manifest,
+    pub environ: &'a Environ,
+    pub sources: &'a Sources,
+    /// The recipe folders that beat a lane's own, and those that do not.
+    pub recipes: [&'a [PathBuf]; 2],
+}
+
+impl Locker<'_> {
+    pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
+        let catalog = Catalog::new([self.recipes[0], &lane.recipes, self.recipes[1]].concat())?;
+        for (name, place) in &lane.mentions {
+            if catalog.find(name)?.is_none() {
+                let error = catalog.unknown(name).at(place);
+                return Err(match catalog.providers(name)?.first() {
+                    Some(provider) => error.help(format!("`{name}` is a virtual; name a provider, such as `{}`", provider.name)),
+                    None => error,
+                });
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// The lock that fits the manifest. `excused` may let a lane that cannot be resolved keep what `old` holds for it.
+    pub fn lock(&self, old: &Lock, leeway: &Leeway, excused: impl Fn(&Name, &Error) -> bool) -> Result<Lock> {
+        let mut kept = old.clone();
+        if let Leeway::Update(names) = leeway {
+            for lane in kept.lanes.values_mut() {
+                lane.packages.retain(|name, _| !names.is_empty() && !names.contains(name));
+                lane.providers.retain(|name, _| !names.is_empty() && !names.contains(name));
+            }
+        }
+        let mut new = Lock::default();
+        for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
+            let locked = match (self.lock_lane(name, lane, &kept, &new, leeway), old.lanes.get(name)) {
+                (Ok(locked), _) => locked,
+                (Err(error), Some(locked)) if error.kind != Kind::Refused && excused(name, &error) => locked.clone(),
+                (Err(error), _) if self.manifest.lanes.len() > 1 => return Err(error.context(format_args!("lane `{name}`"))),
+                (Err(error), _) => return Err(error),
+            };
+            new.lanes.insert(name.clone(), locked);
+        }
+        if *leeway == Leeway::None && new != *old {
+            let moves = Move::between(old, &new);
+            return Err(moves.iter().fold(outdated(), |error, change| error.note(change.to_string())));
+        }
+        Ok(new)
+    }
+
+    fn lock_lane(&self, name: &Name, lane: &Lane, kept: &Lock, new: &Lock, leeway: &Leeway) -> Result<LockedLane> {
+        let tags: &dyn Tags = if *leeway == Leeway::None { &NoTags } else { self.sources };
+        let graph = resolve::resolve(&question(name, lane, kept), &self.catalog(lane)?, tags)?;
+        let sources = plan::in_parallel(written::origins(&graph, lane)?, |(package, origin)| {
+            let source = match &origin {
+                Origin::Git { url, reference } => {
+                    let (url, reference) = written::key(url, reference);
+                    let held = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
+                    let commit = held.map_or_else(|| self.ask(&package, origin, lane, leeway), |held| Ok(held.to_owned()))?;
+                    LockedSource::Commit { url, reference, commit }
+                }
+                Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
+                Origin::Tree(_) => LockedSource::Tree,
+            };
+            Ok((package, source))
+        })?;
+        let mut sources = BTreeMap::from_iter(sources);
+        let packages = graph.nodes.iter().map(|node| {
+            let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, Choice::Ref { .. });
+            let settled = node.version().cloned().zip(sources.remove(node.name()));
+            (node.name().clone(), settled.map(|(version, source)| Locked { version, counted, source }))
+        });
+        Ok(LockedLane { packages: packages.collect(), providers: graph.providers })
+    }
+
+    fn ask(&self, package: &Name, origin: Origin, lane: &Lane, leeway: &Leeway) -> Result<String> {
+        let freshness = match leeway {
+            Leeway::None => return Err(outdated().note(format!("it has no commit for what is now asked of {package}"))),
+            Leeway::Needed => Freshness::Usual,
+            Leeway::Update(_) => Freshness::Refresh,
+        };
+        match self.sources.pin(package, &self.located(package, origin, lane)?, freshness)? {
+            Pin::Commit { commit, .. } => Ok(commit.to_string()),
+            _ => unreachable!("a git origin is pinned to a commit"),
+        }
+    }
+
+    /// Where an origin that is as written lies on this machine.
+    fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
+        let folder = self.manifest.folder.path();
+        Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
+            (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => {
+                Origin::Git { url: Location::url(url, folder, self.environ)?, reference }
+            }
+            (Some(Location::Tree(path)), _) => Origin::Tree(Location::path(path, folder, self.environ)?),
+            (_, origin) => origin,
+        })
+    }
+
+    /// The source of each package that is built: the one in `replaced`, or else the locked one. Working trees are hashed now.
+    pub fn pins(&self, graph: &Graph, lane: &Lane, lock: &Lock, replaced: &BTreeMap<Name, Origin>) -> Result<BTreeMap<Name, Pin>> {
+        let (mut pins, mut open) = (BTreeMap::new(), Vec::new());
+        for (package, origin) in written::origins(graph, lane)? {
+            if let Some(origin) = replaced.get(&package) {
+                open.push((package, origin.clone()));
+                continue;
+            }
+            let held = match &origin {
+                Origin::Git { url, reference } => Some(written::key(url, reference)),
+                _ => None,
+            };
+            let held = held.and_then(|(url, reference)| lock.commit(&package, &url, &reference));
+            match (self.located(&package, origin, lane)?, held) {
+                (Origin::Git { url, reference }, Some(commit)) => {
+                    pins.insert(package, Pin::Commit { url, reference, commit: commit.parse()?, locked: true });
+                }
+                (origin, _) => open.push((package, origin)),
+            }
+        }
+        let pin = |(package, origin)| self.sources.pin(&package, &origin, Freshness::Usual).map(|pin| (package, pin));
+        pins.extend(plan::in_parallel(open, pin)?);
+        Ok(pins)
+    }
+
+    /// A lane's graph as it is locked.
+    pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lock) -> Result<Graph> {
+        resolve::resolve(&question(name, lane, lock), &self.catalog(lane)?, self.sources)
+    }
+}
+
+/// What a lane asks of the resolver, with the lock as its preference.
+pub fn question(name: &Name, lane: &Lane, lock: &Lock) -> Question {
+    let mut question = Question {
+        request: lane.request.clone(),
+        externals: lane.externals.keys().cloned().collect(),
+        replaced: lane.sources.iter().map(|(name, source)| (name.clone(), source.counts_as.clone())).collect(),
+        provider_order: lane.providers.clone(),
+        ..Question::default()
+    };
+    // What a lane has not locked yet, it takes as the default lane has it, so that the two share builds.
+    for locked in [DEFAULT_LANE, name.as_str()].into_iter().filter_map(|name| lock.lanes.get(name)) {
+        let chosen = locked.packages.iter().filter_map(|(name, locked)| Some((name, locked.as_ref()?)));
+        let chosen = chosen.filter(|(_, locked)| !locked.counted);
+        question.locked_versions.extend(chosen.map(|(name, locked)| (name.clone(), locked.version.clone())));
+        question.locked_providers.extend(locked.providers.clone());
+    }
+    question.locked_providers.retain(|name, _| !lane.providers.contains_key(name));
+    question
+}
+
+pub fn outdated() -> Error {
+    Error::new(Kind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
+        .help("run `stack lock`, and commit stack.lock")
+}
+
+/// A lock that fits needs no list of tags.
+struct NoTags;
+
+impl Tags for NoTags {
+    fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
+        Err(outdated().note(format!("it has no version for what is now asked of {}", recipe.name)))
+    }
+}

@@ -1,0 +1,97 @@
+//! The differences between two locks, for people to read.
+
+use std::{collections::BTreeSet, fmt};
+
+use super::Locker;
+use crate::{
+    project::{Location, Lock, Locked, LockedSource},
+    spec::Name,
+};
+
+const SHOWN_DIGITS: usize = 10;
+
+/// What became of one package, in each lane in which it did. An outer None is absence, and an inner one an external.
+#[derive(Debug)]
+pub struct Move {
+    pub package: Name,
+    pub old: Option<Option<Locked>>,
+    pub new: Option<Option<Locked>>,
+    /// Empty if it is every lane.
+    pub lanes: Vec<Name>,
+    pub commits: Option<usize>,
+}
+
+impl Move {
+    pub fn between(old: &Lock, new: &Lock) -> Vec<Self> {
+        let lanes: BTreeSet<&Name> = old.lanes.keys().chain(new.lanes.keys()).collect();
+        let mut moves: Vec<Self> = Vec::new();
+        for &lane in &lanes {
+            let sides = [old, new].map(|lock| lock.lanes.get(lane).map(|lane| &lane.packages));
+            for package in sides.iter().flatten().flat_map(|packages| packages.keys()).collect::<BTreeSet<_>>() {
+                let [old, new] = sides.map(|packages| packages?.get(package).cloned());
+                match moves.iter_mut().find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new)) {
+                    Some(known) => known.lanes.push(lane.clone()),
+                    None if old == new => {}
+                    None => moves.push(Self { package: package.clone(), old, new, lanes: vec![lane.clone()], commits: None }),
+                }
+            }
+        }
+        moves.iter_mut().filter(|change| change.lanes.len() == lanes.len()).for_each(|change| change.lanes.clear());
+        moves.sort_by(|a, b| a.package.cmp(&b.package));
+        moves
+    }
+
+    /// The URL and the commit before and after, where there are any.
+    pub fn ends(&self) -> [Option<(&str, &str)>; 2] {
+        [&self.old, &self.new].map(|side| match &side.as_ref()?.as_ref()?.source {
+            LockedSource::Commit { url, commit, .. } => Some((url.as_str(), commit.as_str())),
+            _ => None,
+        })
+    }
+}
+
+impl Locker<'_> {
+    /// The commits that a move adds, if the new one descends from the old.
+    pub fn count_commits(&self, change: &Move) -> Option<usize> {
+        let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
+        // The lock's URL is as it is written, and has no credentials.
+        let forks = self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
+            Location::Git { url: Some(fork), .. } if crate::source::redact(fork.as_str().trim()) == url => Some(fork),
+            _ => None,
+        });
+        let fork = forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.folder.path(), self.environ).ok());
+        let (old, new) = (old.parse().ok()?, new.parse().ok()?);
+        (old != new).then(|| self.sources.commits_between(&change.package, fork.as_deref().unwrap_or(url), &old, &new))?
+    }
+}
+
+fn describe(side: Option<&Locked>) -> String {
+    let Some(Locked { version, counted, source }) = side else { return "external".to_owned() };
+    match source {
+        LockedSource::Commit { reference, commit, .. } => {
+            let short = ["refs/heads/", "refs/tags/"].iter().find_map(|kind| reference.strip_prefix(kind));
+            let name = if *counted { short.unwrap_or(reference) } else { version.as_str() };
+            format!("{name} {}", &commit[..SHOWN_DIGITS])
+        }
+        LockedSource::Archive(sha256) => format!("{version} {}", &sha256.as_str()[..SHOWN_DIGITS]),
+        LockedSource::Tree => "working tree".to_owned(),
+    }
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.package)?;
+        match [&self.old, &self.new].map(|side| side.as_ref().map(|side| describe(side.as_ref()))) {
+            [Some(old), Some(new)] => write!(f, "{old} → {new}")?,
+            [old, None] => write!(f, "removed {}", old.unwrap_or_default())?,
+            [None, Some(new)] => write!(f, "added {new}")?,
+        }
+        if let Some(count) = self.commits {
+            write!(f, " ({count} commit{})", if count == 1 { "" } else { "s" })?;
+        }
+        if !self.lanes.is_empty() {
+            write!(f, " in {}", self.lanes.iter().map(Name::as_str).collect::<Vec<_>>().join(", "))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Sources as the manifest and the recipes write them, which is the same on every machine.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    base::error::{Error, Result},
+    plan,
+    project::{GitRef, Lane, Location},
+    resolve::Graph,
+    source::{Origin, Reference, redact},
+    spec::Name,
+};
+
+/// The origin of each package that is built, with templates and relative paths left as they are.
+pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
+    let mut replaced = BTreeMap::new();
+    for node in graph.nodes.iter().filter(|node| node.version().is_some()) {
+        let name = node.name();
+        let Some(source) = lane.sources.get(name) else { continue };
+        let origin = match &source.location {
+            Location::Tree(path) => Origin::Tree(path.as_str().into()),
+            Location::Git { url, reference } => {
+                let upstream = || node.recipe.source.as_ref()?.git.as_deref();
+                let url = url.as_ref().map(|url| url.as_str().trim()).or_else(upstream).ok_or_else(|| {
+                    Error::usage(format!("the recipe of `{name}` names no git repository to take a ref from"))
+                        .at(&source.place)
+                        .help("add `git = \"URL\"`")
+                })?;
+                Origin::Git { url: url.to_owned(), reference: reference.into() }
+            }
+        };
+        replaced.insert(name.clone(), origin);
+    }
+    plan::origins(graph, &replaced)
+}
+
+/// The URL and the ref under which the lock holds a commit.
+pub fn key(url: &str, reference: &Reference) -> (String, String) {
+    let reference = match reference {
+        Reference::Branch(branch) => format!("refs/heads/{branch}"),
+        Reference::Tag(tag) => format!("refs/tags/{tag}"),
+        other => other.to_string(),
+    };
+    (redact(url), reference)
+}
+
+impl From<&GitRef> for Reference {
+    fn from(reference: &GitRef) -> Self {
+        match reference.clone() {
+            GitRef::Branch(branch) => Self::Branch(branch),
+            GitRef::Tag(tag) => Self::Tag(tag),
+            GitRef::Commit(commit) => Self::Commit(commit),
+            GitRef::Pull(number) => Self::Pull(number),
+            GitRef::Head => Self::Head,
+        }
+    }
+}
