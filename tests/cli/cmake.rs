@@ -1,0 +1,170 @@
+//! The four ways into CMake, each with the system's CMake and with CMake 4.
+
+use std::{path::PathBuf, process::Command};
+
+use crate::team::{Ran, STACK, Team};
+
+const AWKWARD: &str = "it's \"${HOME}\" @CMAKE_VERSION@ $<1:x> a;b \\ ]] #";
+/// It finds one library in each of three ways, and prints their numbers.
+const LISTS: &str = r#"cmake_minimum_required(VERSION 3.17)
+#include
+project(app C)
+find_package(mesh CONFIG REQUIRED)
+find_library(UNITS units)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(TIMER REQUIRED IMPORTED_TARGET timer)
+add_executable(app main.c)
+target_link_libraries(app mesh::mesh ${UNITS} PkgConfig::TIMER)
+file(WRITE ${CMAKE_BINARY_DIR}/seen "${ODD}|${LINES}|${UNITS_PREFIX}|${CHAINED}")
+"#;
+const MAIN: &str = "#include <stdio.h>
+int mesh(void), units(void), timer(void);
+int main(void) { printf(\"%d %d %d\", mesh(), units(), timer()); }";
+
+struct App {
+    team: Team,
+    cmake: PathBuf,
+}
+
+fn cmake_4() -> PathBuf {
+    let prefix = Ran::of(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/conda-env")).arg("cmake4")).ok().out;
+    PathBuf::from(prefix.trim()).join("bin/cmake")
+}
+
+fn with_each_cmake(test: impl Fn(&App)) {
+    for cmake in [PathBuf::from("cmake"), cmake_4()] {
+        let variables = format!("ODD = {}\nLINES = \"a\\nb\"\nUNITS_PREFIX = '{{{{ deps.units.prefix }}}}'", serde_json::json!(AWKWARD));
+        let team = Team::new(&format!("specs = ['mesh', 'units@main', 'timer@main']\n[cmake]\n{variables}\n"));
+        team.write("app/CMakeLists.txt", LISTS);
+        team.write("app/main.c", MAIN);
+        // Other copies, as an active conda environment would bring them.
+        for name in ["units", "mesh", "timer"] {
+            team.git(name, &format!("clone -q . ../../copies/{name}"));
+            let make = ["-C", &team.text(&format!("copies/{name}")), "all", "install", "NUMBER=99"];
+            Ran::of(team.command("make").args(make).env("PREFIX", team.path("conda")).env("LIBRARY_PATH", team.path("conda/lib"))).ok();
+        }
+        test(&App { team, cmake });
+    }
+}
+
+impl App {
+    fn try_cmake(&self, arguments: &str) -> Ran {
+        let conda = self.team.text("conda");
+        let mut command = self.team.command(&self.cmake);
+        command.envs(["CMAKE_PREFIX_PATH", "mesh_ROOT", "CONDA_PREFIX"].map(|name| (name, &conda)));
+        Ran::of(command.env("PKG_CONFIG_PATH", format!("{conda}/lib/pkgconfig")).args(arguments.split_whitespace()))
+    }
+
+    #[track_caller]
+    fn cmake(&self, arguments: &str) {
+        let ran = self.try_cmake(arguments).ok();
+        assert!(!ran.err.contains("CMake Warning"), "{}", ran.err);
+    }
+
+    #[track_caller]
+    fn prints(&self, build: &str, numbers: &str) {
+        self.cmake(&format!("--build {build}"));
+        assert_eq!(Ran::of(Command::new(self.team.path(&format!("app/{build}/app"))).env_clear()).ok().out, numbers);
+    }
+
+    /// Builds, moves two libraries, has `follow` do what the user does next, and builds in the same directory again.
+    #[track_caller]
+    fn follows_an_update(&self, build: &str, chained: &str, follow: impl Fn()) {
+        let seen = || format!("{AWKWARD}|a\nb|{}|{chained}", self.team.resolved("", "units", "prefix"));
+        self.prints(build, "11 1 1");
+        assert_eq!(self.team.read(&format!("app/{build}/seen")), seen());
+        self.team.commit("units", 2);
+        self.team.commit("timer", 3);
+        self.team.stack("update").ok();
+        follow();
+        self.prints(build, "21 2 3");
+        assert_eq!(self.team.read(&format!("app/{build}/seen")), seen());
+    }
+
+    fn write_own_toolchain(&self) {
+        let confined = "set(CMAKE_FIND_ROOT_PATH $ENV{CONDA_PREFIX})\nset(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)";
+        self.team.write("app/own.cmake", &format!("set(CHAINED yes)\n{confined}\n"));
+    }
+}
+
+#[test]
+fn the_toolchain_file_chains_to_the_users_own() {
+    with_each_cmake(|app| {
+        app.team.built("");
+        app.write_own_toolchain();
+        app.cmake("-B build --toolchain .stack/default/toolchain.cmake -DSTACK_CHAIN_TOOLCHAIN=own.cmake");
+        app.follows_an_update("build", "yes", || drop(app.team.built("")));
+    });
+}
+
+#[test]
+fn presets_work_and_the_users_own_are_never_overwritten() {
+    with_each_cmake(|app| {
+        app.team.built("");
+        app.cmake("--preset stack-default");
+        app.cmake("--build --preset stack-default");
+        let own = r#"{"version": 3}"#;
+        app.team.write("app/CMakeUserPresets.json", own);
+        app.follows_an_update("build/default", "", || drop(app.team.built("")));
+        assert_eq!(app.team.read("app/CMakeUserPresets.json"), own);
+    });
+}
+
+#[test]
+fn arguments_are_plain_and_what_is_not_is_named_and_still_arrives() {
+    with_each_cmake(|app| {
+        let configure = || {
+            let ran = app.team.stack("cmake-args").ok();
+            assert!(ran.err.contains("`ODD`") && ran.err.contains("`LINES`"), "{}", ran.err);
+            let (toolchain, units) = (app.team.text("app/.stack/default/toolchain.cmake"), app.team.resolved("", "units", "prefix"));
+            assert_eq!(ran.out, format!("-DCMAKE_TOOLCHAIN_FILE={toolchain} -DUNITS_PREFIX={units}\n"));
+            app.cmake(&format!("-B build {}", ran.out));
+        };
+        configure();
+        app.follows_an_update("build", "", configure);
+        // Specs need no project, and the build directory follows them too.
+        app.cmake(&format!("-B build {}", app.team.stack("cmake-args mesh timer").ok().out));
+        app.prints("build", "11 1 1");
+    });
+}
+
+#[test]
+fn one_include_installs_and_follows_the_lock_and_the_manifest() {
+    with_each_cmake(|app| {
+        app.team.stack("init --cmake").ok();
+        app.team.edit("app/CMakeLists.txt", "#include", "include(stack.cmake)");
+        app.write_own_toolchain();
+        app.cmake("-B build --toolchain own.cmake");
+        app.follows_an_update("build", "yes", || {});
+        app.team.edit("app/stack.toml", "[cmake]", "packages.timer.args = ['BONUS=1']\nlanes.old.specs = ['units@1.0']\n[cmake]");
+        app.prints("build", "21 2 4");
+        app.cmake("build -DSTACK_LANE=old");
+        app.prints("build", "11 1 4");
+    });
+}
+
+#[test]
+fn a_copy_that_was_found_before_the_graph_had_one_gives_way() {
+    with_each_cmake(|app| {
+        app.team.edit("app/stack.toml", "'mesh', 'units@main', 'timer@main'", "'units'");
+        app.team.built("");
+        app.cmake("-B build --toolchain .stack/default/toolchain.cmake -DODD=mine");
+        app.prints("build", "109 1 99");
+        app.team.stack("add mesh timer").ok();
+        app.team.built("");
+        app.prints("build", "11 1 1");
+        assert!(app.team.read("app/build/seen").starts_with("mine|"));
+    });
+}
+
+#[test]
+fn the_project_gets_the_compiler_of_its_dependencies() {
+    with_each_cmake(|app| {
+        let toolchain = "--toolchain .stack/default/toolchain.cmake";
+        Ran::of(app.team.command(STACK).arg("install").env("CC", "clang")).ok();
+        assert!(app.try_cmake(&format!("-B build {toolchain}")).ok().out.contains("identification is Clang"));
+        assert!(app.try_cmake(&format!("-B other {toolchain} -DCMAKE_C_COMPILER=gcc")).ok().err.contains("STACK_ANY_COMPILER"));
+        app.team.built("");
+        app.try_cmake("build").fails(1, &["CMakeCache.txt"]);
+    });
+}
