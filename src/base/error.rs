@@ -15,6 +15,9 @@ pub enum Kind {
     Source = 4,
     Build = 5,
     Refused = 6,
+    /// For the command of `stack run`, as in a shell.
+    CannotRun = 126,
+    NotFound = 127,
     Interrupted = 130,
 }
 

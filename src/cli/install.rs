@@ -14,17 +14,24 @@ use crate::{
 
 pub fn resolve(session: &Session, specs: &Specs) -> Result<()> {
     let selection = selection::select(session, &specs.specs)?;
+    selection.save_lock(session)?;
     if session.options.json {
         let packages = install::merged(&selection.plans());
         let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &session.store)).collect();
         return session.ui.print_json(&packages::json(&outcomes));
     }
-    selection.plans.iter().try_for_each(|plan| session.ui.print(packages::tree(plan, &session.store)))
+    let trees = selection.plans.iter().enumerate().map(|(index, plan)| {
+        let heading =
+            selection.lanes.get(index).filter(|_| session.options.all_lanes).map(|lane| format!("[{lane}]\n"));
+        heading.unwrap_or_default() + &packages::tree(plan, &session.store)
+    });
+    session.ui.print(trees.collect::<Vec<_>>().join("\n"))
 }
 
 pub fn install(session: &Session, specs: &Specs) -> Result<()> {
     let started = Instant::now();
     let selection = selection::select(session, &specs.specs)?;
+    selection.check_variables(session)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
     super::summary::write(session, &installed.outcomes, started.elapsed())?;
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
@@ -33,18 +40,21 @@ pub fn install(session: &Session, specs: &Specs) -> Result<()> {
     } else {
         session.ui.print(packages::prefixes(&installed.outcomes))?;
     }
-    check(&installed)
+    check(&installed)?;
+    selection.record(session)
 }
 
 /// Installs what is missing, for a command whose result is something else. It is silent when nothing is.
 pub fn ensure(session: &Session, selection: &Selection) -> Result<Installed> {
     let started = Instant::now();
+    selection.check_variables(session)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
     super::summary::write(session, &installed.outcomes, started.elapsed())?;
     if installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored)) {
         session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     }
-    check(&installed).map(|()| installed)
+    check(&installed)?;
+    selection.record(session).map(|()| installed)
 }
 
 /// Each failure has been shown as it happened. This ends the command with the first one's exit code.

@@ -2,12 +2,18 @@
 
 mod cache;
 mod doctor;
+mod editing;
+mod handoff;
 mod info;
 mod install;
 mod installed;
 mod interrupt;
+mod mirror;
 mod options;
+mod overrides;
+mod project;
 mod remotes;
+mod schema;
 mod selection;
 mod session;
 mod summary;
@@ -45,6 +51,39 @@ enum Command {
     /// Print one installed prefix
     #[command(after_help = "Example:\n  ls \"$(stack prefix ucx +cuda)/lib\"")]
     Prefix(Specs),
+    /// Install what is missing, then run a command in its environment
+    #[command(after_help = "Example:\n  stack run ucx -- ucx_info -v")]
+    Run(handoff::RunArguments),
+    /// Install what is missing, then start a shell in its environment
+    #[command(after_help = "Example:\n  stack shell --lane cuda")]
+    Shell(Specs),
+    /// Install what is missing, then print its environment
+    #[command(after_help = "Example:\n  eval \"$(stack env)\"")]
+    Env(handoff::EnvArguments),
+    /// Install what is missing, then print plain -DKEY=VALUE arguments
+    #[command(after_help = "Example:\n  cmake -B build $(stack cmake-args)")]
+    CmakeArgs(Specs),
+    /// Start a project in this folder
+    #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
+    Init(editing::InitArguments),
+    /// Add specs, sources or externals to stack.toml
+    #[command(after_help = "Example:\n  stack add --lane cuda ucx +cuda")]
+    Add(Specs),
+    /// Take packages out of stack.toml
+    #[command(after_help = "Example:\n  stack remove gloo")]
+    Remove(editing::Names),
+    /// Bring stack.lock in line with stack.toml, moving nothing that still fits
+    #[command(after_help = "Example:\n  stack lock")]
+    Lock,
+    /// Lock the newest versions and commits, of all packages or the named ones
+    #[command(after_help = "Example:\n  stack update ucx")]
+    Update(editing::Names),
+    /// Copy every locked source of every lane, for a machine with no network
+    #[command(after_help = "Example:\n  stack mirror sources")]
+    Mirror(mirror::Arguments),
+    /// Print the JSON schema of stack.toml, of recipes or of the settings
+    #[command(after_help = "Example:\n  stack schema manifest > stack.schema.json")]
+    Schema(schema::Arguments),
     /// List the installed prefixes
     #[command(after_help = "Example:\n  stack list ucx +cuda")]
     List(Specs),
@@ -92,6 +131,17 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Install(specs) => install::install(session, &specs),
         Command::Resolve(specs) => install::resolve(session, &specs),
         Command::Prefix(specs) => installed::prefix(session, &specs),
+        Command::Run(arguments) => handoff::run(session, &arguments),
+        Command::Shell(specs) => handoff::shell(session, &specs),
+        Command::Env(arguments) => handoff::env(session, &arguments),
+        Command::CmakeArgs(specs) => handoff::cmake_args(session, &specs),
+        Command::Init(arguments) => editing::init(session, &arguments),
+        Command::Add(specs) => editing::add(session, &specs),
+        Command::Remove(names) => editing::remove(session, &names),
+        Command::Lock => editing::lock(session),
+        Command::Update(names) => editing::update(session, &names),
+        Command::Mirror(arguments) => mirror::mirror(session, &arguments),
+        Command::Schema(arguments) => schema::schema(session, &arguments),
         Command::List(specs) => installed::list(session, &specs),
         Command::Info(arguments) => info::info(session, &arguments),
         Command::Log(specs) => installed::log(session, &specs),

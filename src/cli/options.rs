@@ -4,6 +4,8 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::Args;
 
+use crate::spec::Name;
+
 #[derive(Args)]
 pub struct Specs {
     /// Specs, such as `ucc@master +cuda ^ucx@1.15:`
@@ -29,6 +31,15 @@ pub struct Options {
     /// Use an installation that exists
     #[arg(long, global = true, value_name = "NAME[=PREFIX]")]
     pub external: Vec<String>,
+    /// The lane of the project [env: STACK_LANE]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub lane: Option<Name>,
+    /// Every lane of the project, as one graph
+    #[arg(long, global = true, conflicts_with = "lane")]
+    pub all_lanes: bool,
+    /// Fail if stack.lock is missing or would change
+    #[arg(long, global = true)]
+    pub locked: bool,
     /// Compile jobs over all builds [default: by CPUs and memory]
     #[arg(short, long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,

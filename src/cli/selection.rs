@@ -1,102 +1,179 @@
-//! From what the user asked for to plans.
+//! From what the user asked for to plans: specs, or else the lanes of the project.
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use super::Session;
+use super::{
+    Session,
+    overrides::Overrides,
+    project::{self, Project},
+};
 use crate::{
     base::error::{Error, Result},
-    plan::{self, Plan, Survey},
-    project::url_or_path,
+    handoff::{self, Handoff},
+    locking::{self, Leeway},
+    plan::{self, Package, Plan, Survey},
+    project::{Folder, Manifest},
+    recipe::Catalog,
     resolve::{Question, resolve},
-    source::{Freshness, Origin, Reference, Sources},
-    spec::{Name, Request, Version},
+    source::{Freshness, Sources},
+    spec::{Name, Request},
 };
 
 pub struct Selection {
     pub plans: Vec<Plan>,
     pub sources: Arc<Sources>,
+    /// None for specs.
+    pub project: Option<Project>,
+    /// In a project, the lane of each plan.
+    pub lanes: Vec<Name>,
 }
 
 impl Selection {
     pub fn plans(&self) -> Vec<&Plan> {
         self.plans.iter().collect()
     }
+
+    /// What the user of one plan is told, once that is installed.
+    pub fn handoff(&self, session: &Session, index: usize) -> Result<Handoff> {
+        self.with_lane(session, index, Handoff::new(&self.plans[index])?)
+    }
+
+    fn with_lane(&self, session: &Session, index: usize, handoff: Handoff) -> Result<Handoff> {
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
+        let lane = &self.lanes[index];
+        let context =
+            self.plans[index].context().with("lane", lane).with("project", manifest.folder.path().to_string_lossy());
+        handoff.with_lane(manifest.lane(lane)?, &context, &session.environ)
+    }
+
+    /// Finds a slip in `[cmake]` or `[env]` before the builds, and not after them.
+    pub fn check_variables(&self, session: &Session) -> Result<()> {
+        (0..self.lanes.len()).try_for_each(|index| self.with_lane(session, index, Handoff::default()).map(drop))
+    }
+
+    pub fn save_lock(&self, session: &Session) -> Result<()> {
+        match &self.project {
+            Some(project) if Overrides::new(session)?.is_empty() => project.save_lock(session),
+            _ => Ok(()),
+        }
+    }
+
+    /// After an install that worked: writes the project's files for CMake, tells the cache what it uses, and saves the lock.
+    pub fn record(&self, session: &Session) -> Result<()> {
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(()) };
+        manifest.folder.generated()?;
+        for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
+            handoff::write_if_changed(
+                &manifest.folder.toolchain_file(lane),
+                &self.handoff(session, index)?.toolchain_file(),
+            )?;
+            let keys = plan.packages.iter().map(|package| &package.key);
+            session.store.note_project(&manifest.folder.manifest(), lane.as_str(), keys);
+        }
+        handoff::write_presets(manifest, &*session.progress)?;
+        self.save_lock(session)
+    }
 }
 
 pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
+    if specs.is_empty() {
+        project::find(session).map_err(|error| error.help("or give a spec, such as `stack install ucx`"))?;
+        let mut project = Project::load(session)?;
+        let lanes = project.lanes(session)?;
+        if session.options.locked || Overrides::new(session)?.is_empty() {
+            project.relock(session, Leeway::Needed, Some(&lanes))?;
+        }
+        return of_project(session, project, lanes);
+    }
+    if session.options.lane.is_some() || session.options.all_lanes {
+        return Err(Error::usage("a lane belongs to a project, and specs on the command line stand in place of one")
+            .help("leave out the specs, or the lane"));
+    }
     of_request(session, Request::from_arguments(specs)?, Freshness::Usual)
+}
+
+fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Selection> {
+    let (overrides, locker) = (Overrides::new(session)?, project.locker(session));
+    let plan = |name: &Name| {
+        let lane = project.manifest.lane(name)?;
+        let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
+        overrides.apply(session, &mut question, &catalog)?;
+        let graph = resolve(&question, &catalog, &*project.sources)?;
+        let mut externals = session.config.externals.clone();
+        for (name, external) in &lane.externals {
+            if graph.nodes.iter().any(|node| node.name() == name)
+                && !overrides.externals.contains_key(name)
+                && question.externals.contains(name)
+            {
+                externals.insert(name.clone(), external.prefix(project.manifest.folder.path(), &session.environ)?);
+            }
+        }
+        externals.extend(overrides.prefixes(session));
+        let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
+        let pins = locker.pins(&graph, lane, &project.lock, &overrides.origins())?;
+        Plan::new(&graph, survey, &pins, &lane.additions, &session.store)
+    };
+    let in_lane =
+        |name: &Name, error: Error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error };
+    let plans = lanes.iter().map(|name| plan(name).map_err(|error| in_lane(name, error))).collect::<Result<_>>()?;
+    Ok(Selection { plans, sources: Arc::clone(&project.sources), project: Some(project), lanes })
 }
 
 pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> Result<Selection> {
     if request.roots.is_empty() {
         return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
     }
-    let (catalog, sources) = (session.catalog(&[])?, session.sources(None));
-    let mut externals = session.config.externals.clone();
-    externals.extend(external_flags(session)?);
-    let replaced = source_flags(session)?;
-    for name in replaced.keys().chain(external_flags(session)?.keys()) {
-        catalog.find(name)?.ok_or_else(|| catalog.unknown(name))?;
-    }
-    let question = Question {
-        request,
-        externals: externals.keys().cloned().collect(),
-        replaced: replaced.iter().map(|(name, (_, version))| (name.clone(), version.clone())).collect(),
-        provider_order: session.config.providers.clone(),
-        ..Question::default()
-    };
+    let (catalog, sources, overrides) = (session.catalog(&[])?, session.sources(None), Overrides::new(session)?);
+    let mut question = Question { request, ..Question::default() };
+    overrides.apply(session, &mut question, &catalog)?;
     let graph = resolve(&question, &catalog, &*sources)?;
+    let mut externals = session.config.externals.clone();
+    externals.extend(overrides.prefixes(session));
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
-    let origins = plan::origins(&graph, &replaced.into_iter().map(|(name, (origin, _))| (name, origin)).collect())?;
+    let origins = plan::origins(&graph, &overrides.origins())?;
     let pins =
         plan::in_parallel(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
     let plan = Plan::new(&graph, survey, &pins.into_iter().collect(), &BTreeMap::new(), &session.store)?;
-    Ok(Selection { plans: vec![plan], sources })
+    Ok(Selection { plans: vec![plan], sources, project: None, lanes: Vec::new() })
 }
 
 pub fn external_flags(session: &Session) -> Result<BTreeMap<Name, Option<PathBuf>>> {
-    let externals = session.options.external.iter().map(|flag| {
-        let (name, prefix) = flag.split_once('=').map_or((flag.as_str(), None), |(name, prefix)| (name, Some(prefix)));
-        if prefix == Some("") {
-            return Err(Error::usage(format!("`--external {flag}` names no prefix"))
-                .help("if it comes from a variable, check that it is set"));
-        }
-        let name =
-            name.parse().map_err(|error: Error| error.help("write `--external NAME` or `--external NAME=PREFIX`"))?;
-        Ok((name, prefix.filter(|prefix| *prefix != "auto").map(|prefix| session.environ.absolute(prefix))))
-    });
-    externals.collect()
+    Ok(Overrides::new(session)?.prefixes(session))
 }
 
-/// Each `--source`, and the version that it counts as.
-fn source_flags(session: &Session) -> Result<BTreeMap<Name, (Origin, Option<Version>)>> {
-    let sources = session.options.source.iter().map(|flag| {
-        let (name, source) = flag.split_once('=').filter(|(_, source)| !source.is_empty()).ok_or_else(|| {
-            Error::usage("`--source` needs a name and a source")
-                .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
-        })?;
-        let (place, rest) = source.split_once('#').map_or((source, None), |(place, rest)| (place, Some(rest)));
-        let (reference, version) = rest.map_or(("", None), |rest| {
-            rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)))
-        });
-        let url = url_or_path(place, &session.environ.working_dir, &session.environ);
-        let is_bare = |folder: &PathBuf| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
-        let origin = match (reference, PathBuf::from(&url)) {
-            ("", folder) if folder.is_absolute() && !is_bare(&folder) => Origin::Tree(folder),
-            ("", _) => Origin::Git { url, reference: Reference::Head },
-            (reference, _) => Origin::Git { url, reference: Reference::Any(reference.to_owned()) },
-        };
-        Ok((name.parse()?, (origin, version.map(str::parse).transpose()?)))
-    });
-    sources.collect()
-}
-
-/// The package that a request with one root means, for the commands about installed prefixes.
-pub fn installed_package(session: &Session, request: Request, freshness: Freshness) -> Result<Arc<plan::Package>> {
+/// The package that a request with one root means, for the commands about installed prefixes. In a project, a bare name
+/// means the project's own, if it has one.
+pub fn installed_package(session: &Session, request: Request, freshness: Freshness) -> Result<Arc<Package>> {
+    let is_bare = request.constraints.is_empty() && request.settings.is_empty();
+    if let ([root], true) = (request.roots.as_slice(), is_bare)
+        && root.demand.is_empty()
+        && let Some(package) = of_project_named(session, &root.name)?
+    {
+        return Ok(package);
+    }
     Ok(Arc::clone(&of_request(session, request, freshness)?.plans[0].roots[0]))
 }
 
-/// The recipes in reach.
-pub fn catalog(session: &Session) -> Result<crate::recipe::Catalog> {
-    session.catalog(&[])
+fn of_project_named(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {
+    if Folder::find(&session.environ.working_dir).is_none() {
+        return Ok(None);
+    }
+    let (project, lane) = (Project::load(session)?, project::named_lane(session)?);
+    project.manifest.lane(&lane)?;
+    let Some(locked) = project.lock.lanes.get(&lane) else { return Ok(None) };
+    let name = locked.providers.get(name).unwrap_or(name).clone();
+    if !locked.packages.contains_key(&name) {
+        return Ok(None);
+    }
+    Ok(of_project(session, project, vec![lane])?.plans[0]
+        .packages
+        .iter()
+        .find(|package| package.key.name == name)
+        .cloned())
+}
+
+/// The recipes in reach, with those of the project's lane.
+pub fn catalog(session: &Session) -> Result<Catalog> {
+    let Some(folder) = Folder::find(&session.environ.working_dir) else { return session.catalog(&[]) };
+    session.catalog(&Manifest::load(folder, &session.environ)?.lane(&project::named_lane(session)?)?.recipes)
 }

@@ -56,19 +56,15 @@ impl Session {
 
     /// `of_project` are the recipe folders that `stack.toml` names, the one that wins first.
     pub fn catalog(&self, of_project: &[PathBuf]) -> Result<Catalog> {
-        let of_environment = self
-            .environ
-            .get("STACK_RECIPES")
-            .into_iter()
-            .flat_map(|list| list.split(':'))
-            .filter(|path| !path.is_empty());
+        Catalog::new([&self.named_recipes(), of_project, &self.config.recipes].concat())
+    }
+
+    /// The recipe folders of the flags and the environment, the one that wins first.
+    pub fn named_recipes(&self) -> Vec<PathBuf> {
+        let of_environment =
+            self.environ.get("STACK_RECIPES").unwrap_or_default().split(':').filter(|path| !path.is_empty());
         let named = self.options.recipes.iter().rev().cloned().chain(of_environment.map(PathBuf::from));
-        Catalog::new(
-            named
-                .map(|path| self.environ.absolute(path))
-                .chain(of_project.iter().chain(&self.config.recipes).cloned())
-                .collect(),
-        )
+        named.map(|path| self.environ.absolute(path)).collect()
     }
 
     /// `of_project` is the git mirror that `stack.toml` names.

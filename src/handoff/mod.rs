@@ -125,8 +125,10 @@ fn shown(path: &Path) -> String {
 /// Folders for lists that `:` or `;` separates.
 fn listable(folders: &[PathBuf]) -> Result<Vec<String>> {
     let check = |folder: String| match folder.chars().find(|letter| ":;\n".contains(*letter)) {
-        Some(letter) => Err(Error::usage(format!("the folder {folder:?} has {letter:?}, which search paths cannot carry"))
-            .help("rename it, or name a link to it")),
+        Some(letter) => {
+            Err(Error::usage(format!("the folder {folder:?} has {letter:?}, which search paths cannot carry"))
+                .help("rename it, or name a link to it"))
+        }
         None => Ok(folder),
     };
     folders.iter().map(|folder| check(shown(folder))).collect()

@@ -35,7 +35,8 @@ pub fn write_presets(manifest: &Manifest, report: &dyn Report) -> Result<()> {
     let changed = write_if_changed(&folder.join(INCLUDED), &format!("{presets:#}\n"))?;
 
     let [shared, personal] = ["CMakePresets.json", "CMakeUserPresets.json"].map(|name| folder.join(name));
-    let includes = |path| std::fs::read(path).is_ok_and(|json| memchr::memmem::find(&json, INCLUDED.as_bytes()).is_some());
+    let includes =
+        |path| std::fs::read(path).is_ok_and(|json| memchr::memmem::find(&json, INCLUDED.as_bytes()).is_some());
     if !folder.join("CMakeLists.txt").exists() || includes(&shared) || includes(&personal) {
         return Ok(());
     }

@@ -36,7 +36,9 @@ impl Handoff {
                 Change::Set(value) => script += &format!("export {name}={};\n", posix_word(value)),
                 Change::Around(before, after) => {
                     let (before, after, now) = (posix_word(before), posix_word(after), format!("\"${{{name}-}}\""));
-                    script += &format!("case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n");
+                    script += &format!(
+                        "case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n"
+                    );
                 }
                 Change::Prepend(folders) => {
                     script += &format!("_stack_list=\"${{{name}-}}\";\n");
@@ -53,7 +55,12 @@ impl Handoff {
         let line = |(name, change): (&String, &Change)| match change {
             Change::Set(value) => format!("set -gx {name} {};\n", word(value)),
             Change::Around(before, after) => {
-                let has = |text| format!("string match -qr -- (string escape --style=regex -- {} | string collect) \"${name}\"", word(text));
+                let has = |text| {
+                    format!(
+                        "string match -qr -- (string escape --style=regex -- {} | string collect) \"${name}\"",
+                        word(text)
+                    )
+                };
                 let tests: Vec<String> = [before, after].into_iter().filter(|text| !text.is_empty()).map(has).collect();
                 format!("{}; or set -gx {name} {}\"${name}\"{};\n", tests.join("; and "), word(before), word(after))
             }

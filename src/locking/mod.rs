@@ -6,7 +6,10 @@
 mod moves;
 mod written;
 
-use std::{collections::{BTreeMap, BTreeSet}, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 pub use moves::Move;
 
@@ -38,17 +41,19 @@ pub struct Locker<'a> {
     pub environ: &'a Environ,
     pub sources: &'a Sources,
     /// The recipe folders that beat a lane's own, and those that do not.
-    pub recipes: [&'a [PathBuf]; 2],
+    pub recipes: [Vec<PathBuf>; 2],
 }
 
 impl Locker<'_> {
     pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
-        let catalog = Catalog::new([self.recipes[0], &lane.recipes, self.recipes[1]].concat())?;
+        let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?;
         for (name, place) in &lane.mentions {
             if catalog.find(name)?.is_none() {
                 let error = catalog.unknown(name).at(place);
                 return Err(match catalog.providers(name)?.first() {
-                    Some(provider) => error.help(format!("`{name}` is a virtual; name a provider, such as `{}`", provider.name)),
+                    Some(provider) => {
+                        error.help(format!("`{name}` is a virtual; name a provider, such as `{}`", provider.name))
+                    }
                     None => error,
                 });
             }
@@ -70,7 +75,9 @@ impl Locker<'_> {
             let locked = match (self.lock_lane(name, lane, &kept, &new, leeway), old.lanes.get(name)) {
                 (Ok(locked), _) => locked,
                 (Err(error), Some(locked)) if error.kind != Kind::Refused && excused(name, &error) => locked.clone(),
-                (Err(error), _) if self.manifest.lanes.len() > 1 => return Err(error.context(format_args!("lane `{name}`"))),
+                (Err(error), _) if self.manifest.lanes.len() > 1 => {
+                    return Err(error.context(format_args!("lane `{name}`")));
+                }
                 (Err(error), _) => return Err(error),
             };
             new.lanes.insert(name.clone(), locked);
@@ -90,7 +97,8 @@ impl Locker<'_> {
                 Origin::Git { url, reference } => {
                     let (url, reference) = written::key(url, reference);
                     let held = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
-                    let commit = held.map_or_else(|| self.ask(&package, origin, lane, leeway), |held| Ok(held.to_owned()))?;
+                    let commit =
+                        held.map_or_else(|| self.ask(&package, origin, lane, leeway), |held| Ok(held.to_owned()))?;
                     LockedSource::Commit { url, reference, commit }
                 }
                 Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
@@ -132,7 +140,13 @@ impl Locker<'_> {
     }
 
     /// The source of each package that is built: the one in `replaced`, or else the locked one. Working trees are hashed now.
-    pub fn pins(&self, graph: &Graph, lane: &Lane, lock: &Lock, replaced: &BTreeMap<Name, Origin>) -> Result<BTreeMap<Name, Pin>> {
+    pub fn pins(
+        &self,
+        graph: &Graph,
+        lane: &Lane,
+        lock: &Lock,
+        replaced: &BTreeMap<Name, Origin>,
+    ) -> Result<BTreeMap<Name, Pin>> {
         let (mut pins, mut open) = (BTreeMap::new(), Vec::new());
         for (package, origin) in written::origins(graph, lane)? {
             if let Some(origin) = replaced.get(&package) {
@@ -182,7 +196,7 @@ pub fn question(name: &Name, lane: &Lane, lock: &Lock) -> Question {
     question
 }
 
-pub fn outdated() -> Error {
+fn outdated() -> Error {
     Error::new(Kind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
         .help("run `stack lock`, and commit stack.lock")
 }

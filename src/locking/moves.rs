@@ -32,13 +32,29 @@ impl Move {
                 match moves.iter_mut().find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new)) {
                     Some(known) => known.lanes.push(lane.clone()),
                     None if old == new => {}
-                    None => moves.push(Self { package: package.clone(), old, new, lanes: vec![lane.clone()], commits: None }),
+                    None => moves.push(Self {
+                        package: package.clone(),
+                        old,
+                        new,
+                        lanes: vec![lane.clone()],
+                        commits: None,
+                    }),
                 }
             }
         }
         moves.iter_mut().filter(|change| change.lanes.len() == lanes.len()).for_each(|change| change.lanes.clear());
         moves.sort_by(|a, b| a.package.cmp(&b.package));
         moves
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        let side = |side: &Option<Option<Locked>>, end: Option<(&str, &str)>| {
+            let version = side.as_ref()?.as_ref().map(|locked| &locked.version);
+            Some(serde_json::json!({ "version": version, "commit": end.map(|(_, commit)| commit) }))
+        };
+        let [old, new] = self.ends();
+        let (old, new) = (side(&self.old, old), side(&self.new, new));
+        serde_json::json!({ "name": self.package, "old": old, "new": new, "commits": self.commits, "lanes": self.lanes })
     }
 
     /// The URL and the commit before and after, where there are any.
@@ -55,13 +71,18 @@ impl Locker<'_> {
     pub fn count_commits(&self, change: &Move) -> Option<usize> {
         let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
         // The lock's URL is as it is written, and has no credentials.
-        let forks = self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
-            Location::Git { url: Some(fork), .. } if crate::source::redact(fork.as_str().trim()) == url => Some(fork),
-            _ => None,
-        });
-        let fork = forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.folder.path(), self.environ).ok());
+        let forks =
+            self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
+                Location::Git { url: Some(fork), .. } if crate::source::redact(fork.as_str().trim()) == url => {
+                    Some(fork)
+                }
+                _ => None,
+            });
+        let fork =
+            forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.folder.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
-        (old != new).then(|| self.sources.commits_between(&change.package, fork.as_deref().unwrap_or(url), &old, &new))?
+        (old != new)
+            .then(|| self.sources.commits_between(&change.package, fork.as_deref().unwrap_or(url), &old, &new))?
     }
 }
 

@@ -194,7 +194,10 @@ impl<'a> Settler<'a> {
                 applied.add(&rule.instructions, &context, &promised_by)?;
             }
         }
-        added.iter().try_for_each(|instructions| applied.add(instructions, &context, ""))?;
+        for instructions in added {
+            let environ: BTreeMap<_, _> = survey.machine.environ.variables().collect();
+            applied.add(instructions, &context.clone().with("environ", environ), "")?;
+        }
 
         let refuse = |what: &str| {
             Error::usage(format!("the recipe of {name}@{version} has no {what}")).at(&recipe.rules[0].place)

@@ -18,7 +18,7 @@ use crate::base::{
 };
 
 /// git's own, and what `stack` writes into a project while it works.
-const LEFT_OUT: [&str; 3] = [".git", ".stack", "stack.lock"];
+const LEFT_OUT: [&str; 4] = [".git", ".stack", "stack.lock", "CMakeUserPresets.json"];
 
 /// What git knows of the folder that is being walked.
 #[derive(Clone)]

@@ -29,7 +29,7 @@ use crate::base::{
 
 pub struct Machine {
     pub families: Families,
-    environ: Environ,
+    pub environ: Environ,
     /// Compilers, or folders of them, that the user's configuration names.
     configured: Vec<PathBuf>,
     cache: PathBuf,

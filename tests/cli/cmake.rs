@@ -2,7 +2,10 @@
 
 use std::{path::PathBuf, process::Command};
 
-use crate::team::{Ran, STACK, Team};
+use crate::{
+    support::{Run, STACK, conda, run},
+    team::Team,
+};
 
 const AWKWARD: &str = "it's \"${HOME}\" @CMAKE_VERSION@ $<1:x> a;b \\ ]] #";
 /// It finds one library in each of three ways, and prints their numbers.
@@ -26,14 +29,12 @@ struct App {
     cmake: PathBuf,
 }
 
-fn cmake_4() -> PathBuf {
-    let prefix = Ran::of(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/conda-env")).arg("cmake4")).ok().out;
-    PathBuf::from(prefix.trim()).join("bin/cmake")
-}
-
 fn with_each_cmake(test: impl Fn(&App)) {
-    for cmake in [PathBuf::from("cmake"), cmake_4()] {
-        let variables = format!("ODD = {}\nLINES = \"a\\nb\"\nUNITS_PREFIX = '{{{{ deps.units.prefix }}}}'", serde_json::json!(AWKWARD));
+    for cmake in [PathBuf::from("cmake"), conda("cmake4").join("bin/cmake")] {
+        let variables = format!(
+            "ODD = {}\nLINES = \"a\\nb\"\nUNITS_PREFIX = '{{{{ deps.units.prefix }}}}'",
+            serde_json::json!(AWKWARD)
+        );
         let team = Team::new(&format!("specs = ['mesh', 'units@main', 'timer@main']\n[cmake]\n{variables}\n"));
         team.write("app/CMakeLists.txt", LISTS);
         team.write("app/main.c", MAIN);
@@ -41,30 +42,35 @@ fn with_each_cmake(test: impl Fn(&App)) {
         for name in ["units", "mesh", "timer"] {
             team.git(name, &format!("clone -q . ../../copies/{name}"));
             let make = ["-C", &team.text(&format!("copies/{name}")), "all", "install", "NUMBER=99"];
-            Ran::of(team.command("make").args(make).env("PREFIX", team.path("conda")).env("LIBRARY_PATH", team.path("conda/lib"))).ok();
+            run(team
+                .command("make")
+                .args(make)
+                .env("PREFIX", team.path("conda"))
+                .env("LIBRARY_PATH", team.path("conda/lib")))
+            .ok();
         }
         test(&App { team, cmake });
     }
 }
 
 impl App {
-    fn try_cmake(&self, arguments: &str) -> Ran {
+    fn try_cmake(&self, arguments: &str) -> Run {
         let conda = self.team.text("conda");
         let mut command = self.team.command(&self.cmake);
         command.envs(["CMAKE_PREFIX_PATH", "mesh_ROOT", "CONDA_PREFIX"].map(|name| (name, &conda)));
-        Ran::of(command.env("PKG_CONFIG_PATH", format!("{conda}/lib/pkgconfig")).args(arguments.split_whitespace()))
+        run(command.env("PKG_CONFIG_PATH", format!("{conda}/lib/pkgconfig")).args(arguments.split_whitespace()))
     }
 
     #[track_caller]
     fn cmake(&self, arguments: &str) {
         let ran = self.try_cmake(arguments).ok();
-        assert!(!ran.err.contains("CMake Warning"), "{}", ran.err);
+        assert!(!ran.stderr.contains("CMake Warning"), "{}", ran.stderr);
     }
 
     #[track_caller]
     fn prints(&self, build: &str, numbers: &str) {
         self.cmake(&format!("--build {build}"));
-        assert_eq!(Ran::of(Command::new(self.team.path(&format!("app/{build}/app"))).env_clear()).ok().out, numbers);
+        assert_eq!(run(Command::new(self.team.path(&format!("app/{build}/app"))).env_clear()).ok().stdout, numbers);
     }
 
     /// Builds, moves two libraries, has `follow` do what the user does next, and builds in the same directory again.
@@ -115,15 +121,16 @@ fn arguments_are_plain_and_what_is_not_is_named_and_still_arrives() {
     with_each_cmake(|app| {
         let configure = || {
             let ran = app.team.stack("cmake-args").ok();
-            assert!(ran.err.contains("`ODD`") && ran.err.contains("`LINES`"), "{}", ran.err);
-            let (toolchain, units) = (app.team.text("app/.stack/default/toolchain.cmake"), app.team.resolved("", "units", "prefix"));
-            assert_eq!(ran.out, format!("-DCMAKE_TOOLCHAIN_FILE={toolchain} -DUNITS_PREFIX={units}\n"));
-            app.cmake(&format!("-B build {}", ran.out));
+            assert!(ran.stderr.contains("`ODD`") && ran.stderr.contains("`LINES`"), "{}", ran.stderr);
+            let (toolchain, units) =
+                (app.team.text("app/.stack/default/toolchain.cmake"), app.team.resolved("", "units", "prefix"));
+            assert_eq!(ran.stdout, format!("-DCMAKE_TOOLCHAIN_FILE={toolchain} -DUNITS_PREFIX={units}\n"));
+            app.cmake(&format!("-B build {}", ran.stdout));
         };
         configure();
         app.follows_an_update("build", "", configure);
         // Specs need no project, and the build directory follows them too.
-        app.cmake(&format!("-B build {}", app.team.stack("cmake-args mesh timer").ok().out));
+        app.cmake(&format!("-B build {}", app.team.stack("cmake-args mesh timer").ok().stdout));
         app.prints("build", "11 1 1");
     });
 }
@@ -136,7 +143,11 @@ fn one_include_installs_and_follows_the_lock_and_the_manifest() {
         app.write_own_toolchain();
         app.cmake("-B build --toolchain own.cmake");
         app.follows_an_update("build", "yes", || {});
-        app.team.edit("app/stack.toml", "[cmake]", "packages.timer.args = ['BONUS=1']\nlanes.old.specs = ['units@1.0']\n[cmake]");
+        app.team.edit(
+            "app/stack.toml",
+            "[cmake]",
+            "packages.timer.args = ['BONUS=1']\nlanes.old.specs = ['units@1.0']\n[cmake]",
+        );
         app.prints("build", "21 2 4");
         app.cmake("build -DSTACK_LANE=old");
         app.prints("build", "11 1 4");
@@ -161,9 +172,14 @@ fn a_copy_that_was_found_before_the_graph_had_one_gives_way() {
 fn the_project_gets_the_compiler_of_its_dependencies() {
     with_each_cmake(|app| {
         let toolchain = "--toolchain .stack/default/toolchain.cmake";
-        Ran::of(app.team.command(STACK).arg("install").env("CC", "clang")).ok();
-        assert!(app.try_cmake(&format!("-B build {toolchain}")).ok().out.contains("identification is Clang"));
-        assert!(app.try_cmake(&format!("-B other {toolchain} -DCMAKE_C_COMPILER=gcc")).ok().err.contains("STACK_ANY_COMPILER"));
+        run(app.team.command(STACK).arg("install").env("CC", "clang")).ok();
+        assert!(app.try_cmake(&format!("-B build {toolchain}")).ok().stdout.contains("identification is Clang"));
+        assert!(
+            app.try_cmake(&format!("-B other {toolchain} -DCMAKE_C_COMPILER=gcc"))
+                .ok()
+                .stderr
+                .contains("STACK_ANY_COMPILER")
+        );
         app.team.built("");
         app.try_cmake("build").fails(1, &["CMakeCache.txt"]);
     });

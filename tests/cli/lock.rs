@@ -1,6 +1,9 @@
 //! What the lock holds, and when it may change.
 
-use crate::team::{Ran, STACK, Team};
+use crate::{
+    support::{STACK, run},
+    team::Team,
+};
 
 #[test]
 fn locked_refuses_a_missing_or_outdated_lock_and_takes_any_spelling_of_a_current_one() {
@@ -26,12 +29,15 @@ fn the_lock_holds_nothing_of_the_machine_and_needs_nothing_of_it() {
     let gpu = "[lanes.gpu]\nspecs = ['cuda', 'mpi', '%clang@99']\nexternals.cuda = '{{ environ.NOT_SET }}'";
     let team = Team::new(&format!("specs = ['mesh']\n{fork}\n{gpu}"));
     team.write("home/.config/stack/config.toml", "externals.mesh = 'auto'\nproviders.mpi = 'mpich'");
-    Ran::of(team.command(STACK).arg("lock").env("PATH", "/nowhere").env("CC", "/nowhere")).ok();
+    run(team.command(STACK).arg("lock").env("PATH", "/nowhere").env("CC", "/nowhere")).ok();
     let lock = team.read("app/stack.lock");
     for absent in ["secret", &team.text(""), "mpich"] {
         assert!(!lock.contains(absent), "{lock}");
     }
-    assert!(lock.contains("[lanes.gpu.packages.cuda]\nexternal = true") && lock.contains(&team.git("mesh", "rev-parse HEAD")));
+    assert!(
+        lock.contains("[lanes.gpu.packages.cuda]\nexternal = true")
+            && lock.contains(&team.git("mesh", "rev-parse HEAD"))
+    );
     team.remove("home");
     assert_eq!(team.built("--locked"), ["mesh", "units"]);
     team.stack("install --lane gpu").fails(2, &["`NOT_SET` is not set"]);
@@ -49,7 +55,7 @@ fn a_new_lane_takes_the_commits_and_versions_that_are_locked() {
     team.edit("recipes/units.toml", "['1.0']", "['2.0', '1.0']");
     team.stack("add --lane timed timer mesh@git.main").ok();
     assert_eq!(["mesh", "units"].map(|name| team.resolved("--lane timed", name, "hash")), [mesh, units]);
-    assert!(team.stack("update units").ok().out.contains("→ 2.0"));
+    assert!(team.stack("update units").ok().stdout.contains("→ 2.0"));
 }
 
 #[test]
@@ -58,7 +64,11 @@ fn a_merge_conflict_is_named_and_mended() {
     let [mesh, old] = ["mesh", "units"].map(|name| team.resolved("", name, "commit"));
     let [theirs, newest, _] = [("units", 2), ("units", 3), ("mesh", 2)].map(|(name, number)| team.commit(name, number));
     let line = |commit| format!("commit = \"{commit}\"\n");
-    team.edit("app/stack.lock", &line(&old), &format!("<<<<<<< HEAD\n{}=======\n{}>>>>>>> theirs\n", line(&old), line(&theirs)));
+    team.edit(
+        "app/stack.lock",
+        &line(&old),
+        &format!("<<<<<<< HEAD\n{}=======\n{}>>>>>>> theirs\n", line(&old), line(&theirs)),
+    );
     team.stack("install").fails(2, &["merge-conflict markers", "`stack lock`"]);
     team.stack("lock").ok();
     assert_eq!(["mesh", "units"].map(|name| team.resolved("--locked", name, "commit")), [mesh, newest]);

@@ -4,14 +4,21 @@
 mod support;
 
 mod archives;
+mod cmake;
 mod forge;
 mod git;
 mod git_servers;
 mod job_budget;
 mod kills;
 mod limits;
+mod lock;
+mod moving_refs;
+mod projects;
 mod races;
 mod sandbox;
 mod shared_cache;
+mod shells;
 mod solving;
 mod source_servers;
+mod team;
+mod working_trees;

@@ -9,10 +9,13 @@ fn a_locked_branch_moves_only_on_update_which_rebuilds_its_dependents_alone() {
     let [_, new, _] = [("units", 2), ("units", 3), ("timer", 2)].map(|(name, number)| team.commit(name, number));
     team.remove("cache");
     assert_eq!(team.built(""), ["mesh", "timer", "units"]);
-    assert_eq!(team.stack("run -- units").ok().out, "1\n");
-    assert_eq!(team.stack("update units").ok().out, format!("units: main {} → main {} (2 commits)\n", &old[..10], &new[..10]));
+    assert_eq!(team.stack("run -- units").ok().stdout, "1\n");
+    assert_eq!(
+        team.stack("update units").ok().stdout,
+        format!("units: main {} → main {} (2 commits)\n", &old[..10], &new[..10])
+    );
     assert_eq!(team.built("--locked"), ["mesh", "units"]);
-    assert_eq!(team.stack("run -- sh -c 'units; timer'").ok().out, "3\n1\n");
+    assert_eq!(team.stack("run -- sh -c 'units; timer'").ok().stdout, "3\n1\n");
 }
 
 #[test]
@@ -23,13 +26,13 @@ fn a_force_push_keeps_the_locked_commit_until_it_is_gone() {
     team.git("units", "reset -q --hard HEAD~");
     team.commit("units", 3);
     team.remove("cache");
-    assert_eq!(team.stack("run -- units").ok().out, "2\n");
+    assert_eq!(team.stack("run -- units").ok().stdout, "2\n");
     team.git("units", "reflog expire --expire=now --all");
     team.git("units", "gc -q --prune=now");
     team.remove("cache");
     team.stack("install").fails(4, &["is gone", "stack update units"]);
-    assert!(!team.stack("update").ok().out.contains("commit"));
-    assert_eq!(team.stack("run -- units").ok().out, "3\n");
+    assert!(!team.stack("update").ok().stdout.contains("commit"));
+    assert_eq!(team.stack("run -- units").ok().stdout, "3\n");
 }
 
 #[test]
@@ -39,9 +42,9 @@ fn a_locked_tag_that_moves_is_built_as_it_was() {
     team.commit("units", 2);
     team.git("units", "tag -f v1.0");
     team.remove("cache");
-    assert_eq!(team.stack("run -- units").ok().out, "1\n");
+    assert_eq!(team.stack("run -- units").ok().stdout, "1\n");
     team.stack("update").ok();
-    assert_eq!(team.stack("run -- units").ok().out, "2\n");
+    assert_eq!(team.stack("run -- units").ok().stdout, "2\n");
 }
 
 #[test]
@@ -72,6 +75,6 @@ fn a_fork_is_taken_at_any_kind_of_ref() {
         team.unmirrored(&format!("add --source 'units=../mirror/units.git{reference}'")).ok();
         let manifest = team.read("app/stack.toml");
         assert!(manifest.contains(&format!("[sources.units]\ngit = \"../mirror/units.git\"\n{key}")), "{manifest}");
-        assert_eq!(team.unmirrored("resolve --json --locked").packages()[0]["commit"], **commit);
+        assert_eq!(team.unmirrored("resolve --json --locked").ok().field("units", "commit"), *commit);
     }
 }

@@ -2,7 +2,10 @@
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-use crate::team::{Ran, STACK, Team};
+use crate::{
+    support::{STACK, run},
+    team::Team,
+};
 
 #[test]
 fn a_project_is_started_added_to_and_taken_from() {
@@ -68,16 +71,19 @@ fn a_broken_manifest_is_shown_with_the_place_marked() {
 fn additions_to_a_recipe_are_used_and_hashed() {
     let team = Team::new("specs = ['mesh', 'timer']\n");
     team.built("");
-    let number = || team.stack("run -- units").ok().out;
+    let number = || team.stack("run -- units").ok().stdout;
     team.write("app/stack.toml", "specs = ['mesh', 'timer']\n[packages.units]\nargs = ['NUMBER=4']\n");
     assert_eq!((team.built(""), number()), (vec!["mesh".into(), "units".into()], "4\n".into()));
     team.edit("app/stack.toml", "args = ['NUMBER=4']", "patches = ['fix.patch']");
     for new in ["5", "6"] {
-        team.write("app/fix.patch", &format!("--- a/number\n+++ b/number\n@@ -1 +1 @@\n-1\n\\ No newline at end of file\n+{new}\n"));
+        team.write(
+            "app/fix.patch",
+            &format!("--- a/number\n+++ b/number\n@@ -1 +1 @@\n-1\n\\ No newline at end of file\n+{new}\n"),
+        );
         assert_eq!(number().trim(), new);
     }
     team.edit("app/stack.toml", "patches = ['fix.patch']", "env.BONUS = '{{ environ.GIFT }}'");
-    let hash = |gift| Ran::of(team.command(STACK).args(["resolve", "--json"]).env("GIFT", gift)).packages().pop().unwrap();
+    let hash = |gift| run(team.command(STACK).args(["resolve", "--json"]).env("GIFT", gift)).ok().hash("units");
     assert_ne!(hash("1"), hash("2"));
 }
 
@@ -87,10 +93,17 @@ fn lanes_add_to_the_top_win_in_a_clash_and_share_builds() {
     let team = Team::new(&format!("specs = ['mesh@1.0 ~fast']\nenv.WHO = 'top'\n{lanes}"));
     assert_eq!(team.built("--all-lanes"), ["mesh", "mesh", "timer", "units"]);
     for lane in ["default", "fast", "timed"] {
-        assert!(team.read(&format!("app/.stack/{lane}/toolchain.cmake")).contains(&team.resolved(&format!("--lane {lane}"), "mesh", "prefix")));
+        assert!(team.read(&format!("app/.stack/{lane}/toolchain.cmake")).contains(&team.resolved(
+            &format!("--lane {lane}"),
+            "mesh",
+            "prefix"
+        )));
     }
-    assert_eq!(team.stack("run -- printenv WHO").ok().out, "top\n");
-    assert_eq!(Ran::of(team.command(STACK).args(["run", "--", "printenv", "WHO"]).env("STACK_LANE", "FAST")).ok().out, "fast\n");
+    assert_eq!(team.stack("run -- printenv WHO").ok().stdout, "top\n");
+    assert_eq!(
+        run(team.command(STACK).args(["run", "--", "printenv", "WHO"]).env("STACK_LANE", "FAST")).ok().stdout,
+        "fast\n"
+    );
     team.stack("install --lane fats").fails(2, &["did you mean `fast`"]);
     team.stack("env --all-lanes").fails(2, &["--lane"]);
     team.stack("remove timer").fails(2, &["--lane timed"]);
@@ -106,7 +119,7 @@ fn an_install_with_nothing_to_do_needs_no_source_and_rewrites_no_file() {
     let before = inodes();
     team.remove("mirror");
     team.write("app/deep/down/file", "");
-    Ran::of(team.command(STACK).arg("install").current_dir(team.path("app/deep/down"))).ok();
+    run(team.command(STACK).arg("install").current_dir(team.path("app/deep/down"))).ok();
     assert_eq!(inodes(), before);
 }
 
@@ -129,15 +142,18 @@ fn a_mirror_alone_serves_every_lane_offline() {
     team.commit("units", 3);
     team.stack("mirror ../carried").ok();
     ["mirror", "cache"].into_iter().for_each(|folder| team.remove(folder));
-    assert_eq!(team.built("--all-lanes --locked --offline --git-mirror ../carried"), ["mesh", "mesh", "timer", "units", "units"]);
-    assert_eq!(team.stack("run --lane next -- units").ok().out, "3\n");
+    assert_eq!(
+        team.built("--all-lanes --locked --offline --git-mirror ../carried"),
+        ["mesh", "mesh", "timer", "units", "units"]
+    );
+    assert_eq!(team.stack("run --lane next -- units").ok().stdout, "3\n");
 }
 
 #[test]
 fn the_schemas_in_the_repository_are_those_of_the_types() {
     let team = Team::new("");
     for (kind, key) in [("manifest", "lanes"), ("recipe", "installs"), ("config", "cache-dir")] {
-        let printed = team.stack(&format!("schema {kind}")).ok().out;
+        let printed = team.stack(&format!("schema {kind}")).ok().stdout;
         assert!(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["properties"][key].is_object());
         let kept = fs::read_to_string(format!("{}/schemas/{kind}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert!(printed == kept, "run `stack schema {kind} > schemas/{kind}.json`");

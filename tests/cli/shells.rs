@@ -2,7 +2,10 @@
 
 use std::{io::Write, process::Stdio};
 
-use crate::team::{Ran, STACK, Team};
+use crate::{
+    support::{STACK, run},
+    team::Team,
+};
 
 const AWKWARD: &str = "it's \"$HOME\" `x` $(y); \\ * !\nsecond line\\";
 
@@ -24,8 +27,8 @@ fn each_shell_keeps_text_as_text_and_adds_nothing_twice() {
     let shells = [("sh", posix), ("bash", posix), ("zsh", posix), ("fish", fish)];
     let scripts = shells.map(|(shell, activate)| (shell, format!("{activate} {activate} {show}")));
     for (shell, script) in scripts.into_iter().chain([("sh", format!("{nested} {nested} sh -c '{show}'"))]) {
-        let ran = Ran::of(team.command(shell).args(["-c", &script]).envs([("LIST", "/old:/a b"), ("FLAGS", "-O1")])).ok();
-        assert_eq!(ran.out, expected, "{shell}: {}", ran.err);
+        let ran = run(team.command(shell).args(["-c", &script]).envs([("LIST", "/old:/a b"), ("FLAGS", "-O1")])).ok();
+        assert_eq!(ran.stdout, expected, "{shell}: {}", ran.stderr);
     }
 }
 
@@ -33,7 +36,7 @@ fn each_shell_keeps_text_as_text_and_adds_nothing_twice() {
 fn direnv_loads_the_project_and_watches_it() {
     let team = team();
     team.write("app/.envrc", "eval \"$(\"$STACK_EXECUTABLE\" env)\"\n");
-    let direnv = |arguments: &[&str]| Ran::of(team.command("direnv").args(arguments)).ok().out;
+    let direnv = |arguments: &[&str]| run(team.command("direnv").args(arguments)).ok().stdout;
     direnv(&["allow"]);
     assert_eq!(direnv(&["exec", ".", "printenv", "ODD"]), format!("{AWKWARD}\n"));
     assert!(direnv(&["exec", ".", "direnv", "status"]).contains("stack.lock"));
@@ -45,12 +48,15 @@ fn github_files_are_appended_to_in_their_own_syntax() {
     team.stack("env --shell github").fails(2, &["GITHUB_ENV"]);
     team.write("env", "EARLIER=1\n");
     let files = [("GITHUB_ENV", team.path("env")), ("GITHUB_PATH", team.path("path"))];
-    Ran::of(team.command(STACK).args(["env", "--shell", "github"]).envs(files)).ok();
+    run(team.command(STACK).args(["env", "--shell", "github"]).envs(files)).ok();
     let [mesh, units] = ["mesh", "units"].map(|name| team.resolved("", name, "prefix"));
     assert_eq!(team.read("path"), format!("{units}/bin\n{mesh}/bin\n"));
     let env = team.read("env");
     let end = env.lines().find_map(|line| line.strip_prefix("ODD<<")).unwrap();
-    assert!(env.starts_with("EARLIER=1\n") && env.contains(&format!("\n{AWKWARD}\n{end}\n")) && !env.contains("\nPATH="), "{env}");
+    assert!(
+        env.starts_with("EARLIER=1\n") && env.contains(&format!("\n{AWKWARD}\n{end}\n")) && !env.contains("\nPATH="),
+        "{env}"
+    );
     assert!(env.contains(&format!("\nCMAKE_PREFIX_PATH={mesh}:{units}\n")));
 }
 
@@ -60,13 +66,13 @@ fn a_project_without_cmake_builds_with_pkg_config() {
     team.write("app/main.c", "int mesh(void); int main(void) { return mesh(); }");
     let build = "$CC main.c $(pkg-config --libs mesh) -Wl,-rpath,$(pkg-config --variable=libdir mesh)";
     team.stack(&format!("run -- sh -c '{build} && test -z \"$LD_LIBRARY_PATH\"'")).ok();
-    assert_eq!(Ran::of(&mut team.command(team.path("app/a.out"))).code, 11);
+    assert_eq!(run(&mut team.command(team.path("app/a.out"))).code, Some(11));
 }
 
 #[test]
 fn run_ends_as_its_command_does() {
     let team = team();
-    assert_eq!(team.stack("run timer -- sh -c 'timer; exit 42'").code, 42);
+    assert_eq!(team.stack("run timer -- sh -c 'timer; exit 42'").code, Some(42));
     team.stack("run timer -- mesh").fails(127, &["mesh"]);
     team.stack("run timer -- ./stack.toml").fails(126, &["stack.toml"]);
 }
@@ -75,7 +81,8 @@ fn run_ends_as_its_command_does() {
 fn shell_starts_the_users_shell_in_the_environment() {
     let team = team();
     let mut command = team.command(STACK);
-    let mut shell = command.arg("shell").env("SHELL", "/bin/bash").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut shell =
+        command.arg("shell").env("SHELL", "/bin/bash").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     shell.stdin.take().unwrap().write_all(b"mesh; echo ${BASH_VERSION:+bash} $STACK_SHELL").unwrap();
     assert_eq!(shell.wait_with_output().unwrap().stdout, b"1\nbash 1\n");
 }
@@ -84,5 +91,5 @@ fn shell_starts_the_users_shell_in_the_environment() {
 fn what_a_shell_cannot_carry_is_refused_by_name() {
     let team = Team::new("specs = ['units']\nenv.odd-name = 'x'\n");
     team.stack("env").fails(2, &["odd-name"]);
-    assert_eq!(team.stack("run -- printenv odd-name").ok().out, "x\n");
+    assert_eq!(team.stack("run -- printenv odd-name").ok().stdout, "x\n");
 }

@@ -4,14 +4,11 @@
 //! first; `mesh` gives ten times that of `units` more.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use serde_json::Value;
-
-pub const STACK: &str = env!("CARGO_BIN_EXE_stack");
+use crate::support::{Run, STACK, Site, read, run, write};
 
 const MAKEFILE: &str = r#"NUMBER = $(shell cat number)
 all:
@@ -29,53 +26,36 @@ const CONFIG: &str = "add_library(NAME::NAME SHARED IMPORTED)
 set_target_properties(NAME::NAME PROPERTIES IMPORTED_LOCATION @PREFIX@/lib/libNAME.so)\n";
 const PC: &str = "libdir=@PREFIX@/lib\nName: NAME\nDescription: NAME\nVersion: 1\nLibs: -L${libdir} -lNAME\n";
 
-pub struct Team(tempfile::TempDir);
+pub struct Team(Site);
 
-pub struct Ran {
-    pub code: i32,
-    pub out: String,
-    pub err: String,
-}
-
-impl Ran {
-    pub fn of(command: &mut Command) -> Self {
-        let output = command.output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code().unwrap_or(-1), out, err }
-    }
-
-    #[track_caller]
-    pub fn ok(self) -> Self {
-        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
-        self
-    }
-
+impl Run {
     #[track_caller]
     pub fn fails(self, code: i32, words: &[&str]) {
-        assert_eq!(self.code, code, "{}{}", self.out, self.err);
-        words.iter().for_each(|word| assert!(self.err.contains(word), "no `{word}` in: {}", self.err));
-    }
-
-    pub fn packages(self) -> Vec<Value> {
-        serde_json::from_str::<Value>(&self.ok().out).unwrap()["packages"].as_array().unwrap().clone()
+        words.iter().fold(self.exits(code), |run, word| run.says(word));
     }
 }
 
 impl Team {
     pub fn new(manifest: &str) -> Self {
-        let team = Self(tempfile::tempdir().unwrap());
+        let team = Self(Site::new());
         for name in ["units", "mesh", "timer"] {
-            let (below, libs, depends) = if name == "mesh" { ("+ 10 * below()", "-lunits", "'units'") } else { ("", "", "") };
-            for (file, content) in [("Makefile", MAKEFILE), ("config.in", CONFIG), ("pc.in", PC), (".gitignore", "*.log")] {
+            team.0.repo(name);
+            let (below, libs, depends) =
+                if name == "mesh" { ("+ 10 * below()", "-lunits", "'units'") } else { ("", "", "") };
+            for (file, content) in
+                [("Makefile", MAKEFILE), ("config.in", CONFIG), ("pc.in", PC), (".gitignore", "*.log")]
+            {
                 let content = content.replace("NAME", name).replace("BELOW", below).replace("LIBS", libs);
                 team.write(&format!("mirror/{name}.git/{file}"), &content);
             }
-            team.git(name, "init -q --initial-branch=main");
             team.commit(name, 1);
             team.git(name, "tag v1.0");
-            let source = format!("git = 'https://git.invalid/{name}.git'\ntag = 'v{{{{ version }}}}'\nversions = ['1.0']\nbranches = ['main']");
+            let source = format!(
+                "git = 'https://git.invalid/{name}.git'\ntag = 'v{{{{ version }}}}'\nversions = ['1.0']\nbranches = ['main']"
+            );
             let variants = "[variants]\nfast = { default = false }";
-            let recipe = format!("build = 'make'\nlanguages = ['c']\ndepends = [{depends}]\n[source]\n{source}\n{variants}\n");
+            let recipe =
+                format!("build = 'make'\nlanguages = ['c']\ndepends = [{depends}]\n[source]\n{source}\n{variants}\n");
             team.write(&format!("recipes/{name}.toml"), &recipe);
         }
         team.write("app/stack.toml", manifest);
@@ -83,7 +63,7 @@ impl Team {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().canonicalize().unwrap().join(name)
+        self.0.top.join(name)
     }
 
     pub fn text(&self, name: &str) -> String {
@@ -91,12 +71,11 @@ impl Team {
     }
 
     pub fn write(&self, name: &str, content: &str) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), content).unwrap();
+        write(self.path(name), content);
     }
 
     pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
+        read(self.path(name))
     }
 
     #[track_caller]
@@ -106,46 +85,37 @@ impl Team {
     }
 
     pub fn remove(&self, name: &str) {
-        Ran::of(Command::new("sh").args(["-c", "chmod -R u+w \"$0\" && rm -r \"$0\""]).arg(self.path(name))).ok();
+        run(Command::new("sh").args(["-c", "chmod -R u+w \"$0\" && rm -r \"$0\""]).arg(self.path(name))).ok();
     }
 
     /// A program in the project's folder, with this team's environment alone.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
-        let mut command = Command::new(program.as_ref());
-        command.current_dir(self.path("app")).env_clear().env("PATH", "/usr/bin:/bin").env("LANG", "C.UTF-8");
-        let places = [("HOME", "home"), ("STACK_CACHE_DIR", "cache"), ("STACK_RECIPES", "recipes"), ("STACK_GIT_MIRROR", "mirror")];
-        command.envs(places.map(|(name, folder)| (name, self.path(folder)))).env("STACK_EXECUTABLE", STACK);
+        let mut command = self.0.program(program.as_ref());
+        command.current_dir(self.path("app")).env("STACK_EXECUTABLE", STACK);
         command
     }
 
-    pub fn stack(&self, arguments: &str) -> Ran {
-        Ran::of(self.command(STACK).args(shlex::split(arguments).unwrap()))
+    pub fn stack(&self, arguments: &str) -> Run {
+        run(self.command(STACK).args(shlex::split(arguments).unwrap()))
     }
 
     /// With no mirror, for a project whose every source is a path on this machine.
-    pub fn unmirrored(&self, arguments: &str) -> Ran {
-        Ran::of(self.command(STACK).env_remove("STACK_GIT_MIRROR").args(shlex::split(arguments).unwrap()))
+    pub fn unmirrored(&self, arguments: &str) -> Run {
+        run(self.command(STACK).env_remove("STACK_GIT_MIRROR").args(shlex::split(arguments).unwrap()))
     }
 
     /// Runs `install`, and gives the names of what it built.
     pub fn built(&self, arguments: &str) -> Vec<String> {
-        let built = self.stack(&format!("install --json {arguments}")).packages().into_iter().filter(|package| package["status"] == "built");
-        let mut names: Vec<String> = built.map(|package| package["name"].as_str().unwrap().to_owned()).collect();
-        names.sort();
-        names
+        self.stack(&format!("install --json {arguments}")).ok().with_status("built")
     }
 
     /// One field of a package in the project's graph.
     pub fn resolved(&self, arguments: &str, name: &str, field: &str) -> String {
-        let packages = self.stack(&format!("resolve --json {arguments}")).packages();
-        packages.iter().find(|package| package["name"] == name).unwrap()[field].as_str().unwrap().to_owned()
+        self.stack(&format!("resolve --json {arguments}")).ok().field(name, field)
     }
 
     pub fn git(&self, name: &str, arguments: &str) -> String {
-        let mut git = Command::new("git");
-        git.current_dir(self.path(&format!("mirror/{name}.git"))).env_clear().env("PATH", "/usr/bin:/bin");
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "protocol.file.allow=always"]);
-        Ran::of(git.args(arguments.split(' '))).ok().out.trim().to_owned()
+        self.0.repo(name).git(&arguments.split(' ').collect::<Vec<_>>())
     }
 
     pub fn commit(&self, name: &str, number: u32) -> String {

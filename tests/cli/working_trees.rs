@@ -15,7 +15,7 @@ fn a_working_tree_is_built_as_it_is_and_never_written_to() {
     assert!(team.built("").is_empty());
     team.write("checkout/number", "7");
     assert_eq!(team.built("--locked"), ["mesh", "units"]);
-    assert_eq!(team.stack("run -- units").ok().out, "7\n");
+    assert_eq!(team.stack("run -- units").ok().stdout, "7\n");
     team.write("checkout/number", "1");
     assert!(team.built("").is_empty());
 

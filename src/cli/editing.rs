@@ -1,0 +1,225 @@
+//! `init`, `add`, `remove`, `lock` and `update`. Each works out all of its change before it writes any.
+
+use std::path::Path;
+
+use clap::Args;
+use serde_json::json;
+use toml_edit::Value;
+
+use super::{
+    Session, Specs,
+    overrides::{Overrides, SourceFlag},
+    project::{self, Project},
+};
+use crate::{
+    base::{
+        error::{Error, Kind, Result},
+        limits,
+        text::Text,
+    },
+    handoff::INCLUDE_FILE,
+    locking::{Leeway, Move},
+    project::{DEFAULT_LANE, Folder, Manifest, Mending, edit::Editor},
+    source::{Freshness, Origin, Reference, Sources},
+    spec::{Name, Request},
+};
+
+const NEW_MANIFEST: &str =
+    "# What this project needs. `stack add SPEC` adds to it, and `stack install` builds it.\nspecs = [\n]\n";
+
+#[derive(Args)]
+pub struct InitArguments {
+    #[command(flatten)]
+    specs: Specs,
+    /// Also write stack.cmake, to include before project()
+    #[arg(long)]
+    cmake: bool,
+}
+
+#[derive(Args)]
+pub struct Names {
+    /// Packages
+    #[arg(value_name = "NAME")]
+    names: Vec<Name>,
+}
+
+pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
+    let folder = Folder::new(session.environ.working_dir.clone());
+    let (exists, include) = (folder.manifest().symlink_metadata().is_ok(), folder.path().join("stack.cmake"));
+    if exists && !(arguments.cmake && arguments.specs.specs.is_empty()) {
+        return Err(Error::usage("this folder has a stack.toml already").help("`stack add SPEC` adds to it"));
+    }
+    let is_foreign = |file: Vec<u8>| memchr::memmem::find(&file, b"`stack init --cmake` writes this file").is_none();
+    if arguments.cmake && std::fs::read(&include).is_ok_and(is_foreign) {
+        return Err(Error::usage("this folder has a stack.cmake that stack did not write").help("rename it first"));
+    }
+    if !exists {
+        let text = Text::new(folder.manifest().to_string_lossy(), NEW_MANIFEST);
+        change(session, folder, &text, |editor, old| add_to(session, editor, old, &arguments.specs.specs))?;
+        session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
+    }
+    if arguments.cmake {
+        Folder::replace(&[(include, INCLUDE_FILE.to_owned())])?;
+        session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
+    }
+    Ok(())
+}
+
+pub fn add(session: &Session, specs: &Specs) -> Result<()> {
+    if specs.specs.is_empty() && Overrides::new(session)?.is_empty() {
+        return Err(Error::usage("there is nothing to add").help("give a spec, a `--source` or an `--external`"));
+    }
+    edit(session, |editor, old| add_to(session, editor, old, &specs.specs))
+}
+
+fn add_to(session: &Session, editor: &mut Editor, old: &Manifest, specs: &[String]) -> Result<()> {
+    if !specs.is_empty() {
+        editor.add(&Request::from_arguments(specs)?)?;
+    }
+    let overrides = Overrides::new(session)?;
+    // A relative path was typed from the working directory, and will be read from the project's folder.
+    let below = session.environ.working_dir.strip_prefix(old.folder.path()).unwrap_or(Path::new(""));
+    let rebased = |typed: &str| match typed.starts_with('~')
+        || typed.split('/').next().is_some_and(|first| first.contains(':'))
+    {
+        true => typed.to_owned(),
+        false => below.join(typed).to_string_lossy().into_owned(),
+    };
+    for (name, SourceFlag { place, origin, counts_as }) in &overrides.sources {
+        let mut keys = vec![(if matches!(origin, Origin::Tree(_)) { "path" } else { "git" }, rebased(place).into())];
+        if let Origin::Git { url, reference: Reference::Any(text) } = origin {
+            keys.extend(ref_key(&session.sources(old.git_mirror.as_deref()), name, url, text)?);
+        }
+        keys.extend(counts_as.iter().map(|version| ("version", version.as_str().into())));
+        editor.set_source(name, keys)?;
+    }
+    let mut externals = overrides.externals.iter();
+    externals
+        .try_for_each(|(name, prefix)| editor.set_external(name, &prefix.as_deref().map_or("auto".into(), rebased)))
+}
+
+/// The manifest names a ref's kind and the command line does not, so the repository is asked.
+fn ref_key(sources: &Sources, name: &Name, url: &str, text: &str) -> Result<Option<(&'static str, Value)>> {
+    let ask = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, Freshness::Usual);
+    ask(Reference::Any(text.to_owned()))?;
+    let request =
+        ["pull/", "merge-requests/"].iter().find_map(|kind| text.trim_start_matches("refs/").strip_prefix(kind));
+    let [branch, tag] = ["refs/heads/", "refs/tags/"].map(|kind| text.strip_prefix(kind).unwrap_or(text));
+    Ok(Some(match request.and_then(|rest| rest.trim_end_matches("/head").parse::<i64>().ok()) {
+        _ if text == "HEAD" => return Ok(None),
+        Some(number) => ("pr", number.into()),
+        None if ask(Reference::Branch(branch.to_owned())).is_ok() => ("branch", branch.into()),
+        None if ask(Reference::Tag(tag.to_owned())).is_ok() => ("tag", tag.into()),
+        None => ("commit", text.into()),
+    }))
+}
+
+pub fn remove(session: &Session, Names { names }: &Names) -> Result<()> {
+    if names.is_empty() {
+        return Err(Error::usage("no package is named").help("give one, such as `stack remove ucx`"));
+    }
+    edit(session, |editor, old| {
+        for name in names {
+            if !(editor.remove(name)? || editor.forget("sources", name)? || editor.forget("externals", name)?) {
+                return Err(not_listed(name, old));
+            }
+        }
+        Ok(())
+    })
+}
+
+fn not_listed(name: &Name, manifest: &Manifest) -> Error {
+    let listed =
+        || manifest.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
+    let error = Error::usage(format!("`{name}` is not listed in this part of stack.toml"));
+    match listed().filter(|(_, listed)| *listed == name).min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE) {
+        Some((lane, _)) => error.help(format!("`stack remove {name} --lane {lane}` takes it from where it is")),
+        None => error.suggest(name.as_str(), listed().map(|(_, name)| name)),
+    }
+}
+
+fn edit(session: &Session, how: impl FnOnce(&mut Editor, &Manifest) -> Result<()>) -> Result<()> {
+    let folder = project::find(session)?;
+    let _held = project::hold(session, &folder)?;
+    let text = Text::read(&folder.manifest(), limits::FILE_BYTES)?;
+    change(session, folder, &text, how)
+}
+
+fn change(
+    session: &Session,
+    folder: Folder,
+    text: &std::sync::Arc<Text>,
+    how: impl FnOnce(&mut Editor, &Manifest) -> Result<()>,
+) -> Result<()> {
+    if session.options.all_lanes {
+        return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
+    }
+    let old = Manifest::parse(folder.clone(), text, &session.environ)?;
+    let mut editor = Editor::new(text, session.options.lane.clone().filter(|lane| lane.as_str() != DEFAULT_LANE))?;
+    how(&mut editor, &old)?;
+    let (path, content) = (folder.manifest(), editor.finish());
+    let new = Manifest::parse(folder, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
+    let mut project = Project::new(session, new, Mending::None)?;
+    project.relock(session, Leeway::Needed, None)?;
+    let edited = (content != text.content || !path.exists()).then_some((path, content));
+    Folder::replace(&edited.into_iter().chain(project.lock_change()).collect::<Vec<_>>())?;
+    report(session, &project, &project.moves(), false)
+}
+
+pub fn lock(session: &Session) -> Result<()> {
+    let (_held, mut project) = held_project(session, Mending::Conflicts)?;
+    project.relock(session, Leeway::Needed, None)?;
+    Folder::replace(project.lock_change().as_slice())?;
+    report(session, &project, &project.moves(), false)
+}
+
+pub fn update(session: &Session, Names { names }: &Names) -> Result<()> {
+    if session.options.locked {
+        return Err(Error::new(Kind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
+    }
+    let (_held, mut project) =
+        held_project(session, if names.is_empty() { Mending::Anything } else { Mending::Conflicts })?;
+    project.relock(session, Leeway::Update(names.iter().cloned().collect()), None)?;
+    let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
+    if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
+        return Err(Error::usage(format!("no lane of this project has `{name}`")).suggest(name.as_str(), known()));
+    }
+    let mut moves = project.moves();
+    moves.iter_mut().for_each(|change| change.commits = project.locker(session).count_commits(change));
+    Folder::replace(project.lock_change().as_slice())?;
+    report(session, &project, &moves, true)
+}
+
+fn held_project(session: &Session, mending: Mending) -> Result<(crate::base::lock::Lock, Project)> {
+    if !Overrides::new(session)?.is_empty() {
+        return Err(Error::usage("`--source` and `--external` hold for one run, and never go into stack.lock")
+            .help("`stack add` with the same flag writes it into stack.toml"));
+    }
+    let folder = project::find(session)?;
+    let held = project::hold(session, &folder)?;
+    Ok((held, Project::new(session, Manifest::load(folder, &session.environ)?, mending)?))
+}
+
+/// `as_result` puts the moves on stdout.
+fn report(session: &Session, project: &Project, moves: &[Move], as_result: bool) -> Result<()> {
+    let mentions =
+        project.manifest.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, place)| (name, place)));
+    for (name, place) in mentions.collect::<std::collections::BTreeMap<_, _>>() {
+        if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
+            session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(place));
+        }
+    }
+    if session.options.json {
+        return session.ui.print_json(&json!({ "moves": moves.iter().map(Move::json).collect::<Vec<_>>() }));
+    }
+    if moves.is_empty() {
+        session.progress.status("Locked", "nothing moved".to_owned());
+    }
+    for change in moves {
+        match as_result {
+            true => session.ui.print(format!("{change}\n"))?,
+            false => session.progress.status("Locked", change.to_string()),
+        }
+    }
+    Ok(())
+}

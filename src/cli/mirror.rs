@@ -1,0 +1,50 @@
+//! `mirror`: every locked source of every lane, for a machine with no network.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use clap::Args;
+
+use super::{Session, project::Project};
+use crate::{base::error::Result, locking::Leeway, plan, recipe::Context, resolve::Node};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The folder to add to
+    dir: PathBuf,
+}
+
+pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
+    let mut project = Project::load(session)?;
+    project.relock(session, Leeway::Needed, None)?;
+    let (locker, dir) = (project.locker(session), session.environ.absolute(&arguments.dir));
+    let mut wanted = Vec::new();
+    for name in project.lock.lanes.keys() {
+        let lane = project.manifest.lane(name)?;
+        let graph = locker.graph(name, lane, &project.lock)?;
+        for (package, pin) in locker.pins(&graph, lane, &project.lock, &BTreeMap::new())? {
+            let source = (graph.nodes.iter().find(|node| *node.name() == package).and_then(submodules), package, pin);
+            if !wanted.contains(&source) {
+                wanted.push(source);
+            }
+        }
+    }
+    fs_err::create_dir_all(&dir)?;
+    let sources = &project.sources;
+    plan::in_parallel(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules.as_deref(), &dir))?;
+    project.save_lock(session)?;
+    let use_it = format!("`--git-mirror {} --offline` takes them from there", arguments.dir.display());
+    session.progress.status("Mirrored", format!("{} sources; {use_it}", wanted.len()));
+    match session.options.json {
+        true => session.ui.print_json(&serde_json::json!({ "dir": dir })),
+        false => Ok(()),
+    }
+}
+
+/// The submodules that a build on any machine may need: those of every rule, since a rule can depend on the machine.
+/// None means all.
+fn submodules(node: &Node) -> Option<Vec<String>> {
+    let rules = &node.recipe.rules;
+    rules[0].instructions.submodules.as_ref()?;
+    let listed = rules.iter().filter_map(|rule| rule.instructions.submodules.as_ref()).flatten();
+    listed.map(|path| path.render(&Context::default()).ok()).collect()
+}

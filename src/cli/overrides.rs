@@ -1,0 +1,98 @@
+//! `--source` and `--external`.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use super::Session;
+use crate::{
+    base::error::{Error, Result},
+    project::url_or_path,
+    recipe::Catalog,
+    resolve::Question,
+    source::{Origin, Reference},
+    spec::{Name, Version},
+};
+
+pub struct Overrides {
+    pub sources: BTreeMap<Name, SourceFlag>,
+    /// Each prefix as it was typed. None has it looked for.
+    pub externals: BTreeMap<Name, Option<String>>,
+}
+
+pub struct SourceFlag {
+    /// The URL or the path as it was typed.
+    pub place: String,
+    pub origin: Origin,
+    pub counts_as: Option<Version>,
+}
+
+impl Overrides {
+    pub fn new(session: &Session) -> Result<Self> {
+        Ok(Self {
+            sources: session.options.source.iter().map(|flag| source(session, flag)).collect::<Result<_>>()?,
+            externals: session.options.external.iter().map(|flag| external(flag)).collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sources.is_empty() && self.externals.is_empty()
+    }
+
+    pub fn origins(&self) -> BTreeMap<Name, Origin> {
+        self.sources.iter().map(|(name, source)| (name.clone(), source.origin.clone())).collect()
+    }
+
+    pub fn prefixes(&self, session: &Session) -> BTreeMap<Name, Option<PathBuf>> {
+        let absolute = |prefix: &Option<String>| prefix.as_ref().map(|prefix| session.environ.absolute(prefix));
+        self.externals.iter().map(|(name, prefix)| (name.clone(), absolute(prefix))).collect()
+    }
+
+    /// Adds the user's settings to a question, where it is silent, and then the flags, which win.
+    pub fn apply(&self, session: &Session, question: &mut Question, catalog: &Catalog) -> Result<()> {
+        for name in self.sources.keys().chain(self.externals.keys()) {
+            catalog.find(name)?.ok_or_else(|| catalog.unknown(name))?;
+        }
+        question
+            .externals
+            .extend(session.config.externals.keys().filter(|name| !question.replaced.contains_key(*name)).cloned());
+        for (name, providers) in &session.config.providers {
+            question.provider_order.entry(name.clone()).or_insert_with(|| providers.clone());
+        }
+        question.externals.retain(|name| !self.sources.contains_key(name));
+        question.externals.extend(self.externals.keys().cloned());
+        question.replaced.retain(|name, _| !self.externals.contains_key(name));
+        for (name, source) in &self.sources {
+            // A checkout of the project's fork counts as the fork does.
+            let counts_as = question.replaced.entry(name.clone()).or_default();
+            *counts_as = source.counts_as.clone().or(counts_as.take());
+        }
+        Ok(())
+    }
+}
+
+fn external(flag: &str) -> Result<(Name, Option<String>)> {
+    let (name, prefix) = flag.split_once('=').map_or((flag, None), |(name, prefix)| (name, Some(prefix)));
+    if prefix == Some("") {
+        return Err(Error::usage(format!("`--external {flag}` names no prefix"))
+            .help("if it comes from a variable, check that it is set"));
+    }
+    let name =
+        name.parse().map_err(|error: Error| error.help("write `--external NAME` or `--external NAME=PREFIX`"))?;
+    Ok((name, prefix.filter(|prefix| *prefix != "auto").map(str::to_owned)))
+}
+
+fn source(session: &Session, flag: &str) -> Result<(Name, SourceFlag)> {
+    let (name, source) = flag.split_once('=').filter(|(_, source)| !source.is_empty()).ok_or_else(|| {
+        Error::usage("`--source` needs a name and a source")
+            .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
+    })?;
+    let (place, rest) = source.split_once('#').unwrap_or((source, ""));
+    let (reference, version) = rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)));
+    let url = url_or_path(place, &session.environ.working_dir, &session.environ);
+    let is_bare = |folder: &PathBuf| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
+    let origin = match (reference, PathBuf::from(&url)) {
+        ("", folder) if folder.is_absolute() && !is_bare(&folder) => Origin::Tree(folder),
+        ("", _) => Origin::Git { url, reference: Reference::Head },
+        (reference, _) => Origin::Git { url, reference: Reference::Any(reference.to_owned()) },
+    };
+    Ok((name.parse()?, SourceFlag { place: place.to_owned(), origin, counts_as: version.map(str::parse).transpose()? }))
+}

@@ -1,0 +1,125 @@
+//! The project that a command works on: its manifest, and the lock that fits it.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::Session;
+use crate::{
+    base::{
+        error::{Error, Kind, Result},
+        lock,
+    },
+    locking::{Leeway, Locker, Move},
+    project::{DEFAULT_LANE, Folder, Lock, Manifest, Mending},
+    source::Sources,
+    spec::Name,
+};
+
+pub struct Project {
+    pub manifest: Manifest,
+    pub sources: Arc<Sources>,
+    pub lock: Lock,
+    /// The lock as it was read, and its text if there was a file.
+    read: (Lock, Option<String>),
+}
+
+pub fn find(session: &Session) -> Result<Folder> {
+    Folder::find(&session.environ.working_dir).ok_or_else(|| Folder::missing(&session.environ.working_dir))
+}
+
+pub fn hold(session: &Session, folder: &Folder) -> Result<lock::Lock> {
+    let waiting =
+        |holder: &str| session.progress.status("Waiting", format!("for {holder}, which changes this project"));
+    folder.hold(session.store.locks, waiting)
+}
+
+/// The lane that the flag or the environment names.
+pub fn named_lane(session: &Session) -> Result<Name> {
+    let of_environment = || session.environ.get("STACK_LANE").unwrap_or(DEFAULT_LANE).parse();
+    session.options.lane.clone().map_or_else(of_environment, Ok)
+}
+
+impl Project {
+    /// The nearest project, with its lock as it stands.
+    pub fn load(session: &Session) -> Result<Self> {
+        Self::new(session, Manifest::load(find(session)?, &session.environ)?, Mending::None)
+    }
+
+    pub fn new(session: &Session, manifest: Manifest, mending: Mending) -> Result<Self> {
+        let text = Lock::text(&manifest.folder.lock())?;
+        let mending = if session.options.locked { Mending::None } else { mending };
+        let lock = text.as_ref().map(|text| Lock::parse(text, mending)).transpose()?.unwrap_or_default();
+        let read = (lock.clone(), text.map(|text| text.content.clone()));
+        Ok(Self { sources: session.sources(manifest.git_mirror.as_deref()), manifest, lock, read })
+    }
+
+    pub fn locker<'a>(&'a self, session: &'a Session) -> Locker<'a> {
+        let recipes = [session.named_recipes(), session.config.recipes.clone()];
+        Locker { manifest: &self.manifest, environ: &session.environ, sources: &self.sources, recipes }
+    }
+
+    /// The lanes that the command is about.
+    pub fn lanes(&self, session: &Session) -> Result<Vec<Name>> {
+        let filled = self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
+        let filled: Vec<Name> = filled.map(|(name, _)| name.clone()).collect();
+        let file = self.manifest.folder.manifest();
+        if filled.is_empty() {
+            return Err(Error::usage(format!("{} names no package", file.display())).help("`stack add SPEC` adds one"));
+        }
+        if session.options.all_lanes {
+            return Ok(filled);
+        }
+        let lane = named_lane(session)?;
+        if self.manifest.lane(&lane)?.request.roots.is_empty() {
+            let names = filled.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
+            return Err(Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
+                .help(format!("choose one with `--lane NAME`: {names}")));
+        }
+        Ok(vec![lane])
+    }
+
+    /// Makes the lock fit the manifest, in memory. If `needed` names lanes, a fault in another that is locked is a warning.
+    pub fn relock(&mut self, session: &Session, leeway: Leeway, needed: Option<&[Name]>) -> Result<()> {
+        if session.options.locked && self.read.1.is_none() {
+            return Err(Error::new(
+                Kind::Refused,
+                "there is no stack.lock, and `--locked` keeps one from being written",
+            )
+            .help("run `stack lock`, and commit stack.lock"));
+        }
+        let excused = |lane: &Name, error: &Error| {
+            let excused = needed.is_some_and(|needed| !needed.contains(lane));
+            if excused {
+                session.progress.warn(error.clone().context(format_args!("the lane `{lane}` stays as it is locked")));
+            }
+            excused
+        };
+        let leeway = if session.options.locked { Leeway::None } else { leeway };
+        self.lock = self.locker(session).lock(&self.lock, &leeway, excused)?;
+        Ok(())
+    }
+
+    pub fn moves(&self) -> Vec<Move> {
+        Move::between(&self.read.0, &self.lock)
+    }
+
+    /// The lock's path and new text, unless the file says the same already.
+    pub fn lock_change(&self) -> Option<(PathBuf, String)> {
+        let written = self.read.1.as_ref().map(|text| crate::base::text::Text::typed(text.as_str()));
+        let is_current =
+            written.is_some_and(|text| Lock::parse(&text, Mending::None).is_ok_and(|lock| lock == self.lock));
+        (!is_current).then(|| (self.manifest.folder.lock(), self.lock.to_string()))
+    }
+
+    /// For a command that has not held the project. What another has written meanwhile is newer, and stays.
+    pub fn save_lock(&self, session: &Session) -> Result<()> {
+        if self.lock == self.read.0 {
+            return Ok(());
+        }
+        let _held = hold(session, &self.manifest.folder)?;
+        if Lock::text(&self.manifest.folder.lock())?.map(|text| text.content.clone()) == self.read.1 {
+            Folder::replace(self.lock_change().as_slice())?;
+            self.moves().iter().for_each(|change| session.progress.status("Locked", change.to_string()));
+        }
+        Ok(())
+    }
+}
