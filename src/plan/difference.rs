@@ -11,7 +11,7 @@ type Change<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
 
 /// One line on how `inputs` differ from the most similar of the `earlier` lists, of which the last is the latest.
 pub fn nearest_change<'a>(inputs: &[Input], earlier: impl DoubleEndedIterator<Item = &'a [Input]>) -> Option<String> {
-    let nearest = earlier.rev().map(|old| causes(old, inputs)).min_by_key(Vec::len)?;
+    let nearest = causes(earlier.rev().map(|old| changes(old, inputs)).min_by_key(Vec::len)?);
     let mut lines: Vec<String> = nearest.iter().take(2).map(describe).collect();
     if nearest.len() > lines.len() {
         lines.push(format!("and {} more", nearest.len() - lines.len()));
@@ -19,19 +19,22 @@ pub fn nearest_change<'a>(inputs: &[Input], earlier: impl DoubleEndedIterator<It
     Some(lines.join("; ")).filter(|line| !line.is_empty())
 }
 
-/// The changes, without those that only follow from another.
-fn causes<'a>(old: &'a [Input], new: &'a [Input]) -> Vec<Change<'a>> {
+fn changes<'a>(old: &'a [Input], new: &'a [Input]) -> Vec<Change<'a>> {
     let index = |inputs: &'a [Input]| {
         inputs.iter().map(|input| (input.label.as_str(), input.value.as_str())).collect::<BTreeMap<_, _>>()
     };
     let (before, after) = (index(old), index(new));
     let labels = new.iter().chain(old.iter().filter(|input| !after.contains_key(input.label.as_str())));
-    let changes: Vec<Change<'a>> = labels
+    labels
         .map(|input| {
             (input.label.as_str(), before.get(input.label.as_str()).copied(), after.get(input.label.as_str()).copied())
         })
         .filter(|(_, old, new)| old != new)
-        .collect();
+        .collect()
+}
+
+/// The changes, without those that only follow from another.
+fn causes<'a>(changes: Vec<Change<'a>>) -> Vec<Change<'a>> {
     let changed = |start: &str| changes.iter().any(|(label, ..)| label.starts_with(start));
     let is_source = |label: &str| matches!(label, "commit" | "archive" | "working tree");
     let follows = |(label, old, new): &Change<'a>| {

@@ -23,7 +23,7 @@ pub use system::{System, is_system_folder};
 pub use target::{Target, host_cpu};
 
 use crate::base::{
-    environ::{Environ, is_program},
+    environ::{Environ, SYSTEM_PATH, is_program},
     error::Result,
 };
 
@@ -42,9 +42,11 @@ impl Machine {
         Ok(Self { families, environ, configured, cache: cache.to_owned(), memory })
     }
 
-    /// Every program of this name on `PATH`. What is installed must never change a hash, so the cache is left out.
+    /// Every program of this name on `PATH`, then in the system's folders. What is installed must never change a hash, so
+    /// the cache is left out.
     fn all_on_path(&self, program: &str) -> impl Iterator<Item = PathBuf> {
-        let candidates = self.environ.path().into_iter().map(move |folder| folder.join(program));
+        let folders = self.environ.path().into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
+        let candidates = folders.map(move |folder| folder.join(program));
         candidates.filter(|path| is_program(path) && !self.is_in_cache(path))
     }
 

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::{Machine, probe};
-use crate::base::environ::{SYSTEM_PATH, is_program};
 
 impl Machine {
     /// The first on the user's `PATH`, so that a newer CMake than the system's can be used.
@@ -11,9 +10,7 @@ impl Machine {
         if name.contains('/') {
             return self.environ.which(name);
         }
-        self.all_on_path(name)
-            .next()
-            .or_else(|| SYSTEM_PATH.iter().map(|folder| Path::new(folder).join(name)).find(|path| is_program(path)))
+        self.all_on_path(name).next()
     }
 
     /// The first line of `--version`, for a program that is known to take it.

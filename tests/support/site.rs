@@ -134,10 +134,9 @@ impl Site {
              add_executable({name}-tool tool.c)\ntarget_link_libraries({name}-tool {name})\n\
              install(TARGETS {name} EXPORT config)\ninstall(TARGETS {name}-tool)\ninstall(FILES {name}.h DESTINATION include)\n\
              install(EXPORT config FILE {name}-config.cmake NAMESPACE {name}:: DESTINATION lib/cmake/{name})\n\
-             configure_file({name}.pc.in {name}.pc @ONLY)\ninstall(FILES ${{CMAKE_BINARY_DIR}}/{name}.pc DESTINATION lib/pkgconfig)\n\
-             set_target_properties({name} PROPERTIES LINK_INTERFACE_LIBRARIES \"\")\n",
+             configure_file({name}.pc.in {name}.pc @ONLY)\ninstall(FILES ${{CMAKE_BINARY_DIR}}/{name}.pc DESTINATION lib/pkgconfig)\n",
             each("find_package(@ CONFIG REQUIRED)\n"),
-            each(&format!("target_link_libraries({name} PRIVATE $<BUILD_INTERFACE:@::@>)\n")),
+            each(&format!("target_link_libraries({name} PRIVATE @::@)\n")),
         );
         let pc = format!(
             "prefix=@CMAKE_INSTALL_PREFIX@\nName: {name}\nDescription: {name}\nVersion: 1.0\nLibs: -L${{prefix}}/lib -l{name}\nCflags: -I${{prefix}}/include\n"
