@@ -169,6 +169,45 @@ fn a_copy_that_was_found_before_the_graph_had_one_gives_way() {
 }
 
 #[test]
+fn a_project_folder_with_an_awkward_name_works_each_way() {
+    let team = Team::new("");
+    let folder = "it's $HOME & (more)";
+    for (file, content) in [("stack.toml", "specs = ['mesh', 'timer']"), ("CMakeLists.txt", LISTS), ("main.c", MAIN)] {
+        team.write(&format!("{folder}/{file}"), content);
+    }
+    let script = r#"
+        cmake -B args $("$STACK_EXECUTABLE" cmake-args)
+        cmake --preset stack-default
+        "$STACK_EXECUTABLE" init --cmake
+        sed -i 's/^#include/include(stack.cmake)/' CMakeLists.txt
+        cmake -B included
+        grep -l 'mesh_DIR.*/cache/store/' args/CMakeCache.txt build/default/CMakeCache.txt included/CMakeCache.txt | wc -l"#;
+    assert!(
+        run(team.command("sh").args(["-ec", script]).current_dir(team.path(folder))).ok().stdout.ends_with("\n3\n")
+    );
+}
+
+#[test]
+fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs() {
+    let team = Team::new("specs = ['units', 'kit']\nexternals.kit = '../kit'\n");
+    let detect = "files = ['stubs/libdriver.so']\nruntime-libraries = ['libdriver.so.1']\npaths.stubs = ['stubs']";
+    team.write("recipes/kit.toml", &format!("[detect]\n{detect}\n"));
+    team.write("kit/stubs/driver.c", "int driver(void) { return 0; }");
+    team.write("app/gpu.c", "int driver(void); int gpu(void) { return driver(); }");
+    team.write("app/main.c", "int gpu(void); int main(void) { return gpu(); }");
+    let lists = "project(app C)\nadd_executable(app main.c)\ntarget_link_libraries(app ${CMAKE_SOURCE_DIR}/libgpu.so)";
+    team.write("app/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.17)\n{lists}\n"));
+    let script = r#"
+        cc -shared -fPIC ../kit/stubs/driver.c -Wl,-soname,libdriver.so.1 -o ../kit/stubs/libdriver.so
+        cc -shared -fPIC gpu.c -L../kit/stubs -ldriver -o libgpu.so
+        "$STACK_EXECUTABLE" run -- sh -c '$CC main.c -L. -lgpu $LDFLAGS'
+        cmake -B build --toolchain .stack/default/toolchain.cmake >&2 && cmake --build build >&2
+        readelf -d build/app"#;
+    let dynamic = run(team.command("sh").args(["-ec", script])).ok().stdout;
+    assert!(dynamic.contains("/store/units-") && !dynamic.contains("stub"), "{dynamic}");
+}
+
+#[test]
 fn the_project_gets_the_compiler_of_its_dependencies() {
     with_each_cmake(|app| {
         let toolchain = "--toolchain .stack/default/toolchain.cmake";

@@ -81,8 +81,14 @@ fn run_ends_as_its_command_does() {
 fn shell_starts_the_users_shell_in_the_environment() {
     let team = team();
     let mut command = team.command(STACK);
-    let mut shell =
-        command.arg("shell").env("SHELL", "/bin/bash").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut shell = command
+        .arg("shell")
+        .env("SHELL", "/bin/bash")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     shell.stdin.take().unwrap().write_all(b"mesh; echo ${BASH_VERSION:+bash} $STACK_SHELL").unwrap();
     assert_eq!(shell.wait_with_output().unwrap().stdout, b"1\nbash 1\n");
 }
