@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Dependency, Exports, Proof, Survey};
+use super::{Dependency, Exports, Package, Proof, Survey};
 use crate::{
     base::error::{Error, Kind, Result},
     recipe::{BuildSystem, Context, Instructions, Language, Recipe, Rule, Template, Variants},
@@ -24,6 +24,17 @@ fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
             .variants
             .iter()
             .all(|(name, wanted)| variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
+}
+
+/// The version of a virtual is what its provider says that it provides, not the provider's own.
+fn provides(provider: &Package, name: &Name, demand: &Demand) -> bool {
+    let fits_provider = |demand: &Demand| fits(demand, &provider.key.version, &provider.variants);
+    let rules = provider.recipe.rules.iter().filter(|rule| fits_provider(&rule.condition.own));
+    let mut offers = rules.flat_map(|rule| &rule.provides).filter(|offer| offer.name == *name);
+    fits_provider(&Demand { version: None, ..demand.clone() })
+        && offers.any(|offer| {
+            offer.demand.version.iter().zip(&demand.version).all(|(offered, asked)| offered.overlaps(asked))
+        })
 }
 
 impl<'a> Subject<'a> {
@@ -60,9 +71,11 @@ impl<'a> Subject<'a> {
 
     fn meets(&self, rule: &Rule) -> bool {
         let has = |name: &Name, demand: &Demand| {
-            let name = self.providers.get(name).unwrap_or(name);
             let mut packages = self.depends.iter().map(|dependency| &dependency.package);
-            packages.any(|package| package.key.name == *name && fits(demand, &package.key.version, &package.variants))
+            packages.any(|package| match self.providers.get(name) {
+                Some(provider) => package.key.name == *provider && provides(package, name, demand),
+                None => package.key.name == *name && fits(demand, &package.key.version, &package.variants),
+            })
         };
         fits(&rule.condition.own, self.version, self.variants)
             && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.demand))

@@ -146,3 +146,13 @@ fn a_cache_directory_that_builds_cannot_use_is_refused() {
     write(site.cache.join("format"), "2\n");
     site.stack("install lib").exits(2).says("upgrade stack");
 }
+
+#[test]
+fn a_condition_on_a_virtual_tests_what_its_provider_provides() {
+    let site = Site::new();
+    site.plain("engine", "provides = [\"api@3:4\"]");
+    let keys = "depends = [\"api\"]\n[[when]]\nif = \"^api@3:\"\nenv.NEW = \"{{ deps.api.version }}\"\n\
+                [[when]]\nif = \"^api@1\"\nenv.OLD = \"old\"";
+    site.script("app", keys, "echo \"$NEW,$OLD\" > \"$PREFIX/seen\"");
+    assert_eq!(read(site.install("app").prefix("app").join("seen")), "1.0,\n");
+}

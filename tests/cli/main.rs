@@ -4,9 +4,9 @@
 mod support;
 
 mod archives;
-mod cmake;
 mod bad_input;
 mod build_systems;
+mod cmake;
 mod externals;
 mod forge;
 mod git;
@@ -26,5 +26,5 @@ mod shells;
 mod solving;
 mod source_servers;
 mod team;
-mod working_trees;
 mod toolchains;
+mod working_trees;
