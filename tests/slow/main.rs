@@ -1,5 +1,6 @@
 //! Tests that build the real libraries, and soak tests. `scripts/test-slow` runs them.
 
+mod remotes;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -4,6 +4,7 @@
 
 pub mod background;
 pub mod real;
+pub mod remotes;
 mod run;
 pub mod servers;
 mod site;

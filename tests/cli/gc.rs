@@ -1,0 +1,124 @@
+//! `cache gc`, here and on a directory remote.
+
+use std::{
+    fs::{self, File},
+    path::Path,
+    process::Stdio,
+    time::{Duration, SystemTime},
+};
+
+use crate::support::{Run, Site, remotes::files_in, wait_until, write};
+
+fn age(path: &Path, days: u64) {
+    for file in files_in(path) {
+        File::open(file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60)).unwrap();
+    }
+}
+
+fn installed(site: &Site) -> Vec<String> {
+    site.stack("list --json").ok().with_status("present")
+}
+
+#[test]
+fn by_age_it_keeps_what_was_used_and_what_that_needs() {
+    let site = Site::with_graph();
+    site.install("top");
+    age(&site.cache.join("entries"), 40);
+    site.install("base");
+    site.stack("cache gc --dry-run").ok().prints("top-1.0").prints("tool-1.0");
+    assert_eq!(installed(&site), ["base", "tool", "top"]);
+    age(&site.cache.join("entries/base"), 40);
+    age(&site.cache.join("entries/top"), 1);
+    site.stack("cache gc").ok();
+    assert_eq!(installed(&site), ["base", "top"]);
+}
+
+#[test]
+fn by_size_the_least_recently_used_goes_first() {
+    let site = Site::new();
+    for (name, days) in [("new", 1), ("old", 3), ("middle", 2)] {
+        site.script(name, "", "head -c 1000000 /dev/zero >\"$PREFIX/data\"");
+        site.install(name);
+        age(&site.cache.join("entries").join(name), days);
+    }
+    site.stack("cache gc --max-size 2.5MB").ok();
+    assert_eq!(installed(&site), ["middle", "new"]);
+    site.stack("cache gc --max-size lots").exits(2);
+}
+
+#[test]
+fn failed_builds_logs_and_sources_go_too() {
+    let site = Site::new();
+    site.script("good", "", "head -c 100000 /dev/zero >\"$PREFIX/data\"");
+    site.script("bad", "", "head -c 100000 /dev/zero | tee object; exit 1");
+    site.install("good");
+    site.stack("install bad").exits(5);
+    site.stack("cache gc --max-size 0").ok().prints("build directory of bad-1.0").prints("sources/commits/");
+    let left = files_in(&site.cache)
+        .into_iter()
+        .filter(|path| path.symlink_metadata().unwrap().len() > 20_000 || path.is_symlink());
+    assert_eq!(left.count(), 0);
+    site.install("good").built(&["good"]);
+}
+
+#[test]
+fn a_project_keeps_its_prefixes_for_as_long_as_it_is_there() {
+    let site = Site::with_graph();
+    site.install("tool");
+    write(site.work.join("stack.toml"), "specs = ['base']\n");
+    site.install("");
+    site.stack("cache gc --max-size 0").ok();
+    assert_eq!(installed(&site), ["base"]);
+    fs::remove_file(site.work.join("stack.toml")).unwrap();
+    site.stack("cache gc --max-size 0").ok();
+    assert!(installed(&site).is_empty());
+}
+
+#[test]
+fn a_folder_that_is_no_cache_is_left_alone() {
+    let site = Site::new();
+    write(site.cache.join("logs/mine.log"), "mine");
+    site.stack("cache gc --max-size 0").ok();
+    assert!(site.cache.join("logs/mine.log").exists());
+}
+
+#[test]
+fn a_running_build_keeps_all_that_it_uses() {
+    let site = Site::with_graph();
+    let go = site.top.join("go");
+    let script =
+        format!("touch \"$PREFIX/started\"\nuntil [ -e {} ]; do sleep 0.05; done\ncp data \"$PREFIX\"", go.display());
+    site.script("slow", "depends = ['base']", &script);
+    site.install("top");
+    let child = site.command("install slow").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the build runs", || files_in(&site.cache).iter().any(|path| path.ends_with("started")));
+    let collected = site.stack("cache gc --max-size 0");
+    write(go, "");
+    Run::from(child.wait_with_output().unwrap()).ok();
+    collected.ok().says("over the limit");
+    assert_eq!(installed(&site), ["base", "slow"]);
+    site.stack("cache verify").ok();
+}
+
+#[test]
+fn a_remote_loses_what_is_unused_and_not_a_push_under_way() {
+    let site = Site::with_pushed_graph();
+    let remote = site.top.join("remote");
+    let [abandoned, under_way] = ["0", "1"].map(|digit| remote.join(format!("archives/{}.tar.zst", digit.repeat(64))));
+    write(&abandoned, "half");
+    write(remote.join("archives/notes.txt"), "someone's own");
+    age(&remote, 40);
+    write(&under_way, "whole, with its record still to come");
+    site.install("top --remote ../remote --cache-dir ../b").restored(&["base", "top"]);
+    age(&site.remote_files("base").0, 40);
+
+    let before = files_in(&remote);
+    site.stack_with(&[("STACK_REMOTE", "../remote")], "cache gc").ok();
+    site.stack("cache gc --dry-run --remote ../remote").ok().prints("tool-1.0");
+    assert_eq!(files_in(&remote), before);
+    site.stack("cache gc --remote ../remote").ok();
+    assert!(!abandoned.exists() && under_way.exists() && remote.join("archives/notes.txt").exists());
+    assert_eq!(files_in(&remote).len(), before.len() - 4);
+    fs::remove_dir_all(&site.cache).unwrap();
+    site.install("top tool --remote ../remote").restored(&["base", "top"]).built(&["tool"]).warns(0);
+}
