@@ -28,7 +28,6 @@ const FORMAT: u32 = 1;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ConfigFile {
     /// The version of this file's format.
-    #[expect(dead_code, reason = "`toml::parse` checks it")]
     format: Option<u32>,
     /// The local cache.
     cache_dir: Option<String>,

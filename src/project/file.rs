@@ -61,7 +61,6 @@ tables_with_lane_keys! {
     }
     {
         /// The version of this file's format.
-        #[expect(dead_code, reason = "`toml::parse` checks it")]
         format: Option<u32>,
         /// A folder or URL that holds each package as NAME.git.
         pub(super) git_mirror: Option<String>,

@@ -11,7 +11,7 @@ mod manifest;
 pub use config::{Config, ConfigFile};
 pub use file::ManifestFile;
 pub use folder::Folder;
-pub use lane::{External, GitRef, Lane, Location, Replacement};
+pub use lane::{External, GitRef, Lane, Location};
 pub use lock::{Lock, Locked, LockedLane, LockedSource, Mending};
 pub use manifest::Manifest;
 

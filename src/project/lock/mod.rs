@@ -25,7 +25,7 @@ pub struct Lock {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LockedLane {
     pub providers: BTreeMap<Name, Name>,
-    /// An external has no entry's worth of facts, so it is None.
+    /// None is an external, of which the lock holds only the name.
     pub packages: BTreeMap<Name, Option<Locked>>,
 }
 
