@@ -42,7 +42,8 @@ pub fn warm(session: &Session, arguments: &Arguments) -> Result<()> {
     let started = Instant::now();
     let remotes = Opener::new(session).open(Purpose::Warm { allow_undeclared: arguments.allow_undeclared })?;
     let selection = selection::select(session, &arguments.specs.specs)?;
-    finish(session, &session.installer(&selection.sources).warm(&remotes, &selection.plans())?, started)
+    finish(session, &session.installer(&selection.sources).warm(&remotes, &selection.plans())?, started)?;
+    selection.save_lock(session)
 }
 
 fn finish(session: &Session, installed: &Installed, started: Instant) -> Result<()> {
