@@ -14,6 +14,8 @@ use crate::base::{error::Result, files};
 /// The folders of `sources` whose entries can each be fetched again.
 const SOURCES: [&str; 4] = ["commits", "archives", "history", "drafts"];
 
+type Items = Vec<Item<Pile>>;
+
 /// Files that go together.
 struct Pile {
     /// The prefix whose lock guards them.
@@ -59,11 +61,7 @@ impl Store {
     }
 
     /// What the budget decides on, and what is of no use to anyone.
-    fn survey(
-        &self,
-        pinned: &BTreeSet<String>,
-        in_use: &BTreeSet<String>,
-    ) -> Result<(Vec<Item<Pile>>, Vec<Item<Pile>>)> {
+    fn survey(&self, pinned: &BTreeSet<String>, in_use: &BTreeSet<String>) -> Result<(Items, Items)> {
         let (mut items, mut leftovers) = (Vec::new(), Vec::new());
         for (folder, mut paths) in self.paths_by_folder()? {
             let link = self.cache.join("store").join(&folder);
