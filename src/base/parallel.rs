@@ -1,19 +1,22 @@
 //! Runs blocking requests side by side.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{sync::Mutex, thread};
 
-const AT_ONCE: usize = 16;
+use super::error::Result;
+
+/// Enough to hide the network's delay, and below the 10 unfinished logins that sshd takes by default.
+const AT_ONCE: usize = 8;
 
 /// `work` of each item, in the order of the items. It starts no thread for fewer than two.
-pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
-    };
-    let mut done = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..items.len().min(AT_ONCE)).map(|_| scope.spawn(worker)).collect();
-        let mut done = worker();
+pub fn map<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
+    let items: Vec<I> = items.into_iter().collect();
+    let threads = items.len().min(AT_ONCE);
+    let queue = Mutex::new(items.into_iter().enumerate());
+    let next = || queue.lock().expect("taking an item does not panic").next();
+    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
+    let mut done = thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
+        let mut done = drain();
         for other in others {
             done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
@@ -21,4 +24,12 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     });
     done.sort_by_key(|(index, _)| *index);
     done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// As [`map`], giving the first failure in the order of the items.
+pub fn try_map<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    map(items, work).into_iter().collect()
 }

@@ -10,7 +10,7 @@ use crate::{
     base::error::{Error, Result},
     recipe::show_variants,
     source::Freshness,
-    spec::{Name, Request, Spec},
+    spec::{NamedHash, Request, Spec},
     store::{Entry, Key},
     ui::table::table,
 };
@@ -30,7 +30,7 @@ pub struct UninstallArguments {
 
 /// What the arguments name: hashes, and specs with the constraints that they share.
 struct Query {
-    hashes: Vec<(Option<Name>, String)>,
+    hashes: Vec<NamedHash>,
     request: Request,
 }
 

@@ -5,7 +5,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 use clap::Args;
 
 use super::{Session, project::Project};
-use crate::{base::error::Result, locking::Leeway, plan, recipe::Context, resolve::Node};
+use crate::{
+    base::{error::Result, parallel},
+    locking::Leeway,
+    recipe::Context,
+    resolve::Node,
+};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,7 +35,7 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
     }
     fs_err::create_dir_all(&dir)?;
     let sources = &project.sources;
-    plan::in_parallel(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules.as_deref(), &dir))?;
+    parallel::try_map(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules.as_deref(), &dir))?;
     project.save_lock(session)?;
     let use_it = format!("`--git-mirror {} --offline` takes them from there", arguments.dir.display());
     session.progress.status("Mirrored", format!("{} sources; {use_it}", wanted.len()));

@@ -8,7 +8,10 @@ use super::{
     project::{self, Project},
 };
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        parallel,
+    },
     handoff::{self, Handoff},
     locking::{self, Leeway},
     plan::{self, Package, Plan, Survey},
@@ -132,7 +135,7 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
     let origins = plan::origins(&graph, &overrides.origins())?;
     let pins =
-        plan::in_parallel(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
+        parallel::try_map(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
     let plan = Plan::new(&graph, survey, &pins.into_iter().collect(), &BTreeMap::new(), &session.store)?;
     Ok(Selection { plans: vec![plan], sources, project: None, lanes: Vec::new() })
 }

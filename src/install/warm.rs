@@ -26,8 +26,9 @@ impl Installer {
     pub fn warm(&self, remotes: &Remotes, plans: &[&Plan]) -> Result<Installed> {
         let mut installed = self.begin(plans);
         let outcomes = &mut installed.outcomes;
-        let there =
-            parallel::map(outcomes, |outcome| outcome.status != Status::External && remotes.has(&outcome.package.key));
+        let there = parallel::map(outcomes.iter(), |outcome| {
+            outcome.status != Status::External && remotes.has(&outcome.package.key)
+        });
         let used = closure(plans.iter().flat_map(|plan| &plan.roots));
         let mut lacking: HashSet<_> = used.iter().map(|package| &package.key.hash).collect();
         for (outcome, _) in outcomes.iter_mut().zip(there).filter(|(_, is_there)| *is_there) {

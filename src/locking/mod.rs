@@ -17,8 +17,8 @@ use crate::{
     base::{
         environ::Environ,
         error::{Error, Kind, Result},
+        parallel,
     },
-    plan,
     project::{DEFAULT_LANE, Lane, Location, Lock, Locked, LockedLane, LockedSource, Manifest},
     recipe::{Catalog, Recipe},
     resolve::{self, Choice, Graph, Question, Tags},
@@ -92,7 +92,7 @@ impl Locker<'_> {
     fn lock_lane(&self, name: &Name, lane: &Lane, kept: &Lock, new: &Lock, leeway: &Leeway) -> Result<LockedLane> {
         let tags: &dyn Tags = if *leeway == Leeway::None { &NoTags } else { self.sources };
         let graph = resolve::resolve(&question(name, lane, kept), &self.catalog(lane)?, tags)?;
-        let sources = plan::in_parallel(written::origins(&graph, lane)?, |(package, origin)| {
+        let sources = parallel::try_map(written::origins(&graph, lane)?, |(package, origin)| {
             let source = match &origin {
                 Origin::Git { url, reference } => {
                     let (url, reference) = written::key(url, reference);
@@ -166,7 +166,7 @@ impl Locker<'_> {
             }
         }
         let pin = |(package, origin)| self.sources.pin(&package, &origin, Freshness::Usual).map(|pin| (package, pin));
-        pins.extend(plan::in_parallel(open, pin)?);
+        pins.extend(parallel::try_map(open, pin)?);
         Ok(pins)
     }
 

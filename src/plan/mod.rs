@@ -17,7 +17,7 @@ use std::{
 
 pub use difference::nearest_change;
 pub use package::{Build, Dependency, Exports, Form, Package, Proof, closure};
-pub use pins::{in_parallel, origins};
+pub use pins::origins;
 pub use placeholder::Places;
 pub use search::SearchPaths;
 pub use survey::Survey;

@@ -1,6 +1,6 @@
 //! Which source each package of a graph means.
 
-use std::{collections::BTreeMap, sync::Mutex, thread};
+use std::collections::BTreeMap;
 
 use crate::{
     base::error::{Error, Result},
@@ -9,9 +9,6 @@ use crate::{
     source::{Origin, Reference},
     spec::Name,
 };
-
-/// Enough to hide the network's delay, and few enough for a server's limit on connections.
-const AT_ONCE: usize = 8;
 
 /// The origin of each package that is not external. `replaced` holds those that the user named.
 pub fn origins(graph: &Graph, replaced: &BTreeMap<Name, Origin>) -> Result<BTreeMap<Name, Origin>> {
@@ -46,28 +43,4 @@ fn origin(node: &Node, replaced: Option<&Origin>) -> Result<Origin> {
             .help(format!("name one with `--source {name}=URL#REF`"))
     })?;
     Ok(Origin::Git { url, reference })
-}
-
-/// `work` on each of `items`, a few at a time, since it may wait for a server. The first failure in their order is returned.
-pub fn in_parallel<I: Send, T: Send>(
-    items: impl IntoIterator<Item = I>,
-    work: impl Fn(I) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let items: Vec<I> = items.into_iter().collect();
-    let helpers = items.len().min(AT_ONCE).saturating_sub(1);
-    let queue = Mutex::new(items.into_iter().enumerate());
-    let next = || queue.lock().expect("taking an item does not panic").next();
-    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
-    let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(drain)).collect();
-        let mut results = drain();
-        results.extend(
-            helpers
-                .into_iter()
-                .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-        results
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
 }

@@ -15,8 +15,8 @@ use std::collections::BTreeMap;
 pub use catalog::Catalog;
 pub use detect::{Detect, VersionProbe};
 pub use file::RecipeFile;
-pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch, Proof};
-pub use source::{Release, ReleaseOrigin, Source};
+pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch};
+pub use source::{ReleaseOrigin, Source};
 pub use template::{Context, Template};
 pub use variant::{Value, Variant, Variants, show_variants};
 

@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, fmt};
 
 pub use name::Name;
 pub use range::VersionReq;
-pub use request::{Condition, Request};
+pub use request::{Condition, NamedHash, Request};
 pub use settings::{CompilerSpec, Setting, Settings};
 pub use version::Version;
 

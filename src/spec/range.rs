@@ -20,10 +20,6 @@ enum Range {
 }
 
 impl VersionReq {
-    pub fn exactly(version: Version) -> Self {
-        Self(vec![Range::Exactly(version)])
-    }
-
     pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {
             Range::Exactly(exact) => version == exact,

@@ -8,6 +8,9 @@ use crate::base::{
     text::{Place, Text},
 };
 
+/// The start of a hash, and the package that it was written after, if any.
+pub type NamedHash = (Option<Name>, String);
+
 /// What the user asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -61,7 +64,7 @@ impl Request {
     }
 
     /// Splits arguments about installed prefixes into the hashes (`/3f9a`) and the request that remains.
-    pub fn with_hashes(arguments: &[String]) -> Result<(Vec<(Option<Name>, String)>, Self)> {
+    pub fn with_hashes(arguments: &[String]) -> Result<(Vec<NamedHash>, Self)> {
         let place = Self::text_of(arguments);
         let sentence = parse::sentence(place.as_str(), &place)?;
         let lone = |argument: &&String| argument.starts_with('/');

@@ -79,11 +79,6 @@ impl Manifest {
         }
         Ok((Self { files }, immovable))
     }
-
-    pub fn size(&self) -> u64 {
-        let size = |file: &FileRecord| if let Content::File { size, .. } = file.content { size } else { 0 };
-        self.files.iter().map(size).sum()
-    }
 }
 
 fn text_of(path: &Path) -> Result<String> {

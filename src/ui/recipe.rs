@@ -8,16 +8,19 @@ use crate::{
     spec::{Condition, Spec},
 };
 
+/// Each with its condition.
+type Entries = Vec<(String, Option<String>)>;
+
 fn condition(condition: &Condition) -> Option<String> {
     (!condition.is_empty()).then(|| condition.to_string())
 }
 
 /// What each rule adds under one heading, with the rule's condition.
-fn entries(recipe: &Recipe, of: impl Fn(&Rule) -> Vec<String>) -> Vec<(String, Option<String>)> {
+fn entries(recipe: &Recipe, of: impl Fn(&Rule) -> Vec<String>) -> Entries {
     recipe.rules.iter().flat_map(|rule| of(rule).into_iter().map(|entry| (entry, condition(&rule.condition)))).collect()
 }
 
-fn sections(recipe: &Recipe) -> [(&'static str, &'static str, Vec<(String, Option<String>)>); 4] {
+fn sections(recipe: &Recipe) -> [(&'static str, &'static str, Entries); 4] {
     let specs = |specs: &[Spec]| specs.iter().map(ToString::to_string).collect();
     [
         ("depends", "Depends on", entries(recipe, |rule| specs(&rule.depends))),
