@@ -6,3 +6,4 @@ mod support;
 
 mod libraries;
 mod projects;
+mod soak;
