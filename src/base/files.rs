@@ -1,29 +1,39 @@
 //! File operations that a kill, a full disk or a second process must not leave half done.
 
 use std::{
-    fs::Permissions,
+    fs::{DirBuilder, Permissions},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
-use super::error::{Error, Result};
+use super::{error::{Error, Result}, sharing};
 
 /// Names `path` in an error from a call that does not.
 pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -> Error {
     move |cause| Error::from(cause.into()).context(format_args!("failed to {action} `{}`", path.display()))
 }
 
+/// A temporary file with the mode of an ordinary one, to be renamed when it is whole. Its folder is made first.
+pub fn draft_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    make_folder(folder)?;
+    tempfile::Builder::new().permissions(Permissions::from_mode(sharing::mode_in(folder, 0o666))).tempfile_in(folder)
+}
+
+/// Makes a folder and those above it, for a place that may lie outside the cache.
+pub fn make_folder(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(sharing::mode_in(folder, 0o777)).create(folder)
+}
+
 /// Replaces a file in one step, making its folder first. A reader sees the old content or the new.
 pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
-    fs_err::create_dir_all(folder)?;
     let write = || {
-        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-        draft.write_all(content.as_ref())?;
+        let mut draft = draft_in(folder)?;
+        draft.as_file_mut().write_all(content.as_ref())?;
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
     write().map_err(failed("write", path))

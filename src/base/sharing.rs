@@ -4,11 +4,15 @@ use std::{
     fs::Permissions,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
+    sync::OnceLock,
 };
 
 use rustix::{fs::Mode, process::umask};
 
 const SETGID_AND_WRITABLE: u32 = 0o2020;
+
+/// The umask as the user set it, once it has been changed. Like the umask, it belongs to the process.
+static OWN_UMASK: OnceLock<Mode> = OnceLock::new();
 
 /// Whether `folder` is shared, or would be if it were made.
 pub fn is_shared(folder: &Path) -> bool {
@@ -16,11 +20,21 @@ pub fn is_shared(folder: &Path) -> bool {
     nearest.is_some_and(|found| found.mode() & SETGID_AND_WRITABLE == SETGID_AND_WRITABLE)
 }
 
-/// Lets the group write all that this process and its children make from now on. Returns the umask as it was.
-pub fn admit_group() -> Mode {
-    let own = umask(Mode::RWXO);
-    umask(own - Mode::RWXG);
-    own
+/// Lets the group write all that this process and its children make from now on.
+pub fn admit_group() {
+    umask(*OWN_UMASK.get_or_init(|| umask(Mode::RWXO)) - Mode::RWXG);
+}
+
+/// Gives the user's umask back, for a program that replaces this process.
+pub fn restore_umask() {
+    if let Some(own) = OWN_UMASK.get() {
+        umask(*own);
+    }
+}
+
+/// The mode to make something with in `folder`. Outside shared folders, the user's own umask still holds.
+pub fn mode_in(folder: &Path, mode: u32) -> u32 {
+    OWN_UMASK.get().filter(|_| !is_shared(folder)).map_or(mode, |own| mode & !own.as_raw_mode())
 }
 
 /// Lets the group read and remove a tree, whatever modes a build gave it.

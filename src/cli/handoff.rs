@@ -73,6 +73,7 @@ pub fn shell(session: &Session, specs: &Specs) -> Result<()> {
 fn become_program(session: &Session, specs: &Specs, command: &mut Command) -> Result<()> {
     let (_, installed, handoff) = prepare(session, specs)?;
     installed.lease.iter().try_for_each(|lease| lease.lock.keep_across_exec())?;
+    crate::base::sharing::restore_umask();
     let cause = command.envs(handoff.variables(&session.environ)).exec();
     let program = command.get_program().display();
     Err(match cause.kind() {

@@ -133,7 +133,8 @@ impl Remotes {
         let packed = archive::pack(&self.store.prefix(key), &self.store.root, self.store.manifest(key)?, &mut content);
         let (archive, manifest) = packed.map_err(|cause| {
             let is_damage = cause.kind() == io::ErrorKind::InvalidData;
-            let error = Error::from(cause).context(format_args!("cannot pack {}", key.label()));
+            let folder = self.store.cache.display();
+            let error = Error::from(cause).context(format_args!("cannot pack {} in {folder}", key.label()));
             if is_damage {
                 error.help("the prefix was changed after its install; run `stack cache verify --mend`")
             } else {

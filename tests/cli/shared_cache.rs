@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use crate::support::{
     Run, STACK, Site,
     background::{Background, Board},
-    not_run, read, run,
+    not_run, read, run, write,
 };
 
 const GROUP: u32 = 61000;
@@ -79,6 +79,19 @@ fn a_group_shares_a_writable_cache_whatever_the_umask() {
     stack_of(SECOND, &site, "uninstall below --dependents").ok();
     stack_of(SECOND, &site, "install --json below").ok().built(&["below"]);
     stack_of(FIRST, &site, "install --json above").ok().built(&["above"]);
+}
+
+#[test]
+fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
+    let site = Site::new();
+    std::fs::create_dir(&site.cache).unwrap();
+    std::fs::set_permissions(&site.cache, Permissions::from_mode(0o2770)).unwrap();
+    site.plain("lib", "");
+    write(site.work.join("stack.toml"), "specs = [\"lib\"]\n");
+    let script = "umask 077; $0 install && $0 cache push --remote remote && $0 run -- sh -c umask";
+    run(site.program("sh").args(["-c", script, STACK])).ok().prints("0077");
+    let open = run(site.program("find").args(["-mindepth", "1", "!", "-type", "l", "-perm", "/077"])).ok().stdout;
+    assert_eq!(open, "");
 }
 
 #[test]

@@ -44,6 +44,12 @@ fn clear(folder: &Path) {
     run(Command::new("rm").arg("-rf").arg(folder)).ok();
 }
 
+/// Empties a cache but for the compilers' fingerprints, which take longer to make than all the rest.
+fn clear_cache(cache: &Path) {
+    let paths = fs::read_dir(cache).into_iter().flatten().map(|entry| entry.unwrap().path());
+    run(Command::new("rm").arg("-rf").args(paths.filter(|path| !path.ends_with("fingerprints")))).ok();
+}
+
 /// `above` and `below`, which each install `data` in `pieces` files, and a file that names the prefix. Returns `data`.
 fn two_packages(site: &Site, bytes: usize, pieces: usize) -> String {
     let data = Dice(0).text(bytes);
@@ -107,7 +113,7 @@ fn two_hundred_kills_leave_nothing_in_the_way() {
     site.stack(&format!("cache push above --remote {}", filled.display())).ok();
 
     let count = |folder: &str| fs::read_dir(site.cache.join(folder)).map_or(0, Iterator::count);
-    let (empty, never) = (|| clear(&site.cache), || false);
+    let (empty, never) = (|| clear_cache(&site.cache), || false);
     let phases = [
         Phase {
             name: "fetch",
@@ -206,7 +212,8 @@ fn sixteen_processes_and_a_gc_build_each_package_once() {
     site.plain("unused", "");
     let mut dice = Dice(2 << 32);
     for _ in 0..20 {
-        [site.cache.clone(), board.0.join("builds"), board.0.join("go")].iter().for_each(|path| clear(path));
+        clear_cache(&site.cache);
+        [board.0.join("builds"), board.0.join("go")].iter().for_each(|path| clear(path));
         let unused = site.install("unused").prefix("unused");
         let user = board.start(&site, "install --json user");
         user.wait_until_it_says("@1.0");
@@ -309,8 +316,8 @@ fn a_full_disk_in_each_phase_names_the_path_and_passes() {
     let mut site = Site::new();
     site.cache = site.top.join("disk/cache");
     let Some(disk) = Disk::mount(&site, site.top.join("disk")) else { return };
-    two_packages(&site, 24_000, 2);
-    let empty = || clear(&disk.seen_from_outside("cache"));
+    two_packages(&site, 12_000, 2);
+    let empty = || clear_cache(&disk.seen_from_outside("cache"));
     let verify = || {
         disk.stack("prefix above").ok();
         disk.stack("cache verify").ok();
