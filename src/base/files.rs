@@ -10,7 +10,10 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
-use super::{error::{Error, Result}, sharing};
+use super::{
+    error::{Error, Result},
+    sharing,
+};
 
 /// Names `path` in an error from a call that does not.
 pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -> Error {

@@ -88,7 +88,7 @@ impl AsFd for Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let opened = (path.parent().map_or(Ok(()), std::fs::create_dir_all))
+    let opened = (path.parent().map_or(Ok(()), files::make_folder))
         .and_then(|()| File::options().read(true).write(true).create(true).truncate(false).open(path));
     opened.map_err(|cause| {
         // A lock comes before every write, so this is where a cache that is someone else's shows.

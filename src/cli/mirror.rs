@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::{Session, project::Project};
 use crate::{
-    base::{error::Result, parallel},
+    base::{error::Result, files, parallel},
     locking::Leeway,
     recipe::Context,
     resolve::Node,
@@ -33,7 +33,7 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
             }
         }
     }
-    fs_err::create_dir_all(&dir)?;
+    files::make_folder(&dir).map_err(files::failed("create", &dir))?;
     let sources = &project.sources;
     parallel::try_map(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules.as_deref(), &dir))?;
     project.save_lock(session)?;

@@ -1,9 +1,7 @@
 //! The folder that holds a project, and the files that stack keeps in it.
 
 use std::{
-    fs::Permissions,
     io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -67,8 +65,7 @@ impl Folder {
         for (path, content) in changes {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             let draft = || {
-                let mut draft = (tempfile::Builder::new().permissions(Permissions::from_mode(0o666)))
-                    .tempfile_in(path.parent().unwrap_or(&path))?;
+                let mut draft = files::draft_in(path.parent().unwrap_or(&path))?;
                 if let Ok(old) = path.metadata() {
                     draft.as_file().set_permissions(old.permissions())?;
                 }

@@ -34,6 +34,17 @@ fn endless_files_are_refused() {
 }
 
 #[test]
+fn an_endless_manifest_or_lock_is_refused() {
+    for (name, limit) in [("stack.toml", "limit of 1.0 MiB"), ("stack.lock", "limit of 16.0 MiB")] {
+        let site = Site::new();
+        site.plain("lib", "");
+        write(site.work.join("stack.toml"), "specs = [\"lib\"]\n");
+        std::fs::File::create(site.work.join(name)).unwrap().set_len(1 << 40).unwrap();
+        confined(&site, &["install"]).exits(2).says(name).says(limit);
+    }
+}
+
+#[test]
 fn deep_nesting_in_a_recipe_is_refused() {
     let site = Site::new();
     site.plain("lib", &format!("args = {}{}", "[".repeat(100_000), "]".repeat(100_000)));

@@ -1,9 +1,8 @@
 //! A directory as a remote. It takes no locks, so it works on NFS: each file is written aside, flushed and renamed.
 
 use std::{
-    fs::{File, Permissions},
+    fs::File,
     io::{self, Read},
-    os::unix::fs::PermissionsExt,
     path::PathBuf,
     time::SystemTime,
 };
@@ -11,7 +10,7 @@ use std::{
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use super::{Backend, Blob, Collectable, Fault, Listed, Outcome, Slot, archive_path};
-use crate::base::limits;
+use crate::base::{files, limits};
 
 pub struct Directory(pub PathBuf);
 
@@ -29,8 +28,7 @@ impl Directory {
         let path = self.0.join(path);
         let folder = path.parent().unwrap_or(&self.0);
         let mut write = || {
-            std::fs::create_dir_all(folder)?;
-            let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut draft = files::draft_in(folder)?;
             io::copy(&mut content, draft.as_file_mut())?;
             draft.as_file().sync_all()?;
             draft.persist(&path).map(drop).map_err(io::Error::from)
