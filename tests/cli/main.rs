@@ -20,6 +20,7 @@ mod limits;
 mod lock;
 mod moving_refs;
 mod projects;
+mod promises;
 mod races;
 mod relocation;
 mod remote_servers;
