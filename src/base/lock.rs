@@ -3,7 +3,10 @@
 use std::{
     fs::{File, TryLockError},
     io::{self, Write},
-    os::fd::{AsFd, BorrowedFd},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::OpenOptionsExt,
+    },
     path::Path,
 };
 
@@ -11,7 +14,7 @@ use rustix::io::Errno;
 
 use super::{
     error::{Error, Result},
-    files,
+    files, sharing,
 };
 
 /// Whether locks are taken. Some network file systems have none.
@@ -88,8 +91,10 @@ impl AsFd for Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let opened = (path.parent().map_or(Ok(()), files::make_folder))
-        .and_then(|()| File::options().read(true).write(true).create(true).truncate(false).open(path));
+    let folder = path.parent().unwrap_or(path);
+    let mut options = File::options();
+    options.read(true).write(true).create(true).truncate(false).mode(sharing::mode_in(folder, 0o666));
+    let opened = files::make_folder(folder).and_then(|()| options.open(path));
     opened.map_err(|cause| {
         // A lock comes before every write, so this is where a cache that is someone else's shows.
         let is_closed = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);

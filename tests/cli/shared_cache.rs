@@ -88,7 +88,8 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
     std::fs::set_permissions(&site.cache, Permissions::from_mode(0o2770)).unwrap();
     site.plain("lib", "");
     write(site.work.join("stack.toml"), "specs = [\"lib\"]\n");
-    let script = "umask 077; $0 install && $0 cache push --remote remote && $0 run -- sh -c umask";
+    let script =
+        "umask 077; chmod 600 stack.toml && $0 install && $0 cache push --remote remote && $0 run -- sh -c umask";
     run(site.program("sh").args(["-c", script, STACK])).ok().prints("0077");
     let open = run(site.program("find").args(["-mindepth", "1", "!", "-type", "l", "-perm", "/077"])).ok().stdout;
     assert_eq!(open, "");
