@@ -298,10 +298,10 @@ impl<'a> Disk<'a> {
                 check();
                 break;
             }
-            println!("`{arguments}` with {pages} free pages:\n{}", full.stderr);
-            assert!(matches!(full.code, Some(1 | 4 | 5)), "it ended with {:?}", full.code);
+            let case = format!("`{arguments}` with {pages} free pages ended with {:?}:\n{}", full.code, full.stderr);
+            assert!(matches!(full.code, Some(1 | 4 | 5)), "{case}");
             let names_the_cause = ["No space left", "is full"].iter().any(|cause| full.stderr.contains(cause));
-            assert!(names_the_cause && full.stderr.contains(self.path.to_str().unwrap()));
+            assert!(names_the_cause && full.stderr.contains(self.path.to_str().unwrap()), "{case}");
             said += &full.stderr;
             self.stack(arguments).ok();
             check();
