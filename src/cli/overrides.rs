@@ -49,7 +49,16 @@ impl Overrides {
     /// Adds the user's settings to a question, where it is silent, and then the flags, which win.
     pub fn apply(&self, session: &Session, question: &mut Question, catalog: &Catalog) -> Result<()> {
         for name in self.sources.keys().chain(self.externals.keys()) {
-            catalog.find(name)?.ok_or_else(|| catalog.unknown(name))?;
+            if catalog.find(name)?.is_some() {
+                continue;
+            }
+            let providers: Vec<String> =
+                catalog.providers(name)?.iter().map(|recipe| recipe.name.to_string()).collect();
+            if providers.is_empty() {
+                return Err(catalog.unknown(name));
+            }
+            return Err(Error::usage(format!("`{name}` is a virtual, and `--external` and `--source` take a package"))
+                .help(format!("name one of its providers: {}", providers.join(", "))));
         }
         question
             .externals

@@ -90,7 +90,11 @@ impl Locker<'_> {
     }
 
     fn lock_lane(&self, name: &Name, lane: &Lane, kept: &Lock, new: &Lock, leeway: &Leeway) -> Result<LockedLane> {
-        let tags: &dyn Tags = if *leeway == Leeway::None { &NoTags } else { self.sources };
+        let tags: &dyn Tags = match leeway {
+            Leeway::None => &NoTags,
+            Leeway::Needed => self.sources,
+            Leeway::Update(_) => &FreshTags(self.sources),
+        };
         let graph = resolve::resolve(&question(name, lane, kept), &self.catalog(lane)?, tags)?;
         let sources = parallel::try_map(written::origins(&graph, lane)?, |(package, origin)| {
             let source = match &origin {
@@ -207,5 +211,14 @@ struct NoTags;
 impl Tags for NoTags {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         Err(outdated().note(format!("it has no version for what is now asked of {}", recipe.name)))
+    }
+}
+
+/// An update must see new tags, even while one that is remembered still fits.
+struct FreshTags<'a>(&'a Sources);
+
+impl Tags for FreshTags<'_> {
+    fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
+        self.0.tagged_versions(recipe, &|_| false)
     }
 }

@@ -52,6 +52,7 @@ fn a_missing_or_unfit_toolkit_says_how_to_name_one() {
         .exits(3)
         .says("holds no cuda")
         .says("--external cuda=DIR");
+    site.stack("install gloo +mpi --external mpi").exits(2).says("name one of its providers: openmpi, mpich");
     toolkit(&site, "old", "10.2.89", "include", "lib64");
     site.stack("install lib --external cuda=../old").exits(3).says("it is 10.2.89, and lib").says("needs @11:");
     site.stack("doctor --external cuda=../old").ok().prints("nvcc@10.2.89").prints("cmake").prints("Landlock");

@@ -122,3 +122,13 @@ fn a_remote_loses_what_is_unused_and_not_a_push_under_way() {
     fs::remove_dir_all(&site.cache).unwrap();
     site.install("top tool --remote ../remote").restored(&["base", "top"]).built(&["tool"]).warns(0);
 }
+
+#[test]
+fn a_command_that_run_started_keeps_its_prefixes() {
+    let site = Site::new();
+    site.plain("lib", "");
+    site.stack(&format!("run lib -- {} cache gc --max-size 0", crate::support::STACK)).ok();
+    assert_eq!(installed(&site).len(), 1);
+    site.stack("cache gc --max-size 0").ok();
+    assert_eq!(installed(&site).len(), 0);
+}

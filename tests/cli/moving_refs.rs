@@ -1,6 +1,9 @@
 //! Branches and tags move, and a project follows only when it is told to.
 
-use crate::team::Team;
+use crate::{
+    support::{Site, write},
+    team::Team,
+};
 
 #[test]
 fn a_locked_branch_moves_only_on_update_which_rebuilds_its_dependents_alone() {
@@ -77,4 +80,17 @@ fn a_fork_is_taken_at_any_kind_of_ref() {
         assert!(manifest.contains(&format!("[sources.units]\ngit = \"../mirror/units.git\"\n{key}")), "{manifest}");
         assert_eq!(team.unmirrored("resolve --json --locked").ok().field("units", "commit"), *commit);
     }
+}
+
+#[test]
+fn update_finds_a_new_tag_that_the_recipe_does_not_list() {
+    let site = Site::new();
+    let upstream = site.plain("lib", "");
+    upstream.git(&["tag", "v2.0"]);
+    write(site.work.join("stack.toml"), "specs = ['lib@2']\n");
+    site.stack("lock").ok();
+    upstream.git(&["tag", "v2.1"]);
+    assert_eq!(site.resolve("").field("lib", "version"), "2.0");
+    site.stack("update").ok();
+    assert_eq!(site.resolve("").field("lib", "version"), "2.1");
 }
