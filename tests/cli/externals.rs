@@ -95,7 +95,8 @@ fn a_toolkit_that_would_reject_the_host_or_the_architecture_is_refused_first() {
 fn a_native_gpu_is_named_before_it_is_hashed() {
     let site = site();
     let prefix = toolkit(&site, "cuda", "12.4.131", "include", "lib64");
-    let native = || run(site.command("install --json lib cuda_arch=native").env("PATH", prefix.join("bin")));
+    let path = format!("{}/bin:/usr/bin", prefix.display());
+    let native = || run(site.command("install --json lib cuda_arch=native").env("PATH", &path));
     write(prefix.join("bin/nvidia-smi"), "#!/bin/sh\nprintf '9.0\\n7.0\\n9.0\\n'\n");
     assert_eq!(native().ok().hash("lib"), site.resolve("lib cuda_arch=70,90 --external cuda=../cuda").hash("lib"));
     write(prefix.join("bin/nvidia-smi"), "#!/bin/sh\necho 8.6\n");
