@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+cd tools/build/src/engine || exit
+bison -y -d -Wnone -o jamgram.cpp jamgram.y

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+mv debian.upstream debian
