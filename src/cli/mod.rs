@@ -3,6 +3,7 @@
 mod cache;
 mod doctor;
 mod editing;
+mod export;
 mod handoff;
 mod info;
 mod install;
@@ -10,6 +11,7 @@ mod installed;
 mod interrupt;
 mod mirror;
 mod options;
+mod output;
 mod overrides;
 mod project;
 mod remotes;
@@ -102,6 +104,9 @@ enum Command {
     /// The compilers on this machine
     #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
     Toolchain(doctor::ToolchainCommand),
+    /// Write the graph in the format of another tool
+    #[command(subcommand, after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]
+    Export(export::Command),
     /// The local cache and its remotes
     #[command(subcommand, after_help = "Example:\n  stack cache dir")]
     Cache(cache::Command),
@@ -148,6 +153,7 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Uninstall(arguments) => installed::uninstall(session, &arguments),
         Command::Doctor => doctor::doctor(session),
         Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
+        Command::Export(command) => export::run(session, &command),
         Command::Cache(command) => cache::run(session, &command),
     }
 }

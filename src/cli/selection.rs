@@ -36,6 +36,14 @@ impl Selection {
         self.plans.iter().collect()
     }
 
+    /// What a document about it is called: the project's folder, or the packages that were asked for.
+    pub fn title(&self) -> String {
+        match self.project.as_ref().and_then(|project| project.manifest.folder.path().file_name()) {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
+        }
+    }
+
     /// What the user of one plan is told, once that is installed.
     pub fn handoff(&self, session: &Session, index: usize) -> Result<Handoff> {
         self.with_lane(session, index, Handoff::new(&self.plans[index])?)

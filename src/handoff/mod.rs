@@ -2,6 +2,7 @@
 
 mod cmake;
 mod presets;
+mod sbom;
 mod shell;
 mod variables;
 
@@ -12,6 +13,7 @@ use std::{
 
 pub use cmake::{INCLUDE_FILE, is_plain};
 pub use presets::write_presets;
+pub use sbom::bill_of_materials;
 pub use shell::posix_word;
 use variables::Change;
 

@@ -1,0 +1,142 @@
+//! A graph as a CycloneDX bill of materials. It holds no time, so one graph always gives the same bytes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use crate::{
+    base::digest::Digest,
+    plan::{Form, Package, Plan},
+    source::{Pin, redact},
+};
+
+const SPEC_VERSION: &str = "1.6";
+/// The reference of what the bill is about. A package's is its folder's name, which has a hash in it.
+const SUBJECT: &str = "subject";
+
+pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
+    let all = plans.iter().flat_map(|plan| &plan.packages);
+    let packages: BTreeMap<String, &Package> = all.map(|package| (package.key.folder(), &**package)).collect();
+    let used: BTreeSet<_> = plans.iter().flat_map(|plan| plan.used()).map(|package| &package.key).collect();
+    let roots: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| root.key.folder()).collect();
+
+    let components: Vec<_> = packages.values().map(|package| component(package, used.contains(&package.key))).collect();
+    let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
+    dependencies.extend(packages.iter().map(|(reference, package)| {
+        let below: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.folder()).collect();
+        json!({ "ref": reference, "dependsOn": below })
+    }));
+    let tool = json!({ "type": "application", "name": "stack", "version": env!("CARGO_PKG_VERSION") });
+    let mut bill = json!({
+        "bomFormat": "CycloneDX",
+        "specVersion": SPEC_VERSION,
+        "version": 1,
+        "metadata": {
+            "tools": { "components": [tool] },
+            "component": { "type": "application", "bom-ref": SUBJECT, "name": subject },
+        },
+        "components": components,
+        "dependencies": dependencies,
+    });
+    bill["serialNumber"] = json!(serial_number(&bill));
+    bill
+}
+
+/// A UUID of version 8, which is the one for those made from a digest.
+fn serial_number(bill: &Value) -> String {
+    let digest = Digest::of(bill.to_string());
+    let hex = digest.as_str();
+    format!("urn:uuid:{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+}
+
+fn component(package: &Package, is_used: bool) -> Value {
+    let (key, recipe) = (&package.key, &package.recipe);
+    let mut component = json!({
+        "type": "library",
+        "bom-ref": key.folder(),
+        "name": key.name,
+        "version": key.version,
+        "scope": if is_used { "required" } else { "excluded" },
+    });
+    if let Some(description) = &recipe.description {
+        component["description"] = json!(description);
+    }
+    if let Some(license) = recipe.license.as_deref().map(str::trim).filter(|license| !license.is_empty()) {
+        component["licenses"] = match spdx::Expression::parse(license) {
+            Ok(_) => json!([{ "expression": license }]),
+            Err(_) => json!([{ "license": { "name": license } }]),
+        };
+    }
+    let mut properties = vec![("hash".to_owned(), key.hash.to_string())];
+    properties
+        .extend(package.variants.iter().map(|(name, value)| (format!("variant:{name}"), value.words().join(","))));
+    let mut links: Vec<Value> = recipe.homepage.iter().filter_map(|page| link("website", page)).collect();
+    let mut qualifiers = Vec::new();
+    match &package.form {
+        Form::External { found, .. } => properties.push(("external".to_owned(), found.prefix.display().to_string())),
+        Form::Built(build) => {
+            match &build.pin {
+                Pin::Commit { url, commit, .. } => {
+                    component["pedigree"] = json!({ "commits": [{ "uid": commit }] });
+                    links.extend(link("vcs", url));
+                    qualifiers.extend(address(url).map(|url| ("vcs_url", format!("git+{url}@{commit}"))));
+                }
+                Pin::Archive { url, sha256 } => {
+                    component["hashes"] = json!([{ "alg": "SHA-256", "content": sha256 }]);
+                    links.extend(link("source-distribution", url));
+                    qualifiers.push(("checksum", format!("sha256:{sha256}")));
+                    qualifiers.extend(address(url).map(|url| ("download_url", url)));
+                }
+                Pin::Tree { digest, .. } => properties.push(("working-tree".to_owned(), digest.to_string())),
+            }
+            let patches = build.patches.iter();
+            properties.extend(patches.map(|(name, text)| ("patch".to_owned(), format!("{name} {}", Digest::of(text)))));
+        }
+    }
+    component["purl"] = json!(package_url(package, &qualifiers));
+    if !links.is_empty() {
+        component["externalReferences"] = json!(links);
+    }
+    let property = |(name, value)| json!({ "name": format!("stack:{name}"), "value": value });
+    component["properties"] = properties.into_iter().map(property).collect();
+    component
+}
+
+fn link(kind: &str, url: &str) -> Option<Value> {
+    Some(json!({ "type": kind, "url": address(url)? }))
+}
+
+/// What git or a download takes, as a URL proper and without credentials.
+fn address(written: &str) -> Option<String> {
+    let written = redact(written.trim());
+    let url = match written.split_once(':') {
+        _ if written.starts_with('/') => Url::from_file_path(&written).ok()?,
+        Some((host, path)) if !path.starts_with("//") => {
+            Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).ok()?
+        }
+        _ => Url::parse(&written).ok()?,
+    };
+    // Browsers take these as they are, and the standard that the schema names does not.
+    let (origin, rest) = url.as_str().split_at(url.as_str().len() - after_origin(&url));
+    Some(origin.to_owned() + &encoded(rest, "/:?#@!$&'()*+,;=%"))
+}
+
+/// The bytes of the path, the query and the fragment.
+fn after_origin(url: &Url) -> usize {
+    url.path().len() + [url.query(), url.fragment()].into_iter().flatten().map(|part| part.len() + 1).sum::<usize>()
+}
+
+fn package_url(package: &Package, qualifiers: &[(&str, String)]) -> String {
+    let mut url = format!("pkg:generic/{}@{}", package.key.name, encoded(package.key.version.as_str(), ":"));
+    for (index, (key, value)) in qualifiers.iter().enumerate() {
+        url += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, encoded(value, ":"));
+    }
+    url
+}
+
+/// With `%XX` for each byte that is neither unreserved nor in `kept`.
+fn encoded(text: &str, kept: &str) -> String {
+    let is_kept = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) || kept.as_bytes().contains(&byte);
+    text.bytes().map(|byte| if is_kept(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
+}
