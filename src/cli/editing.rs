@@ -1,6 +1,6 @@
 //! `init`, `add`, `remove`, `lock` and `update`. Each works out all of its change before it writes any.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use clap::Args;
 use serde_json::json;
@@ -22,6 +22,7 @@ use crate::{
     project::{DEFAULT_LANE, Folder, Manifest, Mending, edit::Editor},
     source::{Freshness, Origin, Reference, Sources},
     spec::{Name, Request},
+    ui,
 };
 
 const NEW_MANIFEST: &str =
@@ -204,13 +205,20 @@ fn held_project(session: &Session, mending: Mending) -> Result<(crate::base::loc
 fn report(session: &Session, project: &Project, moves: &[Move], as_result: bool) -> Result<()> {
     let mentions =
         project.manifest.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, place)| (name, place)));
-    for (name, place) in mentions.collect::<std::collections::BTreeMap<_, _>>() {
+    for (name, place) in mentions.collect::<BTreeMap<_, _>>() {
         if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
             session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(place));
         }
     }
     if session.options.json {
-        return session.ui.print_json(&json!({ "moves": moves.iter().map(Move::json).collect::<Vec<_>>() }));
+        let locker = project.locker(session);
+        let mut lanes = BTreeMap::new();
+        for name in project.lock.lanes.keys() {
+            let graph = locker.graph(name, project.manifest.lane(name)?, &project.lock)?;
+            lanes.insert(name, ui::packages::graph_json(&graph));
+        }
+        let moves: Vec<_> = moves.iter().map(Move::json).collect();
+        return session.ui.print_json(&json!({ "moves": moves, "lanes": lanes }));
     }
     if moves.is_empty() {
         session.progress.status("Locked", "nothing moved".to_owned());

@@ -10,6 +10,7 @@ use crate::{
     plan::{Package, Plan},
     recipe::show_variants,
     remote::Pushed,
+    resolve::Graph,
     store::Store,
 };
 
@@ -51,6 +52,20 @@ pub fn json(outcomes: &[Outcome]) -> Value {
         value
     });
     json!({ "packages": packages.collect::<Vec<_>>() })
+}
+
+/// A graph before it meets a machine, so an external has no version, and only the variants that are demanded of it.
+pub fn graph_json(graph: &Graph) -> Value {
+    let packages = graph.nodes.iter().map(|node| {
+        json!({
+            "name": node.name(),
+            "version": node.version(),
+            "variants": node.variants,
+            "depends": node.edges.iter().map(|edge| &edge.name).collect::<Vec<_>>(),
+            "external": node.version().is_none(),
+        })
+    });
+    json!({ "packages": packages.collect::<Vec<_>>(), "providers": graph.providers })
 }
 
 /// Each root with its dependencies below it. A package is shown once, where it is first met.
