@@ -20,6 +20,7 @@ impl Handoff {
         file += &list("_stack_built", self.built.values().cloned().collect());
         file += &list("_stack_prefixes", self.prefixes.clone());
         file += &list("_stack_library_dirs", self.library_dirs.clone());
+        file += &list("_stack_stubs", self.stubs.clone());
         file += "_stack_use_prefixes()\n\n";
         for (name, flags) in &self.flags {
             file += &format!("_stack_flags({name} {})\n", quoted(flags));

@@ -36,6 +36,8 @@ pub struct Handoff {
     built: BTreeMap<Name, String>,
     prefixes: Vec<String>,
     library_dirs: Vec<String>,
+    /// Folders of a toolkit's stand-ins for its driver.
+    stubs: Vec<String>,
     /// What to add to each of CMake's variables of flags.
     flags: BTreeMap<String, String>,
     cmake: BTreeMap<String, String>,
@@ -54,6 +56,7 @@ impl Handoff {
             built: built.map(|package| (package.key.name.clone(), shown(&package.prefix))).collect(),
             prefixes: listable(&paths.prefixes)?,
             library_dirs: listable(&paths.lib)?,
+            stubs: listable(&paths.stubs)?,
             ..Self::default()
         };
         handoff.add_compilers(plan, &listable(&paths.stub_links)?);

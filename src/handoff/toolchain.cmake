@@ -220,6 +220,8 @@ function(_stack_use_prefixes)
   _stack_claim_roots()
   set(CMAKE_PREFIX_PATH ${_stack_prefixes} ${CMAKE_PREFIX_PATH} PARENT_SCOPE)
   set(CMAKE_BUILD_RPATH ${_stack_library_dirs} ${CMAKE_BUILD_RPATH} PARENT_SCOPE)
+  # CMake puts the folder of each linked library into the RUNPATH, unless it is one of these. There a stub would hide the driver.
+  set(CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES ${CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES} ${_stack_stubs} PARENT_SCOPE)
   # Cross and conda toolchains confine every search to these roots.
   if(CMAKE_FIND_ROOT_PATH OR CMAKE_SYSROOT)
     set(CMAKE_FIND_ROOT_PATH ${_stack_prefixes} ${CMAKE_FIND_ROOT_PATH} PARENT_SCOPE)
