@@ -129,7 +129,7 @@ fn an_external_in_usr_puts_no_system_folder_ahead() {
         "depends = [\"mpi\", \"base\"]",
         "env | grep -E '^(LDFLAGS|CPPFLAGS|PATH|CMAKE_PREFIX_PATH|PKG_CONFIG_PATH)=' > \"$PREFIX/env\"",
     );
-    let installed = site.install("lib");
+    let installed = site.install("lib --external openmpi");
     assert_eq!(installed.field("openmpi", "prefix"), "/usr");
     let env = read(installed.prefix("lib").join("env"));
     for line in env.lines() {

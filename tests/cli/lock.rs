@@ -26,7 +26,8 @@ fn locked_refuses_a_missing_or_outdated_lock_and_takes_any_spelling_of_a_current
 #[test]
 fn the_lock_holds_nothing_of_the_machine_and_needs_nothing_of_it() {
     let fork = "sources.units.git = 'https://me:secret@git.invalid/fork.git'";
-    let gpu = "[lanes.gpu]\nspecs = ['cuda', 'mpi', '%clang@99']\nexternals.cuda = '{{ environ.NOT_SET }}'";
+    let gpu = "[lanes.gpu]\nspecs = ['cuda', 'mpi', '%clang@99']\nexternals.cuda = '{{ environ.NOT_SET }}'\n\
+               externals.openmpi = 'auto'";
     let team = Team::new(&format!("specs = ['mesh']\n{fork}\n{gpu}"));
     team.write("home/.config/stack/config.toml", "externals.mesh = 'auto'\nproviders.mpi = 'mpich'");
     run(team.command(STACK).arg("lock").env("PATH", "/nowhere").env("CC", "/nowhere")).ok();
@@ -41,7 +42,7 @@ fn the_lock_holds_nothing_of_the_machine_and_needs_nothing_of_it() {
     team.remove("home");
     assert_eq!(team.built("--locked"), ["mesh", "units"]);
     team.stack("install --lane gpu").fails(2, &["`NOT_SET` is not set"]);
-    team.edit("app/stack.toml", "[lanes.gpu]", "[lanes.gpu]\nproviders.mpi = 'mpich'");
+    team.edit("app/stack.toml", "[lanes.gpu]", "[lanes.gpu]\nproviders.mpi = 'mpich'\nexternals.mpich = 'auto'");
     team.stack("lock").ok();
     assert!(team.read("app/stack.lock").contains("mpi = \"mpich\""));
 }

@@ -118,7 +118,8 @@ fn gloo_allreduces_over_debians_and_condas_open_mpi() {
 #[ignore = "needs conda's MPICH"]
 fn mpich_is_found_in_an_active_conda_environment() {
     let site = Site::real();
-    let graph = run(site.command("resolve --json gloo ^mpich").env("CONDA_PREFIX", conda("mpich"))).ok();
+    let graph =
+        run(site.command("resolve --json gloo ^mpich --external mpich").env("CONDA_PREFIX", conda("mpich"))).ok();
     assert_eq!(graph.prefix("mpich"), conda("mpich"));
     assert_eq!(graph.package("gloo")["variants"]["mpi"], true);
 }
