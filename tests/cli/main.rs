@@ -7,6 +7,7 @@ mod archives;
 mod bad_input;
 mod build_systems;
 mod cmake;
+mod examples;
 mod externals;
 mod forge;
 mod gc;

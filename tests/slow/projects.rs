@@ -8,9 +8,7 @@ const LIBRARIES: [&str; 5] = ["benchmark", "boost", "gloo", "kokkos", "ucx"];
 
 fn hello_hpc() -> Site {
     let site = Site::real();
-    site.copy("examples/hello-hpc", &site.work);
-    // What a developer's own run has left there.
-    run(site.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
+    site.copy_example("hello-hpc");
     site
 }
 

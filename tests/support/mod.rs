@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
 
 pub mod background;
+pub mod examples;
 pub mod real;
 pub mod remotes;
 mod run;

@@ -1,0 +1,144 @@
+//! Locks a project of `examples/` against empty repositories, and asks what each of its lanes would build.
+//!
+//! ```ignore
+//! let example = Example::lock("cylon");
+//! example.lanes_are(&["default", "local"]);
+//! example.lane("default").holds(&["gloo@main +mpi", "openmpi external", "ucx@1.15.0"]).provides(&[("mpi", "openmpi")]);
+//! ```
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::{Value, json};
+
+use super::{Repo, Site, read, real::in_repository, write};
+
+pub struct Example {
+    /// Its working directory is the locked copy.
+    pub site: Site,
+    lanes: Value,
+}
+
+pub struct Lane<'a> {
+    name: &'a str,
+    graph: &'a Value,
+}
+
+impl Site {
+    /// Copies `examples/NAME` into the working directory, without what a developer's own run has left there.
+    pub fn copy_example(&self, name: &str) {
+        self.copy(&format!("examples/{name}"), &self.work);
+        super::run(self.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
+    }
+}
+
+impl Example {
+    /// Each built-in package has the tags and branches that its recipe lists, and those that the example's `[sources]` name.
+    #[track_caller]
+    pub fn lock(name: &str) -> Self {
+        let site = Site::new();
+        site.copy_example(name);
+        let manifest = read_toml(&site.work.join("stack.toml"));
+        let empty = Repo::at(site.top.join("empty"));
+        let commit = empty.commit(&[]);
+        for entry in fs::read_dir(in_repository("recipes")).unwrap() {
+            let path = entry.unwrap().path();
+            let Some(package) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
+            let mut refs = listed_refs(&read_toml(&path)["source"]);
+            refs.extend(named_refs(&manifest, package));
+            // Written by hand, since the whole catalog would take some hundred runs of git.
+            let bare = site.mirror.join(format!("{package}.git"));
+            write(bare.join("HEAD"), format!("{commit}\n"));
+            write(bare.join("packed-refs"), refs.iter().map(|name| format!("{commit} {name}\n")).collect::<String>());
+            fs::create_dir(bare.join("refs")).unwrap();
+            std::os::unix::fs::symlink(empty.path.join(".git/objects"), bare.join("objects")).unwrap();
+        }
+        let locked = site.stack("lock --json").ok();
+        assert!(!locked.stderr.contains("warning"), "{}", locked.stderr);
+        site.stack("lock --locked").ok();
+        Self { lanes: locked.json()["lanes"].clone(), site }
+    }
+
+    /// Asserts that exactly these lanes have packages, so that a new lane cannot go untested.
+    #[track_caller]
+    pub fn lanes_are(&self, names: &[&str]) {
+        let found: BTreeSet<&str> = self.lanes.as_object().unwrap().keys().map(String::as_str).collect();
+        assert_eq!(found, names.iter().copied().collect());
+    }
+
+    #[track_caller]
+    pub fn lane<'a>(&'a self, name: &'a str) -> Lane<'a> {
+        Lane { name, graph: self.lanes.get(name).unwrap_or_else(|| panic!("no lane `{name}` in {}", self.lanes)) }
+    }
+}
+
+impl Lane<'_> {
+    /// Asserts that the lane has exactly these packages. Each is `NAME`, `NAME@VERSION` or `NAME external`, and goes on with
+    /// any of its variants: `+on`, `~off`, `key=a,b`.
+    #[track_caller]
+    pub fn holds(self, specs: &[&str]) -> Self {
+        let packages = self.graph["packages"].as_array().unwrap();
+        let name_of = |spec: &&str| spec.split(['@', ' ']).next().unwrap().to_owned();
+        let found: BTreeSet<String> = packages.iter().map(|package| package["name"].as_str().unwrap().into()).collect();
+        assert_eq!(found, specs.iter().map(name_of).collect(), "the packages of the lane `{}`", self.name);
+        for spec in specs {
+            let package = packages.iter().find(|package| package["name"] == name_of(spec)).unwrap();
+            let words: Vec<&str> = spec.split(' ').collect();
+            let version = words[0].split_once('@').map(|(_, version)| version);
+            let fits = package["external"] == words.contains(&"external")
+                && version.is_none_or(|version| package["version"] == version)
+                && words[1..].iter().all(|word| *word == "external" || has_variant(&package["variants"], word));
+            assert!(fits, "the lane `{}` has not `{spec}` but {package}", self.name);
+        }
+        self
+    }
+
+    /// Asserts that the lane has exactly these virtuals, each with its provider.
+    #[track_caller]
+    pub fn provides(self, providers: &[(&str, &str)]) -> Self {
+        let expected = Value::Object(providers.iter().map(|(name, by)| ((*name).to_owned(), json!(by))).collect());
+        assert_eq!(self.graph["providers"], expected, "the providers of the lane `{}`", self.name);
+        self
+    }
+}
+
+fn has_variant(variants: &Value, word: &str) -> bool {
+    match word.split_once('=') {
+        Some((name, wanted)) => match &variants[name] {
+            Value::Array(values) => {
+                values.iter().filter_map(Value::as_str).collect::<BTreeSet<_>>() == wanted.split(',').collect()
+            }
+            value => value == wanted,
+        },
+        None => word.starts_with(['+', '~']) && variants[&word[1..]] == word.starts_with('+'),
+    }
+}
+
+fn read_toml(path: &Path) -> Value {
+    toml::from_str(&read(path)).unwrap_or_else(|cause| panic!("{}: {cause}", path.display()))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The refs that a recipe's `[source]` lists.
+fn listed_refs(source: &Value) -> BTreeSet<String> {
+    let tags = items(&source["versions"]).map(|entry| {
+        let version = entry.as_str().or(entry["version"].as_str()).unwrap();
+        let tag = entry["tag"].as_str().or(source["tag"].as_str()).unwrap_or("{{ version }}");
+        format!("refs/tags/{}", minijinja::Environment::new().render_str(tag, minijinja::context! { version }).unwrap())
+    });
+    tags.chain(items(&source["branches"]).map(|branch| format!("refs/heads/{}", branch.as_str().unwrap()))).collect()
+}
+
+/// The refs of `package` that a manifest's `[sources]` name, in any lane.
+fn named_refs(manifest: &Value, package: &str) -> Vec<String> {
+    let lanes = manifest["lanes"].as_object().into_iter().flat_map(|lanes| lanes.values());
+    let mut refs = Vec::new();
+    for source in lanes.chain([manifest]).map(|lane| &lane["sources"][package]) {
+        refs.extend(source["branch"].as_str().map(|branch| format!("refs/heads/{branch}")));
+        refs.extend(source["tag"].as_str().map(|tag| format!("refs/tags/{tag}")));
+        refs.extend(source["pr"].as_u64().map(|number| format!("refs/pull/{number}/head")));
+    }
+    refs
+}
