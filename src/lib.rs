@@ -2,6 +2,7 @@
 //!
 //! The command line and the files are the public interface. `docs/architecture.md` describes what is behind them.
 
+mod authoring;
 mod base;
 mod build;
 mod cli;

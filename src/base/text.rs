@@ -56,6 +56,11 @@ impl Place {
         self.text.content.get(self.span.clone()).unwrap_or_default()
     }
 
+    /// Counted from 1.
+    pub fn line(&self) -> usize {
+        1 + self.text.content.bytes().take(self.span.start).filter(|byte| *byte == b'\n').count()
+    }
+
     /// The place of `span` in `value`, a string that is written here. Escapes leave the whole string marked.
     pub fn inside(&self, value: &str, span: Range<usize>) -> Self {
         match self.as_str().find(value) {

@@ -69,7 +69,7 @@ impl Builder<'_> {
             tools_of(build).into_iter().filter_map(|name| Some((name.clone(), self.machine.tool(&name)?))).collect();
         let workspace =
             workspace::Workspace::create(self.store.build_dir(&package.key), &self.temporary, build, &tools)?;
-        self.sources.unpack(&package.key.name, &build.pin, build.submodules.as_deref(), &workspace.source)?;
+        self.sources.unpack(&package.key.name, &build.pin, &build.submodules, &workspace.source)?;
 
         let environment = environment::Environment::new(package, build, &workspace, &tools)?;
         let mut runner = step::Runner::new(self, package, &workspace, &environment, lock, &slot)?;

@@ -8,8 +8,7 @@ use super::{Session, project::Project};
 use crate::{
     base::{error::Result, files, parallel},
     locking::Leeway,
-    recipe::Context,
-    resolve::Node,
+    plan,
 };
 
 #[derive(Args)]
@@ -27,7 +26,8 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
         let lane = project.manifest.lane(name)?;
         let graph = locker.graph(name, lane, &project.lock)?;
         for (package, pin) in locker.pins(&graph, lane, &project.lock, &BTreeMap::new())? {
-            let source = (graph.nodes.iter().find(|node| *node.name() == package).and_then(submodules), package, pin);
+            let node = graph.nodes.iter().find(|node| *node.name() == package);
+            let source = (node.map(plan::possible_submodules).unwrap_or_default(), package, pin);
             if !wanted.contains(&source) {
                 wanted.push(source);
             }
@@ -35,7 +35,7 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
     }
     files::make_folder(&dir).map_err(files::failed("create", &dir))?;
     let sources = &project.sources;
-    parallel::try_map(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules.as_deref(), &dir))?;
+    parallel::try_map(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules, &dir))?;
     project.save_lock(session)?;
     let use_it = format!("`--git-mirror {} --offline` takes them from there", arguments.dir.display());
     session.progress.status("Mirrored", format!("{} sources; {use_it}", wanted.len()));
@@ -43,13 +43,4 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
         true => session.ui.print_json(&serde_json::json!({ "dir": dir })),
         false => Ok(()),
     }
-}
-
-/// The submodules that a build on any machine may need: those of every rule, since a rule can depend on the machine.
-/// None means all.
-fn submodules(node: &Node) -> Option<Vec<String>> {
-    let rules = &node.recipe.rules;
-    rules[0].instructions.submodules.as_ref()?;
-    let listed = rules.iter().filter_map(|rule| rule.instructions.submodules.as_ref()).flatten();
-    listed.map(|path| path.render(&Context::default()).ok()).collect()
 }

@@ -14,6 +14,7 @@ mod options;
 mod output;
 mod overrides;
 mod project;
+mod recipe;
 mod remotes;
 mod schema;
 mod selection;
@@ -101,6 +102,9 @@ enum Command {
     /// Show what this machine has, and how to mend what it lacks
     #[command(after_help = "Example:\n  stack doctor")]
     Doctor,
+    /// Write and check recipes
+    #[command(subcommand, after_help = "Example:\n  stack recipe check")]
+    Recipe(recipe::Command),
     /// The compilers on this machine
     #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
     Toolchain(doctor::ToolchainCommand),
@@ -151,6 +155,7 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Info(arguments) => info::info(session, &arguments),
         Command::Log(specs) => installed::log(session, &specs),
         Command::Uninstall(arguments) => installed::uninstall(session, &arguments),
+        Command::Recipe(command) => recipe::run(session, &command),
         Command::Doctor => doctor::doctor(session),
         Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
         Command::Export(command) => export::run(session, &command),

@@ -147,7 +147,7 @@ impl Run {
         let build = package.build().expect("an external is never missing");
         let (progress, task) = (&self.installer.progress, package.key.label());
         progress.phase(&task, "fetch");
-        let fetched = self.installer.sources.fetch(&package.key.name, &build.pin, build.submodules.as_deref());
+        let fetched = self.installer.sources.fetch(&package.key.name, &build.pin, &build.submodules);
         progress.report(Event::Gone { task });
         fetched
     }

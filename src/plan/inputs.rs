@@ -97,7 +97,8 @@ pub(super) fn of_build(
         Pin::Archive { sha256, .. } => list.add("archive", sha256),
         Pin::Tree { digest, .. } => list.add("working tree", digest),
     }
-    submodules.iter().for_each(|paths| list.add("submodules", serde_json::json!(paths)));
+    submodules.listed.iter().for_each(|paths| list.add("submodules", serde_json::json!(paths)));
+    list.add_list("submodule-needs", &submodules.needs);
     patches
         .iter()
         .enumerate()

@@ -19,6 +19,7 @@ pub use difference::nearest_change;
 pub use package::{Build, Dependency, Exports, Form, Package, Proof, closure};
 pub use pins::origins;
 pub use placeholder::Places;
+pub use rules::{Applied, applications, fits, possible_submodules};
 pub use search::SearchPaths;
 pub use survey::Survey;
 

@@ -9,7 +9,7 @@ use std::{
 use crate::{
     base::{error::Result, pattern, text::Place},
     recipe::{BuildSystem, Recipe, Variants},
-    source::Pin,
+    source::{Pin, Submodules},
     store::{Input, Key},
     toolchain::{Compiler, External, HostFamily},
 };
@@ -56,7 +56,7 @@ pub struct Exports {
 /// How a package is built. Its strings hold placeholders.
 pub struct Build {
     pub pin: Pin,
-    pub submodules: Option<Vec<String>>,
+    pub submodules: Submodules,
     /// Each patch's name and content.
     pub patches: Vec<(String, Vec<u8>)>,
     pub system: BuildSystem,

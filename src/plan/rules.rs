@@ -6,6 +6,8 @@ use super::{Dependency, Exports, Package, Proof, Survey};
 use crate::{
     base::error::{Error, Kind, Result},
     recipe::{BuildSystem, Context, Instructions, Language, Recipe, Rule, Template, Variants},
+    resolve::Node,
+    source::Submodules,
     spec::{Demand, Name, Version},
 };
 
@@ -18,7 +20,7 @@ pub(super) struct Subject<'a> {
     pub providers: &'a BTreeMap<Name, Name>,
 }
 
-fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
+pub fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
     demand.version.as_ref().is_none_or(|range| range.contains(version))
         && demand
             .variants
@@ -80,20 +82,39 @@ impl<'a> Subject<'a> {
         fits(&rule.condition.own, self.version, self.variants)
             && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.demand))
     }
+}
 
-    /// Each time that the rule applies: what templates see, and the condition in the user's words.
-    pub fn applications(&self, rule: &Rule, context: &Context) -> Vec<(Context, String)> {
-        let Some(each) = &rule.each else {
-            return vec![(context.clone(), rule.condition.to_string())];
-        };
-        let values = self.variants.get(each).into_iter().flat_map(|value| value.words());
-        values.map(|value| (context.clone().with("value", value), format!("{each}={value}"))).collect()
+/// Each time that a rule applies: what templates see, and the condition in the user's words.
+pub fn applications(rule: &Rule, variants: &Variants, context: &Context) -> Vec<(Context, String)> {
+    let Some(each) = &rule.each else {
+        return vec![(context.clone(), rule.condition.to_string())];
+    };
+    let values = variants.get(each).into_iter().flat_map(|value| value.words());
+    values.map(|value| (context.clone().with("value", value), format!("{each}={value}"))).collect()
+}
+
+/// The submodules that a build on any machine may need. Where the machine could decide that it needs all, it is all.
+pub fn possible_submodules(node: &Node) -> Submodules {
+    let Some(version) = node.version() else { return Submodules::default() };
+    let variants: BTreeMap<_, _> = node.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
+    let context = Context::default().with("version", version).with("variants", variants);
+    let mut applied = Applied::default();
+    let mut is_narrowed = false;
+    for rule in node.recipe.rules.iter().filter(|rule| fits(&rule.condition.own, version, &node.variants)) {
+        for (context, _) in applications(rule, &node.variants, &context) {
+            if applied.add_submodules(&rule.instructions, &context).is_err() {
+                return Submodules::default();
+            }
+            let is_certain = rule.condition.settings.is_empty() && rule.condition.dependencies.is_empty();
+            is_narrowed |= is_certain && rule.instructions.submodules.is_some();
+        }
     }
+    if is_narrowed { applied.submodules } else { Submodules::default() }
 }
 
 /// The sum of the instructions that apply.
 #[derive(Default)]
-pub(super) struct Applied {
+pub struct Applied {
     pub system: Option<BuildSystem>,
     pub tools: Vec<String>,
     pub languages: BTreeSet<Language>,
@@ -103,7 +124,7 @@ pub(super) struct Applied {
     pub steps: Vec<Vec<String>>,
     pub subdir: Option<String>,
     pub patches: Vec<(String, Vec<u8>)>,
-    pub submodules: Option<Vec<String>>,
+    pub submodules: Submodules,
     pub proofs: Vec<Proof>,
     pub exports: Exports,
     pub memory_per_job: Option<u64>,
@@ -128,13 +149,20 @@ impl Applied {
         for patch in &instructions.patches {
             self.patches.push((patch.file.clone(), patch.read()?));
         }
-        if let Some(submodules) = &instructions.submodules {
-            self.submodules.get_or_insert_default().extend(all(submodules)?);
-        }
+        self.add_submodules(instructions, context)?;
         self.memory_per_job = instructions.memory_per_job.or(self.memory_per_job);
         self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
         self.add_proofs(instructions, context, promised_by)?;
         self.add_exports(instructions, context)
+    }
+
+    fn add_submodules(&mut self, instructions: &Instructions, context: &Context) -> Result<()> {
+        if let Some(paths) = &instructions.submodules {
+            let paths = paths.iter().map(|path| path.render(context)).collect::<Result<Vec<_>>>()?;
+            self.submodules.listed.get_or_insert_default().extend(paths);
+        }
+        self.submodules.needs.extend(instructions.submodule_needs.iter().cloned());
+        Ok(())
     }
 
     pub fn add_proofs(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {

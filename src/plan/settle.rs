@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Build, Dependency, Exports, Form, Package, Survey, closure, inputs, placeholder,
-    rules::{Applied, Subject, render_all},
+    rules::{Applied, Subject, applications, render_all},
     survey,
 };
 use crate::{
@@ -133,7 +133,7 @@ impl<'a> Settler<'a> {
         let subject = Subject { recipe, version: &version, variants, depends: &[], providers: self.providers };
         let mut applied = Applied::default();
         for rule in subject.matching_rules(self.survey)? {
-            for (context, promised_by) in subject.applications(rule, &context) {
+            for (context, promised_by) in applications(rule, variants, &context) {
                 applied.add_exports(&rule.instructions, &context)?;
                 applied.add_proofs(&rule.instructions, &context, &promised_by)?;
             }
@@ -190,7 +190,7 @@ impl<'a> Settler<'a> {
         }
         let mut applied = Applied::default();
         for rule in subject.matching_rules(survey)? {
-            for (context, promised_by) in subject.applications(rule, &context) {
+            for (context, promised_by) in applications(rule, variants, &context) {
                 applied.add(&rule.instructions, &context, &promised_by)?;
             }
         }

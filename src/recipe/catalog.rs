@@ -57,6 +57,19 @@ impl Catalog {
         Ok(Self { folders, ..Self::default() })
     }
 
+    /// The same recipes, under those of one more folder.
+    pub fn under(&self, folder: Option<&Path>) -> Self {
+        Self {
+            folders: folder.map(Path::to_owned).into_iter().chain(self.folders.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The package whose recipe a file is, by its name.
+    pub fn name_of(path: &Path) -> Option<Name> {
+        path.file_name()?.to_str()?.to_ascii_lowercase().strip_suffix(".toml")?.parse().ok()
+    }
+
     /// A catalog of just these recipes, each a name and its text.
     #[cfg(test)]
     pub fn of_texts(recipes: impl IntoIterator<Item = (Name, String)>) -> Self {
@@ -126,7 +139,7 @@ impl Catalog {
         }
         let mut listing = BTreeMap::new();
         for file in BUILT_IN.files() {
-            if let (Some(name), Some(content)) = (name_of(file.path()), file.contents_utf8()) {
+            if let (Some(name), Some(content)) = (Self::name_of(file.path()), file.contents_utf8()) {
                 listing.insert(name, Location::Text(format!("<built-in>/{}", file.path().display()), content.into()));
             }
         }
@@ -135,12 +148,8 @@ impl Catalog {
             let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
             // Lower case sorts last, so `mesh.toml` beats `Mesh.toml` here as it does in `find`.
             paths.sort();
-            listing.extend(paths.into_iter().filter_map(|path| Some((name_of(&path)?, Location::Disk(path)))));
+            listing.extend(paths.into_iter().filter_map(|path| Some((Self::name_of(&path)?, Location::Disk(path)))));
         }
         Ok(self.listing.get_or_init(|| listing))
     }
-}
-
-fn name_of(path: &Path) -> Option<Name> {
-    path.file_name()?.to_str()?.to_ascii_lowercase().strip_suffix(".toml")?.parse().ok()
 }

@@ -64,6 +64,8 @@ tables_with_rule_keys! {
         patches: Vec<Word>,
         /// Paths of the submodules to fetch; by default all.
         submodules: Option<Vec<Word>>,
+        /// How a fetched submodule names others that it needs, which are then fetched too.
+        submodule_needs: Vec<SubmoduleNeedTable>,
         /// What must be in the prefix after the install.
         installs: Vec<Located<StringOr<ProofTable>>>,
         /// Variables for dependents and for the user's project.
@@ -144,6 +146,20 @@ pub struct VariantTable {
     pub inherit: bool,
     /// Where the variant exists, such as `+cuda` or `@2:`.
     pub r#if: Option<Word>,
+    /// Why no entry of `installs` can prove it.
+    pub unprovable: Option<Word>,
+}
+
+/// How a submodule names others that it needs.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SubmoduleNeedTable {
+    /// The file to read in each fetched submodule.
+    pub file: Word,
+    /// A regular expression, searched for in each of its lines.
+    pub r#match: Word,
+    /// The submodule that a match asks for, with `$1` for the first group.
+    pub path: Word,
 }
 
 /// A file that must be installed, and text that it must hold.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Template,
+    SubmoduleNeed, Template,
     file::{ProofTable, RuleKeys, Word},
 };
 use crate::base::{
@@ -117,6 +117,7 @@ pub struct Instructions {
     pub subdir: Option<Template>,
     pub patches: Vec<Patch>,
     pub submodules: Option<Vec<Template>>,
+    pub submodule_needs: Vec<SubmoduleNeed>,
     pub installs: Vec<Proof>,
     pub exported_env: BTreeMap<String, Template>,
     pub exported_cmake: BTreeMap<String, Template>,
@@ -125,6 +126,13 @@ pub struct Instructions {
 }
 
 impl Instructions {
+    pub fn templates(&self) -> Vec<&Template> {
+        let lists = [&self.args].into_iter().chain(&self.prepare).chain(&self.steps).chain(&self.submodules);
+        let tables = [&self.env, &self.exported_env, &self.exported_cmake].into_iter().flat_map(BTreeMap::values);
+        let proofs = self.installs.iter().flat_map(|proof| proof.contains.iter().chain([&proof.glob]));
+        lists.flatten().chain(tables).chain(proofs).chain(&self.subdir).collect()
+    }
+
     pub(super) fn new(keys: RuleKeys, folder: &Folder, text: &Arc<Text>) -> Result<Self> {
         let template = |word: &Word| Template::written(word, text);
         let templates = |words: &Vec<Word>| words.iter().map(template).collect::<Result<Vec<_>>>();
@@ -159,6 +167,11 @@ impl Instructions {
             subdir: keys.subdir.as_ref().map(template).transpose()?,
             patches: keys.patches.iter().map(|word| Patch::written(word, folder, text)).collect(),
             submodules: keys.submodules.as_ref().map(templates).transpose()?,
+            submodule_needs: keys
+                .submodule_needs
+                .iter()
+                .map(|table| SubmoduleNeed::new(table, text))
+                .collect::<Result<_>>()?,
             installs: keys.installs.iter().map(proof).collect::<Result<_>>()?,
             exported_env: Template::variables(&exports.env, text)?,
             exported_cmake: Template::variables(&exports.cmake, text)?,

@@ -7,6 +7,7 @@ mod file;
 mod growth;
 mod instructions;
 mod source;
+mod submodule_need;
 mod template;
 mod variant;
 
@@ -17,6 +18,7 @@ pub use detect::{Detect, VersionProbe};
 pub use file::RecipeFile;
 pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch};
 pub use source::{ReleaseOrigin, Source};
+pub use submodule_need::SubmoduleNeed;
 pub use template::{Context, Template};
 pub use variant::{Value, Variant, Variants, show_variants};
 

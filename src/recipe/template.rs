@@ -1,7 +1,7 @@
 //! Strings with `{{ … }}` in them. One string gives one string, and no shell reads it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io,
     sync::{Arc, LazyLock},
 };
@@ -141,6 +141,19 @@ impl Template {
             }
             Err(cause) => Err(self.broken(&cause)),
         }
+    }
+
+    /// The dotted names that it takes from its context, in any of its branches.
+    pub fn names(&self) -> BTreeSet<String> {
+        let compiled = (!self.is_plain()).then(|| ENGINE.template_from_str(&self.text).ok()).flatten();
+        let names = compiled.into_iter().flat_map(|compiled| compiled.undeclared_variables(true));
+        names.filter(|name| ENGINE.globals().all(|(function, _)| function != name)).collect()
+    }
+
+    /// An error for each of its names that `context` lacks.
+    pub fn never_defined(&self, context: &Context) -> Vec<Error> {
+        let error = |path: &String| context.undefined(path).map(|(part, known)| self.undefined(path, &part, &known));
+        self.names().iter().filter_map(error).collect()
     }
 
     /// None if the template names a variable of `environ` that is not set.

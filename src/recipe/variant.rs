@@ -72,6 +72,8 @@ pub struct Variant {
     /// The words allowed; any, if none.
     pub values: Option<Vec<String>>,
     pub inherit: bool,
+    /// Why nothing in the prefix can show it.
+    pub unprovable: Option<String>,
     /// Where it exists. It tests only the package's own version and variants.
     pub condition: Condition,
     pub place: Place,
@@ -106,8 +108,14 @@ impl Variant {
             }
             None => Condition::default(),
         };
+        if let Some(blank) = table.unprovable.as_ref().filter(|reason| reason.value.trim().is_empty()) {
+            return Err(Error::usage("`unprovable` gives no reason")
+                .at(&blank.place(text))
+                .help("say why nothing in the prefix shows the variant"));
+        }
+        let unprovable = table.unprovable.map(|reason| reason.value);
         let (description, values, inherit) = (table.description, table.values, table.inherit);
-        let mut variant = Self { name, default, description, values, inherit, condition, place };
+        let mut variant = Self { name, default, description, values, inherit, unprovable, condition, place };
         if !matches!(variant.default, Value::Switch(_)) {
             variant.default = variant.value_of(&variant.default.words()).map_err(|error| error.at(&at))?;
         }

@@ -20,6 +20,7 @@ mod refs;
 mod remote;
 mod repository;
 mod retry;
+mod selection;
 mod submodule;
 mod tree;
 mod url;
@@ -28,6 +29,7 @@ mod writer;
 use std::path::{Path, PathBuf};
 
 pub use origin::{CommitId, Freshness, Origin, Pin, Reference};
+pub use selection::Submodules;
 pub use url::redact;
 pub use writer::level_times;
 
@@ -77,8 +79,8 @@ impl Sources {
         })
     }
 
-    /// Brings a source into the cache, with the submodules that are named, or with all.
-    pub fn fetch(&self, name: &Name, pin: &Pin, submodules: Option<&[String]>) -> Result<()> {
+    /// Brings a source into the cache, with the submodules that are chosen.
+    pub fn fetch(&self, name: &Name, pin: &Pin, submodules: &Submodules) -> Result<()> {
         match pin {
             Pin::Commit { url, reference, commit, locked } => {
                 let remote = self.remote(name, url);
@@ -86,7 +88,7 @@ impl Sources {
                     if !found {
                         return Err(commits::gone(name, &remote, reference, commit, *locked));
                     }
-                    self.fetch_submodules(&remote, commit, submodules, 0)
+                    self.fetch_chosen(&remote, commit, submodules)
                 })
             }
             Pin::Archive { url, sha256 } => self.fetch_archive(url, sha256),
@@ -96,10 +98,12 @@ impl Sources {
     }
 
     /// Writes a fetched source into the empty folder `into`, as plain files that all have the same time.
-    pub fn unpack(&self, name: &Name, pin: &Pin, submodules: Option<&[String]>, into: &Path) -> Result<()> {
+    pub fn unpack(&self, name: &Name, pin: &Pin, submodules: &Submodules, into: &Path) -> Result<()> {
         let mut writer = writer::Writer::new(into)?;
         match pin {
-            Pin::Commit { commit, .. } => self.export(commit, submodules, Path::new(""), &mut writer, 0),
+            Pin::Commit { commit, .. } => self
+                .chosen_paths(commit, submodules)
+                .and_then(|paths| self.export(commit, paths.as_deref(), Path::new(""), &mut writer, 0)),
             Pin::Archive { sha256, .. } => archive::unpack(&self.archive_path(sha256), sha256, &mut writer),
             Pin::Tree { path, digest } => self.read_tree(path, Some(&mut writer)).and_then(|copied| {
                 if copied == *digest {
@@ -114,12 +118,13 @@ impl Sources {
     }
 
     /// Adds a source to the mirror `dir`.
-    pub fn mirror(&self, name: &Name, pin: &Pin, submodules: Option<&[String]>, dir: &Path) -> Result<()> {
+    pub fn mirror(&self, name: &Name, pin: &Pin, submodules: &Submodules, dir: &Path) -> Result<()> {
         self.fetch(name, pin, submodules)?;
         match pin {
             Pin::Commit { url, reference, commit, .. } => self
                 .mirror_package(name, url, reference, commit, dir)
-                .and_then(|()| self.mirror_submodules(commit, submodules, dir)),
+                .and_then(|()| self.chosen_paths(commit, submodules))
+                .and_then(|paths| self.mirror_submodules(commit, paths.as_deref(), dir)),
             Pin::Archive { sha256, .. } => self.mirror_archive(sha256, dir),
             Pin::Tree { path, .. } => {
                 self.progress.warn(

@@ -1,0 +1,220 @@
+//! Searches the versions and variants of one recipe for a build that meets some demands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    recipe::{Recipe, Rule, Value, Variant, Variants},
+    spec::{Demand, Name, Version},
+};
+
+/// Choices after which a search stops avoiding conflicts. It then finds a case too many, and reports nothing wrongly.
+const MOST_CHOICES: usize = 20_000;
+
+/// One build of a recipe.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Case {
+    pub version: Version,
+    pub variants: Variants,
+}
+
+impl Case {
+    pub fn meets(&self, demand: &Demand) -> bool {
+        crate::plan::fits(demand, &self.version, &self.variants)
+    }
+
+    /// As a spec that names only what differs from the defaults.
+    pub fn show(&self, recipe: &Recipe) -> String {
+        let changed = self.variants.iter().filter(|(name, value)| recipe.variants[*name].default != **value);
+        let version = if recipe.source.is_some() { format!("@{}", self.version) } else { String::new() };
+        changed.fold(format!("{}{version}", recipe.name), |text, (name, value)| format!("{text} {}", value.show(name)))
+    }
+}
+
+/// What a case must be like.
+#[derive(Clone, Default)]
+pub struct Goal<'a> {
+    pub demands: Vec<&'a Demand>,
+    /// Variants that must exist, each perhaps with the value that it must have.
+    pub variants: Vec<(&'a Name, Option<Value>)>,
+    pub version: Option<&'a Version>,
+    pub despite_conflicts: bool,
+}
+
+impl<'a> Goal<'a> {
+    /// The cases in which the rule may apply.
+    pub fn of_rule(rule: &'a Rule) -> Self {
+        let variants = rule.each.iter().map(|name| (name, None)).collect();
+        Self { demands: vec![&rule.condition.own], variants, ..Self::default() }
+    }
+
+    pub fn with_variant(mut self, name: &'a Name, value: Option<Value>) -> Self {
+        self.variants.push((name, value));
+        self
+    }
+}
+
+pub struct Cases<'a> {
+    pub recipe: &'a Recipe,
+    /// The releases, newest first, and then the branches.
+    pub listed: Vec<Version>,
+    /// Where tags or an external can bring other versions: some on each side of every bound that the recipe names.
+    unlisted: Vec<Version>,
+    /// Each after those that decide whether it exists.
+    order: Vec<&'a Variant>,
+    /// Those that hold on every machine.
+    conflicts: Vec<&'a Demand>,
+}
+
+impl<'a> Cases<'a> {
+    pub fn new(recipe: &'a Recipe) -> Self {
+        let source = recipe.source.iter();
+        let releases = source.clone().flat_map(|source| &source.releases).map(|release| &release.version);
+        let listed = releases.chain(source.flat_map(|source| &source.branches)).cloned().collect();
+        let mut bounds = BTreeSet::new();
+        if takes_unlisted_versions(recipe) {
+            for range in own_demands(recipe).filter_map(|demand| demand.version.as_ref()) {
+                let text = range.to_string();
+                bounds.extend(text.split([',', ':', '=']).flat_map(|bound| [bound.into(), format!("{bound}.99999")]));
+            }
+            bounds.insert("0".to_owned());
+        }
+        let unlisted = bounds.iter().rev().filter_map(|bound| bound.parse().ok()).collect();
+        let mut order: Vec<&Variant> = Vec::new();
+        while order.len() < recipe.variants.len() {
+            let is_placed = |name: &Name| order.iter().any(|placed| placed.name == *name);
+            let is_ready =
+                |variant: &&Variant| !is_placed(&variant.name) && variant.condition.own.variants.keys().all(is_placed);
+            let ready: Vec<_> = recipe.variants.values().filter(is_ready).collect();
+            order.extend(ready);
+        }
+        let is_certain = |rule: &&Rule| rule.condition.dependencies.is_empty() && rule.condition.settings.is_empty();
+        let conflicts = recipe.rules.iter().filter(|rule| rule.conflict.is_some()).filter(is_certain);
+        Self { recipe, listed, unlisted, order, conflicts: conflicts.map(|rule| &rule.condition.own).collect() }
+    }
+
+    pub fn versions(&self) -> impl Iterator<Item = &Version> {
+        self.listed.iter().chain(&self.unlisted)
+    }
+
+    /// The values worth trying, the default first. Of many values, each is tried alone.
+    pub fn values_of(&self, variant: &Variant) -> Vec<Value> {
+        let tested = own_demands(self.recipe).filter_map(|demand| demand.variants.get(&variant.name));
+        let mut values = vec![variant.default.clone()];
+        let words = variant.values.iter().flatten().cloned();
+        let others: Vec<Value> = match &variant.default {
+            Value::Switch(on) => vec![Value::Switch(!on)],
+            Value::One(_) => words.map(Value::One).collect(),
+            Value::Many(_) => words.map(|word| Value::Many([word].into())).collect(),
+        };
+        for value in others.into_iter().chain(tested.filter_map(|demand| variant.interpret(demand).ok())) {
+            if !values.contains(&value) {
+                values.push(value);
+            }
+        }
+        values
+    }
+
+    /// The case nearest to the defaults that meets the goal.
+    pub fn find(&self, goal: &Goal<'_>) -> Option<Case> {
+        let needed = self.needed(goal);
+        let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
+        let demands: Vec<&Demand> = goal.demands.iter().copied().chain(existence).collect();
+        let mut choices: Vec<(&Variant, Vec<Value>)> =
+            self.order.iter().map(|variant| (*variant, self.choices(variant, goal, &demands))).collect();
+        // What the goal fixes comes first, so that a conflict with it is met before anything is tried in vain.
+        choices.sort_by_key(|(variant, _)| !needed.contains(&variant.name));
+        if choices.iter().any(|(_, values)| values.is_empty()) {
+            return None;
+        }
+        let depths: BTreeMap<&Name, usize> =
+            choices.iter().enumerate().map(|(index, (variant, _))| (&variant.name, index + 1)).collect();
+        let mut conflicts = vec![Vec::new(); choices.len() + 1];
+        for conflict in self.conflicts.iter().filter(|_| !goal.despite_conflicts) {
+            conflicts[conflict.variants.keys().map(|name| depths[name]).max().unwrap_or(0)].push(*conflict);
+        }
+        let mut search = Search { choices, conflicts, made: 0 };
+        let fits = |version: &&Version| {
+            goal.version.is_none_or(|wanted| wanted == *version)
+                && demands.iter().filter_map(|demand| demand.version.as_ref()).all(|range| range.contains(version))
+        };
+        self.versions().filter(fits).find_map(|version| {
+            let mut case = Case { version: version.clone(), variants: Variants::new() };
+            search.complete(&mut case, 0).then_some(case)
+        })
+    }
+
+    /// The variants that the goal names, and those that decide whether they exist.
+    pub fn needed<'g>(&self, goal: &Goal<'g>) -> BTreeSet<&'g Name>
+    where
+        'a: 'g,
+    {
+        let tested = goal.demands.iter().flat_map(|demand| demand.variants.keys());
+        let mut needed: BTreeSet<&Name> = tested.chain(goal.variants.iter().map(|(name, _)| *name)).collect();
+        for variant in self.order.iter().rev() {
+            if needed.contains(&variant.name) {
+                needed.extend(variant.condition.own.variants.keys());
+            }
+        }
+        needed
+    }
+
+    fn choices(&self, variant: &Variant, goal: &Goal<'_>, demands: &[&Demand]) -> Vec<Value> {
+        let name = &variant.name;
+        let wanted: Vec<_> = demands.iter().filter_map(|demand| demand.variants.get(name)).collect();
+        let fixed = goal.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
+        let deciding = self.conflicts.iter().copied().chain(self.order.iter().map(|other| &other.condition.own));
+        let mut values = match (fixed, &variant.default) {
+            (fixed, Value::Many(default)) if !wanted.is_empty() => {
+                let asked = wanted.iter().filter_map(|demand| variant.interpret(demand).ok()).chain(fixed);
+                let asked: Vec<Value> = asked.collect();
+                let words: BTreeSet<String> = asked.iter().flat_map(Value::words).map(str::to_owned).collect();
+                vec![Value::Many(words.clone()), Value::Many(&words | default)]
+            }
+            (Some(value), _) => vec![value],
+            _ if wanted.is_empty() && deciding.into_iter().all(|demand| !demand.variants.contains_key(name)) => {
+                vec![variant.default.clone()]
+            }
+            _ => self.values_of(variant),
+        };
+        values.retain(|value| wanted.iter().all(|demand| value.satisfies(&demand.wanted)));
+        values
+    }
+}
+
+struct Search<'a> {
+    choices: Vec<(&'a Variant, Vec<Value>)>,
+    /// By the number of choices after which each can be judged.
+    conflicts: Vec<Vec<&'a Demand>>,
+    made: usize,
+}
+
+impl Search<'_> {
+    fn complete(&mut self, case: &mut Case, depth: usize) -> bool {
+        self.made += 1;
+        if self.made < MOST_CHOICES && self.conflicts[depth].iter().any(|conflict| case.meets(conflict)) {
+            return false;
+        }
+        let Some((variant, values)) = self.choices.get(depth).cloned() else { return true };
+        if !case.meets(&variant.condition.own) {
+            return self.complete(case, depth + 1);
+        }
+        for value in values {
+            case.variants.insert(variant.name.clone(), value);
+            if self.complete(case, depth + 1) {
+                return true;
+            }
+        }
+        case.variants.remove(&variant.name);
+        false
+    }
+}
+
+/// Whether a tag or an installation can bring a version that the recipe does not list.
+pub fn takes_unlisted_versions(recipe: &Recipe) -> bool {
+    recipe.detect.is_some() || recipe.source.as_ref().is_none_or(|source| source.tag_affixes().is_some())
+}
+
+fn own_demands(recipe: &Recipe) -> impl Iterator<Item = &Demand> {
+    let of_variants = recipe.variants.values().map(|variant| &variant.condition.own);
+    recipe.rules.iter().map(|rule| &rule.condition.own).chain(of_variants)
+}

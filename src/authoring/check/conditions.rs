@@ -1,0 +1,117 @@
+//! Conditions that can never hold.
+
+use archspec::cpu::Microarchitecture;
+
+use super::{
+    cases::{Cases, Goal},
+    dependencies::recipes_of,
+};
+use crate::{
+    base::error::{Error, Result},
+    recipe::{Catalog, Rule},
+    spec::{Demand, Setting, Settings, Spec},
+    toolchain::Families,
+};
+
+const NEVER: &str = "this condition can never hold";
+
+pub fn never_holding(cases: &Cases<'_>, catalog: &Catalog, families: &Families) -> Vec<Error> {
+    let variants = cases.recipe.variants.values().map(|variant| {
+        let what = format!("the variant `{}` can never exist", variant.name);
+        let goal = Goal { demands: vec![&variant.condition.own], despite_conflicts: true, ..Goal::default() };
+        reachable(cases, &goal, &what).map_err(|error| error.at(&variant.place))
+    });
+    let rules = cases.recipe.rules.iter().map(|rule| {
+        own_part(cases, rule).map_err(|error| error.at(&rule.place))?;
+        rule.condition.dependencies.iter().try_for_each(|spec| dependency_part(cases, rule, spec, catalog))?;
+        machine_part(&rule.condition.settings, families)
+    });
+    variants.chain(rules).filter_map(Result::err).collect()
+}
+
+fn own_part(cases: &Cases<'_>, rule: &Rule) -> Result<()> {
+    let goal = Goal::of_rule(rule);
+    reachable(cases, &Goal { despite_conflicts: true, ..goal.clone() }, NEVER)?;
+    if rule.conflict.is_some() || cases.find(&goal).is_some() {
+        return Ok(());
+    }
+    let what = if rule.condition.is_empty() && rule.each.is_none() { "this recipe can never be built" } else { NEVER };
+    let example = cases.find(&Goal { despite_conflicts: true, ..goal });
+    let refusing =
+        cases.recipe.rules.iter().filter(|other| example.iter().any(|case| case.meets(&other.condition.own)));
+    let reasons = refusing.filter_map(|other| Some(format!("`{}`: {}", other.condition, other.conflict.as_ref()?)));
+    let error = Error::usage(format!("{what}: a `conflict` refuses all that it matches"));
+    Err(reasons.fold(error, Error::note).help("narrow the conflict, or remove this table"))
+}
+
+fn reachable(cases: &Cases<'_>, goal: &Goal<'_>, what: &str) -> Result<()> {
+    if cases.find(goal).is_some() {
+        return Ok(());
+    }
+    let mut ranges = goal.demands.iter().filter_map(|demand| demand.version.as_ref());
+    if let Some(range) = ranges.find(|range| !cases.versions().any(|version| range.contains(version))) {
+        let listed: Vec<&str> = cases.listed.iter().map(|version| version.as_str()).collect();
+        return Err(Error::usage(format!("{what}: no version of {} fits `@{range}`", cases.recipe.name))
+            .note(format!("its versions are {}", listed.join(", ")))
+            .help("correct the range, or add the version to `[source]`"));
+    }
+    let variants = cases.needed(goal).into_iter().map(|name| &cases.recipe.variants[name]);
+    let notes = variants
+        .filter(|variant| !variant.condition.is_empty())
+        .map(|variant| format!("`{}` exists only with `{}`", variant.name, variant.condition));
+    let error = Error::usage(format!("{what}: it tests a variant where that does not exist"));
+    Err(notes.fold(error, Error::note).help("change the condition, or the `if` of that variant"))
+}
+
+fn dependency_part(cases: &Cases<'_>, rule: &Rule, tested: &Spec, catalog: &Catalog) -> Result<()> {
+    // An unknown name is a finding of its own.
+    let Ok(meant) = recipes_of(tested, catalog) else { return Ok(()) };
+    let is_meant = |spec: &Spec| {
+        let recipes = recipes_of(spec, catalog).unwrap_or_default();
+        recipes.iter().any(|recipe| meant.iter().any(|other| other.name == recipe.name))
+    };
+    let mut can_be_there = false;
+    for other in &cases.recipe.rules {
+        for spec in other.depends.iter().chain(&other.build_depends).filter(|spec| is_meant(spec)) {
+            let is_certain =
+                other.condition.is_empty() || other.condition.to_string() == rule.condition.own.to_string().trim();
+            if is_certain && spec.name == tested.name && contradict(&spec.demand, &tested.demand) {
+                return Err(Error::usage(format!("{NEVER}: {} depends on `{spec}` here", cases.recipe.name))
+                    .at(&tested.place)
+                    .help("correct one of the two, or remove this table"));
+            }
+            let demands = vec![&rule.condition.own, &other.condition.own];
+            can_be_there |= cases.find(&Goal { demands, despite_conflicts: true, ..Goal::default() }).is_some();
+        }
+    }
+    if can_be_there {
+        return Ok(());
+    }
+    Err(Error::usage(format!("{NEVER}: {} is no direct dependency of {} here", tested.name, cases.recipe.name))
+        .at(&tested.place)
+        .help("`^NAME` tests only what `depends` or `build-depends` name; add it there"))
+}
+
+fn contradict(a: &Demand, b: &Demand) -> bool {
+    let switch = |demand: &Demand, name| demand.variants.get(name)?.wanted.as_switch();
+    a.version.iter().zip(&b.version).any(|(a, b)| !a.overlaps(b))
+        || a.variants.keys().any(|name| switch(a, name).zip(switch(b, name)).is_some_and(|(a, b)| a != b))
+}
+
+fn machine_part(settings: &Settings, families: &Families) -> Result<()> {
+    let known: Vec<&str> = families.hosts.iter().map(|family| family.name.as_str()).collect();
+    if let Some(compiler) = settings.compiler.as_ref().filter(|compiler| !known.contains(&compiler.family.as_str())) {
+        return Err(Error::usage(format!("{NEVER}: there is no host compiler named `{}`", compiler.family))
+            .at(&compiler.place)
+            .suggest(compiler.family.as_str(), &known)
+            .help(format!("the compilers are {}", known.join(", "))));
+    }
+    let Some((targets, place)) = settings.values.get(&Setting::Target) else { return Ok(()) };
+    let known = Microarchitecture::known_targets();
+    targets.split(',').find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {
+        Err(Error::usage(format!("{NEVER}: there is no CPU named `{name}`"))
+            .at(place)
+            .suggest(name, known.keys())
+            .help("write a name such as x86_64_v3 or neoverse_v1; `native` is given a name before it is tested"))
+    })
+}

@@ -1,0 +1,180 @@
+//! Templates that name what is never defined, or that fail in some build.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
+
+use super::{
+    cases::{Case, Cases, Goal},
+    dependencies::recipes_of,
+};
+use crate::{
+    base::error::{Error, Result},
+    plan::{self, Applied},
+    recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value},
+    spec::{Setting, Spec},
+};
+
+/// Stands for every path and version that only a build knows.
+const UNKNOWN: &str = "1";
+
+type Fields = BTreeMap<String, &'static str>;
+
+pub fn broken(cases: &Cases<'_>, catalog: &Catalog) -> Vec<Error> {
+    let recipe = cases.recipe;
+    let mut findings = of_detect(recipe);
+    let widest = widest_context(cases, catalog);
+    for rule in &recipe.rules {
+        let context = rule.each.iter().fold(widest.clone(), |context, _| context.with("value", UNKNOWN));
+        let templates = rule.instructions.templates();
+        // This also sees the branches that no sample takes.
+        let undefined: Vec<Error> = templates.iter().flat_map(|template| template.never_defined(&context)).collect();
+        if undefined.is_empty() {
+            let names: BTreeSet<String> = templates.iter().flat_map(|template| template.names()).collect();
+            findings.extend(samples(cases, rule, &names).iter().find_map(|case| {
+                let error = render(recipe, rule, case, catalog).err()?;
+                Some(if names.is_empty() { error } else { error.note(format!("for `{}`", case.show(recipe))) })
+            }));
+        }
+        findings.extend(undefined);
+    }
+    let instructions = || recipe.rules.iter().map(|rule| &rule.instructions);
+    if instructions().any(|given| given.build == Some(BuildSystem::Script))
+        && instructions().all(|given| given.steps.is_empty())
+    {
+        let error = Error::usage("a `script` build has no `steps`").at(&recipe.rules[0].place);
+        findings.push(error.help("add them, such as [[\"sh\", \"build.sh\", \"{{ prefix }}\"]]"));
+    }
+    findings
+}
+
+fn of_detect(recipe: &Recipe) -> Vec<Error> {
+    let Some(detect) = &recipe.detect else { return Vec::new() };
+    let check = |template: &Template| {
+        let names = template.names();
+        let environ: BTreeMap<_, _> =
+            names.iter().filter_map(|name| Some((name.strip_prefix("environ.")?, UNKNOWN))).collect();
+        template.render(&Context::default().with("environ", environ)).err()
+    };
+    detect.search.iter().chain(&detect.files).chain(detect.paths.values().flatten()).filter_map(check).collect()
+}
+
+/// Builds in which the rule applies: one of each version, and one with each value of each variant that it may feel.
+fn samples(cases: &Cases<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Case> {
+    let goal = Goal::of_rule(rule);
+    let mut goals = vec![goal.clone()];
+    if !names.is_empty() {
+        goals.extend(cases.listed.iter().map(|version| Goal { version: Some(version), ..goal.clone() }));
+        for (name, variant) in &cases.recipe.variants {
+            // A switch can bring a dependency or another variant without being named.
+            if matches!(variant.default, Value::Switch(_))
+                || rule.each.as_ref() == Some(name)
+                || names.contains(&format!("variants.{}", name.identifier()))
+                || names.iter().any(|name| name.starts_with("deps."))
+            {
+                // `native` is given a name before any template sees it.
+                let values = cases.values_of(variant).into_iter().filter(|value| value.words() != ["native"]);
+                goals.extend(values.map(|value| goal.clone().with_variant(name, Some(value))));
+            }
+        }
+    }
+    let mut seen = BTreeSet::new();
+    goals.iter().filter_map(|goal| cases.find(goal)).filter(|case| seen.insert(case.clone())).collect()
+}
+
+fn render(recipe: &Recipe, rule: &Rule, case: &Case, catalog: &Catalog) -> Result<()> {
+    let matching = recipe.rules.iter().filter(|rule| case.meets(&rule.condition.own));
+    let specs = matching.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
+    let deps = dependency_names(specs.chain(&rule.condition.dependencies).collect(), catalog, Reach::Usual);
+    let context = common_context(case, rule);
+    let mut applied = Applied::default();
+    if recipe.source.is_some() {
+        let built = context.clone().with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
+        for (context, _) in plan::applications(rule, &case.variants, &built) {
+            applied.add(&rule.instructions, &context, "")?;
+        }
+    }
+    if recipe.detect.is_some() {
+        let as_external = |error: Error| error.note("an external's templates see `paths`, and not `deps` or `source`");
+        for (context, _) in plan::applications(rule, &case.variants, &context.with("paths", paths_of(recipe))) {
+            applied.add_exports(&rule.instructions, &context).map_err(as_external)?;
+            applied.add_proofs(&rule.instructions, &context, "").map_err(as_external)?;
+        }
+    }
+    // Nothing is below this path, so only a broken glob is noticed.
+    applied.proofs.iter().try_for_each(|proof| proof.witnesses(Path::new("/dev/null")).map(drop))
+}
+
+/// What a built package and an external both see, on a machine that meets the rule's condition.
+fn common_context(case: &Case, rule: &Rule) -> Context {
+    let settings = &rule.condition.settings;
+    let setting = |setting: Setting| settings.get(setting).and_then(|values| values.split(',').next());
+    let family = settings.compiler.as_ref().map_or("gcc", |compiler| compiler.family.as_str());
+    let variants: BTreeMap<_, _> = case.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
+    Context::default()
+        .with("compilers", BTreeMap::from([("family", family), ("c", UNKNOWN), ("cxx", UNKNOWN), ("fortran", UNKNOWN)]))
+        .with("build_type", setting(Setting::BuildType).unwrap_or("Release"))
+        .with("cxxstd", setting(Setting::Cxxstd))
+        .with("target", setting(Setting::Target).unwrap_or(std::env::consts::ARCH))
+        .with("version", &case.version)
+        .with("variants", variants)
+        .with("prefix", UNKNOWN)
+}
+
+/// Every name that any build of the recipe defines.
+fn widest_context(cases: &Cases<'_>, catalog: &Catalog) -> Context {
+    let recipe = cases.recipe;
+    let variants = recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
+    let version = cases.versions().next().expect("a recipe lists a version, or takes any").clone();
+    let mut context = common_context(&Case { version, variants }, &recipe.rules[0]).with("paths", paths_of(recipe));
+    if recipe.source.is_some() {
+        let specs = recipe.rules.iter().flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
+        let deps = dependency_names(specs.collect(), catalog, Reach::Possible);
+        context = context.with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
+    }
+    context
+}
+
+fn paths_of(recipe: &Recipe) -> Fields {
+    recipe.detect.iter().flat_map(|detect| detect.paths.keys()).map(|key| (key.clone(), UNKNOWN)).collect()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    /// What defaults and demands bring.
+    Usual,
+    Possible,
+}
+
+/// `deps`, with `specs` as the direct dependencies.
+fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTreeMap<String, Fields> {
+    let mut pending: Vec<Spec> = specs.into_iter().cloned().collect();
+    let (mut names, mut seen) = (BTreeMap::<String, Fields>::new(), BTreeSet::new());
+    while let Some(spec) = pending.pop() {
+        if !seen.insert(spec.to_string()) {
+            continue;
+        }
+        let always = [("prefix".to_owned(), UNKNOWN), ("version".to_owned(), UNKNOWN)];
+        names.entry(spec.name.identifier()).or_default().extend(always.clone());
+        for recipe in recipes_of(&spec, catalog).unwrap_or_default() {
+            // A package that can be built has `paths` only when the user makes it external.
+            let paths = paths_of(&recipe).into_keys().filter(|_| reach == Reach::Possible || recipe.source.is_none());
+            let fields: Fields = paths.map(|key| (key.replace('-', "_"), UNKNOWN)).chain(always.clone()).collect();
+            let virtuals = recipe.rules.iter().flat_map(|rule| &rule.provides).map(|offer| &offer.name);
+            for name in virtuals.chain([&recipe.name]) {
+                names.entry(name.identifier()).or_default().extend(fields.clone());
+            }
+            let is_usual = |rule: &&Rule| {
+                rule.condition.own.variants.iter().all(|(name, test)| {
+                    let variant = &recipe.variants[name];
+                    let demanded = spec.demand.variants.get(name).and_then(|demand| variant.interpret(demand).ok());
+                    demanded.as_ref().unwrap_or(&variant.default).satisfies(&test.wanted)
+                })
+            };
+            let rules = recipe.rules.iter().filter(|rule| reach == Reach::Possible || is_usual(rule));
+            pending.extend(rules.flat_map(|rule| rule.depends.iter().cloned()));
+        }
+    }
+    names
+}

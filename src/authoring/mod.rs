@@ -1,0 +1,5 @@
+//! Help for those who write recipes.
+
+mod check;
+
+pub use check::Checker;
