@@ -20,8 +20,11 @@ pub(super) struct Subject<'a> {
     pub providers: &'a BTreeMap<Name, Name>,
 }
 
+/// Stands for the version of an external whose recipe cannot tell it. No condition on a version holds for it.
+pub(super) const UNKNOWN_VERSION: &str = "system";
+
 pub fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
-    demand.version.as_ref().is_none_or(|range| range.contains(version))
+    demand.version.as_ref().is_none_or(|range| version.as_str() != UNKNOWN_VERSION && range.contains(version))
         && demand
             .variants
             .iter()

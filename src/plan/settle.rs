@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Build, Dependency, Exports, Form, Package, Survey, closure, inputs, placeholder,
-    rules::{Applied, Subject, applications, render_all},
+    rules::{Applied, Subject, UNKNOWN_VERSION, applications, render_all},
     survey,
 };
 use crate::{
@@ -124,7 +124,7 @@ impl<'a> Settler<'a> {
 
     fn external(&self, node: &Node, variants: &Variants, found: &mut External) -> Result<Draft> {
         let (recipe, name) = (&*node.recipe, node.name());
-        let version = found.version.clone().map_or_else(|| "system".parse(), Ok)?;
+        let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
         // What was not demanded is unknown; templates still need a value to render.
         let mut assumed: Variants =
             recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();

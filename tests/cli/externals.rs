@@ -152,3 +152,12 @@ fn a_built_package_can_be_external_and_must_prove_its_variants() {
     write(site.top.join("own/lib64/libbase.so"), "new");
     site.install("lib --external base=../own").built(&["lib"]);
 }
+
+#[test]
+fn an_external_of_unknown_version_is_not_taken_for_an_old_one() {
+    let site = Site::new();
+    site.plain("base", "[[when]]\nif = \"@:0.9\"\nconflict = \"too old\"");
+    site.plain("lib", "depends = [\"base\"]\n[[when]]\nif = \"^base@:0.9\"\nconflict = \"too old for lib\"");
+    write(site.top.join("own/data"), "");
+    assert_eq!(site.install("lib --external base=../own").built(&["lib"]).field("base", "version"), "system");
+}
