@@ -195,14 +195,15 @@ fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs(
     team.write("kit/stubs/driver.c", "int driver(void) { return 0; }");
     team.write("app/gpu.c", "int driver(void); int gpu(void) { return driver(); }");
     team.write("app/main.c", "int gpu(void); int main(void) { return gpu(); }");
-    let lists = "project(app C)\nadd_executable(app main.c)\ntarget_link_libraries(app ${CMAKE_SOURCE_DIR}/libgpu.so)";
+    let lists = "project(app C)\nadd_executable(app main.c)\ntarget_link_libraries(app ${CMAKE_SOURCE_DIR}/libgpu.so)\n\
+                 add_executable(direct main.c gpu.c)\ntarget_link_libraries(direct ${CMAKE_SOURCE_DIR}/../kit/stubs/libdriver.so)";
     team.write("app/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.17)\n{lists}\n"));
     let script = r#"
         cc -shared -fPIC ../kit/stubs/driver.c -Wl,-soname,libdriver.so.1 -o ../kit/stubs/libdriver.so
         cc -shared -fPIC gpu.c -L../kit/stubs -ldriver -o libgpu.so
         "$STACK_EXECUTABLE" run -- sh -c '$CC main.c -L. -lgpu $LDFLAGS'
         cmake -B build --toolchain .stack/default/toolchain.cmake >&2 && cmake --build build >&2
-        readelf -d build/app"#;
+        readelf -d build/app build/direct"#;
     let dynamic = run(team.command("sh").args(["-ec", script])).ok().stdout;
     assert!(dynamic.contains("/store/units-") && !dynamic.contains("stub"), "{dynamic}");
 }

@@ -9,7 +9,7 @@ use crate::support::{
 };
 
 /// Builds a CMake project of this repository in the environment of `specs`, and returns its build directory.
-fn build(site: &Site, specs: &str, project: &str) -> PathBuf {
+pub fn build(site: &Site, specs: &str, project: &str) -> PathBuf {
     let folder = tempfile::tempdir_in(&site.top).unwrap().keep();
     let definitions = site.stack(&format!("cmake-args {specs}")).ok().stdout;
     let script = format!(
@@ -22,7 +22,7 @@ fn build(site: &Site, specs: &str, project: &str) -> PathBuf {
     folder
 }
 
-fn dynamic_section(site: &Site, file: &Path) -> String {
+pub fn dynamic_section(site: &Site, file: &Path) -> String {
     run(site.program("readelf").arg("-d").arg(file)).ok().stdout
 }
 

@@ -4,6 +4,7 @@ mod remotes;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod communication;
 mod libraries;
 mod projects;
 mod soak;

@@ -96,6 +96,14 @@ impl Server {
         self.run(command.arg("-p").arg(self.path("")).args(["-e", "stderr", "-c", "nginx.conf"]));
     }
 
+    /// No remote, but a place for processes to meet.
+    pub fn redis() -> Self {
+        let mut server = Self::new();
+        let port = server.port.to_string();
+        server.run(Command::new("redis-server").args(["--bind", "127.0.0.1", "--port", &port, "--save", ""]));
+        server
+    }
+
     /// nginx in front of a registry, refusing large request bodies as many proxies do.
     pub fn proxy(registry: &Self, largest_body: &str) -> Self {
         let mut server = Self::new();
