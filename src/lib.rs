@@ -15,6 +15,7 @@ mod project;
 mod recipe;
 mod remote;
 mod resolve;
+mod slurm;
 mod source;
 mod spec;
 mod store;

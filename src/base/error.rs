@@ -7,7 +7,7 @@ use super::{suggest, text::Place};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The kind of a failure. Its number is the exit code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Kind {
     Other = 1,
     Usage = 2,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// What a compile job is taken to need when its recipe does not say.
-const USUAL_JOB_MEMORY: u64 = 1 << 30;
+pub const USUAL_JOB_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {

@@ -12,6 +12,14 @@ use crate::{
     ui::packages,
 };
 
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    specs: Specs,
+    #[command(flatten)]
+    slurm: super::slurm::Flag,
+}
+
 pub fn resolve(session: &Session, specs: &Specs) -> Result<()> {
     let selection = selection::select(session, &specs.specs)?;
     selection.save_lock(session)?;
@@ -28,11 +36,11 @@ pub fn resolve(session: &Session, specs: &Specs) -> Result<()> {
     session.ui.print(trees.collect::<Vec<_>>().join("\n"))
 }
 
-pub fn install(session: &Session, specs: &Specs) -> Result<()> {
+pub fn install(session: &Session, Arguments { specs, slurm }: &Arguments) -> Result<()> {
     let started = Instant::now();
     let selection = selection::select(session, &specs.specs)?;
     selection.check_variables(session)?;
-    let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    let installed = slurm.installer(session, &selection, specs)?.install(&selection.plans())?;
     super::summary::write(session, &installed.outcomes, started.elapsed())?;
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     if session.options.json {

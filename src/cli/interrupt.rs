@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     base::error::{Kind, Result},
-    process,
+    process, slurm,
     ui::Ui,
 };
 
@@ -35,6 +35,7 @@ pub fn watch(ui: &Arc<Ui>) -> Result<()> {
             }
         });
         INTERRUPTED.store(true, Ordering::SeqCst);
+        slurm::cancel_all(&*ui);
         ui.interrupted();
         process::stop_all(Duration::from_secs(1));
         std::process::exit(Kind::Interrupted as i32);

@@ -19,6 +19,7 @@ mod remotes;
 mod schema;
 mod selection;
 mod session;
+mod slurm;
 mod summary;
 
 use std::{process::ExitCode, sync::Arc};
@@ -47,7 +48,7 @@ struct Arguments {
 enum Command {
     /// Resolve, restore or build, and show the prefixes
     #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
-    Install(Specs),
+    Install(install::Arguments),
     /// Show the graph with its commits and hashes; build nothing
     #[command(visible_alias = "spec", after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master")]
     Resolve(Specs),
@@ -114,6 +115,9 @@ enum Command {
     /// The local cache and its remotes
     #[command(subcommand, after_help = "Example:\n  stack cache dir")]
     Cache(cache::Command),
+    /// What a job of `--slurm` runs
+    #[command(hide = true)]
+    SlurmJob(Specs),
 }
 
 pub fn main() -> ExitCode {
@@ -137,7 +141,7 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, session: &Session) -> Result<()> {
     match command {
-        Command::Install(specs) => install::install(session, &specs),
+        Command::Install(arguments) => install::install(session, &arguments),
         Command::Resolve(specs) => install::resolve(session, &specs),
         Command::Prefix(specs) => installed::prefix(session, &specs),
         Command::Run(arguments) => handoff::run(session, &arguments),
@@ -160,5 +164,6 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
         Command::Export(command) => export::run(session, &command),
         Command::Cache(command) => cache::run(session, &command),
+        Command::SlurmJob(specs) => slurm::job(session, &specs),
     }
 }

@@ -52,6 +52,9 @@ pub struct Options {
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// For a Slurm job: the commit that its package had when the job was submitted
+    #[arg(long, global = true, hide = true, value_name = "NAME=COMMIT")]
+    pub planned_commit: Vec<String>,
     #[command(flatten)]
     pub remotes: super::remotes::RemoteFlags,
 }

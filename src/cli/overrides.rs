@@ -8,7 +8,7 @@ use crate::{
     project::url_or_path,
     recipe::Catalog,
     resolve::Question,
-    source::{Origin, Reference},
+    source::{Origin, Pin, Reference},
     spec::{Name, Version},
 };
 
@@ -76,6 +76,16 @@ impl Overrides {
         }
         Ok(())
     }
+}
+
+/// A branch may move, and the lock with it, while a Slurm job waits in its queue.
+pub fn as_planned(session: &Session, mut pins: BTreeMap<Name, Pin>) -> Result<BTreeMap<Name, Pin>> {
+    for (name, planned) in session.options.planned_commit.iter().filter_map(|flag| flag.split_once('=')) {
+        if let Some(Pin::Commit { commit, .. }) = pins.get_mut(name) {
+            *commit = planned.parse()?;
+        }
+    }
+    Ok(pins)
 }
 
 fn external(flag: &str) -> Result<(Name, Option<String>)> {

@@ -59,22 +59,26 @@ impl Project {
 
     /// The lanes that the command is about.
     pub fn lanes(&self, session: &Session) -> Result<Vec<Name>> {
+        let named = if session.options.all_lanes { Vec::new() } else { vec![named_lane(session)?] };
+        self.lanes_among(&named)
+    }
+
+    /// The `named` lanes, each of which must name a package; or with none, all that do.
+    pub fn lanes_among(&self, named: &[Name]) -> Result<Vec<Name>> {
         let filled = self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
         let filled: Vec<Name> = filled.map(|(name, _)| name.clone()).collect();
         let file = self.manifest.folder.manifest();
         if filled.is_empty() {
             return Err(Error::usage(format!("{} names no package", file.display())).help("`stack add SPEC` adds one"));
         }
-        if session.options.all_lanes {
-            return Ok(filled);
+        for lane in named {
+            if self.manifest.lane(lane)?.request.roots.is_empty() {
+                let names = filled.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
+                return Err(Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
+                    .help(format!("choose one with `--lane NAME`: {names}")));
+            }
         }
-        let lane = named_lane(session)?;
-        if self.manifest.lane(&lane)?.request.roots.is_empty() {
-            let names = filled.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
-            return Err(Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
-                .help(format!("choose one with `--lane NAME`: {names}")));
-        }
-        Ok(vec![lane])
+        Ok(if named.is_empty() { filled } else { named.to_vec() })
     }
 
     /// Makes the lock fit the manifest, in memory. If `needed` names lanes, a fault in another that is locked is a warning.

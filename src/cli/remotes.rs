@@ -20,7 +20,7 @@ pub struct RemoteFlags {
     pub remote: Vec<String>,
     /// With no trusted key, restore from network remotes all the same
     #[arg(long, global = true)]
-    allow_unsigned: bool,
+    pub allow_unsigned: bool,
     /// Trust the project's `trusted-keys` for this run, without the question
     #[arg(long, global = true)]
     accept_keys: bool,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use super::{
     Session,
-    overrides::Overrides,
+    overrides::{Overrides, as_planned},
     project::{self, Project},
 };
 use crate::{
@@ -103,7 +103,7 @@ pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
     of_request(session, Request::from_arguments(specs)?, Freshness::Usual)
 }
 
-fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Selection> {
+pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Selection> {
     let (overrides, locker) = (Overrides::new(session)?, project.locker(session));
     let plan = |name: &Name| {
         let lane = project.manifest.lane(name)?;
@@ -122,7 +122,7 @@ fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<S
         externals.extend(overrides.prefixes(session));
         let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
         let pins = locker.pins(&graph, lane, &project.lock, &overrides.origins())?;
-        Plan::new(&graph, survey, &pins, &lane.additions, &session.store)
+        Plan::new(&graph, survey, &as_planned(session, pins)?, &lane.additions, &session.store)
     };
     let in_lane =
         |name: &Name, error: Error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error };
@@ -144,7 +144,8 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     let origins = plan::origins(&graph, &overrides.origins())?;
     let pins =
         parallel::try_map(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
-    let plan = Plan::new(&graph, survey, &pins.into_iter().collect(), &BTreeMap::new(), &session.store)?;
+    let plan =
+        Plan::new(&graph, survey, &as_planned(session, pins.into_iter().collect())?, &BTreeMap::new(), &session.store)?;
     Ok(Selection { plans: vec![plan], sources, project: None, lanes: Vec::new() })
 }
 

@@ -97,6 +97,7 @@ impl Session {
             remotes: Arc::new(move || opener.open(Purpose::Restore)),
             temporary: self.environ.absolute(self.environ.get("TMPDIR").unwrap_or("/tmp")),
             compiler_caches: named.chain(user_cache).collect(),
+            cluster: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Hands an installed graph to what uses it: CMake, shells and CI steps.
 
 mod cmake;
+pub mod pipeline;
 mod presets;
 mod sbom;
 mod shell;

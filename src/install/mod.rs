@@ -1,5 +1,6 @@
 //! Brings the packages of one or more plans into the store: each is present, restored or built.
 
+mod cluster;
 mod outcome;
 mod prepare;
 mod rounds;
@@ -9,6 +10,7 @@ mod warm;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
+pub use cluster::{Cluster, Message, Order, Placement};
 pub use outcome::{Outcome, Status};
 
 use crate::{
@@ -38,6 +40,8 @@ pub struct Installer {
     pub temporary: PathBuf,
     /// Folders of compiler caches, which builds may write.
     pub compiler_caches: Vec<PathBuf>,
+    /// If set, builds are Slurm jobs.
+    pub cluster: Option<Arc<Cluster>>,
 }
 
 pub struct Installed {

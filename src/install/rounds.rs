@@ -64,9 +64,13 @@ impl Installer {
             if self.cache_only {
                 return Ok(Some(refusal(outcomes, &builds)));
             }
-            self.check_tools(builds.iter().map(|index| &*outcomes[*index].package))?;
             let before = missing(outcomes);
-            schedule::run(self, outcomes, &builds, arrived)?;
+            if let Some(cluster) = &self.cluster {
+                cluster.run(self, outcomes, &builds, arrived)?;
+            } else {
+                self.check_tools(builds.iter().map(|index| &*outcomes[*index].package))?;
+                schedule::run(self, outcomes, &builds, arrived)?;
+            }
             // Only a restore that waited for these builds makes another round worthwhile.
             if missing(outcomes) == before || supplies.iter().all(Supply::is_build) {
                 break;

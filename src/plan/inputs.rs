@@ -87,6 +87,7 @@ pub(super) fn of_build(
         subdir,
         proofs,
         memory_per_job: _,
+        cpus: _,
         may_name_build_dir,
     } = build;
     let mut list = List::default();

@@ -11,12 +11,12 @@ mod settle;
 mod survey;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 pub use difference::nearest_change;
-pub use package::{Build, Dependency, Exports, Form, Package, Proof, closure};
+pub use package::{Build, Dependency, Exports, Form, Package, Proof, awaited, closure};
 pub use pins::origins;
 pub use placeholder::Places;
 pub use rules::{Applied, applications, fits, possible_submodules};
@@ -29,7 +29,7 @@ use crate::{
     resolve::Graph,
     source::Pin,
     spec::{Name, Settings},
-    store::Store,
+    store::{Key, Store},
     toolchain::{Target, Toolchain},
 };
 
@@ -69,6 +69,18 @@ impl Plan {
         let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
         let Survey { toolchain, settings, target, .. } = survey;
         Ok(Self { packages, roots, providers: graph.providers.clone(), toolchain, settings, target })
+    }
+
+    /// Makes the packages that `is_root` picks the roots, and drops all that is not below them.
+    pub fn narrow(&mut self, is_root: impl Fn(&Key) -> bool) {
+        self.roots = self.packages.iter().filter(|package| is_root(&package.key)).cloned().collect();
+        let mut kept: HashSet<Key> = self.roots.iter().map(|root| root.key.clone()).collect();
+        for package in self.packages.iter().rev() {
+            if kept.contains(&package.key) {
+                kept.extend(package.depends.iter().map(|dependency| dependency.package.key.clone()));
+            }
+        }
+        self.packages.retain(|package| kept.contains(&package.key));
     }
 
     /// What the user's project uses: the roots and all that they need at run time, dependents first.

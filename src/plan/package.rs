@@ -77,6 +77,7 @@ pub struct Build {
     pub subdir: Option<String>,
     pub proofs: Vec<Proof>,
     pub memory_per_job: Option<u64>,
+    pub cpus: Option<usize>,
     pub may_name_build_dir: Vec<String>,
 }
 
@@ -121,6 +122,19 @@ impl Package {
     pub fn below(&self) -> Vec<&Arc<Self>> {
         closure(self.depends.iter().map(|dependency| &dependency.package))
     }
+}
+
+/// Of the packages that the build of `package` sees, those that `is_awaited` picks, without any that is below another.
+pub fn awaited(package: &Package, is_awaited: impl Fn(&Package) -> bool) -> Vec<&Arc<Package>> {
+    let (mut covered, mut nearest) = (HashSet::new(), Vec::new());
+    for below in package.below() {
+        let is_covered = covered.contains(&below.key.hash);
+        if is_covered || is_awaited(below) {
+            covered.extend(below.needs().map(|needed| &needed.key.hash));
+            nearest.extend((!is_covered).then_some(below));
+        }
+    }
+    nearest
 }
 
 /// `tops` and all that they need at run time, each before what it needs.

@@ -131,6 +131,7 @@ pub struct Applied {
     pub proofs: Vec<Proof>,
     pub exports: Exports,
     pub memory_per_job: Option<u64>,
+    pub cpus: Option<usize>,
     pub may_name_build_dir: Vec<String>,
 }
 
@@ -154,6 +155,7 @@ impl Applied {
         }
         self.add_submodules(instructions, context)?;
         self.memory_per_job = instructions.memory_per_job.or(self.memory_per_job);
+        self.cpus = instructions.cpus.or(self.cpus);
         self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
         self.add_proofs(instructions, context, promised_by)?;
         self.add_exports(instructions, context)

@@ -247,6 +247,7 @@ impl<'a> Settler<'a> {
             subdir: applied.subdir,
             proofs: applied.proofs,
             memory_per_job: applied.memory_per_job,
+            cpus: applied.cpus,
             may_name_build_dir: applied.may_name_build_dir,
         };
         let inputs = inputs::of_build(name, version, variants, &build, depends, survey)?;

@@ -51,6 +51,8 @@ pub struct ConfigFile {
     toolchains: Vec<String>,
     /// Take no file locks, for a cache on a file system that has none.
     no_locks: bool,
+    /// How `--slurm` submits the builds, where stack.toml does not say.
+    slurm: super::SlurmSettings,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,6 +69,7 @@ pub struct Config {
     pub compilers: Vec<PathBuf>,
     pub toolchains: Vec<PathBuf>,
     pub no_locks: bool,
+    pub slurm: super::SlurmSettings,
 }
 
 impl Config {
@@ -95,6 +98,7 @@ impl Config {
             compilers: file.compilers.iter().map(path).collect(),
             toolchains: file.toolchains.iter().map(path).collect(),
             no_locks: file.no_locks,
+            slurm: file.slurm,
         })
     }
 }

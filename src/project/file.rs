@@ -58,6 +58,10 @@ tables_with_lane_keys! {
         cmake: BTreeMap<Word, Located<Scalar>>,
         /// Variables for `stack env`, `stack run` and `stack shell`.
         env: BTreeMap<Word, Located<Scalar>>,
+        /// How `--slurm` submits the builds.
+        slurm: super::SlurmSettings,
+        /// Where the pipelines of `stack export` run the builds.
+        ci: super::CiSettings,
     }
     {
         /// The version of this file's format.

@@ -33,6 +33,8 @@ pub struct Lane {
     pub providers: BTreeMap<Name, Vec<Name>>,
     pub cmake: BTreeMap<String, Template>,
     pub env: BTreeMap<String, Template>,
+    pub slurm: super::SlurmSettings,
+    pub ci: super::CiSettings,
     /// The keys that must name a recipe.
     pub mentions: Vec<(Name, Place)>,
 }
@@ -89,6 +91,8 @@ impl Lane {
             providers: file::by_name(table.providers, text, |_, providers| Ok(providers.into_list()))?,
             cmake: Template::variables(&file::as_words(table.cmake, ["OFF", "ON"]), text)?,
             env: Template::variables(&file::as_words(table.env, ["0", "1"]), text)?,
+            slurm: table.slurm,
+            ci: table.ci,
         };
         match lane.sources.iter().find(|(name, _)| lane.externals.contains_key(*name)) {
             Some((name, source)) => {
@@ -128,6 +132,8 @@ impl Lane {
         self.providers.extend(other.providers);
         self.cmake.extend(other.cmake);
         self.env.extend(other.env);
+        self.slurm.overlay(other.slurm);
+        self.ci.overlay(other.ci);
         self.mentions.extend(other.mentions);
         self
     }

@@ -7,6 +7,7 @@ mod folder;
 mod lane;
 mod lock;
 mod manifest;
+mod schedulers;
 
 pub use config::{Config, ConfigFile};
 pub use file::ManifestFile;
@@ -14,6 +15,7 @@ pub use folder::Folder;
 pub use lane::{External, GitRef, Lane, Location};
 pub use lock::{Lock, Locked, LockedLane, LockedSource, Mending};
 pub use manifest::Manifest;
+pub use schedulers::{CiSettings, SlurmSettings};
 
 /// The lane that is taken when none is named.
 pub const DEFAULT_LANE: &str = "default";

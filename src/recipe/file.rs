@@ -72,6 +72,8 @@ tables_with_rule_keys! {
         exports: Option<ExportsTable>,
         /// What one compile job may need, such as "2GiB".
         memory_per_job: Option<Word>,
+        /// How many CPUs its build keeps busy, which is what its Slurm job asks for.
+        cpus: Option<std::num::NonZeroUsize>,
         /// Installed CMake and pkg-config files in which the build directory's path does no harm.
         may_name_build_dir: Vec<Word>,
     }

@@ -122,6 +122,7 @@ pub struct Instructions {
     pub exported_env: BTreeMap<String, Template>,
     pub exported_cmake: BTreeMap<String, Template>,
     pub memory_per_job: Option<u64>,
+    pub cpus: Option<usize>,
     pub may_name_build_dir: Vec<String>,
 }
 
@@ -176,6 +177,7 @@ impl Instructions {
             exported_env: Template::variables(&exports.env, text)?,
             exported_cmake: Template::variables(&exports.cmake, text)?,
             memory_per_job: keys.memory_per_job.as_ref().map(size).transpose()?,
+            cpus: keys.cpus.map(usize::from),
             may_name_build_dir: keys.may_name_build_dir.into_iter().map(|word| word.value).collect(),
         })
     }

@@ -94,6 +94,13 @@ impl Remotes {
         is_there
     }
 
+    /// Fails if the remote that is written to was found dead, which [`Self::has`] takes for an empty one.
+    pub fn check_alive(&self) -> Result<()> {
+        let connection = self.writable()?;
+        let dead = |why| Error::other(format!("cannot ask the remote {}: {why}", connection.address));
+        connection.write_fault().map_or(Ok(()), |why| Err(dead(why)))
+    }
+
     fn reason_to_withhold(&self, entry: &Entry) -> Option<String> {
         if entry.from_working_tree {
             return Some("it, or a package below it, was built from a working tree".to_owned());

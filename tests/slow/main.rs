@@ -7,4 +7,7 @@ mod support;
 mod communication;
 mod libraries;
 mod projects;
+mod requests;
+mod slurm;
+mod slurm_lanes;
 mod soak;

@@ -3,12 +3,14 @@
 #![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
 
 pub mod background;
+pub mod ci;
 pub mod examples;
 pub mod real;
 pub mod remotes;
 mod run;
 pub mod servers;
 mod site;
+pub mod slurm;
 
 pub use run::{Run, bare, conda, not_run, run, wait_until};
 pub use site::{PATH, Repo, STACK, Site, read, source, write};

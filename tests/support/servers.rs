@@ -257,7 +257,7 @@ fn output(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-fn free_ports<const N: usize>() -> [u16; N] {
+pub fn free_ports<const N: usize>() -> [u16; N] {
     [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|listener| listener.local_addr().unwrap().port())
 }
 

@@ -5,14 +5,17 @@ use std::time::Instant;
 use clap::Args;
 
 use crate::{
-    base::error::{Error, Result},
+    base::error::{Error, Kind, Result},
     cli::{
         Session, Specs, install,
         remotes::{Opener, Purpose},
-        selection, summary,
+        selection, slurm, summary,
     },
     install::Installed,
+    plan::Plan,
     remote::Pushed,
+    spec::Name,
+    store::Key,
     ui::packages,
 };
 
@@ -23,6 +26,17 @@ pub struct Arguments {
     /// Also push prefixes that link host libraries which no recipe declares
     #[arg(long)]
     allow_undeclared: bool,
+}
+
+#[derive(Args)]
+pub struct WarmArguments {
+    #[command(flatten)]
+    shared: Arguments,
+    /// Warm this package of the graph and what it needs; with a hash, or the start of one, fail if it has another
+    #[arg(long, value_name = "NAME[/HASH]")]
+    only: Option<String>,
+    #[command(flatten)]
+    slurm: slurm::Flag,
 }
 
 pub fn push(session: &Session, arguments: &Arguments) -> Result<()> {
@@ -38,12 +52,38 @@ pub fn push(session: &Session, arguments: &Arguments) -> Result<()> {
     finish(session, &installed, started)
 }
 
-pub fn warm(session: &Session, arguments: &Arguments) -> Result<()> {
+pub fn warm(session: &Session, WarmArguments { shared: arguments, only, slurm }: &WarmArguments) -> Result<()> {
     let started = Instant::now();
     let remotes = Opener::new(session).open(Purpose::Warm { allow_undeclared: arguments.allow_undeclared })?;
-    let selection = selection::select(session, &arguments.specs.specs)?;
-    finish(session, &session.installer(&selection.sources).warm(&remotes, &selection.plans())?, started)?;
+    let mut selection = selection::select(session, &arguments.specs.specs)?;
+    if let Some(only) = only {
+        narrow(&mut selection.plans, only)?;
+    }
+    let installer = slurm.installer(session, &selection, &arguments.specs)?;
+    finish(session, &installer.warm(&remotes, &selection.plans())?, started)?;
     selection.save_lock(session)
+}
+
+/// Leaves of each plan the package that `--only` names, and what is below it.
+fn narrow(plans: &mut [Plan], only: &str) -> Result<()> {
+    let (name, hash) = only.split_once('/').unwrap_or((only, ""));
+    let (name, hash): (Name, _) = (name.parse()?, hash.trim().to_ascii_lowercase());
+    let keys = || plans.iter().flat_map(|plan| &plan.packages).map(|package| &package.key);
+    let Some(named) = keys().find(|key| key.name == name) else {
+        return Err(Error::usage(format!("`--only` names `{name}`, which is not in the graph"))
+            .suggest(name.as_str(), keys().map(|key| &key.name))
+            .help("`stack resolve` shows the graph"));
+    };
+    let fits = |key: &Key| key.name == name && key.hash.as_str().starts_with(&hash);
+    if !keys().any(fits) {
+        return Err(Error::new(Kind::NoSolution, format!("{name} has the hash {} here, and not {hash}", named.hash))
+            .help(
+                "plan the work on the same system and with the same compilers as build it, from a committed stack.lock",
+            )
+            .help("in a pipeline, give the lane's image by its digest, and run all jobs again"));
+    }
+    plans.iter_mut().for_each(|plan| plan.narrow(fits));
+    Ok(())
 }
 
 fn finish(session: &Session, installed: &Installed, started: Instant) -> Result<()> {

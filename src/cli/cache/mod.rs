@@ -27,7 +27,7 @@ pub enum Command {
     Push(fill::Arguments),
     /// Build what the first remote lacks, and push each prefix as soon as it is done
     #[command(after_help = "Example:\n  stack cache warm --all-lanes --remote s3://builds/stack")]
-    Warm(fill::Arguments),
+    Warm(fill::WarmArguments),
     /// Make a pair of keys for signing what is pushed
     #[command(after_help = "Example:\n  stack cache keygen ci.key")]
     Keygen(keygen::Arguments),

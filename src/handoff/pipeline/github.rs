@@ -1,0 +1,185 @@
+//! A GitHub workflow. Its file holds only the hosts and the number of stages; its job `plan` fills each stage's matrix.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    Group, Host, Invocation, Job, Matrix, lanes_flag,
+    text::{yaml, yaml_block, yaml_list},
+};
+use crate::{
+    base::{
+        digest::Digest,
+        error::{Error, Result},
+    },
+    spec::Name,
+};
+
+/// GitHub's limits: the jobs of one matrix, one job's outputs as UTF-16, and a workflow's file.
+const MATRIX_JOBS: usize = 256;
+const OUTPUT_BYTES: usize = 1_000_000;
+const WORKFLOW_BYTES: usize = 500_000;
+
+const USUAL_RUNNER: &str = "ubuntu-24.04";
+const CHECKOUT: &str = "      - uses: actions/checkout@v4\n";
+/// One that the repository lacks is empty, which `stack` takes as not set.
+const SECRETS: [&str; 4] = ["STACK_SIGNING_KEY", "STACK_REMOTE_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
+const VARIABLES: [&str; 4] = ["STACK_REMOTE", "STACK_TRUSTED_KEYS", "AWS_REGION", "AWS_ENDPOINT_URL"];
+const EXPORT_AGAIN: &str = "run `stack export github` again, and commit the workflow";
+
+pub struct Workflow<'a> {
+    /// The first one's host joins the plans.
+    pub groups: &'a [Group],
+    /// The lanes that the user named. With none, a lane that is added later is noticed.
+    pub named: &'a [Name],
+    pub secrets: &'a [String],
+    pub invocation: &'a Invocation,
+}
+
+impl Workflow<'_> {
+    /// Changes when the file must be written again.
+    fn layout(&self) -> String {
+        Digest::of(json!([self.groups, self.secrets]).to_string()).short().to_owned()
+    }
+
+    pub fn file(&self, stages: usize) -> Result<String> {
+        let mut text = "# Written by `stack export github`. It builds what the remote lacks, and pushes it.\n\
+            name: Fill the stack cache\n\non:\n  push:\n  workflow_dispatch:\n\npermissions:\n  contents: read\n\n\
+            concurrency: stack-${{ github.ref }}\n\njobs:\n"
+            .to_owned();
+        let others: Vec<String> = (2..=self.groups.len()).map(|number| format!("plan-{number}")).collect();
+        let mut received = Vec::new();
+        let mut arguments = format!("{} --stages={stages} --layout={}", lanes_flag(self.named), self.layout());
+        for (id, group) in others.iter().zip(&self.groups[1..]) {
+            let command = self.invocation.line("export matrix", &lanes_flag(&group.lanes));
+            // No line of JSON is a bare word, so none ends an output or a here-document early.
+            let command = format!("{{\n  echo 'matrix<<END'\n  {command}\n  echo END\n}} >>\"$GITHUB_OUTPUT\"");
+            text += &self.planner(id, &group.host, &[], &["matrix".to_owned()], &[], &command);
+            received
+                .push(format!("cat >\"$RUNNER_TEMP/{id}.json\" <<'END'\n${{{{ needs.{id}.outputs.matrix }}}}\nEND"));
+            arguments += &format!(" --with=\"$RUNNER_TEMP/{id}.json\"");
+        }
+        let ids: Vec<String> = (1..=stages).map(stage_id).collect();
+        let command = self.invocation.line("export github", &arguments) + " >>\"$GITHUB_OUTPUT\"";
+        text += &self.planner("plan", &self.groups[0].host, &others, &ids, &received, &command);
+        for (index, id) in ids.iter().enumerate() {
+            // Only the last stages can be empty, so a skipped one leaves nothing out. GitHub refuses an empty matrix.
+            let needs = yaml_list(["plan"].into_iter().chain(index.checked_sub(1).map(|before| ids[before].as_str())));
+            text += &format!(
+                "  {id}:\n    needs: {needs}\n    if: needs.plan.outputs.{id} != '[]'\n    strategy:\n      fail-fast: false\n      \
+                matrix:\n        include: ${{{{ fromJSON(needs.plan.outputs.{id}) }}}}\n    name: ${{{{ matrix.name }}}}\n    \
+                runs-on: ${{{{ matrix.runner }}}}\n    container: ${{{{ matrix.image }}}}\n    steps:\n{CHECKOUT}      \
+                - name: Build and push\n{}          STACK_JOB: ${{{{ matrix.script }}}}\n        run: eval \"$STACK_JOB\"\n\n",
+                self.env()
+            );
+        }
+        text.pop();
+        if text.len() > WORKFLOW_BYTES {
+            return Err(Error::usage("the workflow would be larger than GitHub's limit of 500 KB")
+                .help("write one for each few lanes, with `--lanes A,B`"));
+        }
+        Ok(text)
+    }
+
+    /// `received` are commands that hold GitHub's expressions; `command` stays text.
+    fn planner(
+        &self,
+        id: &str,
+        host: &Host,
+        needs: &[String],
+        outputs: &[String],
+        received: &[String],
+        command: &str,
+    ) -> String {
+        let mut text = format!("  {id}:\n");
+        if !needs.is_empty() {
+            text += &format!("    needs: {}\n", yaml_list(needs));
+        }
+        text += &format!("    runs-on: {}\n", yaml_list(runner(host).iter().map(|label| literal(label))));
+        text.extend(host.image.iter().map(|image| format!("    container: {}\n", yaml(&literal(image)))));
+        text += "    outputs:\n";
+        text.extend(outputs.iter().map(|name| format!("      {name}: ${{{{ steps.plan.outputs.{name} }}}}\n")));
+        let own = host.script(&self.invocation.directory, [command.to_owned()]);
+        let script =
+            received.iter().cloned().chain(own.iter().map(|line| literal(line))).collect::<Vec<_>>().join("\n");
+        let script = yaml_block(&script, "          ");
+        format!(
+            "{text}    steps:\n{CHECKOUT}      - id: plan\n        name: Ask the remote what it lacks\n{}        run: {script}\n\n",
+            self.env()
+        )
+    }
+
+    fn env(&self) -> String {
+        let secrets = SECRETS.into_iter().chain(self.secrets.iter().map(String::as_str)).map(|name| (name, "secrets"));
+        let origins: BTreeMap<&str, &str> = VARIABLES.into_iter().map(|name| (name, "vars")).chain(secrets).collect();
+        let lines =
+            origins.iter().map(|(name, origin)| format!("          {}: ${{{{ {origin}.{name} }}}}\n", yaml(name)));
+        "        env:\n".to_owned() + &lines.collect::<String>()
+    }
+
+    /// `layout` is what the running workflow was written for.
+    pub fn check_layout(&self, layout: &str) -> Result<()> {
+        if layout == self.layout() {
+            return Ok(());
+        }
+        Err(Error::usage("the lanes of stack.toml, or their `[ci]`, have changed since this workflow was written")
+            .help(EXPORT_AGAIN))
+    }
+
+    /// The lines for `GITHUB_OUTPUT`, in a workflow that has `stages`.
+    pub fn outputs(&self, matrix: &Matrix, stages: usize) -> Result<String> {
+        if matrix.stages.len() > stages {
+            let message = format!("the work needs {} stages, and this workflow has {stages}", matrix.stages.len());
+            return Err(Error::usage(message).help(EXPORT_AGAIN));
+        }
+        let mut text = String::new();
+        for index in 0..stages {
+            let entries = matrix.stages.get(index).map(|jobs| self.entries(jobs)).transpose()?.unwrap_or_default();
+            text += &format!("{}={}\n", stage_id(index + 1), Value::from(entries));
+        }
+        if 2 * text.encode_utf16().count() > OUTPUT_BYTES {
+            return Err(Error::other("the list of jobs is larger than GitHub's limit of 1 MB for a job's outputs")
+                .help("write a workflow for each few lanes, with `--lanes A,B`"));
+        }
+        Ok(text)
+    }
+
+    /// Past the limit of a matrix, one entry builds several packages in turn.
+    fn entries(&self, jobs: &[Job]) -> Result<Vec<Value>> {
+        let mut by_host: Vec<Vec<&Job>> = Vec::new();
+        for job in jobs {
+            match by_host.iter_mut().find(|same| same[0].host == job.host) {
+                Some(same) => same.push(job),
+                None => by_host.push(vec![job]),
+            }
+        }
+        let fits = |size: &usize| by_host.iter().map(|same| same.len().div_ceil(*size)).sum::<usize>() <= MATRIX_JOBS;
+        let size = (1..=jobs.len()).find(fits).ok_or_else(|| {
+            Error::usage(format!("one stage needs more kinds of runner than the {MATRIX_JOBS} jobs of a matrix"))
+                .help("write a workflow for each few lanes, with `--lanes A,B`")
+        })?;
+        let entry = |batch: &[&Job]| {
+            let Job { key, host, .. } = batch[0];
+            let more = if batch.len() > 1 { format!(" and {} more", batch.len() - 1) } else { String::new() };
+            let script =
+                host.script(&self.invocation.directory, batch.iter().map(|job| job.command.clone())).join("\n");
+            let image = host.image.clone().unwrap_or_default();
+            json!({"name": key.folder() + &more, "runner": runner(host), "image": image, "script": script})
+        };
+        Ok(by_host.iter().flat_map(|same| same.chunks(size)).map(entry).collect())
+    }
+}
+
+fn stage_id(number: usize) -> String {
+    format!("stage-{number}")
+}
+
+fn runner(host: &Host) -> Vec<String> {
+    if host.runner.is_empty() { vec![USUAL_RUNNER.to_owned()] } else { host.runner.clone() }
+}
+
+/// GitHub reads expressions inside any quotes, and has no escape but an expression that gives the text.
+fn literal(text: &str) -> String {
+    text.replace("${{", "${{ '$' }}{{")
+}

@@ -1,0 +1,118 @@
+//! A job's events, as lines of JSON in its output, among whatever Slurm and the shell write there.
+
+use std::{
+    io::{Read, Seek, SeekFrom},
+    ops::Range,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{
+    error::{Error, Kind},
+    event::Event,
+    text::Text,
+};
+
+/// Lines that are not events, of which the last are kept.
+const OTHER_LINES: usize = 12;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Message {
+    Started { node: String },
+    Phase(String),
+    Percent(u8),
+    Waiting(String),
+    Warning(Trouble),
+    Failure(Trouble),
+    Built(Duration),
+}
+
+/// An [`Error`] on its way to another machine.
+#[derive(Serialize, Deserialize)]
+pub struct Trouble {
+    kind: Kind,
+    message: String,
+    /// A text's origin and content, and the span in it.
+    place: Option<(Option<String>, String, Range<usize>)>,
+    notes: Vec<String>,
+    helps: Vec<String>,
+}
+
+impl Message {
+    /// None for what the submitter does not show.
+    pub fn of(event: Event) -> Option<Self> {
+        Some(match event {
+            Event::Phase { phase, .. } if phase != "fetch" => Self::Phase(phase),
+            Event::Percent { percent, .. } => Self::Percent(percent),
+            Event::Status { verb: "Waiting", message } => Self::Waiting(message),
+            Event::Warning(warning) => Self::Warning((&warning).into()),
+            Event::Failure(error) => Self::Failure((&error).into()),
+            Event::Done { took, .. } => Self::Built(took),
+            _ => return None,
+        })
+    }
+
+    /// It starts with a line break, in case another writer left its line open.
+    pub fn to_line(&self) -> String {
+        format!("\n{}\n", serde_json::json!(self))
+    }
+}
+
+impl From<&Error> for Trouble {
+    fn from(error: &Error) -> Self {
+        let place = error.place.as_ref();
+        Self {
+            kind: error.kind,
+            message: error.message.clone(),
+            place: place.map(|place| (place.text.origin.clone(), place.text.content.clone(), place.span.clone())),
+            notes: error.notes.clone(),
+            helps: error.helps.clone(),
+        }
+    }
+}
+
+impl From<Trouble> for Error {
+    fn from(Trouble { kind, message, place, notes, helps }: Trouble) -> Self {
+        let error = helps.into_iter().fold(notes.into_iter().fold(Self::new(kind, message), Self::note), Self::help);
+        match place {
+            Some((origin, content, span)) => error.at(&Arc::new(Text { origin, content }).place(span)),
+            None => error,
+        }
+    }
+}
+
+/// Reads a job's output as it grows.
+pub struct Tail {
+    path: PathBuf,
+    offset: u64,
+    pub other_lines: Vec<String>,
+}
+
+impl Tail {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, offset: 0, other_lines: Vec::new() }
+    }
+
+    /// The file is opened anew each time, which is when NFS looks for what others have written.
+    pub fn news(&mut self) -> Vec<Message> {
+        let mut bytes = Vec::new();
+        // It is not there before the job starts.
+        let _ = std::fs::File::open(&self.path)
+            .and_then(|mut file| file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read_to_end(&mut bytes)));
+        bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1));
+        self.offset += bytes.len() as u64;
+        let mut messages = Vec::new();
+        for line in String::from_utf8_lossy(&bytes).lines().filter(|line| !line.trim().is_empty()) {
+            match serde_json::from_str(line) {
+                Ok(message) => messages.push(message),
+                Err(_) => self.other_lines.push(line.to_owned()),
+            }
+        }
+        self.other_lines.drain(..self.other_lines.len().saturating_sub(OTHER_LINES));
+        messages
+    }
+}
