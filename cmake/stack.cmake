@@ -53,16 +53,21 @@ function(_stack_install)
   foreach(name IN LISTS variables)
     list(APPEND environment "${name}=${_STACK_ENV_${name}}")
   endforeach()
-  execute_process(COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${STACK_EXECUTABLE}" install --lane "${lane}" ${STACK_ARGS}
-                  WORKING_DIRECTORY "${project}" OUTPUT_QUIET RESULT_VARIABLE status)
-  if(NOT status EQUAL 0)
-    message(FATAL_ERROR "`stack install` failed; its message is above.")
+  # `stack bisect` has installed another commit than the locked one.
+  set(written "$ENV{STACK_BISECT_TOOLCHAIN}")
+  if(NOT written)
+    set(written "${project}/.stack/${lane}/toolchain.cmake")
+    execute_process(COMMAND "${CMAKE_COMMAND}" -E env ${environment} "${STACK_EXECUTABLE}" install --lane "${lane}" ${STACK_ARGS}
+                    WORKING_DIRECTORY "${project}" OUTPUT_QUIET RESULT_VARIABLE status)
+    if(NOT status EQUAL 0)
+      message(FATAL_ERROR "`stack install` failed; its message is above.")
+    endif()
   endif()
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${project}/stack.toml" "${project}/stack.lock")
 
   # A build directory keeps the name of its first toolchain file, so the lane's is copied to a name that never changes.
   set(toolchain "${CMAKE_BINARY_DIR}/stack-toolchain.cmake")
-  configure_file("${project}/.stack/${lane}/toolchain.cmake" "${toolchain}" COPYONLY)
+  configure_file("${written}" "${toolchain}" COPYONLY)
   set(own "${CMAKE_TOOLCHAIN_FILE}")
   if(NOT DEFINED CMAKE_TOOLCHAIN_FILE)
     set(own "$ENV{CMAKE_TOOLCHAIN_FILE}")

@@ -6,6 +6,7 @@ mod authoring;
 mod base;
 mod build;
 mod cli;
+mod explain;
 mod handoff;
 mod install;
 mod locking;

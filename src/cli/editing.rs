@@ -44,6 +44,15 @@ pub struct Names {
     names: Vec<Name>,
 }
 
+#[derive(Args)]
+pub struct UpdateArguments {
+    #[command(flatten)]
+    names: Names,
+    /// Show what would move, the commits in between and what would be built; change nothing
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
 pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
     let folder = Folder::new(session.environ.working_dir.clone());
     let (exists, include) = (folder.manifest().symlink_metadata().is_ok(), folder.path().join("stack.cmake"));
@@ -168,22 +177,29 @@ fn change(
 }
 
 pub fn lock(session: &Session) -> Result<()> {
-    let (_held, mut project) = held_project(session, Mending::Conflicts)?;
+    let folder = folder_to_lock(session)?;
+    let _held = project::hold(session, &folder)?;
+    let mut project = Project::new(session, Manifest::load(folder, &session.environ)?, Mending::Conflicts)?;
     project.relock(session, Leeway::Needed, None)?;
     Folder::replace(project.lock_change().as_slice())?;
     report(session, &project, &project.moves(), false)
 }
 
-pub fn update(session: &Session, Names { names }: &Names) -> Result<()> {
+pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_run }: &UpdateArguments) -> Result<()> {
     if session.options.locked {
         return Err(Error::new(Kind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
     }
-    let (_held, mut project) =
-        held_project(session, if names.is_empty() { Mending::Anything } else { Mending::Conflicts })?;
+    let folder = folder_to_lock(session)?;
+    let _held = (!dry_run).then(|| project::hold(session, &folder)).transpose()?;
+    let mending = if names.is_empty() { Mending::Anything } else { Mending::Conflicts };
+    let mut project = Project::new(session, Manifest::load(folder, &session.environ)?, mending)?;
     project.relock(session, Leeway::Update(names.iter().cloned().collect()), None)?;
     let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::usage(format!("no lane of this project has `{name}`")).suggest(name.as_str(), known()));
+    }
+    if *dry_run {
+        return super::preview::show(session, &project);
     }
     let mut moves = project.moves();
     moves.iter_mut().for_each(|change| change.commits = project.locker(session).count_commits(change));
@@ -191,14 +207,12 @@ pub fn update(session: &Session, Names { names }: &Names) -> Result<()> {
     report(session, &project, &moves, true)
 }
 
-fn held_project(session: &Session, mending: Mending) -> Result<(crate::base::lock::Lock, Project)> {
+fn folder_to_lock(session: &Session) -> Result<Folder> {
     if !Overrides::new(session)?.is_empty() {
         return Err(Error::usage("`--source` and `--external` hold for one run, and never go into stack.lock")
             .help("`stack add` with the same flag writes it into stack.toml"));
     }
-    let folder = project::find(session)?;
-    let held = project::hold(session, &folder)?;
-    Ok((held, Project::new(session, Manifest::load(folder, &session.environ)?, mending)?))
+    project::find(session)
 }
 
 /// `as_result` puts the moves on stdout.

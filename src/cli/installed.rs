@@ -207,8 +207,7 @@ pub fn prefix(session: &Session, specs: &Specs) -> Result<()> {
         }
         ([only], planned) => {
             if let Some(Ok(package)) = planned {
-                let change = crate::plan::nearest_change(&package.inputs, [only.inputs.as_slice()].into_iter())
-                    .unwrap_or_default();
+                let change = crate::plan::change_in_brief(&only.inputs, &package.inputs).unwrap_or_default();
                 session.progress.warn(Error::other(format!(
                     "this is the only prefix that matches, and `stack install {}` would build another: {change}",
                     query.request

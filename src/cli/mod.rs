@@ -1,9 +1,12 @@
 //! The command line. Each command turns its arguments into calls of the stages, and hands the result to `ui`.
 
+mod bisect;
+mod blueprint;
 mod cache;
 mod doctor;
 mod editing;
 mod export;
+mod graph;
 mod handoff;
 mod info;
 mod install;
@@ -13,6 +16,7 @@ mod mirror;
 mod options;
 mod output;
 mod overrides;
+mod preview;
 mod project;
 mod recipe;
 mod remotes;
@@ -21,6 +25,7 @@ mod selection;
 mod session;
 mod slurm;
 mod summary;
+mod why;
 
 use std::{process::ExitCode, sync::Arc};
 
@@ -81,7 +86,7 @@ enum Command {
     Lock,
     /// Lock the newest versions and commits, of all packages or the named ones
     #[command(after_help = "Example:\n  stack update ucx")]
-    Update(editing::Names),
+    Update(editing::UpdateArguments),
     /// Copy every locked source of every lane, for a machine with no network
     #[command(after_help = "Example:\n  stack mirror sources")]
     Mirror(mirror::Arguments),
@@ -109,6 +114,19 @@ enum Command {
     /// The compilers on this machine
     #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
     Toolchain(doctor::ToolchainCommand),
+    /// Say why packages would be built again, or how two builds or two lanes differ
+    #[command(
+        after_help = "Example:\n  stack why ucc@master\n  stack why /3f9a /77c1\n  stack why --lanes default cuda"
+    )]
+    Why(why::Arguments),
+    /// Draw the graph: as a tree, for Graphviz or Mermaid, or as a web page
+    #[command(after_help = "Example:\n  stack graph -o graph.html")]
+    Graph(graph::Arguments),
+    /// Find the first upstream commit at which a command fails
+    #[command(
+        after_help = "Example:\n  stack bisect ucx -- ./run-tests\n  stack bisect ucx ucc --good v1.15.0 --bad master -- ucc_info -v"
+    )]
+    Bisect(bisect::Arguments),
     /// Write the graph in the format of another tool
     #[command(subcommand, after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]
     Export(export::Command),
@@ -152,7 +170,7 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Add(specs) => editing::add(session, &specs),
         Command::Remove(names) => editing::remove(session, &names),
         Command::Lock => editing::lock(session),
-        Command::Update(names) => editing::update(session, &names),
+        Command::Update(arguments) => editing::update(session, &arguments),
         Command::Mirror(arguments) => mirror::mirror(session, &arguments),
         Command::Schema(arguments) => schema::schema(session, &arguments),
         Command::List(specs) => installed::list(session, &specs),
@@ -162,6 +180,9 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Recipe(command) => recipe::run(session, &command),
         Command::Doctor => doctor::doctor(session),
         Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
+        Command::Why(arguments) => why::why(session, &arguments),
+        Command::Graph(arguments) => graph::graph(session, &arguments),
+        Command::Bisect(arguments) => bisect::bisect(session, &arguments),
         Command::Export(command) => export::run(session, &command),
         Command::Cache(command) => cache::run(session, &command),
         Command::SlurmJob(specs) => slurm::job(session, &specs),

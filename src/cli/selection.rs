@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use super::{
     Session,
+    blueprint::Blueprint,
     overrides::{Overrides, as_planned},
     project::{self, Project},
 };
@@ -24,6 +25,8 @@ use crate::{
 
 pub struct Selection {
     pub plans: Vec<Plan>,
+    /// What each plan was made from.
+    pub blueprints: Vec<Blueprint>,
     pub sources: Arc<Sources>,
     /// None for specs.
     pub project: Option<Project>,
@@ -46,20 +49,25 @@ impl Selection {
 
     /// What the user of one plan is told, once that is installed.
     pub fn handoff(&self, session: &Session, index: usize) -> Result<Handoff> {
-        self.with_lane(session, index, Handoff::new(&self.plans[index])?)
+        self.handoff_of(session, index, &self.plans[index])
     }
 
-    fn with_lane(&self, session: &Session, index: usize, handoff: Handoff) -> Result<Handoff> {
+    /// The same, with `plan` in the place of that one.
+    pub fn handoff_of(&self, session: &Session, index: usize, plan: &Plan) -> Result<Handoff> {
+        self.with_lane(session, index, plan, Handoff::new(plan)?)
+    }
+
+    fn with_lane(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
         let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
         let lane = &self.lanes[index];
-        let context =
-            self.plans[index].context().with("lane", lane).with("project", manifest.folder.path().to_string_lossy());
+        let context = plan.context().with("lane", lane).with("project", manifest.folder.path().to_string_lossy());
         handoff.with_lane(manifest.lane(lane)?, &context, &session.environ)
     }
 
     /// Finds a slip in `[cmake]` or `[env]` before the builds, and not after them.
     pub fn check_variables(&self, session: &Session) -> Result<()> {
-        (0..self.lanes.len()).try_for_each(|index| self.with_lane(session, index, Handoff::default()).map(drop))
+        let mut plans = self.plans.iter().enumerate();
+        plans.try_for_each(|(index, plan)| self.with_lane(session, index, plan, Handoff::default()).map(drop))
     }
 
     pub fn save_lock(&self, session: &Session) -> Result<()> {
@@ -103,31 +111,43 @@ pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
     of_request(session, Request::from_arguments(specs)?, Freshness::Usual)
 }
 
+/// These lanes of the project, whichever the flags name. The lock is brought up to date in memory.
+pub fn of_lanes(session: &Session, lanes: Vec<Name>) -> Result<Selection> {
+    let mut project = Project::load(session)?;
+    if session.options.locked || Overrides::new(session)?.is_empty() {
+        project.relock(session, Leeway::Needed, Some(&lanes))?;
+    }
+    of_project(session, project, lanes)
+}
+
 pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Selection> {
-    let (overrides, locker) = (Overrides::new(session)?, project.locker(session));
-    let plan = |name: &Name| {
-        let lane = project.manifest.lane(name)?;
-        let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
-        overrides.apply(session, &mut question, &catalog)?;
-        let graph = resolve(&question, &catalog, &*project.sources)?;
-        let mut externals = session.config.externals.clone();
-        for (name, external) in &lane.externals {
-            if graph.nodes.iter().any(|node| node.name() == name)
-                && !overrides.externals.contains_key(name)
-                && question.externals.contains(name)
-            {
-                externals.insert(name.clone(), external.prefix(project.manifest.folder.path(), &session.environ)?);
-            }
-        }
-        externals.extend(overrides.prefixes(session));
-        let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
-        let pins = locker.pins(&graph, lane, &project.lock, &overrides.origins())?;
-        Plan::new(&graph, survey, &as_planned(session, pins)?, &lane.additions, &session.store)
-    };
     let in_lane =
         |name: &Name, error: Error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error };
-    let plans = lanes.iter().map(|name| plan(name).map_err(|error| in_lane(name, error))).collect::<Result<_>>()?;
-    Ok(Selection { plans, sources: Arc::clone(&project.sources), project: Some(project), lanes })
+    let planned = lanes.iter().map(|name| plan_lane(session, &project, name).map_err(|error| in_lane(name, error)));
+    let (plans, blueprints) = planned.collect::<Result<_>>()?;
+    Ok(Selection { plans, blueprints, sources: Arc::clone(&project.sources), project: Some(project), lanes })
+}
+
+pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, Blueprint)> {
+    let (overrides, locker) = (Overrides::new(session)?, project.locker(session));
+    let lane = project.manifest.lane(name)?;
+    let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
+    overrides.apply(session, &mut question, &catalog)?;
+    let graph = resolve(&question, &catalog, &*project.sources)?;
+    let mut externals = session.config.externals.clone();
+    for (name, external) in &lane.externals {
+        if graph.nodes.iter().any(|node| node.name() == name)
+            && !overrides.externals.contains_key(name)
+            && question.externals.contains(name)
+        {
+            externals.insert(name.clone(), external.prefix(project.manifest.folder.path(), &session.environ)?);
+        }
+    }
+    externals.extend(overrides.prefixes(session));
+    let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
+    let pins = as_planned(session, locker.pins(&graph, lane, &project.lock, &overrides.origins())?)?;
+    let plan = Plan::new(&graph, survey, &pins, &lane.additions, &session.store)?;
+    Ok((plan, Blueprint { request: question.request, graph, externals, pins, additions: lane.additions.clone() }))
 }
 
 pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> Result<Selection> {
@@ -144,9 +164,10 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     let origins = plan::origins(&graph, &overrides.origins())?;
     let pins =
         parallel::try_map(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
-    let plan =
-        Plan::new(&graph, survey, &as_planned(session, pins.into_iter().collect())?, &BTreeMap::new(), &session.store)?;
-    Ok(Selection { plans: vec![plan], sources, project: None, lanes: Vec::new() })
+    let (pins, additions) = (as_planned(session, pins.into_iter().collect())?, BTreeMap::new());
+    let plan = Plan::new(&graph, survey, &pins, &additions, &session.store)?;
+    let blueprints = vec![Blueprint { request: question.request, graph, externals, pins, additions }];
+    Ok(Selection { plans: vec![plan], blueprints, sources, project: None, lanes: Vec::new() })
 }
 
 pub fn external_flags(session: &Session) -> Result<BTreeMap<Name, Option<PathBuf>>> {

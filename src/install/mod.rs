@@ -1,6 +1,7 @@
 //! Brings the packages of one or more plans into the store: each is present, restored or built.
 
 mod cluster;
+mod forecast;
 mod outcome;
 mod prepare;
 mod rounds;
@@ -11,6 +12,7 @@ mod warm;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use cluster::{Cluster, Message, Order, Placement};
+pub use forecast::{Action, Forecast, Prospect, total_time};
 pub use outcome::{Outcome, Status};
 
 use crate::{

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{Installer, Outcome, Status};
 use crate::{
     base::{error::Result, event::Event, parallel},
-    plan::{Package, nearest_change},
+    plan::{Package, change_in_brief, nearest},
     remote::{Hit, Miss, Remotes},
     store::{Broken, Entry},
 };
@@ -102,26 +102,38 @@ impl Installer {
 
     /// Why nothing that was built before serves. None if there is no remote and no earlier build.
     pub(super) fn reason_to_build(&self, remotes: &Remotes, package: &Package, miss: &Miss) -> Option<String> {
-        let (history, mut reasons) = (self.store.history(&package.key.name).unwrap_or_default(), miss.reasons.clone());
-        if miss.is_known {
-            return Some(reasons.join("; "));
-        }
-        let change = match history.iter().find(|entry| entry.key == package.key) {
-            Some(entry) if entry.root != self.store.root => {
-                Some(format!("the cache was moved from {}", entry.root.cache()))
+        let nearest = if miss.is_known { None } else { self.nearest_build(remotes, package) };
+        self.obstacle(package, miss, nearest.as_ref()).or_else(|| {
+            let mut reasons = miss.reasons.clone();
+            reasons.extend(nearest.and_then(|entry| change_in_brief(&entry.inputs, &package.inputs)));
+            if reasons.is_empty() && !remotes.is_empty() {
+                reasons.push("no remote has it".to_owned());
             }
-            Some(_) => Some("its prefix is gone".to_owned()),
-            None => {
-                let latest = remotes.latest(&package.key.name);
-                let others = latest.iter().chain(&history).filter(|entry| entry.key != package.key);
-                nearest_change(&package.inputs, others.map(|entry| entry.inputs.as_slice()))
-            }
-        };
-        reasons.extend(change);
-        if reasons.is_empty() && !remotes.is_empty() {
-            reasons.push("no remote has it".to_owned());
+            (!reasons.is_empty()).then(|| reasons.join("; "))
+        })
+    }
+
+    /// Why a build of this very hash does not serve, if there was one.
+    pub(super) fn obstacle(&self, package: &Package, miss: &Miss, nearest: Option<&Entry>) -> Option<String> {
+        let mut reasons = miss.reasons.clone();
+        if !miss.is_known {
+            let own = nearest.filter(|entry| entry.key == package.key)?;
+            reasons.push(match own.root == self.store.root {
+                true => "its prefix is gone".to_owned(),
+                false => format!("the cache was moved from {}", own.root.cache()),
+            });
         }
-        (!reasons.is_empty()).then(|| reasons.join("; "))
+        Some(reasons.join("; "))
+    }
+
+    /// Of the builds that are recorded here and the latest on each remote, the one that is most like `package`.
+    pub(super) fn nearest_build(&self, remotes: &Remotes, package: &Package) -> Option<Entry> {
+        let history = self.store.history(&package.key.name).unwrap_or_default();
+        if let Some(own) = history.iter().find(|entry| entry.key == package.key) {
+            return Some(own.clone());
+        }
+        let latest = remotes.latest(&package.key.name, &package.inputs);
+        nearest(&package.inputs, latest.iter().filter(|entry| entry.key != package.key).chain(&history)).cloned()
     }
 }
 

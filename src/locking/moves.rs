@@ -4,7 +4,9 @@ use std::{collections::BTreeSet, fmt};
 
 use super::Locker;
 use crate::{
+    base::error::Result,
     project::{Location, Lock, Locked, LockedSource},
+    source::{CommitId, Log},
     spec::Name,
 };
 
@@ -69,6 +71,17 @@ impl Move {
 impl Locker<'_> {
     /// The commits that a move adds, if the new one descends from the old.
     pub fn count_commits(&self, change: &Move) -> Option<usize> {
+        let (url, old, new) = self.range(change)?;
+        self.sources.commits_between(&change.package, &url, &old, &new)
+    }
+
+    /// What lies between the ends of a move from one commit to another.
+    pub fn log(&self, change: &Move) -> Option<Result<Log>> {
+        let (url, old, new) = self.range(change)?;
+        Some(self.sources.log(&change.package, &url, &old, &new))
+    }
+
+    fn range(&self, change: &Move) -> Option<(String, CommitId, CommitId)> {
         let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
         // The lock's URL is as it is written, and has no credentials.
         let forks =
@@ -81,8 +94,7 @@ impl Locker<'_> {
         let fork =
             forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.folder.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
-        (old != new)
-            .then(|| self.sources.commits_between(&change.package, fork.as_deref().unwrap_or(url), &old, &new))?
+        (old != new).then(|| (fork.unwrap_or_else(|| url.to_owned()), old, new))
     }
 }
 

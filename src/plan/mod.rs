@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
 };
 
-pub use difference::nearest_change;
+pub use difference::{Change, causes, change_in_brief, changes, nearest};
 pub use package::{Build, Dependency, Exports, Form, Package, Proof, awaited, closure};
 pub use pins::origins;
 pub use placeholder::Places;
@@ -28,7 +28,7 @@ use crate::{
     recipe::{Context, Instructions, Language},
     resolve::Graph,
     source::Pin,
-    spec::{Name, Settings},
+    spec::{Name, Settings, Spec},
     store::{Key, Store},
     toolchain::{Target, Toolchain},
 };
@@ -102,6 +102,15 @@ impl Plan {
         let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
         survey::context(self.toolchain.as_ref(), &self.settings, &self.target)
             .with("deps", settle::dependency_names(self.packages.iter(), &self.providers, shown))
+    }
+
+    /// What the recipe of `package` asks of its direct dependency `below`.
+    pub fn demands<'a>(&'a self, package: &'a Package, below: &'a Name) -> Vec<&'a Spec> {
+        let Package { recipe, key, variants, depends, .. } = package;
+        let subject = rules::Subject { recipe, version: &key.version, variants, depends, providers: &self.providers };
+        let rules = recipe.rules.iter().filter(|rule| subject.meets(rule));
+        let specs = rules.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
+        specs.filter(|spec| self.providers.get(&spec.name).unwrap_or(&spec.name) == below).collect()
     }
 
     /// The languages that the graph is compiled in.

@@ -74,7 +74,8 @@ impl<'a> Subject<'a> {
         }
     }
 
-    fn meets(&self, rule: &Rule) -> bool {
+    /// Whether the part of a condition that is about the graph holds.
+    pub fn meets(&self, rule: &Rule) -> bool {
         let has = |name: &Name, demand: &Demand| {
             let mut packages = self.depends.iter().map(|dependency| &dependency.package);
             packages.any(|package| match self.providers.get(name) {

@@ -42,15 +42,17 @@ impl Remotes {
         let slots: Vec<Slot> = files.keys().filter_map(|path| Slot::at(path)).collect();
         let records = parallel::map(&slots, |slot| self.record_in(slot)).into_iter().collect::<Result<Vec<_>>>()?;
         let (slots, pointers): (Vec<_>, Vec<_>) = slots.iter().zip(records).partition(|(slot, _)| slot.is_record());
-        let pointers: BTreeMap<_, _> =
-            pointers.into_iter().filter_map(|(slot, record)| Some((record?.archive.digest, slot.path()))).collect();
+        let mut pointers_to: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (slot, record) in pointers.into_iter().filter_map(|(slot, record)| Some((slot, record?))) {
+            pointers_to.entry(record.archive.digest).or_default().push(slot.path());
+        }
 
         let mut items = Vec::new();
         for (slot, record) in slots {
             let archive = record.as_ref().map(|record| &record.archive);
-            let pointer = archive.and_then(|archive| pointers.get(&archive.digest).cloned());
-            let paths = [Some(slot.path()), Some(slot.use_path()), pointer, archive.map(archive_path)];
-            let pile: Vec<Listed> = paths.iter().flatten().filter_map(|path| files.remove(path)).collect();
+            let pointers = archive.and_then(|archive| pointers_to.remove(&archive.digest)).unwrap_or_default();
+            let paths = [slot.path(), slot.use_path()].into_iter().chain(pointers).chain(archive.map(archive_path));
+            let pile: Vec<Listed> = paths.filter_map(|path| files.remove(&path)).collect();
             let entry = record.map(|record| record.entry);
             let name = entry.as_ref().map_or_else(|| slot.path(), |entry| entry.key.folder());
             let needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.folder()).collect();

@@ -73,13 +73,14 @@ impl Remotes {
             })
             .and_then(|()| connection.write(|backend| backend.write(&slot, &bytes, &record.archive)))
             .map_err(failed)?;
-        // Only explanations need it, and some servers let no file be replaced.
-        let _ = connection.write(|backend| {
-            let latest = Slot::latest(&key.name);
-            let old = backend.read(&latest).ok().flatten().map(|bytes| Signed::parse(&bytes));
-            let is_newer = matches!(old, Some(Err(Unreadable::Newer(_))));
-            Ok(!is_newer && backend.write(&latest, &bytes, &record.archive).is_ok())
-        });
+        // Only explanations need these, and some servers let no file be replaced.
+        for latest in Slot::pointers(&key.name, &record.entry.inputs) {
+            let _ = connection.write(|backend| {
+                let old = backend.read(&latest).ok().flatten().map(|bytes| Signed::parse(&bytes));
+                let is_newer = matches!(old, Some(Err(Unreadable::Newer(_))));
+                Ok(!is_newer && backend.write(&latest, &bytes, &record.archive).is_ok())
+            });
+        }
         Ok(Pushed::Sent(record.archive.size))
     }
 

@@ -9,12 +9,13 @@ use super::{
 };
 use crate::{
     base::{
+        digest::Digest,
         error::{Error, Result},
         files,
         lock::Lock,
     },
     spec::Name,
-    store::{Broken, Entry, Key},
+    store::{Broken, Entry, Input, Key},
 };
 
 const MEND: &str = "`stack cache push` on a machine that has the prefix mends it";
@@ -25,6 +26,12 @@ pub struct Hit {
     remote: usize,
     slot: Slot,
     record: Record,
+}
+
+impl Hit {
+    pub fn entry(&self) -> &Entry {
+        &self.record.entry
+    }
 }
 
 /// Why remotes did not serve a prefix. One that simply lacks it adds nothing.
@@ -165,18 +172,28 @@ impl Remotes {
         }
     }
 
-    /// What each remote was last given of a package, to explain a miss. Trouble is passed over.
-    pub fn latest(&self, name: &Name) -> Vec<Entry> {
-        let ask = |connection: &Connection| {
+    /// What each remote was last given of a package, and last of the kind that has `inputs`, to explain a miss.
+    pub fn latest(&self, name: &Name, inputs: &[Input]) -> Vec<Entry> {
+        let slots = Slot::pointers(name, inputs);
+        let entries = slots.iter().flat_map(|slot| self.entries_in(slot));
+        entries.filter(|entry| entry.key.name == *name).collect()
+    }
+
+    /// The record of a hash, to explain a miss.
+    pub fn entry(&self, hash: &Digest) -> Option<Entry> {
+        self.entries_in(&Slot::of(hash)).find(|entry| entry.key.hash == *hash)
+    }
+
+    /// What each remote has in a slot. Trouble is passed over.
+    fn entries_in(&self, slot: &Slot) -> impl Iterator<Item = Entry> {
+        self.connections.iter().filter_map(move |connection| {
             let (is_network, trust) = (connection.address.is_network(), &self.options.trust);
             if (self.options.offline && is_network) || trust.bars(is_network).is_some() {
                 return None;
             }
-            let signed = Signed::parse(&connection.read(|backend| backend.read(&Slot::latest(name))).ok()??).ok()?;
-            let passes = trust.refuses(&signed, is_network).is_none() && signed.record.entry.key.name == *name;
-            passes.then_some(signed.record.entry)
-        };
-        self.connections.iter().filter_map(ask).collect()
+            let signed = Signed::parse(&connection.read(|backend| backend.read(slot)).ok()??).ok()?;
+            trust.refuses(&signed, is_network).is_none().then_some(signed.record.entry)
+        })
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::Repository;
-
 use super::{CommitId, Reference, Sources, git::Held, remote::Remote, repository, unavailable};
 use crate::{
     base::{
@@ -13,8 +11,6 @@ use crate::{
     spec::Name,
 };
 
-/// How far back a server is asked for commits, only to count them.
-const COUNTED_COMMITS: usize = 250;
 const KEPT_REF: &str = "refs/heads/main";
 
 impl Sources {
@@ -51,7 +47,12 @@ impl Sources {
     }
 
     /// Gives `work` an empty repository, and removes what is left of it afterwards.
-    fn with_draft<T>(&self, key: &str, remote: &Remote, work: impl FnOnce(Held<'_>) -> Result<T>) -> Result<T> {
+    pub(super) fn with_draft<T>(
+        &self,
+        key: &str,
+        remote: &Remote,
+        work: impl FnOnce(Held<'_>) -> Result<T>,
+    ) -> Result<T> {
         let lock = self.lock(key, &remote.to_string())?;
         let path = self.path("drafts", key);
         let result = start_over(&path).and_then(|()| work(Held { path: &path, lock: &lock }));
@@ -114,24 +115,6 @@ impl Sources {
             }
         }
         Ok(None)
-    }
-
-    /// The number of commits that `new` adds to `old`. None if it does not descend from it, or that is costly to learn.
-    pub fn commits_between(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Option<usize> {
-        let remote = self.remote(name, url);
-        let count = |repository: &Repository| match repository.graph_ahead_behind(new.oid(), old.oid()) {
-            Ok((ahead, 0)) => Some(ahead),
-            _ => None,
-        };
-        if let Some(local) = remote.open().ok()? {
-            return count(&local);
-        }
-        self.check_reach(&remote, "the history").ok()?;
-        let counted = self.with_draft(&format!("{new}-history"), &remote, |draft| {
-            self.git_fetch(&remote, draft, &[&format!("--depth={COUNTED_COMMITS}")], &[new.as_str()])?;
-            Ok(Repository::open_bare(draft.path).ok().as_ref().and_then(count))
-        });
-        counted.ok()?
     }
 }
 

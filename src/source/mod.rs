@@ -5,14 +5,16 @@
 //! | `commits/COMMIT` | One commit without its history, as a bare repository. It never changes once it is there |
 //! | `archives/SHA256` | A downloaded archive whose digest was checked |
 //! | `refs/URL/REF` | What a ref was last seen to be |
-//! | `history/URL` | A whole repository, for short commit ids and servers that cannot send one commit |
+//! | `history/URL` | A whole repository, for bisections, short commit ids and servers that cannot send one commit |
 //! | `drafts/`, `locks/` | Transfers under way. A draft is renamed into place when it is whole |
 
 mod archive;
+mod bisection;
 mod commits;
 mod download;
 mod export;
 mod git;
+mod history;
 mod memory;
 mod mirror;
 mod origin;
@@ -28,6 +30,8 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 
+pub use bisection::{Bisection, End, Verdict};
+pub use history::{Commit, Log};
 pub use origin::{CommitId, Freshness, Origin, Pin, Reference};
 pub use selection::Submodules;
 pub use url::redact;

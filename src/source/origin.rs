@@ -122,6 +122,11 @@ impl CommitId {
         &self.0
     }
 
+    /// As people are shown it.
+    pub fn short(&self) -> &str {
+        &self.0[..10]
+    }
+
     pub(super) fn oid(&self) -> git2::Oid {
         self.0.parse().expect("40 hexadecimal digits are an object's id")
     }

@@ -12,7 +12,7 @@ use crate::{
     },
     recipe::Recipe,
     resolve::Tags,
-    spec::Version,
+    spec::{Name, Version},
 };
 
 /// Refs that an error lists.
@@ -45,6 +45,16 @@ impl Sources {
             self.remember(remote, &reference.described(), &seen);
         }
         Ok(seen.commit)
+    }
+
+    /// Whether a ref is one that moves, as a branch or a pull request does.
+    pub fn is_branch(&self, name: &Name, url: &str, reference: &Reference) -> bool {
+        if !matches!(reference, Reference::Any(_)) {
+            return !matches!(reference, Reference::Tag(_) | Reference::Commit(_));
+        }
+        let remote = self.remote(name, url);
+        self.commit_of(&remote, reference, Freshness::Remembered).is_ok()
+            && self.last_seen(&remote, reference).is_some_and(|seen| seen.is_expected_to_move())
     }
 
     /// A ref of unknown kind may have been seen under its kind, and the other way round.

@@ -104,7 +104,7 @@ impl fmt::Display for Request {
 fn misplaced_hash(place: &Place) -> Error {
     Error::usage("a hash names an installed prefix, and cannot stand here")
         .at(place)
-        .help("only `prefix`, `list`, `log` and `uninstall` take one")
+        .help("only `prefix`, `list`, `log`, `uninstall` and `why` take one")
 }
 
 impl Spec {

@@ -84,7 +84,7 @@ fn remark(outcome: &Outcome) -> Option<String> {
 }
 
 /// Character references serve XML and Markdown alike. XML has none for control characters.
-fn escape(text: &str, also: &str) -> String {
+pub(super) fn escape(text: &str, also: &str) -> String {
     let mut escaped = String::new();
     for letter in text.chars() {
         match letter {

@@ -2,6 +2,8 @@
 
 pub mod ci;
 mod diagnostic;
+pub mod explanation;
+pub mod graph;
 pub mod packages;
 mod progress;
 pub mod recipe;
@@ -116,6 +118,16 @@ impl Report for Ui {
             Event::Failure(error) => self.error(&error),
         }
     }
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Someone else's text, made unable to break a line or to steer the terminal.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// `12ms`, `4.2s`, `3m 05s`.

@@ -23,18 +23,22 @@ pub(super) fn word(status: Status) -> String {
     format!("{status:?}").to_lowercase()
 }
 
+pub(super) fn package_json(package: &Package, status: Status) -> Value {
+    json!({
+        "name": package.key.name,
+        "version": package.key.version,
+        "variants": package.variants,
+        "commit": package.commit(),
+        "hash": package.key.hash,
+        "prefix": package.prefix,
+        "depends": package.depends.iter().map(|dependency| &dependency.package.key.name).collect::<Vec<_>>(),
+        "status": status,
+    })
+}
+
 pub fn json(outcomes: &[Outcome]) -> Value {
     let packages = outcomes.iter().map(|Outcome { package, status, failure, miss, pushed, .. }| {
-        let mut value = json!({
-            "name": package.key.name,
-            "version": package.key.version,
-            "variants": package.variants,
-            "commit": package.commit(),
-            "hash": package.key.hash,
-            "prefix": package.prefix,
-            "depends": package.depends.iter().map(|dependency| &dependency.package.key.name).collect::<Vec<_>>(),
-            "status": status,
-        });
+        let mut value = package_json(package, *status);
         if let Some(failure) = failure {
             value["error"] = json!(failure.message);
         }

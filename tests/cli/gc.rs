@@ -118,7 +118,7 @@ fn a_remote_loses_what_is_unused_and_not_a_push_under_way() {
     assert_eq!(files_in(&remote), before);
     site.stack("cache gc --remote ../remote").ok();
     assert!(!abandoned.exists() && under_way.exists() && remote.join("archives/notes.txt").exists());
-    assert_eq!(files_in(&remote).len(), before.len() - 4);
+    assert_eq!(files_in(&remote).len(), before.len() - 5);
     fs::remove_dir_all(&site.cache).unwrap();
     site.install("top tool --remote ../remote").restored(&["base", "top"]).built(&["tool"]).warns(0);
 }

@@ -170,5 +170,5 @@ fn native_is_a_name_before_it_is_hashed() {
     let name = archspec::cpu::host().unwrap().name().to_owned();
     assert_eq!(site.resolve(&format!("lib target={name}")).hash("lib"), native.hash("lib"));
     site.install("lib");
-    site.install("lib cflags=-march=native").says("native CPU is new");
+    site.stack("why --all lib cflags=-march=native").ok().prints("native CPU is new");
 }

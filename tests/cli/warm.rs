@@ -32,7 +32,7 @@ fn each_prefix_is_pushed_before_the_next_is_done() {
     let go = site.top.join("go");
     site.script("late", "depends = ['top']", &format!("until [ -e {} ]; do sleep 0.05; done\nexit 1", go.display()));
     let child = site.command("cache warm late --remote ../remote").stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("three are pushed", || files_in(&site.top.join("remote/latest")).len() == 3);
+    wait_until("three are pushed", || files_in(&site.top.join("remote/latest")).len() == 2 * 3);
     write(go, "");
     Run::from(child.wait_with_output().unwrap()).exits(5).says("3 pushed");
 }

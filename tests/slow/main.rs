@@ -5,6 +5,8 @@ mod remotes;
 mod support;
 
 mod communication;
+mod bisect;
+mod graph_page;
 mod libraries;
 mod projects;
 mod requests;

@@ -5,6 +5,7 @@
 pub mod background;
 pub mod ci;
 pub mod examples;
+pub mod history;
 pub mod real;
 pub mod remotes;
 mod run;

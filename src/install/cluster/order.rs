@@ -9,7 +9,7 @@ use super::shows_up;
 use crate::{
     base::error::{Error, Kind, Result},
     install::{Installer, Outcome, Status, schedule},
-    plan::{Package, Plan, nearest_change},
+    plan::{Package, Plan, change_in_brief},
     store::{Input, Key},
 };
 
@@ -81,7 +81,7 @@ impl Order {
             let Some(here) = plan.packages.iter().find(|package| package.key.name == key.name) else {
                 return Some(format!("{} is no longer in the graph", key.name));
             };
-            let change = nearest_change(&here.inputs, [inputs.as_slice()].into_iter())?;
+            let change = change_in_brief(inputs, &here.inputs)?;
             Some(if key.name == self.key.name { change } else { format!("for {}, {change}", key.name) })
         });
         let message = format!("{} was not built, since {node} differs from the plan", self.key.label());

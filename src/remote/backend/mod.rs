@@ -5,7 +5,7 @@
 //! | `records/HASH.jsonl` | The record, written last |
 //! | `records/HASH-ROOT16.jsonl` | The record of a prefix that cannot be moved, for each root after the first |
 //! | `archives/DIGEST.tar.zst` | The prefix |
-//! | `latest/NAME.jsonl` | A copy of the package's latest record |
+//! | `latest/NAME.jsonl`, `latest/NAME-KIND.jsonl` | Copies of the package's latest record, and the latest of a kind |
 
 mod directory;
 mod docker_login;
@@ -18,9 +18,12 @@ use std::{fs::File, io::Read, time::Duration, time::SystemTime};
 
 use super::{Address, record::Blob};
 use crate::{
-    base::{digest::Digest, environ::Environ},
+    base::{
+        digest::{Digest, Hasher},
+        environ::Environ,
+    },
     spec::Name,
-    store::Root,
+    store::{Input, Root},
 };
 
 pub type Outcome<T> = Result<T, Fault>;
@@ -54,8 +57,18 @@ impl Slot {
         Self { folder: "records", name: format!("{hash}-{}", Digest::of(root.as_str()).short()) }
     }
 
-    pub fn latest(name: &Name) -> Self {
-        Self { folder: "latest", name: name.to_string() }
+    /// The copies of a package's latest record: of all, and of those of one kind, so that lanes do not hide each other.
+    pub fn pointers(name: &Name, inputs: &[Input]) -> [Self; 2] {
+        let is_of_kind = |label: &str| {
+            label.starts_with("variant ")
+                || ["version", "compiler", "build_type", "target", "OS release"].contains(&label)
+        };
+        let mut kind = Hasher::default();
+        for Input { label, value } in inputs.iter().filter(|input| is_of_kind(&input.label)) {
+            kind.field(label);
+            kind.field(value);
+        }
+        [name.to_string(), format!("{name}-{}", kind.finish().short())].map(|name| Self { folder: "latest", name })
     }
 
     /// The slot that a listed path is, if it is one.

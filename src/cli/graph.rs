@@ -1,0 +1,70 @@
+//! `graph`.
+
+use std::path::Path;
+
+use clap::{Args, ValueEnum};
+
+use super::{
+    Session, Specs,
+    output::Output,
+    remotes::{Opener, Purpose},
+    selection,
+};
+use crate::{
+    base::error::Result,
+    ui::graph::{Asked, Drawing},
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    specs: Specs,
+    /// How to draw it [default: by the ending of `-o`, or else a tree]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Tree,
+    /// For Graphviz
+    Dot,
+    /// For Markdown on GitHub and GitLab
+    Mermaid,
+    /// One page that needs no other file and no network
+    Html,
+    Json,
+}
+
+impl Format {
+    fn of_file(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_lowercase().as_str() {
+            "gv" => Some(Self::Dot),
+            "mmd" => Some(Self::Mermaid),
+            "htm" => Some(Self::Html),
+            ending => Self::from_str(ending, false).ok(),
+        }
+    }
+}
+
+pub fn graph(session: &Session, Arguments { specs, format, output }: &Arguments) -> Result<()> {
+    let selection = selection::select(session, &specs.specs)?;
+    selection.save_lock(session)?;
+    let remotes = Opener::new(session).open(Purpose::Restore)?;
+    let forecast = session.installer(&selection.sources).forecast(&remotes, &selection.plans());
+    let asked = selection.plans.iter().zip(&selection.blueprints).enumerate().map(|(index, (plan, blueprint))| {
+        let by = selection.lanes.get(index).map_or("the command line".to_owned(), |lane| format!("lane {lane}"));
+        Asked { by, request: &blueprint.request, plan }
+    });
+    let drawing = Drawing::new(selection.title(), &forecast, &asked.collect::<Vec<_>>(), &selection.sources);
+    let format = session.options.json.then_some(Format::Json).or(*format);
+    match format.or_else(|| Format::of_file(&output.path(session)?)).unwrap_or(Format::Tree) {
+        Format::Tree => output.write(session, drawing.tree()),
+        Format::Dot => output.write(session, drawing.dot()),
+        Format::Mermaid => output.write(session, drawing.mermaid()),
+        Format::Html => output.write(session, drawing.html()),
+        Format::Json => output.write_json(session, &drawing.json()),
+    }
+}

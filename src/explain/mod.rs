@@ -1,0 +1,152 @@
+//! Why builds differ: the inputs that are the root causes, and the packages that only follow from them.
+
+use std::collections::HashSet;
+
+use crate::{
+    base::digest::Digest,
+    install::{Action, Forecast},
+    plan::{Change, Package, Plan, causes, changes},
+    store::{Entry, Input, Key},
+};
+
+/// One side of a comparison: a build, made or planned.
+#[derive(Clone)]
+pub struct Side {
+    pub key: Key,
+    pub inputs: Vec<Input>,
+}
+
+/// How one package differs from an earlier build of it.
+pub struct Difference {
+    pub old: Key,
+    pub new: Key,
+    /// Its own inputs that changed.
+    pub causes: Vec<Change>,
+    /// The dependencies that changed, each of which has a difference of its own.
+    pub follows: Vec<Key>,
+}
+
+#[derive(Default)]
+pub struct Explanation {
+    /// Dependencies first.
+    pub differences: Vec<Difference>,
+    /// Packages with nothing to be compared with, and what there is to say of each.
+    pub remarks: Vec<(Key, String)>,
+}
+
+pub struct Explainer<'a> {
+    /// Finds a build by its hash.
+    find: &'a dyn Fn(&Digest) -> Option<Side>,
+    /// Whether to keep the inputs that only follow from others of the same package.
+    all_inputs: bool,
+    explained: HashSet<Digest>,
+    explanation: Explanation,
+}
+
+impl From<&Entry> for Side {
+    fn from(entry: &Entry) -> Self {
+        Self { key: entry.key.clone(), inputs: entry.inputs.clone() }
+    }
+}
+
+impl From<&Package> for Side {
+    fn from(package: &Package) -> Self {
+        Self { key: package.key.clone(), inputs: package.inputs.clone() }
+    }
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(find: &'a dyn Fn(&Digest) -> Option<Side>, all_inputs: bool) -> Self {
+        Self { find, all_inputs, explained: HashSet::new(), explanation: Explanation::default() }
+    }
+
+    /// Why each package that an install would build cannot be had otherwise.
+    pub fn rebuilds(mut self, forecast: &Forecast) -> Explanation {
+        for prospect in forecast.prospects.iter().filter(|prospect| prospect.action == Action::Build) {
+            let key = &prospect.package.key;
+            match (&prospect.obstacle, &prospect.nearest) {
+                (Some(obstacle), _) => self.remark(key, obstacle),
+                (None, Some(nearest)) => self.compare(&nearest.into(), &Side::from(&*prospect.package)),
+                (None, None) => self.remark(key, "no earlier build is known"),
+            }
+        }
+        self.explanation
+    }
+
+    pub fn builds(mut self, old: &Side, new: &Side) -> Explanation {
+        self.compare(old, new);
+        self.explanation
+    }
+
+    /// `names` are what the two plans are called.
+    pub fn plans(mut self, plans: [&Plan; 2], names: [&str; 2]) -> Explanation {
+        for (index, (plan, name)) in plans.iter().zip(names).enumerate() {
+            for package in &plan.packages {
+                match plans[1 - index].packages.iter().find(|other| other.key.name == package.key.name) {
+                    None => self.remark(&package.key, &format!("only in {name}")),
+                    // What an external is, is among the inputs of those that use it.
+                    Some(_)
+                        if package.external().is_some() && plan.roots.iter().all(|root| root.key != package.key) => {}
+                    Some(old) if index == 1 => self.compare(&Side::from(&**old), &Side::from(&**package)),
+                    Some(_) => {}
+                }
+            }
+        }
+        self.explanation
+    }
+
+    fn remark(&mut self, key: &Key, remark: &str) {
+        self.explanation.remarks.push((key.clone(), remark.to_owned()));
+    }
+
+    /// A dependency that changed is a cause only if the change cannot be followed into it.
+    fn compare(&mut self, old: &Side, new: &Side) {
+        if old.key == new.key || !self.explained.insert(new.key.hash.clone()) {
+            return;
+        }
+        let all = changes(&old.inputs, &new.inputs);
+        let (mut own, mut follows) = (Vec::new(), Vec::new());
+        for change in if self.all_inputs { all } else { causes(all) } {
+            match self.follow(&change) {
+                Some(key) => follows.push(key),
+                None => own.push(change),
+            }
+        }
+        let difference = Difference { old: old.key.clone(), new: new.key.clone(), causes: own, follows };
+        self.explanation.differences.push(difference);
+    }
+
+    fn follow(&mut self, change: &Change) -> Option<Key> {
+        let [old, new] = change.dependency_hashes()?;
+        let new = (self.find)(&new)?;
+        if !self.explained.contains(&new.key.hash) {
+            self.compare(&(self.find)(&old)?, &new);
+        }
+        Some(new.key)
+    }
+}
+
+impl Explanation {
+    pub fn is_empty(&self) -> bool {
+        self.differences.is_empty() && self.remarks.is_empty()
+    }
+
+    /// Each cause once, with the packages that it is a cause in.
+    pub fn root_causes(&self) -> Vec<(&Change, Vec<&Key>)> {
+        let mut grouped: Vec<(&Change, Vec<&Key>)> = Vec::new();
+        for Difference { new, causes, .. } in &self.differences {
+            for cause in causes {
+                match grouped.iter_mut().find(|(known, _)| *known == cause) {
+                    Some((_, packages)) => packages.push(new),
+                    None => grouped.push((cause, vec![new])),
+                }
+            }
+        }
+        grouped
+    }
+
+    /// The packages with no cause of their own.
+    pub fn followers(&self) -> impl Iterator<Item = &Difference> {
+        self.differences.iter().filter(|difference| difference.causes.is_empty())
+    }
+}

@@ -1,0 +1,71 @@
+"use strict";
+const [view, picture, details, filter, fit] = ["view", "picture", "details", "filter", "fit"].map((id) => document.getElementById(id));
+const nodes = new Map([...document.querySelectorAll(".node")].map((node) => [node.hash.slice(1), node]));
+const edges = [...document.querySelectorAll("path")];
+let chosen = null;
+
+// All that can be reached from a package, along the edges or against them.
+function reach(start, near, far) {
+  const found = new Set([start]);
+  for (const id of found) {
+    edges.filter((edge) => edge.dataset[near] === id).forEach((edge) => found.add(edge.dataset[far]));
+  }
+  return found;
+}
+
+function describe(row) {
+  const list = document.createElement("dl");
+  document.querySelectorAll("th").forEach((heading, column) => {
+    const cell = row.cells[column].cloneNode(true);
+    if (cell.textContent) {
+      list.appendChild(document.createElement("dt")).textContent = heading.textContent;
+      list.appendChild(document.createElement("dd")).append(...cell.childNodes);
+    }
+  });
+  details.replaceChildren(list);
+}
+
+function show() {
+  const words = filter.value.toLowerCase().split(/\s+/);
+  const sides = chosen ? [reach(chosen, "from", "to"), reach(chosen, "to", "from")] : [];
+  for (const [id, node] of nodes) {
+    const row = document.getElementById(id);
+    row.hidden = !words.every((word) => node.title.toLowerCase().includes(word));
+    node.classList.toggle("dim", chosen ? !sides.some((side) => side.has(id)) : row.hidden);
+    [node, row].forEach((element) => element.classList.toggle("chosen", id === chosen));
+  }
+  for (const edge of edges) {
+    const ends = [edge.dataset.from, edge.dataset.to];
+    const isShown = chosen ? sides.some((side) => ends.every((id) => side.has(id))) : ends.every((id) => !document.getElementById(id).hidden);
+    edge.classList.toggle("dim", !isShown);
+    edge.classList.toggle("near", ends.includes(chosen));
+  }
+  details.hidden = !chosen;
+  if (chosen) describe(document.getElementById(chosen));
+  picture.style.zoom = fit.checked ? Math.min(1, (view.clientWidth - 1) / parseFloat(picture.style.width)) : 1;
+}
+
+function choose(id) {
+  chosen = id;
+  show();
+  nodes.get(id)?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a");
+  if (link) {
+    event.preventDefault();
+    choose(link.classList.contains("chosen") ? null : link.hash.slice(1));
+  } else if (view.contains(event.target)) {
+    choose(null);
+  }
+});
+document.addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
+filter.addEventListener("input", () => choose(null));
+fit.addEventListener("change", show);
+window.addEventListener("resize", show);
+
+document.querySelector("nav").hidden = false;
+// A picture that would have to shrink by more than half is easier to read by scrolling.
+fit.checked = parseFloat(picture.style.width) < 2 * view.clientWidth;
+choose(nodes.has(location.hash.slice(1)) ? location.hash.slice(1) : null);
