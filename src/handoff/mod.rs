@@ -1,6 +1,8 @@
 //! Hands an installed graph to what uses it: CMake, shells and CI steps.
 
 mod cmake;
+pub mod merge;
+mod modules;
 pub mod pipeline;
 mod presets;
 mod sbom;
@@ -13,6 +15,7 @@ use std::{
 };
 
 pub use cmake::{INCLUDE_FILE, is_plain};
+pub use modules::Module;
 pub use presets::write_presets;
 pub use sbom::bill_of_materials;
 pub use shell::posix_word;
@@ -61,14 +64,7 @@ impl Handoff {
             ..Self::default()
         };
         handoff.add_compilers(plan, &listable(&paths.stub_links)?);
-        let lists = [
-            ("PATH", listable(&[paths.bin, paths.external_bin].concat())?),
-            ("PKG_CONFIG_PATH", listable(&paths.pkg_config)?),
-            ("CMAKE_PREFIX_PATH", handoff.prefixes.clone()),
-        ];
-        for (name, folders) in lists.into_iter().filter(|(_, folders)| !folders.is_empty()) {
-            handoff.env.insert(name.to_owned(), Change::Prepend(folders));
-        }
+        handoff.add_search_paths(&paths)?;
         let exports = plan.exports()?;
         handoff.cmake.extend(exports.cmake);
         exports.env.into_iter().for_each(|(name, value)| handoff.set_variable(name, &value));
@@ -90,6 +86,39 @@ impl Handoff {
             self.set_variable(name.clone(), &template.render(&context.clone().with("environ", variables))?);
         }
         Ok(self)
+    }
+
+    /// The same for packages that are somewhere else. `moved` changes the paths in a text.
+    fn with_paths(mut self, moved: &dyn Fn(&str) -> String) -> Self {
+        let move_all = |folders: &mut Vec<String>| {
+            let mut seen = BTreeSet::new();
+            *folders =
+                folders.iter().map(|folder| moved(folder)).filter(|folder| seen.insert(folder.clone())).collect();
+        };
+        move_all(&mut self.prefixes);
+        move_all(&mut self.library_dirs);
+        let texts = self.built.values_mut().chain(self.flags.values_mut()).chain(self.cmake.values_mut());
+        texts.for_each(|text| *text = moved(text));
+        for change in self.env.values_mut() {
+            match change {
+                Change::Set(value) => *value = moved(value),
+                Change::Prepend(folders) => move_all(folders),
+                Change::Around(before, after) => (*before, *after) = (moved(before), moved(after)),
+            }
+        }
+        self
+    }
+
+    fn add_search_paths(&mut self, paths: &SearchPaths) -> Result<()> {
+        let lists = [
+            ("PATH", listable(&[&paths.bin[..], &paths.external_bin].concat())?),
+            ("PKG_CONFIG_PATH", listable(&paths.pkg_config)?),
+            ("CMAKE_PREFIX_PATH", listable(&paths.prefixes)?),
+        ];
+        for (name, folders) in lists.into_iter().filter(|(_, folders)| !folders.is_empty()) {
+            self.env.insert(name.to_owned(), Change::Prepend(folders));
+        }
+        Ok(())
     }
 
     fn set_variable(&mut self, name: String, value: &str) {

@@ -97,7 +97,7 @@ impl Handoff {
         Ok([env, path])
     }
 
-    fn shell_variables(&self) -> Result<&BTreeMap<String, Change>> {
+    pub(super) fn shell_variables(&self) -> Result<&BTreeMap<String, Change>> {
         match self.env.keys().find(|name| name.contains('-')) {
             Some(name) => Err(Error::usage(format!("a shell cannot have a variable named `{name}`"))
                 .help("use `_` in place of `-`, or use `stack run`")),

@@ -26,7 +26,7 @@ impl Root {
             )
         };
         let text = cache.to_str().ok_or_else(|| refuse("is not UTF-8".to_owned()))?;
-        if let Some(letter) = text.chars().find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter)) {
+        if let Some(letter) = Self::unfit_letter(text) {
             return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
         }
         let longest = Self::LENGTH - LEAST_PADDING - 1;
@@ -35,6 +35,11 @@ impl Root {
         }
         let text = text.trim_end_matches('/');
         Ok(Self(format!("{text}/{}", &PADDING[..Self::LENGTH - text.len() - 1])))
+    }
+
+    /// A character of `path` that RUNPATHs or makefiles cannot carry.
+    pub fn unfit_letter(path: &str) -> Option<char> {
+        path.chars().find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter))
     }
 
     pub fn as_str(&self) -> &str {

@@ -4,10 +4,11 @@ mod remotes;
 #[path = "../support/mod.rs"]
 mod support;
 
-mod communication;
 mod bisect;
+mod communication;
 mod graph_page;
 mod libraries;
+mod merged_prefix;
 mod projects;
 mod requests;
 mod slurm;

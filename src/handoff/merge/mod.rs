@@ -1,0 +1,211 @@
+//! Copies the prefixes of a graph into one tree that needs neither `stack` nor the cache.
+
+mod layout;
+mod paths;
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Read, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use layout::{Item, Part};
+use paths::Rewriter;
+pub use paths::{Home, without_dots};
+
+use super::Handoff;
+use crate::{
+    base::{
+        error::{Error, Result},
+        files, parallel, sharing,
+    },
+    plan::{Form, Plan},
+    spec::Name,
+    store::{Content, Relocated, Store, open_plain},
+};
+
+/// The tree is made in this folder inside its own, and moved up when it is whole.
+const DRAFT: &str = ".stack-export-draft";
+/// Where the tree has its toolchain file and its script for shells.
+pub const OWN_FILES: &str = "share/stack";
+
+pub struct Merge<'a> {
+    pub store: &'a Store,
+    /// It must be installed.
+    pub plan: &'a Plan,
+    pub home: &'a Home,
+    /// The packages that win a clash, the strongest first.
+    pub preferred: &'a [Name],
+    pub allow_immovable: bool,
+}
+
+pub struct Merged {
+    pub packages: usize,
+    pub files: usize,
+    /// What may not work, or was left out.
+    pub warnings: Vec<Error>,
+    /// What the tree still takes from the machine.
+    pub needs: Vec<String>,
+}
+
+/// Refuses a place that holds something, before anything is built for it.
+pub fn check_is_free(folder: &Path) -> Result<()> {
+    let is_taken = match std::fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().any(|entry| entry.file_name() != DRAFT),
+        Err(_) => folder.symlink_metadata().is_ok(),
+    };
+    match is_taken {
+        true => Err(Error::usage(format!("{} exists, and is not an empty folder", folder.display()))
+            .help("remove it first, or name another")),
+        false => Ok(()),
+    }
+}
+
+impl Merge<'_> {
+    /// Fills `folder`, or leaves it as it was.
+    pub fn write(&self, folder: &Path, handoff: Handoff) -> Result<Merged> {
+        let used = self.plan.used().into_iter().filter(|package| package.build().is_some());
+        let parts = used.map(|package| Part::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
+        let mut warnings = self.check_movable(&parts)?;
+        let rewriter = Rewriter::new(self.store, self.plan, self.home);
+        let (items, overruled) = layout::merge(&parts, &rewriter, self.preferred)?;
+        warnings.extend(overruled);
+
+        let existed = folder.exists();
+        files::make_folder(folder).map_err(files::failed("create", folder))?;
+        let held = fs_err::File::open(folder)?;
+        if matches!(held.file().try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+            return Err(Error::other(format!("another export is filling {}", folder.display())));
+        }
+        check_is_free(folder)?;
+        let draft = folder.join(DRAFT);
+        let filled = self.fill(&draft, &items, &rewriter, handoff).and_then(|left_behind| {
+            for entry in fs_err::read_dir(&draft)?.collect::<io::Result<Vec<_>>>()? {
+                fs_err::rename(entry.path(), folder.join(entry.file_name()))?;
+            }
+            Ok(left_behind)
+        });
+        files::remove(&draft)?;
+        if filled.is_err() && !existed {
+            let _ = std::fs::remove_dir(folder);
+        }
+        warnings.extend(filled?);
+        let files = items.values().filter(|item| item.file.content != Content::Folder).count();
+        Ok(Merged { packages: parts.len(), files, warnings, needs: self.needs(&parts) })
+    }
+
+    fn check_movable(&self, parts: &[Part]) -> Result<Vec<Error>> {
+        let tied = parts
+            .iter()
+            .filter_map(|Part { entry, .. }| Some(format!("{}: {}", entry.key.label(), entry.immovable.as_ref()?)));
+        let tied: Vec<String> = tied.collect();
+        let error =
+            tied.iter().fold(Error::other("some files name the cache in a way that cannot be changed"), Error::note);
+        match (tied.is_empty(), self.allow_immovable) {
+            (true, _) => Ok(Vec::new()),
+            (false, true) => Ok(vec![error.help("they may not work once the cache is gone")]),
+            (false, false) => {
+                Err(error.help("build without what causes it, or export all the same with `--allow-immovable`"))
+            }
+        }
+    }
+
+    /// Gives a warning for each package whose files name one that is not in the tree.
+    fn fill(
+        &self,
+        draft: &Path,
+        items: &BTreeMap<&str, Item<'_>>,
+        rewriter: &Rewriter,
+        handoff: Handoff,
+    ) -> Result<Vec<Error>> {
+        files::remove(draft)?;
+        let (folders, others): (Vec<_>, Vec<_>) = items.values().partition(|item| item.file.content == Content::Folder);
+        for path in [draft.to_owned()].into_iter().chain(folders.iter().map(|item| draft.join(&item.file.path))) {
+            files::make_folder(&path).map_err(files::failed("create", &path))?;
+        }
+        let named = parallel::try_map(&others, |item| {
+            let key = &item.part.entry.key;
+            self.copy(item, &draft.join(&item.file.path), rewriter)
+                .map_err(|error| error.context(format_args!("cannot export {}", key.label())))
+        })?;
+        let mut left_behind = BTreeMap::new();
+        for (item, tools) in others.iter().zip(named) {
+            for tool in tools {
+                left_behind.entry((item.part.entry.key.label(), tool)).or_insert(&item.file.path);
+            }
+        }
+        self.link_stubs(draft)?;
+        let handoff = handoff.with_paths(&|text| rewriter.for_users(text));
+        files::write_whole(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
+        files::write_whole(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
+        let warning = |((package, tool), path)| {
+            Error::other(format!("`{path}` of {package} names {tool}, which is only needed to build and is left out"))
+                .help("if it is used at run time, move it from `build-depends` to `depends`")
+        };
+        Ok(left_behind.into_iter().map(warning).collect())
+    }
+
+    /// Gives the packages that the file names and the tree lacks.
+    fn copy(&self, item: &Item<'_>, to: &Path, rewriter: &Rewriter) -> Result<Vec<String>> {
+        let (file, root) = (item.file, Some(&self.store.root));
+        let (executable, roots) = match &file.content {
+            Content::File { executable, roots, .. } => (*executable, roots),
+            Content::Link { target } => {
+                let (target, left_out) = rewriter.link(&item.part.entry.key, &file.path, target);
+                fs_err::os::unix::fs::symlink(target, to)?;
+                return Ok(left_out);
+            }
+            Content::Folder => unreachable!("folders are made first"),
+        };
+        let damaged = |cause: io::Error| match cause.kind() {
+            io::ErrorKind::InvalidData | io::ErrorKind::NotFound => {
+                Error::from(cause).help("the prefix was changed after its install; run `stack cache verify --mend`")
+            }
+            _ => cause.into(),
+        };
+        let (source, modified) = open_plain(&self.store.prefix(&item.part.entry.key), file).map_err(damaged)?;
+        let mut source = Relocated::new(source, file, root, root).expect("it is a file");
+        let mut options = std::fs::File::options();
+        options.write(true).create_new(true).mode(sharing::mode_in(to, if executable { 0o777 } else { 0o666 }));
+        let mut copy = fs_err::OpenOptions::from_options(options).open(to)?;
+        let mut left_out = Vec::new();
+        if roots.is_empty() {
+            io::copy(&mut source, &mut copy).map_err(damaged)?;
+        } else {
+            let mut content = Vec::new();
+            source.read_to_end(&mut content).map_err(damaged)?;
+            (content, left_out) = rewriter.file(&content, roots);
+            copy.write_all(&content)?;
+        }
+        // Python's byte code is valid only for a source file of the same time.
+        copy.set_modified(modified)?;
+        Ok(left_out)
+    }
+
+    /// The linker finds a driver's stubs by these links.
+    fn link_stubs(&self, draft: &Path) -> Result<()> {
+        for package in self.plan.used() {
+            let Form::External { stub_links: Some(links), .. } = &package.form else { continue };
+            let copy = draft.join(links.strip_prefix(self.store.root.path()).unwrap_or(Path::new("")));
+            for link in std::fs::read_dir(links).into_iter().flatten().flatten() {
+                files::make_folder(&copy)?;
+                fs_err::os::unix::fs::symlink(fs_err::read_link(link.path())?, copy.join(link.file_name()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn needs(&self, parts: &[Part]) -> Vec<String> {
+        let used = self.plan.used();
+        let externals = used.iter().filter(|package| package.external().is_some());
+        let mut needs: Vec<_> =
+            externals.map(|found| format!("{} in {}", found.key.label(), found.prefix.display())).collect();
+        let compilers = used.iter().filter_map(|package| package.build()).flat_map(|build| &build.compilers);
+        let runtimes: std::collections::BTreeSet<&PathBuf> =
+            compilers.flat_map(|compiler| &compiler.runtime_folders).collect();
+        needs.extend(runtimes.iter().map(|folder| format!("the compiler's libraries in {}", folder.display())));
+        needs.extend(parts.iter().flat_map(|part| &part.entry.undeclared_libraries).cloned());
+        needs
+    }
+}
