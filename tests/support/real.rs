@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Site, conda, run};
+use super::{Run, Site, conda, run, write};
 
 /// The whole stack, as `examples/hello-hpc` asks for it.
 pub const STACK_SPECS: &str = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 benchmark@1.9.1 +shared";
+
+/// The folder of the shared cache that lists the externals which were detected.
+pub const DETECTED: &str = "detected-by-tests";
 
 /// The folder that `scripts/make-mirrors` filled.
 #[expect(clippy::disallowed_methods, reason = "the suite's script says where the mirrors are")]
@@ -27,6 +30,17 @@ pub fn cuda() -> String {
 
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+impl Run {
+    /// Asserts that this graph has a real installation of `name` as an external, and notes it for `docs/packages.md`.
+    #[track_caller]
+    pub fn detected(self, name: &str, version: &str) -> Self {
+        assert_eq!((&*self.field(name, "status"), &*self.field(name, "version")), ("external", version));
+        let note = shared_cache().join(DETECTED).join(format!("{}.json", self.hash(name)));
+        write(note, self.package(name).to_string());
+        self
+    }
 }
 
 impl Site {

@@ -1,0 +1,31 @@
+# Takes its dependencies through the variables and modules that MXNet's build uses.
+cmake_minimum_required(VERSION 3.17...4.0)
+project(mxnet-dependencies LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 17)
+
+add_executable(check check.cpp)
+
+find_path(OpenBLAS_INCLUDE_DIR cblas.h)
+find_library(OpenBLAS_LIB openblas)
+target_include_directories(check PRIVATE ${OpenBLAS_INCLUDE_DIR})
+target_link_libraries(check PRIVATE ${OpenBLAS_LIB})
+
+if(USE_CUDNN)
+  find_package(CUDAToolkit REQUIRED)
+  find_path(CUDNN_INCLUDE cudnn.h)
+  find_library(CUDNN_LIBRARY libcudnn.so)
+  target_compile_definitions(check PRIVATE USE_CUDNN)
+  target_include_directories(check PRIVATE ${CUDNN_INCLUDE} ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(check PRIVATE ${CUDNN_LIBRARY})
+endif()
+
+if(USE_DIST_KVSTORE)
+  find_package(Protobuf REQUIRED)
+  find_path(ZMQ_INCLUDE_DIR zmq.h)
+  find_library(ZMQ_LIBRARY zmq)
+  protobuf_generate_cpp(sources headers gradient.proto)
+  target_sources(check PRIVATE ${sources})
+  target_compile_definitions(check PRIVATE USE_DIST_KVSTORE)
+  target_include_directories(check PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ZMQ_INCLUDE_DIR})
+  target_link_libraries(check PRIVATE protobuf::libprotobuf ${ZMQ_LIBRARY})
+endif()
