@@ -1,0 +1,59 @@
+//! Keeps `docs/packages.md` true. `scripts/packages-page` runs the ignored tests, which write files.
+
+mod page;
+mod recipes;
+mod results;
+#[path = "../support/mod.rs"]
+mod support;
+
+use results::Results;
+use support::{Site, read, real, real::in_repository, write};
+
+const PAGE: &str = "docs/packages.md";
+const RESULTS: &str = "tests/catalog/results.json";
+
+fn current_page() -> String {
+    let results = serde_json::from_str(&read(in_repository(RESULTS))).unwrap();
+    let notes = toml::from_str(&read(in_repository("tests/catalog/notes.toml"))).unwrap();
+    page::updated(&read(in_repository(PAGE)), &recipes::of(&Site::new()), &results, &notes)
+}
+
+#[test]
+fn the_page_fits_the_recipes_and_the_recorded_results() {
+    let (found, current) = (read(in_repository(PAGE)), current_page());
+    let line = found.lines().zip(current.lines()).find(|(found, current)| found != current);
+    assert!(found == current, "{PAGE} is out of date; run scripts/packages-page. The first change is {line:#?}");
+}
+
+#[test]
+fn only_builds_of_the_mirrors_sources_with_todays_variants_count() {
+    let site = Site::new();
+    site.plain("real", "[variants]\nfast = { default = true }");
+    site.plain("changed", "");
+    site.plain("stand-in", "");
+    site.plain("above", "depends = ['stand-in']");
+    site.install("real changed above");
+    site.install("real@main ~fast");
+    site.plain("changed", "[variants]\nnew = { default = true }");
+    std::fs::remove_dir_all(site.mirror.join("stand-in.git")).unwrap();
+
+    let results = Results::of_cache(&site.cache, &site.mirror, &recipes::of(&site));
+    assert_eq!(results.builds.keys().collect::<Vec<_>>(), ["real"]);
+    let builds =
+        results.builds["real"].iter().map(|build| (&*build.version, &*build.variants, build.snapshot.is_some()));
+    assert_eq!(builds.collect::<Vec<_>>(), [("1.0", "+fast", false), ("main", "~fast", true)]);
+}
+
+#[test]
+#[ignore = "writes tests/catalog/results.json"]
+fn record_the_results() {
+    let results = Results::of_cache(&real::shared_cache(), &real::mirrors(), &recipes::of(&Site::new()));
+    assert!(!results.builds.is_empty(), "the slow suite's cache holds no build; run scripts/test-slow");
+    write(in_repository(RESULTS), serde_json::to_string_pretty(&results).unwrap() + "\n");
+}
+
+#[test]
+#[ignore = "writes docs/packages.md"]
+fn write_the_page() {
+    write(in_repository(PAGE), current_page());
+}
