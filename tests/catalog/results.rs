@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{
     recipes::{Recipe, word},
-    support::{read, real::DETECTED, run},
+    support::{read, real::NOTED, run},
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -70,12 +70,16 @@ impl Results {
     pub fn of_cache(cache: &Path, mirrors: &Path, recipes: &[Recipe]) -> Self {
         let recipe = |name: &str| recipes.iter().find(|recipe| recipe.name == name);
         let is_published = |file: &PathBuf| cache.join("store").join(file.file_stem().unwrap()).exists();
+        let noted_source = |entry: &Entry| {
+            let is_noted = cache.join(NOTED).join(format!("{}.json", entry.hash)).exists();
+            is_noted.then(|| "a copy of the mirror".to_owned())
+        };
         let mut real: Vec<(Entry, String)> = (files(cache, "entries/*/*.json").into_iter().filter(is_published))
             .map(|file| serde_json::from_str::<Entry>(&read(file)).unwrap())
             .filter(|entry| recipe(&entry.name).is_some_and(|recipe| entry.fits(recipe)))
             // An external that a test made up has gone with the test.
             .filter(|entry| entry.externals().all(|external| external.prefix.exists()))
-            .filter_map(|entry| entry.import(mirrors).map(|import| (entry, import)))
+            .filter_map(|entry| entry.import(mirrors).or_else(|| noted_source(&entry)).map(|import| (entry, import)))
             .collect();
         // What was built over a stand-in is none of the real builds either.
         loop {
@@ -87,8 +91,10 @@ impl Results {
         }
 
         let mut results = Self::default();
-        let detected = files(&cache.join(DETECTED), "*.json").into_iter();
-        let detected = detected.map(|file| serde_json::from_str::<External>(&read(file)).unwrap());
+        let noted = files(&cache.join(NOTED), "*.json").into_iter();
+        let noted = noted.map(|file| serde_json::from_str::<Value>(&read(file)).unwrap());
+        let detected = noted.filter(|package| package["status"] == "external");
+        let detected = detected.map(|package| serde_json::from_value::<External>(package).unwrap());
         for external in detected.chain(real.iter().flat_map(|(entry, _)| entry.externals())) {
             let found = format!("{} from {}", external.version, packager(&external.prefix));
             results.externals.entry(external.name).or_default().insert(found);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::support::{
-    Repo, Site, bare,
+    Repo, Site, bare, conda,
     real::{cuda, in_repository},
     run,
 };
@@ -51,6 +51,19 @@ fn a_cmake_package_that_needs_mpi_builds_with_intels() {
     let installed = site.install(&format!("app ^oneapi-mpi --external oneapi-mpi={}", venv.display()));
     let printed = bare(installed.prefix("app").join("bin/app"));
     assert!(printed.starts_with("Intel(R) MPI Library 2021.8"), "{printed}");
+}
+
+#[test]
+#[ignore = "needs conda's MPI"]
+fn communication_libraries_are_found_in_an_active_conda_environment() {
+    let site = Site::new();
+    for (name, environment) in [("mpich", "mpich"), ("ucx", "openmpi"), ("ucc", "openmpi"), ("hwloc", "openmpi")] {
+        let mut resolve = site.command(&format!("resolve --json {name} --external {name}"));
+        assert_eq!(
+            run(resolve.env("CONDA_PREFIX", conda(environment))).ok().noted(name).prefix(name),
+            conda(environment)
+        );
+    }
 }
 
 #[test]

@@ -7,8 +7,8 @@ use super::{Run, Site, conda, run, write};
 /// The whole stack, as `examples/hello-hpc` asks for it.
 pub const STACK_SPECS: &str = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 benchmark@1.9.1 +shared";
 
-/// The folder of the shared cache that lists the externals which were detected.
-pub const DETECTED: &str = "detected-by-tests";
+/// The folder of the shared cache where [`Run::noted`] writes.
+pub const NOTED: &str = "noted-by-tests";
 
 /// The folder that `scripts/make-mirrors` filled.
 #[expect(clippy::disallowed_methods, reason = "the suite's script says where the mirrors are")]
@@ -33,13 +33,19 @@ pub fn in_repository(path: &str) -> PathBuf {
 }
 
 impl Run {
-    /// Asserts that this graph has a real installation of `name` as an external, and notes it for `docs/packages.md`.
+    /// Tells `docs/packages.md` of a real package that the shared cache does not show to be one: an external that nothing was
+    /// built against, or a build of a mirror's source under another commit.
+    pub fn noted(self, name: &str) -> Self {
+        let note = shared_cache().join(NOTED).join(format!("{}.json", self.hash(name)));
+        write(note, self.package(name).to_string());
+        self
+    }
+
+    /// Asserts that this version of `name` was found on the machine, and notes it.
     #[track_caller]
     pub fn detected(self, name: &str, version: &str) -> Self {
         assert_eq!((&*self.field(name, "status"), &*self.field(name, "version")), ("external", version));
-        let note = shared_cache().join(DETECTED).join(format!("{}.json", self.hash(name)));
-        write(note, self.package(name).to_string());
-        self
+        self.noted(name)
     }
 }
 
