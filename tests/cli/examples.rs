@@ -24,7 +24,7 @@ fn arborx_has_a_lane_for_each_back_end_of_kokkos() {
     let example = Example::lock("arborx");
     example.lanes_are(&["default", "cuda-12.4", "cuda-12.2-mpi", "rocm-6.2", "gcc-14", "kokkos-3"]);
     let boost = "boost +shared libraries=program_options";
-    let for_tests = "boost +shared libraries=program_options,test";
+    let for_tests = "boost +shared libraries=geometry,program_options,range,test";
     let serial = "kokkos@develop +serial ~cuda ~hip";
     let cuda = "kokkos@develop +serial +cuda cuda_arch=70 ~hip";
     let hip = "kokkos@develop +serial +hip amdgpu_target=gfx908 ~cuda";
