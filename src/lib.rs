@@ -7,6 +7,8 @@ mod base;
 mod build;
 mod cli;
 mod explain;
+#[cfg(feature = "fuzz")]
+mod fuzz;
 mod handoff;
 mod install;
 mod locking;

@@ -87,7 +87,7 @@ impl Remotes {
         let bytes = self.writable()?.read(|backend| backend.read(slot)).map_err(|fault| self.uncollectable(&fault))?;
         match Signed::parse(&bytes.unwrap_or_default()) {
             Ok(signed) => Ok(Some(signed.record)),
-            Err(Unreadable::Garbage) => Ok(None),
+            Err(Unreadable::Garbage | Unreadable::TooLarge) => Ok(None),
             Err(Unreadable::Newer(format)) => Err(Error::newer_format(slot.path(), format, FORMAT)),
         }
     }

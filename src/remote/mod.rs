@@ -13,7 +13,7 @@ mod frozen;
 mod gc;
 mod keys;
 mod push;
-mod record;
+pub mod record;
 mod restore;
 mod trust;
 

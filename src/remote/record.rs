@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{PublicKey, SigningKey};
-use crate::{base::digest::Digest, store::Entry};
+use crate::{base::{digest::Digest, limits}, store::Entry};
 
 /// The version of records, archives and their places on a remote.
 pub const FORMAT: u32 = 1;
@@ -42,6 +42,7 @@ pub struct Signed {
 #[derive(Debug)]
 pub enum Unreadable {
     Newer(u32),
+    TooLarge,
     Garbage,
 }
 
@@ -64,6 +65,9 @@ impl Signed {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
+        }
+        if bytes.len() as u64 > limits::RECORD_BYTES {
+            return Err(Unreadable::TooLarge);
         }
         let mut lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();

@@ -11,7 +11,7 @@ use crate::{
     base::{
         digest::Digest,
         error::{Error, Result},
-        files,
+        files, limits,
         lock::Lock,
     },
     spec::Name,
@@ -82,6 +82,10 @@ impl Remotes {
             Found::Immovable(why) => return Err(format!("the remote {address} has it, but {why}")),
             Found::Unreadable(Unreadable::Newer(format)) => {
                 Error::newer_format(format_args!("the record of {label}"), format, FORMAT)
+            }
+            Found::Unreadable(Unreadable::TooLarge) => {
+                let limit = bytesize::ByteSize(limits::RECORD_BYTES);
+                Error::other(format!("the record of {label} is larger than the limit of {limit}")).help(MEND)
             }
             Found::Unreadable(Unreadable::Garbage) => {
                 Error::other(format!("the record of {label} is damaged")).help(MEND)

@@ -25,7 +25,7 @@ mod retry;
 mod selection;
 mod submodule;
 mod tree;
-mod url;
+pub mod url;
 mod writer;
 
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! The only code that prints. Results go to stdout, and all else to stderr.
 
 pub mod ci;
-mod diagnostic;
+pub mod diagnostic;
 pub mod explanation;
 pub mod graph;
 pub mod packages;

@@ -2,6 +2,8 @@
 
 use crate::support::{Site, background::Board, read, run, write};
 
+const TOLD_ITS_JOBS: &str = "build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-c\", \"echo {{ jobs }} > $PREFIX/jobs\"]]";
+
 /// A make package of six jobs. Each notes its start and its end, and none ends until `together` have started.
 fn counted(site: &Site, board: &Board, name: &str, keys: &str, together: usize) {
     let job = format!(
@@ -47,12 +49,33 @@ fn memory_per_job_lowers_the_count_of_its_package() {
 #[test]
 fn the_default_follows_the_affinity_mask() {
     let site = Site::new();
-    let keys = "build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-c\", \"echo {{ jobs }} > $PREFIX/jobs\"]]";
-    site.package("lib", keys, &[("data", "")]);
+    site.package("lib", TOLD_ITS_JOBS, &[("data", "")]);
     let allowed = rustix::thread::sched_getaffinity(None).unwrap();
     let cpu = (0..).find(|cpu| allowed.is_set(*cpu)).unwrap().to_string();
     let pinned = run(site.program("taskset").args(["-c", &cpu, crate::support::STACK, "install", "--json", "lib"]));
     assert_eq!(read(pinned.ok().prefix("lib").join("jobs")), "1\n");
+}
+
+#[test]
+fn the_default_follows_the_cpu_quota_and_the_memory_of_the_cgroup() {
+    // Both versions of the kernel's files, in a mount namespace, so that no real cgroup is touched.
+    const CGROUP: &str = r#"mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup
+        for group in $(awk -F: '{ print "./" $2 $3 }' /proc/self/cgroup); do
+            mkdir -p $group && cd $group && touch cgroup.controllers
+            echo $QUOTA 100000 > cpu.max; echo $QUOTA > cpu.cfs_quota_us; echo 100000 > cpu.cfs_period_us
+            echo $MEMORY | tee memory.max > memory.limit_in_bytes
+            cd /sys/fs/cgroup
+        done
+        exec "$0" install --json lib"#;
+    let most = std::thread::available_parallelism().unwrap().get().min(2);
+    for (cpus, gibibytes, jobs) in [(2, 8_u64, most), (1, 8, 1), (2, 1, 1)] {
+        let site = Site::new();
+        site.package("lib", TOLD_ITS_JOBS, &[("data", "")]);
+        let mut command = site.program("unshare");
+        command.env("QUOTA", (cpus * 100_000).to_string()).env("MEMORY", (gibibytes << 30).to_string());
+        let limited = run(command.args(["-rm", "sh", "-ec", CGROUP, crate::support::STACK]));
+        assert_eq!(read(limited.ok().prefix("lib").join("jobs")), format!("{jobs}\n"), "{cpus} CPUs, {gibibytes} GiB");
+    }
 }
 
 #[test]

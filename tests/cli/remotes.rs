@@ -159,6 +159,19 @@ fn an_archive_writes_nothing_outside_its_prefix() {
 }
 
 #[test]
+fn a_record_or_a_file_list_past_its_limit_is_refused() {
+    let site = Site::with_pushed_graph();
+    let (record, _) = site.remote_files("base");
+    let mut body: Value = serde_json::from_str(&read(&record)).unwrap();
+    let restore = || site.stack("install base --cache-only --remote ../remote --cache-dir ../b").exits(6);
+    body["manifest"]["size"] = json!(1_u64 << 40);
+    write(&record, body.to_string());
+    restore().says("limit of 1.0 GiB");
+    fs::File::options().write(true).open(&record).unwrap().set_len(1 << 40).unwrap();
+    restore().says("limit of 3.0 MiB");
+}
+
+#[test]
 fn a_killed_restore_publishes_nothing_and_the_next_one_works() {
     let site = Site::with_pushed_graph();
     let mock = Mock::new(&site.top.join("remote"), Fault::Stalls);

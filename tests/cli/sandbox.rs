@@ -1,26 +1,25 @@
 //! What a build may write, where the kernel has Landlock.
 
-use crate::support::{Site, read, write};
+use crate::support::{STACK, Site, read, run, write};
 
-/// Without Landlock there is nothing to test but that `doctor` says so, and that builds go on.
-fn is_confined(site: &Site) -> bool {
-    let report = site.stack("doctor");
-    if report.stdout.contains("Landlock keeps builds") {
-        return true;
-    }
-    report.prints("no Landlock");
-    site.plain("unconfined", "");
-    site.install("unconfined").built(&["unconfined"]);
-    crate::support::not_run("this kernel has no Landlock");
-    false
+#[test]
+fn without_landlock_doctor_says_so_and_builds_go_on() {
+    let site = Site::new();
+    let old_kernel = |arguments: &[&str]| {
+        let mut command = site.program("strace");
+        command.args(["-fqq", "-o", "/dev/null", "--seccomp-bpf", "--trace=landlock_create_ruleset"]);
+        run(command.args(["--inject=landlock_create_ruleset:error=ENOSYS", STACK]).args(arguments))
+    };
+    old_kernel(&["doctor"]).prints("no Landlock");
+    site.script("lib", "", &format!("cp data \"$PREFIX\" && cp data {}\n", site.work.display()));
+    old_kernel(&["install", "lib"]).ok();
+    assert!(site.work.join("data").exists());
 }
 
 #[test]
 fn a_build_cannot_change_a_dependency_or_the_users_files() {
     let site = Site::new();
-    if !is_confined(&site) {
-        return;
-    }
+    site.stack("doctor").prints("Landlock keeps builds");
     site.plain("below", "");
     let below = site.install("below").prefix("below");
     write(site.work.join("data"), "one\n");

@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use crate::support::{
     Run, STACK, Site,
     background::{Background, Board},
-    not_run, read, run, write,
+    read, run, write,
 };
 
 const GROUP: u32 = 61000;
@@ -19,15 +19,11 @@ const FIRST: u32 = 61001;
 const SECOND: u32 = 61002;
 
 /// A site that other users can enter, with a `stack` that they can run.
-fn open_site() -> Option<Site> {
-    if !rustix::process::geteuid().is_root() {
-        not_run("it needs root, to become other users");
-        return None;
-    }
+fn open_site() -> Site {
     let site = Site::new();
     std::fs::set_permissions(&site.top, Permissions::from_mode(0o755)).unwrap();
     run(site.program("install").args(["-m", "755", STACK]).arg(site.top.join("stack"))).ok();
-    Some(site)
+    site
 }
 
 /// `stack` as a user whose own group is not the shared one, and whose umask shares nothing.
@@ -50,8 +46,9 @@ fn share(folder: &std::path::Path) {
 }
 
 #[test]
+#[ignore = "needs root, to become other users"]
 fn others_can_use_a_read_only_cache() {
-    let Some(site) = open_site() else { return };
+    let site = open_site();
     site.plain("below", "");
     site.plain("above", "depends = [\"below\"]");
     site.plain("absent", "");
@@ -65,8 +62,9 @@ fn others_can_use_a_read_only_cache() {
 }
 
 #[test]
+#[ignore = "needs root, to become other users"]
 fn a_group_shares_a_writable_cache_whatever_the_umask() {
-    let Some(site) = open_site() else { return };
+    let site = open_site();
     share(&site.cache);
     site.script(
         "below",
@@ -96,8 +94,9 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
 }
 
 #[test]
+#[ignore = "needs root, to become other users"]
 fn a_member_of_the_group_takes_over_the_killed_build_of_another() {
-    let Some(site) = open_site() else { return };
+    let site = open_site();
     let board = Board::new(&site);
     [&site.cache, &board.0].into_iter().for_each(|folder| share(folder));
     let script = "mkdir -m 700 closed \"$PREFIX/closed\"\ntouch closed/file \"$PREFIX/closed/file\"\n\

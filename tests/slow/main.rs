@@ -10,6 +10,7 @@ mod graph_page;
 mod libraries;
 mod merged_prefix;
 mod numerics;
+mod limits;
 mod projects;
 mod requests;
 mod slurm;

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::support::{
     Run, STACK, Site,
     background::{Background, Board},
-    not_run, read, run,
+    read, run,
 };
 
 /// The same numbers in every run.
@@ -252,20 +252,17 @@ struct Disk<'a> {
 impl<'a> Disk<'a> {
     const PAGE: u64 = 4096;
 
-    fn mount(site: &'a Site, path: PathBuf) -> Option<Self> {
+    fn mount(site: &'a Site, path: PathBuf) -> Self {
         fs::create_dir(&path).unwrap();
         let mount = |then: &str| {
             let mut command = site.program("unshare");
             command.args(["-rm", "sh", "-c", &format!("mount -t tmpfs -o size=4m tmpfs \"$0\" && {then}")]).arg(&path);
             command
         };
-        if run(&mut mount("true")).code != Some(0) {
-            not_run("it needs user namespaces, to mount a small tmpfs");
-            return None;
-        }
+        assert_eq!(run(&mut mount("true")).code, Some(0), "a small tmpfs needs user namespaces");
         let namespace = Background::start(&mut mount("echo mounted >&2 && exec sleep 3600"));
         namespace.wait_until_it_says("mounted");
-        Some(Self { site, path, namespace })
+        Self { site, path, namespace }
     }
 
     fn seen_from_outside(&self, name: &str) -> PathBuf {
@@ -315,7 +312,7 @@ impl<'a> Disk<'a> {
 fn a_full_disk_in_each_phase_names_the_path_and_passes() {
     let mut site = Site::new();
     site.cache = site.top.join("disk/cache");
-    let Some(disk) = Disk::mount(&site, site.top.join("disk")) else { return };
+    let disk = Disk::mount(&site, site.top.join("disk"));
     two_packages(&site, 12_000, 2);
     let empty = || clear_cache(&disk.seen_from_outside("cache"));
     let verify = || {

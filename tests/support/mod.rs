@@ -13,5 +13,5 @@ pub mod servers;
 mod site;
 pub mod slurm;
 
-pub use run::{Run, bare, conda, not_run, run, wait_until};
+pub use run::{Run, bare, conda, run, wait_until};
 pub use site::{PATH, Repo, STACK, Site, read, source, write};

@@ -114,9 +114,3 @@ impl Run {
         self
     }
 }
-
-/// Says that a test could not do its work here. It goes past the test runner's capture, so that it is always seen.
-pub fn not_run(reason: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    std::io::Write::write_all(&mut std::io::stderr(), format!("NOT RUN: {test}: {reason}\n").as_bytes()).unwrap();
-}

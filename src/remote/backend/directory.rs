@@ -43,7 +43,7 @@ impl Backend for Directory {
             return Ok(None);
         };
         let mut bytes = Vec::new();
-        Ok(optional(file.take(limits::RECORD_BYTES).read_to_end(&mut bytes))?.map(|_| bytes))
+        Ok(optional(file.take(limits::RECORD_BYTES + 1).read_to_end(&mut bytes))?.map(|_| bytes))
     }
 
     fn write(&self, slot: &Slot, record: &[u8], _archive: &Blob) -> Outcome<()> {

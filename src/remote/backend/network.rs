@@ -110,10 +110,10 @@ impl Read for Download {
     }
 }
 
-/// Reads a record. One that is too long is cut, and then reads as garbage.
+/// Reads a record. One that is too long is cut just past the limit.
 pub async fn small<E: std::error::Error + 'static>(body: impl Stream<Item = Result<Bytes, E>>) -> Outcome<Vec<u8>> {
     let (mut body, mut bytes) = (pin!(body), Vec::new());
-    while (bytes.len() as u64) < limits::RECORD_BYTES
+    while bytes.len() as u64 <= limits::RECORD_BYTES
         && let Some(chunk) = body.next().await
     {
         bytes.extend_from_slice(&chunk.map_err(|cause| Fault::Passing(root_cause(&cause)))?);

@@ -1,0 +1,76 @@
+//! Fuzz targets for the parsers that are written here; `scripts/fuzz` runs them. Any text is read or refused without a
+//! panic, every refusal can be drawn, and what is shown reads back the same.
+
+use std::{path::Path, sync::OnceLock};
+
+use crate::{
+    base::{environ::Environ, error::Result, text::Text},
+    project::{self, Lock, Manifest, Mending},
+    recipe::{self, Context, Recipe, Template},
+    remote::{Address, PublicKey, record::Signed},
+    source::url,
+    spec::{Condition, Request, Version, VersionReq},
+    ui::diagnostic::{Severity, render},
+};
+
+type Target = fn(&str);
+
+const TARGETS: [(&str, Target); 4] = [("spec", spec), ("recipe", recipe), ("project", project), ("address", address)];
+
+static CHOSEN: OnceLock<Target> = OnceLock::new();
+
+libfuzzer_sys::fuzz_target!(|text: &[u8]| CHOSEN.get_or_init(chosen)(&String::from_utf8_lossy(text)));
+
+/// libFuzzer leaves arguments that start with `--` alone.
+fn chosen() -> Target {
+    let is_named = |name: &str| std::env::args().any(|argument| argument == format!("--target={name}"));
+    TARGETS.into_iter().find(|(name, _)| is_named(name)).expect("scripts/fuzz names a target").1
+}
+
+fn accepted<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| assert!(render(error, Severity::Error, false).starts_with("error"))).ok()
+}
+
+fn spec(text: &str) {
+    let read = |text: &str| accepted(Request::parse(text, &Text::typed(text).whole())).map(|read| read.to_string());
+    if let Some(shown) = read(text) {
+        assert_eq!(read(&shown), Some(shown));
+    }
+    accepted(Request::from_arguments(&text.lines().map(str::to_owned).collect::<Vec<_>>()));
+    accepted(Condition::parse(text, &Text::typed(text).whole()));
+    if let Ok(range) = text.parse::<VersionReq>() {
+        assert_eq!(range.to_string().parse::<VersionReq>().ok(), Some(range));
+    }
+    if let Ok(version) = text.parse::<Version>() {
+        assert!(format!("={version}").parse::<VersionReq>().is_ok_and(|range| range.contains(&version)));
+    }
+}
+
+fn recipe(text: &str) {
+    let name = "lib".parse().expect("it is a name");
+    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::Folder::Disk("/nonexistent".into())));
+    let context = Context::default().with("version", "1.2").with("variants", serde_json::json!({"arch": ["70", "80"]}));
+    accepted(Template::new(text, Text::typed(text).whole()).and_then(|template| template.render(&context)));
+}
+
+fn project(text: &str) {
+    let folder = project::Folder::new("/nonexistent".into());
+    accepted(Manifest::parse(folder, &Text::new("stack.toml", text), &Environ::default()));
+    let read = |text: &str| accepted(Lock::parse(&Text::new("stack.lock", text), Mending::Conflicts));
+    if let Some(shown) = read(text).map(|lock| lock.to_string()) {
+        assert_eq!(read(&shown).map(|lock| lock.to_string()), Some(shown));
+    }
+}
+
+/// Where sources and remotes are, and what a remote answers.
+fn address(text: &str) {
+    let (base, relative) = text.split_once('\n').unwrap_or((text, "../other.git"));
+    url::repository_name(&url::join(base, relative));
+    url::redact_all(text);
+    assert_eq!(url::redact(&url::redact(base)), url::redact(base));
+    accepted(Address::parse(text, Path::new("/"), &Environ::default())).map(|address| address.to_string());
+    accepted(PublicKey::parse(text));
+    if let Ok(signed) = Signed::parse(text.as_bytes()) {
+        signed.claimed_signer().map(|key| signed.is_by(key));
+    }
+}
