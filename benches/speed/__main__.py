@@ -1,0 +1,33 @@
+"""Prints each row of the table as soon as it is measured."""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from . import growth, real, tiny
+from .measure import Bench, cores
+
+GROUPS: dict[str, Callable[[Bench], Iterable[object]]] = {"tiny": tiny.rows, "growth": growth.rows, "real": real.rows}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benches/run")
+    for name in ("--stack", "--conan", "--mirrors"):
+        parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--real-repeats", type=int, default=3)
+    parser.add_argument("groups", nargs="*", default=list(GROUPS))
+    given = parser.parse_args()
+    if not set(given.groups) <= set(GROUPS) or min(given.repeats, given.real_repeats) < 1:
+        parser.error(f"the groups are {', '.join(GROUPS)}, and each needs at least one repeat")
+    with tempfile.TemporaryDirectory(prefix="bench", dir="/tmp") as work:
+        bench = Bench(Path(work), given.stack, given.conan, given.mirrors, given.repeats, given.real_repeats)
+        print(f"{cores()} cores, {bench.run(bench.conan_program, '--version').stdout.strip()}\n")
+        print("| Work | `stack` | Against | Ratio | Target |\n|---|---|---|---|---|")
+        for group in given.groups:
+            for row in GROUPS[group](bench):
+                print(row, flush=True)
+
+
+main()

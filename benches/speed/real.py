@@ -1,0 +1,81 @@
+"""The libraries of examples/hello-hpc: built cold, restored, packed, and rebuilt after a small commit."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .measure import REPOSITORY, Bench, Ran, Row, Word, cores, cpus, expect, walls
+from .packages import acquainted_cache, install, prefixes, restore
+
+HELLO = REPOSITORY / "examples/hello-hpc"
+BOOST = "boost@1.83.0 +shared libraries=program_options,test"
+STACK = f"ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared {BOOST} benchmark@1.9.1 +shared"
+
+
+def say_hello(bench: Bench, *folders: Path) -> None:
+    objects = bench.build_with_cmake(HELLO, "-DCMAKE_PREFIX_PATH=" + ";".join(map(str, folders)))
+    # The script's libraries have no RUNPATH to each other.
+    bench.run(objects / "hello-hpc", env={"LD_LIBRARY_PATH": folders[0] / "lib"} if len(folders) == 1 else {})
+
+
+def by_script(bench: Bench, jobs: int) -> Ran:
+    folder = bench.folder()
+    ran = bench.time(REPOSITORY / "benches/real-stack", bench.mirrors, folder / "prefix", str(jobs), cwd=folder)
+    say_hello(bench, folder / "prefix")
+    return ran
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    specs: tuple[Word, ...] = ("--git-mirror", bench.mirrors, STACK)
+    ours, parallel, serial = [], [], []
+    for _ in range(bench.real_repeats):
+        cache = bench.folder()
+        ours.append(install(bench, cache, "built", f"--timings={REPOSITORY}/target/real-stack.html", *specs))
+        say_hello(bench, *prefixes(ours[-1]).values())
+        parallel.append(by_script(bench, cores()))
+        serial.append(by_script(bench, 1))
+    yield Row("The real stack, cold", walls(ours), "serial script", walls(serial), 0.6)
+    yield Row("The same", walls(ours), f"script with `-j{cores()}`", walls(parallel), 0.85)
+    yield Row("The same: CPU time", cpus(ours), f"script with `-j{cores()}`", cpus(parallel), None)
+
+    remote = bench.folder()
+    bench.stack(cache, "cache", "push", "--remote", remote, *specs)
+    restores = [restore(bench, bench.folder(), remote, *specs) for _ in range(bench.repeats)]
+    say_hello(bench, *prefixes(restores[-1]).values())
+    yield Row("Restoring the real stack into an empty cache", walls(restores), "building it", walls(ours), 0.01)
+    yield from packing(bench, cache, prefixes(ours[-1])["boost"].resolve())
+    yield after_a_commit(bench)
+
+
+def packing(bench: Bench, cache: Path, prefix: Path) -> Iterator[Row]:
+    specs: tuple[Word, ...] = ("--git-mirror", bench.mirrors, BOOST)
+    pushes, packs, restores, unpacks, synced = [], [], [], [], []
+    for _ in range(bench.repeats):
+        remote, archive, tree = bench.folder(), bench.folder() / "boost.tar.zst", bench.folder()
+        pushes.append(bench.stack(cache, "cache", "push", "--remote", remote, *specs))
+        packs.append(bench.time("tar", "--zstd", "-cf", archive, ".", cwd=prefix))
+        restores.append(restore(bench, acquainted_cache(bench, *specs), remote, *specs))
+        unpacks.append(bench.time("tar", "--zstd", "-xf", archive, cwd=tree))
+        bench.run("diff", "-r", prefix, tree)
+        synced.append(bench.time("sh", "-ec", 'tar --zstd -xf "$0"; sync -f .', archive, cwd=bench.folder()))
+    yield Row("Pushing Boost", walls(pushes), "`tar --zstd`", walls(packs), 1.0)
+    yield Row("Restoring Boost, with relocation", walls(restores), "`tar --zstd`", walls(unpacks), 1.25)
+    yield Row("The same", walls(restores), "`tar --zstd`, then `sync`", walls(synced), None)
+
+
+def after_a_commit(bench: Bench) -> Row:
+    changed = "src/ucp/core/ucp_version.c"
+    colds, warms = [], []
+    for _ in range(bench.real_repeats):
+        cache, mirror = bench.folder(), bench.folder()
+        clone = mirror / "ucx.git"
+        bench.run("git", "clone", "--quiet", bench.mirrors / "ucx.git", clone)
+        specs: tuple[Word, ...] = ("--git-mirror", mirror, "ucx@git.master=1.13.1")
+        colds.append(install(bench, cache, "built", *specs))
+        addition = 'const char ucp_news[] = "the next commit";\n'
+        bench.commit(clone, {changed: (clone / changed).read_text() + addition})
+        warms.append(install(bench, cache, "built", f"--timings={REPOSITORY}/target/next-commit.html", *specs))
+        old, new = (prefixes(ran)["ucx"] for ran in (colds[-1], warms[-1]))
+        bench.run(new / "bin/ucx_info", "-d")
+        expect(b"the next commit" in (new / "lib/libucp.so").read_bytes(), True)
+        expect([path for path in new.rglob("*") if path.is_file() and old.name.encode() in path.read_bytes()], [])
+    return Row("UCX after a commit that changes one C file", walls(warms), "its cold build", walls(colds), 0.4)
