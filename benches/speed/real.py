@@ -7,8 +7,13 @@ from .measure import REPOSITORY, Bench, Ran, Row, Word, cores, cpus, expect, wal
 from .packages import acquainted_cache, install, prefixes, restore
 
 HELLO = REPOSITORY / "examples/hello-hpc"
-BOOST = "boost@1.83.0 +shared libraries=program_options,test"
-STACK = f"ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared {BOOST} benchmark@1.9.1 +shared"
+STACK = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 +shared benchmark@1.9.1 +shared"
+# The recipe installs only the headers that are needed. This adds all others, as Boost's own `b2 install` does.
+WHOLE_BOOST = """build = 'script'
+languages = []
+steps = [['sh', '-ec', 'cp -a "$0/." "$PREFIX"; cp -r libs/*/include libs/numeric/*/include "$PREFIX"', '{built}']]
+source = {{ git = '{mirror}', versions = [{{ version = '1.83.0', tag = 'boost-1.83.0' }}] }}
+"""
 
 
 def say_hello(bench: Bench, *folders: Path) -> None:
@@ -46,8 +51,12 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield after_a_commit(bench)
 
 
-def packing(bench: Bench, cache: Path, prefix: Path) -> Iterator[Row]:
-    specs: tuple[Word, ...] = ("--git-mirror", bench.mirrors, BOOST)
+def packing(bench: Bench, cache: Path, built: Path) -> Iterator[Row]:
+    recipes = bench.folder()
+    (recipes / "boost.toml").write_text(WHOLE_BOOST.format(built=built, mirror=bench.mirrors / "boost.git"))
+    specs: tuple[Word, ...] = ("--recipes", recipes, "boost")
+    prefix = prefixes(install(bench, cache, "built", *specs))["boost"].resolve()
+    sizes = [path.stat().st_size for path in prefix.rglob("*") if path.is_file()]
     pushes, packs, restores, unpacks, synced = [], [], [], [], []
     for _ in range(bench.repeats):
         remote, archive, tree = bench.folder(), bench.folder() / "boost.tar.zst", bench.folder()
@@ -57,7 +66,7 @@ def packing(bench: Bench, cache: Path, prefix: Path) -> Iterator[Row]:
         unpacks.append(bench.time("tar", "--zstd", "-xf", archive, cwd=tree))
         bench.run("diff", "-r", prefix, tree)
         synced.append(bench.time("sh", "-ec", 'tar --zstd -xf "$0"; sync -f .', archive, cwd=bench.folder()))
-    yield Row("Pushing Boost", walls(pushes), "`tar --zstd`", walls(packs), 1.0)
+    yield Row(f"Pushing Boost, {sum(sizes) / 1e6:.0f} MB in {len(sizes):,} files", walls(pushes), "`tar --zstd`", walls(packs), 1.0)
     yield Row("Restoring Boost, with relocation", walls(restores), "`tar --zstd`", walls(unpacks), 1.25)
     yield Row("The same", walls(restores), "`tar --zstd`, then `sync`", walls(synced), None)
 

@@ -9,6 +9,7 @@ pub mod limits;
 pub mod lock;
 pub mod parallel;
 pub mod pattern;
+pub mod phases;
 pub mod sharing;
 pub mod suggest;
 pub mod text;

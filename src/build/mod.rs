@@ -2,6 +2,7 @@
 
 mod budget;
 mod checks;
+mod compiler_cache;
 mod environment;
 mod failure;
 mod finish;
@@ -23,7 +24,7 @@ pub use jobs::JobPool;
 pub use systems::{own_tools, tools_of};
 
 use crate::{
-    base::{error::Result, event::Progress, files, lock::Lock},
+    base::{error::Result, event::Progress, files, lock::Lock, phases::Phases},
     plan::{Build, Package},
     source::{Sources, level_times},
     store::{Entry, Manifest, Store},
@@ -37,6 +38,7 @@ pub struct Builder<'a> {
     pub machine: &'a Machine,
     pub pool: &'a JobPool,
     pub progress: &'a Progress,
+    pub phases: &'a Phases,
     /// The user's temporary directory.
     pub temporary: PathBuf,
     /// Where the user's compiler cache keeps its files, which a build may write.
@@ -64,14 +66,15 @@ impl Builder<'_> {
         let task = package.key.label();
         let slot = self.pool.take(priority)?;
         let started = Instant::now();
-        self.progress.phase(&task, "unpack");
+        self.enter(&task, "unpack");
         let tools: BTreeMap<String, PathBuf> =
             tools_of(build).into_iter().filter_map(|name| Some((name.clone(), self.machine.tool(&name)?))).collect();
-        let workspace =
+        let mut workspace =
             workspace::Workspace::create(self.store.build_dir(&package.key), &self.temporary, build, &tools)?;
         self.sources.unpack(&package.key.name, &build.pin, &build.submodules, &workspace.source)?;
 
-        let environment = environment::Environment::new(package, build, &workspace, &tools)?;
+        let mut environment = environment::Environment::new(package, build, &workspace, &tools)?;
+        let ccache = compiler_cache::CompilerCache::open(self, package, build, &mut workspace, &mut environment)?;
         let mut runner = step::Runner::new(self, package, &workspace, &environment, lock, &slot)?;
         systems::patch_steps(build, &workspace)?.iter().try_for_each(|step| runner.run(step))?;
         if !build.patches.is_empty() {
@@ -81,9 +84,14 @@ impl Builder<'_> {
         systems::own_steps("prepare", &build.prepare, &start).iter().try_for_each(|step| runner.run(step))?;
         let steps = systems::steps(package, build, &workspace, &environment, &start)?;
         self.require(systems::programs_of(&steps))?;
-        steps.iter().try_for_each(|step| runner.run(step))?;
+        for step in steps {
+            match &ccache {
+                Some(ccache) => ccache.run(step, |step| runner.run(step))?,
+                None => runner.run(&step)?,
+            }
+        }
 
-        self.progress.phase(&task, "check");
+        self.enter(&task, "check");
         let prefix = &package.padded_prefix;
         finish::tidy(prefix, &workspace)?;
         checks::check(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
@@ -113,6 +121,11 @@ impl Builder<'_> {
             build_time: started.elapsed(),
         };
         Ok((entry, manifest))
+    }
+
+    fn enter(&self, task: &str, phase: &'static str) {
+        self.progress.phase(task, phase);
+        self.phases.enter(phase);
     }
 
     /// Which programs regenerate `configure` is known only once the source is here.

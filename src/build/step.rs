@@ -62,7 +62,7 @@ impl<'a> Runner<'a> {
 
     pub fn run(&mut self, step: &Step) -> Result<()> {
         let (progress, pool, task) = (self.builder.progress, self.builder.pool, self.package.key.label());
-        progress.phase(&task, step.phase);
+        self.builder.enter(&task, step.phase);
         let job_memory = self.package.build().and_then(|build| build.memory_per_job);
         let fitting = job_memory.map_or(pool.jobs, |memory| pool.budget.jobs_of(memory).min(pool.jobs));
         // A step that is told a count, or must keep below one, cannot draw on the pool as it goes.
@@ -80,6 +80,7 @@ impl<'a> Runner<'a> {
         let own = [self.workspace.top.clone(), self.package.padded_prefix.clone()];
         let mut writable = [own.clone(), [scratch.clone(), "/dev".into()]].concat();
         writable.extend(self.builder.compiler_caches.iter().cloned());
+        writable.push(self.builder.store.compiler_cache(&self.package.key.name));
         let argv = step.argv.iter().map(|word| places.fill(word)).collect::<Result<_>>()?;
         let job = Job {
             argv,

@@ -70,11 +70,20 @@ impl Workspace {
                 fs_err::os::unix::fs::symlink(program, shim)?;
             } else {
                 // Not a link: many programs find their other parts from the name that they were started by.
-                fs_err::write(&shim, format!("#!/bin/sh\nexec {} \"$@\"\n", quoted(&program.to_string_lossy())))?;
-                fs_err::set_permissions(&shim, Permissions::from_mode(0o755))?;
+                write_script(&shim, &quoted(&program.to_string_lossy()))?;
             }
         }
         Ok(Self { top, source, home, bin, shims, temporary })
+    }
+
+    /// One program that runs a compiler's `command` through `launcher`. Installed files name the command in its place.
+    pub fn add_launcher(&mut self, launcher: &str, command: &str) -> Result<PathBuf> {
+        // Makefiles tell compilers apart by their names.
+        let compiler = command.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+        let name = format!("launched{}-{}", self.shims.len(), compiler.replace('\'', ""));
+        write_script(&self.bin.join(&name), &format!("{launcher} {command}"))?;
+        self.shims.insert(name.clone(), command.into());
+        Ok(self.bin.join(name))
     }
 
     /// Where the build starts.
@@ -87,6 +96,11 @@ impl Workspace {
                 .help("correct `subdir` in the recipe")
         })
     }
+}
+
+fn write_script(path: &Path, command: &str) -> Result<()> {
+    fs_err::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
+    Ok(fs_err::set_permissions(path, Permissions::from_mode(0o755))?)
 }
 
 /// One word for a POSIX shell.

@@ -41,7 +41,7 @@ pub fn install(session: &Session, Arguments { specs, slurm }: &Arguments) -> Res
     let selection = selection::select(session, &specs.specs)?;
     selection.check_variables(session)?;
     let installed = slurm.installer(session, &selection, specs)?.install(&selection.plans())?;
-    super::summary::write(session, &installed.outcomes, started.elapsed())?;
+    super::summary::write(session, &installed.outcomes, started)?;
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     if session.options.json {
         session.ui.print_json(&packages::json(&installed.outcomes))?;
@@ -57,7 +57,7 @@ pub fn ensure(session: &Session, selection: &Selection) -> Result<Installed> {
     let started = Instant::now();
     selection.check_variables(session)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
-    super::summary::write(session, &installed.outcomes, started.elapsed())?;
+    super::summary::write(session, &installed.outcomes, started)?;
     if installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored)) {
         session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     }

@@ -46,6 +46,9 @@ pub struct Options {
     /// After a failure, build all that does not depend on it
     #[arg(long, global = true)]
     pub keep_going: bool,
+    /// Show each package's phases and the critical path, and write a timeline page [default: timings.html in the cache]
+    #[arg(long, global = true, value_name = "FILE", require_equals = true)]
+    pub timings: Option<Option<PathBuf>>,
     /// Use no network
     #[arg(long, global = true)]
     pub offline: bool,

@@ -1,6 +1,6 @@
-//! Hands the summary of a run to the CI system.
+//! Hands the summary of a run to the CI system, and its timings to whoever asked.
 
-use std::{io::Write, time::Duration};
+use std::{io::Write, path::Path, time::Instant};
 
 use super::Session;
 use crate::{
@@ -9,10 +9,21 @@ use crate::{
         files,
     },
     install::{Outcome, Status},
-    ui::ci,
+    ui::{ci, timings::Timings},
 };
 
-pub fn write(session: &Session, outcomes: &[Outcome], took: Duration) -> Result<()> {
+pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) -> Result<()> {
+    let took = started.elapsed();
+    if let Some(named) = &session.options.timings {
+        let timings = Timings::new(outcomes, started);
+        session.ui.say(&timings.text());
+        let path =
+            named.as_ref().map_or(session.store.cache.join("timings.html"), |path| session.environ.absolute(path));
+        match write_report(&path, timings.page()) {
+            Ok(()) => session.progress.status("Timeline", path.display().to_string()),
+            Err(error) => session.progress.warn(error.help("name another place with `--timings=FILE`")),
+        }
+    }
     // Each `stack run` of a job would add the same table otherwise.
     let is_news = |outcome: &Outcome| {
         outcome.pushed.is_some() || !matches!(outcome.status, Status::Present | Status::External | Status::Skipped)
@@ -24,10 +35,13 @@ pub fn write(session: &Session, outcomes: &[Outcome], took: Duration) -> Result<
         }
     }
     let Some(path) = &session.options.remotes.junit else { return Ok(()) };
-    let path = session.environ.absolute(path);
-    // A link or a device, such as `/dev/stdout`, is written through and not replaced.
+    write_report(&session.environ.absolute(path), ci::junit(outcomes, took))
+}
+
+/// A link or a device, such as `/dev/stdout`, is written through and not replaced.
+fn write_report(path: &Path, text: String) -> Result<()> {
     if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return Ok(fs_err::write(path, ci::junit(outcomes, took))?);
+        return Ok(fs_err::write(path, text)?);
     }
-    files::write_whole(&path, ci::junit(outcomes, took))
+    files::write_whole(path, text)
 }

@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use serde::Serialize;
 
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        error::{Error, Result},
+        phases::Phases,
+    },
     plan::Package,
     remote::Pushed,
     store::Store,
@@ -35,6 +38,7 @@ pub struct Outcome {
     pub package: Arc<Package>,
     pub status: Status,
     pub took: Duration,
+    pub phases: Phases,
     pub failure: Option<Error>,
     /// Why no earlier build serves.
     pub miss: Option<String>,
@@ -55,6 +59,7 @@ impl Outcome {
             package: Arc::clone(package),
             status,
             took: Duration::ZERO,
+            phases: Phases::default(),
             failure: None,
             miss: None,
             saved: Duration::ZERO,

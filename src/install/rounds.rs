@@ -1,6 +1,6 @@
 //! Restores all that can be, builds all that then can be, and so on.
 //!
-//! A prefix is restored only once all that it needs at run time is there. A restore that fails turns into a build,
+//! A prefix is published only once all that it needs at run time is there. A restore that fails turns into a build,
 //! which may need more packages than the restore did, so each round asks anew what is wanted.
 
 use std::collections::HashSet;
@@ -48,10 +48,8 @@ impl Installer {
             let wanted = wanted(tops, outcomes, |index| supplies[index].is_build() && !self.cache_only);
             let (builds, mut restores): (Vec<_>, Vec<_>) =
                 wanted.into_iter().partition(|index| supplies[*index].is_build());
-            let whole = schedule::whole_below(outcomes);
-            let whole: HashSet<_> =
-                outcomes.iter().zip(whole).filter(|(_, is)| *is).map(|(outcome, _)| &outcome.package.key).collect();
-            restores.retain(|index| outcomes[*index].package.needs().all(|needed| whole.contains(&needed.key)));
+            let whole = schedule::whole_below(outcomes, &restores);
+            restores.retain(|index| whole[*index]);
             if !restores.is_empty() {
                 self.restore(remotes, outcomes, &mut supplies, &restores);
                 restores.into_iter().filter(|index| outcomes[*index].status.is_usable()).for_each(arrived);

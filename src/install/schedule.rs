@@ -18,7 +18,6 @@ use crate::{
         event::Event,
     },
     build::{Builder, JobPool},
-    plan::Package,
     process,
 };
 
@@ -75,25 +74,26 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize], arr
     let mut tasks = JoinSet::new();
     let (mut fetching, mut building) = (0, 0);
     loop {
-        let whole = whole_below(outcomes);
+        let whole = whole_below(outcomes, &[]);
         for (index, stage) in queue.iter_mut().filter(|_| !run.stopping.load(Ordering::SeqCst)) {
             let (index, priority) = (*index, priorities[*index]);
-            let shared = || (Arc::clone(&run), Arc::clone(&outcomes[index].package));
+            let shared = || (Arc::clone(&run), outcomes[index].clone());
             if *stage == Stage::Unfetched && fetching < FETCHES_AT_ONCE {
                 (*stage, fetching) = (Stage::Fetching, fetching + 1);
-                let (run, package) = shared();
-                tasks.spawn_blocking(move || (index, Done::Fetch(run.fetch(&package))));
+                let (run, outcome) = shared();
+                tasks.spawn_blocking(move || (index, Done::Fetch(run.fetch(&outcome))));
             // A few more than there are slots, since some may only wait for another process.
             } else if *stage == Stage::Fetched
                 && building < 2 * run.pool.jobs
                 && depends[index].iter().all(|below| whole[*below])
             {
                 (*stage, building) = (Stage::Started, building + 1);
-                let (run, package) = shared();
-                let miss = outcomes[index].miss.clone();
+                let (run, outcome) = shared();
                 tasks.spawn_blocking(move || {
                     let started = Instant::now();
-                    (index, Done::Build(run.build(&package, priority, miss), started.elapsed()))
+                    let built = run.build(&outcome, priority);
+                    outcome.phases.leave();
+                    (index, Done::Build(built, started.elapsed()))
                 });
             }
         }
@@ -122,11 +122,12 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize], arr
     }
 }
 
-/// For each package, whether it and all that it needs at run time can be used.
-pub(super) fn whole_below(outcomes: &[Outcome]) -> Vec<bool> {
+/// For each package, whether it and all that it needs at run time can be used, once those `coming` have come.
+pub(super) fn whole_below(outcomes: &[Outcome], coming: &[usize]) -> Vec<bool> {
     let mut whole = HashMap::new();
-    for Outcome { package, status, .. } in outcomes {
-        whole.insert(&package.key.hash, status.is_usable() && package.needs().all(|needed| whole[&needed.key.hash]));
+    for (index, Outcome { package, status, .. }) in outcomes.iter().enumerate() {
+        let is_usable = status.is_usable() || coming.binary_search(&index).is_ok();
+        whole.insert(&package.key.hash, is_usable && package.needs().all(|needed| whole[&needed.key.hash]));
     }
     outcomes.iter().map(|outcome| whole[&outcome.package.key.hash]).collect()
 }
@@ -143,16 +144,18 @@ impl Run {
         paths
     }
 
-    fn fetch(&self, package: &Package) -> Result<()> {
+    fn fetch(&self, Outcome { package, phases, .. }: &Outcome) -> Result<()> {
         let build = package.build().expect("an external is never missing");
         let (progress, task) = (&self.installer.progress, package.key.label());
         progress.phase(&task, "fetch");
+        phases.enter("fetch");
         let fetched = self.installer.sources.fetch(&package.key.name, &build.pin, &build.submodules);
+        phases.leave();
         progress.report(Event::Gone { task });
         fetched
     }
 
-    fn build(&self, package: &Package, priority: u64, miss: Option<String>) -> Result<Status> {
+    fn build(&self, Outcome { package, miss, phases, .. }: &Outcome, priority: u64) -> Result<Status> {
         let Installer { store, sources, machine, progress, temporary, compiler_caches, .. } = &self.installer;
         let task = package.key.label();
         let lock = store.lock(&package.key, |holder| {
@@ -170,6 +173,7 @@ impl Run {
             machine,
             pool: &self.pool,
             progress,
+            phases,
             temporary: temporary.clone(),
             compiler_caches: compiler_caches.clone(),
         };

@@ -1,11 +1,11 @@
 //! Brings missing packages in without a build: from a remote, or from where a moved cache left them.
 
-use std::time::Instant;
+use std::{collections::HashMap, sync::OnceLock, time::Instant};
 
 use super::{Installer, Outcome, Status};
 use crate::{
     base::{error::Result, event::Event, parallel},
-    plan::{Package, change_in_brief, nearest},
+    plan::{Package, change_in_brief, closure, nearest},
     remote::{Hit, Miss, Remotes},
     store::{Broken, Entry},
 };
@@ -41,7 +41,8 @@ impl Installer {
         if remotes.is_empty() { outcomes.iter().map(supply).collect() } else { parallel::map(outcomes, supply) }
     }
 
-    /// Restores the packages `ready` side by side. One that does not come gets the next supply.
+    /// Restores the packages `ready`, which are in the order of their dependencies, side by side. Each is published only
+    /// after all that it needs. One that does not come gets the next supply.
     pub(super) fn restore(
         &self,
         remotes: &Remotes,
@@ -49,27 +50,41 @@ impl Installer {
         supplies: &mut [Supply],
         ready: &[usize],
     ) {
+        let came: HashMap<_, _> = ready.iter().map(|index| (&outcomes[*index].package.key, OnceLock::new())).collect();
         let results = parallel::map(ready, |&index| {
             let mut outcome = outcomes[index].clone();
-            let next = self.restore_one(remotes, &mut outcome, &supplies[index]).unwrap_or_else(|error| {
+            let package = &outcomes[index].package;
+            // Whoever holds a package's lock waits only for packages below it, so no two wait for each other.
+            let needs_came =
+                || closure(package.needs()).iter().filter_map(|below| came.get(&below.key)).all(|came| *came.wait());
+            let next = self.restore_one(remotes, &mut outcome, &supplies[index], &needs_came).unwrap_or_else(|error| {
                 self.progress.report(Event::Failure(error.clone()));
                 (outcome.status, outcome.failure) = (Status::Failed, Some(error));
                 None
             });
-            let task = outcome.package.key.label();
+            outcome.phases.leave();
+            let task = package.key.label();
             self.progress.report(match outcome.status {
                 Status::Restored => Event::Done { task, verb: "Restored", took: outcome.took },
                 _ => Event::Gone { task },
             });
+            came[&package.key].get_or_init(|| outcome.status.is_usable());
             (outcome, next)
         });
         for (&index, (outcome, next)) in ready.iter().zip(results) {
             outcomes[index] = outcome;
-            supplies[index] = next.unwrap_or(Supply::Build(Miss::default()));
+            next.into_iter().for_each(|next| supplies[index] = next);
         }
     }
 
-    fn restore_one(&self, remotes: &Remotes, outcome: &mut Outcome, supply: &Supply) -> Result<Option<Supply>> {
+    /// Gives another supply if this one is of no use.
+    fn restore_one(
+        &self,
+        remotes: &Remotes,
+        outcome: &mut Outcome,
+        supply: &Supply,
+        needs_came: &dyn Fn() -> bool,
+    ) -> Result<Option<Supply>> {
         let (key, task) = (&outcome.package.key, outcome.package.key.label());
         let waiting =
             |holder: &str| self.progress.status("Waiting", format!("for {holder}, which is installing {task}"));
@@ -80,11 +95,14 @@ impl Installer {
         }
         let started = Instant::now();
         self.progress.phase(&task, "restore");
+        outcome.phases.enter("restore");
         let build_time = match supply {
             Supply::Restore(hit) => match remotes.restore(hit, &held)? {
-                Ok(entry) => entry.build_time,
+                Ok(staged) if needs_came() => staged.publish().map(|()| staged.build_time)?,
+                Ok(_) => return self.store.remove(key, &held).map(|()| None),
                 Err(miss) => return Ok(Some(Supply::Build(miss))),
             },
+            Supply::Adopt(_) if !needs_came() => return Ok(None),
             Supply::Adopt(entry) => match self.store.adopt(entry, &held) {
                 Ok(()) => entry.build_time,
                 Err(Broken::Target(error)) => return Err(error),

@@ -88,6 +88,7 @@ pub(super) fn of_build(
         proofs,
         memory_per_job: _,
         cpus: _,
+        ccache: _,
         may_name_build_dir,
     } = build;
     let mut list = List::default();

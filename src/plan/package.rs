@@ -78,6 +78,7 @@ pub struct Build {
     pub proofs: Vec<Proof>,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
+    pub ccache: Option<bool>,
     pub may_name_build_dir: Vec<String>,
 }
 

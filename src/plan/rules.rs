@@ -133,6 +133,7 @@ pub struct Applied {
     pub exports: Exports,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
+    pub ccache: Option<bool>,
     pub may_name_build_dir: Vec<String>,
 }
 
@@ -157,6 +158,7 @@ impl Applied {
         self.add_submodules(instructions, context)?;
         self.memory_per_job = instructions.memory_per_job.or(self.memory_per_job);
         self.cpus = instructions.cpus.or(self.cpus);
+        self.ccache = instructions.ccache.or(self.ccache);
         self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
         self.add_proofs(instructions, context, promised_by)?;
         self.add_exports(instructions, context)

@@ -248,6 +248,7 @@ impl<'a> Settler<'a> {
             proofs: applied.proofs,
             memory_per_job: applied.memory_per_job,
             cpus: applied.cpus,
+            ccache: applied.ccache,
             may_name_build_dir: applied.may_name_build_dir,
         };
         let inputs = inputs::of_build(name, version, variants, &build, depends, survey)?;

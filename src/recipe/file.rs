@@ -74,6 +74,8 @@ tables_with_rule_keys! {
         memory_per_job: Option<Word>,
         /// How many CPUs its build keeps busy, which is what its Slurm job asks for.
         cpus: Option<std::num::NonZeroUsize>,
+        /// Whether to compile through ccache where it is installed; by default, all but tags and archives are.
+        ccache: Option<bool>,
         /// Installed CMake and pkg-config files in which the build directory's path does no harm.
         may_name_build_dir: Vec<Word>,
     }

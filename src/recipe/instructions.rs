@@ -123,6 +123,7 @@ pub struct Instructions {
     pub exported_cmake: BTreeMap<String, Template>,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
+    pub ccache: Option<bool>,
     pub may_name_build_dir: Vec<String>,
 }
 
@@ -178,6 +179,7 @@ impl Instructions {
             exported_cmake: Template::variables(&exports.cmake, text)?,
             memory_per_job: keys.memory_per_job.as_ref().map(size).transpose()?,
             cpus: keys.cpus.map(usize::from),
+            ccache: keys.ccache,
             may_name_build_dir: keys.may_name_build_dir.into_iter().map(|word| word.value).collect(),
         })
     }

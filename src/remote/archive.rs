@@ -20,7 +20,7 @@ use crate::{
 };
 
 const MANIFEST: &str = "manifest.json";
-const LEVEL: i32 = 5;
+const LEVEL: i32 = 3;
 /// Room for one member's headers, its long name included.
 const HEADER_BYTES: u64 = 8 << 10;
 
@@ -38,7 +38,7 @@ pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) ->
     let contents = Contents { push: format!("{:016x}", getrandom::u64().map_err(io::Error::other)?), manifest };
     let listing = serde_json::to_vec(&contents)?;
     let mut encoder = zstd::Encoder::new(Measured::new(into), LEVEL)?;
-    encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4) as u32))?;
+    encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8) as u32))?;
     let mut tar = tar::Builder::new(BufWriter::with_capacity(256 << 10, encoder));
     tar.append_data(&mut header(listing.len() as u64, false, SystemTime::UNIX_EPOCH), MANIFEST, &listing[..])?;
     for file in &contents.manifest.files {

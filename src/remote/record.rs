@@ -5,7 +5,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{PublicKey, SigningKey};
-use crate::{base::{digest::Digest, limits}, store::Entry};
+use crate::{
+    base::{digest::Digest, limits},
+    store::Entry,
+};
 
 /// The version of records, archives and their places on a remote.
 pub const FORMAT: u32 = 1;

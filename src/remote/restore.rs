@@ -15,7 +15,7 @@ use crate::{
         lock::Lock,
     },
     spec::Name,
-    store::{Broken, Entry, Input, Key},
+    store::{Broken, Entry, Input, Key, Staged},
 };
 
 const MEND: &str = "`stack cache push` on a machine that has the prefix mends it";
@@ -123,8 +123,8 @@ impl Remotes {
         }
     }
 
-    /// Publishes a prefix from the remote of `hit`, or else from a later one. An error is this machine's own.
-    pub fn restore(&self, hit: &Hit, held: &Lock) -> Result<Result<Entry, Miss>> {
+    /// Stages a prefix from the remote of `hit`, or else from a later one. An error is this machine's own.
+    pub fn restore<'a>(&self, hit: &Hit, held: &'a Lock) -> Result<Result<Staged<'a>, Miss>> {
         let key = &hit.record.entry.key;
         let (mut next, mut miss) = (Some(hit.clone()), Miss { reasons: Vec::new(), is_known: true });
         while let Some(hit) = next {
@@ -134,9 +134,9 @@ impl Remotes {
                 files::remove(&self.store.prefix(key))?;
             }
             match outcome? {
-                Ok(entry) => {
+                Ok(staged) => {
                     mark_used(connection, &hit.slot);
-                    return Ok(Ok(entry));
+                    return Ok(Ok(staged));
                 }
                 Err(trouble) => miss.reasons.push(connection.complain(trouble)),
             }
@@ -145,7 +145,7 @@ impl Remotes {
         Ok(Err(miss))
     }
 
-    fn bring(&self, connection: &Connection, record: &Record, held: &Lock) -> Result<Result<Entry, Error>> {
+    fn bring<'a>(&self, connection: &Connection, record: &Record, held: &'a Lock) -> Result<Result<Staged<'a>, Error>> {
         let key = &record.entry.key;
         let mut is_retry = false;
         let unpacked = connection.read(|backend| {
@@ -164,7 +164,7 @@ impl Remotes {
         match unpacked {
             Ok(Ok(manifest)) => {
                 let entry = Entry { root: self.store.root.clone(), ..record.entry.clone() };
-                self.store.publish(&entry, &manifest, held).map(|()| Ok(entry))
+                self.store.stage(&entry, &manifest, held).map(Ok)
             }
             Ok(Err(Broken::Target(error))) => Err(error.context(format_args!("cannot restore {}", key.label()))),
             Ok(Err(Broken::Source(cause))) => {

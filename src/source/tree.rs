@@ -204,9 +204,9 @@ mod tests {
         fs_err::create_dir(path("tree")).unwrap();
         fs_err::write(path("tree/file"), "one").unwrap();
         let pin = sources.pin(&name, &Origin::Tree(path("tree")), Freshness::Usual).unwrap();
-        sources.unpack(&name, &pin, None, &path("first")).unwrap();
+        sources.unpack(&name, &pin, &Default::default(), &path("first")).unwrap();
         fs_err::write(path("tree/file"), "two").unwrap();
-        let error = sources.unpack(&name, &pin, None, &path("second")).unwrap_err();
+        let error = sources.unpack(&name, &pin, &Default::default(), &path("second")).unwrap_err();
         assert!(error.message.contains("changed after it was hashed"), "{error}");
     }
 }

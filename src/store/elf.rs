@@ -1,10 +1,15 @@
-//! What compiled files say about themselves.
+//! What compiled files say about themselves. Only their tables are read, since a library can be larger than memory.
 
-use std::{io::Read, path::Path};
+use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
 use goblin::{
-    archive::Archive,
-    elf::{Elf, section_header::SHF_COMPRESSED},
+    container::Ctx,
+    elf::{
+        Dynamic, Elf, Header, ProgramHeader, SectionHeader,
+        dynamic::{DT_NEEDED, DT_RPATH, DT_RUNPATH},
+        program_header::PT_DYNAMIC,
+        section_header::{SHF_COMPRESSED, SHN_XINDEX},
+    },
 };
 
 use crate::base::error::Result;
@@ -12,37 +17,108 @@ use crate::base::error::Result;
 const ELF: &[u8] = b"\x7fELF";
 const ARCHIVE: &[u8] = b"!<arch>\n";
 const BITCODE: &[u8] = b"BC\xc0\xde";
+const LTO: &str = "LTO code, which can hide paths";
+/// The header before each member of an archive, and where in it the member's size is written.
+const MEMBER_HEADER: u64 = 60;
+const MEMBER_SIZE: std::ops::Range<usize> = 48..58;
+
+/// A file, or a member of an archive.
+#[derive(Clone, Copy)]
+struct Span<'a> {
+    file: &'a File,
+    start: u64,
+    size: u64,
+}
+
+impl<'a> Span<'a> {
+    fn whole(file: &'a File) -> Option<Self> {
+        Some(Self { file, start: 0, size: file.metadata().ok()?.len() })
+    }
+
+    /// Fewer bytes at the end.
+    fn read(self, offset: u64, most: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(most.min(self.size.checked_sub(offset)?)).ok()?];
+        self.file.read_exact_at(&mut bytes, self.start + offset).ok().map(|()| bytes)
+    }
+
+    fn starts_with(self, magic: &[u8]) -> bool {
+        self.read(0, magic.len() as u64).is_some_and(|start| start == magic)
+    }
+
+    fn header(self) -> Option<(Header, Ctx)> {
+        let header = Elf::parse_header(&self.read(0, 64)?).ok()?;
+        Some((header, Ctx::new(header.container().ok()?, header.endianness().ok()?)))
+    }
+
+    fn members(self) -> impl Iterator<Item = Self> {
+        let mut offset = ARCHIVE.len() as u64;
+        std::iter::from_fn(move || {
+            let header = self.read(offset, MEMBER_HEADER)?;
+            let size: u64 = str::from_utf8(header.get(MEMBER_SIZE)?).ok()?.trim().parse().ok()?;
+            let start = offset + MEMBER_HEADER;
+            offset = start + size.next_multiple_of(2);
+            Some(Self { start, size: size.min(self.size.checked_sub(start)?), ..self })
+        })
+    }
+
+    fn sections(self) -> Option<(Vec<SectionHeader>, Vec<u8>)> {
+        let (header, context) = self.header().filter(|(header, _)| header.e_shoff != 0)?;
+        let first = |count: u64| {
+            let table = self.read(header.e_shoff, count.checked_mul(header.e_shentsize.into())?)?;
+            SectionHeader::parse_from(&table, 0, usize::try_from(count).ok()?, context).ok()
+        };
+        // Numbers that are too large for the file's header are in the first section's.
+        let sections = first(if header.e_shnum == 0 { first(1)?[0].sh_size } else { header.e_shnum.into() })?;
+        let index = Some(u32::from(header.e_shstrndx)).filter(|index| *index != SHN_XINDEX);
+        let names = sections.get(index.unwrap_or(sections[0].sh_link) as usize)?;
+        let names = self.read(names.sh_offset, names.sh_size)?;
+        Some((sections, names))
+    }
+
+    fn hiding_place(self) -> Option<&'static str> {
+        if self.starts_with(BITCODE) {
+            return Some(LTO);
+        }
+        let (sections, names) = self.sections()?;
+        sections.iter().find_map(|section| {
+            let name = names.get(section.sh_name..).unwrap_or_default();
+            if name.starts_with(b".gnu.lto_") || name.starts_with(b".llvm.lto\0") {
+                return Some(LTO);
+            }
+            let compressed = section.sh_flags & u64::from(SHF_COMPRESSED) != 0 || name.starts_with(b".zdebug");
+            compressed.then_some("compressed debug sections, which can hide paths")
+        })
+    }
+
+    fn linkage(self) -> Option<Linkage> {
+        let (header, context) = self.header()?;
+        let table = self.read(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+        let mut segments = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context).ok()?;
+        let segment = segments.iter_mut().find(|segment| segment.p_type == PT_DYNAMIC)?;
+        // The parser is given this segment alone.
+        let entries = self.read(std::mem::take(&mut segment.p_offset), segment.p_filesz)?;
+        let dynamic = Dynamic::parse(&entries, &segments, context).ok()??;
+        let strings = self.read(dynamic.info.strtab as u64, dynamic.info.strsz as u64)?;
+        let texts = |tag: u64| {
+            let starts = dynamic.dyns.iter().filter(move |entry| entry.d_tag == tag);
+            starts.filter_map(|entry| std::ffi::CStr::from_bytes_until_nul(strings.get(entry.d_val as usize..)?).ok())
+        };
+        let runpath = texts(DT_RUNPATH).chain(texts(DT_RPATH)).filter_map(|list| list.to_str().ok());
+        Some(Linkage {
+            needed: texts(DT_NEEDED).map(|name| name.to_string_lossy().into_owned()).collect(),
+            runpath: runpath.flat_map(|list| list.split(':')).map(str::to_owned).collect(),
+        })
+    }
+}
 
 pub(super) fn is_compiled(start: &[u8]) -> bool {
     [ELF, ARCHIVE, BITCODE].iter().any(|magic| start.starts_with(magic))
 }
 
 /// The part of a compiled file where a path could be without showing in its bytes.
-pub(super) fn hiding_place(bytes: &[u8]) -> Option<&'static str> {
-    if bytes.starts_with(ARCHIVE) {
-        let archive = Archive::parse(bytes).ok()?;
-        let members = (0..archive.len()).filter_map(|index| archive.get_at(index));
-        return members
-            .filter_map(|member| bytes.get(member.offset as usize..)?.get(..member.size()))
-            .find_map(of_object);
-    }
-    of_object(bytes)
-}
-
-fn of_object(bytes: &[u8]) -> Option<&'static str> {
-    const LTO: &str = "LTO code, which can hide paths";
-    if bytes.starts_with(BITCODE) {
-        return Some(LTO);
-    }
-    let elf = Elf::parse(bytes).ok()?;
-    elf.section_headers.iter().find_map(|section| {
-        let name = elf.shdr_strtab.get_at(section.sh_name).unwrap_or_default();
-        if name.starts_with(".gnu.lto_") || name == ".llvm.lto" {
-            return Some(LTO);
-        }
-        let compressed = section.sh_flags & u64::from(SHF_COMPRESSED) != 0 || name.starts_with(".zdebug");
-        compressed.then_some("compressed debug sections, which can hide paths")
-    })
+pub(super) fn hiding_place(file: &File) -> Option<&'static str> {
+    let whole = Span::whole(file)?;
+    if whole.starts_with(ARCHIVE) { whole.members().find_map(Span::hiding_place) } else { whole.hiding_place() }
 }
 
 /// What the dynamic loader reads from a program or a shared library.
@@ -53,14 +129,5 @@ pub struct Linkage {
 
 /// None for any other kind of file.
 pub fn linkage(path: &Path) -> Result<Option<Linkage>> {
-    let (mut file, mut bytes) = (fs_err::File::open(path)?, Vec::new());
-    (&mut file).take(ELF.len() as u64).read_to_end(&mut bytes)?;
-    if bytes != ELF {
-        return Ok(None);
-    }
-    file.read_to_end(&mut bytes)?;
-    Ok(Elf::parse(&bytes).ok().map(|elf| Linkage {
-        needed: elf.libraries.iter().map(|name| (*name).to_owned()).collect(),
-        runpath: elf.runpaths.iter().chain(&elf.rpaths).flat_map(|list| list.split(':')).map(str::to_owned).collect(),
-    }))
+    Ok(Span::whole(fs_err::File::open(path)?.file()).and_then(Span::linkage))
 }

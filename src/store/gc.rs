@@ -103,6 +103,13 @@ impl Store {
                 if kind == "drafts" && !is_busy { &mut leftovers } else { &mut items }.push(item);
             }
         }
+        for path in list(&self.cache.join("ccache"))? {
+            // ccache notes each use in a file below.
+            let used = WalkDir::new(&path).max_depth(3).into_iter().flatten().map(|entry| modified(entry.path())).max();
+            let name = format!("the compiler cache of {}", name_of(&path));
+            let item = item(name, Pile { folder: None, link: None, paths: vec![path] }, !in_use.is_empty());
+            items.push(Item { used: used.unwrap_or(item.used), ..item });
+        }
         Ok((items, leftovers))
     }
 

@@ -112,7 +112,7 @@ impl<'a> Scanner<'a> {
         loop {
             let at_end = (&mut file).take(CHUNK as u64).read_to_end(buffer)? < CHUNK;
             if start == 0 && elf::is_compiled(buffer) {
-                hidden = elf::hiding_place(&fs_err::read(path)?);
+                hidden = elf::hiding_place(file.file());
             }
             let mut from = 0;
             while let Some(found) = self.root.find(&buffer[from..]) {

@@ -5,6 +5,7 @@
 //! | `store/FOLDER` | The link that publishes a prefix; what people and their projects see |
 //! | `PADDING/opt/FOLDER`, `PADDING/build/FOLDER` | The prefix and its build directory, under the padded root |
 //! | `entries/NAME/FOLDER.json`, `manifests/FOLDER.json`, `logs/FOLDER.log` | What it is, its files, and how its build went |
+//! | `ccache/NAME` | The compiler cache of a package |
 //! | `locks/`, `leases/` | Who writes a prefix, and who uses one |
 //! | `projects/`, `trash/` | What `gc` keeps for each project, and what it is removing |
 //!
@@ -19,6 +20,7 @@ mod manifest;
 mod projects;
 mod relocate;
 mod root;
+mod scribes;
 mod verify;
 
 use std::{
@@ -51,6 +53,20 @@ pub struct Store {
     pub cache: PathBuf,
     pub root: Root,
     pub locks: Locks,
+}
+
+/// A prefix that is whole and on disk, and not yet visible.
+pub struct Staged<'a> {
+    prefix: PathBuf,
+    link: PathBuf,
+    pub build_time: std::time::Duration,
+    _held: &'a Lock,
+}
+
+impl Staged<'_> {
+    pub fn publish(&self) -> Result<()> {
+        Ok(fs_err::os::unix::fs::symlink(&self.prefix, &self.link)?)
+    }
 }
 
 impl Store {
@@ -88,6 +104,10 @@ impl Store {
     /// Where an external's stub libraries get the names that the linker looks for.
     pub fn stub_links(&self, key: &Key) -> PathBuf {
         self.root.path().join("stubs").join(key.folder())
+    }
+
+    pub fn compiler_cache(&self, name: &Name) -> PathBuf {
+        self.cache.join("ccache").join(name.as_str())
     }
 
     pub fn log(&self, key: &Key) -> PathBuf {
@@ -130,14 +150,19 @@ impl Store {
     }
 
     /// Makes a filled and checked prefix visible.
-    pub fn publish(&self, entry: &Entry, manifest: &Manifest, _held: &Lock) -> Result<()> {
-        let (prefix, link) = (self.prefix(&entry.key), self.link(&entry.key));
+    pub fn publish(&self, entry: &Entry, manifest: &Manifest, held: &Lock) -> Result<()> {
+        self.stage(entry, manifest, held).and_then(|staged| staged.publish())
+    }
+
+    /// All of publishing but its last step.
+    pub fn stage<'a>(&self, entry: &Entry, manifest: &Manifest, held: &'a Lock) -> Result<Staged<'a>> {
+        let prefix = self.prefix(&entry.key);
         files::write_json(&self.manifest_path(&entry.key), manifest)?;
         files::write_json(&self.entry_path(&entry.key), entry)?;
+        fs_err::create_dir_all(self.cache.join("store"))?;
         // After a power cut, the link must not be there without the files.
         rustix::fs::syncfs(fs_err::File::open(&prefix)?.file()).map_err(files::failed("write", &prefix))?;
-        fs_err::create_dir_all(self.cache.join("store"))?;
-        Ok(fs_err::os::unix::fs::symlink(prefix, link)?)
+        Ok(Staged { prefix, link: self.link(&entry.key), build_time: entry.build_time, _held: held })
     }
 
     /// Removes a prefix, whole or not, and what describes it. The log and the build directory stay.

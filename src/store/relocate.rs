@@ -3,12 +3,15 @@
 use std::{
     collections::HashSet,
     io::{self, Read, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
-use super::{Content, Entry, FileRecord, Key, Manifest, Root, Store};
+use super::{
+    Content, Entry, FileRecord, Key, Manifest, Root, Store,
+    scribes::{self, Scribes, SmallFile},
+};
 use crate::base::{
     digest::{Digest, Hasher},
     error::{Error, Result},
@@ -137,32 +140,36 @@ impl Manifest {
     ) -> Result<(), Broken> {
         self.check().map_err(Broken::Source)?;
         let target = |cause: io::Error| Broken::Target(cause.into());
-        let mut buffer = vec![0; 256 << 10];
-        for file in &self.files {
-            let path = prefix.join(&file.path);
-            match &file.content {
-                Content::Folder => fs_err::create_dir(path).map_err(target)?,
-                Content::Link { target: parts } => {
-                    fs_err::os::unix::fs::symlink(parts.join(to.as_str()), path).map_err(target)?;
-                }
-                Content::File { executable, .. } => {
-                    let (source, modified) = open(file).map_err(Broken::Source)?;
-                    let mut source = Relocated::new(source, file, from, Some(to)).expect("it is a file");
-                    let mut options = std::fs::File::options();
-                    options.write(true).create_new(true).mode(if *executable { 0o777 } else { 0o666 });
-                    let mut copy = fs_err::OpenOptions::from_options(options).open(&path).map_err(target)?;
-                    loop {
-                        match source.read(&mut buffer).map_err(Broken::Source)? {
-                            0 => break,
-                            count => copy.write_all(&buffer[..count]).map_err(target)?,
-                        }
+        let mut buffer = vec![0; scribes::LARGEST_SMALL_FILE as usize];
+        std::thread::scope(|scope| {
+            let mut scribes = Scribes::new(scope);
+            for file in &self.files {
+                let path = prefix.join(&file.path);
+                match file.content {
+                    Content::Folder => fs_err::create_dir(path).map_err(target)?,
+                    Content::Link { target: ref parts } => {
+                        fs_err::os::unix::fs::symlink(parts.join(to.as_str()), path).map_err(target)?;
                     }
-                    // Python's byte code is valid only for a source file of the same time.
-                    copy.set_modified(modified).map_err(target)?;
+                    Content::File { executable, size, .. } => {
+                        // The time is kept, since Python's byte code is valid only for a source file of the same time.
+                        let (source, modified) = open(file).map_err(Broken::Source)?;
+                        let mut source = Relocated::new(source, file, from, Some(to)).expect("it is a file");
+                        if size <= scribes::LARGEST_SMALL_FILE {
+                            let mut content = Vec::with_capacity(size as usize);
+                            source.read_to_end(&mut content).map_err(Broken::Source)?;
+                            scribes.add(SmallFile { path, executable, modified, content }).map_err(target)?;
+                            continue;
+                        }
+                        let mut copy = scribes::create(&path, executable).map_err(target)?;
+                        while let count @ 1.. = source.read(&mut buffer).map_err(Broken::Source)? {
+                            copy.write_all(&buffer[..count]).map_err(target)?;
+                        }
+                        copy.set_modified(modified).map_err(target)?;
+                    }
                 }
             }
-        }
-        Ok(())
+            scribes.finish().map_err(target)
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{HostFamily, Machine, file_name, is_system_folder, probe, real, wrapper};
 use crate::{
-    base::{digest::Digest, error::Result},
+    base::{digest::Digest, error::Result, parallel},
     recipe::Language,
 };
 
@@ -132,8 +132,8 @@ impl Machine {
             watched.extend(invocation.file_named("libgcc.a").map(|path| path.with_file_name("specs")));
             watched.extend(files.values().cloned());
 
-            let described = files.iter().map(|(label, path)| Ok((label.clone(), self.memory.describe(path)?)));
-            let mut parts: BTreeMap<String, String> = described.collect::<Result<_>>()?;
+            let described = parallel::try_map(files, |(label, path)| Ok((label, self.memory.describe(&path)?)))?;
+            let mut parts: BTreeMap<String, String> = described.into_iter().collect();
             parts.insert("macros".to_owned(), Digest::of(invocation.macros(language)?).to_string());
             Ok(Compiler { language, invocation: invocation.clone(), driver, helpers, parts, runtime_folders })
         })

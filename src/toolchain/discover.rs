@@ -10,6 +10,7 @@ use std::{
 use super::{Compiler, HostFamily, Machine, compiler::Invocation, file_name, real};
 use crate::{
     base::{
+        digest::Digest,
         environ::is_program,
         error::{Error, Kind, Result},
     },
@@ -184,9 +185,8 @@ impl Machine {
         let (language, known) =
             programs.first_key_value().map(|(language, known)| (*language, known.clone())).expect("one is given");
         let macros = self.macros(&known, language).map_err(unusable)?;
-        let recognized =
-            self.families.hosts.iter().find_map(|family| Some((Arc::clone(family), family.recognize(&macros)?)));
-        let (family, version) = recognized.ok_or_else(|| {
+        let recognize = |family: &Arc<HostFamily>| Some((Arc::clone(family), self.version_in(&macros, family)?));
+        let (family, version) = self.families.hosts.iter().find_map(recognize).ok_or_else(|| {
             Error::usage(format!("the compiler {} is of no known family", known.program.display())).help(
                 "describe its family in a file under `toolchains` beside config.toml; docs/toolchains.md says how",
             )
@@ -209,6 +209,11 @@ impl Machine {
         Ok(Toolchain { family, version, programs, chosen_by: Vec::new() })
     }
 
+    /// Remembered, since matching the patterns takes longer than all the rest of a run with nothing to do.
+    fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
+        self.memory.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
+    }
+
     fn same_version(&self, name: &str, language: Language, family: &HostFamily, version: &Version) -> Option<PathBuf> {
         let major = version.as_str().split('.').next()?;
         let mut candidates =
@@ -216,7 +221,7 @@ impl Machine {
         candidates.find(|program| {
             let macros = || self.macros(&Invocation { program: program.clone(), flags: Vec::new() }, language);
             language != Language::Fortran
-                && macros().is_ok_and(|macros| family.recognize(&macros).as_ref() == Some(version))
+                && macros().is_ok_and(|macros| self.version_in(&macros, family).as_ref() == Some(version))
         })
     }
 }

@@ -8,6 +8,7 @@ pub mod packages;
 mod progress;
 pub mod recipe;
 pub mod table;
+pub mod timings;
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -80,7 +81,8 @@ impl Ui {
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
-    fn say(&self, text: &str) {
+    /// Prints what is no result.
+    pub fn say(&self, text: &str) {
         if !self.silenced.load(Ordering::SeqCst) {
             // With stderr closed there is nowhere to complain.
             let _ = self.lines.suspend(|| io::stderr().write_all(format!("{text}\n").as_bytes()));

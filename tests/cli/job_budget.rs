@@ -2,7 +2,8 @@
 
 use crate::support::{Site, background::Board, read, run, write};
 
-const TOLD_ITS_JOBS: &str = "build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-c\", \"echo {{ jobs }} > $PREFIX/jobs\"]]";
+const TOLD_ITS_JOBS: &str =
+    "build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-c\", \"echo {{ jobs }} > $PREFIX/jobs\"]]";
 
 /// A make package of six jobs. Each notes its start and its end, and none ends until `together` have started.
 fn counted(site: &Site, board: &Board, name: &str, keys: &str, together: usize) {

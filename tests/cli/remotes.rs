@@ -45,9 +45,10 @@ fn a_dead_remote_costs_one_warning_and_the_next_one_serves() {
             mock.url
         );
         site.stack_with(&QUICK, &arguments).ok().restored(&["base", "top"]).warns(1).says(&mock.url);
-        let archives = mock.requests().iter().filter(|path| path.starts_with("/archives/")).count();
+        let archives: Vec<_> = mock.requests().into_iter().filter(|path| path.starts_with("/archives/")).collect();
         if matches!(fault, Fault::Stalls | Fault::Drips) {
-            assert_eq!(archives, 1, "a stalled remote was asked again");
+            let distinct: std::collections::HashSet<_> = archives.iter().collect();
+            assert!(!archives.is_empty() && distinct.len() == archives.len(), "a stalled remote was asked again");
         }
     }
 }

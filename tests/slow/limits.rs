@@ -4,11 +4,7 @@ use std::io::Write;
 
 use sha2::{Digest, Sha256};
 
-use crate::support::{
-    STACK, Site, run,
-    servers::{Fault, Mock},
-    write,
-};
+use crate::support::{STACK, Site, run, write};
 
 #[test]
 #[ignore = "slow"]
@@ -25,8 +21,7 @@ fn an_archive_with_too_many_entries_is_refused() {
     (0..2001).for_each(|_| archive.write_all(&thousand).unwrap());
     let archive = archive.finish().unwrap();
     write(site.top.join("served/lib"), &archive);
-    let server = Mock::new(&site.top.join("served"), Fault::None);
-    let (url, sha256) = (&server.url, hex::encode(Sha256::digest(&archive)));
+    let (url, sha256) = (format!("file://{}/served", site.top.display()), hex::encode(Sha256::digest(&archive)));
     let release = format!("{{ version = '1', url = '{url}/lib', sha256 = '{sha256}' }}");
     site.recipe("lib", &format!("build = 'make'\n[source]\nversions = [{release}]\n"));
     site.stack("install lib").exits(4).says("limit of 2000000");
@@ -36,6 +31,10 @@ fn an_archive_with_too_many_entries_is_refused() {
 #[ignore = "slow"]
 fn gigabytes_of_output_do_not_grow_memory() {
     let site = Site::new();
-    site.script("loud", "", "head -c 2G /dev/zero\nyes \"error: $(seq -s ' ' 999)\" | head -c 200M\ncp data \"$PREFIX\"\n");
+    site.script(
+        "loud",
+        "",
+        "head -c 2G /dev/zero\nyes \"error: $(seq -s ' ' 999)\" | head -c 200M\ncp data \"$PREFIX\"\n",
+    );
     run(site.program("prlimit").args(["--data=134217728", STACK, "install", "loud"])).ok();
 }

@@ -88,7 +88,7 @@ fn narrow(plans: &mut [Plan], only: &str) -> Result<()> {
 
 fn finish(session: &Session, installed: &Installed, started: Instant) -> Result<()> {
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
-    summary::write(session, &installed.outcomes, started.elapsed())?;
+    summary::write(session, &installed.outcomes, started)?;
     if session.options.json {
         session.ui.print_json(&packages::json(&installed.outcomes))?;
     }

@@ -1,0 +1,46 @@
+//! When one package's install was in which phase.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+#[derive(Clone)]
+pub struct Phase {
+    pub name: &'static str,
+    pub start: Instant,
+    pub end: Instant,
+}
+
+/// Clones share one list.
+#[derive(Clone, Default)]
+pub struct Phases(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    ended: Vec<Phase>,
+    current: Option<(&'static str, Instant)>,
+}
+
+impl Phases {
+    pub fn enter(&self, name: &'static str) {
+        if self.state().current.is_none_or(|(current, _)| current != name) {
+            self.leave();
+            self.state().current = Some((name, Instant::now()));
+        }
+    }
+
+    pub fn leave(&self) {
+        let mut state = self.state();
+        let ended = state.current.take().map(|(name, start)| Phase { name, start, end: Instant::now() });
+        state.ended.extend(ended);
+    }
+
+    pub fn ended(&self) -> Vec<Phase> {
+        self.state().ended.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,81 @@
+//! Creates a prefix's many small files on several threads, since that takes longer than unpacking them.
+
+use std::{
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, mpsc},
+    thread::{Scope, ScopedJoinHandle},
+    time::SystemTime,
+};
+
+/// A larger file is written as it is read.
+pub const LARGEST_SMALL_FILE: u64 = 256 << 10;
+const BATCH_FILES: usize = 64;
+const BATCH_BYTES: usize = 1 << 20;
+/// More only wait for the file system's locks.
+const MOST_THREADS: usize = 4;
+
+pub struct SmallFile {
+    pub path: PathBuf,
+    pub executable: bool,
+    pub modified: SystemTime,
+    pub content: Vec<u8>,
+}
+
+type Batch = Vec<SmallFile>;
+
+/// It starts no thread for less than one batch.
+pub struct Scribes<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    batch: Batch,
+    sender: Option<mpsc::SyncSender<Batch>>,
+    threads: Vec<ScopedJoinHandle<'scope, io::Result<()>>>,
+}
+
+impl<'scope, 'env> Scribes<'scope, 'env> {
+    pub fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
+        Self { scope, batch: Vec::new(), sender: None, threads: Vec::new() }
+    }
+
+    pub fn add(&mut self, file: SmallFile) -> io::Result<()> {
+        self.batch.push(file);
+        let bytes: usize = self.batch.iter().map(|file| file.content.len()).sum();
+        if self.batch.len() < BATCH_FILES && bytes < BATCH_BYTES {
+            return Ok(());
+        }
+        let sender = self.sender.get_or_insert_with(|| {
+            let (sender, receiver) = mpsc::sync_channel(2 * MOST_THREADS);
+            let receiver = Arc::new(Mutex::new(receiver));
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) {
+                let receiver = Arc::clone(&receiver);
+                let next = move || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+                self.threads.push(self.scope.spawn(|| std::iter::from_fn(next).try_for_each(write_batch)));
+            }
+            sender
+        });
+        // No one receives once every thread has failed.
+        sender.send(std::mem::take(&mut self.batch)).or_else(|_| self.finish())
+    }
+
+    /// Returns when all files are written.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.sender = None;
+        write_batch(std::mem::take(&mut self.batch))?;
+        self.threads.drain(..).try_for_each(|thread| thread.join().expect("writing a file does not panic"))
+    }
+}
+
+fn write_batch(batch: Batch) -> io::Result<()> {
+    batch.into_iter().try_for_each(|SmallFile { path, executable, modified, content }| {
+        let mut file = create(&path, executable)?;
+        file.write_all(&content)?;
+        file.set_modified(modified)
+    })
+}
+
+pub fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
+    let mut options = std::fs::File::options();
+    options.write(true).create_new(true).mode(if executable { 0o777 } else { 0o666 });
+    fs_err::OpenOptions::from_options(options).open(path)
+}
