@@ -61,8 +61,9 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
 fn mend(session: &Session, remotes: &Remotes, key: &Key) -> Result<&'static str> {
     let held = session.store.lock(key, |holder| session.progress.status("Waiting", format!("for {holder}")))?;
     if let Ok(hit) = remotes.find(key)
-        && remotes.restore(&hit, &held)?.is_ok()
+        && let Ok(staged) = remotes.restore(&hit, &held)?
     {
+        staged.publish()?;
         session.progress.status("Restored", key.label());
         return Ok("restored");
     }
