@@ -64,6 +64,7 @@ impl Environment {
             ("GIT_CEILING_DIRECTORIES", text(&workspace.top)),
             ("CMAKE_PREFIX_PATH", joined(&paths.prefixes, ":")),
             ("PKG_CONFIG_PATH", joined(&paths.pkg_config, ":")),
+            ("PYTHONPATH", joined(&paths.python, ":")),
             // For a makefile that ignores LDFLAGS.
             ("LD_RUN_PATH", joined(&runpath, ":")),
         ]);
@@ -92,7 +93,7 @@ fn compiler_variables(build: &Build, paths: &SearchPaths, runpath: &[PathBuf]) -
     let line = |parts: &[&str]| parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(" ");
     let users = |setting: &str| build.flags.get(setting).map_or("", String::as_str);
     // CMake and b2 turn the build type and the standard into flags themselves, and read no CPPFLAGS.
-    let is_plain = !matches!(build.system, BuildSystem::Cmake | BuildSystem::B2);
+    let is_plain = !matches!(build.system, BuildSystem::Cmake | BuildSystem::Meson | BuildSystem::B2);
     let optimization = match build.build_type.as_str() {
         _ if !is_plain => "",
         "Debug" => "-O0 -g",

@@ -8,7 +8,9 @@ mod failure;
 mod finish;
 mod jobs;
 mod libraries;
+mod meson;
 mod output;
+mod pip;
 mod step;
 mod systems;
 mod workspace;
@@ -75,6 +77,7 @@ impl Builder<'_> {
 
         let mut environment = environment::Environment::new(package, build, &workspace, &tools)?;
         let ccache = compiler_cache::CompilerCache::open(self, package, build, &mut workspace, &mut environment)?;
+        pip::prepare(package, build, &workspace, &mut environment)?;
         let mut runner = step::Runner::new(self, package, &workspace, &environment, lock, &slot)?;
         systems::patch_steps(build, &workspace)?.iter().try_for_each(|step| runner.run(step))?;
         if !build.patches.is_empty() {
@@ -93,6 +96,7 @@ impl Builder<'_> {
 
         self.enter(&task, "check");
         let prefix = &package.padded_prefix;
+        pip::finish(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
         finish::tidy(prefix, &workspace)?;
         checks::check(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
         let undeclared_libraries = libraries::undeclared(package, build)?;

@@ -13,6 +13,7 @@ const LONGEST_LINE: u64 = 4096;
 const BEFORE: usize = 3;
 const AFTER: usize = 8;
 const TAIL: usize = 15;
+const TRACEBACK: &str = "Traceback (most recent call last)";
 
 /// What tools print at the cause of a failure. make's own `*** [target] Error 1` only follows from it.
 const ERRORS: [&str; 12] = [
@@ -25,7 +26,7 @@ const ERRORS: [&str; 12] = [
     "No rule to make target",
     "hunk FAILED",
     " FAILED at ",
-    "Traceback (most recent call last)",
+    TRACEBACK,
     "No space left on device",
     "): error ",
 ];
@@ -63,6 +64,7 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
     let (mut output, mut log) = (BufReader::with_capacity(1 << 16, output), BufWriter::with_capacity(1 << 16, log));
     let (mut seen, mut tail, mut line) = (Seen::default(), VecDeque::<Vec<u8>>::new(), Vec::new());
     let (mut first_error, mut wanted) = (Vec::new(), 0);
+    let mut traceback_indent = None;
     while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         log.write_all(&line)?;
         if output.buffer().is_empty() {
@@ -77,6 +79,7 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
                 None if first_error.is_empty() && wanted == 0 && !line.starts_with(b"checking ") => {
                     first_error.extend(tail.iter().skip(tail.len().saturating_sub(BEFORE)).cloned());
                     wanted = 1 + AFTER;
+                    traceback_indent = (ERRORS[marker] == TRACEBACK).then(|| indent(&line));
                 }
                 _ => {}
             }
@@ -84,6 +87,11 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
         if wanted > 0 {
             first_error.push(line.clone());
             wanted -= 1;
+            // Python names the cause last, so a traceback is followed to its end, and loses its outermost frames.
+            if wanted == 0 && traceback_indent.is_some_and(|outer| indent(&line) > outer) {
+                first_error.remove(first_error.len() - AFTER);
+                wanted = 1;
+            }
         }
         let spare = if tail.len() == TAIL { tail.pop_front() } else { None };
         tail.push_back(std::mem::replace(&mut line, spare.unwrap_or_default()));
@@ -93,6 +101,10 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
     let lines = if first_error.is_empty() { tail.into() } else { first_error };
     seen.excerpt = lines.iter().map(|line| String::from_utf8_lossy(line).trim_end().to_owned()).collect();
     Ok(seen)
+}
+
+fn indent(line: &[u8]) -> usize {
+    line.len() - line.trim_ascii_start().len()
 }
 
 /// make's `[ 42%]` under CMake, or Ninja's `[21/50]`.

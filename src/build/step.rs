@@ -88,6 +88,7 @@ impl<'a> Runner<'a> {
             env,
             attended: false,
             writable: Some(writable),
+            offline: self.package.build().is_some_and(|build| build.system == crate::recipe::BuildSystem::Pip),
             scratch: Some(scratch),
             for_group: if sharing::is_shared(&self.builder.store.cache) { own.to_vec() } else { Vec::new() },
         };

@@ -23,7 +23,8 @@ pub fn own_tools(system: BuildSystem) -> &'static [&'static str] {
     match system {
         BuildSystem::Cmake => &["cmake", "make"],
         BuildSystem::Autotools | BuildSystem::Make => &["make"],
-        BuildSystem::B2 | BuildSystem::Script => &[],
+        BuildSystem::Meson => &["meson", "ninja"],
+        BuildSystem::B2 | BuildSystem::Pip | BuildSystem::Script => &[],
     }
 }
 
@@ -50,17 +51,17 @@ pub(super) fn programs_of(steps: &[Step]) -> Vec<&'static str> {
     if steps.iter().any(|step| step.phase == AUTOGEN) { vec!["autoconf"] } else { Vec::new() }
 }
 
-fn step<S: Into<String>>(phase: &'static str, directory: &Path, argv: impl IntoIterator<Item = S>) -> Step {
+pub(super) fn step<S: Into<String>>(phase: &'static str, directory: &Path, argv: impl IntoIterator<Item = S>) -> Step {
     Step { phase, directory: directory.to_owned(), argv: argv.into_iter().map(Into::into).collect(), parallel: false }
 }
 
 impl Step {
-    fn with(mut self, arguments: &[String]) -> Self {
+    pub(super) fn with(mut self, arguments: &[String]) -> Self {
         self.argv.extend_from_slice(arguments);
         self
     }
 
-    fn in_parallel(self) -> Self {
+    pub(super) fn in_parallel(self) -> Self {
         Self { parallel: true, ..self }
     }
 }
@@ -101,6 +102,8 @@ pub(super) fn steps(
             ]
         }
         BuildSystem::B2 => b2(&prefix, build, workspace, environment, start)?,
+        BuildSystem::Meson => super::meson::steps(&prefix, build, workspace, start),
+        BuildSystem::Pip => super::pip::steps(&prefix, build, start),
         BuildSystem::Script => Vec::new(),
     };
     steps.extend(own_steps(if steps.is_empty() { "build" } else { "finish" }, &build.steps, start));

@@ -70,9 +70,12 @@ pub fn doctor(session: &Session) -> Result<()> {
     }
     let mut named = session.config.externals.clone();
     named.extend(selection::external_flags(session)?);
+    let python = named.get(&crate::toolchain::Python::PACKAGE.parse::<crate::spec::Name>()?);
     for recipe in recipes.iter().filter(|recipe| recipe.source.is_none() || named.contains_key(&recipe.name)) {
         let name = &recipe.name;
-        findings.push(match machine.external(recipe, named.get(name).and_then(Option::as_deref), |_| Ok(())) {
+        let is_in_python = recipe.detect.as_ref().is_some_and(|detect| detect.python.is_some());
+        let prefix = named.get(name).or(python.filter(|_| is_in_python)).and_then(Option::as_deref);
+        findings.push(match machine.external(recipe, prefix, |_| Ok(())) {
             Ok(external) => found(
                 "Externals",
                 name,

@@ -12,6 +12,7 @@ mod info;
 mod install;
 mod installed;
 mod interrupt;
+mod link;
 mod mirror;
 mod options;
 mod output;
@@ -72,6 +73,12 @@ enum Command {
     /// Install what is missing, then print plain -DKEY=VALUE arguments
     #[command(after_help = "Example:\n  cmake -B build $(stack cmake-args)")]
     CmakeArgs(Specs),
+    /// Install what is missing, then make its Python packages importable in the active venv or conda environment
+    #[command(after_help = "Example:\n  stack link horovod +tensorflow --external python=.venv")]
+    Link(Specs),
+    /// Take linked packages out of the active venv or conda environment
+    #[command(after_help = "Example:\n  stack unlink horovod")]
+    Unlink(link::UnlinkArguments),
     /// Start a project in this folder
     #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
     Init(editing::InitArguments),
@@ -166,6 +173,8 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Shell(specs) => handoff::shell(session, &specs),
         Command::Env(arguments) => handoff::env(session, &arguments),
         Command::CmakeArgs(specs) => handoff::cmake_args(session, &specs),
+        Command::Link(specs) => link::link(session, &specs),
+        Command::Unlink(arguments) => link::unlink(session, &arguments),
         Command::Init(arguments) => editing::init(session, &arguments),
         Command::Add(specs) => editing::add(session, &specs),
         Command::Remove(names) => editing::remove(session, &names),

@@ -5,6 +5,7 @@ pub mod merge;
 mod modules;
 pub mod pipeline;
 mod presets;
+pub mod python;
 mod sbom;
 mod shell;
 mod variables;
@@ -113,6 +114,7 @@ impl Handoff {
         let lists = [
             ("PATH", listable(&[&paths.bin[..], &paths.external_bin].concat())?),
             ("PKG_CONFIG_PATH", listable(&paths.pkg_config)?),
+            ("PYTHONPATH", listable(&paths.python)?),
             ("CMAKE_PREFIX_PATH", listable(&paths.prefixes)?),
         ];
         for (name, folders) in lists.into_iter().filter(|(_, folders)| !folders.is_empty()) {

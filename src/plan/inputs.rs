@@ -8,7 +8,7 @@ use crate::{
         digest::{Digest, Hasher},
         error::Result,
     },
-    recipe::{BuildSystem, Variants},
+    recipe::{BuildSystem, PythonPart, Variants},
     source::Pin,
     spec::{Name, Version},
     store::Input,
@@ -19,6 +19,7 @@ use crate::{
 fn rules_number(system: BuildSystem) -> u32 {
     match system {
         BuildSystem::Cmake | BuildSystem::Autotools | BuildSystem::Make | BuildSystem::B2 | BuildSystem::Script => 1,
+        BuildSystem::Meson | BuildSystem::Pip => 1,
     }
 }
 
@@ -51,9 +52,22 @@ pub(super) fn of_external(name: &Name, version: &Version, found: &External, file
     let mut list = List::default();
     list.add("package", name);
     list.add("version", version);
-    list.add("prefix", found.prefix.display());
-    list.add("files", files);
-    found.paths.iter().for_each(|(key, path)| list.add(format!("path {key}"), path.display()));
+    // What is in a Python environment counts wherever that is.
+    match found.python.as_ref().map(|python| (&python.part, &python.environment)) {
+        Some((PythonPart::Interpreter, environment)) => {
+            list.add("ABI", &environment.abi);
+            list.add("build", &environment.build);
+        }
+        Some((PythonPart::Module(module), _)) => {
+            list.add("module", module);
+            list.add("files", files);
+        }
+        None => {
+            list.add("prefix", found.prefix.display());
+            list.add("files", files);
+            found.paths.iter().for_each(|(key, path)| list.add(format!("path {key}"), path.display()));
+        }
+    }
     list.add_list("runtime libraries", &found.runtime_libraries);
     list.0
 }
@@ -124,6 +138,12 @@ pub(super) fn of_build(
         for input in package.inputs.iter().skip(1).filter(|_| package.external().is_some()) {
             list.add(format!("external {} {}", package.key.name, input.label), &input.value);
         }
+    }
+    // Only a pip build is kept from learning where the environment is.
+    if *system != BuildSystem::Pip && survey.externals.values().any(|found| found.python.is_some()) {
+        let below = super::closure(depends.iter().map(|dependency| &dependency.package));
+        let python = below.iter().find_map(|package| package.external()?.python.as_ref());
+        python.iter().for_each(|found| list.add("Python environment", found.environment.prefix.display()));
     }
     inherited_env.iter().for_each(|(name, value)| list.add(format!("inherited env {name}"), value));
     inherited_cmake.iter().for_each(|(name, value)| list.add(format!("inherited cmake {name}"), value));

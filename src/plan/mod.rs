@@ -9,6 +9,7 @@ mod rules;
 mod search;
 mod settle;
 mod survey;
+pub mod wheel;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},

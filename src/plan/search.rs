@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::{Form, Package};
-use crate::toolchain::is_system_folder;
+use super::{Form, Package, wheel};
+use crate::{recipe::BuildSystem, toolchain::is_system_folder};
 
 /// In each list the graph's own prefixes come before externals, which may hold other copies of them. The system's folders
 /// are left out. Only folders that exist are listed, so make this after the packages are installed.
@@ -20,6 +20,8 @@ pub struct SearchPaths {
     /// To link against, and for RUNPATHs.
     pub lib: Vec<PathBuf>,
     pub pkg_config: Vec<PathBuf>,
+    /// Where the graph's own wheels are imported from.
+    pub python: Vec<PathBuf>,
     /// Never for a RUNPATH: a stub would hide the real driver.
     pub stubs: Vec<PathBuf>,
     /// For `-rpath-link`, so that a library which needs the driver can be linked without one.
@@ -41,6 +43,14 @@ impl SearchPaths {
         packages.sort_by_key(|package| package.external().is_some());
         for package in packages {
             let prefix = prefix_of(package);
+            // A conda environment holds much else, which must not be found by way of its Python.
+            if let Some(found) = package.external().and_then(|found| found.python.as_ref()) {
+                add(&mut paths.external_bin, [found.environment.prefix.join("bin")]);
+                continue;
+            }
+            if package.build().is_some_and(|build| build.system == BuildSystem::Pip) {
+                add(&mut paths.python, wheel::sites(prefix));
+            }
             add(&mut paths.prefixes, [prefix.to_owned()]);
             let lib = match &package.form {
                 Form::Built(_) => {

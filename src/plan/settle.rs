@@ -212,6 +212,9 @@ impl<'a> Settler<'a> {
             return Err(refuse("configure step to take `args`")
                 .help("a `script` build takes its arguments in `steps`, or through `env`"));
         }
+        if system == BuildSystem::Pip && super::wheel::interpreter(depends).is_none() {
+            return Err(refuse("Python for pip to run on").help("add \"python\" to its `depends`"));
+        }
         let uses = |language| applied.languages.contains(&language);
         let flags = [
             (Setting::Cppflags, uses(Language::C) || uses(Language::Cxx)),

@@ -3,11 +3,11 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use crate::{
-    base::error::Result,
+    base::error::{Error, Result},
     recipe::{Context, Language},
-    resolve::{Choice, Graph},
+    resolve::{Choice, Graph, Node},
     spec::{Name, Setting, Settings},
-    toolchain::{External, Machine, System, Target, Toolchain},
+    toolchain::{External, Machine, Python, System, Target, Toolchain},
 };
 
 const DEFAULT_BUILD_TYPE: &str = "Release";
@@ -29,6 +29,11 @@ impl<'a> Survey<'a> {
         settings: &Settings,
         named: &BTreeMap<Name, Option<PathBuf>>,
     ) -> Result<Self> {
+        let named_for = |node: &Node| named.get(node.name()).and_then(Option::as_deref);
+        let is_in_python = |node: &Node| node.recipe.detect.as_ref().is_some_and(|detect| detect.python.is_some());
+        // A graph has one Python environment, so naming it for one of its parts names it for all.
+        let of_python = named.get(&Python::PACKAGE.parse::<Name>()?).and_then(Option::as_deref);
+        let python_environment = graph.nodes.iter().filter(|node| is_in_python(node)).find_map(named_for).or(of_python);
         let mut externals = BTreeMap::new();
         for node in &graph.nodes {
             let Choice::External(demands) = &node.choice else { continue };
@@ -39,7 +44,7 @@ impl<'a> Survey<'a> {
                     None => Ok(()),
                 }
             };
-            let prefix = named.get(node.name()).and_then(Option::as_deref);
+            let prefix = named_for(node).or_else(|| python_environment.filter(|_| is_in_python(node)));
             let found = machine.external(&node.recipe, prefix, accept).map_err(|error| {
                 let users = graph.nodes.iter().filter(|user| user.edges.iter().any(|edge| edge.name == *node.name()));
                 let users: Vec<&str> = users.map(|user| user.name().as_str()).collect();
@@ -52,6 +57,7 @@ impl<'a> Survey<'a> {
             })?;
             externals.insert(node.name().clone(), found);
         }
+        check_one_python(&externals)?;
         let toolchain = machine.toolchain(settings.compiler.as_ref())?;
         let target = Target::new(settings, toolchain.as_ref())?;
         Ok(Self { machine, toolchain, settings: settings.clone(), target, system: machine.system()?, externals })
@@ -71,6 +77,17 @@ impl<'a> Survey<'a> {
                 Setting::Cxxstd => wanted.split(',').any(|name| Some(name) == self.settings.get(*setting)),
                 _ => self.settings.get(*setting).is_some_and(|flags| flags.contains(wanted.as_str())),
             })
+    }
+}
+
+fn check_one_python(externals: &BTreeMap<Name, External>) -> Result<()> {
+    let mut parts = externals.iter().filter_map(|(name, found)| Some((name, &found.python.as_ref()?.environment)));
+    let Some((first, environment)) = parts.next() else { return Ok(()) };
+    match parts.find(|(_, other)| !other.is_same_environment(environment)) {
+        Some((name, other)) => Err(Error::usage(format!("{first} and {name} must be in one Python environment"))
+            .note(format!("{first} is in {}, and {name} in {}", environment.prefix.display(), other.prefix.display()))
+            .help("name the environment once, with `--external python=DIR`")),
+        None => Ok(()),
     }
 }
 

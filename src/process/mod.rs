@@ -48,6 +48,8 @@ pub struct Job {
     pub attended: bool,
     /// If set, the only places where it may write.
     pub writable: Option<Vec<PathBuf>>,
+    /// With `writable`: whether it is also kept from opening TCP connections.
+    pub offline: bool,
     /// A folder that the supervisor removes if `stack` goes away first.
     pub scratch: Option<PathBuf>,
     /// Folders that the supervisor opens to their group at the end, so that another user can take over from a killed one.

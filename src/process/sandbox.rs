@@ -2,7 +2,9 @@
 
 use std::{io, path::PathBuf};
 
-use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError};
+use landlock::{
+    ABI, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+};
 
 /// Landlock's first version forbids every move between folders, which builds need, so it counts as none.
 pub fn is_available() -> bool {
@@ -10,15 +12,17 @@ pub fn is_available() -> bool {
     ruleset.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()
 }
 
-/// From now on, this thread and its children write only under `writable`.
-pub(super) fn enter(writable: &[PathBuf]) -> io::Result<()> {
+/// From now on, this thread and its children write only under `writable`. If `offline`, they open no TCP connection
+/// either, from Linux 6.7.
+pub(super) fn enter(writable: &[PathBuf], offline: bool) -> io::Result<()> {
     if !is_available() {
         return Ok(());
     }
     let access = AccessFs::from_write(ABI::V3);
     let restrict = || -> Result<_, RulesetError> {
-        let ruleset = Ruleset::default().handle_access(access)?.create()?;
-        ruleset.add_rules(landlock::path_beneath_rules(writable, access))?.restrict_self()
+        let ruleset = Ruleset::default().handle_access(access)?;
+        let ruleset = if offline { ruleset.handle_access(AccessNet::ConnectTcp)? } else { ruleset };
+        ruleset.create()?.add_rules(landlock::path_beneath_rules(writable, access))?.restrict_self()
     };
     restrict().map(drop).map_err(io::Error::other)
 }

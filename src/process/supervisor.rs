@@ -76,7 +76,10 @@ fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<E
         command.env("MAKEFLAGS", format!("{own} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
     }
     // A sandbox binds the thread that enters it, and this one must still be able to remove the scratch folder.
-    let spawn = || job.writable.as_deref().map_or(Ok(()), sandbox::enter).and_then(|()| command.spawn());
+    let spawn = || {
+        job.writable.as_deref().map_or(Ok(()), |writable| sandbox::enter(writable, job.offline))?;
+        command.spawn()
+    };
     let child = thread::scope(|scope| scope.spawn(spawn).join().expect("starting a process does not panic"))?;
     let child = Pid::from_child(&child);
 

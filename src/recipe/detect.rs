@@ -22,6 +22,42 @@ pub struct Detect {
     pub runtime_libraries: Vec<String>,
     pub paths: BTreeMap<String, Vec<Template>>,
     pub hint: Option<String>,
+    pub python: Option<PythonPart>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PythonPart {
+    Interpreter,
+    /// A package that is imported by this name.
+    Module(String),
+}
+
+impl PythonPart {
+    fn new(table: &DetectTable, text: &Arc<Text>) -> Result<Option<Self>> {
+        let is_searched = table.program.is_some() || !table.search.is_empty();
+        let is_described = table.version.is_some() || !table.files.is_empty() || !table.paths.is_empty();
+        let is_name =
+            |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        match (table.python_interpreter.as_ref().filter(|key| key.value), &table.python_module) {
+            (Some(key), module) if module.is_some() || is_searched || is_described => {
+                Err(Error::usage("the interpreter describes itself")
+                    .at(&key.place(text))
+                    .help("keep only `hint` beside this key"))
+            }
+            (Some(_), _) => Ok(Some(Self::Interpreter)),
+            (None, Some(module)) if is_searched => {
+                Err(Error::usage("a module is looked for only in the graph's Python environment")
+                    .at(&module.place(text))
+                    .help("remove `program` and `search`"))
+            }
+            (None, Some(module)) if !is_name(&module.value) => {
+                Err(Error::usage("this is not the name of a top-level module")
+                    .at(&module.place(text))
+                    .help("write what follows `import`, such as \"torch\""))
+            }
+            (None, module) => Ok(module.as_ref().map(|module| Self::Module(module.value.clone()))),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -35,6 +71,7 @@ impl Detect {
     pub(super) fn new(table: DetectTable, text: &Arc<Text>) -> Result<Self> {
         let templates =
             |words: &[Word]| words.iter().map(|word| Template::written(word, text)).collect::<Result<Vec<_>>>();
+        let python = PythonPart::new(&table, text)?;
         let version = table.version.map(|written| {
             let place = written.place(text);
             let table = written.value;
@@ -64,6 +101,7 @@ impl Detect {
                 .map(|(key, globs)| Ok((key.clone(), templates(globs)?)))
                 .collect::<Result<_>>()?,
             hint: table.hint,
+            python,
         })
     }
 }

@@ -196,6 +196,10 @@ pub struct DetectTable {
     pub runtime_libraries: Vec<String>,
     /// Globs, of which the first that exists is `deps.NAME.KEY`.
     pub paths: BTreeMap<String, Vec<Word>>,
+    /// It is the Python interpreter of the active or the named environment.
+    pub python_interpreter: Option<Located<bool>>,
+    /// It is this module of the graph's Python environment. Its prefix is the folder that holds the module.
+    pub python_module: Option<Word>,
     /// How to install it.
     pub hint: Option<String>,
 }

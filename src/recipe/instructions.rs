@@ -21,7 +21,9 @@ pub enum BuildSystem {
     Cmake,
     Autotools,
     Make,
+    Meson,
     B2,
+    Pip,
     Script,
 }
 
@@ -31,7 +33,9 @@ impl BuildSystem {
             Self::Cmake => "cmake",
             Self::Autotools => "autotools",
             Self::Make => "make",
+            Self::Meson => "meson",
             Self::B2 => "b2",
+            Self::Pip => "pip",
             Self::Script => "script",
         }
     }

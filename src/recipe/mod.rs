@@ -14,7 +14,7 @@ mod variant;
 use std::collections::BTreeMap;
 
 pub use catalog::Catalog;
-pub use detect::{Detect, VersionProbe};
+pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
 pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch};
 pub use source::{ReleaseOrigin, Source};

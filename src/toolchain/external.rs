@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Machine, is_system_folder, probe, real};
+use super::{InPython, Machine, is_system_folder, probe, real};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -25,6 +25,7 @@ pub struct External {
     pub files: Vec<PathBuf>,
     pub paths: BTreeMap<String, PathBuf>,
     pub runtime_libraries: Vec<String>,
+    pub python: Option<InPython>,
 }
 
 impl External {
@@ -53,6 +54,9 @@ impl Machine {
         let no_detect = Detect::default();
         let detect = recipe.detect.as_ref().unwrap_or(&no_detect);
         let context = Context::default().with("environ", self.environ.variables().collect::<BTreeMap<_, _>>());
+        if let Some(part) = &detect.python {
+            return self.external_in_python(name, (detect, part), named, &context, accept);
+        }
         let candidates = match named {
             Some(prefix) => vec![real(prefix)],
             None => self.candidates(detect, &context)?,
@@ -97,12 +101,19 @@ impl Machine {
     }
 
     /// What is installed in `prefix`, or why that is no installation.
-    fn inspect(&self, detect: &Detect, prefix: &Path, context: &Context) -> Result<Result<External, String>> {
+    pub(super) fn inspect(
+        &self,
+        detect: &Detect,
+        prefix: &Path,
+        context: &Context,
+    ) -> Result<Result<External, String>> {
         if !prefix.is_dir() {
             return Ok(Err("there is no such folder".to_owned()));
         }
-        if let Some(letter) =
-            prefix.to_string_lossy().chars().find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
+        // Builds see a Python module through a link, so its path can be any.
+        if detect.python.is_none()
+            && let Some(letter) =
+                prefix.to_string_lossy().chars().find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
         {
             return Ok(Err(format!("its path has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
         }
@@ -155,11 +166,15 @@ impl Machine {
             files,
             paths,
             runtime_libraries: detect.runtime_libraries.clone(),
+            python: None,
         }))
     }
 
     /// One digest of an external's files. With none named, all of a prefix of its own counts.
     pub fn digest_of(&self, external: &External) -> Result<Digest> {
+        if let Some(found) = &external.python {
+            return self.digest_in_python(external, &found.part);
+        }
         let mut tops = external.files.clone();
         if tops.is_empty() && !is_system_folder(&external.prefix) {
             tops.push(external.prefix.clone());

@@ -7,6 +7,7 @@ mod external;
 mod family;
 mod memory;
 mod probe;
+mod python;
 mod system;
 mod target;
 mod tools;
@@ -19,6 +20,7 @@ pub use discover::Toolchain;
 pub use external::External;
 pub use family::{DeviceFamily, Families, HostFamily};
 use memory::Memory;
+pub use python::{InPython, Python};
 pub use system::{System, is_system_folder};
 pub use target::{Target, host_cpu};
 

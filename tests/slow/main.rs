@@ -12,6 +12,7 @@ mod limits;
 mod merged_prefix;
 mod numerics;
 mod projects;
+mod python;
 mod requests;
 mod slurm;
 mod slurm_lanes;

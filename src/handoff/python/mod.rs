@@ -1,0 +1,142 @@
+//! Links a prefix into a Python environment, so that it imports and its scripts run with no variable set.
+//!
+//! A link is one `.pth` file in the environment's site folder, and a small script in its `bin` for each of the prefix's.
+//! The `.pth` file is written first and removed last, so it is what says that a package is linked.
+
+mod fit;
+mod requirements;
+mod scripts;
+
+use std::path::{Path, PathBuf};
+
+pub use fit::check_fit;
+pub use requirements::missing_requirements;
+
+use super::write_if_changed;
+use crate::{
+    base::{
+        error::{Error, Result},
+        files, pattern,
+    },
+    plan::wheel,
+    spec::Name,
+    store::{Entry, Store},
+    toolchain::{Python, is_system_folder},
+};
+
+const FORMAT: u32 = 1;
+
+/// One prefix in one environment, checked and ready to be written.
+pub struct Link<'a> {
+    pub entry: &'a Entry,
+    pub sites: Vec<PathBuf>,
+    /// Each script's place in the environment, and its text.
+    pub scripts: Vec<(PathBuf, String)>,
+    python: &'a Python,
+}
+
+/// The system's own tools run on its Python, and would import what is linked there.
+pub fn check_linkable(python: &Python) -> Result<()> {
+    if !is_system_folder(&python.prefix) {
+        return Ok(());
+    }
+    Err(Error::usage(format!(
+        "{} is the system's own Python, which stack does not change",
+        python.executable.display()
+    ))
+    .help("activate a venv or conda environment, or name one with `--external python=DIR`"))
+}
+
+/// The packages that are linked into an environment.
+pub fn linked(python: &Python) -> Result<Vec<Name>> {
+    let mut names = Vec::new();
+    for file in pattern::find(&python.own_site, "stack-*.pth")? {
+        match wheel::linked_package(&file) {
+            Some((_, format)) if format > FORMAT => return Err(Error::newer_format(file.display(), format, FORMAT)),
+            found => names.extend(found.map(|(name, _)| name)),
+        }
+    }
+    Ok(names)
+}
+
+/// Removes a link, and with it what keeps its prefix from `gc`.
+pub fn unlink(python: &Python, package: &Name) -> Result<()> {
+    scripts::linked(python, package)?.iter().try_for_each(|script| files::remove(script))?;
+    files::remove(&wheel::link_file(&python.own_site, package))
+}
+
+impl<'a> Link<'a> {
+    /// `entry` is a wheel's, and `needs` has it and all that it needs at run time, dependents first.
+    pub fn new(store: &Store, entry: &'a Entry, needs: &[Entry], python: &'a Python) -> Result<Self> {
+        let (name, prefix) = (&entry.key.name, store.link(&entry.key));
+        let file = wheel::link_file(&python.own_site, name);
+        if !linked(python)?.contains(name) && file.exists() {
+            return Err(Error::other(format!("{} exists, and `stack link` did not make it", file.display()))
+                .help("move it away"));
+        }
+        let sites = wheel::sites(&prefix);
+        sites.iter().try_for_each(|site| check_not_hidden(name, site, python))?;
+        Ok(Self { entry, sites, scripts: scripts::of_prefix(store, entry, needs, python)?, python })
+    }
+
+    /// Replaces the package's earlier link. Says whether anything changed.
+    pub fn write(&self, store: &Store) -> Result<bool> {
+        let key = &self.entry.key;
+        let mut text = format!("{}{FORMAT}\n# `stack unlink {}` removes it.\n", wheel::LINK_HEADER, key.name);
+        for site in &self.sites {
+            text += &format!("{}\n", site.display());
+            if !pattern::find(site, "*.pth")?.is_empty() {
+                text += &format!("import site; site.addsitedir({})\n", serde_json::json!(site.to_string_lossy()));
+            }
+        }
+        let file = wheel::link_file(&self.python.own_site, &key.name);
+        let mut changed = write_if_changed(&file, &text)?;
+        // `gc` keeps this for as long as the file is there, and all that it needs.
+        store.note_project(&fs_err::canonicalize(&file)?, "link", [key]);
+        for earlier in scripts::linked(self.python, &key.name)? {
+            if self.scripts.iter().all(|(path, _)| *path != earlier) {
+                files::remove(&earlier)?;
+                changed = true;
+            }
+        }
+        for (path, text) in &self.scripts {
+            changed |= scripts::write(path, text)?;
+        }
+        Ok(changed)
+    }
+}
+
+/// Refuses links that would replace each other's files.
+pub fn check_apart(links: &[Link<'_>]) -> Result<()> {
+    for (index, link) in links.iter().enumerate() {
+        for other in &links[..index] {
+            let shared = link.scripts.iter().find(|(path, _)| other.scripts.iter().any(|(own, _)| own == path));
+            let clash = match shared {
+                _ if link.entry.key.name == other.entry.key.name => "they are builds of one package".to_owned(),
+                Some((path, _)) => format!("each has a script {}", path.display()),
+                None => continue,
+            };
+            let (one, another) = (link.entry.key.label(), other.entry.key.label());
+            return Err(Error::usage(format!("{one} and {another} cannot both be linked: {clash}")).help("choose one"));
+        }
+    }
+    Ok(())
+}
+
+/// The environment's own site folder comes before every folder that a `.pth` file adds.
+fn check_not_hidden(package: &Name, site: &Path, python: &Python) -> Result<()> {
+    for module in pattern::find(site, "{*/__init__.py,*.py,*.so}")? {
+        let other = python.own_site.join(module.strip_prefix(site).unwrap_or(&module));
+        if other.exists() {
+            return Err(Error::other(format!(
+                "the environment has its own copy of {package}, which would hide the link"
+            ))
+            .note(format!("it has {}", other.display()))
+            .help(format!(
+                "remove that first, such as with `{} -m pip uninstall {package}`",
+                python.executable.display()
+            )));
+        }
+    }
+    Ok(())
+}

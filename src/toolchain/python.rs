@@ -1,0 +1,154 @@
+//! Finds a Python environment, and the modules that are installed in it.
+//!
+//! Environments are made anew for each CI run, in any folder. So what is hashed of one holds no path, and `build::pip`
+//! keeps its path out of the prefix.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{External, Machine, probe, real, wrapper};
+use crate::{
+    base::{
+        digest::{Digest, Hasher},
+        error::{Error, Kind, Result},
+    },
+    recipe::{Context, Detect, PythonPart},
+    spec::Name,
+};
+
+const PROGRAM: &str = "python3";
+const QUESTION: &str = include_str!("python.py");
+
+/// A venv, a conda environment or an installation of Python, as its interpreter describes it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Python {
+    /// Not followed, since a venv's is a link to its base.
+    pub executable: PathBuf,
+    pub prefix: PathBuf,
+    /// The installation that a venv was made from; else `prefix`.
+    pub base_prefix: PathBuf,
+    /// The folder of the base's interpreter.
+    pub home: PathBuf,
+    pub version: String,
+    /// `cpython-311-x86_64-linux-gnu`.
+    pub abi: String,
+    /// The interpreter's version with its date and compiler.
+    pub build: String,
+    /// Where packages are imported from, in order, without the user's site. They need not exist.
+    pub sites: Vec<PathBuf>,
+    /// Where its pip would install.
+    pub own_site: PathBuf,
+    /// `lib/python3.11/site-packages`.
+    pub venv_site: PathBuf,
+}
+
+/// What an external is of a Python environment.
+#[derive(Clone, Debug)]
+pub struct InPython {
+    pub environment: Arc<Python>,
+    pub part: PythonPart,
+}
+
+impl Machine {
+    /// The environment or interpreter that is named, or else the one that the user's shell would run. No other is tried:
+    /// what is built for another would not import where the user expects it.
+    pub fn python(&self, named: Option<&Path>) -> Result<Python> {
+        let refuse = |message: String| Error::new(Kind::NoSolution, message);
+        let executable = match named {
+            Some(file) if file.is_file() => file.to_owned(),
+            Some(prefix) => Some(prefix.join("bin").join(PROGRAM))
+                .filter(|path| path.is_file())
+                .ok_or_else(|| refuse(format!("{} has no bin/{PROGRAM}", prefix.display())))?,
+            None => self.all_on_path(PROGRAM).next().ok_or_else(|| refuse(format!("{PROGRAM} is not on PATH")))?,
+        };
+        if wrapper::is_script(&executable) {
+            return Err(refuse(format!("{} is a script, which may run any Python", executable.display()))
+                .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
+        }
+        self.memory.recall(("python", &executable, QUESTION), |watched| {
+            let folders = executable.ancestors().skip(1).take(2);
+            watched.extend(folders.map(|folder| folder.join("pyvenv.cfg")).chain([executable.clone()]));
+            let answer = probe::ask(&executable, ["-I", "-c", QUESTION]).map_err(|error| {
+                let failed = refuse(format!("{} does not run as Python 3", executable.display()));
+                error.notes.iter().fold(failed, Error::note)
+            })?;
+            // A `.pth` file of the environment may print lines of its own.
+            let python: Python = (answer.lines().find_map(|line| serde_json::from_str(line).ok()))
+                .ok_or_else(|| refuse(format!("{} does not answer as Python 3", executable.display())))?;
+            watched.push(python.home.join(PROGRAM));
+            Ok(python)
+        })
+    }
+
+    /// The external of a recipe whose `[detect]` is about Python.
+    pub(super) fn external_in_python(
+        &self,
+        name: &Name,
+        (detect, part): (&Detect, &PythonPart),
+        named: Option<&Path>,
+        context: &Context,
+        accept: impl Fn(&External) -> Result<(), String>,
+    ) -> Result<External> {
+        let another = "activate a venv or conda environment, or name one with `--external python=DIR`";
+        let environment = Arc::new(self.python(named).map_err(|error| error.help(another))?);
+        let found = match part {
+            PythonPart::Interpreter => Ok(External {
+                prefix: environment.prefix.clone(),
+                version: Some(environment.version.parse()?),
+                files: Vec::new(),
+                paths: [("executable".to_owned(), environment.executable.clone())].into(),
+                runtime_libraries: Vec::new(),
+                python: None,
+            }),
+            // Only the first counts, since that is the one that an import finds.
+            PythonPart::Module(module) => match environment.sites.iter().find(|site| site.join(module).is_dir()) {
+                Some(site) => self.inspect(detect, site, context)?,
+                None => Err(format!("it has no module `{module}`")),
+            },
+        };
+        match found.and_then(|found| accept(&found).map(|()| found)) {
+            Ok(found) => Ok(External { python: Some(InPython { environment, part: part.clone() }), ..found }),
+            Err(why) => {
+                let message =
+                    format!("the Python environment {} holds no {name} that fits", environment.prefix.display());
+                let error = Error::new(Kind::NoSolution, message).note(why).help(another);
+                Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
+            }
+        }
+    }
+
+    /// The digest of a module's files, wherever it is installed. With none named, the whole module counts.
+    pub(super) fn digest_in_python(&self, external: &External, part: &PythonPart) -> Result<Digest> {
+        let mut tops = match part {
+            PythonPart::Module(module) if external.files.is_empty() => vec![external.prefix.join(module)],
+            _ => external.files.clone(),
+        };
+        tops.sort();
+        tops.dedup();
+        let mut hasher = Hasher::default();
+        for top in tops {
+            let entries = walkdir::WalkDir::new(top).sort_by_file_name().into_iter();
+            for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
+                let path = entry?.into_path();
+                if path.is_file() {
+                    hasher.field(path.strip_prefix(&external.prefix).unwrap_or(&path).as_os_str().as_encoded_bytes());
+                    hasher.field(self.memory.digest(&path)?.as_str());
+                }
+            }
+        }
+        Ok(hasher.finish())
+    }
+}
+
+impl Python {
+    /// The external that names the environment, also for a graph that does not hold it.
+    pub const PACKAGE: &str = "python";
+
+    pub fn is_same_environment(&self, other: &Self) -> bool {
+        real(&self.prefix) == real(&other.prefix) && self.abi == other.abi
+    }
+}

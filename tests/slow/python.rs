@@ -1,0 +1,77 @@
+//! The real frameworks, and Horovod compiled against one.
+
+use std::path::{Path, PathBuf};
+
+use crate::support::{Site, conda, examples::Example, read, real::in_repository, run, write};
+
+fn venv(name: &str) -> PathBuf {
+    run(std::process::Command::new(in_repository("scripts/python-env")).arg(name)).ok().stdout.trim().into()
+}
+
+fn python(environment: &Path) -> String {
+    format!("--external python={}", environment.display())
+}
+
+#[test]
+#[ignore = "downloads the real frameworks"]
+fn the_frameworks_are_found_in_their_own_packages() {
+    let site = Site::real();
+    let (tensorflow, torch, cpu_torch) =
+        (python(&venv("tensorflow")), python(&venv("torch")), python(&conda("pytorch")));
+    site.resolve(&format!("python tensorflow {tensorflow}")).noted("python").detected("tensorflow", "2.13.1");
+    site.stack(&format!("resolve pytorch {tensorflow}")).exits(3).says("no module `torch`");
+    site.resolve(&format!("pytorch +cuda {torch}")).detected("pytorch", "2.0.1");
+    let in_conda =
+        site.resolve(&format!("python@3.9 pytorch {cpu_torch}")).noted("python").detected("pytorch", "2.0.0");
+    assert_eq!(in_conda.prefix("python"), conda("pytorch"));
+    site.stack(&format!("resolve pytorch +cuda {cpu_torch}")).exits(3).says("libtorch_cuda.so");
+}
+
+#[test]
+#[ignore = "builds real libraries"]
+fn horovod_is_built_once_and_allreduces_after_a_restore_into_another_venv() {
+    let mut site = Site::real();
+    site.copy_example("horovod");
+    // The other lane names a version that the mirror lacks, so it stays as it is locked against empty repositories.
+    let mut lock: toml_edit::DocumentMut = read(Example::lock("horovod").site.work.join("stack.lock")).parse().unwrap();
+    lock["lanes"].as_table_mut().unwrap().remove("latest").unwrap();
+    write(site.work.join("stack.lock"), lock.to_string());
+    let (first, first_cache, remote) = (venv("tensorflow"), site.cache.clone(), site.top.join("remote"));
+    let built = site.install(&format!("--lane latest {}", python(&first)));
+    site.stack(&format!("cache push --lane latest {} --remote {}", python(&first), remote.display())).ok();
+
+    let second = site.top.join("second");
+    let with_same_packages =
+        r#"python3 -m venv --without-pip "$1" && ln -s "$0"/lib/*/site-packages/* "$1"/lib/*/site-packages"#;
+    run(site.program("sh").args(["-c", with_same_packages]).args([&first, &second])).ok();
+    site.cache = site.top.join("another/cache");
+    let link = format!("link --json --lane latest --cache-only --remote {}", remote.display());
+    let active = format!("{}/bin:/usr/bin:/bin", second.display());
+    let linked = run(site.command(&link).env("PATH", active)).ok().says("Restored");
+    assert_eq!(linked.hash("horovod"), built.hash("horovod"));
+    assert!(!linked.stderr.contains("warning"), "{}", linked.stderr);
+    for earlier in [&first, &first_cache] {
+        run(site.program("grep").arg("-rlF").arg(earlier).arg(linked.prefix("horovod").join(""))).exits(1);
+    }
+
+    let horovodrun = || {
+        let mut command = site.program(second.join("bin/horovodrun"));
+        command.env_clear();
+        command
+    };
+    let report = run(horovodrun().arg("--check-build")).ok();
+    report.prints("[X] TensorFlow").prints("[X] MPI").prints("[ ] PyTorch").prints("[ ] Gloo");
+    let job = ["-np", "2", "--mpi-args=--oversubscribe --mca oob_tcp_if_include lo", "--network-interface", "lo"];
+    let printed = run(horovodrun().args(job).args(["python", "allreduce.py"])).ok();
+    printed.prints("process 0 of 2: the sum is 3").prints("process 1 of 2: the sum is 3");
+}
+
+#[test]
+#[ignore = "builds real libraries"]
+fn horovod_builds_for_condas_pytorch_with_gloo() {
+    let (site, environment) = (Site::real(), conda("pytorch"));
+    let specs = format!("horovod@0.28.1 ~tensorflow +pytorch ~mpi +gloo {}", python(&environment));
+    site.install(&specs);
+    let program = "import horovod.torch as hvd; print(bool(hvd.gloo_built()), bool(hvd.mpi_built()))";
+    run(site.command(&format!("run {specs} -- python -c")).arg(program)).ok().prints("True False");
+}
