@@ -40,7 +40,7 @@ pub struct Dependency {
 
 pub enum Form {
     External {
-        found: External,
+        found: Box<External>,
         /// Where its stub libraries get the names that the linker looks for, if it has any.
         stub_links: Option<PathBuf>,
     },

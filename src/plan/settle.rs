@@ -57,7 +57,10 @@ impl<'a> Settler<'a> {
             draft = self.external(node, &variants, &mut found)?;
             key = key_of(&draft);
             (prefix, padded_prefix) = (found.prefix.clone(), found.prefix.clone());
-            form = Form::External { stub_links: found.paths.get("stubs").map(|_| self.store.stub_links(&key)), found };
+            form = Form::External {
+                stub_links: found.paths.get("stubs").map(|_| self.store.stub_links(&key)),
+                found: Box::new(found),
+            };
         } else {
             let build;
             (draft, build) = self.built(node, &variants, &depends, pin.expect("each source is pinned"), added)?;
