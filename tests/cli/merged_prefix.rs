@@ -135,3 +135,18 @@ fn it_writes_only_a_whole_tree_into_a_free_place() {
     site.stack("export prefix damaged lib").exits(1).says("`data` differs from the manifest").says("--mend");
     assert!(!site.work.join("damaged").exists());
 }
+
+#[test]
+fn the_links_to_a_toolkits_stubs_come_along() {
+    let site = Site::new();
+    site.plain("lib", "depends = ['cuda']");
+    write(site.top.join("cuda/bin/nvcc"), "#!/bin/sh\necho V12.4.131\n");
+    for file in ["include/cuda_runtime_api.h", "lib64/libcudart.so", "lib64/stubs/libcuda.so"] {
+        write(site.top.join("cuda").join(file), file);
+    }
+    site.stack("export prefix tree lib --external cuda=../cuda").ok().says("Still needs cuda@12.4.131");
+    fs::remove_dir_all(&site.cache).unwrap();
+    assert_eq!(files_naming(&site.work.join("tree"), site.cache.to_str().unwrap()), [""; 0].map(PathBuf::from));
+    let script = ". tree/share/stack/env.sh; cat ${LDFLAGS##*,}/libcuda.so.1";
+    assert_eq!(run(site.program("sh").args(["-c", script])).ok().stdout, "lib64/stubs/libcuda.so");
+}

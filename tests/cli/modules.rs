@@ -39,17 +39,18 @@ fn a_module_loads_its_dependencies_and_unloads_without_a_trace() {
 #[test]
 fn a_lanes_module_sets_what_env_does_and_text_stays_text() {
     let site = Site::new();
-    site.plain("lib", &format!("description = {0}\nexports.env.OF_LIB = {0}", json!(MARKUP)));
+    let keys = format!("description = {0}\nexports.env.OF_LIB = {0}", json!(MARKUP));
+    site.script("lib", &keys, "mkdir -p $PREFIX/share/man");
     let manifest = "specs = ['lib']\n[env]\nAT = '{{ deps.lib.prefix }}'\nLDFLAGS = '-a {{ environ.LDFLAGS }} -z'\n\
                     [lanes.other.env]\nAT = 'other'";
     write(site.work.join("stack.toml"), manifest);
     let prefix = site.install("").prefix("lib");
     for (index, (system, format)) in systems().iter().enumerate() {
         site.stack(&format!("export modules --all-lanes --name deps {format} -o m{index}")).ok();
-        let script = "(module load lib; printenv OF_LIB); (module load deps-other; printenv AT)\n\
+        let script = "(module load lib; printenv MANPATH OF_LIB); (module load deps-other; printenv AT)\n\
                       module load deps; printenv AT OF_LIB LDFLAGS; module unload deps; printenv AT || module whatis lib";
         let loaded = shell(&site, system, &format!("m{index}"), script);
-        let expected = format!("{MARKUP}\nother\n{}\n{MARKUP}\n-a -old -z\n", prefix.display());
+        let expected = format!("{0}/share/man:\n{MARKUP}\nother\n{0}\n{MARKUP}\n-a -old -z\n", prefix.display());
         assert_eq!(loaded.stdout, expected, "{system:?} {format}");
         loaded.says(MARKUP);
     }

@@ -68,4 +68,7 @@ window.addEventListener("resize", show);
 document.querySelector("nav").hidden = false;
 // A picture that would have to shrink by more than half is easier to read by scrolling.
 fit.checked = parseFloat(picture.style.width) < 2 * view.clientWidth;
-choose(nodes.has(location.hash.slice(1)) ? location.hash.slice(1) : null);
+show();
+// In a tall picture, the top left corner is often empty.
+const first = document.querySelector(".node.critical") ?? document.querySelector(".node");
+view.scrollTop = first.getBoundingClientRect().top - view.getBoundingClientRect().top - view.clientHeight / 2;

@@ -123,7 +123,8 @@ fn dot_text(text: &str) -> String {
 /// Mermaid reads a label as HTML and as Markdown, and has its own references for letters.
 fn mermaid_text(text: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || " .,=-/≈".contains(letter);
-    let text = one_line(text);
+    // It takes `$$` for the start of a formula even as references, so a space of no width parts them.
+    let text = one_line(text).replace("$$", "$\u{200b}$\u{200b}");
     text.chars()
         .map(|letter| if is_plain(letter) { letter.into() } else { format!("#{};", u32::from(letter)) })
         .collect()
