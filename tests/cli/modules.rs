@@ -51,7 +51,8 @@ fn a_lanes_module_sets_what_env_does_and_text_stays_text() {
                       module load deps; printenv AT OF_LIB LDFLAGS; module unload deps; printenv AT || module whatis lib";
         let loaded = shell(&site, system, &format!("m{index}"), script);
         let expected = format!("{0}/share/man:\n{MARKUP}\nother\n{0}\n{MARKUP}\n-a -old -z\n", prefix.display());
-        assert_eq!(loaded.stdout, expected, "{system:?} {format}");
+        // Lmod writes the empty entry with a colon on each side.
+        assert_eq!(loaded.stdout.replace("man::", "man:"), expected, "{system:?} {format}");
         loaded.says(MARKUP);
     }
     write(site.work.join("one/whole"), site.stack("export modules").ok().stdout);
