@@ -41,6 +41,8 @@ struct State {
 pub struct Slot<'a> {
     pool: &'a JobPool,
     extra: Cell<usize>,
+    /// Whether its own slot is in the pool.
+    is_lent: Cell<bool>,
 }
 
 impl JobPool {
@@ -83,7 +85,7 @@ impl JobPool {
         state.waiting.swap_remove(own);
         state.holders += 1;
         self.turn.notify_all();
-        Ok(Slot { pool: self, extra: Cell::new(0) })
+        Ok(Slot { pool: self, extra: Cell::new(0), is_lent: Cell::new(false) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -108,8 +110,16 @@ impl Slot<'_> {
         1 + self.extra.get()
     }
 
+    /// For a step whose every job takes a slot, the first included. Returns how many there are in all.
+    pub fn lend(&self) -> usize {
+        self.pool.give(usize::from(!self.is_lent.replace(true)));
+        self.pool.jobs
+    }
+
+    /// Ends a step. A lent slot is not waited for, since a job that was killed never returns its own.
     pub fn narrow(&self) {
         self.pool.give(self.extra.take());
+        self.is_lent.set(self.is_lent.get() && self.pool.take_free(1) == 0);
     }
 }
 
@@ -118,7 +128,7 @@ impl Drop for Slot<'_> {
         let mut state = self.pool.state();
         state.holders -= 1;
         if state.holders > 0 {
-            return self.pool.give(1 + self.extra.get());
+            return self.pool.give(usize::from(!self.is_lent.get()) + self.extra.get());
         }
         // A make that was killed never returned its slots. With no build running, the pool can be set right.
         self.pool.take_free(2 * MOST_JOBS);

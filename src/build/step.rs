@@ -32,6 +32,8 @@ pub struct Step {
     pub argv: Vec<String>,
     /// Whether a make in it may run several jobs.
     pub parallel: bool,
+    /// Whether it may be told the whole job count, since each of its jobs waits for a slot of the pool.
+    pub waits_for_slots: bool,
 }
 
 pub struct Runner<'a> {
@@ -66,11 +68,15 @@ impl<'a> Runner<'a> {
         let job_memory = self.package.build().and_then(|build| build.memory_per_job);
         let fitting = job_memory.map_or(pool.jobs, |memory| pool.budget.jobs_of(memory).min(pool.jobs));
         // A step that is told a count, or must keep below one, cannot draw on the pool as it goes.
-        let is_told = step.argv.iter().any(|word| Places::needs_jobs(word));
+        let is_told = !step.waits_for_slots && step.argv.iter().any(|word| Places::needs_jobs(word));
         let is_counted = is_told
             || step.parallel
                 && (fitting < pool.jobs || self.environment.variables.values().any(|value| Places::needs_jobs(value)));
-        let jobs = if is_counted { self.slot.widen(fitting) } else { 1 };
+        let jobs = match (is_counted, step.waits_for_slots) {
+            (true, _) => self.slot.widen(fitting),
+            (false, true) => self.slot.lend(),
+            (false, false) => 1,
+        };
         let places = self.environment.places.clone().with_jobs(jobs);
         let mut env = places.fill_all(&self.environment.variables)?;
         if is_counted && step.parallel {

@@ -52,7 +52,13 @@ pub(super) fn programs_of(steps: &[Step]) -> Vec<&'static str> {
 }
 
 pub(super) fn step<S: Into<String>>(phase: &'static str, directory: &Path, argv: impl IntoIterator<Item = S>) -> Step {
-    Step { phase, directory: directory.to_owned(), argv: argv.into_iter().map(Into::into).collect(), parallel: false }
+    Step {
+        phase,
+        directory: directory.to_owned(),
+        argv: argv.into_iter().map(Into::into).collect(),
+        parallel: false,
+        waits_for_slots: false,
+    }
 }
 
 impl Step {
@@ -182,7 +188,11 @@ fn b2(
         [includes, words("CFLAGS", "<cflags>")?, words("CXXFLAGS", "<cxxflags>")?, words("LDFLAGS", "<linkflags>")?]
             .concat();
     let configuration = workspace.top.join("user-config.jam");
-    files::write_whole(&configuration, format!("using {toolset} : : {}: {flags};\n", words("CXX", "")?))?;
+    // b2 knows no jobserver, so each call of the compiler takes a slot for itself.
+    let in_slot = workspace.top.join("in-slot.sh");
+    files::write_whole(&in_slot, include_str!("in-slot.sh"))?;
+    let compiler = format!("/bin/sh \"{}\" {}", in_slot.display(), words("CXX", "")?);
+    files::write_whole(&configuration, format!("using {toolset} : : {compiler}: {flags};\n"))?;
     let variant: &[&str] = match build.build_type.as_str() {
         "Debug" => &["variant=debug"],
         "RelWithDebInfo" => &["variant=release", "debug-symbols=on"],
@@ -201,10 +211,9 @@ fn b2(
     );
     // The engine is only a tool: it is built with the system's flags, and the project's own configuration is ignored.
     let bootstrap = ["env", "-u", "CXX", "-u", "CXXFLAGS"];
+    let install = step("build", start, ["./b2", "install", "-q", "--ignore-site-config", "--project-config=/dev/null"]);
     Ok(vec![
         step("bootstrap", start, bootstrap).with(&script(start, "bootstrap.sh")),
-        step("build", start, ["./b2", "install", "-q", "--ignore-site-config", "--project-config=/dev/null"])
-            .with(&arguments)
-            .with(&build.args),
+        Step { waits_for_slots: true, ..install.with(&arguments).with(&build.args).in_parallel() },
     ])
 }
