@@ -137,7 +137,7 @@ fn describe(label: &str, old: Option<&str>, new: Option<&str>) -> String {
     if let (Some(old), Some(new)) = (items(old), items(new)) {
         let words = |item: &serde_json::Value| match item.as_array() {
             Some(words) => words.iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(" "),
-            None => item.as_str().unwrap_or_default().to_owned(),
+            None => item.as_str().map_or_else(|| item.to_string(), str::to_owned),
         };
         let clipped = |text: String| {
             if text.chars().count() > 80 { text.chars().take(79).chain(['…']).collect() } else { text }
