@@ -1,26 +1,45 @@
 //! `recipe`: writing and checking recipes.
 
-use std::path::Path;
+use std::{
+    io::{ErrorKind, Write},
+    path::Path,
+};
 
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::{Session, selection};
+use super::{Session, project, selection};
 use crate::{
-    authoring::Checker,
+    authoring::{self, Checker},
     base::{
         error::{Error, Result},
-        pattern,
+        files, pattern,
     },
+    project::{Folder, Manifest, url_or_path},
     recipe::Catalog,
+    source::{redact, repository_name},
     spec::Name,
 };
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first recipe from a repository's tags and build files
+    #[command(
+        after_help = "Example:\n  stack recipe new https://github.com/DaveGamble/cJSON.git --recipes deps/recipes"
+    )]
+    New(NewArguments),
     /// Find faults in recipes, with no build and no network
     #[command(after_help = "Example:\n  stack recipe check deps/recipes/mesh.toml")]
     Check(CheckArguments),
+}
+
+#[derive(Args)]
+pub struct NewArguments {
+    /// The repository: a URL or a path
+    url: String,
+    /// The package's name [default: the end of the URL]
+    #[arg(long)]
+    name: Option<Name>,
 }
 
 #[derive(Args)]
@@ -32,7 +51,53 @@ pub struct CheckArguments {
 
 pub fn run(session: &Session, command: &Command) -> Result<()> {
     match command {
+        Command::New(arguments) => new(session, arguments),
         Command::Check(arguments) => check(session, arguments),
+    }
+}
+
+fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
+    let environ = &session.environ;
+    let url = url_or_path(&arguments.url, &environ.working_dir, environ);
+    let name = match &arguments.name {
+        Some(name) => name.clone(),
+        None => repository_name(&redact(&url)).parse().map_err(|error: Error| error.help("give one with `--name`"))?,
+    };
+    let project = Folder::find(&environ.working_dir).map(|folder| Manifest::load(folder, environ)).transpose()?;
+    let lane = project.as_ref().map(|manifest| manifest.lane(&project::named_lane(session)?)).transpose()?;
+    let of_project = lane.into_iter().flat_map(|lane| lane.recipes.clone());
+    let in_reach = session.named_recipes().into_iter().chain(of_project).chain(session.config.recipes.clone()).next();
+    let folder = in_reach.clone().unwrap_or_else(|| environ.absolute("recipes"));
+    let file = folder.join(format!("{name}.toml"));
+    let taken = |file: &Path| {
+        Error::usage(format!("{} exists", file.display())).help("remove it, or choose another name with `--name`")
+    };
+    if let Some(other) = pattern::find(&folder, "*")?.iter().find(|file| Catalog::name_of(file).as_ref() == Some(&name))
+    {
+        return Err(taken(other));
+    }
+
+    let sources = session.sources(project.as_ref().and_then(|manifest| manifest.git_mirror.as_deref()));
+    let text = authoring::draft(&sources, &name, &url)?;
+    let mut draft = files::draft_in(&folder).map_err(files::failed("write", &file))?;
+    draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
+    draft.persist_noclobber(&file).map_err(|cause| match cause.error.kind() {
+        ErrorKind::AlreadyExists => taken(&file),
+        _ => files::failed("write", &file)(cause),
+    })?;
+    if Catalog::default().names()?.contains(&name) {
+        session.progress.warn(
+            Error::usage(format!("this replaces the built-in recipe of {name}")).help("`--name` chooses another name"),
+        );
+    }
+    let flag = match in_reach.is_none() || !session.options.recipes.is_empty() {
+        true => format!(" --recipes {}", folder.strip_prefix(&environ.working_dir).unwrap_or(&folder).display()),
+        false => String::new(),
+    };
+    session.progress.status("Wrote", format!("a recipe; read it, then try `stack install {name}{flag}`"));
+    match session.options.json {
+        true => session.ui.print_json(&json!({ "name": name, "file": file })),
+        false => session.ui.print(format!("{}\n", file.display())),
     }
 }
 

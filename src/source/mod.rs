@@ -34,7 +34,7 @@ pub use bisection::{Bisection, End, Verdict};
 pub use history::{Commit, Log};
 pub use origin::{CommitId, Freshness, Origin, Pin, Reference};
 pub use selection::Submodules;
-pub use url::redact;
+pub use url::{redact, repository_name};
 pub use writer::level_times;
 
 use crate::{

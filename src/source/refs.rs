@@ -23,7 +23,33 @@ const TAGS: &str = "refs/tags/";
 /// Commits by full ref name.
 type Listing = BTreeMap<String, CommitId>;
 
+/// The names in a repository that a recipe can use.
+pub struct Names {
+    pub tags: Vec<String>,
+    pub default_branch: Option<String>,
+}
+
 impl Sources {
+    /// Asks the repository of `name` now.
+    pub fn branches_and_tags(&self, name: &Name, url: &str) -> Result<Names> {
+        let remote = self.remote(name, url);
+        let ask = || {
+            self.check_reach(&remote, "the list of tags")?;
+            let head = match remote.open()? {
+                Some(local) => std::fs::read_to_string(local.path().join("HEAD")).unwrap_or_default(),
+                None => self.ls_remote(&remote, &["--symref"], &["HEAD".to_owned()])?,
+            };
+            Ok((head, self.list(&remote, &[])?))
+        };
+        let (head, listing) = ask().map_err(about(name))?;
+        let of_kind = |kind: &'static str| listing.keys().filter_map(move |name| name.strip_prefix(kind));
+        // A mirror's HEAD can name a branch that it lacks.
+        let named = head.split_whitespace().find_map(|word| word.strip_prefix(BRANCHES));
+        let mut likely = named.into_iter().chain(["main", "master"]).chain(of_kind(BRANCHES));
+        let default_branch = likely.find(|name| of_kind(BRANCHES).any(|other| other == *name)).map(str::to_owned);
+        Ok(Names { tags: of_kind(TAGS).map(str::to_owned).collect(), default_branch })
+    }
+
     pub(super) fn commit_of(&self, remote: &Remote, reference: &Reference, freshness: Freshness) -> Result<CommitId> {
         if let Some(commit) = reference.digits().and_then(|digits| digits.parse().ok()) {
             return Ok(commit);

@@ -35,6 +35,7 @@ mod python_builds;
 mod python_links;
 mod races;
 mod recipe_check;
+mod recipe_new;
 mod relocation;
 mod remote_servers;
 mod remotes;

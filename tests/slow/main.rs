@@ -7,6 +7,7 @@ mod support;
 mod bisect;
 mod communication;
 mod graph_page;
+mod authoring;
 mod boost;
 mod libraries;
 mod limits;

@@ -1,0 +1,146 @@
+//! How a source is built, as far as its build files say.
+
+use std::collections::BTreeSet;
+
+use super::tree::{Tree, found, regex};
+use crate::recipe::Language;
+
+/// Where projects that are not built by CMake alone keep its files.
+const CMAKE_FOLDERS: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
+/// How the names end of options whose work no user of a library needs. Tests often download a framework, too. The start
+/// of a name says nothing, since it is the project's, and that may be called "benchmark".
+const NEEDLESS: &str = concat!(
+    r"(?i)(^|_)((unit)?tests?|testing|examples?|samples?|demos?|docs?|documentation|benchmarks?|fuzz(ers?|ing)?|werror)",
+    r"(_build|_enabled?)?$"
+);
+
+pub struct Build {
+    pub system: &'static str,
+    pub subdir: Option<&'static str>,
+    pub languages: BTreeSet<Language>,
+    pub tools: Vec<&'static str>,
+    pub depends: Vec<&'static str>,
+    pub args: Vec<String>,
+    /// Packages that it looks for, perhaps only under some option.
+    pub sought: Vec<String>,
+}
+
+pub fn read(tree: &Tree<'_>) -> Option<Build> {
+    let has_any = |files: &[&str]| files.iter().any(|file| tree.has(file));
+    let cmake_installs = || {
+        let install = regex(r"(?i)\binstall\s*\(");
+        tree.matching(r"(^|/)CMakeLists\.txt$|\.cmake$").any(|file| install.is_match(&tree.code(file)))
+    };
+    let nested = CMAKE_FOLDERS
+        .into_iter()
+        .find(|folder| regex(r"(?i)\bproject\s*\(").is_match(&tree.code(&format!("{folder}/CMakeLists.txt"))));
+    let mut build = if tree.has("CMakeLists.txt") && cmake_installs() {
+        cmake(tree, None)
+    } else if has_any(&["configure", "configure.ac", "configure.in"]) {
+        autotools(tree)
+    } else if tree.has("meson.build") {
+        meson(tree)
+    } else if nested.is_some() {
+        cmake(tree, nested)
+    } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
+        Build { depends: vec!["python"], ..Build::new("pip") }
+    } else if tree.has("CMakeLists.txt") {
+        cmake(tree, None)
+    } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {
+        Build::new("make")
+    } else {
+        return None;
+    };
+    // A compiler that is used and not declared would be missing from the hash.
+    let aside = regex(r"(?i)(^|/)(tests?|examples?|docs?|bench\w*|fuzz\w*)/");
+    for (language, pattern) in [(Language::C, r"\.c$"), (Language::Cxx, r"\.(cc|cpp|cxx)$")] {
+        if tree.matching(pattern).any(|file| !aside.is_match(file)) {
+            build.languages.insert(language);
+        }
+    }
+    build.sought.sort();
+    build.sought.dedup();
+    Some(build)
+}
+
+impl Build {
+    fn new(system: &'static str) -> Self {
+        Self {
+            system,
+            subdir: None,
+            languages: BTreeSet::new(),
+            tools: Vec::new(),
+            depends: Vec::new(),
+            args: Vec::new(),
+            sought: Vec::new(),
+        }
+    }
+}
+
+fn languages_among(words: &[String]) -> BTreeSet<Language> {
+    let language = |word: &String| match word.to_lowercase().as_str() {
+        "c" | "cc" => Some(Language::C),
+        "cxx" | "cpp" => Some(Language::Cxx),
+        "fortran" | "fc" | "f77" => Some(Language::Fortran),
+        _ => None,
+    };
+    words.iter().filter_map(language).collect()
+}
+
+fn cmake(tree: &Tree<'_>, subdir: Option<&'static str>) -> Build {
+    let code = tree.code(&format!("{}CMakeLists.txt", subdir.map(|folder| format!("{folder}/")).unwrap_or_default()));
+    let unquoted = regex(r#""[^"]*""#).replace_all(&code, "_");
+    let project = found(r"(?i)\bproject\s*\(\s*[^\s)]+([^)]*)", &unquoted).join(" ");
+    let words: Vec<String> = project.split_whitespace().map(str::to_owned).collect();
+    let mut languages = languages_among(&words);
+    if languages.is_empty() && !words.iter().any(|word| word == "NONE") {
+        languages.extend([Language::C, Language::Cxx]);
+    }
+    // Fortran is mostly enabled under an option, and must not be demanded of everyone.
+    languages.extend(languages_among(&found(r"(?i)\benable_language\s*\(\s*(C|CXX)\b", &code)));
+    let mut args = BTreeSet::new();
+    if regex(r"(?i)\binclude\s*\(\s*CTest\b|\bBUILD_TESTING\b").is_match(&code) {
+        args.insert("-DBUILD_TESTING=OFF".to_owned());
+    }
+    let (needless, negated) = (regex(NEEDLESS), regex(r"(?i)(^|_)(disable|no|skip|without)_"));
+    for option in regex(r"(?i)\boption\s*\(\s*(\w+)\s+_\s*([^\s)]*)").captures_iter(&unquoted) {
+        let (name, default) = (&option[1], option[2].to_uppercase());
+        let is_off = matches!(default.as_str(), "" | "OFF" | "FALSE" | "NO" | "0");
+        if needless.is_match(name) && is_off == negated.is_match(name) {
+            args.insert(format!("-D{name}={}", if is_off { "ON" } else { "OFF" }));
+        }
+    }
+    let mut sought = found(r"(?i)\bfind_package\s*\(\s*([\w+-]+)", &code);
+    let tools = sought.iter().any(|name| name == "PkgConfig").then_some("pkg-config").into_iter().collect();
+    sought.retain(|name| !["Threads", "PkgConfig", "Git", "Doxygen"].contains(&name.as_str()));
+    Build { subdir, languages, tools, args: args.into_iter().collect(), sought, ..Build::new("cmake") }
+}
+
+fn autotools(tree: &Tree<'_>) -> Build {
+    let code = tree.code("configure.ac") + &tree.code("configure.in");
+    let mut languages = languages_among(&found(r"(?m)^AC_PROG_(CXX|FC|F77)\b", &code));
+    languages.insert(Language::C);
+    let is_generated = !tree.has("configure");
+    let tools = [
+        ("autoreconf", is_generated),
+        ("automake", is_generated && code.contains("AM_INIT_AUTOMAKE")),
+        ("libtoolize", is_generated && (code.contains("LT_INIT") || code.contains("_PROG_LIBTOOL"))),
+        ("autopoint", is_generated && code.contains("AM_GNU_GETTEXT")),
+        ("pkg-config", code.contains("PKG_")),
+    ];
+    Build {
+        languages,
+        tools: tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect(),
+        sought: found(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
+        ..Build::new("autotools")
+    }
+}
+
+fn meson(tree: &Tree<'_>) -> Build {
+    let code = tree.code("meson.build");
+    // The languages follow the name, and end where the first keyword starts.
+    let project = found(r"\bproject\s*\(\s*'[^']*'([^:)]*)", &code).join(" ");
+    let mut sought = found(r"\bdependency\s*\(\s*'([\w.+-]+)'", &code);
+    sought.retain(|name| name != "threads");
+    Build { languages: languages_among(&found(r"'(\w+)'", &project)), sought, ..Build::new("meson") }
+}

@@ -1,0 +1,90 @@
+//! Writes a first recipe from what a repository shows: its tags, its build files and its licence.
+
+mod about;
+mod build_files;
+mod tags;
+mod tree;
+
+use toml::Value;
+
+use crate::{
+    base::{
+        error::{Error, Result},
+        text::Text,
+    },
+    recipe::{Folder, Recipe},
+    source::{Freshness, Origin, Reference, Sources, Submodules, redact},
+    spec::{Name, Version},
+};
+
+/// The text of a recipe for the repository at `url`, which is read at its newest release.
+pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
+    let refs = sources.branches_and_tags(name, url)?;
+    let scheme = tags::Scheme::of(&refs.tags, name);
+    let is_usable = |branch: &String| {
+        branch.parse::<Version>().is_ok_and(|branch| scheme.iter().all(|scheme| !scheme.versions.contains(&branch)))
+    };
+    let branch = refs.default_branch.filter(is_usable);
+    let reference = match (&scheme, &branch) {
+        (Some(scheme), _) => Reference::Tag(scheme.newest_tag.clone()),
+        (None, Some(branch)) => Reference::Branch(branch.clone()),
+        (None, None) => {
+            return Err(Error::usage(format!(
+                "{} has no tag that holds a version, and no default branch",
+                redact(url)
+            ))
+            .help("check the URL, and that the repository has a commit"));
+        }
+    };
+    let pin =
+        sources.pin(name, &Origin::Git { url: url.to_owned(), reference: reference.clone() }, Freshness::Refresh)?;
+    let (folder, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
+    sources.fetch(name, &pin, &none)?;
+    sources.unpack(name, &pin, &none, folder.path())?;
+    let tree = tree::Tree::new(folder.path());
+    let build = build_files::read(&tree).ok_or_else(|| {
+        Error::usage(format!("{} has no build system that is known, at {reference}", redact(url)))
+            .note("there is no CMakeLists.txt, configure, configure.ac, meson.build, pyproject.toml, setup.py or Makefile")
+            .help(format!("write {name}.toml by hand, with `build = \"script\"` and its `steps`"))
+    })?;
+
+    let mut text = Lines::default();
+    text.key("description", about::description(&tree));
+    text.key("homepage", about::homepage(&tree, &redact(url)));
+    text.key("license", about::license(&tree));
+    text.key("build", Some(build.system));
+    text.key("subdir", build.subdir);
+    text.key("languages", Some(build.languages.iter().map(|language| language.name()).collect::<Vec<_>>()));
+    text.list("tools", build.tools);
+    if !build.sought.is_empty() {
+        text.0 += &format!(
+            "# The build looks for {}. Add to `depends` what it needs, and turn off the rest.\n",
+            build.sought.join(", ")
+        );
+    }
+    text.list("depends", build.depends);
+    text.list("args", build.args);
+    text.0 += "# Name under `installs` the files that a good build must leave.\n\n[source]\n";
+    text.key("git", Some(redact(url)));
+    if let Some(scheme) = scheme {
+        text.key("tag", Some(scheme.template));
+        text.list("versions", scheme.versions.iter().map(Version::as_str).collect());
+    }
+    text.list("branches", branch.into_iter().collect());
+    Recipe::parse(name.clone(), &Text::new(format!("{name}.toml"), &text.0), &Folder::Disk(folder.path().to_owned()))?;
+    Ok(text.0)
+}
+
+/// TOML in which all that came from the repository is a quoted string.
+#[derive(Default)]
+struct Lines(String);
+
+impl Lines {
+    fn key(&mut self, key: &str, value: Option<impl Into<Value>>) {
+        self.0.extend(value.map(|value| format!("{key} = {}\n", value.into())));
+    }
+
+    fn list(&mut self, key: &str, items: Vec<impl Into<Value>>) {
+        self.key(key, (!items.is_empty()).then_some(items));
+    }
+}
