@@ -4,11 +4,11 @@ mod remotes;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod authoring;
 mod bisect;
+mod boost;
 mod communication;
 mod graph_page;
-mod authoring;
-mod boost;
 mod libraries;
 mod limits;
 mod merged_prefix;
