@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tree::{Tree, found, regex};
-use crate::recipe::Language;
+use crate::recipe::{BuildSystem, Language};
 
 /// Where projects that are not built by CMake alone keep its files.
 const CMAKE_FOLDERS: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
@@ -15,7 +15,7 @@ const NEEDLESS: &str = concat!(
 );
 
 pub struct Build {
-    pub system: &'static str,
+    pub system: BuildSystem,
     pub subdir: Option<&'static str>,
     pub languages: BTreeSet<Language>,
     pub tools: Vec<&'static str>,
@@ -43,11 +43,11 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
     } else if nested.is_some() {
         cmake(tree, nested)
     } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
-        Build { depends: vec!["python"], ..Build::new("pip") }
+        Build { depends: vec!["python"], ..Build::new(BuildSystem::Pip) }
     } else if tree.has("CMakeLists.txt") {
         cmake(tree, None)
     } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {
-        Build::new("make")
+        Build::new(BuildSystem::Make)
     } else {
         return None;
     };
@@ -64,7 +64,7 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
 }
 
 impl Build {
-    fn new(system: &'static str) -> Self {
+    fn new(system: BuildSystem) -> Self {
         Self {
             system,
             subdir: None,
@@ -113,7 +113,7 @@ fn cmake(tree: &Tree<'_>, subdir: Option<&'static str>) -> Build {
     let mut sought = found(r"(?i)\bfind_package\s*\(\s*([\w+-]+)", &code);
     let tools = sought.iter().any(|name| name == "PkgConfig").then_some("pkg-config").into_iter().collect();
     sought.retain(|name| !["Threads", "PkgConfig", "Git", "Doxygen"].contains(&name.as_str()));
-    Build { subdir, languages, tools, args: args.into_iter().collect(), sought, ..Build::new("cmake") }
+    Build { subdir, languages, tools, args: args.into_iter().collect(), sought, ..Build::new(BuildSystem::Cmake) }
 }
 
 fn autotools(tree: &Tree<'_>) -> Build {
@@ -132,7 +132,7 @@ fn autotools(tree: &Tree<'_>) -> Build {
         languages,
         tools: tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect(),
         sought: found(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
-        ..Build::new("autotools")
+        ..Build::new(BuildSystem::Autotools)
     }
 }
 
@@ -142,5 +142,5 @@ fn meson(tree: &Tree<'_>) -> Build {
     let project = found(r"\bproject\s*\(\s*'[^']*'([^:)]*)", &code).join(" ");
     let mut sought = found(r"\bdependency\s*\(\s*'([\w.+-]+)'", &code);
     sought.retain(|name| name != "threads");
-    Build { languages: languages_among(&found(r"'(\w+)'", &project)), sought, ..Build::new("meson") }
+    Build { languages: languages_among(&found(r"'(\w+)'", &project)), sought, ..Build::new(BuildSystem::Meson) }
 }

@@ -52,7 +52,7 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     text.key("description", about::description(&tree));
     text.key("homepage", about::homepage(&tree, &redact(url)));
     text.key("license", about::license(&tree));
-    text.key("build", Some(build.system));
+    text.key("build", Some(build.system.name()));
     text.key("subdir", build.subdir);
     text.key("languages", Some(build.languages.iter().map(|language| language.name()).collect::<Vec<_>>()));
     text.list("tools", build.tools);
