@@ -65,6 +65,7 @@ impl Handoff {
             ..Self::default()
         };
         handoff.add_compilers(plan, &listable(&paths.stub_links)?);
+        handoff.lead_the_runpath();
         handoff.add_search_paths(&paths)?;
         let exports = plan.exports()?;
         handoff.cmake.extend(exports.cmake);
@@ -126,6 +127,20 @@ impl Handoff {
     fn set_variable(&mut self, name: String, value: &str) {
         let change = Change::new(&name, value).after(self.env.remove(&name));
         self.env.insert(name, change);
+    }
+
+    /// FindMPI links with `-rpath` to an external's folder, which may hold other copies of the graph's libraries, as a conda
+    /// environment does. CMake puts that before the RUNPATH that it makes itself, and only these flags come earlier.
+    fn lead_the_runpath(&mut self) {
+        let is_built = |folder: &&String| self.built.values().any(|prefix| Path::new(folder).starts_with(prefix));
+        let own: Vec<&String> = self.library_dirs.iter().filter(is_built).collect();
+        if own.len() == self.library_dirs.len() {
+            return;
+        }
+        for (_, flags) in self.flags.iter_mut().filter(|(name, _)| name.ends_with("_LINKER_FLAGS")) {
+            let words = own.iter().map(|folder| format!("-Wl,-rpath,{folder}"));
+            *flags = words.chain((!flags.is_empty()).then(|| flags.clone())).collect::<Vec<_>>().join(" ");
+        }
     }
 
     fn add_compilers(&mut self, plan: &Plan, stub_links: &[String]) {

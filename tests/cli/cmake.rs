@@ -224,3 +224,19 @@ fn the_project_gets_the_compiler_of_its_dependencies() {
         app.try_cmake("build").fails(1, &["CMakeCache.txt"]);
     });
 }
+
+#[test]
+fn the_graphs_libraries_come_before_a_runpath_that_an_external_brings() {
+    let team = Team::new("specs = ['units', 'kit']\nexternals.kit = '../kit'\n");
+    team.write("recipes/kit.toml", "[detect]\nfiles = ['lib/libunits.so']\n");
+    team.write("kit/lib/libunits.so", "another copy");
+    team.write("app/main.c", "int main(void) { return 0; }");
+    // As FindMPI's targets do.
+    let lists =
+        "add_executable(app main.c)\ntarget_link_options(app PRIVATE -Wl,-rpath,${CMAKE_SOURCE_DIR}/../kit/lib)";
+    team.write("app/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.17)\nproject(app C)\n{lists}\n"));
+    let script =
+        r#"cmake -B build $("$STACK_EXECUTABLE" cmake-args) >&2; cmake --build build >&2; readelf -d build/app"#;
+    let dynamic = run(team.command("sh").args(["-ec", script])).ok().stdout;
+    assert!(dynamic.find("/store/units-").unwrap() < dynamic.find("/kit/lib").unwrap(), "{dynamic}");
+}
