@@ -1,7 +1,7 @@
 //! Builds a wheel with pip and installs it unpacked. A change in the result needs a new rules number in `plan::inputs`.
 //!
-//! The hash does not hold the path of the user's environment, so the prefix must not either. The build directory is made
-//! a venv of its own, which sees the environment's packages through links, and all that the build learns are their names.
+//! The hash does not hold the path of the user's environment, so the prefix must not need it. The build directory is made
+//! a venv of its own, which sees the environment's packages through links.
 
 use std::{
     os::unix::fs::symlink,
@@ -117,7 +117,7 @@ pub(super) fn steps(prefix: &str, build: &Build, start: &Path) -> Vec<Step> {
     vec![step("build", start, install).with(&alone).with(&build.args).in_parallel()]
 }
 
-/// Takes the build's venv out of the prefix, and refuses one that names the user's environment.
+/// Takes the build's venv out of the prefix, and refuses one that loads from the user's environment.
 pub(super) fn finish(package: &Package, build: &Build, workspace: &Workspace, environment: &Environment) -> Result<()> {
     let Some(python) = python_of(package, build) else { return Ok(()) };
     let prefix = &package.padded_prefix;

@@ -1,7 +1,7 @@
 //! Finds a Python environment, and the modules that are installed in it.
 //!
 //! Environments are made anew for each CI run, in any folder. So what is hashed of one holds no path, and `build::pip`
-//! keeps its path out of the prefix.
+//! keeps the prefix from needing one.
 
 use std::{
     path::{Path, PathBuf},

@@ -50,9 +50,13 @@ fn horovod_is_built_once_and_allreduces_after_a_restore_into_another_venv() {
     let linked = run(site.command(&link).env("PATH", active)).ok().says("Restored");
     assert_eq!(linked.hash("horovod"), built.hash("horovod"));
     assert!(!linked.stderr.contains("warning"), "{}", linked.stderr);
-    for earlier in [&first, &first_cache] {
-        run(site.program("grep").arg("-rlF").arg(earlier).arg(linked.prefix("horovod").join(""))).exits(1);
-    }
+    let prefix = linked.prefix("horovod").join("");
+    run(site.program("grep").arg("-rlF").args([&first_cache, &prefix])).exits(1);
+    // The extension may name a header of the first venv in an assertion's message, but must load nothing from there.
+    run(site.program("grep").arg("-rlFI").args([&first, &prefix])).exits(1);
+    let script = r#"readelf -d "$0"/lib/*/site-packages/horovod/tensorflow/mpi_lib.*.so"#;
+    let dynamic = run(site.program("sh").args(["-c", script]).arg(&prefix)).ok().prints("libtensorflow_framework");
+    assert!(!dynamic.stdout.contains(first.to_str().unwrap()), "{}", dynamic.stdout);
 
     let horovodrun = || {
         let mut command = site.program(second.join("bin/horovodrun"));
