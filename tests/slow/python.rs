@@ -64,7 +64,8 @@ fn horovod_is_built_once_and_allreduces_after_a_restore_into_another_venv() {
         command
     };
     let report = run(horovodrun().arg("--check-build")).ok();
-    report.prints("[X] TensorFlow").prints("[X] MPI").prints("[ ] PyTorch").prints("[ ] Gloo");
+    // It always ticks PyTorch, since `horovod.torch` imports without its extension.
+    report.prints("[X] TensorFlow").prints("[X] MPI").prints("[ ] Gloo");
     let job = ["-np", "2", "--mpi-args=--oversubscribe --mca oob_tcp_if_include lo", "--network-interface", "lo"];
     let printed = run(horovodrun().args(job).args(["python", "allreduce.py"])).ok();
     printed.prints("process 0 of 2: the sum is 3").prints("process 1 of 2: the sum is 3");
