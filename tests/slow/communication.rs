@@ -187,7 +187,7 @@ fn a_cuda_program_links_against_kokkos_with_no_gpu_also_after_a_restore_elsewher
 }
 
 /// Builds an example's program as its README says, with no warning from CMake.
-fn example(name: &str, lane: &str, variables: &[(&str, PathBuf)]) -> Site {
+fn example(name: &str, lane: &str) -> Site {
     let site = Site::real();
     site.copy_example(name);
     // The other lanes name sources that the mirrors lack, so they stay as they are locked against empty repositories.
@@ -195,16 +195,16 @@ fn example(name: &str, lane: &str, variables: &[(&str, PathBuf)]) -> Site {
     lock["lanes"].as_table_mut().unwrap().remove(lane).unwrap();
     write(site.work.join("stack.lock"), lock.to_string());
     let script = format!("cmake -B build $({STACK} cmake-args --lane {lane}) && cmake --build build");
-    let built = run(site.program("sh").args(["-ec", &script]).envs(variables.iter().cloned())).ok();
+    let built = run(site.program("sh").args(["-ec", &script])).ok();
     assert!(!built.stderr.contains("CMake Warning"), "{}", built.stderr);
     site
 }
 
 #[test]
 #[ignore = "builds real libraries"]
-fn the_cylon_example_counts_rows_over_condas_open_mpi() {
-    let site = example("cylon", "without-ucc", &[("CONDA_PREFIX", conda("openmpi"))]);
-    let mut launch = site.program(conda("openmpi").join("bin/mpiexec"));
+fn the_cylon_example_counts_rows_with_the_ucx_that_was_built() {
+    let site = example("cylon", "without-ucc");
+    let mut launch = site.program("mpiexec.openmpi");
     launch.envs(ON_ONE_MACHINE).args(["--mca", "pml", "ob1", "-n", "2", "build/row-count"]);
     run(&mut launch).ok().prints("300 rows in 2 processes, UCX 1.13.1\n");
 }
@@ -212,7 +212,7 @@ fn the_cylon_example_counts_rows_over_condas_open_mpi() {
 #[test]
 #[ignore = "builds real libraries"]
 fn the_arborx_example_counts_neighbours() {
-    let site = example("arborx", "kokkos-3", &[]);
+    let site = example("arborx", "kokkos-3");
     let search = run(site.program("build/neighbours").args(["--radius", "5", "--benchmark_min_time=1x"]));
     search.ok().prints("Serial: 26 neighbours\n").prints("\nsearch ");
 }
