@@ -44,7 +44,9 @@ class Bench:
     def run(self, *argv: Word, cwd: Path | None = None, env: Mapping[str, Word] | None = None) -> Ran:
         with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
             started = time.perf_counter()
-            child = subprocess.Popen(argv, cwd=cwd or self.work, env=self.environment(env), stdout=stdout, stderr=stderr)
+            child = subprocess.Popen(
+                argv, cwd=cwd or self.work, env=self.environment(env), stdout=stdout, stderr=stderr
+            )
             _, child.returncode, usage = os.wait4(child.pid, 0)
             wall = time.perf_counter() - started
             stdout.seek(0)

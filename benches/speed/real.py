@@ -66,7 +66,13 @@ def packing(bench: Bench, cache: Path, built: Path) -> Iterator[Row]:
         unpacks.append(bench.time("tar", "--zstd", "-xf", archive, cwd=tree))
         bench.run("diff", "-r", prefix, tree)
         synced.append(bench.time("sh", "-ec", 'tar --zstd -xf "$0"; sync -f .', archive, cwd=bench.folder()))
-    yield Row(f"Pushing Boost, {sum(sizes) / 1e6:.0f} MB in {len(sizes):,} files", walls(pushes), "`tar --zstd`", walls(packs), 1.0)
+    yield Row(
+        f"Pushing Boost, {sum(sizes) / 1e6:.0f} MB in {len(sizes):,} files",
+        walls(pushes),
+        "`tar --zstd`",
+        walls(packs),
+        1.0,
+    )
     yield Row("Restoring Boost, with relocation", walls(restores), "`tar --zstd`", walls(unpacks), 1.25)
     yield Row("The same", walls(restores), "`tar --zstd`, then `sync`", walls(synced), None)
 

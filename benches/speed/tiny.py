@@ -69,7 +69,9 @@ class Tree:
 
     def add_library(self, name: str, below: list[str]) -> None:
         repository = self.top / "sources" / name
-        declarations, calls = ("".join(form.format(child) for child in below) for form in ("int {}(void);\n", " + {}()"))
+        declarations, calls = (
+            "".join(form.format(child) for child in below) for form in ("int {}(void);\n", " + {}()")
+        )
         files = {
             "CMakeLists.txt": LIBRARY.format(name=name, below=" ".join(below)),
             f"{name}-config.cmake": CONFIG.format(below=" ".join(below)),
@@ -121,9 +123,14 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 def idle(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
     bench = tree.bench
-    for work, command, peer in (("nothing to do", "install", ["install"]), ("nothing to ask", "resolve", ["graph", "info"])):
+    for work, command, peer in (
+        ("nothing to do", "install", ["install"]),
+        ("nothing to ask", "resolve", ["graph", "info"]),
+    ):
         trace = bench.folder() / "trace"
-        bench.run("strace", "-fo", trace, "--trace=execve", bench.stack_program, "--cache-dir", cache, command, *tree.specs)
+        bench.run(
+            "strace", "-fo", trace, "--trace=execve", bench.stack_program, "--cache-dir", cache, command, *tree.specs
+        )
         expect(trace.read_text().count("execve("), 1)
         ours = [bench.stack(cache, command, *tree.specs) for _ in range(QUICK_REPEATS)]
         theirs = [tree.conan(home, *peer, *REQUEST) for _ in range(bench.repeats)]

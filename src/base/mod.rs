@@ -11,6 +11,7 @@ pub mod parallel;
 pub mod pattern;
 pub mod phases;
 pub mod sharing;
+pub mod shell;
 pub mod suggest;
 pub mod text;
 pub mod toml;

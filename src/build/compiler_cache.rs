@@ -9,14 +9,9 @@ use std::{collections::BTreeMap, io::Write, path::Path};
 
 use walkdir::WalkDir;
 
-use super::{
-    Builder,
-    environment::Environment,
-    step::Step,
-    workspace::{Workspace, quoted},
-};
+use super::{Builder, environment::Environment, step::Step, workspace::Workspace};
 use crate::{
-    base::{digest::Digest, error::Result},
+    base::{digest::Digest, error::Result, shell::shell_word},
     plan::{Build, Package},
     recipe::{BuildSystem, Language},
     source::{Pin, Reference},
@@ -54,7 +49,7 @@ impl CompilerCache {
             .filter(|(variable, ..)| !build.env.contains_key(*variable) && !build.inherited.env.contains_key(*variable))
             .collect();
         // It goes into makefiles as it is.
-        let is_plain = |path: &Path| path.to_str().is_some_and(|text| quoted(text) == text);
+        let is_plain = |path: &Path| path.to_str().is_some_and(|text| shell_word(text) == text);
         let Some(ccache) =
             builder.machine.tool("ccache").filter(|path| is_wanted && !compilers.is_empty() && is_plain(path))
         else {

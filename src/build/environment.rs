@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::workspace::{Workspace, quoted};
+use super::workspace::Workspace;
 use crate::{
-    base::{environ::SYSTEM_PATH, error::Result},
+    base::{environ::SYSTEM_PATH, error::Result, shell::shell_word},
     plan::{Build, Package, Places, SearchPaths},
     recipe::{BuildSystem, Language},
     toolchain::is_system_folder,
@@ -108,7 +108,7 @@ fn compiler_variables(build: &Build, paths: &SearchPaths, runpath: &[PathBuf]) -
     for compiler in &build.compilers {
         let program = compiler.invocation.program.to_string_lossy();
         let words = [program.as_ref()].into_iter().chain(compiler.invocation.flags.iter().map(String::as_str));
-        variables.insert(compiler.language.variable(), words.map(quoted).collect::<Vec<_>>().join(" "));
+        variables.insert(compiler.language.variable(), words.map(shell_word).collect::<Vec<_>>().join(" "));
         let (names, standard, own): (&[&str], _, _) = match compiler.language {
             Language::C => (&["CFLAGS"], "", users("cflags")),
             Language::Cxx => (&["CXXFLAGS"], standard.as_str(), users("cxxflags")),

@@ -9,8 +9,8 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::workspace::{Workspace, quoted};
-use crate::base::{error::Result, files};
+use super::workspace::Workspace;
+use crate::base::{error::Result, files, shell::shell_word};
 
 /// Kernels before 5.1 cut a `#!` line here.
 const LONGEST_SHEBANG: usize = 127;
@@ -67,7 +67,7 @@ fn mend_text(path: &Path, original: &str, workspace: &Workspace) -> Result<()> {
                 path.with_file_name(format!(".{}.script", path.file_name().unwrap_or_default().to_string_lossy()));
             files::write_whole(&moved, &text)?;
             let command: Vec<String> =
-                words.into_iter().chain([moved.to_string_lossy().as_ref()]).map(quoted).collect();
+                words.into_iter().chain([moved.to_string_lossy().as_ref()]).map(shell_word).collect();
             format!("#!/bin/sh\nexec {} \"$@\"\n", command.join(" "))
         };
     }

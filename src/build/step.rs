@@ -6,14 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use super::{
-    Builder,
-    environment::Environment,
-    failure::Failure,
-    jobs::Slot,
-    output,
-    workspace::{Workspace, quoted},
-};
+use super::{Builder, environment::Environment, failure::Failure, jobs::Slot, output, workspace::Workspace};
 use crate::{
     base::{
         error::{Error, Kind, Result},
@@ -21,6 +14,7 @@ use crate::{
         files,
         lock::Lock,
         sharing,
+        shell::shell_word,
     },
     plan::{Package, Places},
     process::{Ending, Job, Shared},
@@ -98,7 +92,7 @@ impl<'a> Runner<'a> {
             scratch: Some(scratch),
             for_group: if sharing::is_shared(&self.builder.store.cache) { own.to_vec() } else { Vec::new() },
         };
-        let command = job.argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+        let command = job.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
         writeln!(self.log, "==> {}: {command}", step.phase)?;
 
         let shared =
@@ -137,11 +131,11 @@ impl<'a> Runner<'a> {
         let mut env = job.env.clone();
         env.insert("TMPDIR".to_owned(), "/tmp".to_owned());
         let variables: String =
-            env.iter().map(|(name, value)| format!("  {} \\\n", quoted(&format!("{name}={value}")))).collect();
+            env.iter().map(|(name, value)| format!("  {} \\\n", shell_word(&format!("{name}={value}")))).collect();
         let script = format!(
             "#!/bin/sh\n# Enters the kept build directory with the build's environment, or runs the given command there.\n\
              [ $# -gt 0 ] || set -- \"${{SHELL:-/bin/sh}}\"\ncd {} && exec env -i TERM=\"$TERM\" \\\n{variables}  \"$@\"\n",
-            quoted(&job.directory.to_string_lossy())
+            shell_word(&job.directory.to_string_lossy())
         );
         let path = self.log.path().with_extension("sh");
         match files::write_whole(&path, script) {

@@ -11,6 +11,7 @@ use crate::{
     base::{
         error::{Error, Result},
         files,
+        shell::shell_word,
     },
     plan::{Build, Package, Places},
     recipe::BuildSystem,
@@ -179,8 +180,8 @@ fn b2(
     // b2 reads no compiler or flags from the environment.
     let words = |variable: &str, feature: &str| -> Result<String> {
         let words = shlex::split(&environment.places.fill(environment.get(variable))?).unwrap_or_default();
-        let shell_word = |word: &String| super::workspace::quoted(word).replace('\\', "\\\\").replace('"', "\\\"");
-        Ok(words.iter().map(|word| format!("{feature}\"{}\" ", shell_word(word))).collect())
+        let jam_word = |word: &String| shell_word(word).replace('\\', "\\\\").replace('"', "\\\"");
+        Ok(words.iter().map(|word| format!("{feature}\"{}\" ", jam_word(word))).collect())
     };
     let includes: String =
         environment.paths.include.iter().map(|folder| format!("<compileflags>\"-I{}\" ", folder.display())).collect();

@@ -14,6 +14,7 @@ use crate::{
         environ::SYSTEM_PATH,
         error::{Error, Kind, Result},
         files,
+        shell::shell_word,
     },
     plan::Build,
     recipe::Language,
@@ -70,7 +71,7 @@ impl Workspace {
                 fs_err::os::unix::fs::symlink(program, shim)?;
             } else {
                 // Not a link: many programs find their other parts from the name that they were started by.
-                write_script(&shim, &quoted(&program.to_string_lossy()))?;
+                write_script(&shim, &shell_word(&program.to_string_lossy()))?;
             }
         }
         Ok(Self { top, source, home, bin, shims, temporary })
@@ -101,12 +102,4 @@ impl Workspace {
 fn write_script(path: &Path, command: &str) -> Result<()> {
     fs_err::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
     Ok(fs_err::set_permissions(path, Permissions::from_mode(0o755))?)
-}
-
-/// One word for a POSIX shell.
-pub fn quoted(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+=:,@%".contains(letter)) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }

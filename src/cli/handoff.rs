@@ -14,7 +14,10 @@ use super::{
     selection::{self, Selection},
 };
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::{
+        error::{Error, Kind, Result},
+        shell::in_quotes,
+    },
     handoff::{self, Handoff},
     install::Installed,
 };
@@ -106,7 +109,7 @@ pub fn env(session: &Session, arguments: &EnvArguments) -> Result<()> {
         Shell::Direnv => {
             let folders = selection.project.iter().map(|project| &project.manifest.folder);
             let watched = folders.flat_map(|folder| [folder.manifest(), folder.lock()]);
-            let lines = watched.map(|file| format!("watch_file {};\n", handoff::posix_word(&file.to_string_lossy())));
+            let lines = watched.map(|file| format!("watch_file {};\n", in_quotes(&file.to_string_lossy())));
             session.ui.print(handoff.posix_script()? + &lines.collect::<String>())
         }
     }

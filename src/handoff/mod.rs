@@ -19,7 +19,6 @@ pub use cmake::{INCLUDE_FILE, is_plain};
 pub use modules::Module;
 pub use presets::write_presets;
 pub use sbom::bill_of_materials;
-pub use shell::posix_word;
 use variables::Change;
 
 use crate::{

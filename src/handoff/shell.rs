@@ -7,6 +7,7 @@ use crate::base::{
     digest::Digest,
     environ::Environ,
     error::{Error, Result},
+    shell::in_quotes,
 };
 
 /// Moves `$1` to the front of `_stack_list`. It runs when the script does, so a saved script fits any later shell.
@@ -33,16 +34,16 @@ impl Handoff {
         let mut script = MOVE_TO_FRONT.to_owned();
         for (name, change) in self.shell_variables()? {
             match change {
-                Change::Set(value) => script += &format!("export {name}={};\n", posix_word(value)),
+                Change::Set(value) => script += &format!("export {name}={};\n", in_quotes(value)),
                 Change::Around(before, after) => {
-                    let (before, after, now) = (posix_word(before), posix_word(after), format!("\"${{{name}-}}\""));
+                    let (before, after, now) = (in_quotes(before), in_quotes(after), format!("\"${{{name}-}}\""));
                     script += &format!(
                         "case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n"
                     );
                 }
                 Change::Prepend(folders) => {
                     script += &format!("_stack_list=\"${{{name}-}}\";\n");
-                    script.extend(folders.iter().rev().map(|folder| format!("_stack_front {};\n", posix_word(folder))));
+                    script.extend(folders.iter().rev().map(|folder| format!("_stack_front {};\n", in_quotes(folder))));
                     script += &format!("export {name}=\"${{_stack_list}}\";\n");
                 }
             }
@@ -104,8 +105,4 @@ impl Handoff {
             None => Ok(&self.env),
         }
     }
-}
-
-pub fn posix_word(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

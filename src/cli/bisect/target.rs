@@ -1,13 +1,15 @@
 //! The package that is bisected, in the graph that stays the same around it.
 
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::{
+        error::{Error, Kind, Result},
+        shell::shell_word,
+    },
     cli::{
         Session,
         overrides::Overrides,
         selection::{self, Selection},
     },
-    handoff::{is_plain, posix_word},
     plan::Plan,
     project::{DEFAULT_LANE, Folder},
     resolve::Node,
@@ -95,7 +97,7 @@ impl Target {
     /// The command that keeps a project at `commit`; outside one, the arguments that do.
     pub fn pinning(&self, commit: &CommitId) -> String {
         let Self { name, version, .. } = self;
-        let word = |text: String| if is_plain(&text) { text } else { posix_word(&text) };
+        let word = |text: String| shell_word(&text);
         let spec = word(format!("{name}@git.{commit}={version}"));
         let source = format!("--source {}", word(format!("{name}={}#{commit}={version}", redact(&self.url))));
         let node = self.selection.blueprints[0].graph.nodes.iter().find(|node| node.name() == name);

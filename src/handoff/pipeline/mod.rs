@@ -11,7 +11,7 @@ mod text;
 pub use matrix::{Job, Matrix, lacking};
 use serde::{Deserialize, Serialize};
 
-use crate::{project::CiSettings, spec::Name};
+use crate::{base::shell::shell_word, project::CiSettings, spec::Name};
 
 /// Where a lane's jobs run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl Host {
 
     /// The shell commands of one job.
     fn script(&self, directory: &str, commands: impl IntoIterator<Item = String>) -> Vec<String> {
-        let change = (directory != ".").then(|| format!("cd {}", text::shell_word(&format!("./{directory}"))));
+        let change = (directory != ".").then(|| format!("cd {}", shell_word(&format!("./{directory}"))));
         self.setup.iter().cloned().chain(change).chain(commands).collect()
     }
 }
@@ -66,8 +66,8 @@ impl Group {
 impl Invocation {
     /// `arguments` are shell text, and need no quoting.
     fn line(&self, subcommand: &str, arguments: &str) -> String {
-        let flags = self.flags.iter().map(|flag| text::shell_word(flag));
-        let specs = self.specs.iter().map(|spec| text::shell_word(spec));
+        let flags = self.flags.iter().map(|flag| shell_word(flag));
+        let specs = self.specs.iter().map(|spec| shell_word(spec));
         let divider = (!self.specs.is_empty()).then(|| "--".to_owned());
         let own = arguments.split_whitespace().map(str::to_owned);
         [format!("stack {subcommand}")]

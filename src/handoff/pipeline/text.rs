@@ -1,11 +1,6 @@
-//! Keeps users' text as text in YAML and in a shell.
+//! Keeps users' text as text in YAML.
 
 use std::fmt::Write;
-
-pub fn shell_word(text: &str) -> String {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "/._-+=:,@%".contains(letter);
-    if !text.is_empty() && text.chars().all(is_plain) { text.to_owned() } else { crate::handoff::posix_word(text) }
-}
 
 /// A double-quoted scalar on one line.
 pub fn yaml(text: &str) -> String {

@@ -12,8 +12,9 @@ use crate::{
         environ::{SYSTEM_PATH, is_program},
         error::{Error, Result},
         files, pattern,
+        shell::in_quotes,
     },
-    handoff::{listable, posix_word},
+    handoff::listable,
     plan::wheel,
     spec::Name,
     store::{Entry, Store},
@@ -43,8 +44,8 @@ pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python)
     let mut folders = program_folders(store, needs);
     folders.retain(|folder| *folder != bin);
     folders.push(bin.clone());
-    let path = posix_word(&listable(&folders)?.join(":"));
-    let word = |path: &Path| posix_word(&path.to_string_lossy());
+    let path = in_quotes(&listable(&folders)?.join(":"));
+    let word = |path: &Path| in_quotes(&path.to_string_lossy());
     let mut scripts = Vec::new();
     for program in pattern::find(&store.link(&entry.key), "bin/*")?.into_iter().filter(|path| is_program(path)) {
         let place = bin.join(program.file_name().unwrap_or_default());
