@@ -1,18 +1,26 @@
-"use strict";
-const [view, picture, details, filter, fit] = ["view", "picture", "details", "filter", "fit"].map((id) => document.getElementById(id));
-const nodes = new Map([...document.querySelectorAll(".node")].map((node) => [node.hash.slice(1), node]));
+const [view, picture, details] = ["view", "picture", "details"].map((id) => document.getElementById(id));
+const [filter, fit] = ["filter", "fit"].map((id) => /** @type {HTMLInputElement} */ (document.getElementById(id)));
+const links = /** @type {NodeListOf<HTMLAnchorElement>} */ (document.querySelectorAll(".node"));
+const nodes = new Map([...links].map((node) => [node.hash.slice(1), node]));
 const edges = [...document.querySelectorAll("path")];
+/** @type {string | null} */
 let chosen = null;
 
-// All that can be reached from a package, along the edges or against them.
+/**
+ * All that can be reached from a package, along the edges or against them.
+ * @param {string} start
+ * @param {"from" | "to"} near
+ * @param {"from" | "to"} far
+ */
 function reach(start, near, far) {
   const found = new Set([start]);
   for (const id of found) {
-    edges.filter((edge) => edge.dataset[near] === id).forEach((edge) => found.add(edge.dataset[far]));
+    for (const edge of edges.filter((edge) => edge.dataset[near] === id)) found.add(edge.dataset[far]);
   }
   return found;
 }
 
+/** @param {HTMLTableRowElement} row */
 function describe(row) {
   const list = document.createElement("dl");
   document.querySelectorAll("th").forEach((heading, column) => {
@@ -32,19 +40,23 @@ function show() {
     const row = document.getElementById(id);
     row.hidden = !words.every((word) => node.title.toLowerCase().includes(word));
     node.classList.toggle("dim", chosen ? !sides.some((side) => side.has(id)) : row.hidden);
-    [node, row].forEach((element) => element.classList.toggle("chosen", id === chosen));
+    for (const element of [node, row]) element.classList.toggle("chosen", id === chosen);
   }
   for (const edge of edges) {
     const ends = [edge.dataset.from, edge.dataset.to];
-    const isShown = chosen ? sides.some((side) => ends.every((id) => side.has(id))) : ends.every((id) => !document.getElementById(id).hidden);
+    const isShown = chosen
+      ? sides.some((side) => ends.every((id) => side.has(id)))
+      : ends.every((id) => !document.getElementById(id).hidden);
     edge.classList.toggle("dim", !isShown);
     edge.classList.toggle("near", ends.includes(chosen));
   }
   details.hidden = !chosen;
-  if (chosen) describe(document.getElementById(chosen));
-  picture.style.zoom = fit.checked ? Math.min(1, (view.clientWidth - 1) / parseFloat(picture.style.width)) : 1;
+  if (chosen) describe(/** @type {HTMLTableRowElement} */ (document.getElementById(chosen)));
+  const zoom = fit.checked ? Math.min(1, (view.clientWidth - 1) / parseFloat(picture.style.width)) : 1;
+  picture.style.zoom = String(zoom);
 }
 
+/** @param {string | null} id */
 function choose(id) {
   chosen = id;
   show();
@@ -52,11 +64,12 @@ function choose(id) {
 }
 
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a");
+  const target = /** @type {Element} */ (event.target);
+  const link = target.closest("a");
   if (link) {
     event.preventDefault();
     choose(link.classList.contains("chosen") ? null : link.hash.slice(1));
-  } else if (view.contains(event.target)) {
+  } else if (view.contains(target)) {
     choose(null);
   }
 });
