@@ -40,7 +40,7 @@ class Library(ConanFile):
     def source(self): self.run("git clone --quiet --branch v1.0 {repository} .")
     def build(self): cmake = CMake(self); cmake.configure(); cmake.build()
     def package(self): CMake(self).install()
-    def package_info(self): self.cpp_info.libs = ["{name}"]
+    def package_info(self): self.cpp_info.libs, self.cpp_info.includedirs = ["{name}"], []
 """
 SCRIPT = """for name in $NAMES; do
     git clone --quiet --branch v1.0 "$SOURCES/$name" "$name"

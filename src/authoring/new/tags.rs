@@ -33,8 +33,8 @@ impl Scheme {
                 continue;
             };
             let (before, after) = (&tag[..found.start()], &tag[found.end()..]);
-            let is_release = !no_release.is_match(&tag.to_lowercase().replace(package.as_str(), ""))
-                && !after.contains(|letter: char| letter.is_ascii_digit());
+            let unnamed = before.to_lowercase().replacen(package.as_str(), "", 1) + &tag[found.start()..];
+            let is_release = !no_release.is_match(&unnamed) && !after.contains(|letter: char| letter.is_ascii_digit());
             if let (true, Ok(version)) = (is_release, found.as_str().replace(dot, ".").parse()) {
                 schemes.entry((before, dot, after)).or_default().insert(version, tag);
             }
