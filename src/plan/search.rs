@@ -61,7 +61,7 @@ impl SearchPaths {
                 Form::External { found, stub_links } => {
                     add(&mut paths.external_bin, [prefix.join("bin")]);
                     add(&mut paths.include, found.folders("include"));
-                    add(&mut paths.stubs, found.paths.get("stubs").cloned());
+                    add(&mut paths.stubs, found.stubs.clone());
                     add(&mut paths.stub_links, stub_links.clone());
                     found.folders("lib")
                 }

@@ -24,6 +24,8 @@ pub struct External {
     /// What `[detect]` names, to be hashed.
     pub files: Vec<PathBuf>,
     pub paths: BTreeMap<String, PathBuf>,
+    /// Every match of `paths.stubs`, since a toolkit can offer its stubs in several folders.
+    pub stubs: Vec<PathBuf>,
     pub runtime_libraries: Vec<String>,
     pub python: Option<InPython>,
 }
@@ -155,16 +157,20 @@ impl Machine {
                 return Ok(Err(format!("{glob} shows no version that matches `{expression}`")));
             }
         }
-        let mut paths = BTreeMap::new();
+        let (mut paths, mut stubs) = (BTreeMap::new(), Vec::new());
         for (key, globs) in &detect.paths {
-            let found = globs.iter().map(find).collect::<Result<Vec<_>>>()?;
-            paths.extend(found.into_iter().flatten().next().map(|path| (key.clone(), path)));
+            let found = globs.iter().map(find).collect::<Result<Vec<_>>>()?.concat();
+            paths.extend(found.first().map(|path| (key.clone(), path.clone())));
+            if key == "stubs" {
+                stubs = found;
+            }
         }
         Ok(Ok(External {
             prefix: prefix.to_owned(),
             version,
             files,
             paths,
+            stubs,
             runtime_libraries: detect.runtime_libraries.clone(),
             python: None,
         }))

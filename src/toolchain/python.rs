@@ -101,6 +101,7 @@ impl Machine {
                 version: Some(environment.version.parse()?),
                 files: Vec::new(),
                 paths: [("executable".to_owned(), environment.executable.clone())].into(),
+                stubs: Vec::new(),
                 runtime_libraries: Vec::new(),
                 python: None,
             }),

@@ -190,7 +190,8 @@ fn a_project_folder_with_an_awkward_name_works_each_way() {
 #[test]
 fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs() {
     let team = Team::new("specs = ['units', 'kit']\nexternals.kit = '../kit'\n");
-    let detect = "files = ['stubs/libdriver.so']\nruntime-libraries = ['libdriver.so.1']\npaths.stubs = ['stubs']";
+    let detect = "files = ['stubs/libdriver.so']\nruntime-libraries = ['libdriver.so.1']\npaths.stubs = ['first/stubs', 'stubs']";
+    team.write("kit/first/stubs/libdriver.so", "");
     team.write("recipes/kit.toml", &format!("[detect]\n{detect}\n"));
     team.write("kit/stubs/driver.c", "int driver(void) { return 0; }");
     team.write("app/gpu.c", "int driver(void); int gpu(void) { return driver(); }");
@@ -200,6 +201,7 @@ fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs(
     team.write("app/CMakeLists.txt", &format!("cmake_minimum_required(VERSION 3.17)\n{lists}\n"));
     let script = r#"
         cc -shared -fPIC ../kit/stubs/driver.c -Wl,-soname,libdriver.so.1 -o ../kit/stubs/libdriver.so
+        cp ../kit/stubs/libdriver.so ../kit/first/stubs
         cc -shared -fPIC gpu.c -L../kit/stubs -ldriver -o libgpu.so
         "$STACK_EXECUTABLE" run -- sh -c '$CC main.c -L. -lgpu $LDFLAGS'
         cmake -B build --toolchain .stack/default/toolchain.cmake >&2 && cmake --build build >&2
