@@ -7,7 +7,7 @@ use std::{
 
 #[derive(Clone)]
 pub struct Phase {
-    pub name: &'static str,
+    pub name: String,
     pub start: Instant,
     pub end: Instant,
 }
@@ -19,14 +19,14 @@ pub struct Phases(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     ended: Vec<Phase>,
-    current: Option<(&'static str, Instant)>,
+    current: Option<(String, Instant)>,
 }
 
 impl Phases {
-    pub fn enter(&self, name: &'static str) {
-        if self.state().current.is_none_or(|(current, _)| current != name) {
+    pub fn enter(&self, name: &str) {
+        if self.state().current.as_ref().is_none_or(|(current, _)| current != name) {
             self.leave();
-            self.state().current = Some((name, Instant::now()));
+            self.state().current = Some((name.to_owned(), Instant::now()));
         }
     }
 

@@ -23,8 +23,16 @@ const LARGEST: &str = "2G";
 pub struct CompilerCache {
     program: String,
     system: BuildSystem,
-    /// The variable of each compiler that goes through it, its CMake language, and its command.
-    compilers: Vec<(&'static str, &'static str, String)>,
+    compilers: Vec<Cached>,
+}
+
+/// A compiler that goes through ccache.
+struct Cached {
+    variable: &'static str,
+    cmake_language: &'static str,
+    command: String,
+    /// Runs it through ccache, and is a single word, as many makefiles take `$(CC)` to be.
+    launcher: String,
 }
 
 impl CompilerCache {
@@ -41,23 +49,25 @@ impl CompilerCache {
         let is_wanted = build.ccache.unwrap_or(!is_release)
             && matches!(build.system, BuildSystem::Cmake | BuildSystem::Autotools | BuildSystem::Make)
             && !builder.machine.environ.is_on("CCACHE_DISABLE");
-        let compilers: Vec<_> = [(Language::C, "C"), (Language::Cxx, "CXX")]
-            .into_iter()
-            .filter(|(language, _)| build.compilers.iter().any(|compiler| compiler.language == *language))
-            .map(|(language, name)| (language.variable(), name, environment.get(language.variable()).to_owned()))
-            // A compiler that a recipe puts in its place has no fingerprint.
-            .filter(|(variable, ..)| !build.env.contains_key(*variable) && !build.inherited.env.contains_key(*variable))
-            .collect();
-        // It goes into makefiles as it is.
-        let is_plain = |path: &Path| path.to_str().is_some_and(|text| shell_word(text) == text);
-        let Some(ccache) =
-            builder.machine.tool("ccache").filter(|path| is_wanted && !compilers.is_empty() && is_plain(path))
-        else {
+        let Some(program) = is_wanted.then(|| builder.machine.tool("ccache")).flatten() else { return Ok(None) };
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let (program, mut compilers) = (text(&program), Vec::new());
+        for (language, cmake_language) in [(Language::C, "C"), (Language::Cxx, "CXX")] {
+            let variable = language.variable();
+            if has_fingerprint(build, language, cmake_language) {
+                let command = environment.get(variable).to_owned();
+                let launcher = text(&workspace.add_launcher(&shell_word(&program), &command)?);
+                if build.system == BuildSystem::Make {
+                    environment.variables.insert(variable.to_owned(), launcher.clone());
+                }
+                compilers.push(Cached { variable, cmake_language, command, launcher });
+            }
+        }
+        if compilers.is_empty() {
             return Ok(None);
-        };
+        }
         let folder = builder.store.compiler_cache(&package.key.name);
         fs_err::create_dir_all(&folder)?;
-        let text = |path: &Path| path.to_string_lossy().into_owned();
         let fingerprints: Vec<_> = build.compilers.iter().map(|compiler| &compiler.parts).collect();
         let settings = BTreeMap::from([
             ("DIR", text(&folder)),
@@ -70,22 +80,15 @@ impl CompilerCache {
             ("NAMESPACE", Digest::of(serde_json::json!(fingerprints).to_string()).to_string()),
         ]);
         environment.variables.extend(settings.into_iter().map(|(name, value)| (format!("CCACHE_{name}"), value)));
-        let cache = Self { program: text(&ccache), system: build.system, compilers };
-        if build.system == BuildSystem::Make {
-            // Hand-written makefiles may take `CC` for a single word.
-            for (variable, _, command) in &cache.compilers {
-                let launcher = workspace.add_launcher(&cache.program, command)?;
-                environment.variables.insert((*variable).to_owned(), text(&launcher));
-            }
-        }
-        Ok(Some(cache))
+        Ok(Some(Self { program, system: build.system, compilers }))
     }
 
     /// Has `run` run a step of the build system, and brings ccache in where that is the configure step.
     pub fn run(&self, mut step: Step, run: impl FnOnce(&Step) -> Result<()>) -> Result<()> {
         match (self.system, step.phase) {
             (BuildSystem::Cmake, "configure") => {
-                let launcher = |(_, language, _): &_| format!("-DCMAKE_{language}_COMPILER_LAUNCHER={}", self.program);
+                let launcher =
+                    |cached: &Cached| format!("-DCMAKE_{}_COMPILER_LAUNCHER={}", cached.cmake_language, self.program);
                 // First, so that the recipe's own arguments win.
                 step.argv.splice(1..1, self.compilers.iter().map(launcher));
                 run(&step)
@@ -95,7 +98,7 @@ impl CompilerCache {
         }
     }
 
-    /// Puts ccache before the compilers in the makefiles that `configure` wrote. `make CC=…` would also replace another
+    /// Puts the launchers in place of the compilers in the makefiles that `configure` wrote. `make CC=…` would also replace another
     /// compiler that one of them chose.
     fn enter_makefiles(&self, tree: &Path) -> Result<()> {
         for entry in WalkDir::new(tree) {
@@ -104,9 +107,11 @@ impl CompilerCache {
                 continue;
             }
             let Ok(original) = std::fs::read_to_string(entry.path()) else { continue };
-            let launched = self.compilers.iter().fold(original.clone(), |text, (variable, _, command)| {
-                let line = |launcher: &str| format!("\n{variable} = {launcher}{command}");
-                text.replace(&line(""), &line(&format!("{} ", self.program)))
+            let launched = self.compilers.iter().fold(original.clone(), |text, cached| {
+                let line = |value: &str, end: char| format!("\n{} = {value}{end}", cached.variable);
+                [' ', '\n']
+                    .into_iter()
+                    .fold(text, |text, end| text.replace(&line(&cached.command, end), &line(&cached.launcher, end)))
             });
             if launched != original {
                 let modified = entry.metadata()?.modified()?;
@@ -117,4 +122,15 @@ impl CompilerCache {
         }
         Ok(())
     }
+}
+
+/// A compiler that a recipe or a dependency puts in place of the toolchain's has none.
+fn has_fingerprint(build: &Build, language: Language, cmake_language: &str) -> bool {
+    let (variable, cmake_variable) = (language.variable(), format!("CMAKE_{cmake_language}_COMPILER"));
+    let sets_it = |word: &String| {
+        let name = word.trim_start_matches("-D").split(['=', ':']).next();
+        name == Some(variable) || name == Some(&cmake_variable)
+    };
+    let names = [&build.env, &build.inherited.env, &build.inherited.cmake].into_iter().flat_map(BTreeMap::keys);
+    build.compilers.iter().any(|compiler| compiler.language == language) && !names.chain(&build.args).any(sets_it)
 }

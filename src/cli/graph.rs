@@ -11,7 +11,7 @@ use super::{
     selection,
 };
 use crate::{
-    base::error::Result,
+    base::error::{Error, Result},
     ui::graph::{Asked, Drawing},
 };
 
@@ -50,6 +50,12 @@ impl Format {
 }
 
 pub fn graph(session: &Session, Arguments { specs, format, output }: &Arguments) -> Result<()> {
+    let ending = output.path(session).and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
+    if let (None, Some(kind @ ("svg" | "png" | "pdf" | "jpg" | "jpeg"))) = (format, ending.as_deref()) {
+        return Err(Error::usage(format!("stack does not draw {kind} files itself")).help(format!(
+            "with Graphviz: `stack graph --format dot | dot -T{kind} >graph.{kind}`; or write `-o graph.html`"
+        )));
+    }
     let selection = selection::select(session, &specs.specs)?;
     selection.save_lock(session)?;
     let remotes = Opener::new(session).open(Purpose::Restore)?;

@@ -36,6 +36,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct NewArguments {
     /// The repository: a URL or a path
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     url: String,
     /// The package's name [default: the end of the URL]
     #[arg(long)]

@@ -73,7 +73,7 @@ fn rebuilds(session: &Session, records: &Records, arguments: &Arguments) -> Resu
         let past = example.map(|package| {
             format!("; `stack why /{}` says why {} was", &package.key.hash.as_str()[..8], package.key.label())
         });
-        session.progress.status("Found", format!("nothing would be built{}", past.unwrap_or_default()));
+        session.progress.status("Found", format!("that nothing would be built{}", past.unwrap_or_default()));
     }
     Ok(found)
 }
@@ -84,7 +84,7 @@ fn lanes(session: &Session, records: &Records, names: [&Name; 2], all: bool) -> 
     let found = Explainer::new(&|hash| records.side(&planned, hash), all)
         .plans([&selection.plans[0], &selection.plans[1]], names.map(Name::as_str));
     if found.is_empty() {
-        session.progress.status("Found", format!("{} and {} have the same builds", names[0], names[1]));
+        session.progress.status("Found", format!("that {} and {} have the same builds", names[0], names[1]));
     }
     Ok(found)
 }
@@ -101,7 +101,7 @@ fn builds(session: &Session, records: &Records, hashes: &[NamedHash], all: bool)
             .help(format!("`stack list {}` shows the builds of one", new.key.name)));
     }
     if old.key == new.key {
-        session.progress.status("Found", "these are the same build".to_owned());
+        session.progress.status("Found", "that these are the same build".to_owned());
     }
     Ok(Explainer::new(&|hash| records.side(&[], hash), all).builds(&Side::from(&old), &Side::from(&new)))
 }

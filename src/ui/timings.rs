@@ -61,7 +61,12 @@ impl Timings {
         if self.rows.is_empty() {
             return format!("Nothing was built or restored, in {}", duration(self.took));
         }
-        let worked = self.rows.iter().filter(|row| row.is_critical).map(Row::worked).sum::<Duration>().min(self.took);
+        // Fetches and restores run side by side, and a moment counts once.
+        let mut phases: Vec<_> = self.rows.iter().filter(|row| row.is_critical).flat_map(|row| &row.phases).collect();
+        phases.sort_by_key(|phase| phase.start);
+        let (worked, _) = phases.iter().fold((Duration::ZERO, self.started), |(worked, reached), phase| {
+            (worked + (phase.end - phase.start.max(reached)), reached.max(phase.end))
+        });
         format!(
             "Critical path: {}, at work for {} of {}",
             self.critical.join(" → "),
@@ -83,7 +88,7 @@ impl Timings {
         let percent = |time: Duration| 100. * time.as_secs_f64() / total;
         let bar = |phase: &Phase| {
             let (left, width) = (percent(phase.start - self.started), percent(phase.end - phase.start));
-            let (name, title) = (phase.name, described(phase));
+            let (name, title) = (escape(&phase.name, ""), escape(&described(phase), ""));
             format!(r#"<span class="{name}" style="left:{left:.3}%;width:{width:.3}%" title="{title}">{title}</span>"#)
         };
         let row = |row: &Row| {

@@ -11,7 +11,7 @@ const CMAKE: &str = "cmake_minimum_required(VERSION 3.16)\nproject(app C)\n\
     install(TARGETS app)\ninstall(FILES ${CMAKE_BINARY_DIR}/compiler DESTINATION .)\n";
 const RULES: &str = "CPPFLAGS = -I$(CURDIR)/first -I$(CURDIR)/second -DWHERE='\"$(PREFIX)\"'\n\
     app: main.o same.o where.o shadowed.o\n\t$(CC) -o $@ $^\n\
-    install:\n\tinstall -D app $(PREFIX)/bin/app\n\techo $(TOLD) > $(PREFIX)/compiler\n";
+    install:\n\tinstall -D app $(PREFIX)/bin/app\n\techo $(CC) > $(PREFIX)/compiler\n";
 
 fn main_returning(number: u32) -> String {
     format!(
@@ -22,14 +22,14 @@ fn main_returning(number: u32) -> String {
 
 fn site_with(system: &str, keys: &str) -> (Site, crate::support::Repo) {
     let site = Site::new();
-    let configure = "#!/bin/sh\nprintf '\\nCC = %s\\nTOLD = %s\\nPREFIX = %s\\ninclude rules\\n' \"$CC\" \"$CC\" \"${1#*=}\" >Makefile\n";
+    let configure = "#!/bin/sh\nprintf '\\nCC = %s\\nPREFIX = %s\\ninclude rules\\n' \"$CC\" \"${1#*=}\" >Makefile\n";
     let files = [
         ("CMakeLists.txt", CMAKE),
         ("configure", configure),
-        ("Makefile", "TOLD = $(CC)\ninclude rules\n"),
+        ("Makefile", "include rules\n"),
         ("rules", RULES),
         ("main.c", &main_returning(1)),
-        ("same.c", "const char *same(void) { return __FILE__; }\n"),
+        ("same.c", "const char *same(void) { return \"same\"; }\n"),
         ("where.c", "const char *where(void) { return WHERE; }\n"),
         ("shadowed.c", "#include <word.h>\nconst char *shadowed(void) { return WORD; }\n"),
         ("first/other.h", ""),
@@ -49,7 +49,7 @@ fn contents(prefix: &Path) -> Vec<Vec<u8>> {
 }
 
 #[test]
-fn a_new_commit_compiles_what_changed_and_equals_a_clean_build() {
+fn a_new_commit_compiles_what_changed_and_equals_a_build_without_ccache() {
     for system in ["cmake", "autotools", "make"] {
         let (site, repo) = site_with(system, "");
         site.install("app@main").built(&["app"]);
@@ -63,10 +63,20 @@ fn a_new_commit_compiles_what_changed_and_equals_a_clean_build() {
         let cached = contents(&prefix);
         site.stack("cache gc --max-size 0").ok();
         assert!(!site.cache.join("ccache/app").exists());
-        site.install("app@main").built(&["app"]);
-        assert_eq!(hits(&site), "0");
+        site.stack_with(&[("CCACHE_DISABLE", "1")], "install --json app@main").ok().built(&["app"]);
         assert!(cached.len() == 2 && cached == contents(&prefix), "{system}");
     }
+}
+
+#[test]
+fn a_file_that_names_itself_brings_no_old_build_directory() {
+    let (site, repo) = site_with("cmake", "");
+    repo.commit(&[("same.c", "const char *same(void) { return __FILE__; }\n")]);
+    let old = site.install("app@main").hash("app");
+    repo.commit(&[("main.c", &main_returning(2))]);
+    let said = run(&mut site.program(site.install("app@main").prefix("app").join("bin/app"))).ok().stdout;
+    assert_eq!(hits(&site), "2");
+    assert!(said.ends_with("same.c") && !said.contains(&old[..16]), "{said}");
 }
 
 #[test]
@@ -78,6 +88,7 @@ fn a_recipe_or_the_user_turns_it_off_and_a_release_needs_none() {
     };
     assert!(!is_used("ccache = false", &[], "app@main"));
     assert!(!is_used("", &[("CCACHE_DISABLE", "1")], "app@main"));
+    assert!(!is_used("args = ['CC=gcc-11']", &[], "app@main"));
     assert!(!is_used("", &[], "app@1.0"));
     assert!(is_used("ccache = true", &[], "app@1.0"));
 }

@@ -80,3 +80,11 @@ fn all_lanes_are_one_graph_that_shares_what_it_can() {
     site.stack("graph --all-lanes").ok().prints("[lane quick]\nmissing  lib@1.0 +fast\nmissing  └── base@1.0\n");
     assert_eq!(site.stack("graph --all-lanes --json").ok().with_status("missing"), ["base", "lib", "lib"]);
 }
+
+#[test]
+fn an_image_file_is_refused_with_the_way_to_draw_one() {
+    let site = Site::new();
+    site.plain("lib", "");
+    site.stack("graph lib -o graph.SVG").exits(2).says("dot -Tsvg");
+    assert!(!site.work.join("graph.SVG").exists());
+}

@@ -14,6 +14,7 @@ use crate::{
         digest::Digest,
         error::{Error, Kind, Result},
         event::Event,
+        phases::Phases,
     },
     build::USUAL_JOB_MEMORY,
     install::{Installer, Outcome, Status},
@@ -35,6 +36,7 @@ struct Job {
     after: Vec<usize>,
     task: String,
     tail: Tail,
+    phases: Phases,
     /// Where it runs, once it does.
     node: Option<String>,
     obstacle: Option<String>,
@@ -98,8 +100,20 @@ impl<'a> Run<'a> {
         miss.iter().for_each(|reason| progress.status("Rebuilding", format!("{task}: {reason}")));
         progress.phase(&task, "queued");
         let tail = Tail::new(slurm::output_file(self.folder, id));
-        self.jobs
-            .insert(index, Job { id, after, task, tail, node: None, obstacle: None, built_in: None, failure: None });
+        self.jobs.insert(
+            index,
+            Job {
+                id,
+                after,
+                task,
+                tail,
+                phases: self.outcomes[index].phases.clone(),
+                node: None,
+                obstacle: None,
+                built_in: None,
+                failure: None,
+            },
+        );
         Ok(())
     }
 
@@ -242,13 +256,19 @@ impl Job {
                     self.failure = None;
                     self.runs_on(&node, installer);
                 }
-                Message::Phase(phase) => progress.phase(&self.task, &phase),
+                Message::Phase(phase) => {
+                    progress.phase(&self.task, &phase);
+                    self.phases.enter(&phase);
+                }
                 Message::Percent(percent) => progress.report(Event::Percent { task: self.task.clone(), percent }),
                 Message::Waiting(message) => progress.status("Waiting", message),
                 Message::Warning(warning) => progress.warn(warning.into()),
                 Message::Failure(error) => self.failure = Some(error.into()),
                 Message::Built(took) => self.built_in = Some(took),
             }
+        }
+        if self.built_in.is_some() || self.failure.is_some() {
+            self.phases.leave();
         }
         has_turned
     }
