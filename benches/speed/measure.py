@@ -58,7 +58,10 @@ class Bench:
     def time(self, *argv: Word, cwd: Path | None = None, env: Mapping[str, Word] | None = None) -> Ran:
         """No side pays for what another left to be written."""
         os.sync()
-        return self.run(*argv, cwd=cwd, env=env)
+        ran = self.run(*argv, cwd=cwd, env=env)
+        if ran.wall > 20:
+            print(f"{Path(argv[0]).name} took {ran.wall:.1f} s, and {ran.cpu:.1f} s of CPU", file=sys.stderr)
+        return ran
 
     def stack(self, cache: Path, *arguments: Word, cwd: Path | None = None) -> Ran:
         return self.time(self.stack_program, "--cache-dir", cache, *arguments, cwd=cwd)
