@@ -98,7 +98,7 @@ class Row:
 
 def spread(seconds: Sequence[float]) -> str:
     median = statistics.median(seconds)
-    scale, unit = (1000, "ms") if median < 1 else (1, "s")
+    scale, unit = (1000, "ms") if max(seconds) < 0.9995 else (1, "s")
     limits = f" ({min(seconds) * scale:.3g} to {max(seconds) * scale:.3g})" if len(seconds) > 1 else ""
     return f"{median * scale:.3g} {unit}{limits}"
 

@@ -78,6 +78,11 @@ impl Lock {
         let _ = self.0.set_len(0).and_then(|()| (&self.0).write_all(holder.as_bytes()));
     }
 
+    /// Adds to the locked file. Opening it anew would truncate it, which makes ext4 write it to disk at once.
+    pub fn append(&self, text: &str) -> io::Result<()> {
+        (&self.0).write_all(text.as_bytes())
+    }
+
     /// Lets a program that replaces this process keep the lock.
     pub fn keep_across_exec(&self) -> Result<()> {
         Ok(rustix::io::fcntl_setfd(&self.0, rustix::io::FdFlags::empty()).map_err(io::Error::from)?)

@@ -53,13 +53,14 @@ impl Builder<'_> {
     pub fn build(&self, package: &Package, build: &Build, lock: &Lock, priority: u64) -> Result<Entry> {
         self.store.begin(&package.key, lock)?;
         let published = self.fill(package, build, lock, priority).and_then(|(entry, manifest)| {
+            // First, or publishing would write all of it to disk.
+            files::remove(&self.store.build_dir(&package.key))?;
             self.store.publish(&entry, &manifest, lock)?;
             Ok(entry)
         });
-        match &published {
-            Ok(_) => files::remove(&self.store.build_dir(&package.key))?,
+        if published.is_err() {
             // The build's own failure is the one to report, and the next attempt clears what stays.
-            Err(_) => drop(self.store.remove(&package.key, lock)),
+            drop(self.store.remove(&package.key, lock));
         }
         published
     }

@@ -9,10 +9,7 @@ use super::{
     project::{self, Project},
 };
 use crate::{
-    base::{
-        error::{Error, Result},
-        parallel,
-    },
+    base::error::{Error, Result},
     handoff::{self, Handoff},
     locking::{self, Leeway},
     plan::{self, Package, Plan, Survey},
@@ -162,8 +159,7 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     externals.extend(overrides.prefixes(session));
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
     let origins = plan::origins(&graph, &overrides.origins())?;
-    let pins =
-        parallel::try_map(origins, |(name, origin)| sources.pin(&name, &origin, freshness).map(|pin| (name, pin)))?;
+    let pins = sources.pin_all(origins, freshness)?;
     let (pins, additions) = (as_planned(session, pins.into_iter().collect())?, BTreeMap::new());
     let plan = Plan::new(&graph, survey, &pins, &additions, &session.store)?;
     let blueprints = vec![Blueprint { request: question.request, graph, externals, pins, additions }];

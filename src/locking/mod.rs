@@ -169,8 +169,7 @@ impl Locker<'_> {
                 (origin, _) => open.push((package, origin)),
             }
         }
-        let pin = |(package, origin)| self.sources.pin(&package, &origin, Freshness::Usual).map(|pin| (package, pin));
-        pins.extend(parallel::try_map(open, pin)?);
+        pins.extend(self.sources.pin_all(open, Freshness::Usual)?);
         Ok(pins)
     }
 

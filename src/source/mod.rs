@@ -43,6 +43,7 @@ use crate::{
         error::{Error, Kind, Result},
         event::Progress,
         lock::{Lock, Locks},
+        parallel,
     },
     spec::Name,
 };
@@ -67,6 +68,31 @@ pub struct Sources {
 impl Sources {
     pub fn new(options: Options, environ: Environ, progress: Progress) -> Self {
         Self { options, environ, progress }
+    }
+
+    /// Asks the repositories side by side. With nothing to ask, it starts no thread.
+    pub fn pin_all(
+        &self,
+        origins: impl IntoIterator<Item = (Name, Origin)>,
+        freshness: Freshness,
+    ) -> Result<Vec<(Name, Pin)>> {
+        let (mut pins, mut open) = (Vec::new(), Vec::new());
+        for (name, origin) in origins {
+            if let Origin::Git { url, reference } = &origin
+                && let Some(commit) = self.known_commit(&self.remote(&name, url), reference, freshness)
+            {
+                pins.push((
+                    name,
+                    Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false },
+                ));
+            } else {
+                open.push((name, origin));
+            }
+        }
+        pins.extend(parallel::try_map(open, |(name, origin)| {
+            self.pin(&name, &origin, freshness).map(|pin| (name, pin))
+        })?);
+        Ok(pins)
     }
 
     /// Settles what `origin` stands for now.

@@ -50,21 +50,27 @@ impl Sources {
         Ok(Names { tags: of_kind(TAGS).map(str::to_owned).collect(), default_branch })
     }
 
+    /// The commit, if the repository need not be asked for it.
+    pub(super) fn known_commit(
+        &self,
+        remote: &Remote,
+        reference: &Reference,
+        freshness: Freshness,
+    ) -> Option<CommitId> {
+        let is_good = |seen: &Seen| match freshness {
+            Freshness::Usual => self.options.offline || !seen.is_expected_to_move(),
+            Freshness::Refresh => self.options.offline && remote.path.is_none(),
+            Freshness::Remembered => true,
+        };
+        let whole_id = reference.digits().and_then(|digits| digits.parse().ok());
+        whole_id.or_else(|| Some(self.last_seen(remote, reference).filter(is_good)?.commit))
+    }
+
     pub(super) fn commit_of(&self, remote: &Remote, reference: &Reference, freshness: Freshness) -> Result<CommitId> {
-        if let Some(commit) = reference.digits().and_then(|digits| digits.parse().ok()) {
+        if let Some(commit) = self.known_commit(remote, reference, freshness) {
             return Ok(commit);
         }
         let before = self.last_seen(remote, reference);
-        if let Some(seen) = &before {
-            let is_good = match freshness {
-                Freshness::Usual => self.options.offline || !seen.is_expected_to_move(),
-                Freshness::Refresh => self.options.offline && remote.path.is_none(),
-                Freshness::Remembered => true,
-            };
-            if is_good {
-                return Ok(seen.commit.clone());
-            }
-        }
         self.check_reach(remote, format_args!("the {}", reference.described()))?;
         let seen = self.ask(remote, reference)?;
         if before.as_ref() != Some(&seen) {

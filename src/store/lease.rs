@@ -35,7 +35,7 @@ impl Store {
         let path = self.cache.join("leases").join(name);
         let lease = Lease { lock: self.locks.try_exclusive(&path).ok()??, path };
         let folders: String = keys.into_iter().map(|key| key.folder() + "\n").collect();
-        std::fs::write(&lease.path, folders).ok().map(|()| lease)
+        lease.lock.append(&folders).ok().map(|()| lease)
     }
 
     /// Keeps new leases out for as long as the lock is held, and gives the folder names that running commands use.
