@@ -78,7 +78,7 @@ def packing(bench: Bench, cache: Path, built: Path) -> Iterator[Row]:
 
 
 def after_a_commit(bench: Bench) -> Row:
-    changed = "src/ucp/core/ucp_version.c"
+    changed = "src/ucp/core/ucp_rkey.c"
     colds, warms = [], []
     for _ in range(bench.real_repeats):
         cache, mirror = bench.folder(), bench.folder()
