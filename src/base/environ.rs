@@ -11,8 +11,12 @@ use super::error::{Error, Result};
 /// Where builds and compiler probes look for programs that no one declared.
 pub const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
+pub const USUAL_NAME: &str = "stack";
+
 #[derive(Clone, Debug, Default)]
 pub struct Environ {
+    /// The name that this program was called by. It is one plain word in a shell, in CMake and in a file's name.
+    pub program: String,
     variables: BTreeMap<String, String>,
     pub working_dir: PathBuf,
 }
@@ -27,7 +31,7 @@ impl Environ {
             Error::other(format!("the working directory cannot be used: {cause}"))
                 .help("change to a folder that exists")
         })?;
-        Ok(Self { variables, working_dir })
+        Ok(Self { program: program_name(), variables, working_dir })
     }
 
     /// A variable that is set and not empty. CI systems hand on a missing secret as an empty one.
@@ -89,4 +93,13 @@ impl Environ {
 
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}
+
+fn program_name() -> String {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let is_plain = |name: &&str| {
+        name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+    };
+    path.file_name().and_then(|name| name.to_str()).filter(is_plain).unwrap_or(USUAL_NAME).to_owned()
 }

@@ -7,6 +7,7 @@ use std::{
     path::Path,
 };
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 use serde::{Serialize, de::DeserializeOwned};
 use walkdir::WalkDir;
 
@@ -40,6 +41,21 @@ pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
     write().map_err(failed("write", path))
+}
+
+/// Writes to a path that the user named. A link or a device, such as `/dev/stdout`, is written through and not replaced.
+pub fn write_named(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    match path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        true => Ok(fs_err::write(path, content)?),
+        false => write_whole(path, content),
+    }
+}
+
+/// Sets a file's times to now, where that is allowed. Unlike a given time, that needs no ownership of the file.
+pub fn touch(path: &Path) {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    let _ =
+        rustix::fs::utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What every stage shares: errors, events, the environment, and texts with places in them.
 
+pub mod cmake;
 pub mod digest;
 pub mod environ;
 pub mod error;

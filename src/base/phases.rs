@@ -5,6 +5,8 @@ use std::{
     time::Instant,
 };
 
+use super::event::Progress;
+
 #[derive(Clone)]
 pub struct Phase {
     pub name: String,
@@ -23,11 +25,17 @@ struct State {
 }
 
 impl Phases {
-    pub fn enter(&self, name: &str) {
+    fn enter(&self, name: &str) {
         if self.state().current.as_ref().is_none_or(|(current, _)| current != name) {
             self.leave();
             self.state().current = Some((name.to_owned(), Instant::now()));
         }
+    }
+
+    /// Enters a phase, and shows it on the line of `task`.
+    pub fn announce(&self, progress: &Progress, task: &str, name: &str) {
+        progress.phase(task, name);
+        self.enter(name);
     }
 
     pub fn leave(&self) {

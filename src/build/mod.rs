@@ -69,7 +69,7 @@ impl Builder<'_> {
         let task = package.key.label();
         let slot = self.pool.take(priority)?;
         let started = Instant::now();
-        self.enter(&task, "unpack");
+        self.phases.announce(self.progress, &task, "unpack");
         let tools: BTreeMap<String, PathBuf> =
             tools_of(build).into_iter().filter_map(|name| Some((name.clone(), self.machine.tool(&name)?))).collect();
         let mut workspace =
@@ -95,7 +95,7 @@ impl Builder<'_> {
             }
         }
 
-        self.enter(&task, "check");
+        self.phases.announce(self.progress, &task, "check");
         let prefix = &package.padded_prefix;
         pip::finish(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
         finish::tidy(prefix, &workspace)?;
@@ -126,11 +126,6 @@ impl Builder<'_> {
             build_time: started.elapsed(),
         };
         Ok((entry, manifest))
-    }
-
-    fn enter(&self, task: &str, phase: &'static str) {
-        self.progress.phase(task, phase);
-        self.phases.enter(phase);
     }
 
     /// Which programs regenerate `configure` is known only once the source is here.

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     base::{
+        cmake::quoted,
         error::{Error, Kind, Result},
         files, pattern,
     },
@@ -103,7 +104,6 @@ fn make_venv(python: &Python, workspace: &Workspace) -> Result<()> {
 fn cmake_settings(build: &Build, environment: &Environment) -> Result<String> {
     let mut settings = environment.places.fill_all(&build.inherited.cmake)?;
     settings.insert("CMAKE_SYSTEM_IGNORE_PREFIX_PATH".to_owned(), joined(&environment.foreign_prefixes, ";"));
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$"));
     Ok(settings
         .iter()
         .map(|(name, value)| format!("set({} {} CACHE STRING \"\")\n", quoted(name), quoted(value)))

@@ -58,7 +58,7 @@ impl<'a> Runner<'a> {
 
     pub fn run(&mut self, step: &Step) -> Result<()> {
         let (progress, pool, task) = (self.builder.progress, self.builder.pool, self.package.key.label());
-        self.builder.enter(&task, step.phase);
+        self.builder.phases.announce(progress, &task, step.phase);
         let job_memory = self.package.build().and_then(|build| build.memory_per_job);
         let fitting = job_memory.map_or(pool.jobs, |memory| pool.budget.jobs_of(memory).min(pool.jobs));
         // A step that is told a count, or must keep below one, cannot draw on the pool as it goes.

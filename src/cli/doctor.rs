@@ -69,7 +69,7 @@ pub fn doctor(session: &Session) -> Result<()> {
         });
     }
     let mut named = session.config.externals.clone();
-    named.extend(selection::external_flags(session)?);
+    named.extend(session.overrides.prefixes(&session.environ));
     let python = named.get(&crate::toolchain::Python::PACKAGE.parse::<crate::spec::Name>()?);
     for recipe in recipes.iter().filter(|recipe| recipe.source.is_none() || named.contains_key(&recipe.name)) {
         let name = &recipe.name;
@@ -143,7 +143,7 @@ fn compilers(session: &Session) -> Result<Vec<Finding>> {
             .try_for_each(|language| machine.compiler(usual.as_ref(), language, "a usual recipe").map(drop))
     });
     findings.extend(works.err().map(|error| failed(SECTION, "default", &error)));
-    let (catalog, named) = (selection::catalog(session)?, selection::external_flags(session)?);
+    let (catalog, named) = (selection::catalog(session)?, session.overrides.prefixes(&session.environ));
     for family in &machine.families.devices {
         let prefix = named
             .get(&family.package)
@@ -197,5 +197,5 @@ fn show(session: &Session, findings: &[Finding]) -> Result<()> {
         };
         format!("{}\n{}", section[0].section, table(section.iter().map(row)))
     });
-    session.ui.print(sections.collect::<Vec<_>>().join("\n"))
+    session.ui.print(session.ui.with_own_name(&sections.collect::<Vec<_>>().join("\n")))
 }

@@ -8,7 +8,7 @@ use toml_edit::Value;
 
 use super::{
     Session, Specs,
-    overrides::{Overrides, SourceFlag},
+    overrides::SourceFlag,
     project::{self, Project},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         limits,
         text::Text,
     },
-    handoff::INCLUDE_FILE,
+    handoff::include_file,
     locking::{Leeway, Move},
     project::{DEFAULT_LANE, Folder, Manifest, Mending, edit::Editor},
     source::{Freshness, Origin, Reference, Sources},
@@ -69,14 +69,14 @@ pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
         session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
     }
     if arguments.cmake {
-        Folder::replace(&[(include, INCLUDE_FILE.to_owned())])?;
+        Folder::replace(&[(include, include_file(&session.environ.program))])?;
         session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
     }
     Ok(())
 }
 
 pub fn add(session: &Session, specs: &Specs) -> Result<()> {
-    if specs.specs.is_empty() && Overrides::new(session)?.is_empty() {
+    if specs.specs.is_empty() && session.overrides.is_empty() {
         return Err(Error::usage("there is nothing to add").help("give a spec, a `--source` or an `--external`"));
     }
     edit(session, |editor, old| add_to(session, editor, old, &specs.specs))
@@ -86,7 +86,7 @@ fn add_to(session: &Session, editor: &mut Editor, old: &Manifest, specs: &[Strin
     if !specs.is_empty() {
         editor.add(&Request::from_arguments(specs)?)?;
     }
-    let overrides = Overrides::new(session)?;
+    let overrides = &session.overrides;
     // A relative path was typed from the working directory, and will be read from the project's folder.
     let below = session.environ.working_dir.strip_prefix(old.folder.path()).unwrap_or(Path::new(""));
     let rebased = |typed: &str| match typed.starts_with('~')
@@ -208,7 +208,7 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
 }
 
 fn folder_to_lock(session: &Session) -> Result<Folder> {
-    if !Overrides::new(session)?.is_empty() {
+    if !session.overrides.is_empty() {
         return Err(Error::usage("`--source` and `--external` hold for one run, and never go into stack.lock")
             .help("`stack add` with the same flag writes it into stack.toml"));
     }

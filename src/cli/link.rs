@@ -139,7 +139,7 @@ pub fn unlink(session: &Session, arguments: &UnlinkArguments) -> Result<()> {
 /// The external `python` as the flag, the project's lane or the settings name it, or else the active one.
 fn chosen_environment(session: &Session) -> Result<Python> {
     let name: Name = Python::PACKAGE.parse()?;
-    let mut named = selection::external_flags(session)?.remove(&name);
+    let mut named = session.overrides.prefixes(&session.environ).remove(&name);
     if let (None, Some(folder)) = (&named, Folder::find(&session.environ.working_dir)) {
         let manifest = Manifest::load(folder, &session.environ)?;
         let of_lane = manifest.lane(&project::named_lane(session)?)?.externals.get(&name);

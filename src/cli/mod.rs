@@ -3,6 +3,8 @@
 mod bisect;
 mod blueprint;
 mod cache;
+mod commands;
+mod completions;
 mod doctor;
 mod editing;
 mod export;
@@ -13,6 +15,7 @@ mod install;
 mod installed;
 mod interrupt;
 mod link;
+mod man;
 mod mirror;
 mod options;
 mod output;
@@ -30,7 +33,8 @@ mod why;
 
 use std::{process::ExitCode, sync::Arc};
 
-use clap::{Parser, Subcommand};
+use clap::FromArgMatches;
+use commands::{Arguments, Command};
 use options::{Options, Specs};
 use session::Session;
 
@@ -40,120 +44,13 @@ use crate::{
     ui::Ui,
 };
 
-/// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.
-#[derive(Parser)]
-#[command(version, after_help = "Example:\n  stack install ucc@master +cuda")]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-    #[command(flatten)]
-    options: Options,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Resolve, restore or build, and show the prefixes
-    #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
-    Install(install::Arguments),
-    /// Show the graph with its commits and hashes; build nothing
-    #[command(visible_alias = "spec", after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master")]
-    Resolve(Specs),
-    /// Print one installed prefix
-    #[command(after_help = "Example:\n  ls \"$(stack prefix ucx +cuda)/lib\"")]
-    Prefix(Specs),
-    /// Install what is missing, then run a command in its environment
-    #[command(after_help = "Example:\n  stack run ucx -- ucx_info -v")]
-    Run(handoff::RunArguments),
-    /// Install what is missing, then start a shell in its environment
-    #[command(after_help = "Example:\n  stack shell --lane cuda")]
-    Shell(Specs),
-    /// Install what is missing, then print its environment
-    #[command(after_help = "Example:\n  eval \"$(stack env)\"")]
-    Env(handoff::EnvArguments),
-    /// Install what is missing, then print plain -DKEY=VALUE arguments
-    #[command(after_help = "Example:\n  cmake -B build $(stack cmake-args)")]
-    CmakeArgs(Specs),
-    /// Install what is missing, then make its Python packages importable in the active venv or conda environment
-    #[command(after_help = "Example:\n  stack link horovod +tensorflow --external python=.venv")]
-    Link(Specs),
-    /// Take linked packages out of the active venv or conda environment
-    #[command(after_help = "Example:\n  stack unlink horovod")]
-    Unlink(link::UnlinkArguments),
-    /// Start a project in this folder
-    #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
-    Init(editing::InitArguments),
-    /// Add specs, sources or externals to stack.toml
-    #[command(after_help = "Example:\n  stack add --lane cuda ucx +cuda")]
-    Add(Specs),
-    /// Take packages out of stack.toml
-    #[command(after_help = "Example:\n  stack remove gloo")]
-    Remove(editing::Names),
-    /// Bring stack.lock in line with stack.toml, moving nothing that still fits
-    #[command(after_help = "Example:\n  stack lock")]
-    Lock,
-    /// Lock the newest versions and commits, of all packages or the named ones
-    #[command(after_help = "Example:\n  stack update ucx")]
-    Update(editing::UpdateArguments),
-    /// Copy every locked source of every lane, for a machine with no network
-    #[command(after_help = "Example:\n  stack mirror sources")]
-    Mirror(mirror::Arguments),
-    /// Print the JSON schema of stack.toml, of recipes or of the settings
-    #[command(after_help = "Example:\n  stack schema manifest > stack.schema.json")]
-    Schema(schema::Arguments),
-    /// List the installed prefixes
-    #[command(after_help = "Example:\n  stack list ucx +cuda")]
-    List(Specs),
-    /// Describe a recipe, or list them all
-    #[command(after_help = "Example:\n  stack info kokkos")]
-    Info(info::Arguments),
-    /// Print the log of a build, whether it worked or not
-    #[command(after_help = "Example:\n  stack log ucx")]
-    Log(Specs),
-    /// Remove installed prefixes
-    #[command(after_help = "Example:\n  stack uninstall ucx@1.13 --dependents")]
-    Uninstall(installed::UninstallArguments),
-    /// Show what this machine has, and how to mend what it lacks
-    #[command(after_help = "Example:\n  stack doctor")]
-    Doctor,
-    /// Write and check recipes
-    #[command(subcommand, after_help = "Example:\n  stack recipe check")]
-    Recipe(recipe::Command),
-    /// The compilers on this machine
-    #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
-    Toolchain(doctor::ToolchainCommand),
-    /// Say why packages would be built again, or how two builds or two lanes differ
-    #[command(
-        after_help = "Example:\n  stack why ucc@master\n  stack why /3f9a /77c1\n  stack why --lanes default cuda"
-    )]
-    Why(why::Arguments),
-    /// Draw the graph: as a tree, for Graphviz or Mermaid, or as a web page
-    #[command(after_help = "Example:\n  stack graph -o graph.html")]
-    Graph(graph::Arguments),
-    /// Find the first upstream commit at which a command fails
-    #[command(
-        after_help = "Example:\n  stack bisect ucx -- ./run-tests\n  stack bisect ucx ucc --good v1.15.0 --bad master -- ucc_info -v"
-    )]
-    Bisect(bisect::Arguments),
-    /// Write the graph in the format of another tool
-    #[command(subcommand, after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]
-    Export(export::Command),
-    /// The local cache and its remotes
-    #[command(subcommand, after_help = "Example:\n  stack cache dir")]
-    Cache(cache::Command),
-    /// What a job of `--slurm` runs
-    #[command(hide = true)]
-    SlurmJob(Specs),
-}
-
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == process::SUPERVISOR_ARGUMENT) {
         return ExitCode::from(u8::from(process::supervise().is_err()));
     }
-    let arguments = Arguments::parse();
     let environ = Environ::capture();
     let ui = Arc::new(Ui::new(environ.as_ref().unwrap_or(&Environ::default())));
-    let result = interrupt::watch(&ui)
-        .and_then(|()| run(arguments.command, &Session::new(arguments.options, environ?, Arc::clone(&ui))?));
+    let result = environ.and_then(|environ| start(environ, &ui));
     interrupt::wait_if_interrupted();
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -161,6 +58,21 @@ pub fn main() -> ExitCode {
             ui.error(&error);
             ExitCode::from(error.kind as u8)
         }
+    }
+}
+
+fn start(environ: Environ, ui: &Arc<Ui>) -> Result<()> {
+    if let Some(shell) = environ.get(completions::VARIABLE) {
+        return completions::complete(shell, &environ, ui);
+    }
+    let matches = commands::definition(&environ.program).get_matches();
+    let Arguments { command, options } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    interrupt::watch(ui)?;
+    match command {
+        // These run while a package is made or a shell starts, where there may be no home and no cache.
+        Command::Completions(arguments) => completions::script(&arguments, &environ, ui),
+        Command::Man(arguments) => man::write(&arguments, &environ, ui),
+        command => run(command, &Session::new(options, environ, Arc::clone(ui))?),
     }
 }
 
@@ -195,5 +107,6 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Export(command) => export::run(session, &command),
         Command::Cache(command) => cache::run(session, &command),
         Command::SlurmJob(specs) => slurm::job(session, &specs),
+        Command::Completions(_) | Command::Man(_) => unreachable!("they need no session"),
     }
 }

@@ -28,11 +28,7 @@ impl Output {
         if path.is_dir() {
             return Err(Error::usage(format!("{} is a folder", path.display())).help("give `-o` the name of a file"));
         }
-        // A link or a device, such as `/dev/stdout`, is written through and not replaced.
-        match path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            true => fs_err::write(&path, text)?,
-            false => files::write_whole(&path, text)?,
-        }
+        files::write_named(&path, text)?;
         session.progress.status("Wrote", path.display().to_string());
         Ok(())
     }

@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use super::Session;
+use super::{Options, Session};
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        environ::Environ,
+        error::{Error, Result},
+    },
     project::url_or_path,
     recipe::Catalog,
     resolve::Question,
@@ -26,10 +29,10 @@ pub struct SourceFlag {
 }
 
 impl Overrides {
-    pub fn new(session: &Session) -> Result<Self> {
+    pub fn new(options: &Options, environ: &Environ) -> Result<Self> {
         Ok(Self {
-            sources: session.options.source.iter().map(|flag| source(session, flag)).collect::<Result<_>>()?,
-            externals: session.options.external.iter().map(|flag| external(flag)).collect::<Result<_>>()?,
+            sources: options.source.iter().map(|flag| source(environ, flag)).collect::<Result<_>>()?,
+            externals: options.external.iter().map(|flag| external(flag)).collect::<Result<_>>()?,
         })
     }
 
@@ -41,8 +44,8 @@ impl Overrides {
         self.sources.iter().map(|(name, source)| (name.clone(), source.origin.clone())).collect()
     }
 
-    pub fn prefixes(&self, session: &Session) -> BTreeMap<Name, Option<PathBuf>> {
-        let absolute = |prefix: &Option<String>| prefix.as_ref().map(|prefix| session.environ.absolute(prefix));
+    pub fn prefixes(&self, environ: &Environ) -> BTreeMap<Name, Option<PathBuf>> {
+        let absolute = |prefix: &Option<String>| prefix.as_ref().map(|prefix| environ.absolute(prefix));
         self.externals.iter().map(|(name, prefix)| (name.clone(), absolute(prefix))).collect()
     }
 
@@ -99,14 +102,14 @@ fn external(flag: &str) -> Result<(Name, Option<String>)> {
     Ok((name, prefix.filter(|prefix| *prefix != "auto").map(str::to_owned)))
 }
 
-fn source(session: &Session, flag: &str) -> Result<(Name, SourceFlag)> {
+fn source(environ: &Environ, flag: &str) -> Result<(Name, SourceFlag)> {
     let (name, source) = flag.split_once('=').filter(|(_, source)| !source.is_empty()).ok_or_else(|| {
         Error::usage("`--source` needs a name and a source")
             .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
     })?;
     let (place, rest) = source.split_once('#').unwrap_or((source, ""));
     let (reference, version) = rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)));
-    let url = url_or_path(place, &session.environ.working_dir, &session.environ);
+    let url = url_or_path(place, &environ.working_dir, environ);
     let is_bare = |folder: &PathBuf| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
     let origin = match (reference, PathBuf::from(&url)) {
         ("", folder) if folder.is_absolute() && !is_bare(&folder) => Origin::Tree(folder),

@@ -102,6 +102,12 @@ impl Project {
         Ok(())
     }
 
+    /// Relocks for a command that uses `lanes`, and says whether it did. Flags that hold for one run leave the lock alone.
+    pub fn relock_for_use(&mut self, session: &Session, lanes: &[Name]) -> Result<bool> {
+        let relocks = session.options.locked || session.overrides.is_empty();
+        relocks.then(|| self.relock(session, Leeway::Needed, Some(lanes))).transpose().map(|_| relocks)
+    }
+
     pub fn moves(&self) -> Vec<Move> {
         Move::between(&self.read.0, &self.lock)
     }

@@ -19,6 +19,7 @@ use crate::{
     recipe::Catalog,
     source::{redact, repository_name},
     spec::Name,
+    ui::counted,
 };
 
 #[derive(Subcommand)]
@@ -124,14 +125,13 @@ fn check(session: &Session, arguments: &CheckArguments) -> Result<()> {
     } else {
         findings.iter().for_each(|(_, error)| session.ui.error(error));
     }
-    let count = |number: usize, noun: &str| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
     if findings.is_empty() {
-        session.progress.status("Checked", format!("{}, with no finding", count(checked.len(), "recipe")));
+        session.progress.status("Checked", format!("{}, with no finding", counted(checked.len(), "recipe")));
         return Ok(());
     }
     let faulty: Vec<&str> =
         checked.iter().filter(|(_, found)| !found.is_empty()).map(|(name, _)| name.as_str()).collect();
-    Err(Error::usage(format!("{} in {}", count(findings.len(), "finding"), faulty.join(", "))))
+    Err(Error::usage(format!("{} in {}", counted(findings.len(), "finding"), faulty.join(", "))))
 }
 
 /// The recipes that an argument stands for, and the catalog that holds them. A file's neighbours come first in it.

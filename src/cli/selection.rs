@@ -1,17 +1,17 @@
 //! From what the user asked for to plans: specs, or else the lanes of the project.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Session,
     blueprint::Blueprint,
-    overrides::{Overrides, as_planned},
+    overrides::as_planned,
     project::{self, Project},
 };
 use crate::{
     base::error::{Error, Result},
     handoff::{self, Handoff},
-    locking::{self, Leeway},
+    locking,
     plan::{self, Package, Plan, Survey},
     project::{Folder, Manifest},
     recipe::Catalog,
@@ -69,7 +69,7 @@ impl Selection {
 
     pub fn save_lock(&self, session: &Session) -> Result<()> {
         match &self.project {
-            Some(project) if Overrides::new(session)?.is_empty() => project.save_lock(session),
+            Some(project) if session.overrides.is_empty() => project.save_lock(session),
             _ => Ok(()),
         }
     }
@@ -96,9 +96,7 @@ pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
         project::find(session).map_err(|error| error.help("or give a spec, such as `stack install ucx`"))?;
         let mut project = Project::load(session)?;
         let lanes = project.lanes(session)?;
-        if session.options.locked || Overrides::new(session)?.is_empty() {
-            project.relock(session, Leeway::Needed, Some(&lanes))?;
-        }
+        project.relock_for_use(session, &lanes)?;
         return of_project(session, project, lanes);
     }
     if session.options.lane.is_some() || session.options.all_lanes {
@@ -111,9 +109,7 @@ pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
 /// These lanes of the project, whichever the flags name. The lock is brought up to date in memory.
 pub fn of_lanes(session: &Session, lanes: Vec<Name>) -> Result<Selection> {
     let mut project = Project::load(session)?;
-    if session.options.locked || Overrides::new(session)?.is_empty() {
-        project.relock(session, Leeway::Needed, Some(&lanes))?;
-    }
+    project.relock_for_use(session, &lanes)?;
     of_project(session, project, lanes)
 }
 
@@ -126,7 +122,7 @@ pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Resu
 }
 
 pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, Blueprint)> {
-    let (overrides, locker) = (Overrides::new(session)?, project.locker(session));
+    let (overrides, locker) = (&session.overrides, project.locker(session));
     let lane = project.manifest.lane(name)?;
     let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
     overrides.apply(session, &mut question, &catalog)?;
@@ -140,7 +136,7 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
             externals.insert(name.clone(), external.prefix(project.manifest.folder.path(), &session.environ)?);
         }
     }
-    externals.extend(overrides.prefixes(session));
+    externals.extend(overrides.prefixes(&session.environ));
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
     let pins = as_planned(session, locker.pins(&graph, lane, &project.lock, &overrides.origins())?)?;
     let plan = Plan::new(&graph, survey, &pins, &lane.additions, &session.store)?;
@@ -151,12 +147,12 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     if request.roots.is_empty() {
         return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
     }
-    let (catalog, sources, overrides) = (session.catalog(&[])?, session.sources(None), Overrides::new(session)?);
+    let (catalog, sources, overrides) = (session.catalog(&[])?, session.sources(None), &session.overrides);
     let mut question = Question { request, ..Question::default() };
     overrides.apply(session, &mut question, &catalog)?;
     let graph = resolve(&question, &catalog, &*sources)?;
     let mut externals = session.config.externals.clone();
-    externals.extend(overrides.prefixes(session));
+    externals.extend(overrides.prefixes(&session.environ));
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
     let origins = plan::origins(&graph, &overrides.origins())?;
     let pins = sources.pin_all(origins, freshness)?;
@@ -164,10 +160,6 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     let plan = Plan::new(&graph, survey, &pins, &additions, &session.store)?;
     let blueprints = vec![Blueprint { request: question.request, graph, externals, pins, additions }];
     Ok(Selection { plans: vec![plan], blueprints, sources, project: None, lanes: Vec::new() })
-}
-
-pub fn external_flags(session: &Session) -> Result<BTreeMap<Name, Option<PathBuf>>> {
-    Ok(Overrides::new(session)?.prefixes(session))
 }
 
 /// The package that a request with one root means, for the commands about installed prefixes. In a project, a bare name

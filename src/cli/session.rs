@@ -5,6 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::{
     Options,
+    overrides::Overrides,
     remotes::{Opener, Purpose},
 };
 use crate::{
@@ -26,6 +27,7 @@ use crate::{
 
 pub struct Session {
     pub options: Options,
+    pub overrides: Overrides,
     pub environ: Environ,
     pub config: Config,
     pub ui: Arc<Ui>,
@@ -51,7 +53,8 @@ impl Session {
         }
         let machine =
             Arc::new(Machine::new(environ.clone(), &store.cache, &config.toolchains, config.compilers.clone())?);
-        Ok(Self { options, environ, config, progress: Arc::clone(&ui) as Progress, ui, store, machine })
+        let overrides = Overrides::new(&options, &environ)?;
+        Ok(Self { options, overrides, environ, config, progress: Arc::clone(&ui) as Progress, ui, store, machine })
     }
 
     /// `of_project` are the recipe folders that `stack.toml` names, the one that wins first.

@@ -1,6 +1,6 @@
 //! Hands the summary of a run to the CI system, and its timings to whoever asked.
 
-use std::{io::Write, path::Path, time::Instant};
+use std::{io::Write, time::Instant};
 
 use super::Session;
 use crate::{
@@ -19,7 +19,7 @@ pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) -> Resul
         session.ui.say(&timings.text());
         let path =
             named.as_ref().map_or(session.store.cache.join("timings.html"), |path| session.environ.absolute(path));
-        match write_report(&path, timings.page()) {
+        match files::write_named(&path, timings.page()) {
             Ok(()) => session.progress.status("Timeline", path.display().to_string()),
             Err(error) => session.progress.warn(error.help("name another place with `--timings=FILE`")),
         }
@@ -35,13 +35,5 @@ pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) -> Resul
         }
     }
     let Some(path) = &session.options.remotes.junit else { return Ok(()) };
-    write_report(&session.environ.absolute(path), ci::junit(outcomes, took))
-}
-
-/// A link or a device, such as `/dev/stdout`, is written through and not replaced.
-fn write_report(path: &Path, text: String) -> Result<()> {
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return Ok(fs_err::write(path, text)?);
-    }
-    files::write_whole(path, text)
+    files::write_named(&session.environ.absolute(path), ci::junit(outcomes, took))
 }

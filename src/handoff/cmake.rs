@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::{Change, Handoff, write_if_changed};
-use crate::base::{digest::Digest, error::Result};
+use crate::base::{cmake::quoted, digest::Digest, environ::USUAL_NAME, error::Result};
 
-/// The file that a project commits and includes before `project()`.
-pub const INCLUDE_FILE: &str = include_str!("../../cmake/stack.cmake");
 /// By the start of this line, both CMake files tell a toolchain file of stack's from one of the user's.
 const HEADER: &str = "# Written by stack, which writes it again when the graph changes. Its values are at the end.\n\n";
+
+/// The file that a project commits and includes before `project()`. Others in the team may have the usual name.
+pub fn include_file(program: &str) -> String {
+    let names = if program == USUAL_NAME { program.to_owned() } else { format!("{program} {USUAL_NAME}") };
+    include_str!("stack.cmake").replace("@NAMES@", &names)
+}
 
 impl Handoff {
     pub fn toolchain_file(&self) -> String {
@@ -67,15 +71,4 @@ pub fn is_plain(value: &str) -> bool {
 
 fn compiler_language(variable: &str) -> Option<&str> {
     variable.strip_prefix("CMAKE_")?.strip_suffix("_COMPILER").filter(|language| !language.contains('_'))
-}
-
-/// One argument, in which nothing is expanded.
-fn quoted(text: &str) -> String {
-    let escape = |letter| match letter {
-        '\\' | '"' | '$' | '@' => format!("\\{letter}"),
-        '\n' => r"\n".to_owned(),
-        '\r' => r"\r".to_owned(),
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

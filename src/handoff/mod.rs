@@ -15,7 +15,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use cmake::{INCLUDE_FILE, is_plain};
+pub use cmake::{include_file, is_plain};
 pub use modules::Module;
 pub use presets::write_presets;
 pub use sbom::bill_of_materials;

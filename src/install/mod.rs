@@ -18,7 +18,7 @@ pub use outcome::{Outcome, Status};
 use crate::{
     base::{
         error::{Error, Result},
-        event::Progress,
+        event::{Event, Progress},
     },
     plan::{Package, Plan},
     remote::Remotes,
@@ -81,6 +81,20 @@ impl Installer {
         present.for_each(|outcome| self.store.mark_used(&outcome.package.key));
         packages.iter().for_each(|package| self.link_stubs(package));
         Installed { outcomes, lease, refusal: None }
+    }
+
+    fn fetch(&self, Outcome { package, phases, .. }: &Outcome) -> Result<()> {
+        let (build, task) = (package.build().expect("an external is never missing"), package.key.label());
+        phases.announce(&self.progress, &task, "fetch");
+        let fetched = self.sources.fetch(&package.key.name, &build.pin, &build.submodules);
+        phases.leave();
+        self.progress.report(Event::Gone { task });
+        fetched
+    }
+
+    fn fail(&self, outcome: &mut Outcome, error: Error) {
+        self.progress.report(Event::Failure(error.clone()));
+        (outcome.status, outcome.failure) = (Status::Failed, Some(error));
     }
 }
 

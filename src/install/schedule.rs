@@ -18,12 +18,12 @@ use crate::{
         event::Event,
     },
     build::{Builder, JobPool},
+    plan::Package,
     process,
+    recipe::BuildSystem,
 };
 
 const FETCHES_AT_ONCE: usize = 4;
-/// What a package is taken to need when it was never built here.
-const USUAL_BUILD_TIME: Duration = Duration::from_secs(60);
 
 /// What the tasks of one run share.
 struct Run {
@@ -81,7 +81,7 @@ async fn schedule(run: Arc<Run>, outcomes: &mut [Outcome], wanted: &[usize], arr
             if *stage == Stage::Unfetched && fetching < FETCHES_AT_ONCE {
                 (*stage, fetching) = (Stage::Fetching, fetching + 1);
                 let (run, outcome) = shared();
-                tasks.spawn_blocking(move || (index, Done::Fetch(run.fetch(&outcome))));
+                tasks.spawn_blocking(move || (index, Done::Fetch(run.installer.fetch(&outcome))));
             // A few more than there are slots, since some may only wait for another process.
             } else if *stage == Stage::Fetched
                 && building < 2 * run.pool.jobs
@@ -132,27 +132,24 @@ pub(super) fn whole_below(outcomes: &[Outcome], coming: &[usize]) -> Vec<bool> {
     outcomes.iter().map(|outcome| whole[&outcome.package.key.hash]).collect()
 }
 
+/// What a package is taken to need when it was never built here. `autogen.sh` and `configure` keep one core busy for
+/// long, so they must start while other builds can still use the rest.
+fn usual_time(package: &Package) -> Duration {
+    let is_slow_to_start = package.build().is_some_and(|build| build.system == BuildSystem::Autotools);
+    Duration::from_secs(if is_slow_to_start { 180 } else { 60 })
+}
+
 impl Run {
     /// For each package, the milliseconds from its start to the end of the run, going by earlier builds.
     fn remaining_paths(&self, outcomes: &[Outcome], depends: &[Vec<usize>], wanted: &[usize]) -> Vec<u64> {
         let mut paths = vec![0; outcomes.len()];
         for &index in wanted.iter().rev() {
-            let history = self.installer.store.history(&outcomes[index].package.key.name).unwrap_or_default();
-            paths[index] += history.last().map_or(USUAL_BUILD_TIME, |entry| entry.build_time).as_millis() as u64;
+            let package = &outcomes[index].package;
+            let history = self.installer.store.history(&package.key.name).unwrap_or_default();
+            paths[index] += history.last().map_or(usual_time(package), |entry| entry.build_time).as_millis() as u64;
             depends[index].iter().for_each(|&below| paths[below] = paths[below].max(paths[index]));
         }
         paths
-    }
-
-    fn fetch(&self, Outcome { package, phases, .. }: &Outcome) -> Result<()> {
-        let build = package.build().expect("an external is never missing");
-        let (progress, task) = (&self.installer.progress, package.key.label());
-        progress.phase(&task, "fetch");
-        phases.enter("fetch");
-        let fetched = self.installer.sources.fetch(&package.key.name, &build.pin, &build.submodules);
-        phases.leave();
-        progress.report(Event::Gone { task });
-        fetched
     }
 
     fn build(&self, Outcome { package, miss, phases, .. }: &Outcome, priority: u64) -> Result<Status> {
@@ -194,8 +191,7 @@ impl Run {
             return outcome.status = Status::Skipped;
         }
         let error = if error.kind == Kind::Interrupted { error.with_kind(Kind::Build) } else { error };
-        progress.report(Event::Failure(error.clone()));
-        (outcome.status, outcome.failure) = (Status::Failed, Some(error));
+        self.installer.fail(outcome, error);
         if !self.installer.keep_going {
             self.stopping.store(true, Ordering::SeqCst);
             process::stop_all(Duration::ZERO);

@@ -58,8 +58,7 @@ impl Installer {
             let needs_came =
                 || closure(package.needs()).iter().filter_map(|below| came.get(&below.key)).all(|came| *came.wait());
             let next = self.restore_one(remotes, &mut outcome, &supplies[index], &needs_came).unwrap_or_else(|error| {
-                self.progress.report(Event::Failure(error.clone()));
-                (outcome.status, outcome.failure) = (Status::Failed, Some(error));
+                self.fail(&mut outcome, error);
                 None
             });
             outcome.phases.leave();
@@ -94,8 +93,7 @@ impl Installer {
             return Ok(None);
         }
         let started = Instant::now();
-        self.progress.phase(&task, "restore");
-        outcome.phases.enter("restore");
+        outcome.phases.announce(&self.progress, &task, "restore");
         let build_time = match supply {
             Supply::Restore(hit) => match remotes.restore(hit, &held)? {
                 Ok(staged) if needs_came() => staged.publish().map(|()| staged.build_time)?,

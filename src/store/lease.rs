@@ -5,8 +5,6 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
-
 use super::{Key, Store, list};
 use crate::base::{
     error::Result,
@@ -54,8 +52,6 @@ impl Store {
 
     /// Notes the time of use on the entry's file, where the cache can be written.
     pub fn mark_used(&self, key: &Key) {
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
-        let _ = rustix::fs::utimensat(CWD, self.entry_path(key), &times, AtFlags::empty());
+        files::touch(&self.entry_path(key));
     }
 }

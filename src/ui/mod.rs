@@ -23,6 +23,7 @@ use crate::base::{
 };
 
 pub struct Ui {
+    program: String,
     colour: bool,
     /// Whether someone is at the terminal.
     pub attended: bool,
@@ -34,6 +35,7 @@ impl Ui {
     pub fn new(environ: &Environ) -> Self {
         let live = io::stderr().is_terminal() && environ.get("TERM") != Some("dumb") && !environ.is_on("CI");
         Self {
+            program: environ.program.clone(),
             colour: live && environ.get("NO_COLOR").is_none(),
             attended: live && io::stdin().is_terminal(),
             lines: progress::Lines::new(live),
@@ -85,8 +87,13 @@ impl Ui {
     pub fn say(&self, text: &str) {
         if !self.silenced.load(Ordering::SeqCst) {
             // With stderr closed there is nowhere to complain.
-            let _ = self.lines.suspend(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
+            let _ = self.lines.suspend(|| io::stderr().write_all((self.with_own_name(text) + "\n").as_bytes()));
         }
+    }
+
+    /// Makes the commands that a text suggests fit the name that this program has here.
+    pub fn with_own_name(&self, text: &str) -> String {
+        text.replace("`stack ", &format!("`{} ", self.program))
     }
 
     fn say_status(&self, verb: &str, message: &str) {

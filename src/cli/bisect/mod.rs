@@ -109,7 +109,7 @@ fn report(
     let suspects = suspects.iter().map(|id| bisection.commit(id)).collect::<Result<Vec<_>>>()?;
     let first_bad = suspects.first().filter(|_| suspects.len() == 1);
     let last_good = bisection.commit(&bisection.last_good())?;
-    let pin = target.pinning(&last_good.id);
+    let pin = target.pinning(&session.environ.program, &last_good.id);
     let shown = |heading: &str, Commit { id, subject, author }: &Commit| {
         format!("{heading} {id}\n  {}\n  {}\n", one_line(subject), one_line(author))
     };

@@ -7,7 +7,6 @@ use crate::{
     },
     cli::{
         Session,
-        overrides::Overrides,
         selection::{self, Selection},
     },
     plan::Plan,
@@ -95,7 +94,7 @@ impl Target {
     }
 
     /// The command that keeps a project at `commit`; outside one, the arguments that do.
-    pub fn pinning(&self, commit: &CommitId) -> String {
+    pub fn pinning(&self, program: &str, commit: &CommitId) -> String {
         let Self { name, version, .. } = self;
         let word = |text: String| shell_word(&text);
         let spec = word(format!("{name}@git.{commit}={version}"));
@@ -109,8 +108,8 @@ impl Target {
         let names_ref = asked.any(|asked| asked.name == *name && asked.demand.git.is_some());
         let is_root = self.selection.blueprints[0].request.roots.iter().any(|root| root.name == *name);
         match names_ref {
-            true => format!("stack add {flag}{}{spec}", if is_root { "" } else { "^" }),
-            false => format!("stack add {flag}{source}"),
+            true => format!("{program} add {flag}{}{spec}", if is_root { "" } else { "^" }),
+            false => format!("{program} add {flag}{source}"),
         }
     }
 }
@@ -122,7 +121,7 @@ fn of_specs(session: &Session, specs: &[String], name: &Name) -> Result<Selectio
         request.specs().all(|spec| spec.name != *name || spec.demand.version.is_none() && spec.demand.git.is_none());
     let recipe = session.catalog(&[])?.find(name)?;
     let branch = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()?.branches.first());
-    let is_alone = session.options.lane.is_none() && !Overrides::new(session)?.sources.contains_key(name);
+    let is_alone = session.options.lane.is_none() && !session.overrides.sources.contains_key(name);
     if let Some(branch) = branch.filter(|_| is_open && is_alone) {
         request.join(Request::from_arguments(&[format!("{name}@{branch}")])?)?;
         match selection::of_request(session, request, Freshness::Usual) {

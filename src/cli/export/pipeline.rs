@@ -16,17 +16,16 @@ use crate::{
     },
     cli::{
         Specs,
-        overrides::Overrides,
         project::{self, Project},
         remotes::{Opener, Purpose},
         selection::{self, Selection},
     },
     handoff::pipeline::{self, Group, Host, Invocation, Job, Matrix, github::Workflow, gitlab},
     install,
-    locking::Leeway,
     project::DEFAULT_LANE,
     source::redact,
     spec::Name,
+    ui::counted,
 };
 
 #[derive(Args)]
@@ -132,8 +131,7 @@ impl Scope {
         let mut lanes = project.lanes_among(&named)?;
         lanes.sort_by_key(|lane| (lane.as_str() != DEFAULT_LANE, lane.clone()));
         lanes.dedup();
-        if session.options.locked || Overrides::new(session)?.is_empty() {
-            project.relock(session, Leeway::Needed, Some(&lanes))?;
+        if project.relock_for_use(session, &lanes)? {
             if project.lock_change().is_none() {
                 invocation.flags.insert(0, "--locked".to_owned());
             } else {
@@ -176,7 +174,7 @@ fn invocation(session: &Session, arguments: &Arguments) -> Result<Invocation> {
     let top = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(here);
     let below = here.strip_prefix(top).expect("it is one of its ancestors").to_string_lossy();
     let directory = if below.is_empty() { ".".to_owned() } else { below.into_owned() };
-    Ok(Invocation { directory, flags, specs: arguments.specs.specs.clone() })
+    Ok(Invocation { program: session.environ.program.clone(), directory, flags, specs: arguments.specs.specs.clone() })
 }
 
 /// What the remote lacks of `lanes` as this machine would build them, and the jobs of `--with`.
@@ -211,7 +209,6 @@ fn plan(
     }
     let matrix = Matrix::new(jobs.into_iter().chain(others.into_iter().flat_map(|other| other.stages).flatten()))?;
     let (count, stages) = (matrix.stages.iter().map(Vec::len).sum::<usize>(), matrix.stages.len());
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (builds, stages, there) = (counted(count, "build"), counted(stages, "stage"), on_remote.len());
     session.progress.status("Planned", format!("{builds} in {stages}; {there} on the remote already"));
     Ok(matrix)

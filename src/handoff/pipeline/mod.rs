@@ -30,6 +30,7 @@ pub struct Group {
 
 /// What every `stack` command of a pipeline has in common.
 pub struct Invocation {
+    pub program: String,
     /// The working directory, from the top of the checkout.
     pub directory: String,
     pub flags: Vec<String>,
@@ -70,7 +71,7 @@ impl Invocation {
         let specs = self.specs.iter().map(|spec| shell_word(spec));
         let divider = (!self.specs.is_empty()).then(|| "--".to_owned());
         let own = arguments.split_whitespace().map(str::to_owned);
-        [format!("stack {subcommand}")]
+        [format!("{} {subcommand}", self.program)]
             .into_iter()
             .chain(flags)
             .chain(own)

@@ -19,12 +19,11 @@ use std::{
 pub use order::Order;
 pub use relay::Message;
 
-use super::{Installer, Outcome, Status};
+use super::{Installer, Outcome};
 use crate::{
     base::{
         digest::Digest,
-        error::{Error, Kind, Result},
-        event::Event,
+        error::{Kind, Result},
         files, parallel,
     },
     project::SlurmSettings,
@@ -77,24 +76,12 @@ impl Cluster {
 
 /// Whether every source came.
 fn fetch(installer: &Installer, outcomes: &mut [Outcome], wanted: &[usize]) -> bool {
-    let results = parallel::map(wanted, |index| {
-        let package = &outcomes[*index].package;
-        let (build, task) = (package.build().expect("an external is never missing"), package.key.label());
-        installer.progress.phase(&task, "fetch");
-        let fetched = installer.sources.fetch(&package.key.name, &build.pin, &build.submodules);
-        installer.progress.report(Event::Gone { task });
-        fetched
-    });
+    let results = parallel::map(wanted, |index| installer.fetch(&outcomes[*index]));
     let are_all_here = results.iter().all(Result::is_ok);
     for (index, error) in wanted.iter().zip(results).filter_map(|(index, result)| Some((*index, result.err()?))) {
-        fail(installer, &mut outcomes[index], error);
+        installer.fail(&mut outcomes[index], error);
     }
     are_all_here
-}
-
-fn fail(installer: &Installer, outcome: &mut Outcome, error: Error) {
-    installer.progress.report(Event::Failure(error.clone()));
-    (outcome.status, outcome.failure) = (Status::Failed, Some(error));
 }
 
 fn new_folder(store: &Store) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Cluster, Message, Order, ending, fail, relay::Tail, shows_up};
+use super::{Cluster, Message, Order, ending, relay::Tail, shows_up};
 use crate::{
     base::{
         digest::Digest,
@@ -140,7 +140,7 @@ impl<'a> Run<'a> {
         if self.outcomes.iter().flat_map(|outcome| &outcome.failure).any(|other| other.notes == error.notes) {
             (self.outcomes[index].status, self.outcomes[index].failure) = (Status::Failed, Some(error));
         } else {
-            fail(self.installer, &mut self.outcomes[index], error);
+            self.installer.fail(&mut self.outcomes[index], error);
         }
         Ok(())
     }
@@ -218,7 +218,7 @@ impl<'a> Run<'a> {
         }
         let name = format!("job {}{}", job.id, job.node.map(|node| format!(" on {node}")).unwrap_or_default());
         progress.report(Event::Gone { task: job.task.clone() });
-        fail(self.installer, outcome, ending::explain(&job.task, &name, end, job.failure, &job.tail.other_lines));
+        self.installer.fail(outcome, ending::explain(&job.task, &name, end, job.failure, &job.tail.other_lines));
         let mut lost = HashSet::from([index]);
         let is_lost = |index: &usize, other: &mut Job| {
             other.after.iter().any(|below| lost.contains(below)) && lost.insert(*index)
@@ -256,10 +256,7 @@ impl Job {
                     self.failure = None;
                     self.runs_on(&node, installer);
                 }
-                Message::Phase(phase) => {
-                    progress.phase(&self.task, &phase);
-                    self.phases.enter(&phase);
-                }
+                Message::Phase(phase) => self.phases.announce(progress, &self.task, &phase),
                 Message::Percent(percent) => progress.report(Event::Percent { task: self.task.clone(), percent }),
                 Message::Waiting(message) => progress.status("Waiting", message),
                 Message::Warning(warning) => progress.warn(warning.into()),

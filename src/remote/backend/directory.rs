@@ -7,8 +7,6 @@ use std::{
     time::SystemTime,
 };
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
-
 use super::{Backend, Blob, Collectable, Fault, Listed, Outcome, Slot, archive_path};
 use crate::base::{files, limits};
 
@@ -64,9 +62,7 @@ impl Backend for Directory {
     }
 
     fn mark_used(&self, slot: &Slot) {
-        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-        let times = Timestamps { last_access: now, last_modification: now };
-        let _ = rustix::fs::utimensat(CWD, self.0.join(slot.path()), &times, AtFlags::empty());
+        files::touch(&self.0.join(slot.path()));
     }
 
     fn collectable(&self) -> Option<&dyn Collectable> {

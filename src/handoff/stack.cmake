@@ -41,7 +41,7 @@ function(_stack_install)
   if(NOT STACK_EXECUTABLE AND DEFINED ENV{STACK_EXECUTABLE})
     set(STACK_EXECUTABLE "$ENV{STACK_EXECUTABLE}" CACHE FILEPATH "The stack program" FORCE)
   endif()
-  find_program(STACK_EXECUTABLE stack DOC "The stack program")
+  find_program(STACK_EXECUTABLE NAMES @NAMES@ DOC "The stack program")
   execute_process(COMMAND "${STACK_EXECUTABLE}" --version OUTPUT_VARIABLE version ERROR_QUIET)
   # Haskell's build tool has the same name.
   if(NOT version MATCHES "^stack [0-9]")

@@ -1,0 +1,38 @@
+//! `man`: one man page for each command.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Command};
+use clap_mangen::Man;
+
+use super::commands;
+use crate::{
+    base::{environ::Environ, error::Result, event::Report, files},
+    ui::{Ui, counted},
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The folder to write to, such as a `man1` under MANPATH
+    dir: PathBuf,
+}
+
+pub fn write(arguments: &Arguments, environ: &Environ, ui: &Ui) -> Result<()> {
+    let (program, folder) = (&environ.program, environ.absolute(&arguments.dir));
+    let mut top = commands::definition(program).bin_name(program).display_name(program).disable_help_subcommand(true);
+    top.build();
+    let count = write_pages(&top, &folder)?;
+    ui.status("Wrote", format!("{} to {}", counted(count, "man page"), folder.display()));
+    Ok(())
+}
+
+fn write_pages(command: &Command, folder: &Path) -> Result<usize> {
+    let page = Man::new(command.clone()).source(concat!("stack ", env!("CARGO_PKG_VERSION")));
+    let mut roff = Vec::new();
+    page.render(&mut roff)?;
+    // The generator takes the example for running text.
+    let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\nExample:\n", ".SH EXAMPLE\n.nf\n");
+    files::write_whole(&folder.join(page.get_filename()), roff)?;
+    let mut below = command.get_subcommands().filter(|below| !below.is_hide_set());
+    below.try_fold(1, |count, below| Ok(count + write_pages(below, folder)?))
+}
