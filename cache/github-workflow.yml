@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/, and action.yml and warm to .github/actions/stack-warm/.
+# Copy this to .github/workflows/, and action.yml, download and warm to .github/actions/stack-warm/.
 name: Build
 
 on:
@@ -8,12 +8,17 @@ on:
 permissions:
   contents: read
 
+# Fill these in, here or as variables of the repository. Without them the job's image must have the program: the `stack`
+# on GitHub's runners is Haskell's.
+env:
+  STACK_RELEASE_URL: ${{ vars.STACK_RELEASE_URL }}
+  STACK_RELEASE_SHA256: ${{ vars.STACK_RELEASE_SHA256 }}
+
 jobs:
   warm:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      # Put stack on PATH here, or run in a container that has it.
       - uses: ./.github/actions/stack-warm
         with:
           signing-key: ${{ secrets.STACK_SIGNING_KEY }}
@@ -24,7 +29,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      # Put stack on PATH here too.
-      - run: stack install --locked --accept-keys
+      # With no signing key, this restores the lane and pushes nothing.
+      - uses: ./.github/actions/stack-warm
+        with:
+          lane: default
       - run: cmake -S . -B build --toolchain "$PWD/.stack/default/toolchain.cmake"
       - run: cmake --build build

@@ -7,6 +7,7 @@ mod archives;
 mod bad_input;
 mod bisect;
 mod build_systems;
+mod ci_download;
 mod cmake;
 mod compiler_cache;
 mod example_horovod;
