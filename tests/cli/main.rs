@@ -24,6 +24,7 @@ mod job_budget;
 mod kills;
 mod limits;
 mod lock;
+mod manual;
 mod merged_prefix;
 mod meson;
 mod modules;

@@ -11,6 +11,7 @@ mod communication;
 mod graph_page;
 mod libraries;
 mod limits;
+mod manual;
 mod merged_prefix;
 mod numerics;
 mod projects;

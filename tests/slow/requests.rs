@@ -1,4 +1,4 @@
-//! Counts the requests that an S3 remote gets. `docs/scaling.md` rests its estimate on these numbers.
+//! Counts the requests that an S3 remote gets. `docs/pipelines.md` rests its estimate on these numbers.
 
 use crate::support::{Site, read, real::in_repository, servers::Server};
 
@@ -11,7 +11,7 @@ fn the_requests_to_s3_are_those_that_the_manual_lists() {
     site.plain("small", "");
     site.plain("absent", "");
     site.script("large", "", "head -c 20971520 /dev/urandom >\"$PREFIX/noise\"");
-    let page = read(in_repository("docs/scaling.md"));
+    let page = read(in_repository("docs/pipelines.md"));
     let count = |row: &str, has_login: bool, arguments: &str| {
         let mut variables = if has_login { s3.login.clone() } else { Vec::new() };
         variables.extend([
@@ -46,7 +46,7 @@ fn the_requests_to_s3_are_those_that_the_manual_lists() {
     ];
     assert!(
         wrong.iter().all(Option::is_none),
-        "docs/scaling.md lacks:\n{}",
+        "docs/pipelines.md lacks:\n{}",
         wrong.into_iter().flatten().collect::<String>()
     );
 }

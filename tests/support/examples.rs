@@ -29,6 +29,24 @@ impl Site {
         self.copy(&format!("examples/{name}"), &self.work);
         super::run(self.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
     }
+
+    /// Gives `package` a repository with these refs to commits of `objects`. It is written by hand, since the whole catalog
+    /// would take some hundred runs of git.
+    pub fn mirror_of<'a>(&self, package: &str, objects: &Repo, refs: impl Iterator<Item = (&'a String, &'a String)>) {
+        let bare = self.mirror.join(format!("{package}.git"));
+        write(bare.join("HEAD"), read(objects.path.join(".git/refs/heads/main")));
+        write(bare.join("packed-refs"), refs.map(|(name, commit)| format!("{commit} {name}\n")).collect::<String>());
+        fs::create_dir(bare.join("refs")).unwrap();
+        std::os::unix::fs::symlink(objects.path.join(".git/objects"), bare.join("objects")).unwrap();
+    }
+}
+
+/// Each package's name and recipe.
+pub fn built_in_recipes() -> impl Iterator<Item = (String, Value)> {
+    fs::read_dir(in_repository("recipes")).unwrap().filter_map(|entry| {
+        let path = entry.unwrap().path();
+        Some((path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned(), read_toml(&path)))
+    })
 }
 
 impl Example {
@@ -40,17 +58,10 @@ impl Example {
         let manifest = read_toml(&site.work.join("stack.toml"));
         let empty = Repo::at(site.top.join("empty"));
         let commit = empty.commit(&[]);
-        for entry in fs::read_dir(in_repository("recipes")).unwrap() {
-            let path = entry.unwrap().path();
-            let Some(package) = path.file_name().unwrap().to_str().unwrap().strip_suffix(".toml") else { continue };
-            let mut refs = listed_refs(&read_toml(&path)["source"]);
-            refs.extend(named_refs(&manifest, package));
-            // Written by hand, since the whole catalog would take some hundred runs of git.
-            let bare = site.mirror.join(format!("{package}.git"));
-            write(bare.join("HEAD"), format!("{commit}\n"));
-            write(bare.join("packed-refs"), refs.iter().map(|name| format!("{commit} {name}\n")).collect::<String>());
-            fs::create_dir(bare.join("refs")).unwrap();
-            std::os::unix::fs::symlink(empty.path.join(".git/objects"), bare.join("objects")).unwrap();
+        for (package, recipe) in built_in_recipes() {
+            let mut refs = listed_refs(&recipe["source"]);
+            refs.extend(named_refs(&manifest, &package));
+            site.mirror_of(&package, &empty, refs.iter().map(|name| (name, &commit)));
         }
         let locked = site.stack("lock --json").ok();
         assert!(!locked.stderr.contains("warning"), "{}", locked.stderr);
@@ -122,7 +133,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The refs that a recipe's `[source]` lists.
-fn listed_refs(source: &Value) -> BTreeSet<String> {
+pub fn listed_refs(source: &Value) -> BTreeSet<String> {
     let tags = items(&source["versions"]).map(|entry| {
         let version = entry.as_str().or(entry["version"].as_str()).unwrap();
         let tag = entry["tag"].as_str().or(source["tag"].as_str()).unwrap_or("{{ version }}");

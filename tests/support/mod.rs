@@ -6,6 +6,7 @@ pub mod background;
 pub mod ci;
 pub mod examples;
 pub mod history;
+pub mod manual;
 pub mod python;
 pub mod real;
 pub mod remotes;

@@ -1,0 +1,124 @@
+//! The manual's commands work, its links lead somewhere, and the messages that it quotes exist.
+
+mod commands;
+mod stand_ins;
+
+use std::{collections::BTreeSet, path::Path};
+
+use regex_lite::Regex;
+
+use crate::support::{
+    Site,
+    manual::{Page, Role, WITH_REAL_LIBRARIES},
+    read,
+    real::in_repository,
+};
+
+/// Its examples come from `--help`. They are no sequence, so they are only checked.
+const GENERATED: &str = "docs/reference.md";
+
+#[track_caller]
+fn none(faults: impl IntoIterator<Item = String>) {
+    let faults: Vec<String> = faults.into_iter().collect();
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+#[test]
+fn each_page_can_be_followed() {
+    let pages =
+        Page::all().into_iter().filter(|page| page.path != GENERATED && !WITH_REAL_LIBRARIES.contains(&&*page.path));
+    let scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page.path))).collect();
+    assert!(scripts.len() >= 10, "only {} pages have commands", scripts.len());
+    none(scripts.iter().filter_map(|(script, path)| {
+        let followed = stand_ins::follow(script);
+        (followed.code != Some(0)).then(|| format!("{path} ends with {:?}:\n{}", followed.code, followed.stderr))
+    }));
+}
+
+#[test]
+fn each_command_fits_the_command_line_and_the_recipes() {
+    let mut checker = commands::Checker::new();
+    let mut faults = Vec::new();
+    for page in Page::all() {
+        // A page that writes a recipe names a package that is not built in. Running it is the check.
+        let blocks = page
+            .blocks
+            .iter()
+            .filter(|block| block.role != Role::Run || !block.text.contains("recipe new") || page.path == GENERATED);
+        let in_blocks = blocks.flat_map(|block| commands::in_text(&block.text));
+        for words in in_blocks.chain(commands::in_prose(&page.prose)) {
+            faults.extend(
+                checker.fault(&words).map(|fault| format!("{}: stack {}\n{fault}", page.path, words.join(" "))),
+            );
+        }
+    }
+    assert!(checker.checked() > 60, "only {} commands were found", checker.checked());
+    none(faults);
+}
+
+#[test]
+fn a_slip_in_a_command_is_found() {
+    let mut checker = commands::Checker::new();
+    for (line, fault) in [
+        ("stack instal ucx", "instal"),
+        ("srun stack install --slrum", "--slrum"),
+        ("stack graph --format png | dot", "png"),
+        ("ls \"$(stack prefix uxc)/lib\"", "no recipe named `uxc`"),
+        ("$ stack run -j 2 ucx +cdua -- true", "no variant `cdua`"),
+        ("- run: stack cache warm --remote s3://a/b ucx@:", "ucx@:"),
+        ("stack add \\\n  --source 'kokos=https://example.org/k.git#a'", "kokos"),
+        ("true && stack update glue # a comment", "glue"),
+    ] {
+        let found = checker.fault(&commands::in_text(line)[0]).unwrap_or_default();
+        assert!(found.contains(fault), "{line}: {found}");
+    }
+}
+
+#[test]
+fn a_block_is_run_unless_it_gives_a_reason() {
+    let text = "<!-- not run: a reason -->\n```sh\nexit 3\n```\n<!-- not run -->\n```bash\nsh -c 'exit 4'\ntrue\n```\n";
+    Site::new().follow(&Page::parse("page.md", text).script().unwrap()).exits(4);
+}
+
+/// The anchors that GitHub gives a page's headings.
+fn anchors(file: &Path) -> BTreeSet<String> {
+    let prose = Page::parse("", &read(file)).prose;
+    let headings = prose.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
+    headings.map(|text| text.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-")).collect()
+}
+
+#[test]
+fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let readme = Page::read("README.md").prose;
+    let examples = glob::glob(in_repository("examples/*/README.md").to_str().unwrap()).unwrap();
+    let examples = examples.map(|path| Page::read(path.unwrap().to_str().unwrap()));
+    let mut faults = Vec::new();
+    for page in Page::all().into_iter().chain(examples) {
+        if page.path.starts_with("docs/") && !readme.contains(&format!("]({})", page.path)) {
+            faults.push(format!("README.md does not lead to {}", page.path));
+        }
+        let file = in_repository(&page.path);
+        for found in link.captures_iter(&page.prose) {
+            let target = if found[1].is_empty() { file.clone() } else { file.with_file_name(&found[1]) };
+            if !target.exists() || found.get(2).is_some_and(|anchor| !anchors(&target).contains(anchor.as_str())) {
+                faults.push(format!("{}: {} leads nowhere", page.path, &found[0][1..]));
+            }
+        }
+    }
+    none(faults);
+}
+
+#[test]
+fn troubleshooting_quotes_messages_that_exist() {
+    let files = ["src", "cmake"].into_iter().flat_map(|folder| walkdir::WalkDir::new(in_repository(folder)));
+    let code: String =
+        files.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect();
+    let page = Page::read("docs/troubleshooting.md").prose;
+    let rows =
+        page.lines().skip_while(|line| !line.starts_with("| It says")).skip(2).take_while(|line| !line.is_empty());
+    let pieces: Vec<&str> = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('…')).map(str::trim).collect();
+    assert!(pieces.len() > 10);
+    none(pieces.into_iter().filter(|piece| !code.contains(piece)).map(|piece| format!("nothing says {piece:?}")));
+}

@@ -1,0 +1,40 @@
+//! The manual's first pages, followed with the real Kokkos. `libraries.rs` builds the same prefix.
+
+use std::fs;
+
+use crate::support::{
+    Repo, Site, bare,
+    manual::{Page, WITH_REAL_LIBRARIES},
+    read, real, run,
+};
+
+/// The reader's fork has a branch at the release, so it is the same build.
+fn with_fork() -> Site {
+    let site = Site::real();
+    let fork = Repo { path: site.mirror.join("kokkos.git") };
+    fs::remove_file(&fork.path).unwrap();
+    let upstream = real::mirrors().join("kokkos.git");
+    run(site.program("git").args(["clone", "-q", "--bare"]).arg(upstream).arg(&fork.path)).ok();
+    fork.git(&["branch", "my-fix", "3.4.01"]);
+    site
+}
+
+#[test]
+#[ignore = "builds real libraries"]
+fn the_readme_installs_a_library_and_configures_a_project_with_a_fork() {
+    let site = with_fork();
+    site.copy("tests/fixtures/kokkos-reduce", &site.work);
+    site.follow(&Page::read(WITH_REAL_LIBRARIES[0]).script().unwrap()).ok();
+    assert!(read(site.work.join("stack.lock")).contains("my-fix"));
+    run(site.program("cmake").args(["--build", "build"])).ok();
+    assert!(bare(site.work.join("build/kokkos-reduce")).contains("OpenMP: 333833500 ok"));
+}
+
+#[test]
+#[ignore = "builds real libraries"]
+fn getting_started_ends_with_a_program_a_fork_and_a_restore() {
+    let site = with_fork();
+    let followed = site.follow(&Page::read(WITH_REAL_LIBRARIES[1]).script().unwrap());
+    followed.ok().prints("libkokkoscore.so").prints("OpenMP: 5050").says("1 restored");
+    assert!(read(site.work.join("stack.lock")).contains("my-fix"));
+}
