@@ -65,7 +65,7 @@ fn a_slip_in_a_command_is_found() {
         ("stack graph --format png | dot", "png"),
         ("ls \"$(stack prefix uxc)/lib\"", "no recipe named `uxc`"),
         ("$ stack run -j 2 ucx +cdua -- true", "no variant `cdua`"),
-        ("- run: stack cache warm --remote s3://a/b ucx@:", "ucx@:"),
+        ("- run: stack cache warm --remote s3://a/b ucx ^", "ucx ^"),
         ("stack add \\\n  --source 'kokos=https://example.org/k.git#a'", "kokos"),
         ("true && stack update glue # a comment", "glue"),
     ] {
@@ -112,7 +112,7 @@ fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
 
 #[test]
 fn troubleshooting_quotes_messages_that_exist() {
-    let files = ["src", "cmake"].into_iter().flat_map(|folder| walkdir::WalkDir::new(in_repository(folder)));
+    let files = walkdir::WalkDir::new(in_repository("src")).into_iter();
     let code: String =
         files.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect();
     let page = Page::read("docs/troubleshooting.md").prose;

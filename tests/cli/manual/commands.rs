@@ -8,7 +8,7 @@ use crate::support::{Run, STACK, Site, run};
 
 /// The arguments of each `stack` that stands where a shell, or a CI file, starts a command.
 pub fn in_text(text: &str) -> Vec<Vec<String>> {
-    let start = r"(?m)(?:^\s*|[(;|&] ?|\$ |srun |run: |script: |^\s*- )(?:\w+=\S* )*stack ";
+    let start = r"(?m)(?:^\s*|[(;|&] ?|\$ |srun |run: |script: |^\s*- )(?:\w+=\S* )*(?:hpc-)?stack ";
     let arguments = r#"((?:'[^'\n]*'|"[^"\n]*"|\$\([^)\n]*\)|[^\n'"|&;()<>])*)"#;
     let (command, text) = (Regex::new(&format!("{start}{arguments}")).unwrap(), text.replace("\\\n", " "));
     // A line of usage is no command.
@@ -62,11 +62,12 @@ impl Checker {
                 }
             }
         }
-        if usage.contains("SPEC") && !positional.is_empty() {
+        if usage.contains("<DIR>") && !positional.is_empty() {
+            positional.remove(0);
+        }
+        if (usage.contains("SPEC") || usage.contains("NAME")) && !positional.is_empty() {
             // Locking asks nothing of the machine, so a spec with CUDA or another compiler is checked too.
             self.ask(&[&["init"], &positional[..]].concat())?;
-        } else if usage.contains("NAME") {
-            names.extend(positional);
         }
         names.into_iter().try_for_each(|name| self.ask(&["info", name]).map(drop))
     }
