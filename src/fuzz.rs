@@ -4,11 +4,14 @@
 use std::{path::Path, sync::OnceLock};
 
 use crate::{
-    base::{environ::Environ, error::Result, text::Text},
-    project::{self, Lock, Manifest, Mending},
-    recipe::{self, Context, Recipe, Template},
+    base::{environ::Environ, error::Result, text::Text, url},
+    project::{
+        Definition, Lockfile, Mending, {self},
+    },
+    recipe::{
+        Context, Recipe, Template, {self},
+    },
     remote::{Address, PublicKey, record::Signed},
-    source::url,
     spec::{Condition, Request, Version, VersionReq},
     ui::diagnostic::{Severity, render},
 };
@@ -55,8 +58,8 @@ fn recipe(text: &str) {
 
 fn project(text: &str) {
     let folder = project::Folder::new("/nonexistent".into());
-    accepted(Manifest::parse(folder, &Text::new("stack.toml", text), &Environ::default()));
-    let read = |text: &str| accepted(Lock::parse(&Text::new("stack.lock", text), Mending::Conflicts));
+    accepted(Definition::parse(folder, &Text::new("stack.toml", text), &Environ::default()));
+    let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), Mending::Conflicts));
     if let Some(shown) = read(text).map(|lock| lock.to_string()) {
         assert_eq!(read(&shown).map(|lock| lock.to_string()), Some(shown));
     }

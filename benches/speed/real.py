@@ -22,22 +22,32 @@ def say_hello(bench: Bench, *folders: Path) -> None:
     bench.run(objects / "hello-hpc", env={"LD_LIBRARY_PATH": folders[0] / "lib"} if len(folders) == 1 else {})
 
 
-def by_script(bench: Bench, jobs: int) -> Ran:
+def as_upstream(bench: Bench) -> Path:
+    """The mirrors, with Boost as a superproject whose libraries are submodules."""
+    mirrors = bench.folder()
+    bench.run(REPOSITORY / "scripts/split-boost", bench.mirrors, mirrors)
+    for name in ("ucx.git", "gloo.git", "kokkos.git", "benchmark.git"):
+        (mirrors / name).symlink_to(bench.mirrors / name)
+    return mirrors
+
+
+def by_script(bench: Bench, mirrors: Path, jobs: int) -> Ran:
     folder = bench.folder()
-    ran = bench.time(REPOSITORY / "benches/real-stack", bench.mirrors, folder / "prefix", str(jobs), cwd=folder)
+    ran = bench.time(REPOSITORY / "benches/real-stack", mirrors, folder / "prefix", str(jobs), cwd=folder)
     say_hello(bench, folder / "prefix")
     return ran
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    specs: tuple[Word, ...] = ("--git-mirror", bench.mirrors, STACK)
+    mirrors = as_upstream(bench)
+    specs: tuple[Word, ...] = ("--git-mirror", mirrors, STACK)
     ours, parallel, serial = [], [], []
     for _ in range(bench.real_repeats):
         cache = bench.folder()
         ours.append(install(bench, cache, "built", f"--timings={REPOSITORY}/target/real-stack.html", *specs))
         say_hello(bench, *prefixes(ours[-1]).values())
-        parallel.append(by_script(bench, cores()))
-        serial.append(by_script(bench, 1))
+        parallel.append(by_script(bench, mirrors, cores()))
+        serial.append(by_script(bench, mirrors, 1))
     yield Row("The real stack, cold", walls(ours), "serial script", walls(serial), 0.6)
     yield Row("The same", walls(ours), f"script with `-j{cores()}`", walls(parallel), 0.85)
     yield Row("The same: CPU time", cpus(ours), f"script with `-j{cores()}`", cpus(parallel), None)

@@ -2,7 +2,9 @@
 
 use std::{
     fmt,
-    io::{self, BufReader, Write},
+    io::{
+        BufReader, Read, Write, {self},
+    },
     path::Path,
 };
 
@@ -37,6 +39,11 @@ impl Digest {
     /// The digits that name a prefix.
     pub fn short(&self) -> &str {
         &self.0[..16]
+    }
+
+    /// How people are shown a hash, and how they type it: `/3f9a77c1`.
+    pub fn handle(&self) -> String {
+        format!("/{}", &self.0[..8])
     }
 }
 
@@ -84,5 +91,46 @@ impl Write for Hasher {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// Takes the digest and the size of what passes through.
+pub struct Measured<T> {
+    inner: T,
+    hasher: Hasher,
+    size: u64,
+}
+
+impl<T> Measured<T> {
+    pub fn new(inner: T) -> Self {
+        Self { inner, hasher: Hasher::default(), size: 0 }
+    }
+
+    fn note(&mut self, bytes: &[u8]) -> usize {
+        self.hasher.update(bytes);
+        self.size += bytes.len() as u64;
+        bytes.len()
+    }
+
+    pub fn finish(self) -> (Digest, u64) {
+        (self.hasher.finish(), self.size)
+    }
+}
+
+impl<R: Read> Read for Measured<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        Ok(self.note(&buffer[..count]))
+    }
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.inner.write(bytes)?;
+        Ok(self.note(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{
     fs::{DirBuilder, Permissions},
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
@@ -56,6 +58,15 @@ pub fn touch(path: &Path) {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     let _ =
         rustix::fs::utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
+}
+
+/// 16 hexadecimal digits that no other process picks.
+pub fn random_name() -> io::Result<String> {
+    Ok(format!("{:016x}", getrandom::u64().map_err(io::Error::other)?))
+}
+
+pub fn is_like_random_name(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -2,7 +2,9 @@
 
 use std::{
     fs::{File, TryLockError},
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::{
         fd::{AsFd, BorrowedFd},
         unix::fs::OpenOptionsExt,

@@ -52,6 +52,8 @@ pub struct Located<T> {
     pub span: Range<usize>,
 }
 
+pub type Word = Located<String>;
+
 impl<T> Located<T> {
     pub fn place(&self, text: &Arc<Text>) -> Place {
         text.place(self.span.clone())

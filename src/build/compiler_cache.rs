@@ -14,7 +14,8 @@ use crate::{
     base::{digest::Digest, error::Result, shell::shell_word},
     plan::{Build, Package},
     recipe::{BuildSystem, Language},
-    source::{Pin, Reference},
+    source::Pin,
+    spec::Reference,
 };
 
 /// Of one package's folder.

@@ -3,7 +3,9 @@
 use std::{
     cell::Cell,
     fs::File,
-    io::{self, PipeReader, PipeWriter, Read, Write},
+    io::{
+        PipeReader, PipeWriter, Read, Write, {self},
+    },
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd},
         unix::fs::OpenOptionsExt,

@@ -71,6 +71,6 @@ pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
 
 pub fn warning(package: &Package, libraries: &[String]) -> Error {
     let error = Error::other(format!("{} links host libraries that its recipe does not declare", package.key.label()));
-    let help = "add them to `depends`, or turn off what uses them; other machines may lack them, so this prefix is not pushed unless that is allowed";
+    let help = "add them to `depends`, or turn off what uses them; other machines may lack them, so this prefix is pushed only with `--allow-undeclared`";
     libraries.iter().fold(error, Error::note).help(help)
 }

@@ -1,7 +1,9 @@
 //! Runs the commands of one build, each under a supervisor, into one log.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::fd::AsFd,
     path::PathBuf,
 };

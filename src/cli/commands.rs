@@ -66,7 +66,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  stack mirror sources")]
     Mirror(mirror::Arguments),
     /// Print the JSON schema of stack.toml, of recipes or of the settings
-    #[command(after_help = "Example:\n  stack schema manifest > stack.schema.json")]
+    #[command(after_help = "Example:\n  stack schema project > stack.schema.json")]
     Schema(schema::Arguments),
     /// List the installed prefixes
     #[command(after_help = "Example:\n  stack list ucx +cuda")]
@@ -121,7 +121,7 @@ pub enum Command {
 
 /// The command line of a program that is called `program`. `--version` keeps the usual name, by which scripts tell this
 /// program from Haskell's tool.
-pub fn definition(program: &str) -> clap::Command {
+pub fn command_line(program: &str) -> clap::Command {
     let usual = Arguments::command();
     if program == USUAL_NAME { usual } else { with_examples_for(program, usual) }
 }

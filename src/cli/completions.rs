@@ -14,7 +14,6 @@ use crate::{
         environ::Environ,
         error::{Error, Result},
     },
-    project::Manifest,
     recipe::{Catalog, Value},
     spec::Name,
     ui::Ui,
@@ -61,7 +60,7 @@ pub fn complete(shell: &str, environ: &Environ, ui: &Arc<Ui>) -> Result<()> {
     let line: Vec<OsString> = std::env::args_os().skip(2).collect();
     // A file with a fault is reported by the command itself, and not in the middle of the line.
     let offers = Offers::new(&line, environ, ui).unwrap_or_default();
-    let mut command = offers.attach(commands::definition(&environ.program));
+    let mut command = offers.attach(commands::command_line(&environ.program));
     command.build();
     let mut answer = Vec::new();
     // It fails where nothing fits.
@@ -83,10 +82,11 @@ struct Offers {
 impl Offers {
     fn new(line: &[OsString], environ: &Environ, ui: &Arc<Ui>) -> Option<Self> {
         let (current, typed) = line.split_last()?;
-        let matches = commands::definition(&environ.program).ignore_errors(true).try_get_matches_from(typed).ok()?;
+        let matches = commands::command_line(&environ.program).ignore_errors(true).try_get_matches_from(typed).ok()?;
         let session = Session::new(Options::from_arg_matches(&matches).ok()?, environ.clone(), Arc::clone(ui)).ok()?;
-        let manifest = project::find(&session).and_then(|folder| Manifest::load(folder, environ));
-        let lanes = manifest.iter().flat_map(|manifest| manifest.lanes.keys()).map(|lane| (lane.to_string(), None));
+        let definition = project::around(&session).ok().flatten();
+        let lanes =
+            definition.iter().flat_map(|definition| definition.lanes.keys()).map(|lane| (lane.to_string(), None));
         let catalog = selection::catalog(&session).or_else(|_| session.catalog(&[])).ok()?;
         let described = |name: Name| {
             (name.to_string(), catalog.find(&name).ok().flatten().and_then(|found| found.description.clone()))

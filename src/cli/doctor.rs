@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use bytesize::ByteSize;
 use clap::Subcommand;
-use serde::Serialize;
 use serde_json::json;
 
 use super::{Session, selection};
 use crate::{
     base::error::{Error, Result},
-    build::{self, Budget},
+    build::{
+        Budget, {self},
+    },
     process,
     recipe::Language,
     toolchain::Toolchain,
@@ -24,7 +25,6 @@ pub enum ToolchainCommand {
     List,
 }
 
-#[derive(Serialize)]
 struct Finding {
     section: &'static str,
     name: String,
@@ -188,7 +188,8 @@ fn cache(session: &Session) -> Vec<Finding> {
 
 fn show(session: &Session, findings: &[Finding]) -> Result<()> {
     if session.options.json {
-        return session.ui.print_json(&json!({ "findings": findings }));
+        let finding = |Finding { section, name, detail, mend }: &Finding| json!({ "section": section.to_lowercase(), "name": name, "message": detail, "lacks": mend.is_some(), "help": mend.as_slice() });
+        return session.ui.print_json(&json!({ "findings": findings.iter().map(finding).collect::<Vec<_>>() }));
     }
     let sections = findings.chunk_by(|a, b| a.section == b.section).map(|section| {
         let row = |finding: &Finding| match &finding.mend {

@@ -9,23 +9,25 @@ use toml_edit::Value;
 use super::{
     Session, Specs,
     overrides::SourceFlag,
-    project::{self, Project},
+    project::{
+        Project, {self},
+    },
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
         limits,
         text::Text,
+        url,
     },
     handoff::include_file,
     locking::{Leeway, Move},
-    project::{DEFAULT_LANE, Folder, Manifest, Mending, edit::Editor},
-    source::{Freshness, Origin, Reference, Sources},
-    spec::{Name, Request},
-    ui,
+    project::{DEFAULT_LANE, Definition, Folder, Mending, edit::Editor},
+    source::{Freshness, Origin, Sources},
+    spec::{Name, Reference, Request},
 };
 
-const NEW_MANIFEST: &str =
+const NEW_DEFINITION: &str =
     "# What this project needs. `stack add SPEC` adds to it, and `stack install` builds it.\nspecs = [\n]\n";
 
 #[derive(Args)]
@@ -55,7 +57,7 @@ pub struct UpdateArguments {
 
 pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
     let folder = Folder::new(session.environ.working_dir.clone());
-    let (exists, include) = (folder.manifest().symlink_metadata().is_ok(), folder.path().join("stack.cmake"));
+    let (exists, include) = (folder.definition().symlink_metadata().is_ok(), folder.path().join("stack.cmake"));
     if exists && !(arguments.cmake && arguments.specs.specs.is_empty()) {
         return Err(Error::usage("this folder has a stack.toml already").help("`stack add SPEC` adds to it"));
     }
@@ -64,7 +66,7 @@ pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
         return Err(Error::usage("this folder has a stack.cmake that stack did not write").help("rename it first"));
     }
     if !exists {
-        let text = Text::new(folder.manifest().to_string_lossy(), NEW_MANIFEST);
+        let text = Text::new(folder.definition().to_string_lossy(), NEW_DEFINITION);
         change(session, folder, &text, |editor, old| add_to(session, editor, old, &arguments.specs.specs))?;
         session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
     }
@@ -72,7 +74,7 @@ pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
         Folder::replace(&[(include, include_file(&session.environ.program))])?;
         session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
     }
-    Ok(())
+    if exists && session.options.json { report(session, &Project::load(session)?, &[], false) } else { Ok(()) }
 }
 
 pub fn add(session: &Session, specs: &Specs) -> Result<()> {
@@ -82,16 +84,14 @@ pub fn add(session: &Session, specs: &Specs) -> Result<()> {
     edit(session, |editor, old| add_to(session, editor, old, &specs.specs))
 }
 
-fn add_to(session: &Session, editor: &mut Editor, old: &Manifest, specs: &[String]) -> Result<()> {
+fn add_to(session: &Session, editor: &mut Editor, old: &Definition, specs: &[String]) -> Result<()> {
     if !specs.is_empty() {
         editor.add(&Request::from_arguments(specs)?)?;
     }
     let overrides = &session.overrides;
     // A relative path was typed from the working directory, and will be read from the project's folder.
     let below = session.environ.working_dir.strip_prefix(old.folder.path()).unwrap_or(Path::new(""));
-    let rebased = |typed: &str| match typed.starts_with('~')
-        || typed.split('/').next().is_some_and(|first| first.contains(':'))
-    {
+    let rebased = |typed: &str| match typed.starts_with('~') || url::has_host(typed) {
         true => typed.to_owned(),
         false => below.join(typed).to_string_lossy().into_owned(),
     };
@@ -108,7 +108,7 @@ fn add_to(session: &Session, editor: &mut Editor, old: &Manifest, specs: &[Strin
         .try_for_each(|(name, prefix)| editor.set_external(name, &prefix.as_deref().map_or("auto".into(), rebased)))
 }
 
-/// The manifest names a ref's kind and the command line does not, so the repository is asked.
+/// stack.toml names a ref's kind and the command line does not, so the repository is asked.
 fn ref_key(sources: &Sources, name: &Name, url: &str, text: &str) -> Result<Option<(&'static str, Value)>> {
     let ask = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, Freshness::Usual);
     ask(Reference::Any(text.to_owned()))?;
@@ -138,9 +138,9 @@ pub fn remove(session: &Session, Names { names }: &Names) -> Result<()> {
     })
 }
 
-fn not_listed(name: &Name, manifest: &Manifest) -> Error {
+fn not_listed(name: &Name, definition: &Definition) -> Error {
     let listed =
-        || manifest.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
+        || definition.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
     let error = Error::usage(format!("`{name}` is not listed in this part of stack.toml"));
     match listed().filter(|(_, listed)| *listed == name).min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE) {
         Some((lane, _)) => error.help(format!("`stack remove {name} --lane {lane}` takes it from where it is")),
@@ -148,10 +148,10 @@ fn not_listed(name: &Name, manifest: &Manifest) -> Error {
     }
 }
 
-fn edit(session: &Session, how: impl FnOnce(&mut Editor, &Manifest) -> Result<()>) -> Result<()> {
+fn edit(session: &Session, how: impl FnOnce(&mut Editor, &Definition) -> Result<()>) -> Result<()> {
     let folder = project::find(session)?;
     let _held = project::hold(session, &folder)?;
-    let text = Text::read(&folder.manifest(), limits::FILE_BYTES)?;
+    let text = Text::read(&folder.definition(), limits::FILE_BYTES)?;
     change(session, folder, &text, how)
 }
 
@@ -159,16 +159,17 @@ fn change(
     session: &Session,
     folder: Folder,
     text: &std::sync::Arc<Text>,
-    how: impl FnOnce(&mut Editor, &Manifest) -> Result<()>,
+    how: impl FnOnce(&mut Editor, &Definition) -> Result<()>,
 ) -> Result<()> {
     if session.options.all_lanes {
         return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
     }
-    let old = Manifest::parse(folder.clone(), text, &session.environ)?;
-    let mut editor = Editor::new(text, session.options.lane.clone().filter(|lane| lane.as_str() != DEFAULT_LANE))?;
+    let old = Definition::parse(folder.clone(), text, &session.environ)?;
+    let mut editor =
+        Editor::new(text, Some(project::named_lane(session)?).filter(|lane| lane.as_str() != DEFAULT_LANE))?;
     how(&mut editor, &old)?;
-    let (path, content) = (folder.manifest(), editor.finish());
-    let new = Manifest::parse(folder, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
+    let (path, content) = (folder.definition(), editor.finish());
+    let new = Definition::parse(folder, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
     let mut project = Project::new(session, new, Mending::None)?;
     project.relock(session, Leeway::Needed, None)?;
     let edited = (content != text.content || !path.exists()).then_some((path, content));
@@ -177,9 +178,9 @@ fn change(
 }
 
 pub fn lock(session: &Session) -> Result<()> {
-    let folder = folder_to_lock(session)?;
+    let folder = project::find(session)?;
     let _held = project::hold(session, &folder)?;
-    let mut project = Project::new(session, Manifest::load(folder, &session.environ)?, Mending::Conflicts)?;
+    let mut project = Project::new(session, Definition::load(folder, &session.environ)?, Mending::Conflicts)?;
     project.relock(session, Leeway::Needed, None)?;
     Folder::replace(project.lock_change().as_slice())?;
     report(session, &project, &project.moves(), false)
@@ -189,10 +190,10 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
     if session.options.locked {
         return Err(Error::new(Kind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
     }
-    let folder = folder_to_lock(session)?;
+    let folder = project::find(session)?;
     let _held = (!dry_run).then(|| project::hold(session, &folder)).transpose()?;
     let mending = if names.is_empty() { Mending::Anything } else { Mending::Conflicts };
-    let mut project = Project::new(session, Manifest::load(folder, &session.environ)?, mending)?;
+    let mut project = Project::new(session, Definition::load(folder, &session.environ)?, mending)?;
     project.relock(session, Leeway::Update(names.iter().cloned().collect()), None)?;
     let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
@@ -207,30 +208,17 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
     report(session, &project, &moves, true)
 }
 
-fn folder_to_lock(session: &Session) -> Result<Folder> {
-    if !session.overrides.is_empty() {
-        return Err(Error::usage("`--source` and `--external` hold for one run, and never go into stack.lock")
-            .help("`stack add` with the same flag writes it into stack.toml"));
-    }
-    project::find(session)
-}
-
 /// `as_result` puts the moves on stdout.
 fn report(session: &Session, project: &Project, moves: &[Move], as_result: bool) -> Result<()> {
     let mentions =
-        project.manifest.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, place)| (name, place)));
+        project.definition.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, place)| (name, place)));
     for (name, place) in mentions.collect::<BTreeMap<_, _>>() {
         if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
             session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(place));
         }
     }
     if session.options.json {
-        let locker = project.locker(session);
-        let mut lanes = BTreeMap::new();
-        for name in project.lock.lanes.keys() {
-            let graph = locker.graph(name, project.manifest.lane(name)?, &project.lock)?;
-            lanes.insert(name, ui::packages::graph_json(&graph));
-        }
+        let lanes = project.lanes_json(session)?;
         let moves: Vec<_> = moves.iter().map(Move::json).collect();
         return session.ui.print_json(&json!({ "moves": moves, "lanes": lanes }));
     }

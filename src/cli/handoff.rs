@@ -8,17 +8,22 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
+use serde_json::json;
 
 use super::{
     Session, Specs, install,
-    selection::{self, Selection},
+    selection::{
+        Selection, {self},
+    },
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
         shell::in_quotes,
     },
-    handoff::{self, Handoff},
+    handoff::{
+        Handoff, {self},
+    },
     install::Installed,
 };
 
@@ -103,12 +108,14 @@ pub fn env(session: &Session, arguments: &EnvArguments) -> Result<()> {
                 Ok(fs_err::File::options().append(true).create(true).open(path)?.write_all(lines.as_bytes())?)
             })
         }
-        _ if session.options.json => session.ui.print_json(&handoff.variables(&session.environ)),
+        _ if session.options.json => {
+            session.ui.print_json(&json!({ "variables": handoff.variables(&session.environ) }))
+        }
         Shell::Sh | Shell::Bash | Shell::Zsh => session.ui.print(handoff.posix_script()?),
         Shell::Fish => session.ui.print(handoff.fish_script()?),
         Shell::Direnv => {
-            let folders = selection.project.iter().map(|project| &project.manifest.folder);
-            let watched = folders.flat_map(|folder| [folder.manifest(), folder.lock()]);
+            let folders = selection.project.iter().map(|project| &project.definition.folder);
+            let watched = folders.flat_map(|folder| [folder.definition(), folder.lock()]);
             let lines = watched.map(|file| format!("watch_file {};\n", in_quotes(&file.to_string_lossy())));
             session.ui.print(handoff.posix_script()? + &lines.collect::<String>())
         }
@@ -127,7 +134,7 @@ fn calling_shell(session: &Session) -> Shell {
 pub fn cmake_args(session: &Session, specs: &Specs) -> Result<()> {
     let (selection, _installed, handoff) = prepare(session, specs)?;
     let of_project =
-        selection.project.as_ref().map(|project| project.manifest.folder.toolchain_file(&selection.lanes[0]));
+        selection.project.as_ref().map(|project| project.definition.folder.toolchain_file(&selection.lanes[0]));
     let toolchain_file = match of_project.filter(|path| handoff::is_plain(&path.to_string_lossy())) {
         Some(path) => path,
         None => handoff.toolchain_file_in(&session.store.cache)?,
@@ -141,5 +148,9 @@ pub fn cmake_args(session: &Session, specs: &Specs) -> Result<()> {
             session.progress.warn(warning.note("CMake gets it from the toolchain file").help("`--json` prints it too"));
         }
     }
-    if session.options.json { session.ui.print_json(&arguments) } else { session.ui.print(arguments.join(" ") + "\n") }
+    if session.options.json {
+        session.ui.print_json(&json!({ "arguments": arguments }))
+    } else {
+        session.ui.print(arguments.join(" ") + "\n")
+    }
 }

@@ -4,11 +4,15 @@ use std::time::Instant;
 
 use super::{
     Session, Specs,
-    selection::{self, Selection},
+    selection::{
+        Selection, {self},
+    },
 };
 use crate::{
     base::error::{Error, Result},
-    install::{self, Installed, Outcome, Status},
+    install::{
+        Installed, Outcome, Status, {self},
+    },
     ui::packages,
 };
 
@@ -26,7 +30,7 @@ pub fn resolve(session: &Session, specs: &Specs) -> Result<()> {
     if session.options.json {
         let packages = install::merged(&selection.plans());
         let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &session.store)).collect();
-        return session.ui.print_json(&packages::json(&outcomes));
+        return session.ui.print_json(&selection.json(&outcomes));
     }
     let trees = selection.plans.iter().enumerate().map(|(index, plan)| {
         let heading =
@@ -41,10 +45,10 @@ pub fn install(session: &Session, Arguments { specs, slurm }: &Arguments) -> Res
     let selection = selection::select(session, &specs.specs)?;
     selection.check_variables(session)?;
     let installed = slurm.installer(session, &selection, specs)?.install(&selection.plans())?;
-    super::summary::write(session, &installed.outcomes, started)?;
+    super::summary::write(session, &installed.outcomes, started);
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     if session.options.json {
-        session.ui.print_json(&packages::json(&installed.outcomes))?;
+        session.ui.print_json(&selection.json(&installed.outcomes))?;
     } else {
         session.ui.print(packages::prefixes(&installed.outcomes))?;
     }
@@ -57,7 +61,7 @@ pub fn ensure(session: &Session, selection: &Selection) -> Result<Installed> {
     let started = Instant::now();
     selection.check_variables(session)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
-    super::summary::write(session, &installed.outcomes, started)?;
+    super::summary::write(session, &installed.outcomes, started);
     if installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored)) {
         session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
     }

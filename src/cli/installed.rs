@@ -1,18 +1,20 @@
 //! The commands about installed prefixes: `prefix`, `list`, `log` and `uninstall`.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
 
-use super::{Session, Specs, selection};
+use super::{
+    Session, Specs,
+    query::{Query, ambiguous, none_installed, rows},
+    selection,
+};
 use crate::{
     base::error::{Error, Result},
-    recipe::show_variants,
+    plan::change_in_brief,
     source::Freshness,
-    spec::{NamedHash, Request, Spec},
     store::{Entry, Key},
-    ui::table::table,
 };
 
 #[derive(Args)]
@@ -28,136 +30,9 @@ pub struct UninstallArguments {
     dependents: bool,
 }
 
-/// What the arguments name: hashes, and specs with the constraints that they share.
-struct Query {
-    hashes: Vec<NamedHash>,
-    request: Request,
-}
-
-impl Query {
-    fn new(arguments: &[String]) -> Result<Self> {
-        Request::with_hashes(arguments).map(|(hashes, request)| Self { hashes, request })
-    }
-
-    /// For each thing that is named, its text and the entries that match it.
-    fn matches<'a>(&self, entries: &'a [Entry]) -> Vec<(String, Vec<&'a Entry>)> {
-        let by_hash = self.hashes.iter().map(|(name, hash)| {
-            let fits = |entry: &&Entry| {
-                entry.key.hash.as_str().starts_with(hash) && name.as_ref().is_none_or(|name| *name == entry.key.name)
-            };
-            (format!("/{hash}"), entries.iter().filter(fits).collect())
-        });
-        let by_spec = self.request.roots.iter().map(|root| {
-            let fits_all = |entry: &&Entry| {
-                fits(root, entry)
-                    && self.fits_settings(entry)
-                    && self.request.constraints.iter().all(|spec| has_below(entry, spec, entries))
-            };
-            (root.to_string(), entries.iter().filter(fits_all).collect())
-        });
-        by_hash.chain(by_spec).collect()
-    }
-
-    fn fits_settings(&self, entry: &Entry) -> bool {
-        let settings = &self.request.settings;
-        let compiler_fits = settings.compiler.as_ref().is_none_or(|spec| {
-            let (family, version) =
-                input(entry, "compiler").and_then(|label| label.split_once('@')).unwrap_or_default();
-            family == spec.family.as_str()
-                && spec
-                    .version
-                    .as_ref()
-                    .is_none_or(|range| version.parse().is_ok_and(|version| range.contains(&version)))
-        });
-        let has = |name: &str, wanted: &str| {
-            input(entry, name)
-                .is_some_and(|value| value == wanted || name == "target" && value.split(' ').next() == Some(wanted))
-        };
-        compiler_fits && settings.values.iter().all(|(setting, (wanted, _))| has(setting.key(), wanted))
-    }
-
-    fn check_is_one(&self, command: &str) -> Result<()> {
-        if self.hashes.len() + self.request.roots.len() == 1 {
-            return Ok(());
-        }
-        Err(Error::usage(format!("`stack {command}` takes one package"))
-            .help(format!("for example, `stack {command} ucx +cuda`")))
-    }
-}
-
-fn input<'a>(entry: &'a Entry, label: &str) -> Option<&'a str> {
-    entry.inputs.iter().find(|input| input.label == label).map(|input| input.value.as_str())
-}
-
-fn fits(spec: &Spec, entry: &Entry) -> bool {
-    let demand = &spec.demand;
-    spec.name == entry.key.name
-        && demand.version.as_ref().is_none_or(|range| range.contains(&entry.key.version))
-        && demand
-            .git
-            .as_ref()
-            .is_none_or(|git| entry.commit.as_ref().is_some_and(|commit| commit.starts_with(&git.reference)))
-        && demand
-            .variants
-            .iter()
-            .all(|(name, wanted)| entry.variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
-}
-
-fn has_below(top: &Entry, spec: &Spec, entries: &[Entry]) -> bool {
-    let (mut pending, mut seen) = (vec![top], BTreeSet::new());
-    while let Some(entry) = pending.pop() {
-        let external =
-            input(entry, &format!("external {} version", spec.name)).and_then(|version| version.parse().ok());
-        if fits(spec, entry)
-            || external.is_some_and(|version| spec.demand.version.as_ref().is_none_or(|range| range.contains(&version)))
-        {
-            return true;
-        }
-        pending.extend(entries.iter().filter(|other| entry.needs.contains(&other.key) && seen.insert(&other.key)));
-    }
-    false
-}
-
-fn rows<'a>(session: &Session, entries: impl IntoIterator<Item = &'a Entry>) -> String {
-    table(entries.into_iter().map(|entry| {
-        let compiler = input(entry, "compiler").map(|label| format!("%{label}")).unwrap_or_default();
-        let (hash, prefix) = (format!("/{}", &entry.key.hash.as_str()[..8]), session.store.link(&entry.key));
-        [hash, entry.key.label(), show_variants(&entry.variants), compiler, prefix.display().to_string()]
-    }))
-}
-
-fn none_installed(text: &str, entries: &[Entry]) -> Error {
-    let name = text.split(['@', ' ']).next().unwrap_or(text);
-    let names = entries.iter().map(|entry| entry.key.name.as_str()).filter(|other| *other != name);
-    Error::other(format!("no installed prefix matches `{text}`"))
-        .suggest(name, names)
-        .help("`stack list` shows what is installed")
-}
-
-fn ambiguous(session: &Session, text: &str, found: &[&Entry]) -> Error {
-    Error::usage(format!("`{text}` matches {} installed prefixes", found.len()))
-        .note(rows(session, found.iter().copied()))
-        .help(format!("name one by its hash, such as `/{}`", &found[0].key.hash.as_str()[..8]))
-}
-
-/// The installed prefixes that the specs match; with none, all.
-pub fn matching(session: &Session, specs: &Specs) -> Result<Vec<Key>> {
-    let (query, entries) = (Query::new(&specs.specs)?, session.store.entries()?);
-    let matches = query.matches(&entries);
-    if let Some((text, _)) = matches.iter().find(|(_, found)| found.is_empty()) {
-        return Err(none_installed(text, &entries));
-    }
-    let is_named =
-        |key: &Key| matches.is_empty() || matches.iter().flat_map(|(_, found)| found).any(|found| found.key == *key);
-    Ok(entries.iter().map(|entry| entry.key.clone()).filter(is_named).collect())
-}
-
 pub fn list(session: &Session, specs: &Specs) -> Result<()> {
     let (query, entries) = (Query::new(&specs.specs)?, session.store.entries()?);
-    let matches = query.matches(&entries);
-    let is_named = |entry: &Entry| matches.iter().flat_map(|(_, found)| found).any(|found| found.key == entry.key);
-    let shown: Vec<&Entry> =
-        entries.iter().filter(|entry| is_named(entry) || matches.is_empty() && query.fits_settings(entry)).collect();
+    let shown = query.selected(&entries);
     if !session.options.json {
         if shown.is_empty() {
             session.progress.status("Found", format!("no prefix in {}", session.store.cache.display()));
@@ -187,14 +62,18 @@ pub fn prefix(session: &Session, specs: &Specs) -> Result<()> {
         true => session.ui.print_json(&json!({ "prefix": path })),
         false => session.ui.print(format!("{}\n", path.display())),
     };
+    let show_whole =
+        |key: &Key| session.store.with_needs(std::slice::from_ref(key)).and_then(|_| show(&session.store.link(key)));
     let planned = query
         .hashes
         .is_empty()
         .then(|| selection::installed_package(session, query.request.clone(), Freshness::Remembered));
-    if let Some(Ok(package)) = &planned
-        && (package.external().is_some() || session.store.has(&package.key))
-    {
-        return show(&package.prefix);
+    if let Some(Ok(package)) = &planned {
+        if package.external().is_some() {
+            return show(&package.prefix);
+        } else if session.store.has(&package.key) {
+            return show_whole(&package.key);
+        }
     }
     let entries = session.store.entries()?;
     let (text, found) = query.matches(&entries).remove(0);
@@ -205,15 +84,20 @@ pub fn prefix(session: &Session, specs: &Specs) -> Result<()> {
             Err(Error::other(format!("`{text}` is not installed"))
                 .help(format!("run `stack install {}`", query.request)))
         }
-        ([only], planned) => {
-            if let Some(Ok(package)) = planned {
-                let change = crate::plan::change_in_brief(&only.inputs, &package.inputs).unwrap_or_default();
-                session.progress.warn(Error::other(format!(
-                    "this is the only prefix that matches, and `stack install {}` would build another: {change}",
-                    query.request
-                )));
-            }
-            show(&session.store.link(&only.key))
+        ([only], None) => show_whole(&only.key),
+        ([_], Some(Err(error))) if !session.overrides.is_empty() => Err(error),
+        ([only], Some(planned)) => {
+            let otherwise = match planned {
+                Ok(package) => {
+                    format!("build another: {}", change_in_brief(&only.inputs, &package.inputs).unwrap_or_default())
+                }
+                Err(error) => format!("fail: {error}"),
+            };
+            let command = format!("`stack install {}`", query.request);
+            session
+                .progress
+                .warn(Error::other(format!("this is the only prefix that matches, and {command} would {otherwise}")));
+            show_whole(&only.key)
         }
         (several, _) => Err(ambiguous(session, &text, several)),
     }
@@ -254,6 +138,9 @@ pub fn log(session: &Session, specs: &Specs) -> Result<()> {
 
 pub fn uninstall(session: &Session, arguments: &UninstallArguments) -> Result<()> {
     let query = Query::new(&arguments.specs)?;
+    if query.hashes.is_empty() && query.request.roots.is_empty() {
+        return Err(Error::usage("no package is named").help("give one, or a hash; `stack list` shows both"));
+    }
     let (_frozen, in_use) = session.store.freeze()?;
     let entries = session.store.entries()?;
     let mut doomed: Vec<&Key> = Vec::new();
@@ -291,7 +178,7 @@ pub fn uninstall(session: &Session, arguments: &UninstallArguments) -> Result<()
     while let Some(index) = left.iter().position(|entry| left.iter().all(|other| !other.needs.contains(&entry.key))) {
         let key = &left.remove(index).key;
         session.store.remove(key, &session.store.lock(key, |_| {})?)?;
-        session.progress.status("Removed", format!("{} /{}", key.label(), &key.hash.as_str()[..8]));
+        session.progress.status("Removed", key.full_label());
         removed.push(key);
     }
     if session.options.json { session.ui.print_json(&json!({ "removed": removed })) } else { Ok(()) }

@@ -5,12 +5,13 @@ use std::{path::PathBuf, sync::Arc};
 use clap::Args;
 use serde_json::json;
 
-use super::{Session, Specs, install, installed, project, selection};
+use super::{Session, Specs, install, project, query, selection};
 use crate::{
     base::error::{Error, Result},
-    handoff::python::{self, Link},
+    handoff::python::{
+        Link, {self},
+    },
     plan::wheel,
-    project::{Folder, Manifest},
     recipe::BuildSystem,
     spec::{Name, Request},
     store::{Entry, Key},
@@ -36,12 +37,12 @@ pub fn link(session: &Session, specs: &Specs) -> Result<()> {
         return Err(Error::usage("`stack link` takes specs or hashes, and not both").help("run it once for each"));
     }
     let environment = chosen_environment(session)?;
-    let tops = installed::matching(session, specs)?;
+    let tops = query::matching(session, specs)?;
     if tops.len() > hashes.len() {
         return Err(Error::usage("a hash matches several installed prefixes").help("give more of its digits"));
     }
     let _lease = session.store.lease(&tops);
-    let (entries, catalog) = (with_needs(session, &tops)?, selection::catalog(session)?);
+    let (entries, catalog) = (session.store.with_needs(&tops)?, selection::catalog(session)?);
     let mut wheels = entries.iter().filter(|entry| wheel::is_wheel(entry));
     wheels.try_for_each(|entry| python::check_fit(entry, &environment, &session.machine, &catalog))?;
     write_links(session, &entries, &environment)
@@ -58,24 +59,12 @@ fn link_planned(session: &Session, specs: &Specs) -> Result<()> {
     python::check_linkable(environment)?;
     let _installed = install::ensure(session, &selection)?;
     let tops: Vec<Key> = used.iter().filter(is_wheel).map(|package| package.key.clone()).collect();
-    write_links(session, &with_needs(session, &tops)?, environment)
+    write_links(session, &session.store.with_needs(&tops)?, environment)
 }
 
 fn no_wheel() -> Error {
     Error::usage("there is nothing to link: no package here is built with pip")
         .help("`stack env` and `stack run` hand over other packages")
-}
-
-/// The entries of `tops` and of all that they need at run time.
-fn with_needs(session: &Session, tops: &[Key]) -> Result<Vec<Entry>> {
-    let (mut keys, mut entries) = (tops.to_vec(), Vec::new());
-    while let Some(key) = keys.get(entries.len()) {
-        let entry = session.store.entry(key)?;
-        let new: Vec<Key> = entry.needs.iter().filter(|key| !keys.contains(key)).cloned().collect();
-        keys.extend(new);
-        entries.push(entry);
-    }
-    Ok(entries)
 }
 
 fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Result<()> {
@@ -85,13 +74,14 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
         return Err(no_wheel());
     }
     // All are checked before any is written.
-    let plan = |entry| Link::new(store, entry, &with_needs(session, std::slice::from_ref(&entry.key))?, environment);
+    let plan =
+        |entry| Link::new(store, entry, &session.store.with_needs(std::slice::from_ref(&entry.key))?, environment);
     let links: Vec<Link<'_>> = wheels.into_iter().map(plan).collect::<Result<_>>()?;
     python::check_apart(&links)?;
     let mut shown = Vec::new();
     for link in &links {
         let (key, changed) = (&link.entry.key, link.write(store)?);
-        let (label, place) = (format!("{} /{}", key.label(), &key.hash.as_str()[..8]), environment.prefix.display());
+        let (label, place) = (key.full_label(), environment.prefix.display());
         match changed {
             true => session.progress.status("Linked", format!("{label} into {place}")),
             false => session.progress.status("Found", format!("{label} linked into {place}")),
@@ -131,7 +121,7 @@ pub fn unlink(session: &Session, arguments: &UnlinkArguments) -> Result<()> {
         session.progress.status("Found", format!("no link in {place}"));
     }
     match session.options.json {
-        true => session.ui.print_json(&json!({ "environment": environment.prefix, "removed": removed })),
+        true => session.ui.print_json(&json!({ "environment": environment.prefix, "removed": removed.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>() })),
         false => Ok(()),
     }
 }
@@ -140,10 +130,11 @@ pub fn unlink(session: &Session, arguments: &UnlinkArguments) -> Result<()> {
 fn chosen_environment(session: &Session) -> Result<Python> {
     let name: Name = Python::PACKAGE.parse()?;
     let mut named = session.overrides.prefixes(&session.environ).remove(&name);
-    if let (None, Some(folder)) = (&named, Folder::find(&session.environ.working_dir)) {
-        let manifest = Manifest::load(folder, &session.environ)?;
-        let of_lane = manifest.lane(&project::named_lane(session)?)?.externals.get(&name);
-        named = of_lane.map(|external| external.prefix(manifest.folder.path(), &session.environ)).transpose()?;
+    if named.is_none()
+        && let Some(definition) = project::around(session)?
+    {
+        let of_lane = definition.lane(&project::named_lane(session)?)?.externals.get(&name);
+        named = of_lane.map(|external| external.prefix(definition.folder.path(), &session.environ)).transpose()?;
     }
     let named = named.or_else(|| session.config.externals.get(&name).cloned()).flatten();
     let environment = session.machine.python(named.as_deref())?;

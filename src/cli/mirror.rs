@@ -23,7 +23,7 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
     let (locker, dir) = (project.locker(session), session.environ.absolute(&arguments.dir));
     let mut wanted = Vec::new();
     for name in project.lock.lanes.keys() {
-        let lane = project.manifest.lane(name)?;
+        let lane = project.definition.lane(name)?;
         let graph = locker.graph(name, lane, &project.lock)?;
         for (package, pin) in locker.pins(&graph, lane, &project.lock, &BTreeMap::new())? {
             let node = graph.nodes.iter().find(|node| *node.name() == package);

@@ -1,5 +1,6 @@
 //! The command line. Each command turns its arguments into calls of the stages, and hands the result to `ui`.
 
+mod applicable;
 mod bisect;
 mod blueprint;
 mod cache;
@@ -22,6 +23,7 @@ mod output;
 mod overrides;
 mod preview;
 mod project;
+mod query;
 mod recipe;
 mod remotes;
 mod schema;
@@ -65,13 +67,15 @@ fn start(environ: Environ, ui: &Arc<Ui>) -> Result<()> {
     if let Some(shell) = environ.get(completions::VARIABLE) {
         return completions::complete(shell, &environ, ui);
     }
-    let matches = commands::definition(&environ.program).get_matches();
+    let matches = commands::command_line(&environ.program).get_matches();
     let Arguments { command, options } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    applicable::check(&matches)?;
     interrupt::watch(ui)?;
     match command {
         // These run while a package is made or a shell starts, where there may be no home and no cache.
         Command::Completions(arguments) => completions::script(&arguments, &environ, ui),
         Command::Man(arguments) => man::write(&arguments, &environ, ui),
+        Command::Schema(arguments) => schema::schema(&arguments, ui),
         command => run(command, &Session::new(options, environ, Arc::clone(ui))?),
     }
 }
@@ -93,7 +97,7 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Lock => editing::lock(session),
         Command::Update(arguments) => editing::update(session, &arguments),
         Command::Mirror(arguments) => mirror::mirror(session, &arguments),
-        Command::Schema(arguments) => schema::schema(session, &arguments),
+
         Command::List(specs) => installed::list(session, &specs),
         Command::Info(arguments) => info::info(session, &arguments),
         Command::Log(specs) => installed::log(session, &specs),
@@ -107,6 +111,6 @@ fn run(command: Command, session: &Session) -> Result<()> {
         Command::Export(command) => export::run(session, &command),
         Command::Cache(command) => cache::run(session, &command),
         Command::SlurmJob(specs) => slurm::job(session, &specs),
-        Command::Completions(_) | Command::Man(_) => unreachable!("they need no session"),
+        Command::Completions(_) | Command::Man(_) | Command::Schema(_) => unreachable!("they need no session"),
     }
 }

@@ -14,12 +14,12 @@ pub struct Specs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Options of all commands")]
+#[command(next_help_heading = "Common options")]
 pub struct Options {
     /// The local cache [env: STACK_CACHE_DIR] [default: $XDG_CACHE_HOME/stack]
     #[arg(long, global = true, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
-    /// Recipes that add to or replace the built-in ones; of several, the last wins [env: STACK_RECIPES]
+    /// Recipes that add to or replace the built-in ones; of several, the first wins [env: STACK_RECIPES]
     #[arg(long, global = true, value_name = "DIR")]
     pub recipes: Vec<PathBuf>,
     /// Take package NAME from …/NAME.git [env: STACK_GIT_MIRROR]
@@ -49,6 +49,9 @@ pub struct Options {
     /// Show each package's phases and the critical path, and write a timeline page [default: timings.html in the cache]
     #[arg(long, global = true, value_name = "FILE", require_equals = true)]
     pub timings: Option<Option<PathBuf>>,
+    /// Write what became of each package as JUnit XML
+    #[arg(long, global = true, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// Use no network
     #[arg(long, global = true)]
     pub offline: bool,

@@ -11,8 +11,8 @@ use crate::{
     project::url_or_path,
     recipe::Catalog,
     resolve::Question,
-    source::{Origin, Pin, Reference},
-    spec::{Name, Version},
+    source::{Origin, Pin},
+    spec::{Name, Reference, Version},
 };
 
 pub struct Overrides {

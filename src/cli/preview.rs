@@ -37,7 +37,8 @@ pub fn show(session: &Session, project: &Project) -> Result<()> {
     let moves = moves.iter().zip(logs.iter().map(Option::as_ref));
     if session.options.json {
         let moves: Value = moves.map(|(change, log)| with_log(change, log)).collect();
-        return session.ui.print_json(&json!({ "moves": moves, "packages": explanation::work_json(&work) }));
+        let (lanes, packages) = (project.lanes_json(session)?, explanation::work_json(&work));
+        return session.ui.print_json(&json!({ "moves": moves, "lanes": lanes, "packages": packages }));
     }
     let moves: String = moves.map(|(change, log)| explanation::move_text(change, log)).collect();
     let verdict = if moves.is_empty() { "nothing would move" } else { "stack.lock is as it was" };

@@ -1,6 +1,6 @@
-//! The project that a command works on: its manifest, and the lock that fits it.
+//! The project that a command works on: its stack.toml, and the lock that fits it.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use super::Session;
 use crate::{
@@ -9,21 +9,27 @@ use crate::{
         lock,
     },
     locking::{Leeway, Locker, Move},
-    project::{DEFAULT_LANE, Folder, Lock, Manifest, Mending},
+    project::{DEFAULT_LANE, Definition, Folder, Lockfile, Mending},
     source::Sources,
     spec::Name,
+    ui::packages,
 };
 
 pub struct Project {
-    pub manifest: Manifest,
+    pub definition: Definition,
     pub sources: Arc<Sources>,
-    pub lock: Lock,
+    pub lock: Lockfile,
     /// The lock as it was read, and its text if there was a file.
-    read: (Lock, Option<String>),
+    read: (Lockfile, Option<String>),
 }
 
 pub fn find(session: &Session) -> Result<Folder> {
     Folder::find(&session.environ.working_dir).ok_or_else(|| Folder::missing(&session.environ.working_dir))
+}
+
+/// The stack.toml at or above the working directory, if there is one.
+pub fn around(session: &Session) -> Result<Option<Definition>> {
+    Folder::find(&session.environ.working_dir).map(|folder| Definition::load(folder, &session.environ)).transpose()
 }
 
 pub fn hold(session: &Session, folder: &Folder) -> Result<lock::Lock> {
@@ -41,20 +47,20 @@ pub fn named_lane(session: &Session) -> Result<Name> {
 impl Project {
     /// The nearest project, with its lock as it stands.
     pub fn load(session: &Session) -> Result<Self> {
-        Self::new(session, Manifest::load(find(session)?, &session.environ)?, Mending::None)
+        Self::new(session, Definition::load(find(session)?, &session.environ)?, Mending::None)
     }
 
-    pub fn new(session: &Session, manifest: Manifest, mending: Mending) -> Result<Self> {
-        let text = Lock::text(&manifest.folder.lock())?;
+    pub fn new(session: &Session, definition: Definition, mending: Mending) -> Result<Self> {
+        let text = Lockfile::text(&definition.folder.lock())?;
         let mending = if session.options.locked { Mending::None } else { mending };
-        let lock = text.as_ref().map(|text| Lock::parse(text, mending)).transpose()?.unwrap_or_default();
+        let lock = text.as_ref().map(|text| Lockfile::parse(text, mending)).transpose()?.unwrap_or_default();
         let read = (lock.clone(), text.map(|text| text.content.clone()));
-        Ok(Self { sources: session.sources(manifest.git_mirror.as_deref()), manifest, lock, read })
+        Ok(Self { sources: session.sources(definition.git_mirror.as_deref()), definition, lock, read })
     }
 
     pub fn locker<'a>(&'a self, session: &'a Session) -> Locker<'a> {
         let recipes = [session.named_recipes(), session.config.recipes.clone()];
-        Locker { manifest: &self.manifest, environ: &session.environ, sources: &self.sources, recipes }
+        Locker { definition: &self.definition, environ: &session.environ, sources: &self.sources, recipes }
     }
 
     /// The lanes that the command is about.
@@ -65,14 +71,14 @@ impl Project {
 
     /// The `named` lanes, each of which must name a package; or with none, all that do.
     pub fn lanes_among(&self, named: &[Name]) -> Result<Vec<Name>> {
-        let filled = self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
+        let filled = self.definition.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
         let filled: Vec<Name> = filled.map(|(name, _)| name.clone()).collect();
-        let file = self.manifest.folder.manifest();
+        let file = self.definition.folder.definition();
         if filled.is_empty() {
             return Err(Error::usage(format!("{} names no package", file.display())).help("`stack add SPEC` adds one"));
         }
         for lane in named {
-            if self.manifest.lane(lane)?.request.roots.is_empty() {
+            if self.definition.lane(lane)?.request.roots.is_empty() {
                 let names = filled.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
                 return Err(Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
                     .help(format!("choose one with `--lane NAME`: {names}")));
@@ -81,7 +87,7 @@ impl Project {
         Ok(if named.is_empty() { filled } else { named.to_vec() })
     }
 
-    /// Makes the lock fit the manifest, in memory. If `needed` names lanes, a fault in another that is locked is a warning.
+    /// Makes the lock fit stack.toml, in memory. If `needed` names lanes, a fault in another that is locked is a warning.
     pub fn relock(&mut self, session: &Session, leeway: Leeway, needed: Option<&[Name]>) -> Result<()> {
         if session.options.locked && self.read.1.is_none() {
             return Err(Error::new(
@@ -108,6 +114,14 @@ impl Project {
         relocks.then(|| self.relock(session, Leeway::Needed, Some(lanes))).transpose().map(|_| relocks)
     }
 
+    /// The graph of each locked lane.
+    pub fn lanes_json(&self, session: &Session) -> Result<BTreeMap<&Name, serde_json::Value>> {
+        let locker = self.locker(session);
+        let graph =
+            |name| Ok((name, packages::graph_json(&locker.graph(name, self.definition.lane(name)?, &self.lock)?)));
+        self.lock.lanes.keys().map(graph).collect()
+    }
+
     pub fn moves(&self) -> Vec<Move> {
         Move::between(&self.read.0, &self.lock)
     }
@@ -116,8 +130,8 @@ impl Project {
     pub fn lock_change(&self) -> Option<(PathBuf, String)> {
         let written = self.read.1.as_ref().map(|text| crate::base::text::Text::typed(text.as_str()));
         let is_current =
-            written.is_some_and(|text| Lock::parse(&text, Mending::None).is_ok_and(|lock| lock == self.lock));
-        (!is_current).then(|| (self.manifest.folder.lock(), self.lock.to_string()))
+            written.is_some_and(|text| Lockfile::parse(&text, Mending::None).is_ok_and(|lock| lock == self.lock));
+        (!is_current).then(|| (self.definition.folder.lock(), self.lock.to_string()))
     }
 
     /// For a command that has not held the project. What another has written meanwhile is newer, and stays.
@@ -125,8 +139,8 @@ impl Project {
         if self.lock == self.read.0 {
             return Ok(());
         }
-        let _held = hold(session, &self.manifest.folder)?;
-        if Lock::text(&self.manifest.folder.lock())?.map(|text| text.content.clone()) == self.read.1 {
+        let _held = hold(session, &self.definition.folder)?;
+        if Lockfile::text(&self.definition.folder.lock())?.map(|text| text.content.clone()) == self.read.1 {
             Folder::replace(self.lock_change().as_slice())?;
             self.moves().iter().for_each(|change| session.progress.status("Locked", change.to_string()));
         }

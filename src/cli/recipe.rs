@@ -10,14 +10,16 @@ use serde_json::{Value, json};
 
 use super::{Session, project, selection};
 use crate::{
-    authoring::{self, Checker},
+    authoring::{
+        Checker, {self},
+    },
     base::{
         error::{Error, Result},
         files, pattern,
+        url::{redact, repository_name},
     },
-    project::{Folder, Manifest, url_or_path},
+    project::url_or_path,
     recipe::Catalog,
-    source::{redact, repository_name},
     spec::Name,
     ui::counted,
 };
@@ -65,8 +67,8 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         Some(name) => name.clone(),
         None => repository_name(&redact(&url)).parse().map_err(|error: Error| error.help("give one with `--name`"))?,
     };
-    let project = Folder::find(&environ.working_dir).map(|folder| Manifest::load(folder, environ)).transpose()?;
-    let lane = project.as_ref().map(|manifest| manifest.lane(&project::named_lane(session)?)).transpose()?;
+    let project = project::around(session)?;
+    let lane = project.as_ref().map(|definition| definition.lane(&project::named_lane(session)?)).transpose()?;
     let of_project = lane.into_iter().flat_map(|lane| lane.recipes.clone());
     let in_reach = session.named_recipes().into_iter().chain(of_project).chain(session.config.recipes.clone()).next();
     let folder = in_reach.clone().unwrap_or_else(|| environ.absolute("recipes"));
@@ -79,7 +81,7 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         return Err(taken(other));
     }
 
-    let sources = session.sources(project.as_ref().and_then(|manifest| manifest.git_mirror.as_deref()));
+    let sources = session.sources(project.as_ref().and_then(|definition| definition.git_mirror.as_deref()));
     let text = authoring::draft(&sources, &name, &url)?;
     let mut draft = files::draft_in(&folder).map_err(files::failed("write", &file))?;
     draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
@@ -121,7 +123,7 @@ fn check(session: &Session, arguments: &CheckArguments) -> Result<()> {
     if session.options.json {
         let names: Vec<_> = checked.iter().map(|(name, _)| name).collect();
         let findings: Vec<_> = findings.iter().map(|(name, error)| finding_as_json(name, error)).collect();
-        session.ui.print_json(&json!({ "recipes": names, "findings": findings }))?;
+        session.ui.print_json(&json!({ "checked": names, "findings": findings }))?;
     } else {
         findings.iter().for_each(|(_, error)| session.ui.error(error));
     }

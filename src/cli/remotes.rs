@@ -7,7 +7,7 @@ use clap::Args;
 use super::Session;
 use crate::{
     base::{environ::Environ, error::Result, event::Report},
-    project::{Config, Folder, Manifest},
+    project::{Config, Definition, Folder},
     remote::{Accepted, Address, Options, PublicKey, Remotes, SigningKey, Trust},
     store::Store,
     ui::Ui,
@@ -27,9 +27,6 @@ pub struct RemoteFlags {
     /// Restore, and never build
     #[arg(long, global = true)]
     pub cache_only: bool,
-    /// Write what became of each package as JUnit XML
-    #[arg(long, global = true, value_name = "FILE")]
-    pub junit: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +61,7 @@ impl Opener {
 
     pub fn open(&self, purpose: Purpose) -> Result<Remotes> {
         let Self { flags, environ, .. } = self;
-        let project = Folder::find(&environ.working_dir).map(|folder| Manifest::load(folder, environ)).transpose()?;
+        let project = Folder::find(&environ.working_dir).map(|folder| Definition::load(folder, environ)).transpose()?;
         let of_environment = environ.get("STACK_REMOTE").unwrap_or_default().split([',', '\n']);
         let of_environment = of_environment.filter(|name| !name.trim().is_empty()).map(str::to_owned).collect();
         let of_project = project.as_ref().map(|project| project.remotes.clone()).unwrap_or_default();
@@ -89,7 +86,7 @@ impl Opener {
         Ok(remotes)
     }
 
-    fn trust(&self, project: Option<&Manifest>, purpose: Purpose) -> Result<Trust> {
+    fn trust(&self, project: Option<&Definition>, purpose: Purpose) -> Result<Trust> {
         let keys = PublicKey::from_variable(&self.environ, "STACK_TRUSTED_KEYS")?;
         let mut trust = Trust { keys, allow_unsigned: self.flags.allow_unsigned, ..Trust::default() };
         if !trust.keys.is_empty() {
@@ -97,7 +94,7 @@ impl Opener {
         }
         trust.keys = parse_keys(&self.config.trusted_keys, "config.toml")?;
         let Some(project) = project else { return Ok(trust) };
-        let file = project.folder.manifest();
+        let file = project.folder.definition();
         let accepted = Accepted::of(project.folder.path(), &self.environ)?;
         let (known, new): (Vec<_>, Vec<_>) = parse_keys(&project.trusted_keys, file.display())?
             .into_iter()

@@ -3,11 +3,11 @@
 use clap::{Args, ValueEnum};
 use schemars::generate::SchemaSettings;
 
-use super::Session;
 use crate::{
     base::error::Result,
-    project::{ConfigFile, ManifestFile},
+    project::{ConfigFile, DefinitionFile},
     recipe::RecipeFile,
+    ui::Ui,
 };
 
 #[derive(Args)]
@@ -19,16 +19,19 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum File {
-    Manifest,
+    /// stack.toml
+    Project,
+    /// A recipe
     Recipe,
+    /// config.toml
     Config,
 }
 
-pub fn schema(session: &Session, arguments: &Arguments) -> Result<()> {
+pub fn schema(arguments: &Arguments, ui: &Ui) -> Result<()> {
     // TOML editors know this draft best.
     let generator = SchemaSettings::draft07().into_generator();
-    session.ui.print_json(&match arguments.file {
-        File::Manifest => generator.into_root_schema_for::<ManifestFile>(),
+    ui.print_json(&match arguments.file {
+        File::Project => generator.into_root_schema_for::<DefinitionFile>(),
         File::Recipe => generator.into_root_schema_for::<RecipeFile>(),
         File::Config => generator.into_root_schema_for::<ConfigFile>(),
     })

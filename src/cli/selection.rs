@@ -6,18 +6,27 @@ use super::{
     Session,
     blueprint::Blueprint,
     overrides::as_planned,
-    project::{self, Project},
+    project::{
+        Project, {self},
+    },
 };
 use crate::{
     base::error::{Error, Result},
-    handoff::{self, Handoff},
+    handoff::{
+        Handoff, {self},
+    },
+    install::Outcome,
     locking,
-    plan::{self, Package, Plan, Survey},
-    project::{Folder, Manifest},
+    plan::{Package, Plan, Survey},
+    project::{Definition, Folder},
     recipe::Catalog,
     resolve::{Question, resolve},
-    source::{Freshness, Sources},
+    source::{
+        Freshness, Sources, {self},
+    },
     spec::{Name, Request},
+    toolchain::Python,
+    ui::packages,
 };
 
 pub struct Selection {
@@ -36,9 +45,30 @@ impl Selection {
         self.plans.iter().collect()
     }
 
+    pub fn json(&self, outcomes: &[Outcome]) -> serde_json::Value {
+        packages::json(outcomes, &self.lanes.iter().zip(&self.plans).collect::<Vec<_>>())
+    }
+
+    /// Warns of each flag whose package is in no plan.
+    fn noting_idle_flags(self, session: &Session) -> Self {
+        let is_planned =
+            |name: &Name| self.plans.iter().flat_map(|plan| &plan.packages).any(|package| package.key.name == *name);
+        let sources = session.overrides.sources.keys().map(|name| ("source", name));
+        // The Python environment is also that of its modules.
+        let externals = session.overrides.externals.keys().filter(|name| name.as_str() != Python::PACKAGE);
+        for (flag, name) in
+            sources.chain(externals.map(|name| ("external", name))).filter(|(_, name)| !is_planned(name))
+        {
+            session
+                .progress
+                .warn(Error::usage(format!("the graph has no `{name}`, so `--{flag} {name}` has no effect")));
+        }
+        self
+    }
+
     /// What a document about it is called: the project's folder, or the packages that were asked for.
     pub fn title(&self) -> String {
-        match self.project.as_ref().and_then(|project| project.manifest.folder.path().file_name()) {
+        match self.project.as_ref().and_then(|project| project.definition.folder.path().file_name()) {
             Some(name) => name.to_string_lossy().into_owned(),
             None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
         }
@@ -55,10 +85,10 @@ impl Selection {
     }
 
     fn with_lane(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
-        let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
+        let Some(Project { definition, .. }) = &self.project else { return Ok(handoff) };
         let lane = &self.lanes[index];
-        let context = plan.context().with("lane", lane).with("project", manifest.folder.path().to_string_lossy());
-        handoff.with_lane(manifest.lane(lane)?, &context, &session.environ)
+        let context = plan.context().with("lane", lane).with("project", definition.folder.path().to_string_lossy());
+        handoff.with_lane(definition.lane(lane)?, &context, &session.environ)
     }
 
     /// Finds a slip in `[cmake]` or `[env]` before the builds, and not after them.
@@ -76,17 +106,17 @@ impl Selection {
 
     /// After an install that worked: writes the project's files for CMake, tells the cache what it uses, and saves the lock.
     pub fn record(&self, session: &Session) -> Result<()> {
-        let Some(Project { manifest, .. }) = &self.project else { return Ok(()) };
-        manifest.folder.generated()?;
+        let Some(Project { definition, .. }) = &self.project else { return Ok(()) };
+        definition.folder.generated()?;
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             handoff::write_if_changed(
-                &manifest.folder.toolchain_file(lane),
+                &definition.folder.toolchain_file(lane),
                 &self.handoff(session, index)?.toolchain_file(),
             )?;
             let keys = plan.packages.iter().map(|package| &package.key);
-            session.store.note_project(&manifest.folder.manifest(), lane.as_str(), keys);
+            session.store.note_project(&definition.folder.definition(), lane.as_str(), keys);
         }
-        handoff::write_presets(manifest, &*session.progress)?;
+        handoff::write_presets(definition, &*session.progress)?;
         self.save_lock(session)
     }
 }
@@ -97,13 +127,17 @@ pub fn select(session: &Session, specs: &[String]) -> Result<Selection> {
         let mut project = Project::load(session)?;
         let lanes = project.lanes(session)?;
         project.relock_for_use(session, &lanes)?;
-        return of_project(session, project, lanes);
+        return Ok(of_project(session, project, lanes)?.noting_idle_flags(session));
     }
     if session.options.lane.is_some() || session.options.all_lanes {
         return Err(Error::usage("a lane belongs to a project, and specs on the command line stand in place of one")
             .help("leave out the specs, or the lane"));
     }
-    of_request(session, Request::from_arguments(specs)?, Freshness::Usual)
+    if session.options.locked {
+        return Err(Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
+            .help("leave out the specs, or the flag"));
+    }
+    Ok(of_request(session, Request::from_arguments(specs)?, Freshness::Usual)?.noting_idle_flags(session))
 }
 
 /// These lanes of the project, whichever the flags name. The lock is brought up to date in memory.
@@ -123,7 +157,7 @@ pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Resu
 
 pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, Blueprint)> {
     let (overrides, locker) = (&session.overrides, project.locker(session));
-    let lane = project.manifest.lane(name)?;
+    let lane = project.definition.lane(name)?;
     let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
     overrides.apply(session, &mut question, &catalog)?;
     let graph = resolve(&question, &catalog, &*project.sources)?;
@@ -133,7 +167,7 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
             && !overrides.externals.contains_key(name)
             && question.externals.contains(name)
         {
-            externals.insert(name.clone(), external.prefix(project.manifest.folder.path(), &session.environ)?);
+            externals.insert(name.clone(), external.prefix(project.definition.folder.path(), &session.environ)?);
         }
     }
     externals.extend(overrides.prefixes(&session.environ));
@@ -147,14 +181,16 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     if request.roots.is_empty() {
         return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
     }
-    let (catalog, sources, overrides) = (session.catalog(&[])?, session.sources(None), &session.overrides);
+    let (around, overrides) = (project::around(session)?, &session.overrides);
+    let catalog = catalog_in(session, around.as_ref())?;
+    let sources = session.sources(around.as_ref().and_then(|definition| definition.git_mirror.as_deref()));
     let mut question = Question { request, ..Question::default() };
     overrides.apply(session, &mut question, &catalog)?;
     let graph = resolve(&question, &catalog, &*sources)?;
     let mut externals = session.config.externals.clone();
     externals.extend(overrides.prefixes(&session.environ));
     let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
-    let origins = plan::origins(&graph, &overrides.origins())?;
+    let origins = source::origins(&graph, &overrides.origins())?;
     let pins = sources.pin_all(origins, freshness)?;
     let (pins, additions) = (as_planned(session, pins.into_iter().collect())?, BTreeMap::new());
     let plan = Plan::new(&graph, survey, &pins, &additions, &session.store)?;
@@ -180,7 +216,7 @@ fn of_project_named(session: &Session, name: &Name) -> Result<Option<Arc<Package
         return Ok(None);
     }
     let (project, lane) = (Project::load(session)?, project::named_lane(session)?);
-    project.manifest.lane(&lane)?;
+    project.definition.lane(&lane)?;
     let Some(locked) = project.lock.lanes.get(&lane) else { return Ok(None) };
     let name = locked.providers.get(name).unwrap_or(name).clone();
     if !locked.packages.contains_key(&name) {
@@ -195,6 +231,10 @@ fn of_project_named(session: &Session, name: &Name) -> Result<Option<Arc<Package
 
 /// The recipes in reach, with those of the project's lane.
 pub fn catalog(session: &Session) -> Result<Catalog> {
-    let Some(folder) = Folder::find(&session.environ.working_dir) else { return session.catalog(&[]) };
-    session.catalog(&Manifest::load(folder, &session.environ)?.lane(&project::named_lane(session)?)?.recipes)
+    catalog_in(session, project::around(session)?.as_ref())
+}
+
+fn catalog_in(session: &Session, definition: Option<&Definition>) -> Result<Catalog> {
+    let lane = definition.map(|definition| definition.lane(&project::named_lane(session)?)).transpose()?;
+    session.catalog(lane.map_or(&[], |lane| &lane.recipes))
 }

@@ -19,7 +19,9 @@ use crate::{
     install::Installer,
     project::{Config, url_or_path},
     recipe::Catalog,
-    source::{self, Sources},
+    source::{
+        Sources, {self},
+    },
     store::Store,
     toolchain::Machine,
     ui::Ui,
@@ -66,12 +68,14 @@ impl Session {
     pub fn named_recipes(&self) -> Vec<PathBuf> {
         let of_environment =
             self.environ.get("STACK_RECIPES").unwrap_or_default().split(':').filter(|path| !path.is_empty());
-        let named = self.options.recipes.iter().rev().cloned().chain(of_environment.map(PathBuf::from));
+        let named = self.options.recipes.iter().cloned().chain(of_environment.map(PathBuf::from));
         named.map(|path| self.environ.absolute(path)).collect()
     }
 
     /// `of_project` is the git mirror that `stack.toml` names.
     pub fn sources(&self, of_project: Option<&str>) -> Arc<Sources> {
+        // A cache that cannot be written can still be read, and a command that must write meets the cause itself.
+        let _ = self.store.claim();
         let named = self.options.git_mirror.as_deref().or_else(|| self.environ.get("STACK_GIT_MIRROR"));
         let named = named.map(|mirror| url_or_path(mirror, &self.environ.working_dir, &self.environ));
         let mirror = named.or_else(|| of_project.map(str::to_owned)).or_else(|| self.config.git_mirror.clone());

@@ -6,17 +6,19 @@ use clap::Args;
 
 use super::{
     Session, Specs,
-    selection::{self, Selection},
+    selection::{
+        Selection, {self},
+    },
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
         event::{Event, Report},
+        url::redact,
     },
     install::{Cluster, Installer, Message, Order, Placement},
     plan::Plan,
     project::DEFAULT_LANE,
-    source::redact,
     spec::Name,
     ui::Ui,
 };
@@ -41,7 +43,7 @@ impl Flag {
         for (index, lane) in order {
             let (plan, mut settings) = (&selection.plans[index], session.config.slurm.clone());
             if let Some((project, lane)) = selection.project.as_ref().zip(lane) {
-                settings.overlay(project.manifest.lane(lane)?.slurm.clone());
+                settings.overlay(project.definition.lane(lane)?.slurm.clone());
             }
             let placement = Arc::new(Placement { settings, command: command(session, plan, lane, specs)? });
             for package in &plan.packages {

@@ -4,15 +4,13 @@ use std::{io::Write, time::Instant};
 
 use super::Session;
 use crate::{
-    base::{
-        error::{Error, Result},
-        files,
-    },
+    base::{error::Error, files},
     install::{Outcome, Status},
     ui::{ci, timings::Timings},
 };
 
-pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) -> Result<()> {
+/// A report that cannot be written is a warning, so that it hides neither the result nor the exit code.
+pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) {
     let took = started.elapsed();
     if let Some(named) = &session.options.timings {
         let timings = Timings::new(outcomes, started);
@@ -34,6 +32,9 @@ pub fn write(session: &Session, outcomes: &[Outcome], started: Instant) -> Resul
             session.progress.warn(Error::other(format!("GITHUB_STEP_SUMMARY cannot be written: {cause}")));
         }
     }
-    let Some(path) = &session.options.remotes.junit else { return Ok(()) };
-    files::write_named(&session.environ.absolute(path), ci::junit(outcomes, took))
+    if let Some(path) = &session.options.junit
+        && let Err(error) = files::write_named(&session.environ.absolute(path), ci::junit(outcomes, took))
+    {
+        session.progress.warn(error.help("name another place with `--junit FILE`"));
+    }
 }

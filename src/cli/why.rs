@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::{
     Session,
+    query::has_hash,
     remotes::{Opener, Purpose},
     selection,
 };
@@ -15,7 +16,9 @@ use crate::{
         error::{Error, Result},
     },
     explain::{Explainer, Explanation, Side},
-    install::{self, Action},
+    install::{
+        Action, {self},
+    },
     plan::{Package, nearest},
     remote::Remotes,
     spec::{Name, NamedHash, Request},
@@ -70,9 +73,8 @@ fn rebuilds(session: &Session, records: &Records, arguments: &Arguments) -> Resu
     let found = Explainer::new(&|hash| records.side(&planned, hash), arguments.all).rebuilds(&forecast);
     if found.is_empty() {
         let example = planned.iter().rfind(|package| session.store.has(&package.key));
-        let past = example.map(|package| {
-            format!("; `stack why /{}` says why {} was", &package.key.hash.as_str()[..8], package.key.label())
-        });
+        let past = example
+            .map(|package| format!("; `stack why {}` says why {} was", package.key.hash.handle(), package.key.label()));
         session.progress.status("Found", format!("that nothing would be built{}", past.unwrap_or_default()));
     }
     Ok(found)
@@ -115,11 +117,9 @@ impl Records {
     }
 
     /// A remote has no list to search, so it is asked only for a whole hash.
-    fn named(&self, (name, start): &NamedHash) -> Result<Entry> {
-        let fits = |entry: &&Entry| {
-            entry.key.hash.as_str().starts_with(start) && name.as_ref().is_none_or(|name| *name == entry.key.name)
-        };
-        match self.entries.iter().filter(fits).collect::<Vec<_>>().as_slice() {
+    fn named(&self, named: &NamedHash) -> Result<Entry> {
+        let start = &named.1;
+        match self.entries.iter().filter(|entry| has_hash(entry, named)).collect::<Vec<_>>().as_slice() {
             [only] => Ok((*only).clone()),
             [] => Digest::try_from(start.clone()).ok().and_then(|hash| self.remotes.entry(&hash)).ok_or_else(|| {
                 Error::other(format!("no build has the hash `/{start}`"))

@@ -84,7 +84,13 @@ impl Handoff {
             if variables::extends(template.as_str(), name) {
                 variables.insert(name, variables::OLD_VALUE);
             }
-            self.set_variable(name.clone(), &template.render(&context.clone().with("environ", variables))?);
+            let value = template.render(&context.clone().with("environ", variables))?;
+            if variables::appends(name, &value) {
+                return Err(Error::usage(format!("folders can go only in front of what {name} has"))
+                    .at(&template.place)
+                    .help(format!("write them before `{{{{ environ.{name} }}}}`")));
+            }
+            self.set_variable(name.clone(), &value);
         }
         Ok(self)
     }

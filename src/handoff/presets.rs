@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::write_if_changed;
 use crate::{
     base::{error::Result, event::Report},
-    project::Manifest,
+    project::Definition,
 };
 
 const INCLUDED: &str = ".stack/presets.json";
@@ -13,9 +13,9 @@ const INCLUDED: &str = ".stack/presets.json";
 const VERSION: u32 = 4;
 
 /// Gives each lane that is installed a preset named `stack-LANE`.
-pub fn write_presets(manifest: &Manifest, report: &dyn Report) -> Result<()> {
-    let folder = manifest.folder.path();
-    let lanes = || manifest.lanes.keys().filter(|lane| manifest.folder.toolchain_file(lane).exists());
+pub fn write_presets(definition: &Definition, report: &dyn Report) -> Result<()> {
+    let folder = definition.folder.path();
+    let lanes = || definition.lanes.keys().filter(|lane| definition.folder.toolchain_file(lane).exists());
     let configure = lanes().map(|lane| {
         json!({
             "name": format!("stack-{lane}"),

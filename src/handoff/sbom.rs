@@ -6,9 +6,9 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use crate::{
-    base::digest::Digest,
+    base::{digest::Digest, url::redact},
     plan::{Form, Package, Plan},
-    source::{Pin, redact},
+    source::Pin,
 };
 
 const SPEC_VERSION: &str = "1.6";

@@ -3,7 +3,7 @@
 /// Stands for a variable's value from before, while a template that extends it is rendered.
 pub const OLD_VALUE: &str = "\0";
 /// The graph's own folders are in these, so a value is added to them and never replaces them.
-const SEARCH_PATHS: [&str; 3] = ["PATH", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH"];
+const SEARCH_PATHS: [&str; 4] = ["PATH", "PKG_CONFIG_PATH", "PYTHONPATH", "CMAKE_PREFIX_PATH"];
 
 pub enum Change {
     Set(String),
@@ -17,6 +17,12 @@ pub enum Change {
 pub fn extends(template: &str, name: &str) -> bool {
     let packed: String = template.split_whitespace().collect();
     packed.matches(&format!("{{{{environ.{name}}}}}")).count() == 1
+}
+
+/// Whether a value puts folders behind those that a search path had. They can only go in front.
+pub fn appends(name: &str, value: &str) -> bool {
+    SEARCH_PATHS.contains(&name)
+        && value.split_once(OLD_VALUE).is_some_and(|(_, after)| !after.trim_matches(':').is_empty())
 }
 
 impl Change {

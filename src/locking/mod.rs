@@ -19,9 +19,11 @@ use crate::{
         error::{Error, Kind, Result},
         parallel,
     },
-    project::{DEFAULT_LANE, Lane, Location, Lock, Locked, LockedLane, LockedSource, Manifest},
+    project::{DEFAULT_LANE, Definition, Lane, Location, Locked, LockedLane, LockedSource, Lockfile},
     recipe::{Catalog, Recipe},
-    resolve::{self, Choice, Graph, Question, Tags},
+    resolve::{
+        Choice, Graph, Question, Tags, {self},
+    },
     source::{Freshness, Origin, Pin, Sources},
     spec::{Name, Version},
 };
@@ -30,14 +32,14 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Leeway {
     None,
-    /// Only where it no longer fits the manifest.
+    /// Only where it no longer fits stack.toml.
     Needed,
     /// Also for these packages, or for all if none is named.
     Update(BTreeSet<Name>),
 }
 
 pub struct Locker<'a> {
-    pub manifest: &'a Manifest,
+    pub definition: &'a Definition,
     pub environ: &'a Environ,
     pub sources: &'a Sources,
     /// The recipe folders that beat a lane's own, and those that do not.
@@ -61,8 +63,8 @@ impl Locker<'_> {
         Ok(catalog)
     }
 
-    /// The lock that fits the manifest. `excused` may let a lane that cannot be resolved keep what `old` holds for it.
-    pub fn lock(&self, old: &Lock, leeway: &Leeway, excused: impl Fn(&Name, &Error) -> bool) -> Result<Lock> {
+    /// The lock that fits stack.toml. `excused` may let a lane that cannot be resolved keep what `old` holds for it.
+    pub fn lock(&self, old: &Lockfile, leeway: &Leeway, excused: impl Fn(&Name, &Error) -> bool) -> Result<Lockfile> {
         let mut kept = old.clone();
         if let Leeway::Update(names) = leeway {
             for lane in kept.lanes.values_mut() {
@@ -70,12 +72,12 @@ impl Locker<'_> {
                 lane.providers.retain(|name, _| !names.is_empty() && !names.contains(name));
             }
         }
-        let mut new = Lock::default();
-        for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
+        let mut new = Lockfile::default();
+        for (name, lane) in self.definition.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
             let locked = match (self.lock_lane(name, lane, &kept, &new, leeway), old.lanes.get(name)) {
                 (Ok(locked), _) => locked,
                 (Err(error), Some(locked)) if error.kind != Kind::Refused && excused(name, &error) => locked.clone(),
-                (Err(error), _) if self.manifest.lanes.len() > 1 => {
+                (Err(error), _) if self.definition.lanes.len() > 1 => {
                     return Err(error.context(format_args!("lane `{name}`")));
                 }
                 (Err(error), _) => return Err(error),
@@ -89,7 +91,14 @@ impl Locker<'_> {
         Ok(new)
     }
 
-    fn lock_lane(&self, name: &Name, lane: &Lane, kept: &Lock, new: &Lock, leeway: &Leeway) -> Result<LockedLane> {
+    fn lock_lane(
+        &self,
+        name: &Name,
+        lane: &Lane,
+        kept: &Lockfile,
+        new: &Lockfile,
+        leeway: &Leeway,
+    ) -> Result<LockedLane> {
         let tags: &dyn Tags = match leeway {
             Leeway::None => &NoTags,
             Leeway::Needed => self.sources,
@@ -133,7 +142,7 @@ impl Locker<'_> {
 
     /// Where an origin that is as written lies on this machine.
     fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
-        let folder = self.manifest.folder.path();
+        let folder = self.definition.folder.path();
         Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
             (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => {
                 Origin::Git { url: Location::url(url, folder, self.environ)?, reference }
@@ -148,7 +157,7 @@ impl Locker<'_> {
         &self,
         graph: &Graph,
         lane: &Lane,
-        lock: &Lock,
+        lock: &Lockfile,
         replaced: &BTreeMap<Name, Origin>,
     ) -> Result<BTreeMap<Name, Pin>> {
         let (mut pins, mut open) = (BTreeMap::new(), Vec::new());
@@ -174,13 +183,13 @@ impl Locker<'_> {
     }
 
     /// A lane's graph as it is locked.
-    pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lock) -> Result<Graph> {
+    pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lockfile) -> Result<Graph> {
         resolve::resolve(&question(name, lane, lock), &self.catalog(lane)?, self.sources)
     }
 }
 
 /// What a lane asks of the resolver, with the lock as its preference.
-pub fn question(name: &Name, lane: &Lane, lock: &Lock) -> Question {
+pub fn question(name: &Name, lane: &Lane, lock: &Lockfile) -> Question {
     let mut question = Question {
         request: lane.request.clone(),
         externals: lane.externals.keys().cloned().collect(),

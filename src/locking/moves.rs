@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fmt};
 use super::Locker;
 use crate::{
     base::error::Result,
-    project::{Location, Lock, Locked, LockedSource},
-    source::{CommitId, Log},
-    spec::Name,
+    project::{Location, Locked, LockedSource, Lockfile},
+    source::Log,
+    spec::{CommitId, Name},
 };
 
 const SHOWN_DIGITS: usize = 10;
@@ -24,7 +24,7 @@ pub struct Move {
 }
 
 impl Move {
-    pub fn between(old: &Lock, new: &Lock) -> Vec<Self> {
+    pub fn between(old: &Lockfile, new: &Lockfile) -> Vec<Self> {
         let lanes: BTreeSet<&Name> = old.lanes.keys().chain(new.lanes.keys()).collect();
         let mut moves: Vec<Self> = Vec::new();
         for &lane in &lanes {
@@ -85,14 +85,14 @@ impl Locker<'_> {
         let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
         // The lock's URL is as it is written, and has no credentials.
         let forks =
-            self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
-                Location::Git { url: Some(fork), .. } if crate::source::redact(fork.as_str().trim()) == url => {
+            self.definition.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
+                Location::Git { url: Some(fork), .. } if crate::base::url::redact(fork.as_str().trim()) == url => {
                     Some(fork)
                 }
                 _ => None,
             });
         let fork =
-            forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.folder.path(), self.environ).ok());
+            forks.into_iter().find_map(|fork| Location::url(fork, self.definition.folder.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
         (old != new).then(|| (fork.unwrap_or_else(|| url.to_owned()), old, new))
     }

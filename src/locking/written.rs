@@ -1,14 +1,18 @@
-//! Sources as the manifest and the recipes write them, which is the same on every machine.
+//! Sources as stack.toml and the recipes write them, which is the same on every machine.
 
 use std::collections::BTreeMap;
 
 use crate::{
-    base::error::{Error, Result},
-    plan,
-    project::{GitRef, Lane, Location},
+    base::{
+        error::{Error, Result},
+        url::redact,
+    },
+    project::{Lane, Location},
     resolve::Graph,
-    source::{Origin, Reference, redact},
-    spec::Name,
+    source::{
+        Origin, {self},
+    },
+    spec::{Name, Reference},
 };
 
 /// The origin of each package that is built, with templates and relative paths left as they are.
@@ -26,12 +30,12 @@ pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
                         .at(&source.place)
                         .help("add `git = \"URL\"`")
                 })?;
-                Origin::Git { url: url.to_owned(), reference: reference.into() }
+                Origin::Git { url: url.to_owned(), reference: reference.clone() }
             }
         };
         replaced.insert(name.clone(), origin);
     }
-    plan::origins(graph, &replaced)
+    source::origins(graph, &replaced)
 }
 
 /// The URL and the ref under which the lock holds a commit.
@@ -42,16 +46,4 @@ pub fn key(url: &str, reference: &Reference) -> (String, String) {
         other => other.to_string(),
     };
     (redact(url), reference)
-}
-
-impl From<&GitRef> for Reference {
-    fn from(reference: &GitRef) -> Self {
-        match reference.clone() {
-            GitRef::Branch(branch) => Self::Branch(branch),
-            GitRef::Tag(tag) => Self::Tag(tag),
-            GitRef::Commit(commit) => Self::Commit(commit),
-            GitRef::Pull(number) => Self::Pull(number),
-            GitRef::Head => Self::Head,
-        }
-    }
 }

@@ -91,6 +91,8 @@ impl Change {
         } else if label.contains(" compiler ") {
             let is_a_file = |other: &Self| other.label.contains(" compiler ") && !other.label.ends_with("macros");
             changed("compiler") || (label.ends_with("macros") && changes.iter().any(is_a_file))
+        } else if let Some(flags) = label.strip_suffix("flags files") {
+            changes.iter().any(|other| other.label == format!("{flags}flags"))
         } else {
             label == "native CPU" && self.comes_or_goes()
         }

@@ -2,7 +2,7 @@
 //!
 //! A missing input serves a wrong binary; a needless one only costs a rebuild. `docs/hash.md` has the table.
 
-use super::{Build, Dependency, Exports, Survey};
+use super::{Build, Dependency, Exports, Survey, native};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -156,18 +156,19 @@ pub(super) fn of_build(
         list.add_list(format!("{language} compiler flags"), &compiler.invocation.flags);
         compiler.parts.iter().for_each(|(part, value)| list.add(format!("{language} compiler {part}"), value));
     }
-    flags.iter().for_each(|(name, value)| list.add(*name, value));
+    for (name, value) in flags {
+        list.add(*name, value);
+        if let Some(compiler) = compilers.first() {
+            list.add_list(format!("{name} files"), &survey.machine.files_in_flags(compiler, value)?);
+        }
+    }
     list.add("build_type", build_type);
     cxxstd.iter().for_each(|standard| list.add("cxxstd", standard));
     list.add("target", format!("{} {target_flags}", survey.target.name).trim());
-    if list.0.iter().any(|input| asks_for_this_cpu(&input.value)) {
+    if native::is_asked_for(name, &list.0)? {
         list.add("native CPU", host_cpu()?);
     }
     list.add("OS release", &survey.system.release);
     list.add("libc", &survey.system.libc);
     Ok(list.0)
-}
-
-fn asks_for_this_cpu(text: &str) -> bool {
-    ["-march=native", "-mcpu=native", "-mtune=native", "-xHost", "-xhost"].iter().any(|flag| text.contains(flag))
 }

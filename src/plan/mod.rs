@@ -2,8 +2,9 @@
 
 mod difference;
 mod inputs;
+mod native;
 mod package;
-mod pins;
+
 mod placeholder;
 mod rules;
 mod search;
@@ -18,7 +19,6 @@ use std::{
 
 pub use difference::{Change, causes, change_in_brief, changes, nearest};
 pub use package::{Build, Dependency, Exports, Form, Package, Proof, awaited, closure};
-pub use pins::origins;
 pub use placeholder::Places;
 pub use rules::{Applied, applications, fits, possible_submodules};
 pub use search::SearchPaths;

@@ -8,7 +8,9 @@ mod supervisor;
 
 use std::{
     collections::BTreeMap,
-    io::{self, IoSlice, Read, Write},
+    io::{
+        IoSlice, Read, Write, {self},
+    },
     mem::MaybeUninit,
     net::Shutdown,
     os::{
@@ -21,8 +23,10 @@ use std::{
     time::Duration,
 };
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
+};
 pub use sandbox::is_available as sandbox_is_available;
 use serde::{Deserialize, Serialize};
 pub use supervisor::supervise;

@@ -1,7 +1,9 @@
 //! The supervisor's side: run one job, and leave no process of it behind.
 
 use std::{
-    io::{self, BufRead, BufReader, IoSliceMut},
+    io::{
+        BufRead, BufReader, IoSliceMut, {self},
+    },
     mem::MaybeUninit,
     os::{
         fd::{AsFd, AsRawFd, OwnedFd},
@@ -18,7 +20,9 @@ use std::{
 use rustix::{
     io::{Errno, FdFlags},
     net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags},
-    process::{self, Pid, Signal, WaitOptions},
+    process::{
+        Pid, Signal, WaitOptions, {self},
+    },
 };
 
 use super::{Ending, Job, MOST_DESCRIPTORS, sandbox};

@@ -9,14 +9,16 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{External, file, url_or_path};
+use super::{ExternalChoice, file, url_or_path};
 use crate::{
     base::{
         environ::Environ,
         error::Result,
         limits,
         text::Text,
-        toml::{self, Located},
+        toml::{
+            Located, {self},
+        },
     },
     spec::Name,
 };
@@ -85,7 +87,7 @@ impl Config {
         let text = Text::read(path, limits::FILE_BYTES)?;
         let file: ConfigFile = toml::parse(&text, FORMAT)?;
         let path = |written: &String| environ.absolute_from(folder, written.trim());
-        let external = |_: &Name, word| External::written(&word, &text)?.prefix(folder, environ);
+        let external = |_: &Name, word| ExternalChoice::written(&word, &text)?.prefix(folder, environ);
         Ok(Self {
             cache_dir: file.cache_dir.as_ref().map(path),
             recipes: file.recipes.iter().map(path).collect(),

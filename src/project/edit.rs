@@ -10,7 +10,7 @@ use crate::{
     spec::{Name, Request, Settings, Spec},
 };
 
-/// A manifest that has passed its checks, and the lane to change: none for the top of the file.
+/// A stack.toml that has passed its checks, and the lane to change: none for the top of the file.
 pub struct Editor {
     document: DocumentMut,
     lane: Option<Name>,

@@ -9,12 +9,10 @@ use crate::{
     base::{
         error::{Error, Result},
         text::Text,
-        toml::Located,
+        toml::{Located, Word},
     },
     spec::Name,
 };
-
-pub type Word = Located<String>;
 
 /// A table whose keys are names. They stay as typed here, so that `ucx` beside `UCX` is noticed.
 pub type Named<T> = BTreeMap<Word, T>;
@@ -30,9 +28,9 @@ macro_rules! tables_with_lane_keys {
         /// A stack project.
         #[derive(Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-        pub struct ManifestFile { $($(#[$doc])* $key: $type,)* $($own)* }
+        pub struct DefinitionFile { $($(#[$doc])* $key: $type,)* $($own)* }
 
-        impl ManifestFile {
+        impl DefinitionFile {
             pub(super) fn take_lane_keys(&mut self) -> LaneTable {
                 LaneTable { $($key: std::mem::take(&mut self.$key),)* }
             }

@@ -25,14 +25,17 @@ impl Folder {
     /// The nearest project at or above `start`.
     pub fn find(start: &Path) -> Option<Self> {
         // A link that leads nowhere still marks the project, so that the one above is not taken by mistake.
-        start.ancestors().map(|path| Self(path.to_owned())).find(|folder| folder.manifest().symlink_metadata().is_ok())
+        start
+            .ancestors()
+            .map(|path| Self(path.to_owned()))
+            .find(|folder| folder.definition().symlink_metadata().is_ok())
     }
 
     pub fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn manifest(&self) -> PathBuf {
+    pub fn definition(&self) -> PathBuf {
         self.0.join("stack.toml")
     }
 
@@ -53,7 +56,7 @@ impl Folder {
         self.0.join(".stack").join(lane.as_str()).join("toolchain.cmake")
     }
 
-    /// Keeps other commands from changing the manifest and the lock.
+    /// Keeps other commands from changing stack.toml and the lock.
     pub fn hold(&self, locks: Locks, on_wait: impl FnOnce(&str)) -> Result<Lock> {
         locks.exclusive(&self.generated()?.join(".editing"), on_wait)
     }

@@ -7,18 +7,22 @@ use std::{
 };
 
 use super::{
-    file::{self, LaneTable, PackageTable, SourceTable, Word},
-    url_or_path,
+    file::{
+        LaneTable, PackageTable, {self},
+    },
+    sources::{ExternalChoice, Replacement, expand},
 };
 use crate::{
     base::{
         environ::Environ,
         error::{Error, Result},
         text::{Place, Text},
-        toml::Located,
+        toml::Word,
     },
-    recipe::{self, Context, Instructions, Patch, Template},
-    spec::{Name, Request, Version},
+    recipe::{
+        Instructions, Patch, Template, {self},
+    },
+    spec::{Name, Request},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -29,7 +33,7 @@ pub struct Lane {
     pub sources: BTreeMap<Name, Replacement>,
     /// What `[packages.NAME]` adds, in the order in which it applies.
     pub additions: BTreeMap<Name, Vec<Instructions>>,
-    pub externals: BTreeMap<Name, External>,
+    pub externals: BTreeMap<Name, ExternalChoice>,
     pub providers: BTreeMap<Name, Vec<Name>>,
     pub cmake: BTreeMap<String, Template>,
     pub env: BTreeMap<String, Template>,
@@ -37,39 +41,6 @@ pub struct Lane {
     pub ci: super::CiSettings,
     /// The keys that must name a recipe.
     pub mentions: Vec<(Name, Place)>,
-}
-
-/// A `[sources.NAME]`.
-#[derive(Clone, Debug)]
-pub struct Replacement {
-    pub location: Location,
-    pub counts_as: Option<Version>,
-    pub place: Place,
-}
-
-#[derive(Clone, Debug)]
-pub enum Location {
-    /// Without a URL, the recipe's repository.
-    Git {
-        url: Option<Template>,
-        reference: GitRef,
-    },
-    Tree(Template),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum GitRef {
-    Branch(String),
-    Tag(String),
-    Commit(String),
-    Pull(u64),
-    Head,
-}
-
-#[derive(Clone, Debug)]
-pub enum External {
-    Auto,
-    Prefix(Template),
 }
 
 impl Lane {
@@ -87,7 +58,7 @@ impl Lane {
             recipes: recipes.collect::<Result<_>>()?,
             sources: file::by_name(table.sources, text, |_, source| Replacement::written(source, text))?,
             additions: file::by_name(table.packages, text, |_, package| Ok(vec![addition(package, text, folder)?]))?,
-            externals: file::by_name(table.externals, text, |_, word| External::written(&word, text))?,
+            externals: file::by_name(table.externals, text, |_, word| ExternalChoice::written(&word, text))?,
             providers: file::by_name(table.providers, text, |_, providers| Ok(providers.into_list()))?,
             cmake: Template::variables(&file::as_words(table.cmake, ["OFF", "ON"]), text)?,
             env: Template::variables(&file::as_words(table.env, ["0", "1"]), text)?,
@@ -157,95 +128,4 @@ fn addition(table: PackageTable, text: &Arc<Text>, folder: &Path) -> Result<Inst
         patches: table.patches.iter().map(|word| Patch::written(word, &folder, text)).collect(),
         ..Instructions::default()
     })
-}
-
-/// A path or a URL, which sees only `environ`.
-fn expand(template: &Template, environ: &Environ) -> Result<String> {
-    let context = Context::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
-    let expanded = template.render(&context)?.trim().to_owned();
-    if expanded.is_empty() {
-        return Err(Error::usage("this value is empty").at(&template.place).help("give one, or remove the line"));
-    }
-    Ok(expanded)
-}
-
-impl Replacement {
-    fn written(table: Located<SourceTable>, text: &Arc<Text>) -> Result<Self> {
-        let place = table.place(text);
-        let SourceTable { git, branch, tag, commit, pr, path, version } = table.value;
-        let named = [
-            branch.map(|word| (GitRef::Branch(word.value.trim().to_owned()), word.place(text))),
-            tag.map(|word| (GitRef::Tag(word.value.trim().to_owned()), word.place(text))),
-            commit.map(|word| (GitRef::Commit(word.value.trim().to_ascii_lowercase()), word.place(text))),
-            pr.map(|number| (GitRef::Pull(number.value), number.place(text))),
-        ];
-        let mut references = named.into_iter().flatten();
-        let reference = references.next().map(|(reference, place)| reference.checked(&place)).transpose()?;
-        if let Some((_, second)) = references.next() {
-            return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
-                .at(&second)
-                .help("keep one; stack.lock holds a ref at its commit"));
-        }
-        let url = git.map(|word| Template::written(&word, text)).transpose()?;
-        let location = match (path, url, reference) {
-            (Some(path), None, None) => Location::Tree(Template::written(&path, text)?),
-            (Some(path), ..) => {
-                return Err(Error::usage("a working tree is built as it is, so `path` takes no `git` and no ref")
-                    .at(&path.place(text))
-                    .help("to take a ref from a repository on this machine, write its path as `git`"));
-            }
-            (None, None, None) => {
-                return Err(Error::usage("this source names no repository, ref or folder")
-                    .at(&place)
-                    .help("add `git`, `branch`, `tag`, `commit`, `pr` or `path`"));
-            }
-            (None, url, reference) => Location::Git { url, reference: reference.unwrap_or(GitRef::Head) },
-        };
-        let counts_as =
-            version.map(|word| word.value.trim().parse().map_err(|error: Error| error.at(&word.place(text))));
-        Ok(Self { location, counts_as: counts_as.transpose()?, place })
-    }
-}
-
-impl Location {
-    /// A repository's URL or absolute path.
-    pub fn url(written: &Template, folder: &Path, environ: &Environ) -> Result<String> {
-        Ok(url_or_path(&expand(written, environ)?, folder, environ))
-    }
-
-    pub fn path(written: &Template, folder: &Path, environ: &Environ) -> Result<PathBuf> {
-        Ok(environ.absolute_from(folder, expand(written, environ)?))
-    }
-}
-
-impl GitRef {
-    fn checked(self, place: &Place) -> Result<Self> {
-        let is_id = |id: &str| (4..=40).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        match &self {
-            Self::Commit(id) if !is_id(id) => Err(Error::usage("a commit is 4 to 40 hexadecimal digits")
-                .at(place)
-                .help("a name is a `branch` or a `tag`")),
-            Self::Branch(name) | Self::Tag(name) if !git2::Reference::is_valid_name(&format!("refs/heads/{name}")) => {
-                Err(Error::usage(format!("git allows no ref named {name:?}")).at(place))
-            }
-            _ => Ok(self),
-        }
-    }
-}
-
-impl External {
-    pub(super) fn written(word: &Word, text: &Arc<Text>) -> Result<Self> {
-        if word.value.trim().eq_ignore_ascii_case("auto") {
-            return Ok(Self::Auto);
-        }
-        Template::written(word, text).map(Self::Prefix)
-    }
-
-    /// None has it looked for.
-    pub fn prefix(&self, folder: &Path, environ: &Environ) -> Result<Option<PathBuf>> {
-        match self {
-            Self::Auto => Ok(None),
-            Self::Prefix(written) => Location::path(written, folder, environ).map(Some),
-        }
-    }
 }

@@ -4,13 +4,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Detect, FORMAT, Folder, Instructions, Language, Recipe, RecipeFile, Rule, Source, Variant,
-    file::{RuleKeys, WhenTable, Word},
+    file::{RuleKeys, WhenTable},
 };
 use crate::{
     base::{
         error::{Error, Result},
         text::{Place, Text},
-        toml::{self, Located},
+        toml::{
+            Located, Word, {self},
+        },
     },
     spec::{Condition, Name, Setting, Spec},
 };
@@ -64,7 +66,7 @@ impl Recipe {
         if self.source.is_some() && self.rules.iter().all(|rule| rule.instructions.build.is_none()) {
             return Err(Error::usage(format!("the recipe of `{}` has no `build`", self.name))
                 .at(top)
-                .help("add `build = \"cmake\"` (or autotools, make, b2, script) above the first table"));
+                .help("add `build = \"cmake\"` (or autotools, make, meson, b2, pip, script) above the first table"));
         }
         Ok(())
     }
@@ -81,18 +83,32 @@ impl Recipe {
                 self.variant(each, &rule.place)?;
             }
         }
-        let mut order = petgraph::graph::DiGraph::<&Variant, ()>::new();
-        let nodes: BTreeMap<_, _> =
-            self.variants.iter().map(|(name, variant)| (name, order.add_node(variant))).collect();
-        for (name, variant) in &self.variants {
-            for tested in variant.condition.own.variants.keys() {
-                order.add_edge(nodes[name], nodes[tested], ());
+        let order = self.variants_in_order();
+        match self.variants.values().find(|variant| order.iter().all(|placed| placed.name != variant.name)) {
+            Some(variant) => Err(Error::usage(format!(
+                "whether the variant `{}` exists depends on itself, or on one that does",
+                variant.name
+            ))
+            .at(&variant.place)),
+            None => Ok(()),
+        }
+    }
+
+    /// Each after those that decide whether it exists. Any in a circle of such are left out.
+    pub fn variants_in_order(&self) -> Vec<&Variant> {
+        let (mut waiting, mut order): (Vec<_>, Vec<&Variant>) = (self.variants.values().collect(), Vec::new());
+        loop {
+            let before = order.len();
+            waiting.retain(|variant| {
+                let mut tested = variant.condition.own.variants.keys();
+                let is_ready = tested.all(|name| order.iter().any(|placed| placed.name == *name));
+                order.extend(is_ready.then_some(*variant));
+                !is_ready
+            });
+            if order.len() == before {
+                return order;
             }
         }
-        petgraph::algo::toposort(&order, None).map(drop).map_err(|cycle| {
-            let variant = order[cycle.node_id()];
-            Error::usage(format!("whether the variant `{}` exists depends on itself", variant.name)).at(&variant.place)
-        })
     }
 }
 

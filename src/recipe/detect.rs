@@ -4,13 +4,11 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use regex_lite::Regex;
 
-use super::{
-    Template,
-    file::{DetectTable, Word},
-};
+use super::{Template, file::DetectTable};
 use crate::base::{
     error::{Error, Result},
     text::Text,
+    toml::Word,
 };
 
 #[derive(Debug, Default)]

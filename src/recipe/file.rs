@@ -7,11 +7,9 @@ use serde::Deserialize;
 
 use super::{BuildSystem, Language};
 use crate::{
-    base::toml::{Located, StringOr},
+    base::toml::{Located, StringOr, Word},
     spec::Name,
 };
-
-pub type Word = Located<String>;
 
 /// Declares the tables that share the keys of a rule. serde's `flatten` would lose places and unknown keys.
 macro_rules! tables_with_rule_keys {

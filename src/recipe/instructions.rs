@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     SubmoduleNeed, Template,
-    file::{ProofTable, RuleKeys, Word},
+    file::{ProofTable, RuleKeys},
 };
 use crate::base::{
     error::{Error, Kind, Result},
     text::{Place, Text},
-    toml::{Located, StringOr},
+    toml::{Located, StringOr, Word},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

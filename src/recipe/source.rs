@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::{
     Context, Template,
-    file::{ReleaseTable, SourceTable, Word},
+    file::{ReleaseTable, SourceTable},
 };
 use crate::{
     base::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
-        toml::{Located, StringOr},
+        toml::{Located, StringOr, Word},
     },
-    spec::Version,
+    spec::{CommitId, Version},
 };
 
 #[derive(Debug)]
@@ -86,11 +86,7 @@ impl Source {
             (Some(tag), None, None, None) => ReleaseOrigin::Tag(render(&tag)?),
             // A tag beside a commit only tells the reader where the commit came from.
             (_, Some(commit), None, None) => {
-                if !(4..=40).contains(&commit.value.len()) || !commit.value.bytes().all(|byte| byte.is_ascii_hexdigit())
-                {
-                    return Err(Error::usage("a commit is up to 40 hexadecimal digits").at(&commit.place(text)));
-                }
-                ReleaseOrigin::Commit(commit.value.to_ascii_lowercase())
+                ReleaseOrigin::Commit(CommitId::start(&commit.value).map_err(|error| error.at(&commit.place(text)))?)
             }
             (None, None, Some(url), Some(sha256)) => {
                 let at = sha256.place(text);

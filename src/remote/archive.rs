@@ -3,7 +3,9 @@
 //! Folders, links and modes come from the manifest alone. Both directions stream.
 
 use std::{
-    io::{self, BufWriter, Read, Write},
+    io::{
+        BufWriter, Read, Write, {self},
+    },
     path::Path,
     time::{Duration, SystemTime},
 };
@@ -13,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::record::{Blob, Record};
 use crate::{
     base::{
-        digest::{Digest, Hasher},
-        limits,
+        digest::{Digest, Measured},
+        files, limits,
     },
     store::{Broken, Content, Manifest, Relocated, Root, open_plain},
 };
@@ -35,7 +37,7 @@ struct Contents {
 
 /// Gives the archive and its manifest. Fails with [`io::ErrorKind::InvalidData`] if a file is not as listed.
 pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) -> io::Result<(Blob, Blob)> {
-    let contents = Contents { push: format!("{:016x}", getrandom::u64().map_err(io::Error::other)?), manifest };
+    let contents = Contents { push: files::random_name()?, manifest };
     let listing = serde_json::to_vec(&contents)?;
     let mut encoder = zstd::Encoder::new(Measured::new(into), LEVEL)?;
     encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8) as u32))?;
@@ -49,7 +51,7 @@ pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) ->
             tar.append_data(&mut header(size, executable, modified), member(&file.path), blanked)?;
         }
     }
-    let archive = tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?.finish();
+    let archive = blob_of(tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?);
     Ok((archive, Blob { digest: Digest::of(&listing), size: listing.len() as u64 }))
 }
 
@@ -79,13 +81,13 @@ pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) ->
         })?;
         manifest
     };
-    source.confirm(&record.archive).map_err(Broken::Source)?;
+    read_to_confirm(source, &record.archive).map_err(Broken::Source)?;
     Ok(manifest)
 }
 
 /// Reads an archive to its end, to see that it is the one that `blob` names.
 pub fn confirm(source: impl Read, blob: &Blob) -> io::Result<()> {
-    Measured::new(source.take(blob.size.saturating_add(1))).confirm(blob)
+    read_to_confirm(Measured::new(source.take(blob.size.saturating_add(1))), blob)
 }
 
 fn read_manifest(member: impl Read, blob: &Blob) -> io::Result<Manifest> {
@@ -136,53 +138,15 @@ impl<R: Read> Read for Rationed<'_, R> {
     }
 }
 
-/// Takes the digest and the size of what passes through.
-struct Measured<T> {
-    inner: T,
-    hasher: Hasher,
-    size: u64,
+fn blob_of<T>(measured: Measured<T>) -> Blob {
+    let (digest, size) = measured.finish();
+    Blob { digest, size }
 }
 
-impl<T> Measured<T> {
-    fn new(inner: T) -> Self {
-        Self { inner, hasher: Hasher::default(), size: 0 }
+fn read_to_confirm(mut source: Measured<impl Read>, blob: &Blob) -> io::Result<()> {
+    io::copy(&mut source, &mut io::sink())?;
+    if blob_of(source) != *blob {
+        return Err(invalid("it does not have the digest that the record gives"));
     }
-
-    fn note(&mut self, bytes: &[u8]) -> usize {
-        self.hasher.update(bytes);
-        self.size += bytes.len() as u64;
-        bytes.len()
-    }
-
-    fn finish(self) -> Blob {
-        Blob { digest: self.hasher.finish(), size: self.size }
-    }
-}
-
-impl<R: Read> Measured<R> {
-    fn confirm(mut self, blob: &Blob) -> io::Result<()> {
-        io::copy(&mut self, &mut io::sink())?;
-        if self.finish() != *blob {
-            return Err(invalid("it does not have the digest that the record gives"));
-        }
-        Ok(())
-    }
-}
-
-impl<R: Read> Read for Measured<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.inner.read(buffer)?;
-        Ok(self.note(&buffer[..count]))
-    }
-}
-
-impl<W: Write> Write for Measured<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.inner.write(bytes)?;
-        Ok(self.note(&bytes[..count]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
+    Ok(())
 }

@@ -10,7 +10,9 @@ use std::{
 
 use super::{
     Address,
-    backend::{self, Backend, Fault, Outcome},
+    backend::{
+        Backend, Fault, Outcome, {self},
+    },
     record::Blob,
 };
 use crate::base::{environ::Environ, error::Error, event::Progress};

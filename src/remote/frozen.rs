@@ -1,4 +1,4 @@
-//! Opens what an earlier release pushed. The sample in `tests/fixtures/remote-format-1` must never be made anew.
+//! Opens what an earlier release pushed. The sample in `tests/fixtures/formats-1/remote` must never be made anew.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ const SIGNER: &str = "stack-public-74308303338328fe12ee519d481a32670cd1797859cad
 
 #[test]
 fn a_record_and_an_archive_of_format_1_still_open() {
-    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/remote-format-1");
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats-1/remote");
     let signed = Signed::parse(&std::fs::read(sample.join("record.jsonl")).unwrap()).unwrap();
     assert!(signed.is_by(&PublicKey::parse(SIGNER).unwrap()));
     let entry = &signed.record.entry;

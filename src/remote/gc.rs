@@ -19,7 +19,7 @@ use crate::{
         error::{Error, Result},
         parallel,
     },
-    store::{Budget, Collected, Item},
+    store::{Budget, Collected, Item, Removed},
 };
 
 /// Longer than any push takes from its archive's first byte to its record.
@@ -77,7 +77,8 @@ impl Remotes {
                 self.on_files(|files| files.delete(path))
                     .map_err(|error| error.note(format!("while removing {address}/{path}")))?;
             }
-            collected.removed.push((item.name, item.size));
+            let kind = if item.what.paths[0].starts_with("records/") { "prefix" } else { "unfinished" };
+            collected.removed.push(Removed { kind, name: item.name, bytes: item.size });
         }
         Ok(collected)
     }

@@ -1,6 +1,8 @@
 //! Sends a prefix to the first remote: the archive, then the record, so that a reader gets a whole entry or none.
 
-use std::io::{self, Seek};
+use std::io::{
+    Seek, {self},
+};
 
 use super::{
     Connection, Remotes, archive,

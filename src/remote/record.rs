@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PublicKey, SigningKey};
 use crate::{
-    base::{digest::Digest, limits},
+    base::{digest::Digest, format, limits},
     store::Entry,
 };
 
@@ -65,19 +65,14 @@ impl Record {
 
 impl Signed {
     pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
+        if let Some(format) = format::of_json(bytes).filter(|format| *format > FORMAT) {
+            return Err(Unreadable::Newer(format));
         }
         if bytes.len() as u64 > limits::RECORD_BYTES {
             return Err(Unreadable::TooLarge);
         }
         let mut lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();
-        let Header { format } = serde_json::from_slice(first).map_err(|_| Unreadable::Garbage)?;
-        if format > FORMAT {
-            return Err(Unreadable::Newer(format));
-        }
         Ok(Self {
             record: serde_json::from_slice(first).map_err(|_| Unreadable::Garbage)?,
             message: [CONTEXT, first].concat(),

@@ -9,7 +9,7 @@ use crate::base::{
     digest::Digest,
     environ::Environ,
     error::{Error, Result},
-    files,
+    files, format,
 };
 
 const FORMAT: u32 = 1;
@@ -77,10 +77,9 @@ impl Accepted {
         let project = project.to_string_lossy().into_owned();
         let name = format!("accepted-keys/{}.json", Digest::of(&project).short());
         let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|folder| folder.join(name));
-        let note = path.as_deref().and_then(|path| files::read_json::<Note>(path).ok());
-        if let Some(note) = note.as_ref().filter(|note| note.format > FORMAT) {
-            return Err(Error::newer_format("the list of accepted keys", note.format, FORMAT));
-        }
+        let bytes = path.as_deref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        format::refuse_newer("the list of accepted keys", &bytes, FORMAT)?;
+        let note = serde_json::from_slice::<Note>(&bytes).ok();
         let keys = note.filter(|note| note.project == project).map(|note| note.keys).unwrap_or_default();
         Ok(Self { path, note: Note { format: FORMAT, project, keys } })
     }

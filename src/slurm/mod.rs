@@ -73,7 +73,10 @@ impl Slurm {
         let is_kept =
             |name: &str| !SECRET_VARIABLES.iter().chain(&MEDDLING_VARIABLES).any(|start| name.starts_with(start));
         let variables = environ.variables().filter(|(name, _)| is_kept(name)).map(|(name, value)| {
-            (name.to_owned(), if name == "STACK_GIT_MIRROR" { crate::source::redact(value) } else { value.to_owned() })
+            (
+                name.to_owned(),
+                if name == "STACK_GIT_MIRROR" { crate::base::url::redact(value) } else { value.to_owned() },
+            )
         });
         Ok(Self {
             programs: ["sbatch", "squeue", "scancel", "sinfo"].into_iter().map(find).collect::<Result<_>>()?,

@@ -1,7 +1,9 @@
 //! Unpacks a source archive.
 
 use std::{
-    io::{self, BufRead, BufReader, Read},
+    io::{
+        BufRead, BufReader, Read, {self},
+    },
     path::Path,
 };
 

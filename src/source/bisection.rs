@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use git2::Repository;
 use serde::Serialize;
 
-use super::{Commit, CommitId, Freshness, Reference, Sources, about, git::Held, repository, unavailable};
+use super::{Commit, Freshness, Sources, about, git::Held, repository, unavailable};
 use crate::{
     base::error::{Error, Result},
-    spec::Name,
+    spec::{CommitId, Name, Reference},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -60,11 +60,11 @@ impl Sources {
         ends: [End; 2],
         search: impl FnOnce(&mut Bisection<'_>) -> Result<T>,
     ) -> Result<T> {
-        let remote = self.remote(name, url);
-        let named = |end: &End| self.commit_of(&remote, &end.reference, Freshness::Usual).map_err(about(name));
+        let upstream = self.upstream(name, url);
+        let named = |end: &End| self.commit_of(&upstream, &end.reference, Freshness::Usual).map_err(about(name));
         let (good, bad) = (named(&ends[0])?, named(&ends[1])?);
-        let history = self.history_with(&remote, &[&good, &bad]).map_err(about(name))?;
-        self.with_draft(&format!("{good}-{bad}-bisect"), &remote, |draft| {
+        let history = self.history_with(&upstream, &[&good, &bad]).map_err(about(name))?;
+        self.with_draft(&format!("{good}-{bad}-bisect"), &upstream, |draft| {
             let objects = history.join("objects");
             fs_err::write(draft.path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
             if let Ok(cut) = std::fs::read(history.join("shallow")) {
@@ -74,7 +74,7 @@ impl Sources {
             let walked = |commit: &CommitId, End { reference, ancestry }: &End| {
                 let found = repository.revparse_single(&format!("{commit}{ancestry}"));
                 let found = found.and_then(|object| object.peel_to_commit()).map(|commit| CommitId::from(commit.id()));
-                found.map_err(|_| unavailable(format!("{remote} has no commit `{reference}{ancestry}`")))
+                found.map_err(|_| unavailable(format!("{upstream} has no commit `{reference}{ancestry}`")))
             };
             let (good, bad) = (walked(&good, &ends[0])?, walked(&bad, &ends[1])?);
             check_order(&repository, &good, &bad)?;

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{CommitId, Reference, Sources, git::Held, remote::Remote, repository, unavailable};
+use super::{Sources, git::Held, repository, unavailable, upstream::Upstream};
 use crate::{
     base::{
         error::{Error, Result},
         files,
     },
-    spec::Name,
+    spec::{CommitId, Name, Reference},
 };
 
 const KEPT_REF: &str = "refs/heads/main";
@@ -18,10 +18,10 @@ impl Sources {
         self.path("commits", commit.as_str())
     }
 
-    /// False if `remote` does not have the commit. `reference` may lead to it.
+    /// False if `upstream` does not have the commit. `reference` may lead to it.
     pub(super) fn fetch_commit(
         &self,
-        remote: &Remote,
+        upstream: &Upstream,
         commit: &CommitId,
         reference: Option<&Reference>,
     ) -> Result<bool> {
@@ -29,14 +29,14 @@ impl Sources {
         if kept.exists() {
             return Ok(true);
         }
-        self.check_reach(remote, format_args!("commit {commit}"))?;
-        self.with_draft(commit.as_str(), remote, |draft| {
+        self.check_reach(upstream, format_args!("commit {commit}"))?;
+        self.with_draft(commit.as_str(), upstream, |draft| {
             if kept.exists() {
                 return Ok(true);
             }
-            let found = match remote.open()? {
+            let found = match upstream.open()? {
                 Some(local) => self.copy_commit(local.commondir(), commit, draft)?,
-                None => self.download_commit(remote, commit, reference, draft)?,
+                None => self.download_commit(upstream, commit, reference, draft)?,
             };
             if found {
                 fs_err::create_dir_all(self.options.dir.join("commits"))?;
@@ -50,10 +50,10 @@ impl Sources {
     pub(super) fn with_draft<T>(
         &self,
         key: &str,
-        remote: &Remote,
+        upstream: &Upstream,
         work: impl FnOnce(Held<'_>) -> Result<T>,
     ) -> Result<T> {
-        let lock = self.lock(key, &remote.to_string())?;
+        let lock = self.lock(key, &upstream.to_string())?;
         let path = self.path("drafts", key);
         let result = start_over(&path).and_then(|()| work(Held { path: &path, lock: &lock }));
         let removed = files::remove(&path);
@@ -62,7 +62,7 @@ impl Sources {
 
     fn download_commit(
         &self,
-        remote: &Remote,
+        upstream: &Upstream,
         commit: &CommitId,
         reference: Option<&Reference>,
         draft: Held<'_>,
@@ -71,7 +71,7 @@ impl Sources {
         let names = reference.map(Reference::full_names).unwrap_or_default();
         let names = names.iter().map(String::as_str).filter(|name| git2::Reference::is_valid_name(name));
         for wanted in [commit.as_str()].into_iter().chain(names) {
-            if self.git_fetch(remote, draft, &["--depth=1"], &[&format!("+{wanted}:refs/wanted")])?
+            if self.git_fetch(upstream, draft, &["--depth=1"], &[&format!("+{wanted}:refs/wanted")])?
                 && repository::objects(draft.path)?.find_commit(commit.oid()).is_ok()
             {
                 return Ok(true);
@@ -79,7 +79,7 @@ impl Sources {
             start_over(draft.path)?;
         }
         let copied =
-            self.with_history(remote, |history| Ok(self.copy_commit(history, commit, draft)?.then_some(())))?;
+            self.with_history(upstream, |history| Ok(self.copy_commit(history, commit, draft)?.then_some(())))?;
         Ok(copied.is_some())
     }
 
@@ -98,18 +98,18 @@ impl Sources {
         Ok(true)
     }
 
-    /// Brings the copy of all of `remote` up to date, until `look` finds something in it.
+    /// Brings the copy of all of `upstream` up to date, until `look` finds something in it.
     pub(super) fn with_history<T>(
         &self,
-        remote: &Remote,
+        upstream: &Upstream,
         mut look: impl FnMut(&Path) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let lock = self.lock(&remote.key(), &remote.to_string())?;
-        let path = self.path("history", &remote.key());
+        let lock = self.lock(&upstream.key(), &upstream.to_string())?;
+        let path = self.path("history", &upstream.key());
         repository::create(&path)?;
         // Pull requests can outweigh all the rest, so they come last.
         for refs in [&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..], &["+refs/*:refs/*"]] {
-            self.git_fetch(remote, Held { path: &path, lock: &lock }, &["--prune", "--update-shallow"], refs)?;
+            self.git_fetch(upstream, Held { path: &path, lock: &lock }, &["--prune", "--update-shallow"], refs)?;
             if let Some(found) = look(&path)? {
                 return Ok(Some(found));
             }
@@ -123,17 +123,16 @@ fn start_over(draft: &Path) -> Result<()> {
     repository::create(draft)
 }
 
-pub fn gone(name: &Name, remote: &Remote, reference: &Reference, commit: &CommitId, locked: bool) -> Error {
+pub fn gone(name: &Name, upstream: &Upstream, reference: &Reference, commit: &CommitId, locked: bool) -> Error {
     let error = match (locked, reference.is_id_of(commit)) {
-        (true, _) => unavailable(format!("the locked commit {commit} is gone from {remote}"))
+        (true, _) => unavailable(format!("the locked commit {commit} is gone from {upstream}"))
             .help(format!("`stack update {name}` locks what the {} is now", reference.described())),
-        (false, true) => {
-            unavailable(format!("{remote} has no commit {commit}")).help("check the id, and that the commit was pushed")
-        }
+        (false, true) => unavailable(format!("{upstream} has no commit {commit}"))
+            .help("check the id, and that the commit was pushed"),
         (false, false) => {
-            unavailable(format!("the {} was commit {commit}, which is gone from {remote}", reference.described()))
+            unavailable(format!("the {} was commit {commit}, which is gone from {upstream}", reference.described()))
                 .help(format!("`stack update {name}` asks for it again"))
         }
     };
-    if remote.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+    if upstream.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
 }

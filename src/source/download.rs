@@ -10,13 +10,15 @@ use reqwest::StatusCode;
 
 use super::{
     Sources,
-    retry::{self, Failure},
-    unavailable, url,
+    retry::{
+        Failure, {self},
+    },
+    unavailable,
 };
 use crate::base::{
     digest::Digest,
     error::{Kind, Result},
-    files, limits,
+    files, limits, url,
 };
 
 /// The folder of a mirror that holds archives, each named by its digest.
@@ -55,10 +57,10 @@ impl Sources {
     }
 
     fn download(&self, url: &str, sha256: &Digest, draft: &Path) -> Result<()> {
-        let remote = self.remote_at(url);
-        self.check_reach(&remote, "the archive")?;
-        match &remote.path {
-            Some(path) if !path.is_file() => return Err(unavailable(format!("there is no archive at {remote}"))),
+        let upstream = self.upstream_at(url);
+        self.check_reach(&upstream, "the archive")?;
+        match &upstream.path {
+            Some(path) if !path.is_file() => return Err(unavailable(format!("there is no archive at {upstream}"))),
             Some(path) => drop(std::io::copy(&mut fs_err::File::open(path)?, &mut fs_err::File::create(draft)?)?),
             None => {
                 let timeout = self.timeout()?;
@@ -68,7 +70,7 @@ impl Sources {
         }
         let found = Digest::of_file(draft)?;
         if found != *sha256 {
-            return Err(unavailable(format!("{remote} does not have the sha256 that the recipe gives"))
+            return Err(unavailable(format!("{upstream} does not have the sha256 that the recipe gives"))
                 .note(format!("expected {sha256}"))
                 .note(format!("found    {found}"))
                 .help("check the URL; change `sha256` only if you trust the new file"));
@@ -80,7 +82,7 @@ impl Sources {
 async fn get(url: &str, timeout: Duration, draft: &Path) -> Result<(), Failure> {
     let failed = |cause| classify(url, timeout, cause);
     let client = reqwest::Client::builder()
-        .user_agent(concat!("stack/", env!("CARGO_PKG_VERSION")))
+        .user_agent(url::USER_AGENT)
         .connect_timeout(timeout)
         .read_timeout(timeout)
         .build()

@@ -4,8 +4,8 @@ use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use git2::ObjectType;
 
-use super::{CommitId, Sources, repository, unavailable, writer::Writer};
-use crate::base::error::Result;
+use super::{Sources, repository, unavailable, writer::Writer};
+use crate::{base::error::Result, spec::CommitId};
 
 const LINK_MODE: i32 = 0o120_000;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";

@@ -2,7 +2,9 @@
 
 use std::{
     collections::BTreeMap,
-    io::{self, IsTerminal, Read},
+    io::{
+        IsTerminal, Read, {self},
+    },
     os::fd::AsFd,
     path::Path,
     sync::{Mutex, PoisonError, mpsc},
@@ -10,17 +12,19 @@ use std::{
 };
 
 use super::{
-    Sources,
-    remote::Remote,
-    repository,
-    retry::{self, Failure},
-    unavailable, url,
+    Sources, repository,
+    retry::{
+        Failure, {self},
+    },
+    unavailable,
+    upstream::Upstream,
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
         files,
         lock::Lock,
+        url,
     },
     process::{Ending, Job, Output, Shared},
 };
@@ -105,18 +109,24 @@ pub struct Held<'a> {
 
 impl Sources {
     /// What `git ls-remote` prints.
-    pub(super) fn ls_remote(&self, remote: &Remote, options: &[&str], patterns: &[String]) -> Result<String> {
+    pub(super) fn ls_remote(&self, upstream: &Upstream, options: &[&str], patterns: &[String]) -> Result<String> {
         let patterns = patterns.iter().map(String::as_str);
         let arguments: Vec<_> =
-            ["ls-remote"].iter().chain(options).copied().chain(["--", &remote.url]).chain(patterns).collect();
-        Ok(self.transfer(remote, None, &arguments)?.unwrap_or_default())
+            ["ls-remote"].iter().chain(options).copied().chain(["--", &upstream.url]).chain(patterns).collect();
+        Ok(self.transfer(upstream, None, &arguments)?.unwrap_or_default())
     }
 
     /// False if the server declines.
-    pub(super) fn git_fetch(&self, remote: &Remote, into: Held<'_>, options: &[&str], refs: &[&str]) -> Result<bool> {
+    pub(super) fn git_fetch(
+        &self,
+        upstream: &Upstream,
+        into: Held<'_>,
+        options: &[&str],
+        refs: &[&str],
+    ) -> Result<bool> {
         // The progress lines are the sign of life that the timeout waits for.
-        let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", &remote.url], refs].concat();
-        let answer = self.transfer(remote, Some(into), &arguments);
+        let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", &upstream.url], refs].concat();
+        let answer = self.transfer(upstream, Some(into), &arguments);
         files::remove(&into.path.join("FETCH_HEAD"))?;
         Ok(answer?.is_some())
     }
@@ -131,21 +141,21 @@ impl Sources {
         Err(explain(format!("`git {}` failed in {}", arguments[0], git_dir.display()), git_dir, &output))
     }
 
-    fn transfer(&self, remote: &Remote, into: Option<Held<'_>>, arguments: &[&str]) -> Result<Option<String>> {
+    fn transfer(&self, upstream: &Upstream, into: Option<Held<'_>>, arguments: &[&str]) -> Result<Option<String>> {
         // With no repository of its own, git would take the settings of the one around the working directory.
         let git_dir = into.map_or(Path::new("/dev/null"), |held| held.path);
         let mut job = self.job(git_dir, arguments)?;
-        if !remote.from_user {
+        if !upstream.from_user {
             job.env.insert("GIT_PROTOCOL_FROM_USER".to_owned(), "0".to_owned());
         }
         let shared = Shared { lock: into.map(|held| held.lock.as_fd()), job_pool: None };
         let timeout = self.timeout()?;
-        self.with_retries(&remote.url, || {
+        self.with_retries(&upstream.url, || {
             into.map_or(Ok(()), |held| repository::mend(held.path))?;
             let mut output = watch(&without_prompts(job.clone()), &shared, timeout)?;
             if says(&output, &DENIED) && self.is_attended() {
                 let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
-                self.progress.status("Signing in", format!("to {remote}"));
+                self.progress.status("Signing in", format!("to {upstream}"));
                 output = watch(&Job { attended: true, ..job.clone() }, &shared, timeout.max(ATTENDED_TIMEOUT))?;
             }
             if output.ending.is_success() {
@@ -154,7 +164,7 @@ impl Sources {
             if says(&output, &DECLINED) {
                 return Ok(None);
             }
-            let error = explain(format!("git cannot fetch from {remote}"), git_dir, &output);
+            let error = explain(format!("git cannot fetch from {upstream}"), git_dir, &output);
             Err(if says(&output, &DENIED) {
                 Failure::Final(error.help(
                     "check that `git ls-remote` reads that URL without asking: give git a credential helper, or ssh \
@@ -162,7 +172,7 @@ impl Sources {
                 ))
             } else if error.kind != Kind::Source {
                 Failure::Final(error)
-            } else if says(&output, &HOPELESS) || remote.path.is_some() {
+            } else if says(&output, &HOPELESS) || upstream.path.is_some() {
                 Failure::Final(error.help("check the URL, and that `git clone` can get it"))
             } else {
                 Failure::Broken(error)

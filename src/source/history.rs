@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use git2::Repository;
 use serde::Serialize;
 
-use super::{CommitId, Pin, Sources, about, remote::Remote, repository, unavailable};
-use crate::{base::error::Result, spec::Name};
+use super::{Pin, Sources, about, repository, unavailable, upstream::Upstream};
+use crate::{
+    base::error::Result,
+    spec::{CommitId, Name},
+};
 
 /// How far back a server is asked for commits, before it is asked for all of them.
 const RECENT_COMMITS: usize = 250;
@@ -48,57 +51,57 @@ impl Sources {
         let Pin::Commit { url, commit, .. } = pin else { return None };
         let read = |repository: Repository| Some(Commit::from(&repository.find_commit(commit.oid()).ok()?));
         let kept = repository::objects(&self.commit_path(commit)).ok();
-        kept.and_then(read).or_else(|| read(self.remote(name, url).open().ok()??))
+        kept.and_then(read).or_else(|| read(self.upstream(name, url).open().ok()??))
     }
 
     /// The number of commits that `new` adds to `old`. None if it does not descend from it, or that is costly to learn.
     pub fn commits_between(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Option<usize> {
-        let log = self.recent_log(&self.remote(name, url), old, new).ok()??;
+        let log = self.recent_log(&self.upstream(name, url), old, new).ok()??;
         (log.dropped == 0).then_some(log.added.len())
     }
 
     pub fn log(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Result<Log> {
-        let remote = self.remote(name, url);
-        if let Ok(Some(log)) = self.recent_log(&remote, old, new) {
+        let upstream = self.upstream(name, url);
+        if let Ok(Some(log)) = self.recent_log(&upstream, old, new) {
             return Ok(log);
         }
-        let history = self.history_with(&remote, &[old, new]).map_err(about(name))?;
+        let history = self.history_with(&upstream, &[old, new]).map_err(about(name))?;
         Repository::open_bare(&history)
             .and_then(|all| between(&all, old, new))
             .map_err(repository::unreadable(&history))
     }
 
-    fn recent_log(&self, remote: &Remote, old: &CommitId, new: &CommitId) -> Result<Option<Log>> {
-        if let Some(local) = remote.open()? {
+    fn recent_log(&self, upstream: &Upstream, old: &CommitId, new: &CommitId) -> Result<Option<Log>> {
+        if let Some(local) = upstream.open()? {
             return Ok(between(&local, old, new).ok());
         }
-        self.check_reach(remote, "the history")?;
-        self.with_draft(&format!("{new}-history"), remote, |draft| {
-            self.git_fetch(remote, draft, &[&format!("--depth={RECENT_COMMITS}")], &[new.as_str()])?;
+        self.check_reach(upstream, "the history")?;
+        self.with_draft(&format!("{new}-history"), upstream, |draft| {
+            self.git_fetch(upstream, draft, &[&format!("--depth={RECENT_COMMITS}")], &[new.as_str()])?;
             Ok(Repository::open_bare(draft.path).and_then(|recent| between(&recent, old, new)).ok())
         })
     }
 
     /// A git folder on this machine that has `commits` and all that the repository has before them.
-    pub(super) fn history_with(&self, remote: &Remote, commits: &[&CommitId]) -> Result<PathBuf> {
+    pub(super) fn history_with(&self, upstream: &Upstream, commits: &[&CommitId]) -> Result<PathBuf> {
         let lacking = |path: &Path| {
             let objects = repository::objects(path).ok();
             commits.iter().find(|commit| objects.as_ref().is_none_or(|all| all.find_commit(commit.oid()).is_err()))
         };
-        let path = match remote.open()? {
+        let path = match upstream.open()? {
             Some(local) => local.commondir().to_owned(),
             None => {
-                let path = self.path("history", &remote.key());
+                let path = self.path("history", &upstream.key());
                 if lacking(&path).is_some() {
-                    self.check_reach(remote, "the history")?;
-                    self.progress.status("Fetching", format!("the history of {remote}"));
-                    self.with_history(remote, |path| Ok(lacking(path).is_none().then_some(())))?;
+                    self.check_reach(upstream, "the history")?;
+                    self.progress.status("Fetching", format!("the history of {upstream}"));
+                    self.with_history(upstream, |path| Ok(lacking(path).is_none().then_some(())))?;
                 }
                 path
             }
         };
         match lacking(&path) {
-            Some(commit) => Err(unavailable(format!("{remote} has no commit {commit}"))
+            Some(commit) => Err(unavailable(format!("{upstream} has no commit {commit}"))
                 .help("check the id; a force-push may have taken the commit away")),
             None => Ok(path),
         }

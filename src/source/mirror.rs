@@ -1,13 +1,13 @@
 //! Writes what the cache holds into a mirror: plain bare repositories, which may be copied or served.
 
-use std::{collections::BTreeSet, fs::Permissions, os::unix::fs::PermissionsExt, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use git2::Repository;
 
-use super::{CommitId, Reference, Sources, download, repository};
+use super::{Sources, download, repository};
 use crate::{
     base::{digest::Digest, error::Result, files},
-    spec::Name,
+    spec::{CommitId, Name, Reference},
 };
 
 impl Sources {
@@ -19,7 +19,7 @@ impl Sources {
         commit: &CommitId,
         dir: &Path,
     ) -> Result<()> {
-        let seen = self.last_seen(&self.remote(name, url), reference).and_then(|seen| seen.name);
+        let seen = self.last_seen(&self.upstream(name, url), reference).and_then(|seen| seen.name);
         let full_name =
             seen.or_else(|| reference.full_names().into_iter().next().filter(|_| !reference.is_id_of(commit)));
         self.mirror_commit(commit, full_name.as_deref(), dir, name.as_str())
@@ -85,7 +85,7 @@ fn copy_whole(from: &Path, to: &Path) -> Result<()> {
     let mut original = fs_err::File::open(from)?;
     let mut copy = || {
         let folder = to.parent().unwrap_or(to);
-        let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut draft = files::draft_in(folder)?;
         std::io::copy(&mut original, &mut draft)?;
         draft.persist(to).map(drop).map_err(std::io::Error::from)
     };

@@ -10,6 +10,7 @@
 
 mod archive;
 mod bisection;
+mod choice;
 mod commits;
 mod download;
 mod export;
@@ -19,22 +20,22 @@ mod memory;
 mod mirror;
 mod origin;
 mod refs;
-mod remote;
 mod repository;
 mod retry;
 mod selection;
 mod submodule;
 mod tree;
-pub mod url;
+mod upstream;
+
 mod writer;
 
 use std::path::{Path, PathBuf};
 
 pub use bisection::{Bisection, End, Verdict};
+pub use choice::origins;
 pub use history::{Commit, Log};
-pub use origin::{CommitId, Freshness, Origin, Pin, Reference};
+pub use origin::{Freshness, Origin, Pin};
 pub use selection::Submodules;
-pub use url::{redact, repository_name};
 pub use writer::level_times;
 
 use crate::{
@@ -44,6 +45,7 @@ use crate::{
         event::Progress,
         lock::{Lock, Locks},
         parallel,
+        url::redact,
     },
     spec::Name,
 };
@@ -79,7 +81,7 @@ impl Sources {
         let (mut pins, mut open) = (Vec::new(), Vec::new());
         for (name, origin) in origins {
             if let Origin::Git { url, reference } = &origin
-                && let Some(commit) = self.known_commit(&self.remote(&name, url), reference, freshness)
+                && let Some(commit) = self.known_commit(&self.upstream(&name, url), reference, freshness)
             {
                 pins.push((
                     name,
@@ -99,7 +101,7 @@ impl Sources {
     pub fn pin(&self, name: &Name, origin: &Origin, freshness: Freshness) -> Result<Pin> {
         Ok(match origin {
             Origin::Git { url, reference } => {
-                let commit = self.commit_of(&self.remote(name, url), reference, freshness).map_err(about(name))?;
+                let commit = self.commit_of(&self.upstream(name, url), reference, freshness).map_err(about(name))?;
                 Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false }
             }
             Origin::Archive { url, sha256 } => Pin::Archive { url: url.clone(), sha256: sha256.clone() },
@@ -113,12 +115,12 @@ impl Sources {
     pub fn fetch(&self, name: &Name, pin: &Pin, submodules: &Submodules) -> Result<()> {
         match pin {
             Pin::Commit { url, reference, commit, locked } => {
-                let remote = self.remote(name, url);
-                self.fetch_commit(&remote, commit, Some(reference)).and_then(|found| {
+                let upstream = self.upstream(name, url);
+                self.fetch_commit(&upstream, commit, Some(reference)).and_then(|found| {
                     if !found {
-                        return Err(commits::gone(name, &remote, reference, commit, *locked));
+                        return Err(commits::gone(name, &upstream, reference, commit, *locked));
                     }
-                    self.fetch_chosen(&remote, commit, submodules)
+                    self.fetch_chosen(&upstream, commit, submodules)
                 })
             }
             Pin::Archive { url, sha256 } => self.fetch_archive(url, sha256),

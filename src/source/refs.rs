@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use git2::ErrorCode;
 
-use super::{CommitId, Freshness, Reference, Sources, about, memory::Seen, remote::Remote, repository, unavailable};
+use super::{Freshness, Sources, about, memory::Seen, repository, unavailable, upstream::Upstream};
 use crate::{
     base::{
         error::{Error, Result},
@@ -12,7 +12,7 @@ use crate::{
     },
     recipe::Recipe,
     resolve::Tags,
-    spec::{Name, Version},
+    spec::{CommitId, Name, Reference, Version},
 };
 
 /// Refs that an error lists.
@@ -32,14 +32,14 @@ pub struct Names {
 impl Sources {
     /// Asks the repository of `name` now.
     pub fn branches_and_tags(&self, name: &Name, url: &str) -> Result<Names> {
-        let remote = self.remote(name, url);
+        let upstream = self.upstream(name, url);
         let ask = || {
-            self.check_reach(&remote, "the list of tags")?;
-            let head = match remote.open()? {
+            self.check_reach(&upstream, "the list of tags")?;
+            let head = match upstream.open()? {
                 Some(local) => std::fs::read_to_string(local.path().join("HEAD")).unwrap_or_default(),
-                None => self.ls_remote(&remote, &["--symref"], &["HEAD".to_owned()])?,
+                None => self.ls_remote(&upstream, &["--symref"], &["HEAD".to_owned()])?,
             };
-            Ok((head, self.list(&remote, &[])?))
+            Ok((head, self.list(&upstream, &[])?))
         };
         let (head, listing) = ask().map_err(about(name))?;
         let of_kind = |kind: &'static str| listing.keys().filter_map(move |name| name.strip_prefix(kind));
@@ -53,28 +53,33 @@ impl Sources {
     /// The commit, if the repository need not be asked for it.
     pub(super) fn known_commit(
         &self,
-        remote: &Remote,
+        upstream: &Upstream,
         reference: &Reference,
         freshness: Freshness,
     ) -> Option<CommitId> {
         let is_good = |seen: &Seen| match freshness {
             Freshness::Usual => self.options.offline || !seen.is_expected_to_move(),
-            Freshness::Refresh => self.options.offline && remote.path.is_none(),
+            Freshness::Refresh => self.options.offline && upstream.path.is_none(),
             Freshness::Remembered => true,
         };
         let whole_id = reference.digits().and_then(|digits| digits.parse().ok());
-        whole_id.or_else(|| Some(self.last_seen(remote, reference).filter(is_good)?.commit))
+        whole_id.or_else(|| Some(self.last_seen(upstream, reference).filter(is_good)?.commit))
     }
 
-    pub(super) fn commit_of(&self, remote: &Remote, reference: &Reference, freshness: Freshness) -> Result<CommitId> {
-        if let Some(commit) = self.known_commit(remote, reference, freshness) {
+    pub(super) fn commit_of(
+        &self,
+        upstream: &Upstream,
+        reference: &Reference,
+        freshness: Freshness,
+    ) -> Result<CommitId> {
+        if let Some(commit) = self.known_commit(upstream, reference, freshness) {
             return Ok(commit);
         }
-        let before = self.last_seen(remote, reference);
-        self.check_reach(remote, format_args!("the {}", reference.described()))?;
-        let seen = self.ask(remote, reference)?;
+        let before = self.last_seen(upstream, reference);
+        self.check_reach(upstream, format_args!("the {}", reference.described()))?;
+        let seen = self.ask(upstream, reference)?;
         if before.as_ref() != Some(&seen) {
-            self.remember(remote, &reference.described(), &seen);
+            self.remember(upstream, &reference.described(), &seen);
         }
         Ok(seen.commit)
     }
@@ -84,14 +89,14 @@ impl Sources {
         if !matches!(reference, Reference::Any(_)) {
             return !matches!(reference, Reference::Tag(_) | Reference::Commit(_));
         }
-        let remote = self.remote(name, url);
-        self.commit_of(&remote, reference, Freshness::Remembered).is_ok()
-            && self.last_seen(&remote, reference).is_some_and(|seen| seen.is_expected_to_move())
+        let upstream = self.upstream(name, url);
+        self.commit_of(&upstream, reference, Freshness::Remembered).is_ok()
+            && self.last_seen(&upstream, reference).is_some_and(|seen| seen.is_expected_to_move())
     }
 
     /// A ref of unknown kind may have been seen under its kind, and the other way round.
-    pub(super) fn last_seen(&self, remote: &Remote, reference: &Reference) -> Option<Seen> {
-        let recall = |reference: &Reference| self.recall::<Seen>(remote, &reference.described());
+    pub(super) fn last_seen(&self, upstream: &Upstream, reference: &Reference) -> Option<Seen> {
+        let recall = |reference: &Reference| self.recall::<Seen>(upstream, &reference.described());
         recall(reference).or_else(|| {
             let text = reference.to_string();
             let others = [Reference::Branch(text.clone()), Reference::Tag(text.clone()), Reference::Any(text)];
@@ -100,28 +105,28 @@ impl Sources {
         })
     }
 
-    fn ask(&self, remote: &Remote, reference: &Reference) -> Result<Seen> {
+    fn ask(&self, upstream: &Upstream, reference: &Reference) -> Result<Seen> {
         let names = reference.full_names();
-        let listing = if names.is_empty() { Listing::new() } else { self.list(remote, &names)? };
+        let listing = if names.is_empty() { Listing::new() } else { self.list(upstream, &names)? };
         if let Some((name, commit)) = names.iter().find_map(|name| listing.get_key_value(name)) {
             return Ok(Seen { name: Some(name.clone()), commit: commit.clone() });
         }
         if let Some(digits) = reference.digits() {
-            let found = match remote.open()? {
+            let found = match upstream.open()? {
                 Some(local) => complete(local.commondir(), &digits)?,
-                None => self.with_history(remote, |history| complete(history, &digits))?,
+                None => self.with_history(upstream, |history| complete(history, &digits))?,
             };
             if let Some(commit) = found {
                 return Ok(Seen { name: None, commit });
             }
         }
-        Err(missing(remote, reference, &listing))
+        Err(missing(upstream, reference, &listing))
     }
 
     /// Every branch and tag, and those of `names` that exist.
-    fn list(&self, remote: &Remote, names: &[String]) -> Result<Listing> {
+    fn list(&self, upstream: &Upstream, names: &[String]) -> Result<Listing> {
         let is_usual = |name: &str| name.starts_with(BRANCHES) || name.starts_with(TAGS);
-        if let Some(local) = remote.open()? {
+        if let Some(local) = upstream.open()? {
             let mut all = local.references().map_err(repository::unreadable(local.path()))?;
             let usual: Vec<_> = all.names().flatten().filter(|name| is_usual(name)).map(str::to_owned).collect();
             let commit = |name: &str| Some(local.find_reference(name).ok()?.peel_to_commit().ok()?.id().into());
@@ -129,13 +134,14 @@ impl Sources {
         }
         // The options spare the server a list of every pull request; patterns only filter what it has sent.
         let text = if names.iter().all(|name| is_usual(name)) {
-            self.ls_remote(remote, &["--heads", "--tags"], &[])?
+            self.ls_remote(upstream, &["--heads", "--tags"], &[])?
         } else {
-            self.ls_remote(remote, &[], &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat())?
+            self.ls_remote(upstream, &[], &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat())?
         };
         let mut listing = Listing::new();
         for (id, name) in text.lines().filter_map(|line| line.split_once('\t')) {
-            let commit = id.parse().map_err(|_| unavailable(format!("{remote} does not name its commits by SHA-1")))?;
+            let commit =
+                id.parse().map_err(|_| unavailable(format!("{upstream} does not name its commits by SHA-1")))?;
             // An annotated tag is followed by its commit, under this suffix.
             listing.insert(name.trim_end_matches("^{}").to_owned(), commit);
         }
@@ -149,17 +155,17 @@ impl Tags for Sources {
         let Some((source, url)) = recipe.source.as_ref().and_then(|source| Some((source, source.git.as_ref()?))) else {
             return Ok(Vec::new());
         };
-        let remote = self.remote(&recipe.name, url);
+        let upstream = self.upstream(&recipe.name, url);
         let versions = |tags: &[String]| tags.iter().filter_map(|tag| source.version_of(tag)).collect::<Vec<_>>();
-        if let Some(known) = self.recall::<Vec<String>>(&remote, QUESTION).map(|tags| versions(&tags))
-            && (known.iter().any(wanted) || (self.options.offline && remote.path.is_none()))
+        if let Some(known) = self.recall::<Vec<String>>(&upstream, QUESTION).map(|tags| versions(&tags))
+            && (known.iter().any(wanted) || (self.options.offline && upstream.path.is_none()))
         {
             return Ok(known);
         }
-        let listing = self.check_reach(&remote, "the list of tags").and_then(|()| self.list(&remote, &[]));
+        let listing = self.check_reach(&upstream, "the list of tags").and_then(|()| self.list(&upstream, &[]));
         let listing = listing.map_err(about(&recipe.name))?;
         let tags: Vec<_> = listing.keys().filter_map(|name| name.strip_prefix(TAGS)).map(str::to_owned).collect();
-        self.remember(&remote, QUESTION, &tags);
+        self.remember(&upstream, QUESTION, &tags);
         Ok(versions(&tags))
     }
 }
@@ -175,8 +181,8 @@ fn complete(git_dir: &Path, digits: &str) -> Result<Option<CommitId>> {
     }
 }
 
-fn missing(remote: &Remote, reference: &Reference, listing: &Listing) -> Error {
-    let error = unavailable(format!("{remote} has no {}", reference.described()));
+fn missing(upstream: &Upstream, reference: &Reference, listing: &Listing) -> Error {
+    let error = unavailable(format!("{upstream} has no {}", reference.described()));
     if let Reference::Commit(_) = reference {
         return error.help("check the id, and that the commit was pushed");
     }
@@ -189,5 +195,5 @@ fn missing(remote: &Remote, reference: &Reference, listing: &Listing) -> Error {
     };
     let others = of_kind(BRANCHES).chain(of_kind(TAGS)).filter(|name| *name != typed);
     let error = [(BRANCHES, "branches"), (TAGS, "tags")].into_iter().fold(error, near).suggest(&typed, others);
-    if remote.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+    if upstream.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
 }

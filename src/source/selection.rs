@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use super::{CommitId, Sources, remote::Remote, repository, submodule::Submodule};
-use crate::{base::error::Result, recipe::SubmoduleNeed};
+use super::{Sources, repository, submodule::Submodule, upstream::Upstream};
+use crate::{base::error::Result, recipe::SubmoduleNeed, spec::CommitId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Submodules {
@@ -14,8 +14,8 @@ pub struct Submodules {
 
 impl Sources {
     /// Fetches the chosen submodules in rounds, since what one needs is known only once it is here.
-    pub(super) fn fetch_chosen(&self, remote: &Remote, commit: &CommitId, chosen: &Submodules) -> Result<()> {
-        self.follow(commit, chosen, |paths| self.fetch_submodules(remote, commit, paths, 0)).map(drop)
+    pub(super) fn fetch_chosen(&self, upstream: &Upstream, commit: &CommitId, chosen: &Submodules) -> Result<()> {
+        self.follow(commit, chosen, |paths| self.fetch_submodules(upstream, commit, paths, 0)).map(drop)
     }
 
     /// The paths of the chosen submodules of a commit that is fetched. None stands for all.

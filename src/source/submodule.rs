@@ -4,14 +4,16 @@ use std::{collections::BTreeMap, io::Write, os::fd::AsRawFd, path::Path};
 
 use rustix::fs::MemfdFlags;
 
-use super::{CommitId, Sources, remote::Remote, repository, unavailable, url};
-use crate::base::{
-    error::{Kind, Result},
-    limits,
+use super::{Sources, repository, unavailable, upstream::Upstream};
+use crate::{
+    base::{
+        error::{Kind, Result},
+        limits, parallel, url,
+    },
+    spec::CommitId,
 };
 
 /// Submodules that are fetched at once.
-const PARALLEL_FETCHES: usize = 6;
 
 pub struct Submodule {
     pub name: String,
@@ -76,7 +78,7 @@ impl Sources {
 
     pub(super) fn fetch_submodules(
         &self,
-        parent: &Remote,
+        parent: &Upstream,
         commit: &CommitId,
         wanted: Option<&[String]>,
         depth: usize,
@@ -89,23 +91,18 @@ impl Sources {
                 })
         };
         let all = self.submodules(commit, wanted, depth)?;
-        // A fetch is mostly waiting, and Boost has over a hundred. Deeper levels stay in their thread.
-        let threads = if depth == 0 { PARALLEL_FETCHES } else { 1 };
-        std::thread::scope(|scope| {
-            let shares = all.chunks(all.len().div_ceil(threads).max(1));
-            let workers: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().try_for_each(fetch))).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().expect("a fetch does not panic"))
-        })
+        // Deeper levels stay in their thread.
+        if depth == 0 { parallel::try_map(&all, fetch).map(drop) } else { all.iter().try_for_each(fetch) }
     }
 
     /// Returns the repository that it came from.
-    fn fetch_submodule(&self, parent: &Remote, submodule: &Submodule) -> Result<Remote> {
+    fn fetch_submodule(&self, parent: &Upstream, submodule: &Submodule) -> Result<Upstream> {
         let mut failures = Vec::new();
-        for remote in self.places(parent, submodule) {
-            match self.fetch_commit(&remote, &submodule.commit, None) {
-                Ok(true) => return Ok(remote),
+        for upstream in self.places(parent, submodule) {
+            match self.fetch_commit(&upstream, &submodule.commit, None) {
+                Ok(true) => return Ok(upstream),
                 Ok(false) => failures.push(
-                    unavailable(format!("{remote} has no commit {}", submodule.commit))
+                    unavailable(format!("{upstream} has no commit {}", submodule.commit))
                         .help("check that the submodule's commit was pushed"),
                 ),
                 Err(error) if error.kind == Kind::Source => failures.push(error),
@@ -117,18 +114,18 @@ impl Sources {
     }
 
     /// The mirror comes before a URL that leads out of it.
-    fn places(&self, parent: &Remote, submodule: &Submodule) -> Vec<Remote> {
+    fn places(&self, parent: &Upstream, submodule: &Submodule) -> Vec<Upstream> {
         let mirrored = [submodule.mirror_name(), &submodule.name].into_iter().filter(|name| !name.contains(".."));
         let mut places: Vec<_> = mirrored.filter_map(|name| self.in_mirror(name)).collect();
         if url::is_relative(&submodule.url) {
             let url = url::join(&parent.url, &submodule.url);
             let path = parent.path.as_ref().map(|_| url.clone().into());
-            places.insert(0, Remote { url, path, ..parent.clone() });
+            places.insert(0, Upstream { url, path, ..parent.clone() });
         } else if parent.path.is_some() {
-            places.push(self.remote_at(&submodule.url));
+            places.push(self.upstream_at(&submodule.url));
         } else {
             // A server must not point at this machine's files, unless the user's git settings allow that.
-            places.push(Remote { url: submodule.url.clone(), path: None, from_user: false, in_mirror: false });
+            places.push(Upstream { url: submodule.url.clone(), path: None, from_user: false, in_mirror: false });
         }
         places.dedup_by(|a, b| a.url == b.url);
         places

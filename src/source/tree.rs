@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    io::{self, Read},
+    io,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
     rc::Rc,
@@ -13,7 +13,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{Sources, repository, unavailable, writer::Writer};
 use crate::base::{
-    digest::{Digest, Hasher},
+    digest::{Digest, Hasher, Measured},
     error::Result,
 };
 
@@ -39,9 +39,6 @@ struct Walk<'a> {
     hasher: Hasher,
     copy: Option<&'a mut Writer>,
 }
-
-/// Hashes what is read through it.
-struct Hashing<R>(R, Hasher);
 
 impl Sources {
     /// The digest of the tree at `path`, which is also written to `copy`.
@@ -140,7 +137,17 @@ impl Walk<'_> {
 
     fn link(&mut self, path: &Path) -> Result<()> {
         let target = fs_err::read_link(path)?;
+        // The build reads what is behind such a link, and not a copy of it.
+        let outside = target.canonicalize().ok().filter(|real| target.is_absolute() && !real.starts_with(self.top));
+        if outside.as_ref().is_some_and(|real| real.is_dir()) {
+            return Err(unavailable(format!("{} links to a folder outside the working tree", path.display()))
+                .note("a change there would not be noticed")
+                .help("copy the folder in, or have git ignore the link"));
+        }
         let path = path.strip_prefix(self.top).unwrap_or(path);
+        if let Some(file) = outside.filter(|real| real.is_file()) {
+            self.record(path, "linked file", Digest::of_file(&file)?.as_str().as_bytes());
+        }
         self.record(path, "link", target.as_os_str().as_bytes());
         self.copy.as_mut().map_or(Ok(()), |writer| writer.link(path, &target))
     }
@@ -150,12 +157,12 @@ impl Walk<'_> {
         let found = file.metadata()?;
         let executable = found.permissions().mode() & 0o100 != 0;
         let path = path.strip_prefix(self.top).unwrap_or(path);
-        let mut content = Hashing(file, Hasher::default());
+        let mut content = Measured::new(file);
         match &mut self.copy {
             Some(writer) => writer.file(path, executable, found.len(), &mut content)?,
             None => drop(io::copy(&mut content, &mut io::sink())?),
         }
-        self.record(path, if executable { "program" } else { "file" }, content.1.finish().as_str().as_bytes());
+        self.record(path, if executable { "program" } else { "file" }, content.finish().0.as_str().as_bytes());
         Ok(())
     }
 
@@ -163,14 +170,6 @@ impl Walk<'_> {
         for field in [path.as_os_str().as_bytes(), kind.as_bytes(), content] {
             self.hasher.field(field);
         }
-    }
-}
-
-impl<R: Read> Read for Hashing<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.update(&buffer[..count]);
-        Ok(count)
     }
 }
 

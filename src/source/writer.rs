@@ -3,7 +3,9 @@
 use std::{
     collections::HashSet,
     fs::Permissions,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };

@@ -1,5 +1,6 @@
 //! Specs, such as `ucc@master +cuda ^ucx@1.15:`, and the versions and names in them.
 
+mod git;
 mod name;
 mod parse;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod version;
 
 use std::{collections::BTreeMap, fmt};
 
+pub use git::{CommitId, Reference};
 pub use name::Name;
 pub use range::VersionReq;
 pub use request::{Condition, NamedHash, Request};

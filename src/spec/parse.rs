@@ -29,6 +29,8 @@ pub(super) struct Sentence {
     /// The specs after `^`.
     pub constraints: Vec<Spec>,
     pub settings: Settings,
+    /// Those that follow another hash.
+    pub more_hashes: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -47,10 +49,14 @@ fn word<'a>(input: &mut Input<'a>) -> Result<&'a str, EmptyError> {
     take_while(1.., Name::is_part).parse_next(input)
 }
 
-/// Runs up to a `/` that starts a hash; any other `/` belongs to a branch's name.
+/// Runs up to a `/` that starts a hash. A branch's name may have one too, as `release/2` does, so after a word it takes
+/// the eight digits that `stack list` shows.
 fn versions<'a>(input: &mut Input<'a>) -> Result<&'a str, EmptyError> {
     let end = input.find(|letter| !Version::is_part(letter) && !":,=".contains(letter)).unwrap_or(input.len());
-    let hash = input[..end].rsplit_once('/').filter(|(_, last)| last.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let hash = input[..end].rsplit_once('/').filter(|(before, last)| {
+        last.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && (last.len() >= 8 || before.ends_with(|letter: char| letter.is_ascii_digit()))
+    });
     winnow::token::take(hash.map_or(end, |(before, _)| before.len())).parse_next(input)
 }
 
@@ -175,6 +181,9 @@ impl Reader {
                 self.unversioned()?.git = Some(GitRef { reference: reference.to_owned(), counts_as });
             }
             Token::Versions(versions) => self.unversioned()?.version = Some(versions.parse()?),
+            Token::Hash(hash) if self.demand().hash.is_some() => {
+                self.sentence.more_hashes.push(hash.to_ascii_lowercase())
+            }
             Token::Hash(hash) => self.demand().hash = Some(hash.to_ascii_lowercase()),
             Token::Switch { name, on, propagate } => {
                 self.variant(name.parse()?, Wanted::Switch(on), propagate, place)?

@@ -67,12 +67,8 @@ impl Request {
     pub fn with_hashes(arguments: &[String]) -> Result<(Vec<NamedHash>, Self)> {
         let place = Self::text_of(arguments);
         let sentence = parse::sentence(place.as_str(), &place)?;
-        let lone = |argument: &&String| argument.starts_with('/');
-        if arguments.len() > 1 && arguments.iter().all(|argument| lone(&argument)) {
-            let hashes = arguments.iter().map(|argument| (None, argument[1..].to_ascii_lowercase()));
-            return Ok((hashes.collect(), Self::default()));
-        }
-        let mut hashes: Vec<_> = sentence.leading.hash.iter().map(|hash| (None, hash.clone())).collect();
+        let mut hashes: Vec<_> =
+            sentence.leading.hash.iter().chain(&sentence.more_hashes).map(|hash| (None, hash.clone())).collect();
         if hashes.is_empty() && sentence.roots.iter().all(|root| root.demand.hash.is_none()) {
             return Ok((hashes, Self::parse(place.as_str(), &place)?));
         }
@@ -104,7 +100,7 @@ impl fmt::Display for Request {
 fn misplaced_hash(place: &Place) -> Error {
     Error::usage("a hash names an installed prefix, and cannot stand here")
         .at(place)
-        .help("only `prefix`, `list`, `log`, `uninstall` and `why` take one")
+        .help("only `prefix`, `list`, `log`, `link`, `uninstall`, `why` and `cache verify` take one")
 }
 
 impl Spec {
@@ -188,13 +184,14 @@ mod tests {
 
     #[test]
     fn spellings_of_one_request_read_alike() {
-        let cases: [(&[&str], &str); 7] = [
+        let cases: [(&[&str], &str); 8] = [
             (&["UCC@master+CUDA^ucx@1.13~mt"], "ucc@master +cuda ^ucx@1.13 ~mt"),
             (&["a", "@1.2,2:", "-x", "b", "++y", "arch==80,70"], "a@1.2,2: ~x b arch==70,80 ++y"),
             (&["a", "cxxflags=-O2 -DX=\"y\"", "%gcc@12", "+z"], r#"a +z %gcc@12 cxxflags="-O2 -DX=\"y\"""#),
             (&["a cflags='-O1 -g' build_type=debug"], r#"a build_type=Debug cflags="-O1 -g""#),
             (&["a@git.fix/x+y=1.2", "+z"], "a@git.fix/x+y=1.2 +z"),
             (&["a@release/2.x"], "a@release/2.x"),
+            (&["a@release/2"], "a@release/2"),
             (&["a@=1.2\t\n^ b"], "a@=1.2 ^b"),
         ];
         for (arguments, expected) in cases {

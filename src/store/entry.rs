@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Root;
 use crate::{
-    base::digest::Digest,
+    base::{digest::Digest, files},
     recipe::Variants,
     spec::{Name, Version},
 };
@@ -28,6 +28,16 @@ impl Key {
     /// `NAME@VERSION`.
     pub fn label(&self) -> String {
         format!("{}@{}", self.name, self.version)
+    }
+
+    /// `NAME@VERSION /HASH8`, which tells two builds of one version apart.
+    pub fn full_label(&self) -> String {
+        format!("{} {}", self.label(), self.hash.handle())
+    }
+
+    /// Whether a name is one that [`Self::folder`] gives.
+    pub(super) fn is_folder(name: &str) -> bool {
+        name.rsplit_once('-').is_some_and(|(_, hash)| files::is_like_random_name(hash))
     }
 }
 

@@ -26,8 +26,16 @@ pub struct Item<T> {
 /// What a `gc` removed, or would remove.
 #[derive(Debug, Default)]
 pub struct Collected {
-    pub removed: Vec<(String, u64)>,
+    pub removed: Vec<Removed>,
     pub kept_size: u64,
+}
+
+#[derive(Debug, serde::Serialize)]
+pub struct Removed {
+    /// `prefix`; `log`, with its build directory; `unfinished`; `source`; or `ccache`.
+    pub kind: &'static str,
+    pub name: String,
+    pub bytes: u64,
 }
 
 impl Budget {

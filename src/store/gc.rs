@@ -8,7 +8,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Budget, Collected, Entry, Item, Root, Store, list};
+use super::{Budget, Collected, Entry, Item, Key, Removed, Root, Store, list};
 use crate::base::{error::Result, files};
 
 /// The folders of `sources` whose entries can each be fetched again.
@@ -18,6 +18,7 @@ type Items = Vec<Item<Pile>>;
 
 /// Files that go together.
 struct Pile {
+    kind: &'static str,
     /// The prefix whose lock guards them.
     folder: Option<String>,
     /// It goes first, since it is what publishes.
@@ -29,7 +30,7 @@ impl Store {
     /// Removes what killed commands left, then the least recently used things until the rest fits the budget.
     pub fn collect(&self, budget: Budget, dry_run: bool) -> Result<Collected> {
         // Without its marker this may be any folder, whose `logs` and `sources` are someone's own.
-        if !self.cache.join("format").exists() && !self.cache.join("sources/locks").exists() {
+        if !self.cache.join("format").exists() {
             return Ok(Collected::default());
         }
         let (frozen, in_use) = self.freeze()?;
@@ -49,13 +50,15 @@ impl Store {
             if !dry_run {
                 item.what.link.iter().chain(&item.what.paths).try_for_each(|path| discard(path, &trash))?;
             }
-            collected.removed.push((item.name, item.size));
+            let name = item.what.folder.unwrap_or(item.name);
+            collected.removed.push(Removed { kind: item.what.kind, name, bytes: item.size });
         }
         // The slow part comes after other commands may start again.
         drop(frozen);
         if !dry_run && trash.exists() {
             let _emptying = self.locks.exclusive(&self.cache.join("locks/trash"), |_| {})?;
-            list(&trash)?.iter().try_for_each(|path| files::remove(path))?;
+            let mut discarded = list(&trash)?.into_iter().filter(|path| files::is_like_random_name(&name_of(path)));
+            discarded.try_for_each(|path| files::remove(&path))?;
         }
         Ok(collected)
     }
@@ -70,9 +73,9 @@ impl Store {
             let prefix = self.root.path().join("opt").join(&folder);
             let is_whole = std::fs::read_link(&link).is_ok_and(|target| target == prefix && prefix.is_dir())
                 || entry.as_ref().is_some_and(|entry| self.stranded(&entry.key).is_some());
-            let pile = |link, paths| Pile { folder: Some(folder.clone()), link, paths };
+            let pile = |kind, link, paths| Pile { kind, folder: Some(folder.clone()), link, paths };
             if is_whole {
-                let mut item = item(folder.clone(), pile(Some(link), paths), pinned.contains(&folder));
+                let mut item = item(folder.clone(), pile("prefix", Some(link), paths), pinned.contains(&folder));
                 item.used = entry_path.as_deref().map_or(item.used, modified);
                 item.needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.folder()).collect();
                 items.push(item);
@@ -84,10 +87,10 @@ impl Store {
             let evidence: Vec<PathBuf> = paths.extract_if(.., is_evidence).collect();
             let is_busy = in_use.contains(&folder);
             if !evidence.is_empty() {
-                items.push(item(format!("the log and build directory of {folder}"), pile(None, evidence), is_busy));
+                items.push(item(format!("log of {folder}"), pile("log", None, evidence), is_busy));
             }
             if !is_busy && (!paths.is_empty() || link.is_symlink()) {
-                leftovers.push(item(format!("the unfinished {folder}"), pile(Some(link), paths), false));
+                leftovers.push(item(folder.clone(), pile("unfinished", Some(link), paths), false));
             }
         }
         for kind in SOURCES {
@@ -98,16 +101,19 @@ impl Store {
             for path in list(&self.cache.join("sources").join(kind))? {
                 // Leases do not list sources, so any running command keeps them all.
                 let is_busy = !in_use.is_empty() || is_being_fetched(&path);
-                let name = format!("sources/{kind}/{}", name_of(&path));
-                let item = item(name, Pile { folder: None, link: None, paths: vec![path] }, is_busy);
+                let name = format!("{kind}/{}", name_of(&path));
+                let item = item(name, Pile { kind: "source", folder: None, link: None, paths: vec![path] }, is_busy);
                 if kind == "drafts" && !is_busy { &mut leftovers } else { &mut items }.push(item);
             }
         }
         for path in list(&self.cache.join("ccache"))? {
             // ccache notes each use in a file below.
             let used = WalkDir::new(&path).max_depth(3).into_iter().flatten().map(|entry| modified(entry.path())).max();
-            let name = format!("the compiler cache of {}", name_of(&path));
-            let item = item(name, Pile { folder: None, link: None, paths: vec![path] }, !in_use.is_empty());
+            let item = item(
+                name_of(&path),
+                Pile { kind: "ccache", folder: None, link: None, paths: vec![path] },
+                !in_use.is_empty(),
+            );
             items.push(Item { used: used.unwrap_or(item.used), ..item });
         }
         Ok((items, leftovers))
@@ -116,6 +122,7 @@ impl Store {
     /// All that is kept under the name of a prefix, but for its link. A moved cache has more than one padded root.
     fn paths_by_folder(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
         let mut places = vec![(self.cache.join("manifests"), ".json"), (self.cache.join("logs"), ".log")];
+        places.push((self.cache.join("logs"), ".sh"));
         places.extend(
             list(&self.cache.join("entries"))?.into_iter().filter(|path| path.is_dir()).map(|path| (path, ".json")),
         );
@@ -131,6 +138,8 @@ impl Store {
                 }
             }
         }
+        // The cache directory may hold files of its owner too.
+        found.retain(|folder, _| Key::is_folder(folder));
         Ok(found)
     }
 }
@@ -145,7 +154,7 @@ fn item(name: String, what: Pile, pinned: bool) -> Item<Pile> {
 /// A folder is renamed away first, so that a kill leaves no half of it under its own name.
 fn discard(path: &Path, trash: &Path) -> Result<()> {
     if path.is_dir() && !path.is_symlink() {
-        let aside = trash.join(format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?));
+        let aside = trash.join(files::random_name()?);
         // A full disk may have no room for the trash folder, and the removal below needs none.
         let _ = std::fs::create_dir_all(trash).and_then(|()| std::fs::rename(path, aside));
     }

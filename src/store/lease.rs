@@ -29,7 +29,7 @@ impl Store {
     /// must work there, and a command that goes on to write will meet the cause itself.
     pub fn lease<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Option<Lease> {
         let _guard = self.locks.shared(&self.cache.join("locks/removal"), |_| {}).ok()?;
-        let name = format!("{}-{:016x}", std::process::id(), getrandom::u64().ok()?);
+        let name = format!("{}-{}", std::process::id(), files::random_name().ok()?);
         let path = self.cache.join("leases").join(name);
         let lease = Lease { lock: self.locks.try_exclusive(&path).ok()??, path };
         let folders: String = keys.into_iter().map(|key| key.folder() + "\n").collect();
@@ -40,7 +40,9 @@ impl Store {
     pub fn freeze(&self) -> Result<(Lock, BTreeSet<String>)> {
         let guard = self.locks.exclusive(&self.cache.join("locks/removal"), |_| {})?;
         let mut in_use = BTreeSet::new();
-        for path in list(&self.cache.join("leases"))? {
+        let is_lease =
+            |path: &PathBuf| path.to_string_lossy().rsplit('-').next().is_some_and(files::is_like_random_name);
+        for path in list(&self.cache.join("leases"))?.into_iter().filter(is_lease) {
             if self.locks == Locks::On && self.locks.try_exclusive(&path)?.is_some() {
                 files::remove(&path)?;
             } else if let Ok(folders) = std::fs::read_to_string(&path) {

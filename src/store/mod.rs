@@ -29,7 +29,7 @@ use std::{
 };
 
 pub use entry::{Entry, Input, Key};
-pub use eviction::{Budget, Collected, Item};
+pub use eviction::{Budget, Collected, Item, Removed};
 pub use lease::Lease;
 pub use manifest::{Content, FileRecord, Manifest};
 pub use relocate::{Broken, Relocated, open_plain};
@@ -46,6 +46,8 @@ use crate::{
 
 /// The version of the layout, the entries and the manifests.
 pub const FORMAT: u32 = 1;
+/// The folders in which `gc` cannot tell its own files by their names.
+const OPAQUE: [&str; 2] = ["sources", "ccache"];
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -83,8 +85,24 @@ impl Store {
             if found > FORMAT {
                 return Err(Error::newer_format(format_args!("the cache {}", store.cache.display()), found, FORMAT));
             }
+        } else if let Some(taken) = OPAQUE.iter().find(|name| store.cache.join(name).exists())
+            // Another process may have started the cache meanwhile.
+            && !marker.exists()
+        {
+            return Err(Error::usage(format!(
+                "{} is not a cache of stack, and has a `{taken}`",
+                store.cache.display()
+            ))
+            .note("`stack cache gc` would take what is in there for its own")
+            .help("choose an empty or a new directory with `--cache-dir DIR`"));
         }
         Ok(store)
+    }
+
+    /// Marks the directory as a cache. It comes before a source or a prefix is written.
+    pub fn claim(&self) -> Result<()> {
+        let marker = self.cache.join("format");
+        if marker.exists() { Ok(()) } else { files::write_whole(&marker, format!("{FORMAT}\n")) }
     }
 
     /// The prefix as people and their projects see it.
@@ -139,10 +157,7 @@ impl Store {
 
     /// Clears what an earlier attempt left, and gives the empty prefix to fill.
     pub fn begin(&self, key: &Key, _held: &Lock) -> Result<PathBuf> {
-        let marker = self.cache.join("format");
-        if !marker.exists() {
-            files::write_whole(&marker, format!("{FORMAT}\n"))?;
-        }
+        self.claim()?;
         files::remove(&self.link(key))?;
         let prefix = self.prefix(key);
         files::fresh_dir(&prefix)?;
@@ -185,6 +200,22 @@ impl Store {
         let mut entries = Vec::new();
         for folder in list(&self.cache.join("entries"))? {
             entries.extend(self.entries_in(&folder)?.into_iter().filter(|entry| self.has(&entry.key)));
+        }
+        Ok(entries)
+    }
+
+    /// The entries of `tops` and of all that they need at run time, each of which must be published.
+    pub fn with_needs(&self, tops: &[Key]) -> Result<Vec<Entry>> {
+        let (mut keys, mut entries) = (tops.to_vec(), Vec::new());
+        while let Some(key) = keys.get(entries.len()) {
+            if !self.has(key) {
+                return Err(Error::other(format!("{} is needed, and is no longer installed", key.full_label()))
+                    .help("run `stack install` again"));
+            }
+            let entry = self.entry(key)?;
+            let new: Vec<Key> = entry.needs.iter().filter(|key| !keys.contains(key)).cloned().collect();
+            keys.extend(new);
+            entries.push(entry);
         }
         Ok(entries)
     }

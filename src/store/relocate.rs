@@ -2,7 +2,9 @@
 
 use std::{
     collections::HashSet,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -10,7 +12,9 @@ use std::{
 
 use super::{
     Content, Entry, FileRecord, Key, Manifest, Root, Store,
-    scribes::{self, Scribes, SmallFile},
+    scribes::{
+        Scribes, SmallFile, {self},
+    },
 };
 use crate::base::{
     digest::{Digest, Hasher},

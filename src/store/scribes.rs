@@ -1,7 +1,9 @@
 //! Creates a prefix's many small files on several threads, since that takes longer than unpacking them.
 
 use std::{
-    io::{self, Write},
+    io::{
+        Write, {self},
+    },
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, mpsc},

@@ -1,10 +1,25 @@
 //! Holds a prefix against its manifest.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::PathBuf,
+};
 
-use super::{Key, Manifest, Store};
+use super::{Key, Manifest, Store, list};
+use crate::base::error::Result;
 
 impl Store {
+    /// The links of published prefixes whose entries are lost, so that no other command lists them.
+    pub fn unlisted(&self) -> Result<Vec<PathBuf>> {
+        // The links first: an entry is written before its link.
+        let mut links = list(&self.cache.join("store"))?;
+        let listed: HashSet<PathBuf> = self.entries()?.iter().map(|entry| self.link(&entry.key)).collect();
+        let is_published =
+            |link: &PathBuf| link.read_link().is_ok_and(|to| to.starts_with(self.root.path()) && to.is_dir());
+        links.retain(|link| !listed.contains(link) && is_published(link));
+        Ok(links)
+    }
+
     /// How a published prefix differs from what was installed, one line for each file.
     pub fn damage(&self, key: &Key) -> Vec<String> {
         let (listed, found) = match (self.manifest(key), Manifest::scan(&self.prefix(key), &self.root)) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{HostFamily, Machine, file_name, is_system_folder, probe, real, wrapper};
 use crate::{
-    base::{digest::Digest, error::Result, parallel},
+    base::{digest::Digest, environ::SYSTEM_PATH, error::Result, parallel},
     recipe::Language,
 };
 
@@ -36,6 +36,17 @@ impl Invocation {
         let of_clang = || plan.lines().find(|line| line.contains("\"-cc1\""))?.split('"').nth(1);
         let driver = of_gcc.or_else(of_clang).and_then(|name| probe::beside(&self.program, name));
         Ok((wrapper::files_behind(&self.program), driver.unwrap_or_else(|| self.program.clone())))
+    }
+
+    /// The files that `flags` bring into its work: `@FILE`, `-specs=FILE`, `-include FILE`, and the linker of `-fuse-ld`.
+    fn files_in<'a>(&self, flags: impl IntoIterator<Item = &'a String>) -> Vec<PathBuf> {
+        let file = |flag: &String| match flag.rsplit(['=', '@', ',']).next()? {
+            linker if flag.starts_with("-fuse-ld=") && !linker.contains('/') => {
+                self.program_named(&format!("ld.{linker}"))
+            }
+            path => Some(PathBuf::from(path)).filter(|path| path.is_absolute() && path.is_file()),
+        };
+        flags.into_iter().filter_map(file).collect()
     }
 
     fn macros(&self, language: Language) -> Result<String> {
@@ -78,8 +89,26 @@ impl Machine {
         self.memory.recall(("macros", invocation, language), |watched| {
             let (behind, driver) = invocation.unwrap()?;
             watched.extend(behind.into_iter().chain([invocation.program.clone(), driver]));
+            watched.extend(invocation.files_in(&invocation.flags));
             invocation.macros(language)
         })
+    }
+
+    /// Each file that the user's `flags` bring into the work of `compiler`, as a hash names it.
+    pub fn files_in_flags(&self, compiler: &Compiler, flags: &str) -> Result<Vec<String>> {
+        let words = shlex::split(flags).unwrap_or_default();
+        let (linkers, others): (Vec<_>, Vec<_>) = words.iter().partition(|word| word.starts_with("-fuse-ld="));
+        let mut files = compiler.invocation.files_in(others);
+        if !linkers.is_empty() {
+            // Finding a linker runs the compiler.
+            files.extend(self.memory.recall(("linkers", &compiler.invocation, &linkers), |watched| {
+                let found = compiler.invocation.files_in(linkers.iter().copied());
+                watched.extend(found.iter().cloned().chain([compiler.driver.clone()]));
+                watched.extend(SYSTEM_PATH.map(PathBuf::from));
+                Ok(found)
+            })?);
+        }
+        files.iter().map(|file| self.memory.describe(file)).collect()
     }
 
     pub(super) fn fingerprint(
@@ -96,6 +125,8 @@ impl Machine {
             if driver != invocation.program {
                 files.insert("driver".to_owned(), driver.clone());
             }
+            let named = invocation.files_in(&invocation.flags);
+            files.extend(named.into_iter().map(|file| (format!("file {}", file.display()), file)));
             let mut helpers = BTreeMap::new();
             for (label, name) in [("assembler", "as"), ("linker", "ld")] {
                 helpers.extend(invocation.program_named(name).map(|path| (name.to_owned(), path)));

@@ -1,4 +1,4 @@
-//! Finds the host toolchains, and chooses the one that a request means.
+//! Finds the host toolchains.
 
 use std::{
     cmp::Reverse,
@@ -7,12 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use super::{Compiler, HostFamily, Machine, compiler::Invocation, file_name, real};
+use super::{HostFamily, Machine, compiler::Invocation, file_name, real};
 use crate::{
     base::{
         digest::Digest,
         environ::is_program,
-        error::{Error, Kind, Result},
+        error::{Error, Result},
     },
     recipe::Language,
     spec::{CompilerSpec, Version},
@@ -38,40 +38,12 @@ impl Toolchain {
             && spec.version.as_ref().is_none_or(|range| range.contains(&self.version))
     }
 
-    fn real_programs(&self) -> Vec<PathBuf> {
-        self.programs.values().take(1).map(|invocation| real(&invocation.program)).collect()
+    fn real_program(&self) -> Option<PathBuf> {
+        self.programs.values().next().map(|invocation| real(&invocation.program))
     }
 }
 
 impl Machine {
-    /// `%` beats `CC`, `CXX` and `FC`, which beat what is on `PATH`. None if the machine has no compiler at all.
-    pub fn toolchain(&self, spec: Option<&CompilerSpec>) -> Result<Option<Toolchain>> {
-        let Some(spec) = spec else {
-            return Ok(self
-                .named_by_variables()?
-                .or_else(|| self.usual().next())
-                .or_else(|| self.toolchains().into_iter().next()));
-        };
-        let families = || self.families.hosts.iter().map(|family| family.name.as_str());
-        let Some(family) = self.families.hosts.iter().find(|family| family.name == spec.family.as_str()) else {
-            return Err(Error::usage(format!("there is no compiler family named `{}`", spec.family))
-                .at(&spec.place)
-                .suggest(spec.family.as_str(), families())
-                .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
-        };
-        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.usual_of(family));
-        if let Some(found) =
-            named.chain(std::iter::once_with(|| self.toolchains()).flatten()).find(|found| found.fits(spec))
-        {
-            return Ok(Some(found));
-        }
-        let found: Vec<String> = self.toolchains().iter().map(Toolchain::label).collect();
-        Err(Error::new(Kind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
-            .at(&spec.place)
-            .note(format!("found: {}", if found.is_empty() { "none".to_owned() } else { found.join(", ") }))
-            .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
-    }
-
     /// Every toolchain in reach, by family and then newest first.
     pub fn toolchains(&self) -> Vec<Toolchain> {
         let mut programs: Vec<PathBuf> = self.configured.iter().filter(|path| !path.is_dir()).cloned().collect();
@@ -86,7 +58,7 @@ impl Machine {
         }
         let mut toolchains: Vec<Toolchain> = self.named_by_variables().ok().flatten().into_iter().collect();
         for program in programs {
-            if toolchains.iter().all(|known| known.real_programs() != [real(&program)]) {
+            if toolchains.iter().all(|known| known.real_program() != Some(real(&program))) {
                 toolchains.extend(self.around(program));
             }
         }
@@ -96,33 +68,8 @@ impl Machine {
         toolchains
     }
 
-    /// The compiler of one language, which `package` needs.
-    pub fn compiler(&self, toolchain: Option<&Toolchain>, language: Language, package: &str) -> Result<Compiler> {
-        if let Some((toolchain, invocation)) =
-            toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
-        {
-            return self.fingerprint(invocation, language, &toolchain.family).map_err(unusable);
-        }
-        let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
-        let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
-        let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
-        let install =
-            family.and_then(|family| family.programs.get(&language)).map(|program| self.install_command(&[program]));
-        Err(install.into_iter().fold(error, Error::help).help(format!("or name one in {}", language.variable())))
-    }
-
-    fn ranked(&self) -> Vec<&Arc<HostFamily>> {
-        let mut families: Vec<_> = self.families.hosts.iter().collect();
-        families.sort_by_key(|family| family.rank.unwrap_or(u32::MAX));
-        families
-    }
-
-    fn usual(&self) -> impl Iterator<Item = Toolchain> {
-        self.ranked().into_iter().filter_map(|family| self.usual_of(family))
-    }
-
     /// What the family's plain name, such as `gcc`, means on this `PATH`.
-    fn usual_of(&self, family: &HostFamily) -> Option<Toolchain> {
+    pub(super) fn usual_of(&self, family: &HostFamily) -> Option<Toolchain> {
         self.around(self.behind_launchers(family.programs.get(&Language::C)?)?)
     }
 
@@ -147,7 +94,7 @@ impl Machine {
     }
 
     /// A launcher that poses as a compiler runs the next program of that name on `PATH`.
-    fn behind_launchers(&self, name: &str) -> Option<PathBuf> {
+    pub(super) fn behind_launchers(&self, name: &str) -> Option<PathBuf> {
         let exact = name.contains('/').then(|| self.environ.which(name));
         match exact {
             Some(path) if !path.as_ref().is_some_and(|path| self.is_launcher(path)) => path,
@@ -155,33 +102,8 @@ impl Machine {
         }
     }
 
-    fn named_by_variables(&self) -> Result<Option<Toolchain>> {
-        let mut programs = BTreeMap::new();
-        for language in Language::ALL {
-            let variable = language.variable();
-            let Some(value) = self.environ.get(variable) else { continue };
-            let is_launcher =
-                |word: &String| self.families.tools.launchers.iter().any(|name| name == file_name(Path::new(word)));
-            let mut words = shlex::split(value).unwrap_or_default().into_iter().skip_while(is_launcher);
-            let program = words.next().and_then(|name| self.behind_launchers(&name)).ok_or_else(|| {
-                Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
-                    .help(format!("correct or unset {variable}"))
-            })?;
-            programs.insert(language, Invocation { program, flags: words.collect() });
-        }
-        let chosen_by: Vec<_> = programs.keys().map(|language| language.variable()).collect();
-        match programs.keys().next() {
-            None => Ok(None),
-            Some(Language::Fortran) => Ok(self.usual().next().map(|mut usual| {
-                usual.programs.append(&mut programs);
-                Toolchain { chosen_by, ..usual }
-            })),
-            Some(_) => Ok(Some(Toolchain { chosen_by, ..self.complete(programs)? })),
-        }
-    }
-
     /// Recognises the first of `programs`, and adds its siblings for the other languages.
-    fn complete(&self, mut programs: BTreeMap<Language, Invocation>) -> Result<Toolchain> {
+    pub(super) fn complete(&self, mut programs: BTreeMap<Language, Invocation>) -> Result<Toolchain> {
         let (language, known) =
             programs.first_key_value().map(|(language, known)| (*language, known.clone())).expect("one is given");
         let macros = self.macros(&known, language).map_err(unusable)?;
@@ -210,7 +132,7 @@ impl Machine {
     }
 
     /// Remembered, since matching the patterns takes longer than all the rest of a run with nothing to do.
-    fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
+    pub(super) fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
         self.memory.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
     }
 
@@ -226,7 +148,7 @@ impl Machine {
     }
 }
 
-fn unusable(cause: Error) -> Error {
+pub(super) fn unusable(cause: Error) -> Error {
     cause
         .context("a compiler does not work")
         .help("it must run with only the system's PATH and no other variable, as builds do")

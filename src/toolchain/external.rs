@@ -12,7 +12,7 @@ use crate::{
         error::{Error, Kind, Result},
         pattern,
     },
-    recipe::{Context, Detect, Recipe, Template, VersionProbe},
+    recipe::{Context, Detect, PythonPart, Recipe, Template, VersionProbe},
     spec::Version,
 };
 
@@ -178,21 +178,33 @@ impl Machine {
 
     /// One digest of an external's files. With none named, all of a prefix of its own counts.
     pub fn digest_of(&self, external: &External) -> Result<Digest> {
-        if let Some(found) = &external.python {
-            return self.digest_in_python(external, &found.part);
-        }
         let mut tops = external.files.clone();
-        if tops.is_empty() && !is_system_folder(&external.prefix) {
-            tops.push(external.prefix.clone());
+        match external.python.as_ref().map(|found| &found.part) {
+            _ if !tops.is_empty() => {}
+            Some(PythonPart::Module(module)) => tops.push(external.prefix.join(module)),
+            None if !is_system_folder(&external.prefix) => tops.push(external.prefix.clone()),
+            _ => {}
         }
         tops.sort();
         tops.dedup();
+        // What is in a Python environment counts wherever that is.
+        let base = if external.python.is_some() { &external.prefix } else { Path::new("") };
         let mut hasher = Hasher::default();
-        for entry in tops.iter().flat_map(|top| walkdir::WalkDir::new(top).sort_by_file_name()) {
-            let path = entry?.into_path();
-            if path.is_file() {
-                hasher.field(path.as_os_str().as_encoded_bytes());
-                hasher.field(self.memory.digest(&path)?.as_str());
+        for top in tops {
+            // Stow and the views of package managers make a prefix out of links.
+            let entries = walkdir::WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
+            for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
+                let is_dead_end = |cause: &walkdir::Error| {
+                    cause.loop_ancestor().is_some() || cause.path().is_some_and(|path| !path.exists())
+                };
+                if entry.as_ref().is_err_and(is_dead_end) {
+                    continue;
+                }
+                let path = entry?.into_path();
+                if path.is_file() {
+                    hasher.field(path.strip_prefix(base).unwrap_or(&path).as_os_str().as_encoded_bytes());
+                    hasher.field(self.memory.digest(&path)?.as_str());
+                }
             }
         }
         Ok(hasher.finish())

@@ -15,7 +15,9 @@ use crate::{
         error::{Error, Kind, Result},
         limits, pattern,
         text::Text,
-        toml::{self, Located},
+        toml::{
+            Located, {self},
+        },
     },
     recipe::{Language, Template},
     spec::{Name, Version, VersionReq},

@@ -1,5 +1,6 @@
 //! Finds and fingerprints what the machine brings: compilers, host programs, externals and the system itself.
 
+mod choose;
 mod compiler;
 mod device;
 mod discover;

@@ -12,10 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{External, Machine, probe, real, wrapper};
 use crate::{
-    base::{
-        digest::{Digest, Hasher},
-        error::{Error, Kind, Result},
-    },
+    base::error::{Error, Kind, Result},
     recipe::{Context, Detect, PythonPart},
     spec::Name,
 };
@@ -120,28 +117,6 @@ impl Machine {
                 Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
             }
         }
-    }
-
-    /// The digest of a module's files, wherever it is installed. With none named, the whole module counts.
-    pub(super) fn digest_in_python(&self, external: &External, part: &PythonPart) -> Result<Digest> {
-        let mut tops = match part {
-            PythonPart::Module(module) if external.files.is_empty() => vec![external.prefix.join(module)],
-            _ => external.files.clone(),
-        };
-        tops.sort();
-        tops.dedup();
-        let mut hasher = Hasher::default();
-        for top in tops {
-            let entries = walkdir::WalkDir::new(top).sort_by_file_name().into_iter();
-            for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
-                let path = entry?.into_path();
-                if path.is_file() {
-                    hasher.field(path.strip_prefix(&external.prefix).unwrap_or(&path).as_os_str().as_encoded_bytes());
-                    hasher.field(self.memory.digest(&path)?.as_str());
-                }
-            }
-        }
-        Ok(hasher.finish())
     }
 }
 

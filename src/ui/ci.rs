@@ -2,7 +2,7 @@
 
 use std::{fmt::Write, time::Duration};
 
-use super::{duration, packages};
+use super::{duration, markup::escape, packages};
 use crate::{
     install::{Outcome, Status},
     remote::Pushed,
@@ -57,7 +57,7 @@ pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
 
 /// With the hash, since two lanes can build one version.
 fn name(outcome: &Outcome) -> String {
-    format!("{} /{}", outcome.package.key.label(), &outcome.package.key.hash.as_str()[..8])
+    outcome.package.key.full_label()
 }
 
 fn result(outcome: &Outcome) -> String {
@@ -81,20 +81,4 @@ fn remark(outcome: &Outcome) -> Option<String> {
         Some(Ok(Pushed::Withheld(why))) => Some(format!("not pushed: {why}")),
         _ => outcome.miss.clone(),
     }
-}
-
-/// Character references serve XML and Markdown alike. XML has none for control characters.
-pub(super) fn escape(text: &str, also: &str) -> String {
-    let mut escaped = String::new();
-    for letter in text.chars() {
-        match letter {
-            _ if "&<>\"".contains(letter) || also.contains(letter) => {
-                escaped.push_str(&format!("&#{};", u32::from(letter)))
-            }
-            '\n' | '\t' => escaped.push(letter),
-            _ if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') => escaped.push(' '),
-            _ => escaped.push(letter),
-        }
-    }
-    escaped
 }

@@ -4,6 +4,7 @@ pub mod ci;
 pub mod diagnostic;
 pub mod explanation;
 pub mod graph;
+mod markup;
 pub mod packages;
 mod progress;
 pub mod recipe;
@@ -11,7 +12,9 @@ pub mod table;
 pub mod timings;
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };

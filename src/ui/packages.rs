@@ -11,6 +11,7 @@ use crate::{
     recipe::show_variants,
     remote::Pushed,
     resolve::Graph,
+    spec::Name,
     store::Store,
 };
 
@@ -36,9 +37,14 @@ pub(super) fn package_json(package: &Package, status: Status) -> Value {
     })
 }
 
-pub fn json(outcomes: &[Outcome]) -> Value {
+/// `lanes` is empty for specs.
+pub fn json(outcomes: &[Outcome], lanes: &[(&Name, &Plan)]) -> Value {
     let packages = outcomes.iter().map(|Outcome { package, status, failure, miss, pushed, .. }| {
         let mut value = package_json(package, *status);
+        if !lanes.is_empty() {
+            let with_it = lanes.iter().filter(|(_, plan)| plan.packages.iter().any(|other| other.key == package.key));
+            value["lanes"] = with_it.map(|(lane, _)| lane.as_str()).collect();
+        }
         if let Some(failure) = failure {
             value["error"] = json!(failure.message);
         }
@@ -46,12 +52,13 @@ pub fn json(outcomes: &[Outcome]) -> Value {
             value["reason"] = json!(miss);
         }
         if let Some(pushed) = pushed {
-            value["remote"] = json!(match pushed {
-                Ok(Pushed::Sent(_)) => "pushed",
-                Ok(Pushed::AlreadyThere) => "present",
-                Ok(Pushed::Withheld(_)) => "withheld",
-                Err(_) => "failed",
-            });
+            let (remote, reason) = match pushed {
+                Ok(Pushed::Sent(_)) => ("pushed", None),
+                Ok(Pushed::AlreadyThere) => ("present", None),
+                Ok(Pushed::Withheld(why)) => ("withheld", Some(why)),
+                Err(error) => ("failed", Some(&error.message)),
+            };
+            (value["remote"], value["remote_reason"]) = (json!(remote), json!(reason));
         }
         value
     });
@@ -88,12 +95,7 @@ pub fn tree(plan: &Plan, store: &Store) -> String {
         };
         let role = if build_only { " (to build)" } else { "" };
         let status = word(Outcome::before(package, store).status);
-        rows.push([
-            status,
-            format!("/{}", &package.key.hash.as_str()[..8]),
-            format!("{lead}{}{role}", spec(package)),
-            source,
-        ]);
+        rows.push([status, package.key.hash.handle(), format!("{lead}{}{role}", spec(package)), source]);
         pending.extend(
             package.depends.iter().rev().map(|dependency| (&dependency.package, depth + 1, dependency.build_only)),
         );

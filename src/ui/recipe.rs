@@ -41,8 +41,8 @@ pub fn json(recipe: &Recipe) -> Value {
         "description": recipe.description,
         "license": recipe.license,
         "homepage": recipe.homepage,
-        "recipe": recipe.origin,
-        "git": source.and_then(|source| source.git.as_deref()).map(crate::source::redact),
+        "file": recipe.origin,
+        "git": source.and_then(|source| source.git.as_deref()).map(crate::base::url::redact),
         "versions": source.iter().flat_map(|source| &source.releases).map(|release| &release.version).collect::<Vec<_>>(),
         "branches": source.iter().flat_map(|source| &source.branches).collect::<Vec<_>>(),
         "variants": variants.collect::<serde_json::Map<_, _>>(),
@@ -60,9 +60,8 @@ pub fn text(recipe: &Recipe) -> String {
         other => other.as_str().unwrap_or_default().to_owned(),
     };
     let mut text = format!("{}  {}", recipe.name, words("description")).trim_end().to_owned() + "\n\n";
-    let mut facts = ["homepage", "license", "recipe", "git", "versions", "branches"]
-        .map(|key| [key.to_owned(), words(key)])
-        .to_vec();
+    let mut facts =
+        ["homepage", "license", "file", "git", "versions", "branches"].map(|key| [key.to_owned(), words(key)]).to_vec();
     facts.extend(
         recipe
             .source

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{ci::escape, duration, table::table};
+use super::{duration, markup::escape, table::table};
 use crate::{base::phases::Phase, install::Outcome};
 
 const PAGE: &str = include_str!("timings.html");

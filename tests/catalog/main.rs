@@ -1,7 +1,8 @@
-//! Keeps `docs/packages.md` true. `scripts/packages-page` runs the ignored tests, which write files.
+//! Keeps `docs/packages.md` and `docs/reference.md` true. `scripts/write-pages` runs the ignored tests, which write files.
 
 mod page;
 mod recipes;
+mod reference;
 mod results;
 #[path = "../support/mod.rs"]
 mod support;
@@ -10,6 +11,7 @@ use results::Results;
 use support::{Site, read, real, real::in_repository, write};
 
 const PAGE: &str = "docs/packages.md";
+const REFERENCE: &str = "docs/reference.md";
 const RESULTS: &str = "tests/catalog/results.json";
 
 fn current_page() -> String {
@@ -22,7 +24,13 @@ fn current_page() -> String {
 fn the_page_fits_the_recipes_and_the_recorded_results() {
     let (found, current) = (read(in_repository(PAGE)), current_page());
     let line = found.lines().zip(current.lines()).find(|(found, current)| found != current);
-    assert!(found == current, "{PAGE} is out of date; run scripts/packages-page. The first change is {line:#?}");
+    assert!(found == current, "{PAGE} is out of date; run scripts/write-pages. The first change is {line:#?}");
+}
+
+#[test]
+fn the_reference_fits_the_commands() {
+    let is_current = read(in_repository(REFERENCE)) == reference::page(&Site::new());
+    assert!(is_current, "{REFERENCE} is out of date; run scripts/write-pages");
 }
 
 #[test]
@@ -53,7 +61,8 @@ fn record_the_results() {
 }
 
 #[test]
-#[ignore = "writes docs/packages.md"]
-fn write_the_page() {
+#[ignore = "writes docs/packages.md and docs/reference.md"]
+fn write_the_pages() {
+    write(in_repository(REFERENCE), reference::page(&Site::new()));
     write(in_repository(PAGE), current_page());
 }

@@ -10,7 +10,7 @@ use crate::{
     support::{read, real::in_repository},
 };
 
-const MARK: &str = "<!-- scripts/packages-page writes all that follows. -->\n";
+const MARK: &str = "<!-- scripts/write-pages writes all that follows. -->\n";
 
 /// What a person has to add about a package, such as why a part of it was not built.
 pub type Notes = BTreeMap<String, String>;

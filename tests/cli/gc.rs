@@ -1,7 +1,9 @@
 //! `cache gc`, here and on a directory remote.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     path::Path,
     process::Stdio,
     time::{Duration, SystemTime},
@@ -131,4 +133,18 @@ fn a_command_that_run_started_keeps_its_prefixes() {
     assert_eq!(installed(&site).len(), 1);
     site.stack("cache gc --max-size 0").ok();
     assert_eq!(installed(&site).len(), 0);
+}
+
+#[test]
+fn files_of_the_directorys_owner_stay() {
+    let site = Site::new();
+    site.plain("lib", "");
+    let own = ["manifests/deploy.json", "trash/thesis.tex", "leases/flat.pdf", "logs/run.log", "logs/run.sh"];
+    own.iter().for_each(|file| write(site.cache.join(file), "mine"));
+    site.install("lib");
+    site.stack("cache gc --max-size 0").ok().prints("lib-1.0-");
+    assert!(own.iter().all(|file| site.cache.join(file).exists()));
+
+    write(site.work.join("sources/archives/mine.tar"), "");
+    site.stack("install lib --cache-dir .").exits(2).says("is not a cache of stack");
 }

@@ -172,3 +172,66 @@ fn native_is_a_name_before_it_is_hashed() {
     site.install("lib");
     site.stack("why --all lib cflags=-march=native").ok().prints("native CPU is new");
 }
+
+#[test]
+fn a_file_that_a_flag_names_is_in() {
+    let site = site();
+    let (flags, header) = (site.top.join("flags"), site.top.join("forced.h"));
+    let by_cc = || run(site.command("install --json lib").env("CC", format!("gcc @{}", flags.display())));
+    write(&flags, "-O1");
+    by_cc().ok();
+    write(&flags, "-O1 -funroll-loops");
+    rebuilt(by_cc(), "c compiler file");
+
+    let spec = format!("install --json lib 'cflags=-include {}'", header.display());
+    write(&header, "#define MODE 1\n");
+    site.stack(&spec).ok();
+    write(&header, "#define MODE 2\n");
+    rebuilt(site.stack(&spec), "cflags files changed");
+
+    let entry = |run: Run| {
+        let name = run.prefix("lib").file_name().unwrap().display().to_string();
+        read(site.cache.join(format!("entries/lib/{name}.json")))
+    };
+    assert!(entry(site.install("lib ldflags=-fuse-ld=gold")).contains("ld.gold "));
+    site.package("lib", &RECIPE.replace("[\"c\"]", "[\"c\", \"c++\"]"), &[]);
+    assert!(
+        entry(run(site.command("install --json lib").env("CC", "clang").env("CXX", "g++")).ok()).contains("cc1plus")
+    );
+}
+
+#[test]
+fn asking_for_this_machine_hashes_its_cpu_and_is_refused_for_its_gpu() {
+    let site = site();
+    site.install("lib");
+    for flag in
+        ["-march=native", "-tp=native", "-DGGML_NATIVE=ON", "-DKokkos_ARCH_NATIVE:BOOL=ON", "--with-arch=native"]
+    {
+        let name = site.install(&format!("lib cflags={flag}")).prefix("lib").file_name().unwrap().display().to_string();
+        assert!(read(site.cache.join(format!("entries/lib/{name}.json"))).contains("native CPU"), "{flag}");
+    }
+    for flag in ["-arch=native", "--offload-arch=native", "-DCMAKE_CUDA_ARCHITECTURES=native"] {
+        site.stack(&format!("install lib cflags={flag}")).exits(2).says("this machine's GPU");
+    }
+}
+
+#[test]
+fn what_is_behind_a_link_is_in() {
+    let site = site();
+    let (outside, link) = (site.top.join("outside"), std::os::unix::fs::symlink);
+    write(site.work.join("tree/data"), "");
+    write(site.work.join("view/version"), "1");
+    write(outside.join("x.h"), "one");
+    link(outside.join("x.h"), site.work.join("tree/x.h")).unwrap();
+    link(outside.clone(), site.work.join("view/include")).unwrap();
+    link(".".into(), site.work.join("view/loop")).unwrap();
+    link("nowhere".into(), site.work.join("view/dangling")).unwrap();
+    let hashes =
+        || ["--source lib=tree", "--external lib=view"].map(|flag| site.resolve(&format!("lib {flag}")).hash("lib"));
+    let before = hashes();
+    write(outside.join("x.h"), "two");
+    assert!(before.iter().zip(hashes()).all(|(before, after)| *before != after));
+
+    link(outside, site.work.join("tree/include")).unwrap();
+    site.stack("resolve lib --source lib=tree").exits(4).says("outside the working tree");
+}

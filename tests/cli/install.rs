@@ -156,3 +156,30 @@ fn a_condition_on_a_virtual_tests_what_its_provider_provides() {
     site.script("app", keys, "echo \"$NEW,$OLD\" > \"$PREFIX/seen\"");
     assert_eq!(read(site.install("app").prefix("app").join("seen")), "1.0,\n");
 }
+
+#[test]
+fn a_query_means_all_that_it_says() {
+    let site = Site::new();
+    let hashes = ["one", "two", "three"].map(|name| {
+        site.plain(name, "");
+        site.install(name).hash(name)
+    });
+    assert_eq!(site.stack("list ^nothing").ok().stdout, "");
+    site.stack("prefix one --source one=nowhere").exits(4);
+    site.stack(&format!("uninstall /{} /{} three", &hashes[0][..8], &hashes[1][..8])).ok();
+    assert_eq!(site.stack("list").ok().stdout, "");
+}
+
+#[test]
+fn specs_inside_a_project_see_its_recipes() {
+    let site = Site::new();
+    site.plain("lib", "");
+    write(
+        site.work.join("stack.toml"),
+        "recipes = ['../recipes']\ngit-mirror = '../mirror'\n[env]\nPATH = '{{ environ.PATH }}:/last'\n",
+    );
+    let mut command = site.command("install --json lib");
+    crate::support::run(command.env_remove("STACK_RECIPES").env_remove("STACK_GIT_MIRROR")).ok().built(&["lib"]);
+    site.stack("add lib").ok();
+    site.stack("env").exits(2).says("only in front of what PATH has");
+}

@@ -152,7 +152,7 @@ fn a_mirror_alone_serves_every_lane_offline() {
 #[test]
 fn the_schemas_in_the_repository_are_those_of_the_types() {
     let team = Team::new("");
-    for (kind, key) in [("manifest", "lanes"), ("recipe", "installs"), ("config", "cache-dir")] {
+    for (kind, key) in [("project", "lanes"), ("recipe", "installs"), ("config", "cache-dir")] {
         let printed = team.stack(&format!("schema {kind}")).ok().stdout;
         assert!(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["properties"][key].is_object());
         let kept = fs::read_to_string(format!("{}/schemas/{kind}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();

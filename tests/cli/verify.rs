@@ -29,3 +29,17 @@ fn without_a_remote_the_next_install_builds_what_was_damaged() {
     assert_eq!(site.stack("cache verify --json --mend").ok().with_status("removed"), ["base"]);
     site.install("top").built(&["base"]);
 }
+
+#[test]
+fn a_lost_entry_or_dependency_is_noticed() {
+    let site = Site::new();
+    site.plain("low", "");
+    site.plain("high", "depends = ['low']");
+    let name = site.install("high").prefix("low").file_name().unwrap().display().to_string();
+    write(site.cache.join(format!("entries/low/{name}.json")), "{");
+    site.stack("cache verify").exits(1).prints("its entry cannot be read");
+    site.stack("cache verify --mend").ok();
+    site.stack("prefix high").exits(1).says("is no longer installed");
+    site.install("high").built(&["low"]);
+    site.stack("cache verify").ok().says("2 intact");
+}

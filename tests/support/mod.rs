@@ -5,6 +5,7 @@
 pub mod background;
 pub mod ci;
 pub mod examples;
+pub mod help;
 pub mod history;
 pub mod manual;
 pub mod python;

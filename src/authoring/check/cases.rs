@@ -79,14 +79,7 @@ impl<'a> Cases<'a> {
             bounds.insert("0".to_owned());
         }
         let unlisted = bounds.iter().rev().filter_map(|bound| bound.parse().ok()).collect();
-        let mut order: Vec<&Variant> = Vec::new();
-        while order.len() < recipe.variants.len() {
-            let is_placed = |name: &Name| order.iter().any(|placed| placed.name == *name);
-            let is_ready =
-                |variant: &&Variant| !is_placed(&variant.name) && variant.condition.own.variants.keys().all(is_placed);
-            let ready: Vec<_> = recipe.variants.values().filter(is_ready).collect();
-            order.extend(ready);
-        }
+        let order = recipe.variants_in_order();
         let is_certain = |rule: &&Rule| rule.condition.dependencies.is_empty() && rule.condition.settings.is_empty();
         let conflicts = recipe.rules.iter().filter(|rule| rule.conflict.is_some()).filter(is_certain);
         Self { recipe, listed, unlisted, order, conflicts: conflicts.map(|rule| &rule.condition.own).collect() }

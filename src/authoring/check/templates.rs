@@ -11,7 +11,9 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    plan::{self, Applied},
+    plan::{
+        Applied, {self},
+    },
     recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value},
     spec::{Setting, Spec},
 };

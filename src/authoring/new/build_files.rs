@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::tree::{Tree, found, regex};
-use crate::recipe::{BuildSystem, Language};
+use crate::{
+    recipe::{BuildSystem, Language},
+    toolchain::Python,
+};
 
 /// Where projects that are not built by CMake alone keep its files.
 const CMAKE_FOLDERS: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
@@ -43,7 +46,7 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
     } else if nested.is_some() {
         cmake(tree, nested)
     } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
-        Build { depends: vec!["python"], ..Build::new(BuildSystem::Pip) }
+        Build { depends: vec![Python::PACKAGE], ..Build::new(BuildSystem::Pip) }
     } else if tree.has("CMakeLists.txt") {
         cmake(tree, None)
     } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {

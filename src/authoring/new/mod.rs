@@ -11,10 +11,11 @@ use crate::{
     base::{
         error::{Error, Result},
         text::Text,
+        url::redact,
     },
     recipe::{Folder, Recipe},
-    source::{Freshness, Origin, Reference, Sources, Submodules, redact},
-    spec::{Name, Version},
+    source::{Freshness, Origin, Sources, Submodules},
+    spec::{Name, Reference, Version},
 };
 
 /// The text of a recipe for the repository at `url`, which is read at its newest release.

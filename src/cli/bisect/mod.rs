@@ -11,7 +11,8 @@ use trial::{Trial, Trials};
 use super::Session;
 use crate::{
     base::error::{Error, Result},
-    source::{Bisection, Commit, CommitId, End, Verdict},
+    source::{Bisection, Commit, End, Verdict},
+    spec::CommitId,
     ui::{counted, one_line},
 };
 

@@ -4,16 +4,19 @@ use crate::{
     base::{
         error::{Error, Kind, Result},
         shell::shell_word,
+        url::redact,
     },
     cli::{
         Session,
-        selection::{self, Selection},
+        selection::{
+            Selection, {self},
+        },
     },
     plan::Plan,
     project::{DEFAULT_LANE, Folder},
     resolve::Node,
-    source::{CommitId, End, Freshness, Pin, Reference, redact},
-    spec::{Name, Request, Version},
+    source::{End, Freshness, Pin},
+    spec::{CommitId, Name, Reference, Request, Version},
 };
 
 pub struct Target {
@@ -119,7 +122,7 @@ fn of_specs(session: &Session, specs: &[String], name: &Name) -> Result<Selectio
     let mut request = Request::from_arguments(specs)?;
     let is_open =
         request.specs().all(|spec| spec.name != *name || spec.demand.version.is_none() && spec.demand.git.is_none());
-    let recipe = session.catalog(&[])?.find(name)?;
+    let recipe = selection::catalog(session)?.find(name)?;
     let branch = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()?.branches.first());
     let is_alone = session.options.lane.is_none() && !session.overrides.sources.contains_key(name);
     if let Some(branch) = branch.filter(|_| is_open && is_alone) {

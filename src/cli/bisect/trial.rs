@@ -19,12 +19,15 @@ use crate::{
         Session, install,
         remotes::{Opener, Purpose},
     },
-    handoff::{self, Handoff},
+    handoff::{
+        Handoff, {self},
+    },
     install::{Installer, Status},
     plan::{Package, Plan},
     process::{Ending, Job, Shared},
     remote::Remotes,
-    source::{Commit, CommitId, Verdict},
+    source::{Commit, Verdict},
+    spec::CommitId,
     store::Lease,
     ui::one_line,
 };

@@ -9,11 +9,14 @@ use crate::{
     cli::{
         Session, Specs, install,
         remotes::{Opener, Purpose},
-        selection, slurm, summary,
+        selection::{
+            Selection, {self},
+        },
+        slurm, summary,
     },
     install::Installed,
     plan::Plan,
-    remote::Pushed,
+    remote::{Pushed, Remotes},
     spec::Name,
     store::Key,
     ui::packages,
@@ -44,12 +47,7 @@ pub fn push(session: &Session, arguments: &Arguments) -> Result<()> {
     let remotes = Opener::new(session).open(Purpose::Push { allow_undeclared: arguments.allow_undeclared })?;
     let selection = selection::select(session, &arguments.specs.specs)?;
     let installed = session.installer(&selection.sources).push(&remotes, &selection.plans());
-    let is_sent = installed.outcomes.iter().any(|outcome| matches!(outcome.pushed, Some(Ok(Pushed::Sent(_)))));
-    if is_sent && remotes.target()?.is_network() && session.environ.get("STACK_SIGNING_KEY").is_none() {
-        let warning = Error::other("what was pushed has no signature, so only `--allow-unsigned` restores it");
-        session.progress.warn(warning.help("set STACK_SIGNING_KEY, and push again"));
-    }
-    finish(session, &installed, started)
+    finish(session, &remotes, &selection, &installed, started)
 }
 
 pub fn warm(session: &Session, WarmArguments { shared: arguments, only, slurm }: &WarmArguments) -> Result<()> {
@@ -60,7 +58,7 @@ pub fn warm(session: &Session, WarmArguments { shared: arguments, only, slurm }:
         narrow(&mut selection.plans, only)?;
     }
     let installer = slurm.installer(session, &selection, &arguments.specs)?;
-    finish(session, &installer.warm(&remotes, &selection.plans())?, started)?;
+    finish(session, &remotes, &selection, &installer.warm(&remotes, &selection.plans())?, started)?;
     selection.save_lock(session)
 }
 
@@ -86,11 +84,23 @@ fn narrow(plans: &mut [Plan], only: &str) -> Result<()> {
     Ok(())
 }
 
-fn finish(session: &Session, installed: &Installed, started: Instant) -> Result<()> {
+fn finish(
+    session: &Session,
+    remotes: &Remotes,
+    selection: &Selection,
+    installed: &Installed,
+    started: Instant,
+) -> Result<()> {
+    let is_sent = installed.outcomes.iter().any(|outcome| matches!(outcome.pushed, Some(Ok(Pushed::Sent(_)))));
+    if is_sent && remotes.target()?.is_network() && session.environ.get("STACK_SIGNING_KEY").is_none() {
+        let warning = Error::other("what was pushed has no signature, so only `--allow-unsigned` restores it");
+        session.progress.warn(warning.help("set STACK_SIGNING_KEY, and push again"));
+    }
+
     session.progress.status("Finished", packages::summary(&installed.outcomes, started.elapsed()));
-    summary::write(session, &installed.outcomes, started)?;
+    summary::write(session, &installed.outcomes, started);
     if session.options.json {
-        session.ui.print_json(&packages::json(&installed.outcomes))?;
+        session.ui.print_json(&selection.json(&installed.outcomes))?;
     }
     // A dead remote fails every push in the same words, which are shown once.
     let mut failures: Vec<&Error> =

@@ -12,7 +12,7 @@ use crate::{
         Session,
         remotes::{Opener, Purpose},
     },
-    store::Budget,
+    store::{Budget, Removed},
     ui::table::table,
 };
 
@@ -24,10 +24,10 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZE")]
     max_size: Option<ByteSize>,
     /// Remove what was not used for this long, such as 2weeks [default: 30d, unless a size is given]
-    #[arg(long, alias = "older-than", value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long,  value_name = "AGE", value_parser = humantime::parse_duration)]
     max_age: Option<Duration>,
     /// Only show what would be removed
-    #[arg(long)]
+    #[arg(short = 'n', long)]
     dry_run: bool,
 }
 
@@ -45,17 +45,15 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
         )?,
         _ => return Err(Error::usage("`stack cache gc` takes one `--remote`").help("run it once for each")),
     };
-    let (freed, kept) = (collected.removed.iter().map(|(_, size)| size).sum(), collected.kept_size);
+    let (freed, kept) = (collected.removed.iter().map(|removed| removed.bytes).sum(), collected.kept_size);
     if session.options.json {
-        let removed: Vec<_> =
-            collected.removed.iter().map(|(name, size)| json!({ "name": name, "bytes": size })).collect();
+        let removed = &collected.removed;
         session
             .ui
             .print_json(&json!({ "removed": removed, "freed_bytes": freed, "kept_bytes": kept, "dry_run": dry_run }))?;
     } else {
-        session
-            .ui
-            .print(table(collected.removed.into_iter().map(|(name, size)| [ByteSize(size).to_string(), name])))?;
+        let row = |Removed { kind, name, bytes }| [ByteSize(bytes).to_string(), kind.to_owned(), name];
+        session.ui.print(table(collected.removed.into_iter().map(row)))?;
     }
     let verb = if dry_run { "Would free" } else { "Freed" };
     session.progress.status(verb, format!("{}, which leaves {}", ByteSize(freed), ByteSize(kept)));

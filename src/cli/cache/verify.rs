@@ -6,10 +6,10 @@ use serde_json::json;
 use crate::{
     base::{
         error::{Error, Result},
-        parallel,
+        files, parallel,
     },
     cli::{
-        Session, Specs, installed,
+        Session, Specs, query,
         remotes::{Opener, Purpose},
     },
     remote::Remotes,
@@ -21,16 +21,18 @@ pub struct Arguments {
     #[command(flatten)]
     specs: Specs,
     /// Restore each damaged prefix from a remote, or else remove it for the next install to build
-    #[arg(long, alias = "repair")]
+    #[arg(long)]
     mend: bool,
 }
 
 pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
     let (store, json) = (&session.store, session.options.json);
-    let keys = installed::matching(session, &arguments.specs)?;
+    let keys = query::matching(session, &arguments.specs)?;
     let _lease = store.lease(&keys);
     let damage = parallel::map(&keys, |key| store.damage(key));
-    let damaged = damage.iter().filter(|lines| !lines.is_empty()).count();
+    let unlisted = if arguments.specs.specs.is_empty() { store.unlisted()? } else { Vec::new() };
+    let intact = damage.iter().filter(|lines| lines.is_empty()).count();
+    let damaged = keys.len() - intact + unlisted.len();
     let remotes = (arguments.mend && damaged > 0).then(|| Opener::new(session).open(Purpose::Restore)).transpose()?;
     let mut packages = Vec::new();
     for (key, lines) in keys.iter().zip(damage) {
@@ -43,13 +45,26 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
             None => "damaged",
         };
         packages.push(
-            json!({ "name": key.name, "version": key.version, "hash": key.hash, "status": status, "damage": lines }),
+            json!({ "name": key.name, "version": key.version, "hash": key.hash, "prefix": store.link(key), "status": status, "damage": lines }), );
+    }
+    for link in unlisted {
+        let (folder, line) = (link.file_name().unwrap_or_default().display(), "its entry cannot be read");
+        if !json {
+            session.ui.print(format!("{folder}: {line}\n"))?;
+        }
+        if arguments.mend {
+            files::remove(&link)?;
+            session.progress.status("Removed", format!("{folder}; the next `stack install` brings it back"));
+        }
+        let status = if arguments.mend { "removed" } else { "damaged" };
+        packages.push(
+            json!({ "name": null, "version": null, "hash": null, "prefix": link, "status": status, "damage": [line] }),
         );
     }
     if json {
         session.ui.print_json(&json!({ "packages": packages }))?;
     }
-    session.progress.status("Verified", format!("{} intact, {damaged} damaged", keys.len() - damaged));
+    session.progress.status("Verified", format!("{intact} intact, {damaged} damaged"));
     if damaged > 0 && !arguments.mend {
         return Err(
             Error::other("some prefixes differ from what was installed").help("run `stack cache verify --mend`")

@@ -6,7 +6,9 @@ use super::{Output, Session};
 use crate::{
     base::error::{Error, Result},
     cli::{Specs, install, selection},
-    handoff::{self, Module},
+    handoff::{
+        Module, {self},
+    },
     project::DEFAULT_LANE,
     spec::Name,
 };
@@ -38,6 +40,9 @@ pub fn run(session: &Session, Arguments { specs, format, name, output }: &Argume
     let folder = output.path(session);
     if folder.is_none() && session.options.all_lanes {
         return Err(Error::usage("stdout takes the module of one lane").help("name a folder with `-o DIR`"));
+    }
+    if folder.is_none() && session.options.json {
+        return Err(Error::usage("a module on stdout is not JSON").help("name a directory with `-o DIR`"));
     }
     if let Some(file) = folder.as_ref().filter(|folder| folder.exists() && !folder.is_dir()) {
         return Err(Error::usage(format!("{} is not a folder", file.display()))

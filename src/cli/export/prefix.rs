@@ -9,7 +9,9 @@ use super::Session;
 use crate::{
     base::error::{Error, Result},
     cli::{Specs, install, selection},
-    handoff::merge::{self, Home, Merge},
+    handoff::merge::{
+        Home, Merge, {self},
+    },
     spec::Name,
     ui::counted,
 };

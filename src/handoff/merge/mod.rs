@@ -5,7 +5,9 @@ mod paths;
 
 use std::{
     collections::BTreeMap,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };

@@ -94,7 +94,7 @@ fn new_folder(store: &Store) -> Result<PathBuf> {
         // It may be another user's.
         let _ = files::remove(&entry.path());
     }
-    let folder = top.join(format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?));
+    let folder = top.join(files::random_name()?);
     fs_err::create_dir_all(&folder)?;
     Ok(folder)
 }

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::shows_up;
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::{
+        error::{Error, Kind, Result},
+        format,
+    },
     install::{Installer, Outcome, Status, schedule},
     plan::{Package, Plan, change_in_brief},
     store::{Input, Key},
@@ -39,16 +42,15 @@ impl Order {
         Ok(format!("#!/bin/sh\n{change} && exec {command} <<'ORDER'\n{order}\nORDER\n"))
     }
 
-    pub fn read(source: impl std::io::Read) -> Result<Self> {
+    pub fn read(mut source: impl std::io::Read) -> Result<Self> {
         let unreadable = |cause| {
             Error::usage(format!("the job's order cannot be read: {cause}"))
                 .help("if stack was upgraded while the job was queued, run the same command again")
         };
-        let order: Self = serde_json::from_reader(source).map_err(unreadable)?;
-        if order.format > FORMAT {
-            return Err(Error::newer_format("the job's order", order.format, FORMAT));
-        }
-        Ok(order)
+        let mut bytes = Vec::new();
+        source.read_to_end(&mut bytes)?;
+        format::refuse_newer("the job's order", &bytes, FORMAT)?;
+        serde_json::from_slice(&bytes).map_err(unreadable)
     }
 
     /// Builds the package, and nothing else. `plan` is the one that was made on this node.

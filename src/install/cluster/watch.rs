@@ -19,7 +19,9 @@ use crate::{
     build::USUAL_JOB_MEMORY,
     install::{Installer, Outcome, Status},
     plan::{Package, awaited},
-    slurm::{self, End, JobId, Needs, Node, Request, Seen, Slurm, State},
+    slurm::{
+        End, JobId, Needs, Node, Request, Seen, Slurm, State, {self},
+    },
 };
 
 /// What a job asks for when its recipe does not say.
@@ -122,7 +124,7 @@ impl<'a> Run<'a> {
         let key = &package.key;
         let others = self.outcomes.iter().map(|outcome| &outcome.package.key).filter(|other| *other != key);
         if others.into_iter().any(|other| (&other.name, &other.version) == (&key.name, &key.version)) {
-            return format!("{} /{}", key.label(), &key.hash.as_str()[..8]);
+            return key.full_label();
         }
         key.label()
     }

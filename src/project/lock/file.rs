@@ -5,15 +5,17 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde::Deserialize;
 use toml_edit::{Key, Value};
 
-use super::{Lock, Locked, LockedLane, LockedSource};
+use super::{Locked, LockedLane, LockedSource, Lockfile};
 use crate::{
     base::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
-        toml::{self, Located},
+        toml::{
+            Located, {self},
+        },
     },
-    spec::{Name, Version},
+    spec::{CommitId, Name, Version},
 };
 
 const FORMAT: u32 = 1;
@@ -56,9 +58,9 @@ pub fn refuse_newer(text: &Arc<Text>) -> Result<()> {
     }
 }
 
-pub fn parse(text: &Arc<Text>) -> Result<Lock> {
+pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
     let file: LockFile = toml::parse(text, FORMAT)?;
-    let mut lock = Lock::default();
+    let mut lock = Lockfile::default();
     for (name, lane) in file.lanes {
         let packages = lane.packages.into_iter().map(|(name, table)| Ok((name, package(table, text)?)));
         lock.lanes.insert(name, LockedLane { providers: lane.providers, packages: packages.collect::<Result<_>>()? });
@@ -72,10 +74,8 @@ fn package(table: Located<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
     let table = table.value;
     let source = match (table.git, table.r#ref, table.commit, table.sha256, table.working_tree, table.external) {
         (Some(url), Some(reference), Some(commit), None, false, false) => {
-            if commit.value.len() != 40 || !commit.value.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                return Err(Error::usage("a locked commit is 40 hexadecimal digits").at(&commit.place(text)));
-            }
-            LockedSource::Commit { url, reference, commit: commit.value.to_ascii_lowercase() }
+            let id: CommitId = commit.value.parse().map_err(|error: Error| error.at(&commit.place(text)))?;
+            LockedSource::Commit { url, reference, commit: id.to_string() }
         }
         (None, None, None, Some(sha256), false, false) => LockedSource::Archive(sha256),
         (None, None, None, None, true, false) => LockedSource::Tree,
@@ -89,7 +89,7 @@ fn package(table: Located<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
     }
 }
 
-impl fmt::Display for Lock {
+impl fmt::Display for Lockfile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = |name: &Name| Key::new(name.as_str());
         let line = |f: &mut fmt::Formatter<'_>, key: &str, value: &str| writeln!(f, "{key} = {}", Value::from(value));

@@ -6,7 +6,7 @@ mod tests;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::manifest::conflict_marker;
+use super::definition::conflict_marker;
 use crate::{
     base::{
         digest::Digest,
@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Lock {
+pub struct Lockfile {
     pub lanes: BTreeMap<Name, LockedLane>,
 }
 
@@ -59,7 +59,7 @@ pub enum Mending {
     Anything,
 }
 
-impl Lock {
+impl Lockfile {
     /// The file's text, if there is one.
     pub fn text(path: &Path) -> Result<Option<Arc<Text>>> {
         path.exists().then(|| Text::read(path, limits::LOCK_BYTES)).transpose()

@@ -8,10 +8,10 @@ use proptest::{
 use super::*;
 
 /// Format 1 as it was released. It must always read, and be written back byte for byte.
-const SAMPLE: &str = include_str!("../../../tests/fixtures/format-1.lock");
+const SAMPLE: &str = include_str!("../../../tests/fixtures/formats-1/stack.lock");
 
-fn read(content: &str, mending: Mending) -> Result<Lock> {
-    Lock::parse(&Text::new("stack.lock", content), mending)
+fn read(content: &str, mending: Mending) -> Result<Lockfile> {
+    Lockfile::parse(&Text::new("stack.lock", content), mending)
 }
 
 fn name(text: &str) -> Name {
@@ -47,7 +47,7 @@ fn mending_a_conflict_drops_only_what_the_sides_disagree_on() {
     assert_eq!(read(&SAMPLE.replace(&commit("1"), &conflict), Mending::Conflicts).unwrap(), expected);
 }
 
-fn any_lock() -> impl Strategy<Value = Lock> {
+fn any_lock() -> impl Strategy<Value = Lockfile> {
     let any_name = || "[a-z0-9][a-z0-9._-]{0,6}".prop_map(|text| name(&text));
     let text = || "[ -~é\t\r]{0,20}";
     let source = prop_oneof![
@@ -63,7 +63,7 @@ fn any_lock() -> impl Strategy<Value = Lock> {
         .prop_map(|(version, counted, source)| Locked { version: version.parse().unwrap(), counted, source });
     let lane = (btree_map(any_name(), any_name(), 0..3), btree_map(any_name(), option::of(locked), 1..4))
         .prop_map(|(providers, packages)| LockedLane { providers, packages });
-    btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lock { lanes })
+    btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lockfile { lanes })
 }
 
 proptest! {

@@ -6,9 +6,11 @@ use reqwest::{Body, Client, Method, RequestBuilder, Response, StatusCode, Url, h
 
 use super::{
     Backend, Blob, Fault, Outcome, Slot, archive_path,
-    network::{self, Network, Pulse},
+    network::{
+        Network, Pulse, {self},
+    },
 };
-use crate::base::environ::Environ;
+use crate::base::{environ::Environ, url::USER_AGENT};
 
 const LOGIN: &str = "STACK_REMOTE_TOKEN gives the token";
 
@@ -22,7 +24,7 @@ pub struct Http {
 
 impl Http {
     pub fn new(base: &Url, environ: &Environ, network: Network) -> Outcome<Self> {
-        let client = Client::builder().user_agent(network::USER_AGENT).referer(false).build();
+        let client = Client::builder().user_agent(USER_AGENT).referer(false).build();
         // A login in the URL is sent in the token's place.
         let token = environ.get("STACK_REMOTE_TOKEN").filter(|_| base.username().is_empty());
         let token = token.map(|token| token.trim().to_owned());

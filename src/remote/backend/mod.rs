@@ -14,7 +14,11 @@ mod network;
 mod oci;
 mod s3;
 
-use std::{fs::File, io::Read, time::Duration, time::SystemTime};
+use std::{
+    fs::File,
+    io::Read,
+    time::{Duration, SystemTime},
+};
 
 use super::{Address, record::Blob};
 use crate::{

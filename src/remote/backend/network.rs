@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     pin::pin,
     sync::{
         Arc, OnceLock,
@@ -20,7 +22,6 @@ use tokio_util::io::ReaderStream;
 use super::{Fault, Outcome};
 use crate::base::limits;
 
-pub const USER_AGENT: &str = concat!("stack/", env!("CARGO_PKG_VERSION"));
 /// A download that brings less than this within the timeout counts as stalled.
 const LEAST_BYTES: usize = 64 << 10;
 /// An upload may stand still for this many timeouts, since buffers hide its progress and servers digest it at the end.

@@ -17,10 +17,12 @@ use reqwest::{StatusCode, Url};
 
 use super::{
     Backend, Blob, Fault, Outcome, Slot, docker_login,
-    network::{self, Network, Pulse},
+    network::{
+        Network, Pulse, {self},
+    },
 };
 use crate::{
-    base::{digest::Digest, environ::Environ},
+    base::{digest::Digest, environ::Environ, url::USER_AGENT},
     remote::address::host_and_port,
 };
 
@@ -73,7 +75,7 @@ impl Oci {
 }
 
 fn client(protocol: &ClientProtocol, use_monolithic_push: bool) -> Outcome<Client> {
-    let (protocol, user_agent) = (protocol.clone(), network::USER_AGENT);
+    let (protocol, user_agent) = (protocol.clone(), USER_AGENT);
     Client::try_from(ClientConfig { protocol, use_monolithic_push, user_agent, ..ClientConfig::default() })
         .map_err(fault)
 }

@@ -17,7 +17,9 @@ use reqwest::Url;
 
 use super::{
     Backend, Blob, Collectable, Fault, Listed, Outcome, Slot, archive_path,
-    network::{self, Network, Pulse},
+    network::{
+        Network, Pulse, {self},
+    },
 };
 use crate::base::environ::Environ;
 

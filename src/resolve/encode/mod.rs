@@ -15,6 +15,8 @@ mod variants;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use variants::VariantVars;
+
 use super::{
     Question,
     ask::{AskId, Asker, Asks},
@@ -27,7 +29,6 @@ use crate::{
     base::error::Error,
     spec::{Name, VariantDemand, Wanted},
 };
-pub use variants::VariantVars;
 
 /// The variables of a package or a virtual.
 pub struct Vars {

@@ -65,17 +65,9 @@ impl VariantVars {
 impl<'a> Encoding<'a> {
     /// A variant comes after those that its condition tests. Recipes have no cycle among them.
     pub(super) fn declare_variants(&mut self, id: Id) {
-        let mut waiting: Vec<&Variant> =
-            self.scope.entries[id].recipe.iter().flat_map(|recipe| recipe.variants.values()).collect();
-        while !waiting.is_empty() {
-            waiting.retain(|variant| {
-                let ready = variant.condition.own.variants.keys().all(|name| self.vars[id].variants.contains_key(name));
-                if ready {
-                    let vars = self.declare_variant(id, variant);
-                    self.vars[id].variants.insert(variant.name.clone(), vars);
-                }
-                !ready
-            });
+        for variant in self.scope.entries[id].recipe.iter().flat_map(|recipe| recipe.variants_in_order()) {
+            let vars = self.declare_variant(id, variant);
+            self.vars[id].variants.insert(variant.name.clone(), vars);
         }
     }
 

@@ -5,6 +5,8 @@ mod chain;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chain::Chains;
+
 use super::{
     ask::{AskId, Asker},
     encode::Encoding,
@@ -15,7 +17,6 @@ use crate::{
     base::error::{Error, Kind},
     spec::{Demand, Name},
 };
-use chain::Chains;
 
 /// With the message and one help, that makes ten lines.
 const NOTES: usize = 8;

@@ -10,7 +10,9 @@ use proptest::{
 use super::{
     Repositories,
     model::{BRANCH, Model, NAMES, PACKAGES, VARIANTS, VIRTUAL, WORDS, model},
-    oracle::{self, State, World},
+    oracle::{
+        State, World, {self},
+    },
     scenarios::show,
 };
 use crate::{

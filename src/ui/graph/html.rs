@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use super::{Asker, Drawing, Node, layout};
 use crate::{
     install::total_time,
-    ui::{ci, counted, duration},
+    ui::{counted, duration, markup},
 };
 
 /// In pixels.
@@ -14,7 +14,7 @@ const GAP: [f64; 2] = [52.0, 14.0];
 const MARGIN: f64 = 16.0;
 
 fn text(text: &str) -> String {
-    ci::escape(text, "'")
+    markup::escape(text, "'")
 }
 
 impl Drawing<'_> {
@@ -158,10 +158,7 @@ impl Drawing<'_> {
                 aside(&node.package.recipe.description)
             ),
             format!("<code>{}</code>", text(&node.variants())),
-            format!(
-                r#"<span class="tag {status}">{status}</span>{}"#,
-                aside(&Some(format!("/{}", &key.hash.as_str()[..8])))
-            ),
+            format!(r#"<span class="tag {status}">{status}</span>{}"#, aside(&Some(key.hash.handle()))),
             node.time() + &bar.unwrap_or_default(),
             node.askers.iter().map(asker).collect::<Vec<_>>().join(", "),
             source(node),

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{DEFAULT_LANE, Folder, Lane, ManifestFile, file, url_or_path};
+use super::{DEFAULT_LANE, DefinitionFile, Folder, Lane, file, url_or_path};
 use crate::{
     base::{
         environ::Environ,
@@ -17,7 +17,7 @@ use crate::{
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
-pub struct Manifest {
+pub struct Definition {
     pub folder: Folder,
     pub git_mirror: Option<String>,
     pub remotes: Vec<String>,
@@ -26,14 +26,14 @@ pub struct Manifest {
     pub lanes: BTreeMap<Name, Lane>,
 }
 
-impl Manifest {
+impl Definition {
     pub fn load(folder: Folder, environ: &Environ) -> Result<Self> {
-        let text = Text::read(&folder.manifest(), limits::FILE_BYTES)?;
+        let text = Text::read(&folder.definition(), limits::FILE_BYTES)?;
         Self::parse(folder, &text, environ)
     }
 
     pub fn parse(folder: Folder, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
-        let mut file: ManifestFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
+        let mut file: DefinitionFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
             Some(marker) => Error::usage("stack.toml has merge-conflict markers")
                 .at(&text.place(marker))
                 .help("keep the lines that you want and remove the markers, then run `stack lock`"),
@@ -56,7 +56,7 @@ impl Manifest {
     pub fn lane(&self, name: &Name) -> Result<&Lane> {
         self.lanes.get(name).ok_or_else(|| {
             let names: Vec<&str> = self.lanes.keys().map(Name::as_str).collect();
-            Error::usage(format!("{} has no lane `{name}`", self.folder.manifest().display()))
+            Error::usage(format!("{} has no lane `{name}`", self.folder.definition().display()))
                 .suggest(name.as_str(), &names)
                 .help(format!("its lanes are {}", names.join(", ")))
         })

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+pub const USER_AGENT: &str = concat!("stack/", env!("CARGO_PKG_VERSION"));
 /// A query parameter whose name has one of these in it is a credential.
 const SECRET_WORDS: [&str; 7] = ["token", "sig", "secret", "password", "credential", "key", "auth"];
 
@@ -35,8 +36,12 @@ pub fn local_path(url: &str) -> Option<PathBuf> {
     if url.starts_with("file://") {
         return reqwest::Url::parse(url).ok()?.to_file_path().ok();
     }
-    let has_host = url.split('/').next().is_some_and(|first| first.contains(':'));
-    (!has_host).then(|| url.into())
+    (!has_host(url)).then(|| url.into())
+}
+
+/// Whether it starts with a scheme, or with a host as in `host:path`, and so is no plain path.
+pub fn has_host(url: &str) -> bool {
+    url.split('/').next().is_some_and(|first| first.contains(':'))
 }
 
 pub fn is_relative(url: &str) -> bool {

@@ -4,15 +4,15 @@ use std::{fmt, path::PathBuf};
 
 use git2::Repository;
 
-use super::{Sources, repository, unavailable, url};
+use super::{Sources, repository, unavailable};
 use crate::{
-    base::{digest::Digest, error::Result},
+    base::{digest::Digest, error::Result, url},
     spec::Name,
 };
 
 /// It shows itself without credentials.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Remote {
+pub struct Upstream {
     pub url: String,
     /// Set if it is on this machine, where it is read in place and also offline.
     pub path: Option<PathBuf>,
@@ -22,32 +22,32 @@ pub struct Remote {
 }
 
 impl Sources {
-    pub(super) fn remote(&self, name: &Name, url: &str) -> Remote {
-        self.in_mirror(name.as_str()).unwrap_or_else(|| self.remote_at(url))
+    pub(super) fn upstream(&self, name: &Name, url: &str) -> Upstream {
+        self.in_mirror(name.as_str()).unwrap_or_else(|| self.upstream_at(url))
     }
 
-    pub(super) fn in_mirror(&self, name: &str) -> Option<Remote> {
+    pub(super) fn in_mirror(&self, name: &str) -> Option<Upstream> {
         let url = url::join(self.options.mirror.as_ref()?, &format!("{name}.git"));
-        Some(Remote { in_mirror: true, ..self.remote_at(&url) })
+        Some(Upstream { in_mirror: true, ..self.upstream_at(&url) })
     }
 
-    pub(super) fn remote_at(&self, url: &str) -> Remote {
+    pub(super) fn upstream_at(&self, url: &str) -> Upstream {
         let path = url::local_path(url).map(|path| self.environ.absolute(path));
         let url = path.as_ref().map_or_else(|| url.to_owned(), |path| path.to_string_lossy().into_owned());
-        Remote { url, path, from_user: true, in_mirror: false }
+        Upstream { url, path, from_user: true, in_mirror: false }
     }
 
     /// Refuses to go to the network for `what` when offline.
-    pub(super) fn check_reach(&self, remote: &Remote, what: impl fmt::Display) -> Result<()> {
-        if self.options.offline && remote.path.is_none() {
-            return Err(unavailable(format!("{what} of {remote} is not in the cache, and `--offline` is set"))
+    pub(super) fn check_reach(&self, upstream: &Upstream, what: impl fmt::Display) -> Result<()> {
+        if self.options.offline && upstream.path.is_none() {
+            return Err(unavailable(format!("{what} of {upstream} is not in the cache, and `--offline` is set"))
                 .help("run once without `--offline`, or name a folder that `stack mirror` made with `--git-mirror`"));
         }
         Ok(())
     }
 }
 
-impl Remote {
+impl Upstream {
     /// Its name in the cache.
     pub fn key(&self) -> String {
         Digest::of(self.to_string()).as_str()[..32].to_owned()
@@ -70,7 +70,7 @@ impl Remote {
     }
 }
 
-impl fmt::Display for Remote {
+impl fmt::Display for Upstream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&url::redact(&self.url))
     }

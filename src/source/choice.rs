@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::Origin;
 use crate::{
     base::error::{Error, Result},
     recipe::ReleaseOrigin,
     resolve::{Choice, Graph, Node},
-    source::{Origin, Reference},
-    spec::Name,
+    spec::{Name, Reference},
 };
 
 /// The origin of each package that is not external. `replaced` holds those that the user named.

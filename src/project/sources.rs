@@ -1,0 +1,131 @@
+//! `[sources]` and `[externals]`: where a project takes a package from, in place of its recipe's source.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{file::SourceTable, url_or_path};
+use crate::{
+    base::{
+        environ::Environ,
+        error::{Error, Result},
+        text::{Place, Text},
+        toml::{Located, Word},
+    },
+    recipe::{Context, Template},
+    spec::{CommitId, Reference, Version},
+};
+
+/// A `[sources.NAME]`.
+#[derive(Clone, Debug)]
+pub struct Replacement {
+    pub location: Location,
+    pub counts_as: Option<Version>,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    /// Without a URL, the recipe's repository.
+    Git {
+        url: Option<Template>,
+        reference: Reference,
+    },
+    Tree(Template),
+}
+
+#[derive(Clone, Debug)]
+pub enum ExternalChoice {
+    Auto,
+    Prefix(Template),
+}
+
+/// A path or a URL, which sees only `environ`.
+pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
+    let context = Context::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
+    let expanded = template.render(&context)?.trim().to_owned();
+    if expanded.is_empty() {
+        return Err(Error::usage("this value is empty").at(&template.place).help("give one, or remove the line"));
+    }
+    Ok(expanded)
+}
+
+impl Replacement {
+    pub(super) fn written(table: Located<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+        let place = table.place(text);
+        let SourceTable { git, branch, tag, commit, pr, path, version } = table.value;
+        let named = [
+            branch.map(|word| (Reference::Branch(word.value.trim().to_owned()), word.place(text))),
+            tag.map(|word| (Reference::Tag(word.value.trim().to_owned()), word.place(text))),
+            commit.map(|word| (Reference::Commit(word.value.trim().to_ascii_lowercase()), word.place(text))),
+            pr.map(|number| (Reference::Pull(number.value), number.place(text))),
+        ];
+        let mut references = named.into_iter().flatten();
+        let reference = references.next().map(|(reference, place)| checked(reference, &place)).transpose()?;
+        if let Some((_, second)) = references.next() {
+            return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
+                .at(&second)
+                .help("keep one; stack.lock holds a ref at its commit"));
+        }
+        let url = git.map(|word| Template::written(&word, text)).transpose()?;
+        let location = match (path, url, reference) {
+            (Some(path), None, None) => Location::Tree(Template::written(&path, text)?),
+            (Some(path), ..) => {
+                return Err(Error::usage("a working tree is built as it is, so `path` takes no `git` and no ref")
+                    .at(&path.place(text))
+                    .help("to take a ref from a repository on this machine, write its path as `git`"));
+            }
+            (None, None, None) => {
+                return Err(Error::usage("this source names no repository, ref or folder")
+                    .at(&place)
+                    .help("add `git`, `branch`, `tag`, `commit`, `pr` or `path`"));
+            }
+            (None, url, reference) => Location::Git { url, reference: reference.unwrap_or(Reference::Head) },
+        };
+        let counts_as =
+            version.map(|word| word.value.trim().parse().map_err(|error: Error| error.at(&word.place(text))));
+        Ok(Self { location, counts_as: counts_as.transpose()?, place })
+    }
+}
+
+impl Location {
+    /// A repository's URL or absolute path.
+    pub fn url(written: &Template, folder: &Path, environ: &Environ) -> Result<String> {
+        Ok(url_or_path(&expand(written, environ)?, folder, environ))
+    }
+
+    pub fn path(written: &Template, folder: &Path, environ: &Environ) -> Result<PathBuf> {
+        Ok(environ.absolute_from(folder, expand(written, environ)?))
+    }
+}
+
+impl ExternalChoice {
+    pub(super) fn written(word: &Word, text: &Arc<Text>) -> Result<Self> {
+        if word.value.trim().eq_ignore_ascii_case("auto") {
+            return Ok(Self::Auto);
+        }
+        Template::written(word, text).map(Self::Prefix)
+    }
+
+    /// None has it looked for.
+    pub fn prefix(&self, folder: &Path, environ: &Environ) -> Result<Option<PathBuf>> {
+        match self {
+            Self::Auto => Ok(None),
+            Self::Prefix(written) => Location::path(written, folder, environ).map(Some),
+        }
+    }
+}
+
+fn checked(reference: Reference, place: &Place) -> Result<Reference> {
+    match &reference {
+        Reference::Commit(id) => CommitId::start(id).map(Reference::Commit).map_err(|error| error.at(place)),
+        Reference::Branch(name) | Reference::Tag(name)
+            if !git2::Reference::is_valid_name(&format!("refs/heads/{name}")) =>
+        {
+            Err(Error::usage(format!("git allows no ref named {name:?}")).at(place))
+        }
+        _ => Ok(reference),
+    }
+}

@@ -1,0 +1,105 @@
+//! Chooses the toolchain that a request means.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use super::{Compiler, HostFamily, Machine, Toolchain, compiler::Invocation, discover::unusable, file_name, real};
+use crate::{
+    base::error::{Error, Kind, Result},
+    recipe::Language,
+    spec::CompilerSpec,
+};
+
+impl Machine {
+    /// `%` beats `CC`, `CXX` and `FC`, which beat what is on `PATH`. None if the machine has no compiler at all.
+    pub fn toolchain(&self, spec: Option<&CompilerSpec>) -> Result<Option<Toolchain>> {
+        let Some(spec) = spec else {
+            return Ok(self
+                .named_by_variables()?
+                .or_else(|| self.usual().next())
+                .or_else(|| self.toolchains().into_iter().next()));
+        };
+        let families = || self.families.hosts.iter().map(|family| family.name.as_str());
+        let Some(family) = self.families.hosts.iter().find(|family| family.name == spec.family.as_str()) else {
+            return Err(Error::usage(format!("there is no compiler family named `{}`", spec.family))
+                .at(&spec.place)
+                .suggest(spec.family.as_str(), families())
+                .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
+        };
+        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.usual_of(family));
+        if let Some(found) =
+            named.chain(std::iter::once_with(|| self.toolchains()).flatten()).find(|found| found.fits(spec))
+        {
+            return Ok(Some(found));
+        }
+        let found: Vec<String> = self.toolchains().iter().map(Toolchain::label).collect();
+        Err(Error::new(Kind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
+            .at(&spec.place)
+            .note(format!("found: {}", if found.is_empty() { "none".to_owned() } else { found.join(", ") }))
+            .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
+    }
+
+    /// The compiler of one language, which `package` needs.
+    pub fn compiler(&self, toolchain: Option<&Toolchain>, language: Language, package: &str) -> Result<Compiler> {
+        if let Some((toolchain, invocation)) =
+            toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
+        {
+            let own = toolchain.chosen_by.contains(&language.variable()).then(|| self.family_of(invocation, language));
+            return self
+                .fingerprint(invocation, language, own.flatten().unwrap_or(&toolchain.family))
+                .map_err(unusable);
+        }
+        let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
+        let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
+        let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
+        let install =
+            family.and_then(|family| family.programs.get(&language)).map(|program| self.install_command(&[program]));
+        Err(install.into_iter().fold(error, Error::help).help(format!("or name one in {}", language.variable())))
+    }
+
+    /// `CXX` and `FC` may name compilers of another family than `CC` does.
+    fn family_of(&self, invocation: &Invocation, language: Language) -> Option<&HostFamily> {
+        let mut families = self.families.hosts.iter().map(Arc::as_ref);
+        if language == Language::Fortran {
+            let program = real(&invocation.program);
+            return families
+                .find(|family| family.programs.get(&language).is_some_and(|name| file_name(&program).contains(name)));
+        }
+        let macros = self.macros(invocation, language).ok()?;
+        families.find(|family| self.version_in(&macros, family).is_some())
+    }
+
+    fn ranked(&self) -> Vec<&Arc<HostFamily>> {
+        let mut families: Vec<_> = self.families.hosts.iter().collect();
+        families.sort_by_key(|family| family.rank.unwrap_or(u32::MAX));
+        families
+    }
+
+    fn usual(&self) -> impl Iterator<Item = Toolchain> {
+        self.ranked().into_iter().filter_map(|family| self.usual_of(family))
+    }
+
+    pub(super) fn named_by_variables(&self) -> Result<Option<Toolchain>> {
+        let mut programs = BTreeMap::new();
+        for language in Language::ALL {
+            let variable = language.variable();
+            let Some(value) = self.environ.get(variable) else { continue };
+            let is_launcher =
+                |word: &String| self.families.tools.launchers.iter().any(|name| name == file_name(Path::new(word)));
+            let mut words = shlex::split(value).unwrap_or_default().into_iter().skip_while(is_launcher);
+            let program = words.next().and_then(|name| self.behind_launchers(&name)).ok_or_else(|| {
+                Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
+                    .help(format!("correct or unset {variable}"))
+            })?;
+            programs.insert(language, Invocation { program, flags: words.collect() });
+        }
+        let chosen_by: Vec<_> = programs.keys().map(|language| language.variable()).collect();
+        match programs.keys().next() {
+            None => Ok(None),
+            Some(Language::Fortran) => Ok(self.usual().next().map(|mut usual| {
+                usual.programs.append(&mut programs);
+                Toolchain { chosen_by, ..usual }
+            })),
+            Some(_) => Ok(Some(Toolchain { chosen_by, ..self.complete(programs)? })),
+        }
+    }
+}
