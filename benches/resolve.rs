@@ -49,25 +49,25 @@ fn recipe(index: usize, catalog: usize, reached: usize, shape: Shape, source: &s
 }
 
 /// A repository with one commit, and the `[source]` that takes it as three versions.
-fn source(folder: &Path) -> String {
-    let repository = git2::Repository::init(folder.join("source")).unwrap();
+fn source(directory: &Path) -> String {
+    let repository = git2::Repository::init(directory.join("source")).unwrap();
     let tree = repository.find_tree(repository.index().unwrap().write_tree().unwrap()).unwrap();
     let author = git2::Signature::now("stack", "stack@example.org").unwrap();
     let commit = repository.commit(Some("HEAD"), &author, &author, "Start", &tree, &[]).unwrap();
     let versions = ["3.0", "2.0", "1.0"].map(|version| format!("{{ version = '{version}', commit = '{commit}' }}"));
-    format!("[source]\ngit = {:?}\nversions = [{}]\n", folder.join("source"), versions.join(", "))
+    format!("[source]\ngit = {:?}\nversions = [{}]\n", directory.join("source"), versions.join(", "))
 }
 
 /// The fastest of several runs, after one that warms the caches.
 fn measure(catalog: usize, reached: usize, shape: Shape) -> Duration {
-    let folder = tempfile::tempdir().unwrap();
-    let (recipes, source) = (folder.path().join("recipes"), source(folder.path()));
+    let directory = tempfile::tempdir().unwrap();
+    let (recipes, source) = (directory.path().join("recipes"), source(directory.path()));
     fs::create_dir(&recipes).unwrap();
     for index in 0..catalog {
         fs::write(recipes.join(format!("p{index}.toml")), recipe(index, catalog, reached, shape, &source)).unwrap();
     }
     let mut command = Command::new(env!("CARGO_BIN_EXE_stack"));
-    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", folder.path()).current_dir(folder.path());
+    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", directory.path()).current_dir(directory.path());
     command.args(["resolve", "p0", "--json", "--offline", "--recipes"]).arg(&recipes);
     let times = (0..=RUNS).map(|_| {
         let start = Instant::now();

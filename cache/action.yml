@@ -33,7 +33,7 @@ inputs:
     description: A file for the summary as JUnit XML.
     default: ''
   working-directory:
-    description: The folder of stack.toml.
+    description: The directory of stack.toml.
     default: .
 
 runs:
@@ -47,7 +47,7 @@ runs:
         INPUT_VERSION: ${{ inputs.version }}
         INPUT_URL: ${{ inputs.url }}
         STACK_RELEASE_SHA256: ${{ inputs.sha256 || env.STACK_RELEASE_SHA256 }}
-        STACK_PROGRAM: ${{ inputs.program || env.STACK_PROGRAM }}
+        STACK_EXECUTABLE: ${{ inputs.program || env.STACK_EXECUTABLE }}
         STACK_LANE: ${{ inputs.lane || env.STACK_LANE }}
         STACK_REMOTE: ${{ inputs.remote || env.STACK_REMOTE }}
         STACK_SIGNING_KEY: ${{ inputs.signing-key || env.STACK_SIGNING_KEY }}

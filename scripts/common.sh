@@ -1,4 +1,4 @@
-# Sourced by the scripts in this folder: where things are, and how to complain.
+# Sourced by the scripts in this directory: where things are, and how to complain.
 # shellcheck shell=bash
 
 # shellcheck disable=SC2034 # Not every script uses each of these.

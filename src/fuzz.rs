@@ -5,12 +5,8 @@ use std::{path::Path, sync::OnceLock};
 
 use crate::{
     base::{environ::Environ, error::Result, text::Text, url},
-    project::{
-        Definition, Lockfile, Mending, {self},
-    },
-    recipe::{
-        Context, Recipe, Template, {self},
-    },
+    project::{self, Definition, Lockfile, Mending},
+    recipe::{self, Context, Recipe, Template},
     remote::{Address, PublicKey, record::Signed},
     spec::{Condition, Request, Version, VersionReq},
     ui::diagnostic::{Severity, render},
@@ -51,14 +47,14 @@ fn spec(text: &str) {
 
 fn recipe(text: &str) {
     let name = "lib".parse().expect("it is a name");
-    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::Folder::Disk("/nonexistent".into())));
+    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::Directory::Disk("/nonexistent".into())));
     let context = Context::default().with("version", "1.2").with("variants", serde_json::json!({"arch": ["70", "80"]}));
     accepted(Template::new(text, Text::typed(text).whole()).and_then(|template| template.render(&context)));
 }
 
 fn project(text: &str) {
-    let folder = project::Folder::new("/nonexistent".into());
-    accepted(Definition::parse(folder, &Text::new("stack.toml", text), &Environ::default()));
+    let directory = project::Directory::new("/nonexistent".into());
+    accepted(Definition::parse(directory, &Text::new("stack.toml", text), &Environ::default()));
     let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), Mending::Conflicts));
     if let Some(shown) = read(text).map(|lock| lock.to_string()) {
         assert_eq!(read(&shown).map(|lock| lock.to_string()), Some(shown));

@@ -17,7 +17,7 @@ done"""
 
 def scripted(bench: Bench, count: int, *step: str) -> tuple[Word, ...]:
     """The arguments that ask for a tree of packages, each made by one command."""
-    top = bench.folder()
+    top = bench.directory()
     bench.commit(top / "source", {"data": ""}, "v1.0")
     steps = ", ".join(f"'''{word}'''" for word in step)
     for index in range(count):
@@ -29,7 +29,7 @@ def scripted(bench: Bench, count: int, *step: str) -> tuple[Word, ...]:
 def life(bench: Bench, specs: tuple[Word, ...]) -> dict[str, list[Ran]]:
     runs: dict[str, list[Ran]] = {"install": [], "nothing to do": [], "push": [], "restore": []}
     for _ in range(bench.repeats):
-        cache, remote = bench.folder(), bench.folder()
+        cache, remote = bench.directory(), bench.directory()
         runs["install"].append(install(bench, cache, "built", *specs))
         runs["nothing to do"].append(install(bench, cache, "present", *specs))
         runs["push"].append(bench.stack(cache, "cache", "push", "--remote", remote, *specs))
@@ -55,7 +55,7 @@ def verdict(holds: bool, target: str) -> str:
 
 
 def interrupted(bench: Bench) -> float:
-    cache = bench.folder()
+    cache = bench.directory()
     specs = scripted(bench, 1, "sh", "-c", "trap '' INT TERM; echo $$ >pid.new; mv pid.new pid; exec sleep 600")
     argv = (bench.stack_program, "--cache-dir", cache, "install", *specs)
     with subprocess.Popen(argv, env=bench.environment(), stderr=subprocess.DEVNULL) as child:

@@ -33,7 +33,7 @@ class Bench:
     repeats: int
     real_repeats: int
 
-    def folder(self) -> Path:
+    def directory(self) -> Path:
         """A new one each time: creating files where many were just deleted is slow on ext4."""
         return Path(tempfile.mkdtemp(dir=self.work))
 
@@ -76,7 +76,7 @@ class Bench:
             self.run(*git, "tag", tag)
 
     def build_with_cmake(self, source: Path, *arguments: Word) -> Path:
-        objects = self.folder()
+        objects = self.directory()
         self.run("cmake", "-S", source, "-B", objects, *arguments)
         self.run("cmake", "--build", objects, "--parallel", str(cores()))
         return objects
@@ -115,10 +115,10 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def write(folder: Path, files: Mapping[str, str]) -> None:
+def write(directory: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
 
 
 def copy(source: Path, into: Path) -> Path:

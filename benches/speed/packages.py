@@ -19,7 +19,7 @@ def prefixes(ran: Ran) -> dict[str, Path]:
 
 def acquainted_cache(bench: Bench, *arguments: Word) -> Path:
     """A cache with no prefix that knows the machine's compilers, as a Conan home does after `conan profile detect`."""
-    cache = bench.folder()
+    cache = bench.directory()
     bench.stack(cache, "resolve", *arguments)
     return cache
 

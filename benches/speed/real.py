@@ -16,15 +16,15 @@ source = {{ git = '{mirror}', versions = [{{ version = '1.83.0', tag = 'boost-1.
 """
 
 
-def say_hello(bench: Bench, *folders: Path) -> None:
-    objects = bench.build_with_cmake(HELLO, "-DCMAKE_PREFIX_PATH=" + ";".join(map(str, folders)))
+def say_hello(bench: Bench, *directories: Path) -> None:
+    objects = bench.build_with_cmake(HELLO, "-DCMAKE_PREFIX_PATH=" + ";".join(map(str, directories)))
     # The script's libraries have no RUNPATH to each other.
-    bench.run(objects / "hello-hpc", env={"LD_LIBRARY_PATH": folders[0] / "lib"} if len(folders) == 1 else {})
+    bench.run(objects / "hello-hpc", env={"LD_LIBRARY_PATH": directories[0] / "lib"} if len(directories) == 1 else {})
 
 
 def as_upstream(bench: Bench) -> Path:
     """The mirrors, with Boost as a superproject whose libraries are submodules."""
-    mirrors = bench.folder()
+    mirrors = bench.directory()
     bench.run(REPOSITORY / "scripts/split-boost", bench.mirrors, mirrors)
     for name in ("ucx.git", "gloo.git", "kokkos.git", "benchmark.git"):
         (mirrors / name).symlink_to(bench.mirrors / name)
@@ -32,9 +32,9 @@ def as_upstream(bench: Bench) -> Path:
 
 
 def by_script(bench: Bench, mirrors: Path, jobs: int) -> Ran:
-    folder = bench.folder()
-    ran = bench.time(REPOSITORY / "benches/real-stack", mirrors, folder / "prefix", str(jobs), cwd=folder)
-    say_hello(bench, folder / "prefix")
+    directory = bench.directory()
+    ran = bench.time(REPOSITORY / "benches/real-stack", mirrors, directory / "prefix", str(jobs), cwd=directory)
+    say_hello(bench, directory / "prefix")
     return ran
 
 
@@ -43,7 +43,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     specs: tuple[Word, ...] = ("--git-mirror", mirrors, STACK)
     ours, parallel, serial = [], [], []
     for _ in range(bench.real_repeats):
-        cache = bench.folder()
+        cache = bench.directory()
         ours.append(install(bench, cache, "built", f"--timings={REPOSITORY}/target/real-stack.html", *specs))
         say_hello(bench, *prefixes(ours[-1]).values())
         parallel.append(by_script(bench, mirrors, cores()))
@@ -52,9 +52,9 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield Row("The same", walls(ours), f"script with `-j{cores()}`", walls(parallel), 0.85)
     yield Row("The same: CPU time", cpus(ours), f"script with `-j{cores()}`", cpus(parallel), None)
 
-    remote = bench.folder()
+    remote = bench.directory()
     bench.stack(cache, "cache", "push", "--remote", remote, *specs)
-    restores = [restore(bench, bench.folder(), remote, *specs) for _ in range(bench.repeats)]
+    restores = [restore(bench, bench.directory(), remote, *specs) for _ in range(bench.repeats)]
     say_hello(bench, *prefixes(restores[-1]).values())
     yield Row("Restoring the real stack into an empty cache", walls(restores), "building it", walls(ours), 0.01)
     yield from packing(bench, cache, prefixes(ours[-1])["boost"].resolve())
@@ -62,20 +62,20 @@ def rows(bench: Bench) -> Iterator[Row]:
 
 
 def packing(bench: Bench, cache: Path, built: Path) -> Iterator[Row]:
-    recipes = bench.folder()
+    recipes = bench.directory()
     (recipes / "boost.toml").write_text(WHOLE_BOOST.format(built=built, mirror=bench.mirrors / "boost.git"))
     specs: tuple[Word, ...] = ("--recipes", recipes, "boost")
     prefix = prefixes(install(bench, cache, "built", *specs))["boost"].resolve()
     sizes = [path.stat().st_size for path in prefix.rglob("*") if path.is_file()]
     pushes, packs, restores, unpacks, synced = [], [], [], [], []
     for _ in range(bench.repeats):
-        remote, archive, tree = bench.folder(), bench.folder() / "boost.tar.zst", bench.folder()
+        remote, archive, tree = bench.directory(), bench.directory() / "boost.tar.zst", bench.directory()
         pushes.append(bench.stack(cache, "cache", "push", "--remote", remote, *specs))
         packs.append(bench.time("tar", "--zstd", "-cf", archive, ".", cwd=prefix))
         restores.append(restore(bench, acquainted_cache(bench, *specs), remote, *specs))
         unpacks.append(bench.time("tar", "--zstd", "-xf", archive, cwd=tree))
         bench.run("diff", "-r", prefix, tree)
-        synced.append(bench.time("sh", "-ec", 'tar --zstd -xf "$0"; sync -f .', archive, cwd=bench.folder()))
+        synced.append(bench.time("sh", "-ec", 'tar --zstd -xf "$0"; sync -f .', archive, cwd=bench.directory()))
     yield Row(
         f"Pushing Boost, {sum(sizes) / 1e6:.0f} MB in {len(sizes):,} files",
         walls(pushes),
@@ -91,7 +91,7 @@ def after_a_commit(bench: Bench) -> Row:
     changed = "src/ucp/core/ucp_rkey.c"
     colds, warms = [], []
     for _ in range(bench.real_repeats):
-        cache, mirror = bench.folder(), bench.folder()
+        cache, mirror = bench.directory(), bench.directory()
         clone = mirror / "ucx.git"
         bench.run("git", "clone", "--quiet", bench.mirrors / "ucx.git", clone)
         specs: tuple[Word, ...] = ("--git-mirror", mirror, "ucx@git.master=1.13.1")

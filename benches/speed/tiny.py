@@ -57,9 +57,9 @@ REQUEST = ("--requires", "lib0/1.0", "--no-remote")
 
 class Tree:
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.top = bench, bench.folder()
+        self.bench, self.top = bench, bench.directory()
         self.specs: tuple[Word, ...] = ("--recipes", self.top / "recipes", "lib0")
-        self.bare_home, self.exported_home = bench.folder(), bench.folder()
+        self.bare_home, self.exported_home = bench.directory(), bench.directory()
         self.conan(self.bare_home, "profile", "detect")
         self.conan(self.bare_home, "remote", "remove", "*")
         copy(self.bare_home, self.exported_home)
@@ -99,9 +99,9 @@ class Tree:
         self.check("--toolchain", home / "out/conan_toolchain.cmake")
 
     def by_script(self) -> Ran:
-        folder, names = self.bench.folder(), " ".join(f"lib{index}" for index in reversed(range(COUNT)))
-        ran = self.bench.time("sh", "-ec", SCRIPT, cwd=folder, env={"NAMES": names, "SOURCES": self.top / "sources"})
-        self.check(f"-DCMAKE_PREFIX_PATH={folder}/prefix")
+        directory, names = self.bench.directory(), " ".join(f"lib{index}" for index in reversed(range(COUNT)))
+        ran = self.bench.time("sh", "-ec", SCRIPT, cwd=directory, env={"NAMES": names, "SOURCES": self.top / "sources"})
+        self.check(f"-DCMAKE_PREFIX_PATH={directory}/prefix")
         return ran
 
 
@@ -109,7 +109,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     tree = Tree(bench)
     ours, conans, scripts = [], [], []
     for _ in range(bench.repeats):
-        cache, home = bench.folder(), copy(tree.exported_home, bench.folder())
+        cache, home = bench.directory(), copy(tree.exported_home, bench.directory())
         ours.append(tree.check_stack(install(bench, cache, "built", *tree.specs)))
         conans.append(tree.conan(home, "install", *REQUEST, "--build=missing"))
         tree.check_conan(home)
@@ -127,7 +127,7 @@ def idle(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
         ("nothing to do", "install", ["install"]),
         ("nothing to ask", "resolve", ["graph", "info"]),
     ):
-        trace = bench.folder() / "trace"
+        trace = bench.directory() / "trace"
         bench.run(
             "strace", "-fo", trace, "--trace=execve", bench.stack_program, "--cache-dir", cache, command, *tree.specs
         )
@@ -138,14 +138,14 @@ def idle(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
 
 
 def restoring(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
-    bench, remote, saved = tree.bench, tree.bench.folder(), tree.bench.folder() / "saved.tgz"
+    bench, remote, saved = tree.bench, tree.bench.directory(), tree.bench.directory() / "saved.tgz"
     bench.stack(cache, "cache", "push", "--remote", remote, *tree.specs)
     tree.conan(home, "cache", "save", "*:*", "--no-source", "--file", saved)
     ours, firsts, theirs = [], [], []
     for _ in range(bench.repeats):
         ours.append(tree.check_stack(restore(bench, acquainted_cache(bench, *tree.specs), remote, *tree.specs)))
-        firsts.append(restore(bench, bench.folder(), remote, *tree.specs))
-        other = copy(tree.bare_home, bench.folder())
+        firsts.append(restore(bench, bench.directory(), remote, *tree.specs))
+        other = copy(tree.bare_home, bench.directory())
         theirs.append(tree.conan(other, "cache", "restore", saved))
         tree.check_conan(other)
     yield Row("Restoring the 20 from a directory", walls(ours), "Conan", walls(theirs), 0.1)
@@ -154,17 +154,17 @@ def restoring(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
 
 def crowded(tree: Tree, sparse: Path) -> Row:
     """The other prefixes are older builds of the same packages: copies of the entries, under other hashes."""
-    bench, cache = tree.bench, tree.bench.folder()
+    bench, cache = tree.bench, tree.bench.directory()
     install(bench, cache, "built", *tree.specs)
     for path in list(cache.glob("entries/*/*.json")):
         entry, prefix = json.loads(path.read_text()), (cache / "store" / path.stem).resolve()
         for number in range(CROWD // COUNT - 1):
             other = hashlib.sha256(f"{path} {number}".encode()).hexdigest()
-            folder = path.stem[:-16] + other[:16]
-            path.with_stem(folder).write_text(json.dumps(entry | {"hash": other}))
-            (cache / "manifests" / f"{folder}.json").write_text('{"files": []}')
-            prefix.with_name(folder).mkdir()
-            (cache / "store" / folder).symlink_to(prefix.with_name(folder))
+            directory = path.stem[:-16] + other[:16]
+            path.with_stem(directory).write_text(json.dumps(entry | {"hash": other}))
+            (cache / "manifests" / f"{directory}.json").write_text('{"files": []}')
+            prefix.with_name(directory).mkdir()
+            (cache / "store" / directory).symlink_to(prefix.with_name(directory))
     expect(len(json.loads(bench.stack(cache, "list", "--json").stdout)["packages"]), CROWD)
     pairs = [[install(bench, one, "present", *tree.specs) for one in (cache, sparse)] for _ in range(QUICK_REPEATS)]
     many, few = zip(*pairs, strict=True)

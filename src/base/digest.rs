@@ -2,9 +2,7 @@
 
 use std::{
     fmt,
-    io::{
-        BufReader, Read, Write, {self},
-    },
+    io::{self, BufReader, Read, Write},
     path::Path,
 };
 

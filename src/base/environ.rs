@@ -29,7 +29,7 @@ impl Environ {
             .collect();
         let working_dir = std::env::current_dir().map_err(|cause| {
             Error::other(format!("the working directory cannot be used: {cause}"))
-                .help("change to a folder that exists")
+                .help("change to a directory that exists")
         })?;
         Ok(Self { program: program_name(), variables, working_dir })
     }
@@ -57,27 +57,27 @@ impl Environ {
         self.absolute_from(&self.working_dir, path)
     }
 
-    /// As [`Self::absolute`], for a path that is written in a file in `folder`.
-    pub fn absolute_from(&self, folder: &Path, path: impl AsRef<Path>) -> PathBuf {
+    /// As [`Self::absolute`], for a path that is written in a file in `directory`.
+    pub fn absolute_from(&self, directory: &Path, path: impl AsRef<Path>) -> PathBuf {
         match (path.as_ref().strip_prefix("~"), self.get("HOME")) {
             (Ok(rest), Some(home)) => Path::new(home).join(rest),
-            _ => folder.join(path),
+            _ => directory.join(path),
         }
         .components()
         .collect()
     }
 
-    /// This program's folder under an XDG variable, or under `default` in the home directory.
+    /// This program's directory under an XDG variable, or under `default` in the home directory.
     pub fn xdg_dir(&self, variable: &str, default: &str) -> Option<PathBuf> {
         let named = self.get(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let base = named.or_else(|| Some(Path::new(self.get("HOME")?).join(default)))?;
         Some(base.join("stack"))
     }
 
-    /// The folders of `PATH`, or the system's where it is not set.
+    /// The directories of `PATH`, or the system's where it is not set.
     pub fn path(&self) -> Vec<PathBuf> {
         match self.get("PATH") {
-            Some(path) => path.split(':').map(|folder| self.absolute(folder)).collect(),
+            Some(path) => path.split(':').map(|directory| self.absolute(directory)).collect(),
             None => SYSTEM_PATH.map(PathBuf::from).into(),
         }
     }
@@ -87,7 +87,7 @@ impl Environ {
         if program.contains('/') {
             return Some(self.absolute(program)).filter(|path| is_program(path));
         }
-        self.path().iter().map(|folder| folder.join(program)).find(|path| is_program(path))
+        self.path().iter().map(|directory| directory.join(program)).find(|path| is_program(path))
     }
 }
 

@@ -2,9 +2,7 @@
 
 use std::{
     fs::{DirBuilder, Permissions},
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
@@ -23,22 +21,24 @@ pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -
     move |cause| Error::from(cause.into()).context(format_args!("failed to {action} `{}`", path.display()))
 }
 
-/// A temporary file with the mode of an ordinary one, to be renamed when it is whole. Its folder is made first.
-pub fn draft_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
-    make_folder(folder)?;
-    tempfile::Builder::new().permissions(Permissions::from_mode(sharing::mode_in(folder, 0o666))).tempfile_in(folder)
+/// A temporary file with the mode of an ordinary one, to be renamed when it is whole. Its directory is made first.
+pub fn draft_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
+    make_directory(directory)?;
+    tempfile::Builder::new()
+        .permissions(Permissions::from_mode(sharing::mode_in(directory, 0o666)))
+        .tempfile_in(directory)
 }
 
-/// Makes a folder and those above it, for a place that may lie outside the cache.
-pub fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(sharing::mode_in(folder, 0o777)).create(folder)
+/// Makes a directory and those above it, for a place that may lie outside the cache.
+pub fn make_directory(directory: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(sharing::mode_in(directory, 0o777)).create(directory)
 }
 
-/// Replaces a file in one step, making its folder first. A reader sees the old content or the new.
+/// Replaces a file in one step, making its directory first. A reader sees the old content or the new.
 pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
+    let directory = path.parent().unwrap_or(Path::new("."));
     let write = || {
-        let mut draft = draft_in(folder)?;
+        let mut draft = draft_in(directory)?;
         draft.as_file_mut().write_all(content.as_ref())?;
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
@@ -77,7 +77,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs_err::read(path)?).map_err(failed("read", path))
 }
 
-/// Removes a file or a tree, read-only folders included. It need not exist.
+/// Removes a file or a tree, read-only directories included. It need not exist.
 pub fn remove(path: &Path) -> Result<()> {
     let Ok(found) = path.symlink_metadata() else {
         return Ok(());
@@ -95,7 +95,7 @@ pub fn remove(path: &Path) -> Result<()> {
     Ok(fs_err::remove_dir_all(path)?)
 }
 
-/// Makes `path` an empty folder.
+/// Makes `path` an empty directory.
 pub fn fresh_dir(path: &Path) -> Result<()> {
     remove(path)?;
     Ok(fs_err::create_dir_all(path)?)

@@ -6,7 +6,7 @@ pub const SPEC_BYTES: usize = 64 << 10;
 pub const FILE_BYTES: u64 = 1 << 20;
 /// Bytes of a lock.
 pub const LOCK_BYTES: u64 = 16 << 20;
-/// Bytes of a name or a version. Both go into a folder's name.
+/// Bytes of a name or a version. Both go into a directory's name.
 pub const NAME_BYTES: usize = 100;
 /// Bytes that one template expands to. Linux refuses longer arguments.
 pub const TEMPLATE_BYTES: usize = 128 << 10;

@@ -2,9 +2,7 @@
 
 use std::{
     fs::{File, TryLockError},
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::{
         fd::{AsFd, BorrowedFd},
         unix::fs::OpenOptionsExt,
@@ -98,10 +96,10 @@ impl AsFd for Lock {
 }
 
 fn open(path: &Path) -> Result<File> {
-    let folder = path.parent().unwrap_or(path);
+    let directory = path.parent().unwrap_or(path);
     let mut options = File::options();
-    options.read(true).write(true).create(true).truncate(false).mode(sharing::mode_in(folder, 0o666));
-    let opened = files::make_folder(folder).and_then(|()| options.open(path));
+    options.read(true).write(true).create(true).truncate(false).mode(sharing::mode_in(directory, 0o666));
+    let opened = files::make_directory(directory).and_then(|()| options.open(path));
     opened.map_err(|cause| {
         // A lock comes before every write, so this is where a cache that is someone else's shows.
         let is_closed = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);

@@ -1,4 +1,4 @@
-//! Folders that a group shares. Making the cache directory setgid and group-writable asks for that.
+//! Directories that a group shares. Making the cache directory setgid and group-writable asks for that.
 
 use std::{
     fs::Permissions,
@@ -14,9 +14,9 @@ const SETGID_AND_WRITABLE: u32 = 0o2020;
 /// The umask as the user set it, once it has been changed. Like the umask, it belongs to the process.
 static OWN_UMASK: OnceLock<Mode> = OnceLock::new();
 
-/// Whether `folder` is shared, or would be if it were made.
-pub fn is_shared(folder: &Path) -> bool {
-    let nearest = folder.ancestors().find_map(|folder| folder.metadata().ok());
+/// Whether `directory` is shared, or would be if it were made.
+pub fn is_shared(directory: &Path) -> bool {
+    let nearest = directory.ancestors().find_map(|directory| directory.metadata().ok());
     nearest.is_some_and(|found| found.mode() & SETGID_AND_WRITABLE == SETGID_AND_WRITABLE)
 }
 
@@ -32,9 +32,9 @@ pub fn restore_umask() {
     }
 }
 
-/// The mode to make something with in `folder`. Outside shared folders, the user's own umask still holds.
-pub fn mode_in(folder: &Path, mode: u32) -> u32 {
-    OWN_UMASK.get().filter(|_| !is_shared(folder)).map_or(mode, |own| mode & !own.as_raw_mode())
+/// The mode to make something with in `directory`. Outside shared directories, the user's own umask still holds.
+pub fn mode_in(directory: &Path, mode: u32) -> u32 {
+    OWN_UMASK.get().filter(|_| !is_shared(directory)).map_or(mode, |own| mode & !own.as_raw_mode())
 }
 
 /// Lets the group read and remove a tree, whatever modes a build gave it.

@@ -3,7 +3,9 @@
 /// All of `known`, the most like `typed` first.
 pub fn ranked<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Vec<String> {
     let mut names: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
-    names.sort_by_cached_key(|name| (distance(typed, name), name.clone()));
+    // Two letters that changed places are likelier than a wrong one.
+    let lacks_a_letter = |name: &str| typed.chars().any(|letter| !name.contains(letter));
+    names.sort_by_cached_key(|name| (distance(typed, name), lacks_a_letter(name), name.clone()));
     names.dedup();
     names
 }

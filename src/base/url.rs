@@ -48,7 +48,7 @@ pub fn is_relative(url: &str) -> bool {
     url.starts_with("./") || url.starts_with("../")
 }
 
-/// `relative` below `base`, which counts as a folder, as it does for a submodule.
+/// `relative` below `base`, which counts as a directory, as it does for a submodule.
 pub fn join(base: &str, relative: &str) -> String {
     let path_start = match base.split_once("://") {
         Some((scheme, rest)) => rest.find('/').map_or(base.len(), |slash| scheme.len() + 3 + slash),
@@ -68,7 +68,7 @@ pub fn join(base: &str, relative: &str) -> String {
     format!("{host}{root}{}", parts.join("/"))
 }
 
-/// The folder that `git clone` would make.
+/// The directory that `git clone` would make.
 pub fn repository_name(url: &str) -> &str {
     let path = url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
     path.rsplit(['/', ':']).next().unwrap_or(path)

@@ -53,16 +53,16 @@ pub fn check(package: &Package, build: &Build, workspace: &Workspace, environmen
             if let Some(line) = text.lines().find(|line| line.contains(&*top) && !line.trim_start().starts_with('#')) {
                 return Err(refuse(format!("names its build directory in `{shown}`"))
                     .note(format!("| {}", line.trim().replace(&*top, "BUILD")))
-                    .help("that folder is removed after the build: patch the file, or if the path does no harm, list it under `may-name-build-dir`"));
+                    .help("that directory is removed after the build: patch the file, or if the path does no harm, list it under `may-name-build-dir`"));
             }
         }
         let runpath = elf::linkage(path)?.map(|linkage| linkage.runpath).unwrap_or_default();
-        let is_stubs = |folder: &&String| {
+        let is_stubs = |directory: &&String| {
             environment
                 .paths
                 .stubs
                 .iter()
-                .any(|stubs| stubs.canonicalize().ok() == Path::new(folder).canonicalize().ok())
+                .any(|stubs| stubs.canonicalize().ok() == Path::new(directory).canonicalize().ok())
         };
         if let Some(stubs) = runpath.iter().find(is_stubs) {
             return Err(refuse(format!(

@@ -18,7 +18,7 @@ use crate::{
     spec::Reference,
 };
 
-/// Of one package's folder.
+/// Of one package's directory.
 const LARGEST: &str = "2G";
 
 pub struct CompilerCache {
@@ -67,11 +67,11 @@ impl CompilerCache {
         if compilers.is_empty() {
             return Ok(None);
         }
-        let folder = builder.store.compiler_cache(&package.key.name);
-        fs_err::create_dir_all(&folder)?;
+        let directory = builder.store.compiler_cache(&package.key.name);
+        fs_err::create_dir_all(&directory)?;
         let fingerprints: Vec<_> = build.compilers.iter().map(|compiler| &compiler.parts).collect();
         let settings = BTreeMap::from([
-            ("DIR", text(&folder)),
+            ("DIR", text(&directory)),
             ("MAXSIZE", LARGEST.to_owned()),
             ("BASEDIR", text(&workspace.top)),
             ("TEMPDIR", text(workspace.temporary.path())),

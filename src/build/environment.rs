@@ -10,7 +10,7 @@ use crate::{
     base::{environ::SYSTEM_PATH, error::Result, shell::shell_word},
     plan::{Build, Package, Places, SearchPaths},
     recipe::{BuildSystem, Language},
-    toolchain::is_system_folder,
+    toolchain::is_system_directory,
 };
 
 pub struct Environment {
@@ -23,12 +23,12 @@ pub struct Environment {
     pub foreign_prefixes: Vec<PathBuf>,
 }
 
-pub fn joined<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, separator: &str) -> String {
-    folders.into_iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(separator)
+pub fn joined<'a>(directories: impl IntoIterator<Item = &'a PathBuf>, separator: &str) -> String {
+    directories.into_iter().map(|directory| directory.to_string_lossy()).collect::<Vec<_>>().join(separator)
 }
 
-fn each(flag: &str, folders: &[PathBuf]) -> Vec<String> {
-    folders.iter().map(|folder| format!("{flag}{}", folder.display())).collect()
+fn each(flag: &str, directories: &[PathBuf]) -> Vec<String> {
+    directories.iter().map(|directory| format!("{flag}{}", directory.display())).collect()
 }
 
 impl Environment {
@@ -42,13 +42,13 @@ impl Environment {
         let prefix = &package.padded_prefix;
         let mut runpath = vec![prefix.join("lib")];
         runpath.extend(SearchPaths::for_builds(&crate::plan::closure(package.needs())).lib);
-        for folder in build.compilers.iter().flat_map(|compiler| &compiler.runtime_folders) {
-            if !runpath.contains(folder) {
-                runpath.push(folder.clone());
+        for directory in build.compilers.iter().flat_map(|compiler| &compiler.runtime_directories) {
+            if !runpath.contains(directory) {
+                runpath.push(directory.clone());
             }
         }
         let prefix_of = |tool: &PathBuf| Some(tool.canonicalize().ok()?.parent()?.parent()?.to_owned());
-        let is_foreign = |prefix: &PathBuf| !is_system_folder(prefix) && !paths.prefixes.contains(prefix);
+        let is_foreign = |prefix: &PathBuf| !is_system_directory(prefix) && !paths.prefixes.contains(prefix);
         let foreign_prefixes = tools.values().filter_map(prefix_of).filter(is_foreign).collect();
 
         let text = |path: &Path| path.to_string_lossy().into_owned();

@@ -22,12 +22,12 @@ pub struct Failure<'a> {
     pub seen: Seen,
     pub jobs: usize,
     /// The build directory and the temporary one.
-    pub folders: [&'a Path; 2],
+    pub directories: [&'a Path; 2],
 }
 
 impl Failure<'_> {
     pub fn explain(self) -> Error {
-        let Self { task, step, command, ending, seen, jobs, folders: [top, temporary] } = self;
+        let Self { task, step, command, ending, seen, jobs, directories: [top, temporary] } = self;
         let mut error =
             Error::new(Kind::Build, format!("{task} failed in its {} phase: the command {ending}", step.phase))
                 .note(format!("$ {command}"));
@@ -47,18 +47,18 @@ impl Failure<'_> {
             };
             error = error.help(format!("a compiler was killed, most likely for lack of memory: {advice}"));
         }
-        let is_full = |folder: &&Path| rustix::fs::statvfs(*folder).is_ok_and(|disk| disk.f_bavail == 0);
+        let is_full = |directory: &&Path| rustix::fs::statvfs(*directory).is_ok_and(|disk| disk.f_bavail == 0);
         let full = [top, temporary].into_iter().find(is_full);
         if full.is_some() || seen.signs.contains(&Sign::DiskFull) {
-            let folder = full.unwrap_or(top).display();
-            error = error.help(format!("the disk of {folder} is full: free some space (`stack cache gc` shrinks the cache), then run the same command again"));
+            let directory = full.unwrap_or(top).display();
+            error = error.help(format!("the disk of {directory} is full: free some space (`stack cache gc` shrinks the cache), then run the same command again"));
         }
         if seen.signs.contains(&Sign::Denied) && sandbox_is_available() {
             error = error.help("a build may write only to its build directory, its prefix and $TMPDIR");
         }
         if matches!(ending, Ending::NotStarted(_) | Ending::Exited(127)) {
-            error =
-                error.help("a build's PATH has only its dependencies, the system's folders and the recipe's `tools`");
+            error = error
+                .help("a build's PATH has only its dependencies, the system's directories and the recipe's `tools`");
         }
         error
     }

@@ -41,12 +41,12 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 }
 
 fn mend_text(path: &Path, original: &str, workspace: &Workspace) -> Result<()> {
-    let shim_folder = format!("{}/", workspace.bin.display());
+    let shim_directory = format!("{}/", workspace.bin.display());
     let mut text = original.to_owned();
-    if text.contains(&shim_folder) {
+    if text.contains(&shim_directory) {
         // In reverse order, so that `cc` is not replaced inside `ccache`.
         for (name, program) in workspace.shims.iter().rev() {
-            text = text.replace(&format!("{shim_folder}{name}"), &program.to_string_lossy());
+            text = text.replace(&format!("{shim_directory}{name}"), &program.to_string_lossy());
         }
     }
     let long_shebang =

@@ -3,9 +3,7 @@
 use std::{
     cell::Cell,
     fs::File,
-    io::{
-        PipeReader, PipeWriter, Read, Write, {self},
-    },
+    io::{self, PipeReader, PipeWriter, Read, Write},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd},
         unix::fs::OpenOptionsExt,

@@ -8,7 +8,7 @@ use crate::{
     base::error::{Error, Result},
     plan::{Build, Package, SearchPaths, closure},
     store::elf,
-    toolchain::is_system_folder,
+    toolchain::is_system_directory,
 };
 
 /// The C library's parts and the compilers' runtimes, by the name before `.so`.
@@ -50,12 +50,13 @@ pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
         }
     }
     let below = closure(package.needs());
-    let mut folders: Vec<PathBuf> = SearchPaths::for_builds(&below).lib;
-    folders.extend(build.compilers.iter().flat_map(|compiler| compiler.runtime_folders.clone()));
+    let mut directories: Vec<PathBuf> = SearchPaths::for_builds(&below).lib;
+    directories.extend(build.compilers.iter().flat_map(|compiler| compiler.runtime_directories.clone()));
     let externals: Vec<_> = below.iter().filter_map(|package| package.external()).collect();
     let stem = |name: &str| name.split(".so").next().unwrap_or(name).to_owned();
-    // An external in /usr shares its folder with the whole system, so only what is named like its own files counts.
-    let system_files = externals.iter().filter(|found| is_system_folder(&found.prefix)).flat_map(|found| &found.files);
+    // An external in /usr shares its directory with the whole system, so only what is named like its own files counts.
+    let system_files =
+        externals.iter().filter(|found| is_system_directory(&found.prefix)).flat_map(|found| &found.files);
     let system_stems: Vec<String> = system_files.filter_map(|file| Some(stem(file.file_name()?.to_str()?))).collect();
     needed.retain(|library, _| {
         let is_declared = own.contains(library)
@@ -63,7 +64,7 @@ pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
             || BASE_SYSTEM.contains(&stem(library).as_str())
             || system_stems.iter().any(|start| library.starts_with(start))
             || externals.iter().any(|found| found.runtime_libraries.contains(library))
-            || folders.iter().any(|folder| folder.join(library).exists());
+            || directories.iter().any(|directory| directory.join(library).exists());
         !is_declared
     });
     Ok(needed.into_iter().map(|(library, file)| format!("{library} (needed by {})", file.display())).collect())

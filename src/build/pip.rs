@@ -1,7 +1,7 @@
 //! Builds a wheel with pip and installs it unpacked. A change in the result needs a new rules number in `plan::inputs`.
 //!
-//! The hash does not hold the path of the user's environment, so the prefix must not need it. The build directory is made
-//! a venv of its own, which sees the environment's packages through links.
+//! The hash does not hold the path of the user's environment, so the prefix must not need it. The build directory is
+//! made a venv of its own, which sees the environment's packages through links.
 
 use std::{
     os::unix::fs::symlink,
@@ -24,7 +24,7 @@ use crate::{
     plan::{Build, Package, Places, wheel},
     recipe::BuildSystem,
     store::elf,
-    toolchain::{Python, is_system_folder},
+    toolchain::{Python, is_system_directory},
 };
 
 fn python_of<'a>(package: &'a Package, build: &Build) -> Option<&'a Python> {
@@ -67,10 +67,11 @@ pub(super) fn prepare(
         environment.variables.entry(name.to_owned()).or_insert(value);
     }
     // The environment's other programs are not in the hash, unless an external such as conda's MPI lives there too.
-    if !environment.paths.prefixes.contains(&python.prefix) && !is_system_folder(&python.prefix) {
+    if !environment.paths.prefixes.contains(&python.prefix) && !is_system_directory(&python.prefix) {
         let own = python.prefix.join("bin");
-        let folders: Vec<PathBuf> = std::env::split_paths(environment.get("PATH")).filter(|bin| *bin != own).collect();
-        environment.variables.insert("PATH".to_owned(), joined(&folders, ":"));
+        let directories: Vec<PathBuf> =
+            std::env::split_paths(environment.get("PATH")).filter(|bin| *bin != own).collect();
+        environment.variables.insert("PATH".to_owned(), joined(&directories, ":"));
     }
     Ok(())
 }
@@ -131,23 +132,23 @@ pub(super) fn finish(package: &Package, build: &Build, workspace: &Workspace, en
     for site in wheel::sites(prefix) {
         pattern::find(&site, "*.dist-info/direct_url.json")?.iter().try_for_each(|path| files::remove(path))?;
     }
-    let is_hashed = |folder: &&PathBuf| {
-        is_system_folder(folder)
-            || environment.runpath.iter().any(|known| known.starts_with(folder))
-            || package.inputs.iter().any(|input| input.value.contains(&*folder.to_string_lossy()))
+    let is_hashed = |directory: &&PathBuf| {
+        is_system_directory(directory)
+            || environment.runpath.iter().any(|known| known.starts_with(directory))
+            || package.inputs.iter().any(|input| input.value.contains(&*directory.to_string_lossy()))
     };
     let unhashed: Vec<_> = [&python.prefix, &python.base_prefix].into_iter().filter(|at| !is_hashed(at)).collect();
-    let is_tie = |folder: &&String| {
-        let folder = Path::new(folder);
-        unhashed.iter().any(|at| folder.starts_with(at)) && !folder.starts_with(&workspace.top)
+    let is_tie = |directory: &&String| {
+        let directory = Path::new(directory);
+        unhashed.iter().any(|at| directory.starts_with(at)) && !directory.starts_with(&workspace.top)
     };
     for file in finish::regular_files(prefix)? {
         let runpath = elf::linkage(&file)?.map(|linkage| linkage.runpath).unwrap_or_default();
-        if let Some(folder) = runpath.iter().find(is_tie) {
+        if let Some(directory) = runpath.iter().find(is_tie) {
             let (task, shown) = (package.key.label(), file.strip_prefix(prefix).unwrap_or(&file).display());
             return Err(Error::new(
                 Kind::Build,
-                format!("{task} has {folder} in the RUNPATH of `{shown}`, so nothing was published"),
+                format!("{task} has {directory} in the RUNPATH of `{shown}`, so nothing was published"),
             )
             .note("a wheel is shared between all Python environments with the same contents")
             .help("keep the build from adding it, or tie the wheel to this environment: put `{{ deps.python.prefix }}` in the recipe's `env`"));

@@ -1,9 +1,7 @@
 //! Runs the commands of one build, each under a supervisor, into one log.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::fd::AsFd,
     path::PathBuf,
 };
@@ -111,7 +109,7 @@ impl<'a> Runner<'a> {
             Ending::Exited(0) => Ok(()),
             Ending::Stopped => Err(Error::new(Kind::Interrupted, format!("the build of {task} was stopped"))),
             ending => {
-                let folders = [&self.workspace.top, self.workspace.temporary.path()];
+                let directories = [&self.workspace.top, self.workspace.temporary.path()];
                 let failure = Failure {
                     task: &task,
                     step,
@@ -119,7 +117,7 @@ impl<'a> Runner<'a> {
                     ending,
                     seen,
                     jobs: if is_counted { jobs } else { pool.jobs },
-                    folders,
+                    directories,
                 };
                 Err(self.pointing_to_log(failure.explain()))
             }

@@ -126,7 +126,7 @@ fn cmake(prefix: &str, build: &Build, environment: &Environment, start: &Path, o
         ("CMAKE_POSITION_INDEPENDENT_CODE", "ON".to_owned()),
         ("CMAKE_PREFIX_PATH", joined(&environment.paths.prefixes, ";")),
         ("CMAKE_INSTALL_RPATH", joined(&environment.runpath, ";")),
-        // CMake searches the prefix that it is installed in, and whatever is above a folder on PATH.
+        // CMake searches the prefix that it is installed in, and whatever is above a directory on PATH.
         ("CMAKE_SYSTEM_IGNORE_PREFIX_PATH", joined(&environment.foreign_prefixes, ";")),
         ("CMAKE_FIND_USE_PACKAGE_REGISTRY", "OFF".to_owned()),
         // CMake 4 refuses projects that ask for less, as old tags do.
@@ -154,15 +154,15 @@ fn autotools(prefix: &str, build: &Build, start: &Path) -> Vec<Step> {
         (false, true) => Some(step(AUTOGEN, start, ["env", "NOCONFIGURE=1"]).with(&script(start, "autogen.sh"))),
         (false, false) => Some(step(AUTOGEN, start, ["autoreconf", "-fi"])),
     };
-    let folders = [format!("--prefix={prefix}"), format!("--libdir={prefix}/lib")];
-    let configure = step("configure", start, script(start, "configure")).with(&folders).with(&build.args);
+    let directories = [format!("--prefix={prefix}"), format!("--libdir={prefix}/lib")];
+    let configure = step("configure", start, script(start, "configure")).with(&directories).with(&build.args);
     let rest = [configure, step("build", start, ["make"]).in_parallel(), step("install", start, ["make", "install"])];
     autogen.into_iter().chain(rest).collect()
 }
 
 /// Archives and some repositories lose a script's executable bit.
-fn script(folder: &Path, name: &str) -> Vec<String> {
-    let path = folder.join(name);
+fn script(directory: &Path, name: &str) -> Vec<String> {
+    let path = directory.join(name);
     let shell = (path.exists() && !crate::base::environ::is_program(&path)).then(|| "sh".to_owned());
     shell.into_iter().chain([format!("./{name}")]).collect()
 }
@@ -183,8 +183,12 @@ fn b2(
         let jam_word = |word: &String| shell_word(word).replace('\\', "\\\\").replace('"', "\\\"");
         Ok(words.iter().map(|word| format!("{feature}\"{}\" ", jam_word(word))).collect())
     };
-    let includes: String =
-        environment.paths.include.iter().map(|folder| format!("<compileflags>\"-I{}\" ", folder.display())).collect();
+    let includes: String = environment
+        .paths
+        .include
+        .iter()
+        .map(|directory| format!("<compileflags>\"-I{}\" ", directory.display()))
+        .collect();
     let flags =
         [includes, words("CFLAGS", "<cflags>")?, words("CXXFLAGS", "<cxxflags>")?, words("LDFLAGS", "<linkflags>")?]
             .concat();

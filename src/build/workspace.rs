@@ -1,4 +1,4 @@
-//! The folders of one build. They are kept if it fails.
+//! The directories of one build. They are kept if it fails.
 
 use std::{
     collections::BTreeMap,
@@ -66,7 +66,7 @@ impl Workspace {
         for (name, program) in &shims {
             let shim = bin.join(name);
             if program.file_name().is_some_and(|own| own == name.as_str())
-                && SYSTEM_PATH.iter().any(|folder| program.starts_with(folder))
+                && SYSTEM_PATH.iter().any(|directory| program.starts_with(directory))
             {
                 fs_err::os::unix::fs::symlink(program, shim)?;
             } else {
@@ -92,8 +92,8 @@ impl Workspace {
         let Some(subdir) = &build.subdir else {
             return Ok(self.source.clone());
         };
-        Some(self.source.join(subdir)).filter(|folder| folder.is_dir()).ok_or_else(|| {
-            Error::new(Kind::Build, format!("the source has no folder `{subdir}`"))
+        Some(self.source.join(subdir)).filter(|directory| directory.is_dir()).ok_or_else(|| {
+            Error::new(Kind::Build, format!("the source has no directory `{subdir}`"))
                 .help("correct `subdir` in the recipe")
         })
     }

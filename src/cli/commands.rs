@@ -47,7 +47,7 @@ pub enum Command {
     /// Take linked packages out of the active venv or conda environment
     #[command(after_help = "Example:\n  stack unlink horovod")]
     Unlink(link::UnlinkArguments),
-    /// Start a project in this folder
+    /// Start a project in this directory
     #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
     Init(editing::InitArguments),
     /// Add specs, sources or externals to stack.toml

@@ -9,9 +9,7 @@ use serde_json::json;
 use super::{Session, selection};
 use crate::{
     base::error::{Error, Result},
-    build::{
-        Budget, {self},
-    },
+    build::{self, Budget},
     process,
     recipe::Language,
     toolchain::Toolchain,
@@ -108,7 +106,7 @@ pub fn doctor(session: &Session) -> Result<()> {
         format!("{} by default, for {} CPUs and {}", budget.default_jobs(), budget.cpus, ByteSize(budget.memory)),
     ));
     findings.push(match process::sandbox_is_available() {
-        true => found("Limits", "sandbox", "Landlock keeps builds from writing outside their folders"),
+        true => found("Limits", "sandbox", "Landlock keeps builds from writing outside their directories"),
         false => lacking(
             "Limits",
             "sandbox",
@@ -166,7 +164,7 @@ fn compilers(session: &Session) -> Result<Vec<Finding>> {
 fn cache(session: &Session) -> Vec<Finding> {
     const SECTION: &str = "Cache";
     let store = &session.store;
-    let existing = store.cache.ancestors().find(|folder| folder.exists()).unwrap_or(&store.cache);
+    let existing = store.cache.ancestors().find(|directory| directory.exists()).unwrap_or(&store.cache);
     let free = rustix::fs::statvfs(existing).map_or(0, |disk| disk.f_bavail * disk.f_frsize);
     let count = store.entries().map_or(0, |entries| entries.len());
     let mut findings = vec![found(SECTION, "directory", store.cache.display()), found(SECTION, "prefixes", count)];

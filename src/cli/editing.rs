@@ -9,9 +9,7 @@ use toml_edit::Value;
 use super::{
     Session, Specs,
     overrides::SourceFlag,
-    project::{
-        Project, {self},
-    },
+    project::{self, Project},
 };
 use crate::{
     base::{
@@ -22,7 +20,7 @@ use crate::{
     },
     handoff::include_file,
     locking::{Leeway, Move},
-    project::{DEFAULT_LANE, Definition, Folder, Mending, edit::Editor},
+    project::{DEFAULT_LANE, Definition, Directory, Mending, edit::Editor},
     source::{Freshness, Origin, Sources},
     spec::{Name, Reference, Request},
 };
@@ -56,22 +54,22 @@ pub struct UpdateArguments {
 }
 
 pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
-    let folder = Folder::new(session.environ.working_dir.clone());
-    let (exists, include) = (folder.definition().symlink_metadata().is_ok(), folder.path().join("stack.cmake"));
+    let directory = Directory::new(session.environ.working_dir.clone());
+    let (exists, include) = (directory.definition().symlink_metadata().is_ok(), directory.path().join("stack.cmake"));
     if exists && !(arguments.cmake && arguments.specs.specs.is_empty()) {
-        return Err(Error::usage("this folder has a stack.toml already").help("`stack add SPEC` adds to it"));
+        return Err(Error::usage("this directory has a stack.toml already").help("`stack add SPEC` adds to it"));
     }
     let is_foreign = |file: Vec<u8>| memchr::memmem::find(&file, b"`stack init --cmake` writes this file").is_none();
     if arguments.cmake && std::fs::read(&include).is_ok_and(is_foreign) {
-        return Err(Error::usage("this folder has a stack.cmake that stack did not write").help("rename it first"));
+        return Err(Error::usage("this directory has a stack.cmake that stack did not write").help("rename it first"));
     }
     if !exists {
-        let text = Text::new(folder.definition().to_string_lossy(), NEW_DEFINITION);
-        change(session, folder, &text, |editor, old| add_to(session, editor, old, &arguments.specs.specs))?;
+        let text = Text::new(directory.definition().to_string_lossy(), NEW_DEFINITION);
+        change(session, directory, &text, |editor, old| add_to(session, editor, old, &arguments.specs.specs))?;
         session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
     }
     if arguments.cmake {
-        Folder::replace(&[(include, include_file(&session.environ.program))])?;
+        Directory::replace(&[(include, include_file(&session.environ.program))])?;
         session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
     }
     if exists && session.options.json { report(session, &Project::load(session)?, &[], false) } else { Ok(()) }
@@ -89,8 +87,8 @@ fn add_to(session: &Session, editor: &mut Editor, old: &Definition, specs: &[Str
         editor.add(&Request::from_arguments(specs)?)?;
     }
     let overrides = &session.overrides;
-    // A relative path was typed from the working directory, and will be read from the project's folder.
-    let below = session.environ.working_dir.strip_prefix(old.folder.path()).unwrap_or(Path::new(""));
+    // A relative path was typed from the working directory, and will be read from the project's directory.
+    let below = session.environ.working_dir.strip_prefix(old.directory.path()).unwrap_or(Path::new(""));
     let rebased = |typed: &str| match typed.starts_with('~') || url::has_host(typed) {
         true => typed.to_owned(),
         false => below.join(typed).to_string_lossy().into_owned(),
@@ -149,40 +147,40 @@ fn not_listed(name: &Name, definition: &Definition) -> Error {
 }
 
 fn edit(session: &Session, how: impl FnOnce(&mut Editor, &Definition) -> Result<()>) -> Result<()> {
-    let folder = project::find(session)?;
-    let _held = project::hold(session, &folder)?;
-    let text = Text::read(&folder.definition(), limits::FILE_BYTES)?;
-    change(session, folder, &text, how)
+    let directory = project::find(session)?;
+    let _held = project::hold(session, &directory)?;
+    let text = Text::read(&directory.definition(), limits::FILE_BYTES)?;
+    change(session, directory, &text, how)
 }
 
 fn change(
     session: &Session,
-    folder: Folder,
+    directory: Directory,
     text: &std::sync::Arc<Text>,
     how: impl FnOnce(&mut Editor, &Definition) -> Result<()>,
 ) -> Result<()> {
     if session.options.all_lanes {
         return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
     }
-    let old = Definition::parse(folder.clone(), text, &session.environ)?;
+    let old = Definition::parse(directory.clone(), text, &session.environ)?;
     let mut editor =
         Editor::new(text, Some(project::named_lane(session)?).filter(|lane| lane.as_str() != DEFAULT_LANE))?;
     how(&mut editor, &old)?;
-    let (path, content) = (folder.definition(), editor.finish());
-    let new = Definition::parse(folder, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
+    let (path, content) = (directory.definition(), editor.finish());
+    let new = Definition::parse(directory, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
     let mut project = Project::new(session, new, Mending::None)?;
     project.relock(session, Leeway::Needed, None)?;
     let edited = (content != text.content || !path.exists()).then_some((path, content));
-    Folder::replace(&edited.into_iter().chain(project.lock_change()).collect::<Vec<_>>())?;
+    Directory::replace(&edited.into_iter().chain(project.lock_change()).collect::<Vec<_>>())?;
     report(session, &project, &project.moves(), false)
 }
 
 pub fn lock(session: &Session) -> Result<()> {
-    let folder = project::find(session)?;
-    let _held = project::hold(session, &folder)?;
-    let mut project = Project::new(session, Definition::load(folder, &session.environ)?, Mending::Conflicts)?;
+    let directory = project::find(session)?;
+    let _held = project::hold(session, &directory)?;
+    let mut project = Project::new(session, Definition::load(directory, &session.environ)?, Mending::Conflicts)?;
     project.relock(session, Leeway::Needed, None)?;
-    Folder::replace(project.lock_change().as_slice())?;
+    Directory::replace(project.lock_change().as_slice())?;
     report(session, &project, &project.moves(), false)
 }
 
@@ -190,10 +188,10 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
     if session.options.locked {
         return Err(Error::new(Kind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
     }
-    let folder = project::find(session)?;
-    let _held = (!dry_run).then(|| project::hold(session, &folder)).transpose()?;
+    let directory = project::find(session)?;
+    let _held = (!dry_run).then(|| project::hold(session, &directory)).transpose()?;
     let mending = if names.is_empty() { Mending::Anything } else { Mending::Conflicts };
-    let mut project = Project::new(session, Definition::load(folder, &session.environ)?, mending)?;
+    let mut project = Project::new(session, Definition::load(directory, &session.environ)?, mending)?;
     project.relock(session, Leeway::Update(names.iter().cloned().collect()), None)?;
     let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
@@ -204,7 +202,7 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
     }
     let mut moves = project.moves();
     moves.iter_mut().for_each(|change| change.commits = project.locker(session).count_commits(change));
-    Folder::replace(project.lock_change().as_slice())?;
+    Directory::replace(project.lock_change().as_slice())?;
     report(session, &project, &moves, true)
 }
 

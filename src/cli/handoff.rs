@@ -12,18 +12,14 @@ use serde_json::json;
 
 use super::{
     Session, Specs, install,
-    selection::{
-        Selection, {self},
-    },
+    selection::{self, Selection},
 };
 use crate::{
     base::{
         error::{Error, Kind, Result},
         shell::in_quotes,
     },
-    handoff::{
-        Handoff, {self},
-    },
+    handoff::{self, Handoff},
     install::Installed,
 };
 
@@ -114,8 +110,8 @@ pub fn env(session: &Session, arguments: &EnvArguments) -> Result<()> {
         Shell::Sh | Shell::Bash | Shell::Zsh => session.ui.print(handoff.posix_script()?),
         Shell::Fish => session.ui.print(handoff.fish_script()?),
         Shell::Direnv => {
-            let folders = selection.project.iter().map(|project| &project.definition.folder);
-            let watched = folders.flat_map(|folder| [folder.definition(), folder.lock()]);
+            let directories = selection.project.iter().map(|project| &project.definition.directory);
+            let watched = directories.flat_map(|directory| [directory.definition(), directory.lock()]);
             let lines = watched.map(|file| format!("watch_file {};\n", in_quotes(&file.to_string_lossy())));
             session.ui.print(handoff.posix_script()? + &lines.collect::<String>())
         }
@@ -134,7 +130,7 @@ fn calling_shell(session: &Session) -> Shell {
 pub fn cmake_args(session: &Session, specs: &Specs) -> Result<()> {
     let (selection, _installed, handoff) = prepare(session, specs)?;
     let of_project =
-        selection.project.as_ref().map(|project| project.definition.folder.toolchain_file(&selection.lanes[0]));
+        selection.project.as_ref().map(|project| project.definition.directory.toolchain_file(&selection.lanes[0]));
     let toolchain_file = match of_project.filter(|path| handoff::is_plain(&path.to_string_lossy())) {
         Some(path) => path,
         None => handoff.toolchain_file_in(&session.store.cache)?,

@@ -4,15 +4,11 @@ use std::time::Instant;
 
 use super::{
     Session, Specs,
-    selection::{
-        Selection, {self},
-    },
+    selection::{self, Selection},
 };
 use crate::{
     base::error::{Error, Result},
-    install::{
-        Installed, Outcome, Status, {self},
-    },
+    install::{self, Installed, Outcome, Status},
     ui::packages,
 };
 

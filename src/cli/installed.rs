@@ -115,17 +115,17 @@ pub fn log(session: &Session, specs: &Specs) -> Result<()> {
         .then(|| selection::installed_package(session, query.request.clone(), Freshness::Remembered));
     let planned =
         planned.and_then(Result::ok).map(|package| session.store.log(&package.key)).filter(|path| path.exists());
-    // A failed build has a log and no entry, so only its folder's name can be matched.
-    let is_meant = |folder: &str| match (query.hashes.first(), query.request.roots.first()) {
+    // A failed build has a log and no entry, so only its directory's name can be matched.
+    let is_meant = |directory: &str| match (query.hashes.first(), query.request.roots.first()) {
         (Some((_, hash)), _) => {
-            folder.rsplit('-').next().is_some_and(|short| short.starts_with(&hash[..hash.len().min(16)]))
+            directory.rsplit('-').next().is_some_and(|short| short.starts_with(&hash[..hash.len().min(16)]))
         }
         (_, root) => root.is_some_and(|root| {
-            root.demand.is_empty() && session.store.log_owner(folder).is_some_and(|owner| owner == root.name)
+            root.demand.is_empty() && session.store.log_owner(directory).is_some_and(|owner| owner == root.name)
         }),
     };
     let mut logs: Vec<_> =
-        session.store.logs()?.into_iter().filter(|(folder, _)| is_meant(folder)).map(|(_, path)| path).collect();
+        session.store.logs()?.into_iter().filter(|(directory, _)| is_meant(directory)).map(|(_, path)| path).collect();
     logs.extend(found.iter().map(|entry| session.store.log(&entry.key)).filter(|path| path.exists()));
     let latest = logs.into_iter().max_by_key(|path| path.metadata().and_then(|found| found.modified()).ok());
     let is_bare = query.request.roots.iter().all(|root| root.demand.is_empty());
@@ -167,7 +167,7 @@ pub fn uninstall(session: &Session, arguments: &UninstallArguments) -> Result<()
         }
         doomed.extend(users.iter().map(|entry| &entry.key));
     }
-    if let Some(key) = doomed.iter().find(|key| in_use.contains(&key.folder())) {
+    if let Some(key) = doomed.iter().find(|key| in_use.contains(&key.directory_name())) {
         return Err(
             Error::other(format!("a running `stack` command uses {}", key.label())).help("try again when it has ended")
         );

@@ -8,9 +8,7 @@ use serde_json::json;
 use super::{Session, Specs, install, project, query, selection};
 use crate::{
     base::error::{Error, Result},
-    handoff::python::{
-        Link, {self},
-    },
+    handoff::python::{self, Link},
     plan::wheel,
     recipe::BuildSystem,
     spec::{Name, Request},
@@ -134,7 +132,7 @@ fn chosen_environment(session: &Session) -> Result<Python> {
         && let Some(definition) = project::around(session)?
     {
         let of_lane = definition.lane(&project::named_lane(session)?)?.externals.get(&name);
-        named = of_lane.map(|external| external.prefix(definition.folder.path(), &session.environ)).transpose()?;
+        named = of_lane.map(|external| external.prefix(definition.directory.path(), &session.environ)).transpose()?;
     }
     let named = named.or_else(|| session.config.externals.get(&name).cloned()).flatten();
     let environment = session.machine.python(named.as_deref())?;

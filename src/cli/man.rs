@@ -13,26 +13,26 @@ use crate::{
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The folder to write to, such as a `man1` under MANPATH
+    /// The directory to write to, such as a `man1` under MANPATH
     dir: PathBuf,
 }
 
 pub fn write(arguments: &Arguments, environ: &Environ, ui: &Ui) -> Result<()> {
-    let (program, folder) = (&environ.program, environ.absolute(&arguments.dir));
+    let (program, directory) = (&environ.program, environ.absolute(&arguments.dir));
     let mut top = commands::command_line(program).bin_name(program).display_name(program).disable_help_subcommand(true);
     top.build();
-    let count = write_pages(&top, &folder)?;
-    ui.status("Wrote", format!("{} to {}", counted(count, "man page"), folder.display()));
+    let count = write_pages(&top, &directory)?;
+    ui.status("Wrote", format!("{} to {}", counted(count, "man page"), directory.display()));
     Ok(())
 }
 
-fn write_pages(command: &Command, folder: &Path) -> Result<usize> {
+fn write_pages(command: &Command, directory: &Path) -> Result<usize> {
     let page = Man::new(command.clone()).source(concat!("stack ", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     page.render(&mut roff)?;
     // The generator takes the example for running text.
     let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\nExample:\n", ".SH EXAMPLE\n.nf\n");
-    files::write_whole(&folder.join(page.get_filename()), roff)?;
+    files::write_whole(&directory.join(page.get_filename()), roff)?;
     let mut below = command.get_subcommands().filter(|below| !below.is_hide_set());
-    below.try_fold(1, |count, below| Ok(count + write_pages(below, folder)?))
+    below.try_fold(1, |count, below| Ok(count + write_pages(below, directory)?))
 }

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The folder to add to
+    /// The directory to add to
     dir: PathBuf,
 }
 
@@ -33,7 +33,7 @@ pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
             }
         }
     }
-    files::make_folder(&dir).map_err(files::failed("create", &dir))?;
+    files::make_directory(&dir).map_err(files::failed("create", &dir))?;
     let sources = &project.sources;
     parallel::try_map(&wanted, |(submodules, package, pin)| sources.mirror(package, pin, submodules, &dir))?;
     project.save_lock(session)?;

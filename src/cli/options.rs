@@ -22,7 +22,7 @@ pub struct Options {
     /// Recipes that add to or replace the built-in ones; of several, the first wins [env: STACK_RECIPES]
     #[arg(long, global = true, value_name = "DIR")]
     pub recipes: Vec<PathBuf>,
-    /// Take package NAME from …/NAME.git [env: STACK_GIT_MIRROR]
+    /// Take package NAME from NAME.git in there, in place of any other URL [env: STACK_GIT_MIRROR]
     #[arg(long, global = true, value_name = "DIR|URL")]
     pub git_mirror: Option<String>,
     /// Another source: NAME=URL[#REF[=VERSION]], or NAME=PATH for a working tree

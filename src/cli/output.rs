@@ -26,7 +26,7 @@ impl Output {
     pub fn write(&self, session: &Session, text: impl AsRef<[u8]>) -> Result<()> {
         let Some(path) = self.path(session) else { return session.ui.print(text) };
         if path.is_dir() {
-            return Err(Error::usage(format!("{} is a folder", path.display())).help("give `-o` the name of a file"));
+            return Err(Error::usage(format!("{} is a directory", path.display())).help("give `-o` the name of a file"));
         }
         files::write_named(&path, text)?;
         session.progress.status("Wrote", path.display().to_string());

@@ -73,9 +73,15 @@ impl Overrides {
         question.externals.extend(self.externals.keys().cloned());
         question.replaced.retain(|name, _| !self.externals.contains_key(name));
         for (name, source) in &self.sources {
-            // A checkout of the project's fork counts as the fork does.
+            let usual =
+                catalog.find(name)?.and_then(|recipe| Some(recipe.source.as_ref()?.unreleased_version().clone()));
+            let ranges =
+                question.request.specs().filter(|spec| spec.name == *name).flat_map(|spec| &spec.demand.version);
+            let mut unmet = ranges.filter(|range| usual.as_ref().is_some_and(|usual| !range.contains(usual)));
+            let asked = unmet.next().and_then(|range| range.starts().next()).cloned();
+            // A checkout of the project's fork counts as the fork does, and one of `NAME@1.2` as 1.2.
             let counts_as = question.replaced.entry(name.clone()).or_default();
-            *counts_as = source.counts_as.clone().or(counts_as.take());
+            *counts_as = source.counts_as.clone().or(counts_as.take()).or(asked);
         }
         Ok(())
     }
@@ -110,9 +116,9 @@ fn source(environ: &Environ, flag: &str) -> Result<(Name, SourceFlag)> {
     let (place, rest) = source.split_once('#').unwrap_or((source, ""));
     let (reference, version) = rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)));
     let url = url_or_path(place, &environ.working_dir, environ);
-    let is_bare = |folder: &PathBuf| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
+    let is_bare = |directory: &PathBuf| directory.join("HEAD").is_file() && directory.join("objects").is_dir();
     let origin = match (reference, PathBuf::from(&url)) {
-        ("", folder) if folder.is_absolute() && !is_bare(&folder) => Origin::Tree(folder),
+        ("", directory) if directory.is_absolute() && !is_bare(&directory) => Origin::Tree(directory),
         ("", _) => Origin::Git { url, reference: Reference::Head },
         (reference, _) => Origin::Git { url, reference: Reference::Any(reference.to_owned()) },
     };

@@ -9,7 +9,7 @@ use crate::{
         lock,
     },
     locking::{Leeway, Locker, Move},
-    project::{DEFAULT_LANE, Definition, Folder, Lockfile, Mending},
+    project::{DEFAULT_LANE, Definition, Directory, Lockfile, Mending},
     source::Sources,
     spec::Name,
     ui::packages,
@@ -23,19 +23,21 @@ pub struct Project {
     read: (Lockfile, Option<String>),
 }
 
-pub fn find(session: &Session) -> Result<Folder> {
-    Folder::find(&session.environ.working_dir).ok_or_else(|| Folder::missing(&session.environ.working_dir))
+pub fn find(session: &Session) -> Result<Directory> {
+    Directory::find(&session.environ.working_dir).ok_or_else(|| Directory::missing(&session.environ.working_dir))
 }
 
 /// The stack.toml at or above the working directory, if there is one.
 pub fn around(session: &Session) -> Result<Option<Definition>> {
-    Folder::find(&session.environ.working_dir).map(|folder| Definition::load(folder, &session.environ)).transpose()
+    Directory::find(&session.environ.working_dir)
+        .map(|directory| Definition::load(directory, &session.environ))
+        .transpose()
 }
 
-pub fn hold(session: &Session, folder: &Folder) -> Result<lock::Lock> {
+pub fn hold(session: &Session, directory: &Directory) -> Result<lock::Lock> {
     let waiting =
         |holder: &str| session.progress.status("Waiting", format!("for {holder}, which changes this project"));
-    folder.hold(session.store.locks, waiting)
+    directory.hold(session.store.locks, waiting)
 }
 
 /// The lane that the flag or the environment names.
@@ -51,7 +53,7 @@ impl Project {
     }
 
     pub fn new(session: &Session, definition: Definition, mending: Mending) -> Result<Self> {
-        let text = Lockfile::text(&definition.folder.lock())?;
+        let text = Lockfile::text(&definition.directory.lock())?;
         let mending = if session.options.locked { Mending::None } else { mending };
         let lock = text.as_ref().map(|text| Lockfile::parse(text, mending)).transpose()?.unwrap_or_default();
         let read = (lock.clone(), text.map(|text| text.content.clone()));
@@ -73,7 +75,7 @@ impl Project {
     pub fn lanes_among(&self, named: &[Name]) -> Result<Vec<Name>> {
         let filled = self.definition.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
         let filled: Vec<Name> = filled.map(|(name, _)| name.clone()).collect();
-        let file = self.definition.folder.definition();
+        let file = self.definition.directory.definition();
         if filled.is_empty() {
             return Err(Error::usage(format!("{} names no package", file.display())).help("`stack add SPEC` adds one"));
         }
@@ -131,7 +133,7 @@ impl Project {
         let written = self.read.1.as_ref().map(|text| crate::base::text::Text::typed(text.as_str()));
         let is_current =
             written.is_some_and(|text| Lockfile::parse(&text, Mending::None).is_ok_and(|lock| lock == self.lock));
-        (!is_current).then(|| (self.definition.folder.lock(), self.lock.to_string()))
+        (!is_current).then(|| (self.definition.directory.lock(), self.lock.to_string()))
     }
 
     /// For a command that has not held the project. What another has written meanwhile is newer, and stays.
@@ -139,9 +141,9 @@ impl Project {
         if self.lock == self.read.0 {
             return Ok(());
         }
-        let _held = hold(session, &self.definition.folder)?;
-        if Lockfile::text(&self.definition.folder.lock())?.map(|text| text.content.clone()) == self.read.1 {
-            Folder::replace(self.lock_change().as_slice())?;
+        let _held = hold(session, &self.definition.directory)?;
+        if Lockfile::text(&self.definition.directory.lock())?.map(|text| text.content.clone()) == self.read.1 {
+            Directory::replace(self.lock_change().as_slice())?;
             self.moves().iter().for_each(|change| session.progress.status("Locked", change.to_string()));
         }
         Ok(())

@@ -10,9 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Session, project, selection};
 use crate::{
-    authoring::{
-        Checker, {self},
-    },
+    authoring::{self, Checker},
     base::{
         error::{Error, Result},
         files, pattern,
@@ -48,7 +46,7 @@ pub struct NewArguments {
 
 #[derive(Args)]
 pub struct CheckArguments {
-    /// Names, files or folders; with none, every recipe in reach
+    /// Names, files or directories; with none, every recipe in reach
     #[arg(value_name = "RECIPE")]
     which: Vec<String>,
 }
@@ -71,19 +69,20 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
     let lane = project.as_ref().map(|definition| definition.lane(&project::named_lane(session)?)).transpose()?;
     let of_project = lane.into_iter().flat_map(|lane| lane.recipes.clone());
     let in_reach = session.named_recipes().into_iter().chain(of_project).chain(session.config.recipes.clone()).next();
-    let folder = in_reach.clone().unwrap_or_else(|| environ.absolute("recipes"));
-    let file = folder.join(format!("{name}.toml"));
+    let directory = in_reach.clone().unwrap_or_else(|| environ.absolute("recipes"));
+    let file = directory.join(format!("{name}.toml"));
     let taken = |file: &Path| {
         Error::usage(format!("{} exists", file.display())).help("remove it, or choose another name with `--name`")
     };
-    if let Some(other) = pattern::find(&folder, "*")?.iter().find(|file| Catalog::name_of(file).as_ref() == Some(&name))
+    if let Some(other) =
+        pattern::find(&directory, "*")?.iter().find(|file| Catalog::name_of(file).as_ref() == Some(&name))
     {
         return Err(taken(other));
     }
 
     let sources = session.sources(project.as_ref().and_then(|definition| definition.git_mirror.as_deref()));
     let text = authoring::draft(&sources, &name, &url)?;
-    let mut draft = files::draft_in(&folder).map_err(files::failed("write", &file))?;
+    let mut draft = files::draft_in(&directory).map_err(files::failed("write", &file))?;
     draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
     draft.persist_noclobber(&file).map_err(|cause| match cause.error.kind() {
         ErrorKind::AlreadyExists => taken(&file),
@@ -95,7 +94,7 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         );
     }
     let flag = match in_reach.is_none() || !session.options.recipes.is_empty() {
-        true => format!(" --recipes {}", folder.strip_prefix(&environ.working_dir).unwrap_or(&folder).display()),
+        true => format!(" --recipes {}", directory.strip_prefix(&environ.working_dir).unwrap_or(&directory).display()),
         false => String::new(),
     };
     session.progress.status("Wrote", format!("a recipe; read it, then try `stack install {name}{flag}`"));
@@ -146,9 +145,9 @@ fn meant(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)> {
             return Err(catalog.unknown(&name));
         }
     }
-    let (folder, files) = match path.metadata() {
+    let (directory, files) = match path.metadata() {
         Ok(found) if found.is_dir() => (path, pattern::find(path, "*.toml")?),
-        Ok(_) => (path.parent().filter(|folder| *folder != "").unwrap_or(Path::new(".")), vec![path.to_owned()]),
+        Ok(_) => (path.parent().filter(|directory| *directory != "").unwrap_or(Path::new(".")), vec![path.to_owned()]),
         Err(cause) => return Err(Error::usage(format!("cannot read {argument}: {cause}")).help("check the path")),
     };
     let name = |file: &std::path::PathBuf| {
@@ -159,7 +158,7 @@ fn meant(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)> {
     if files.is_empty() {
         return Err(Error::usage(format!("{argument} holds no recipe")).help("a recipe is a file NAME.toml"));
     }
-    Ok((files.iter().map(name).collect::<Result<_>>()?, catalog.under(Some(folder))))
+    Ok((files.iter().map(name).collect::<Result<_>>()?, catalog.under(Some(directory))))
 }
 
 fn finding_as_json(recipe: &Name, error: &Error) -> Value {

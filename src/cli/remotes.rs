@@ -7,7 +7,7 @@ use clap::Args;
 use super::Session;
 use crate::{
     base::{environ::Environ, error::Result, event::Report},
-    project::{Config, Definition, Folder},
+    project::{Config, Definition, Directory},
     remote::{Accepted, Address, Options, PublicKey, Remotes, SigningKey, Trust},
     store::Store,
     ui::Ui,
@@ -61,7 +61,8 @@ impl Opener {
 
     pub fn open(&self, purpose: Purpose) -> Result<Remotes> {
         let Self { flags, environ, .. } = self;
-        let project = Folder::find(&environ.working_dir).map(|folder| Definition::load(folder, environ)).transpose()?;
+        let project =
+            Directory::find(&environ.working_dir).map(|directory| Definition::load(directory, environ)).transpose()?;
         let of_environment = environ.get("STACK_REMOTE").unwrap_or_default().split([',', '\n']);
         let of_environment = of_environment.filter(|name| !name.trim().is_empty()).map(str::to_owned).collect();
         let of_project = project.as_ref().map(|project| project.remotes.clone()).unwrap_or_default();
@@ -94,8 +95,8 @@ impl Opener {
         }
         trust.keys = parse_keys(&self.config.trusted_keys, "config.toml")?;
         let Some(project) = project else { return Ok(trust) };
-        let file = project.folder.definition();
-        let accepted = Accepted::of(project.folder.path(), &self.environ)?;
+        let file = project.directory.definition();
+        let accepted = Accepted::of(project.directory.path(), &self.environ)?;
         let (known, new): (Vec<_>, Vec<_>) = parse_keys(&project.trusted_keys, file.display())?
             .into_iter()
             .partition(|key| self.flags.accept_keys || accepted.has(key) || trust.keys.contains(key));

@@ -6,24 +6,18 @@ use super::{
     Session,
     blueprint::Blueprint,
     overrides::as_planned,
-    project::{
-        Project, {self},
-    },
+    project::{self, Project},
 };
 use crate::{
     base::error::{Error, Result},
-    handoff::{
-        Handoff, {self},
-    },
+    handoff::{self, Handoff},
     install::Outcome,
     locking,
     plan::{Package, Plan, Survey},
-    project::{Definition, Folder},
+    project::{Definition, Directory},
     recipe::Catalog,
     resolve::{Question, resolve},
-    source::{
-        Freshness, Sources, {self},
-    },
+    source::{self, Freshness, Sources},
     spec::{Name, Request},
     toolchain::Python,
     ui::packages,
@@ -66,9 +60,9 @@ impl Selection {
         self
     }
 
-    /// What a document about it is called: the project's folder, or the packages that were asked for.
+    /// What a document about it is called: the project's directory, or the packages that were asked for.
     pub fn title(&self) -> String {
-        match self.project.as_ref().and_then(|project| project.definition.folder.path().file_name()) {
+        match self.project.as_ref().and_then(|project| project.definition.directory.path().file_name()) {
             Some(name) => name.to_string_lossy().into_owned(),
             None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
         }
@@ -87,7 +81,7 @@ impl Selection {
     fn with_lane(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
         let Some(Project { definition, .. }) = &self.project else { return Ok(handoff) };
         let lane = &self.lanes[index];
-        let context = plan.context().with("lane", lane).with("project", definition.folder.path().to_string_lossy());
+        let context = plan.context().with("lane", lane).with("project", definition.directory.path().to_string_lossy());
         handoff.with_lane(definition.lane(lane)?, &context, &session.environ)
     }
 
@@ -107,14 +101,14 @@ impl Selection {
     /// After an install that worked: writes the project's files for CMake, tells the cache what it uses, and saves the lock.
     pub fn record(&self, session: &Session) -> Result<()> {
         let Some(Project { definition, .. }) = &self.project else { return Ok(()) };
-        definition.folder.generated()?;
+        definition.directory.generated()?;
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             handoff::write_if_changed(
-                &definition.folder.toolchain_file(lane),
+                &definition.directory.toolchain_file(lane),
                 &self.handoff(session, index)?.toolchain_file(),
             )?;
             let keys = plan.packages.iter().map(|package| &package.key);
-            session.store.note_project(&definition.folder.definition(), lane.as_str(), keys);
+            session.store.note_project(&definition.directory.definition(), lane.as_str(), keys);
         }
         handoff::write_presets(definition, &*session.progress)?;
         self.save_lock(session)
@@ -167,7 +161,7 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
             && !overrides.externals.contains_key(name)
             && question.externals.contains(name)
         {
-            externals.insert(name.clone(), external.prefix(project.definition.folder.path(), &session.environ)?);
+            externals.insert(name.clone(), external.prefix(project.definition.directory.path(), &session.environ)?);
         }
     }
     externals.extend(overrides.prefixes(&session.environ));
@@ -212,7 +206,7 @@ pub fn installed_package(session: &Session, request: Request, freshness: Freshne
 }
 
 fn of_project_named(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {
-    if Folder::find(&session.environ.working_dir).is_none() {
+    if Directory::find(&session.environ.working_dir).is_none() {
         return Ok(None);
     }
     let (project, lane) = (Project::load(session)?, project::named_lane(session)?);

@@ -19,9 +19,7 @@ use crate::{
     install::Installer,
     project::{Config, url_or_path},
     recipe::Catalog,
-    source::{
-        Sources, {self},
-    },
+    source::{self, Sources},
     store::Store,
     toolchain::Machine,
     ui::Ui,
@@ -59,12 +57,12 @@ impl Session {
         Ok(Self { options, overrides, environ, config, progress: Arc::clone(&ui) as Progress, ui, store, machine })
     }
 
-    /// `of_project` are the recipe folders that `stack.toml` names, the one that wins first.
+    /// `of_project` are the recipe directories that `stack.toml` names, the one that wins first.
     pub fn catalog(&self, of_project: &[PathBuf]) -> Result<Catalog> {
         Catalog::new([&self.named_recipes(), of_project, &self.config.recipes].concat())
     }
 
-    /// The recipe folders of the flags and the environment, the one that wins first.
+    /// The recipe directories of the flags and the environment, the one that wins first.
     pub fn named_recipes(&self) -> Vec<PathBuf> {
         let of_environment =
             self.environ.get("STACK_RECIPES").unwrap_or_default().split(':').filter(|path| !path.is_empty());

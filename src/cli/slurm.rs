@@ -6,9 +6,7 @@ use clap::Args;
 
 use super::{
     Session, Specs,
-    selection::{
-        Selection, {self},
-    },
+    selection::{self, Selection},
 };
 use crate::{
     base::{
@@ -61,7 +59,7 @@ fn command(session: &Session, plan: &Plan, lane: Option<&Name>, specs: &Specs) -
     let mut command = vec![std::env::current_exe()?.to_string_lossy().into_owned(), "slurm-job".to_owned()];
     command.extend(["--offline".to_owned(), format!("--cache-dir={}", session.store.cache.display())]);
     command.extend(lane.map(|lane| format!("--lane={lane}")));
-    command.extend(options.recipes.iter().map(|folder| format!("--recipes={}", folder.display())));
+    command.extend(options.recipes.iter().map(|directory| format!("--recipes={}", directory.display())));
     command.extend(options.git_mirror.iter().map(|mirror| format!("--git-mirror={}", redact(mirror))));
     command.extend(options.source.iter().map(|source| format!("--source={}", redact(source))));
     command.extend(options.external.iter().map(|external| format!("--external={external}")));

@@ -16,9 +16,7 @@ use crate::{
         error::{Error, Result},
     },
     explain::{Explainer, Explanation, Side},
-    install::{
-        Action, {self},
-    },
+    install::{self, Action},
     plan::{Package, nearest},
     remote::Remotes,
     spec::{Name, NamedHash, Request},

@@ -41,7 +41,9 @@ impl Handoff {
         for (name, change) in self.env.iter().filter(|(name, _)| needed(name)) {
             file += &match change {
                 Change::Set(value) => format!("set(ENV{{{name}}} {})\n", quoted(value)),
-                Change::Prepend(folders) => format!("_stack_prepend_env({name} {})\n", quoted(&folders.join(":"))),
+                Change::Prepend(directories) => {
+                    format!("_stack_prepend_env({name} {})\n", quoted(&directories.join(":")))
+                }
                 Change::Around(before, after) => {
                     format!("_stack_surround_env({name} {} {})\n", quoted(before), quoted(after))
                 }

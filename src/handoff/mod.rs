@@ -40,7 +40,7 @@ pub struct Handoff {
     built: BTreeMap<Name, String>,
     prefixes: Vec<String>,
     library_dirs: Vec<String>,
-    /// Folders of a toolkit's stand-ins for its driver.
+    /// Directories of a toolkit's stand-ins for its driver.
     stubs: Vec<String>,
     /// What to add to each of CMake's variables of flags.
     flags: BTreeMap<String, String>,
@@ -86,7 +86,7 @@ impl Handoff {
             }
             let value = template.render(&context.clone().with("environ", variables))?;
             if variables::appends(name, &value) {
-                return Err(Error::usage(format!("folders can go only in front of what {name} has"))
+                return Err(Error::usage(format!("directories can go only in front of what {name} has"))
                     .at(&template.place)
                     .help(format!("write them before `{{{{ environ.{name} }}}}`")));
             }
@@ -97,10 +97,13 @@ impl Handoff {
 
     /// The same for packages that are somewhere else. `moved` changes the paths in a text.
     fn with_paths(mut self, moved: &dyn Fn(&str) -> String) -> Self {
-        let move_all = |folders: &mut Vec<String>| {
+        let move_all = |directories: &mut Vec<String>| {
             let mut seen = BTreeSet::new();
-            *folders =
-                folders.iter().map(|folder| moved(folder)).filter(|folder| seen.insert(folder.clone())).collect();
+            *directories = directories
+                .iter()
+                .map(|directory| moved(directory))
+                .filter(|directory| seen.insert(directory.clone()))
+                .collect();
         };
         move_all(&mut self.prefixes);
         move_all(&mut self.library_dirs);
@@ -109,7 +112,7 @@ impl Handoff {
         for change in self.env.values_mut() {
             match change {
                 Change::Set(value) => *value = moved(value),
-                Change::Prepend(folders) => move_all(folders),
+                Change::Prepend(directories) => move_all(directories),
                 Change::Around(before, after) => (*before, *after) = (moved(before), moved(after)),
             }
         }
@@ -123,8 +126,8 @@ impl Handoff {
             ("PYTHONPATH", listable(&paths.python)?),
             ("CMAKE_PREFIX_PATH", listable(&paths.prefixes)?),
         ];
-        for (name, folders) in lists.into_iter().filter(|(_, folders)| !folders.is_empty()) {
-            self.env.insert(name.to_owned(), Change::Prepend(folders));
+        for (name, directories) in lists.into_iter().filter(|(_, directories)| !directories.is_empty()) {
+            self.env.insert(name.to_owned(), Change::Prepend(directories));
         }
         Ok(())
     }
@@ -134,16 +137,16 @@ impl Handoff {
         self.env.insert(name, change);
     }
 
-    /// FindMPI links with `-rpath` to an external's folder, which may hold other copies of the graph's libraries, as a conda
-    /// environment does. CMake puts that before the RUNPATH that it makes itself, and only these flags come earlier.
+    /// FindMPI links with `-rpath` to an external's directory, which may hold other copies of the graph's libraries, as
+    /// a conda environment does. CMake puts that before the RUNPATH that it makes itself, and only these flags come earlier.
     fn lead_the_runpath(&mut self) {
-        let is_built = |folder: &&String| self.built.values().any(|prefix| Path::new(folder).starts_with(prefix));
+        let is_built = |directory: &&String| self.built.values().any(|prefix| Path::new(directory).starts_with(prefix));
         let own: Vec<&String> = self.library_dirs.iter().filter(is_built).collect();
         if own.len() == self.library_dirs.len() {
             return;
         }
         for (_, flags) in self.flags.iter_mut().filter(|(name, _)| name.ends_with("_LINKER_FLAGS")) {
-            let words = own.iter().map(|folder| format!("-Wl,-rpath,{folder}"));
+            let words = own.iter().map(|directory| format!("-Wl,-rpath,{directory}"));
             *flags = words.chain((!flags.is_empty()).then(|| flags.clone())).collect::<Vec<_>>().join(" ");
         }
     }
@@ -165,7 +168,8 @@ impl Handoff {
             self.flags.insert(format!("CMAKE_{name}_FLAGS"), join(&[&own_flags, flags[0], flags[1]]));
         }
         // A library that needs the driver can then be linked without one, and no RUNPATH names a stub.
-        let stubs = stub_links.iter().map(|folder| format!("-Wl,-rpath-link,{folder}")).collect::<Vec<_>>().join(" ");
+        let stubs =
+            stub_links.iter().map(|directory| format!("-Wl,-rpath-link,{directory}")).collect::<Vec<_>>().join(" ");
         for kind in ["EXE", "MODULE", "SHARED"] {
             self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(Setting::Ldflags), &stubs]));
         }
@@ -179,16 +183,16 @@ fn shown(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Folders for lists that `:` or `;` separates.
-fn listable(folders: &[PathBuf]) -> Result<Vec<String>> {
-    let check = |folder: String| match folder.chars().find(|letter| ":;\n".contains(*letter)) {
+/// Directories for lists that `:` or `;` separates.
+fn listable(directories: &[PathBuf]) -> Result<Vec<String>> {
+    let check = |directory: String| match directory.chars().find(|letter| ":;\n".contains(*letter)) {
         Some(letter) => {
-            Err(Error::usage(format!("the folder {folder:?} has {letter:?}, which search paths cannot carry"))
+            Err(Error::usage(format!("the directory {directory:?} has {letter:?}, which search paths cannot carry"))
                 .help("rename it, or name a link to it"))
         }
-        None => Ok(folder),
+        None => Ok(directory),
     };
-    folders.iter().map(|folder| check(shown(folder))).collect()
+    directories.iter().map(|directory| check(shown(directory))).collect()
 }
 
 /// Says whether it wrote. A file that stays as it is keeps its time, so that CMake does not configure again.

@@ -96,7 +96,7 @@ impl Module {
             let name = lua_string(name);
             lines.push(match change {
                 Change::Set(value) => format!("pushenv({name}, {})", lua_string(value)),
-                Change::Prepend(folders) => format!("prepend_path({name}, {})", lua_string(&folders.join(":"))),
+                Change::Prepend(directories) => format!("prepend_path({name}, {})", lua_string(&directories.join(":"))),
                 Change::Around(before, after) => {
                     let (before, after) = (lua_string(before), lua_string(after));
                     format!("pushenv({name}, {before} .. (os.getenv({name}) or \"\") .. {after})")
@@ -115,7 +115,7 @@ impl Module {
         for (name, change) in &self.env {
             lines.push(match change {
                 Change::Set(value) => format!("setenv {name} {}", tcl_string(value)),
-                Change::Prepend(folders) => format!("prepend-path {name} {}", tcl_string(&folders.join(":"))),
+                Change::Prepend(directories) => format!("prepend-path {name} {}", tcl_string(&directories.join(":"))),
                 Change::Around(before, after) => {
                     // Both systems have a `pushenv` in Tcl, and with each it loses the old value or a part of it.
                     let old = format!("[lindex [array get ::env {name}] 1]");

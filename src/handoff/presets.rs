@@ -14,8 +14,8 @@ const VERSION: u32 = 4;
 
 /// Gives each lane that is installed a preset named `stack-LANE`.
 pub fn write_presets(definition: &Definition, report: &dyn Report) -> Result<()> {
-    let folder = definition.folder.path();
-    let lanes = || definition.lanes.keys().filter(|lane| definition.folder.toolchain_file(lane).exists());
+    let directory = definition.directory.path();
+    let lanes = || definition.lanes.keys().filter(|lane| definition.directory.toolchain_file(lane).exists());
     let configure = lanes().map(|lane| {
         json!({
             "name": format!("stack-{lane}"),
@@ -32,12 +32,12 @@ pub fn write_presets(definition: &Definition, report: &dyn Report) -> Result<()>
         "buildPresets": dependents,
         "testPresets": dependents,
     });
-    let changed = write_if_changed(&folder.join(INCLUDED), &format!("{presets:#}\n"))?;
+    let changed = write_if_changed(&directory.join(INCLUDED), &format!("{presets:#}\n"))?;
 
-    let [shared, personal] = ["CMakePresets.json", "CMakeUserPresets.json"].map(|name| folder.join(name));
+    let [shared, personal] = ["CMakePresets.json", "CMakeUserPresets.json"].map(|name| directory.join(name));
     let includes =
         |path| std::fs::read(path).is_ok_and(|json| memchr::memmem::find(&json, INCLUDED.as_bytes()).is_some());
-    if !folder.join("CMakeLists.txt").exists() || includes(&shared) || includes(&personal) {
+    if !directory.join("CMakeLists.txt").exists() || includes(&shared) || includes(&personal) {
         return Ok(());
     }
     if personal.symlink_metadata().is_err() {

@@ -12,19 +12,19 @@ use crate::{
 };
 
 const SPEC_VERSION: &str = "1.6";
-/// The reference of what the bill is about. A package's is its folder's name, which has a hash in it.
+/// The reference of what the bill is about. A package's is its directory's name, which has a hash in it.
 const SUBJECT: &str = "subject";
 
 pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     let all = plans.iter().flat_map(|plan| &plan.packages);
-    let packages: BTreeMap<String, &Package> = all.map(|package| (package.key.folder(), &**package)).collect();
+    let packages: BTreeMap<String, &Package> = all.map(|package| (package.key.directory_name(), &**package)).collect();
     let used: BTreeSet<_> = plans.iter().flat_map(|plan| plan.used()).map(|package| &package.key).collect();
-    let roots: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| root.key.folder()).collect();
+    let roots: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| root.key.directory_name()).collect();
 
     let components: Vec<_> = packages.values().map(|package| component(package, used.contains(&package.key))).collect();
     let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
     dependencies.extend(packages.iter().map(|(reference, package)| {
-        let below: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.folder()).collect();
+        let below: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.directory_name()).collect();
         json!({ "ref": reference, "dependsOn": below })
     }));
     let tool = json!({ "type": "application", "name": "stack", "version": env!("CARGO_PKG_VERSION") });
@@ -54,7 +54,7 @@ fn component(package: &Package, is_used: bool) -> Value {
     let (key, recipe) = (&package.key, &package.recipe);
     let mut component = json!({
         "type": "library",
-        "bom-ref": key.folder(),
+        "bom-ref": key.directory_name(),
         "name": key.name,
         "version": key.version,
         "scope": if is_used { "required" } else { "excluded" },

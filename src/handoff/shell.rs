@@ -41,9 +41,11 @@ impl Handoff {
                         "case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n"
                     );
                 }
-                Change::Prepend(folders) => {
+                Change::Prepend(directories) => {
                     script += &format!("_stack_list=\"${{{name}-}}\";\n");
-                    script.extend(folders.iter().rev().map(|folder| format!("_stack_front {};\n", in_quotes(folder))));
+                    script.extend(
+                        directories.iter().rev().map(|directory| format!("_stack_front {};\n", in_quotes(directory))),
+                    );
                     script += &format!("export {name}=\"${{_stack_list}}\";\n");
                 }
             }
@@ -65,13 +67,13 @@ impl Handoff {
                 let tests: Vec<String> = [before, after].into_iter().filter(|text| !text.is_empty()).map(has).collect();
                 format!("{}; or set -gx {name} {}\"${name}\"{};\n", tests.join("; and "), word(before), word(after))
             }
-            Change::Prepend(folders) => {
-                let folders = folders.iter().map(word).collect::<Vec<_>>().join(" ");
+            Change::Prepend(directories) => {
+                let directories = directories.iter().map(word).collect::<Vec<_>>().join(" ");
                 let others = format!(
                     "(for _stack_item in (string split -n : -- ${name} ''); \
-                     contains -- $_stack_item {folders}; or printf '%s\\n' $_stack_item; end)"
+                     contains -- $_stack_item {directories}; or printf '%s\\n' $_stack_item; end)"
                 );
-                format!("set -gx --path {name} {folders} {others}; set -e _stack_item; true;\n")
+                format!("set -gx --path {name} {directories} {others}; set -e _stack_item; true;\n")
             }
         };
         Ok(self.shell_variables()?.iter().map(line).collect())
@@ -86,9 +88,9 @@ impl Handoff {
                     .help("change its value, or use `stack run`"));
             }
             let _ = match &self.env[name] {
-                // The runner puts each line in front of the one before it, and keeps each folder once.
-                Change::Prepend(folders) if name == "PATH" => {
-                    folders.iter().rev().try_for_each(|folder| writeln!(path, "{folder}"))
+                // The runner puts each line in front of the one before it, and keeps each directory once.
+                Change::Prepend(directories) if name == "PATH" => {
+                    directories.iter().rev().try_for_each(|directory| writeln!(path, "{directory}"))
                 }
                 // No text holds its own digest, so no value can end itself early.
                 _ if value.contains('\n') => writeln!(env, "{name}<<{0}\n{value}\n{0}", Digest::of(&value)),

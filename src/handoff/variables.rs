@@ -2,12 +2,12 @@
 
 /// Stands for a variable's value from before, while a template that extends it is rendered.
 pub const OLD_VALUE: &str = "\0";
-/// The graph's own folders are in these, so a value is added to them and never replaces them.
+/// The graph's own directories are in these, so a value is added to them and never replaces them.
 const SEARCH_PATHS: [&str; 4] = ["PATH", "PKG_CONFIG_PATH", "PYTHONPATH", "CMAKE_PREFIX_PATH"];
 
 pub enum Change {
     Set(String),
-    /// Folders for the front of a list.
+    /// Directories for the front of a list.
     Prepend(Vec<String>),
     /// Text for before and after the old value, unless that has it already.
     Around(String, String),
@@ -19,7 +19,7 @@ pub fn extends(template: &str, name: &str) -> bool {
     packed.matches(&format!("{{{{environ.{name}}}}}")).count() == 1
 }
 
-/// Whether a value puts folders behind those that a search path had. They can only go in front.
+/// Whether a value puts directories behind those that a search path had. They can only go in front.
 pub fn appends(name: &str, value: &str) -> bool {
     SEARCH_PATHS.contains(&name)
         && value.split_once(OLD_VALUE).is_some_and(|(_, after)| !after.trim_matches(':').is_empty())
@@ -27,10 +27,11 @@ pub fn appends(name: &str, value: &str) -> bool {
 
 impl Change {
     pub fn new(name: &str, value: &str) -> Self {
-        let folders = |list: &str| list.split(':').filter(|folder| !folder.is_empty()).map(str::to_owned).collect();
+        let directories =
+            |list: &str| list.split(':').filter(|directory| !directory.is_empty()).map(str::to_owned).collect();
         match value.split_once(OLD_VALUE) {
-            Some((before, "")) if before.is_empty() || before.ends_with(':') => Self::Prepend(folders(before)),
-            _ if SEARCH_PATHS.contains(&name) => Self::Prepend(folders(&value.replace(OLD_VALUE, ""))),
+            Some((before, "")) if before.is_empty() || before.ends_with(':') => Self::Prepend(directories(before)),
+            _ if SEARCH_PATHS.contains(&name) => Self::Prepend(directories(&value.replace(OLD_VALUE, ""))),
             Some((before, after)) => Self::Around(before.to_owned(), after.to_owned()),
             None => Self::Set(value.to_owned()),
         }
@@ -40,10 +41,11 @@ impl Change {
     pub fn after(self, earlier: Option<Self>) -> Self {
         match (earlier, self) {
             (Some(Self::Set(value)), later) => Self::Set(later.applied_to(Some(&value))),
-            (Some(Self::Prepend(earlier)), Self::Prepend(mut folders)) => {
-                let others: Vec<String> = earlier.into_iter().filter(|folder| !folders.contains(folder)).collect();
-                folders.extend(others);
-                Self::Prepend(folders)
+            (Some(Self::Prepend(earlier)), Self::Prepend(mut directories)) => {
+                let others: Vec<String> =
+                    earlier.into_iter().filter(|directory| !directories.contains(directory)).collect();
+                directories.extend(others);
+                Self::Prepend(directories)
             }
             (Some(Self::Around(inner_before, inner_after)), Self::Around(before, after)) => {
                 Self::Around(before + &inner_before, inner_after + &after)
@@ -59,10 +61,10 @@ impl Change {
                 done if done.contains(before) && done.contains(after) => done.to_owned(),
                 current => format!("{before}{current}{after}"),
             },
-            Self::Prepend(folders) => {
+            Self::Prepend(directories) => {
                 let others = current.into_iter().flat_map(|list| list.split(':'));
-                let others = others.filter(|other| !folders.iter().any(|folder| folder == other));
-                folders.iter().map(String::as_str).chain(others).collect::<Vec<_>>().join(":")
+                let others = others.filter(|other| !directories.iter().any(|directory| directory == other));
+                directories.iter().map(String::as_str).chain(others).collect::<Vec<_>>().join(":")
             }
         }
     }

@@ -40,7 +40,7 @@ pub struct Installer {
     pub remotes: Arc<dyn Fn() -> Result<Remotes> + Send + Sync>,
     /// The user's temporary directory.
     pub temporary: PathBuf,
-    /// Folders of compiler caches, which builds may write.
+    /// Directories of compiler caches, which builds may write.
     pub compiler_caches: Vec<PathBuf>,
     /// If set, builds are Slurm jobs.
     pub cluster: Option<Arc<Cluster>>,

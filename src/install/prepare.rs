@@ -33,13 +33,13 @@ impl Installer {
     /// A toolkit ships the stub `libcuda.so` and no `libcuda.so.1`, which the linker looks for when it follows a library
     /// that needs the driver.
     pub(super) fn link_stubs(&self, package: &Package) {
-        let Form::External { found, stub_links: Some(folder) } = &package.form else { return };
+        let Form::External { found, stub_links: Some(directory) } = &package.form else { return };
         for name in &found.runtime_libraries {
             let stub = found.paths["stubs"].join(format!("{}.so", name.split(".so").next().unwrap_or(name)));
-            if stub.exists() && !folder.join(name).exists() {
+            if stub.exists() && !directory.join(name).exists() {
                 // In a cache that cannot be written, nothing will be built either.
-                let _ =
-                    std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink(stub, folder.join(name)));
+                let _ = std::fs::create_dir_all(directory)
+                    .and_then(|()| std::os::unix::fs::symlink(stub, directory.join(name)));
             }
         }
     }

@@ -21,9 +21,7 @@ use crate::{
     },
     project::{DEFAULT_LANE, Definition, Lane, Location, Locked, LockedLane, LockedSource, Lockfile},
     recipe::{Catalog, Recipe},
-    resolve::{
-        Choice, Graph, Question, Tags, {self},
-    },
+    resolve::{self, Choice, Graph, Question, Tags},
     source::{Freshness, Origin, Pin, Sources},
     spec::{Name, Version},
 };
@@ -42,7 +40,7 @@ pub struct Locker<'a> {
     pub definition: &'a Definition,
     pub environ: &'a Environ,
     pub sources: &'a Sources,
-    /// The recipe folders that beat a lane's own, and those that do not.
+    /// The recipe directories that beat a lane's own, and those that do not.
     pub recipes: [Vec<PathBuf>; 2],
 }
 
@@ -142,12 +140,12 @@ impl Locker<'_> {
 
     /// Where an origin that is as written lies on this machine.
     fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
-        let folder = self.definition.folder.path();
+        let directory = self.definition.directory.path();
         Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
             (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => {
-                Origin::Git { url: Location::url(url, folder, self.environ)?, reference }
+                Origin::Git { url: Location::url(url, directory, self.environ)?, reference }
             }
-            (Some(Location::Tree(path)), _) => Origin::Tree(Location::path(path, folder, self.environ)?),
+            (Some(Location::Tree(path)), _) => Origin::Tree(Location::path(path, directory, self.environ)?),
             (_, origin) => origin,
         })
     }

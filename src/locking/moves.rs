@@ -92,7 +92,7 @@ impl Locker<'_> {
                 _ => None,
             });
         let fork =
-            forks.into_iter().find_map(|fork| Location::url(fork, self.definition.folder.path(), self.environ).ok());
+            forks.into_iter().find_map(|fork| Location::url(fork, self.definition.directory.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
         (old != new).then(|| (fork.unwrap_or_else(|| url.to_owned()), old, new))
     }

@@ -9,9 +9,7 @@ use crate::{
     },
     project::{Lane, Location},
     resolve::Graph,
-    source::{
-        Origin, {self},
-    },
+    source::{self, Origin},
     spec::{Name, Reference},
 };
 

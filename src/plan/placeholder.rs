@@ -1,4 +1,4 @@
-//! Stand-ins for what must stay out of a hash: prefixes, the source's folder and the job count.
+//! Stand-ins for what must stay out of a hash: prefixes, the source's directory and the job count.
 //!
 //! A template is rendered once, with placeholders, and that text is hashed. The build gets the same text with the
 //! placeholders filled in, so the two cannot differ in any other way.

@@ -199,12 +199,12 @@ pub(super) fn render_all(
     variables.iter().map(|(name, value)| Ok((name.clone(), value.render(context)?))).collect()
 }
 
-fn inside(template: &Template, context: &Context, folder: &str) -> Result<String> {
+fn inside(template: &Template, context: &Context, directory: &str) -> Result<String> {
     let path = template.render(context)?;
     if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
-        return Err(Error::usage(format!("`{path}` is not a path inside {folder}"))
+        return Err(Error::usage(format!("`{path}` is not a path inside {directory}"))
             .at(&template.place)
-            .help(format!("write it relative to {folder}")));
+            .help(format!("write it relative to {directory}")));
     }
     Ok(path)
 }

@@ -1,4 +1,4 @@
-//! The folders in which builds and the user's project look for a set of packages.
+//! The directories in which builds and the user's project look for a set of packages.
 
 use std::{
     path::{Path, PathBuf},
@@ -6,10 +6,10 @@ use std::{
 };
 
 use super::{Form, Package, wheel};
-use crate::{recipe::BuildSystem, toolchain::is_system_folder};
+use crate::{recipe::BuildSystem, toolchain::is_system_directory};
 
-/// In each list the graph's own prefixes come before externals, which may hold other copies of them. The system's folders
-/// are left out. Only folders that exist are listed, so make this after the packages are installed.
+/// In each list the graph's own prefixes come before externals, which may hold other copies of them. The system's
+/// directories are left out. Only directories that exist are listed, so make this after the packages are installed.
 #[derive(Debug, Default)]
 pub struct SearchPaths {
     pub prefixes: Vec<PathBuf>,
@@ -60,15 +60,15 @@ impl SearchPaths {
                 }
                 Form::External { found, stub_links } => {
                     add(&mut paths.external_bin, [prefix.join("bin")]);
-                    add(&mut paths.include, found.folders("include"));
+                    add(&mut paths.include, found.directories("include"));
                     add(&mut paths.stubs, found.stubs.clone());
                     add(&mut paths.stub_links, stub_links.clone());
-                    found.folders("lib")
+                    found.directories("lib")
                 }
             };
             add(
                 &mut paths.pkg_config,
-                lib.iter().chain([&prefix.join("share")]).map(|folder| folder.join("pkgconfig")),
+                lib.iter().chain([&prefix.join("share")]).map(|directory| directory.join("pkgconfig")),
             );
             add(&mut paths.lib, lib);
         }
@@ -76,10 +76,10 @@ impl SearchPaths {
     }
 }
 
-fn add(list: &mut Vec<PathBuf>, folders: impl IntoIterator<Item = PathBuf>) {
-    for folder in folders {
-        if !is_system_folder(&folder) && !list.contains(&folder) && folder.is_dir() {
-            list.push(folder);
+fn add(list: &mut Vec<PathBuf>, directories: impl IntoIterator<Item = PathBuf>) {
+    for directory in directories {
+        if !is_system_directory(&directory) && !list.contains(&directory) && directory.is_dir() {
+            list.push(directory);
         }
     }
 }

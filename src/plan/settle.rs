@@ -160,7 +160,7 @@ impl<'a> Settler<'a> {
             witnesses.append(&mut files);
         }
         // With a prefix of its own and no `files`, the whole of it is hashed, and the witnesses add nothing.
-        if found.files.is_empty() && crate::toolchain::is_system_folder(&found.prefix) {
+        if found.files.is_empty() && crate::toolchain::is_system_directory(&found.prefix) {
             found.files = witnesses;
         }
         let inputs = inputs::of_external(name, &version, found, &self.survey.machine.digest_of(found)?);

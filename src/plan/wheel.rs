@@ -25,7 +25,7 @@ pub fn interpreter(depends: &[Dependency]) -> Option<&Python> {
     parts.find(|found| found.part == PythonPart::Interpreter).map(|found| &*found.environment)
 }
 
-/// The folders of an installed prefix that Python imports from. Fedora's puts compiled packages in `lib64`.
+/// The directories of an installed prefix that Python imports from. Fedora's puts compiled packages in `lib64`.
 pub fn sites(prefix: &Path) -> Vec<PathBuf> {
     pattern::find(prefix, "{lib,lib64}/*/site-packages").expect("the glob is valid")
 }

@@ -8,9 +8,7 @@ mod supervisor;
 
 use std::{
     collections::BTreeMap,
-    io::{
-        IoSlice, Read, Write, {self},
-    },
+    io::{self, IoSlice, Read, Write},
     mem::MaybeUninit,
     net::Shutdown,
     os::{
@@ -54,9 +52,10 @@ pub struct Job {
     pub writable: Option<Vec<PathBuf>>,
     /// With `writable`: whether it is also kept from opening TCP connections.
     pub offline: bool,
-    /// A folder that the supervisor removes if `stack` goes away first.
+    /// A directory that the supervisor removes if `stack` goes away first.
     pub scratch: Option<PathBuf>,
-    /// Folders that the supervisor opens to their group at the end, so that another user can take over from a killed one.
+    /// Directories that the supervisor opens to their group at the end, so that another user can take over from a
+    /// killed one.
     pub for_group: Vec<PathBuf>,
 }
 

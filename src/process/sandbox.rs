@@ -1,4 +1,4 @@
-//! Keeps a build from writing outside its own folders, with Landlock.
+//! Keeps a build from writing outside its own directories, with Landlock.
 
 use std::{io, path::PathBuf};
 
@@ -6,7 +6,7 @@ use landlock::{
     ABI, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
 };
 
-/// Landlock's first version forbids every move between folders, which builds need, so it counts as none.
+/// Landlock's first version forbids every move between directories, which builds need, so it counts as none.
 pub fn is_available() -> bool {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()

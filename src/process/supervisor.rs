@@ -1,9 +1,7 @@
 //! The supervisor's side: run one job, and leave no process of it behind.
 
 use std::{
-    io::{
-        BufRead, BufReader, IoSliceMut, {self},
-    },
+    io::{self, BufRead, BufReader, IoSliceMut},
     mem::MaybeUninit,
     os::{
         fd::{AsFd, AsRawFd, OwnedFd},
@@ -20,9 +18,7 @@ use std::{
 use rustix::{
     io::{Errno, FdFlags},
     net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags},
-    process::{
-        Pid, Signal, WaitOptions, {self},
-    },
+    process::{self, Pid, Signal, WaitOptions},
 };
 
 use super::{Ending, Job, MOST_DESCRIPTORS, sandbox};
@@ -42,7 +38,7 @@ pub fn supervise() -> io::Result<()> {
         // There is no one left to tell of a failure.
         let _ = files::remove(scratch);
     }
-    job.for_group.iter().for_each(|folder| sharing::open_to_group(folder));
+    job.for_group.iter().for_each(|directory| sharing::open_to_group(directory));
     drop(descriptors);
     Ok(serde_json::to_writer(&socket, &ending)?)
 }
@@ -79,7 +75,7 @@ fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<E
         let own = job.env.get("MAKEFLAGS").map_or("", String::as_str);
         command.env("MAKEFLAGS", format!("{own} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
     }
-    // A sandbox binds the thread that enters it, and this one must still be able to remove the scratch folder.
+    // A sandbox binds the thread that enters it, and this one must still be able to remove the scratch directory.
     let spawn = || {
         job.writable.as_deref().map_or(Ok(()), |writable| sandbox::enter(writable, job.offline))?;
         command.spawn()

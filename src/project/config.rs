@@ -16,16 +16,14 @@ use crate::{
         error::Result,
         limits,
         text::Text,
-        toml::{
-            Located, {self},
-        },
+        toml::{self, Located},
     },
     spec::Name,
 };
 
 const FORMAT: u32 = 1;
 
-/// The user's settings for stack. A relative path starts at the folder of this file.
+/// The user's settings for stack. A relative path starts at the directory of this file.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ConfigFile {
@@ -33,9 +31,9 @@ pub struct ConfigFile {
     format: Option<u32>,
     /// The local cache.
     cache_dir: Option<String>,
-    /// Folders of recipes that add to or replace the built-in ones.
+    /// Directories of recipes that add to or replace the built-in ones.
     recipes: Vec<String>,
-    /// A folder or URL that holds each package as NAME.git.
+    /// A directory or URL that holds each package as NAME.git.
     git_mirror: Option<String>,
     /// How many compile jobs run at once.
     jobs: Option<NonZeroUsize>,
@@ -47,9 +45,9 @@ pub struct ConfigFile {
     externals: file::Named<Located<String>>,
     /// For each virtual, such as `mpi`, the providers to try first.
     providers: file::Named<file::Providers>,
-    /// Compilers, or folders that hold some, which are not on PATH.
+    /// Compilers, or directories that hold some, which are not on PATH.
     compilers: Vec<String>,
-    /// Folders of compiler families.
+    /// Directories of compiler families.
     toolchains: Vec<String>,
     /// Take no file locks, for a cache on a file system that has none.
     no_locks: bool,
@@ -76,24 +74,24 @@ pub struct Config {
 
 impl Config {
     pub fn load(environ: &Environ) -> Result<Self> {
-        let Some(folder) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else { return Ok(Self::default()) };
-        let path = folder.join("config.toml");
-        let mut config = if path.exists() { Self::read(&path, &folder, environ)? } else { Self::default() };
-        config.toolchains.extend(Some(folder.join("toolchains")).filter(|toolchains| toolchains.is_dir()));
+        let Some(directory) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else { return Ok(Self::default()) };
+        let path = directory.join("config.toml");
+        let mut config = if path.exists() { Self::read(&path, &directory, environ)? } else { Self::default() };
+        config.toolchains.extend(Some(directory.join("toolchains")).filter(|toolchains| toolchains.is_dir()));
         Ok(config)
     }
 
-    fn read(path: &Path, folder: &Path, environ: &Environ) -> Result<Self> {
+    fn read(path: &Path, directory: &Path, environ: &Environ) -> Result<Self> {
         let text = Text::read(path, limits::FILE_BYTES)?;
         let file: ConfigFile = toml::parse(&text, FORMAT)?;
-        let path = |written: &String| environ.absolute_from(folder, written.trim());
-        let external = |_: &Name, word| ExternalChoice::written(&word, &text)?.prefix(folder, environ);
+        let path = |written: &String| environ.absolute_from(directory, written.trim());
+        let external = |_: &Name, word| ExternalChoice::written(&word, &text)?.prefix(directory, environ);
         Ok(Self {
             cache_dir: file.cache_dir.as_ref().map(path),
             recipes: file.recipes.iter().map(path).collect(),
-            git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, folder, environ)),
+            git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, directory, environ)),
             jobs: file.jobs.map(NonZeroUsize::get),
-            remotes: file.remotes.iter().map(|remote| url_or_path(remote, folder, environ)).collect(),
+            remotes: file.remotes.iter().map(|remote| url_or_path(remote, directory, environ)).collect(),
             trusted_keys: file.trusted_keys,
             externals: file::by_name(file.externals, &text, external)?,
             providers: file::by_name(file.providers, &text, |_, providers| Ok(providers.into_list()))?,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{DEFAULT_LANE, DefinitionFile, Folder, Lane, file, url_or_path};
+use super::{DEFAULT_LANE, DefinitionFile, Directory, Lane, file, url_or_path};
 use crate::{
     base::{
         environ::Environ,
@@ -18,7 +18,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
 pub struct Definition {
-    pub folder: Folder,
+    pub directory: Directory,
     pub git_mirror: Option<String>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
@@ -27,19 +27,19 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn load(folder: Folder, environ: &Environ) -> Result<Self> {
-        let text = Text::read(&folder.definition(), limits::FILE_BYTES)?;
-        Self::parse(folder, &text, environ)
+    pub fn load(directory: Directory, environ: &Environ) -> Result<Self> {
+        let text = Text::read(&directory.definition(), limits::FILE_BYTES)?;
+        Self::parse(directory, &text, environ)
     }
 
-    pub fn parse(folder: Folder, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
+    pub fn parse(directory: Directory, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
         let mut file: DefinitionFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
             Some(marker) => Error::usage("stack.toml has merge-conflict markers")
                 .at(&text.place(marker))
                 .help("keep the lines that you want and remove the markers, then run `stack lock`"),
             None => error,
         })?;
-        let dir = folder.path();
+        let dir = directory.path();
         let top = Lane::new(file.take_lane_keys(), text, dir, environ)?;
         let lane = |_: &Name, table| Ok(top.clone().overlay(Lane::new(table, text, dir, environ)?));
         let mut lanes = file::by_name(file.lanes, text, lane)?;
@@ -49,14 +49,14 @@ impl Definition {
             remotes: file.remotes.iter().map(|remote| url_or_path(remote, dir, environ)).collect(),
             trusted_keys: file.trusted_keys,
             lanes,
-            folder,
+            directory,
         })
     }
 
     pub fn lane(&self, name: &Name) -> Result<&Lane> {
         self.lanes.get(name).ok_or_else(|| {
             let names: Vec<&str> = self.lanes.keys().map(Name::as_str).collect();
-            Error::usage(format!("{} has no lane `{name}`", self.folder.definition().display()))
+            Error::usage(format!("{} has no lane `{name}`", self.directory.definition().display()))
                 .suggest(name.as_str(), &names)
                 .help(format!("its lanes are {}", names.join(", ")))
         })

@@ -42,7 +42,7 @@ tables_with_lane_keys! {
     {
         /// What the project needs, such as "ucx@1.15 +cuda" or "%gcc@12".
         specs: Vec<Word>,
-        /// Folders of recipes that add to or replace the built-in ones.
+        /// Directories of recipes that add to or replace the built-in ones.
         recipes: Vec<Word>,
         /// A fork, a ref or a working tree in place of a recipe's source.
         sources: Named<Located<SourceTable>>,
@@ -64,7 +64,7 @@ tables_with_lane_keys! {
     {
         /// The version of this file's format.
         format: Option<u32>,
-        /// A folder or URL that holds each package as NAME.git.
+        /// A directory or URL that holds each package as NAME.git.
         pub(super) git_mirror: Option<String>,
         /// Shared binary caches, tried in order.
         pub(super) remotes: Vec<String>,

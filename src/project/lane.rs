@@ -7,9 +7,7 @@ use std::{
 };
 
 use super::{
-    file::{
-        LaneTable, PackageTable, {self},
-    },
+    file::{self, LaneTable, PackageTable},
     sources::{ExternalChoice, Replacement, expand},
 };
 use crate::{
@@ -19,9 +17,7 @@ use crate::{
         text::{Place, Text},
         toml::Word,
     },
-    recipe::{
-        Instructions, Patch, Template, {self},
-    },
+    recipe::{self, Instructions, Patch, Template},
     spec::{Name, Request},
 };
 
@@ -44,20 +40,20 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub(super) fn new(table: LaneTable, text: &Arc<Text>, folder: &Path, environ: &Environ) -> Result<Self> {
+    pub(super) fn new(table: LaneTable, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<Self> {
         let mut request = Request::default();
         for spec in &table.specs {
             request.join(Request::parse(&spec.value, &spec.place(text))?)?;
         }
         let keys = table.sources.keys().chain(table.packages.keys()).chain(table.externals.keys());
         let mentions = keys.filter_map(|key| Some((key.value.parse().ok()?, key.place(text)))).collect();
-        let recipes = table.recipes.iter().map(|word| recipe_folder(word, text, folder, environ));
+        let recipes = table.recipes.iter().map(|word| recipe_directory(word, text, directory, environ));
         let lane = Self {
             request,
             mentions,
             recipes: recipes.collect::<Result<_>>()?,
             sources: file::by_name(table.sources, text, |_, source| Replacement::written(source, text))?,
-            additions: file::by_name(table.packages, text, |_, package| Ok(vec![addition(package, text, folder)?]))?,
+            additions: file::by_name(table.packages, text, |_, package| Ok(vec![addition(package, text, directory)?]))?,
             externals: file::by_name(table.externals, text, |_, word| ExternalChoice::written(&word, text))?,
             providers: file::by_name(table.providers, text, |_, providers| Ok(providers.into_list()))?,
             cmake: Template::variables(&file::as_words(table.cmake, ["OFF", "ON"]), text)?,
@@ -110,22 +106,22 @@ impl Lane {
     }
 }
 
-fn recipe_folder(word: &Word, text: &Arc<Text>, folder: &Path, environ: &Environ) -> Result<PathBuf> {
-    let path = environ.absolute_from(folder, expand(&Template::written(word, text)?, environ)?);
+fn recipe_directory(word: &Word, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<PathBuf> {
+    let path = environ.absolute_from(directory, expand(&Template::written(word, text)?, environ)?);
     if !path.is_dir() {
-        return Err(Error::usage(format!("the recipe folder {} does not exist", path.display()))
+        return Err(Error::usage(format!("the recipe directory {} does not exist", path.display()))
             .at(&word.place(text))
-            .help("a relative path starts at the folder of this file"));
+            .help("a relative path starts at the directory of this file"));
     }
     Ok(path)
 }
 
-fn addition(table: PackageTable, text: &Arc<Text>, folder: &Path) -> Result<Instructions> {
-    let folder = recipe::Folder::Disk(folder.to_owned());
+fn addition(table: PackageTable, text: &Arc<Text>, directory: &Path) -> Result<Instructions> {
+    let directory = recipe::Directory::Disk(directory.to_owned());
     Ok(Instructions {
         args: table.args.iter().map(|word| Template::written(word, text)).collect::<Result<_>>()?,
         env: Template::variables(&file::as_words(table.env, ["0", "1"]), text)?,
-        patches: table.patches.iter().map(|word| Patch::written(word, &folder, text)).collect(),
+        patches: table.patches.iter().map(|word| Patch::written(word, &directory, text)).collect(),
         ..Instructions::default()
     })
 }

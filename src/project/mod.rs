@@ -2,9 +2,9 @@
 
 mod config;
 mod definition;
+mod directory;
 pub mod edit;
 mod file;
-mod folder;
 mod lane;
 mod lock;
 mod schedulers;
@@ -12,8 +12,8 @@ mod sources;
 
 pub use config::{Config, ConfigFile};
 pub use definition::Definition;
+pub use directory::Directory;
 pub use file::DefinitionFile;
-pub use folder::Folder;
 pub use lane::Lane;
 pub use lock::{Locked, LockedLane, LockedSource, Lockfile, Mending};
 pub use schedulers::{CiSettings, SlurmSettings};
@@ -22,11 +22,11 @@ pub use sources::{ExternalChoice, Location};
 /// The lane that is taken when none is named.
 pub const DEFAULT_LANE: &str = "default";
 
-/// A mirror or a remote as it is written in a file in `folder`: a URL stays, and a directory becomes absolute.
-pub fn url_or_path(written: &str, folder: &std::path::Path, environ: &crate::base::environ::Environ) -> String {
+/// A mirror or a remote as it is written in a file in `directory`: a URL stays, and a directory becomes absolute.
+pub fn url_or_path(written: &str, directory: &std::path::Path, environ: &crate::base::environ::Environ) -> String {
     let written = written.trim();
     if crate::base::url::has_host(written) {
         return written.to_owned();
     }
-    environ.absolute_from(folder, written).to_string_lossy().into_owned()
+    environ.absolute_from(directory, written).to_string_lossy().into_owned()
 }

@@ -78,7 +78,7 @@ impl Replacement {
                     .help("to take a ref from a repository on this machine, write its path as `git`"));
             }
             (None, None, None) => {
-                return Err(Error::usage("this source names no repository, ref or folder")
+                return Err(Error::usage("this source names no repository, ref or directory")
                     .at(&place)
                     .help("add `git`, `branch`, `tag`, `commit`, `pr` or `path`"));
             }
@@ -92,12 +92,12 @@ impl Replacement {
 
 impl Location {
     /// A repository's URL or absolute path.
-    pub fn url(written: &Template, folder: &Path, environ: &Environ) -> Result<String> {
-        Ok(url_or_path(&expand(written, environ)?, folder, environ))
+    pub fn url(written: &Template, directory: &Path, environ: &Environ) -> Result<String> {
+        Ok(url_or_path(&expand(written, environ)?, directory, environ))
     }
 
-    pub fn path(written: &Template, folder: &Path, environ: &Environ) -> Result<PathBuf> {
-        Ok(environ.absolute_from(folder, expand(written, environ)?))
+    pub fn path(written: &Template, directory: &Path, environ: &Environ) -> Result<PathBuf> {
+        Ok(environ.absolute_from(directory, expand(written, environ)?))
     }
 }
 
@@ -110,10 +110,10 @@ impl ExternalChoice {
     }
 
     /// None has it looked for.
-    pub fn prefix(&self, folder: &Path, environ: &Environ) -> Result<Option<PathBuf>> {
+    pub fn prefix(&self, directory: &Path, environ: &Environ) -> Result<Option<PathBuf>> {
         match self {
             Self::Auto => Ok(None),
-            Self::Prefix(written) => Location::path(written, folder, environ).map(Some),
+            Self::Prefix(written) => Location::path(written, directory, environ).map(Some),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Finds recipes by name, in the user's folders and then among the built-in ones. Each is read when it is first needed.
+//! Finds recipes by name, in the user's directories and then among the built-in ones. Each is read when it is first
+//! needed.
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -9,7 +10,7 @@ use std::{
 
 use include_dir::{Dir, include_dir};
 
-use super::{Folder, Recipe};
+use super::{Directory, Recipe};
 use crate::{
     base::{
         error::{Error, Kind, Result},
@@ -24,7 +25,7 @@ static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 #[derive(Default)]
 pub struct Catalog {
     /// The first that has a name wins.
-    folders: Vec<PathBuf>,
+    directories: Vec<PathBuf>,
     listing: OnceCell<BTreeMap<Name, Location>>,
     recipes: RefCell<HashMap<Name, Arc<Recipe>>>,
     providers: RefCell<HashMap<Name, Vec<Arc<Recipe>>>>,
@@ -37,30 +38,30 @@ enum Location {
 }
 
 impl Location {
-    fn read(&self) -> Result<(Arc<Text>, Folder)> {
+    fn read(&self) -> Result<(Arc<Text>, Directory)> {
         match self {
             Self::Disk(path) => {
-                let folder = path.parent().map(Path::to_owned).unwrap_or_default();
-                Ok((Text::read(path, limits::FILE_BYTES)?, Folder::Disk(folder)))
+                let directory = path.parent().map(Path::to_owned).unwrap_or_default();
+                Ok((Text::read(path, limits::FILE_BYTES)?, Directory::Disk(directory)))
             }
-            Self::Text(origin, content) => Ok((Text::new(origin, content), Folder::BuiltIn(&BUILT_IN))),
+            Self::Text(origin, content) => Ok((Text::new(origin, content), Directory::BuiltIn(&BUILT_IN))),
         }
     }
 }
 
 impl Catalog {
-    pub fn new(folders: Vec<PathBuf>) -> Result<Self> {
-        if let Some(missing) = folders.iter().find(|folder| !folder.is_dir()) {
-            return Err(Error::usage(format!("the recipe folder {} does not exist", missing.display()))
+    pub fn new(directories: Vec<PathBuf>) -> Result<Self> {
+        if let Some(missing) = directories.iter().find(|directory| !directory.is_dir()) {
+            return Err(Error::usage(format!("the recipe directory {} does not exist", missing.display()))
                 .help("check `--recipes`, STACK_RECIPES, and `recipes` in stack.toml"));
         }
-        Ok(Self { folders, ..Self::default() })
+        Ok(Self { directories, ..Self::default() })
     }
 
-    /// The same recipes, under those of one more folder.
-    pub fn under(&self, folder: Option<&Path>) -> Self {
+    /// The same recipes, under those of one more directory.
+    pub fn under(&self, directory: Option<&Path>) -> Self {
         Self {
-            folders: folder.map(Path::to_owned).into_iter().chain(self.folders.clone()).collect(),
+            directories: directory.map(Path::to_owned).into_iter().chain(self.directories.clone()).collect(),
             ..Self::default()
         }
     }
@@ -85,9 +86,12 @@ impl Catalog {
         if let Some(recipe) = self.recipes.borrow().get(name) {
             return Ok(Some(Arc::clone(recipe)));
         }
-        // Listing a large folder takes longer than a whole resolve, so the usual file name is tried first.
-        let usual =
-            self.folders.first().map(|folder| folder.join(format!("{name}.toml"))).filter(|path| path.is_file());
+        // Listing a large directory takes longer than a whole resolve, so the usual file name is tried first.
+        let usual = self
+            .directories
+            .first()
+            .map(|directory| directory.join(format!("{name}.toml")))
+            .filter(|path| path.is_file());
         let location = match usual {
             Some(path) => Location::Disk(path),
             None => match self.listing()?.get(name) {
@@ -95,8 +99,8 @@ impl Catalog {
                 None => return Ok(None),
             },
         };
-        let (text, folder) = location.read()?;
-        let recipe = Arc::new(Recipe::parse(name.clone(), &text, &folder)?);
+        let (text, directory) = location.read()?;
+        let recipe = Arc::new(Recipe::parse(name.clone(), &text, &directory)?);
         self.recipes.borrow_mut().insert(name.clone(), Arc::clone(&recipe));
         Ok(Some(recipe))
     }
@@ -143,8 +147,8 @@ impl Catalog {
                 listing.insert(name, Location::Text(format!("<built-in>/{}", file.path().display()), content.into()));
             }
         }
-        for folder in self.folders.iter().rev() {
-            let entries = fs_err::read_dir(folder).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+        for directory in self.directories.iter().rev() {
+            let entries = fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
             let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
             // Lower case sorts last, so `mesh.toml` beats `Mesh.toml` here as it does in `find`.
             paths.sort();

@@ -3,29 +3,27 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Detect, FORMAT, Folder, Instructions, Language, Recipe, RecipeFile, Rule, Source, Variant,
+    Detect, Directory, FORMAT, Instructions, Language, Recipe, RecipeFile, Rule, Source, Variant,
     file::{RuleKeys, WhenTable},
 };
 use crate::{
     base::{
         error::{Error, Result},
         text::{Place, Text},
-        toml::{
-            Located, Word, {self},
-        },
+        toml::{self, Located, Word},
     },
     spec::{Condition, Name, Setting, Spec},
 };
 
 impl Recipe {
-    pub fn parse(name: Name, text: &Arc<Text>, folder: &Folder) -> Result<Self> {
+    pub fn parse(name: Name, text: &Arc<Text>, directory: &Directory) -> Result<Self> {
         let mut file: RecipeFile = toml::parse(text, FORMAT)?;
         let top = text.place(0..0);
         let mut keys = file.take_rule_keys();
         keys.languages.get_or_insert_with(|| vec![Language::C, Language::Cxx]);
-        let mut rules = vec![rule(keys, top.clone(), folder, text)?];
+        let mut rules = vec![rule(keys, top.clone(), directory, text)?];
         for table in file.when {
-            rules.push(when(table, folder, text)?);
+            rules.push(when(table, directory, text)?);
         }
         let mut variants = BTreeMap::new();
         for (name, table) in file.variants {
@@ -112,7 +110,7 @@ impl Recipe {
     }
 }
 
-fn rule(keys: RuleKeys, place: Place, folder: &Folder, text: &Arc<Text>) -> Result<Rule> {
+fn rule(keys: RuleKeys, place: Place, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
     let specs = |words: &[Word]| {
         words.iter().map(|word| Spec::parse(&word.value, &word.place(text))).collect::<Result<Vec<_>>>()
     };
@@ -124,11 +122,11 @@ fn rule(keys: RuleKeys, place: Place, folder: &Folder, text: &Arc<Text>) -> Resu
         depends: specs(&keys.depends)?,
         build_depends: specs(&keys.build_depends)?,
         provides: specs(&keys.provides)?,
-        instructions: Instructions::new(keys, folder, text)?,
+        instructions: Instructions::new(keys, directory, text)?,
     })
 }
 
-fn when(table: Located<WhenTable>, folder: &Folder, text: &Arc<Text>) -> Result<Rule> {
+fn when(table: Located<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
     let header = table.place(text);
     let mut table = table.value;
     let keys = table.take_rule_keys();
@@ -142,7 +140,7 @@ fn when(table: Located<WhenTable>, folder: &Folder, text: &Arc<Text>) -> Result<
         }
     };
     let each = table.each.map(|each| each.value);
-    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, place, folder, text)? };
+    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, place, directory, text)? };
     if let Some(spec) = rule.depends.iter().chain(&rule.build_depends).chain(&rule.provides).next() {
         if !rule.condition.settings.is_empty() {
             return Err(Error::usage("a condition on the compiler or a setting cannot change the graph")

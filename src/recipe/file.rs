@@ -56,7 +56,7 @@ tables_with_rule_keys! {
         prepare: Vec<Located<Vec<Word>>>,
         /// Commands that run after the build system's own; for `script`, the whole build.
         steps: Vec<Located<Vec<Word>>>,
-        /// The folder of the source where the build starts.
+        /// The directory of the source where the build starts.
         subdir: Option<Word>,
         /// Files beside the recipe, applied with `patch -p1`.
         patches: Vec<Word>,
@@ -196,7 +196,7 @@ pub struct DetectTable {
     pub paths: BTreeMap<String, Vec<Word>>,
     /// It is the Python interpreter of the active or the named environment.
     pub python_interpreter: Option<Located<bool>>,
-    /// It is this module of the graph's Python environment. Its prefix is the folder that holds the module.
+    /// It is this module of the graph's Python environment. Its prefix is the directory that holds the module.
     pub python_module: Option<Word>,
     /// How to install it.
     pub hint: Option<String>,

@@ -73,7 +73,7 @@ impl Language {
 
 /// Where the files beside a recipe are.
 #[derive(Clone, Debug)]
-pub enum Folder {
+pub enum Directory {
     BuiltIn(&'static include_dir::Dir<'static>),
     Disk(PathBuf),
 }
@@ -81,23 +81,23 @@ pub enum Folder {
 #[derive(Clone, Debug)]
 pub struct Patch {
     pub file: String,
-    pub folder: Folder,
+    pub directory: Directory,
     pub place: Place,
 }
 
 impl Patch {
-    pub fn written(word: &Word, folder: &Folder, text: &Arc<Text>) -> Self {
-        Self { file: word.value.clone(), folder: folder.clone(), place: word.place(text) }
+    pub fn written(word: &Word, directory: &Directory, text: &Arc<Text>) -> Self {
+        Self { file: word.value.clone(), directory: directory.clone(), place: word.place(text) }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
-        match &self.folder {
-            Folder::Disk(folder) => fs_err::read(folder.join(&self.file)).map_err(Error::from),
-            Folder::BuiltIn(folder) => (folder.get_file(&self.file).map(|file| file.contents().to_vec()))
+        match &self.directory {
+            Directory::Disk(directory) => fs_err::read(directory.join(&self.file)).map_err(Error::from),
+            Directory::BuiltIn(directory) => (directory.get_file(&self.file).map(|file| file.contents().to_vec()))
                 .ok_or_else(|| Error::usage(format!("there is no built-in file `{}`", self.file))),
         }
         .map_err(|error| {
-            error.with_kind(Kind::Usage).at(&self.place).help("a patch's path starts at the folder of this file")
+            error.with_kind(Kind::Usage).at(&self.place).help("a patch's path starts at the directory of this file")
         })
     }
 }
@@ -139,7 +139,7 @@ impl Instructions {
         lists.flatten().chain(tables).chain(proofs).chain(&self.subdir).collect()
     }
 
-    pub(super) fn new(keys: RuleKeys, folder: &Folder, text: &Arc<Text>) -> Result<Self> {
+    pub(super) fn new(keys: RuleKeys, directory: &Directory, text: &Arc<Text>) -> Result<Self> {
         let template = |word: &Word| Template::written(word, text);
         let templates = |words: &Vec<Word>| words.iter().map(template).collect::<Result<Vec<_>>>();
         let command = |words: &Located<Vec<Word>>| match words.value.as_slice() {
@@ -171,7 +171,7 @@ impl Instructions {
             prepare: keys.prepare.iter().map(command).collect::<Result<_>>()?,
             steps: keys.steps.iter().map(command).collect::<Result<_>>()?,
             subdir: keys.subdir.as_ref().map(template).transpose()?,
-            patches: keys.patches.iter().map(|word| Patch::written(word, folder, text)).collect(),
+            patches: keys.patches.iter().map(|word| Patch::written(word, directory, text)).collect(),
             submodules: keys.submodules.as_ref().map(templates).transpose()?,
             submodule_needs: keys
                 .submodule_needs

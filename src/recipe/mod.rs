@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 pub use catalog::Catalog;
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
-pub use instructions::{BuildSystem, Folder, Instructions, Language, Patch};
+pub use instructions::{BuildSystem, Directory, Instructions, Language, Patch};
 pub use source::{ReleaseOrigin, Source};
 pub use submodule_need::SubmoduleNeed;
 pub use template::{Context, Template};

@@ -23,8 +23,8 @@ pub enum Address {
 }
 
 impl Address {
-    /// A relative path counts from `folder`.
-    pub fn parse(text: &str, folder: &Path, environ: &Environ) -> Result<Self> {
+    /// A relative path counts from `directory`.
+    pub fn parse(text: &str, directory: &Path, environ: &Environ) -> Result<Self> {
         let text = text.trim();
         let refuse = |why: String| {
             Error::usage(why)
@@ -34,7 +34,7 @@ impl Address {
             if text.is_empty() {
                 return Err(refuse("the name of a remote is empty".to_owned()));
             }
-            return Ok(Self::Directory(environ.absolute_from(folder, text)));
+            return Ok(Self::Directory(environ.absolute_from(directory, text)));
         };
         // The text is not repeated, since it may hold a password.
         let url = Url::parse(text).map_err(|cause| refuse(format!("the {scheme}:// remote is not a URL: {cause}")))?;

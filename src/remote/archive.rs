@@ -1,11 +1,9 @@
 //! A prefix as one zstd tar: `manifest.json`, then `prefix/PATH` for each plain file, with zeros in place of each root.
 //!
-//! Folders, links and modes come from the manifest alone. Both directions stream.
+//! Directories, links and modes come from the manifest alone. Both directions stream.
 
 use std::{
-    io::{
-        BufWriter, Read, Write, {self},
-    },
+    io::{self, BufWriter, Read, Write},
     path::Path,
     time::{Duration, SystemTime},
 };
@@ -55,7 +53,7 @@ pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) ->
     Ok((archive, Blob { digest: Digest::of(&listing), size: listing.len() as u64 }))
 }
 
-/// Fills the empty folder `prefix`. Only a success means that all of it is what the record promises.
+/// Fills the empty directory `prefix`. Only a success means that all of it is what the record promises.
 pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) -> Result<Manifest, Broken> {
     let mut source = Measured::new(source.take(record.archive.size.saturating_add(1)));
     let manifest = {

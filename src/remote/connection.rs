@@ -10,9 +10,7 @@ use std::{
 
 use super::{
     Address,
-    backend::{
-        Backend, Fault, Outcome, {self},
-    },
+    backend::{self, Backend, Fault, Outcome},
     record::Blob,
 };
 use crate::base::{environ::Environ, error::Error, event::Progress};

@@ -32,12 +32,14 @@ struct Pile {
 }
 
 impl Remotes {
-    /// Collects the remote that is written to. `pinned` are the folder names of prefixes that stay.
+    /// Collects the remote that is written to. `pinned` are the directory names of prefixes that stay.
     pub fn collect(&self, budget: Budget, pinned: &BTreeSet<String>, dry_run: bool) -> Result<Collected> {
         let address = self.target()?;
         let mut files = BTreeMap::new();
-        for folder in ["archives", "used", "latest", "records"] {
-            files.extend(self.on_files(|files| files.list(folder))?.into_iter().map(|file| (file.path.clone(), file)));
+        for directory in ["archives", "used", "latest", "records"] {
+            files.extend(
+                self.on_files(|files| files.list(directory))?.into_iter().map(|file| (file.path.clone(), file)),
+            );
         }
         let slots: Vec<Slot> = files.keys().filter_map(|path| Slot::at(path)).collect();
         let records = parallel::map(&slots, |slot| self.record_in(slot)).into_iter().collect::<Result<Vec<_>>>()?;
@@ -54,8 +56,8 @@ impl Remotes {
             let paths = [slot.path(), slot.use_path()].into_iter().chain(pointers).chain(archive.map(archive_path));
             let pile: Vec<Listed> = paths.filter_map(|path| files.remove(&path)).collect();
             let entry = record.map(|record| record.entry);
-            let name = entry.as_ref().map_or_else(|| slot.path(), |entry| entry.key.folder());
-            let needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.folder()).collect();
+            let name = entry.as_ref().map_or_else(|| slot.path(), |entry| entry.key.directory_name());
+            let needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.directory_name()).collect();
             items.push(Item { needs, pinned: pinned.contains(&name), ..item(name, pile) });
         }
         let (evicted, kept_size) = budget.evict(items);
@@ -114,7 +116,7 @@ fn item(name: String, pile: Vec<Listed>) -> Item<Pile> {
     Item { name, size, used, needs: Vec::new(), pinned: false, what }
 }
 
-/// Whether a push or a restore wrote this file, and not someone who shares the folder.
+/// Whether a push or a restore wrote this file, and not someone who shares the directory.
 fn is_ours(path: &str) -> bool {
     let name = path.split_once('/').map_or(path, |(_, name)| name);
     let is_digest = name.get(..64).is_some_and(|start| Digest::try_from(start.to_owned()).is_ok());

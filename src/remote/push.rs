@@ -1,8 +1,6 @@
 //! Sends a prefix to the first remote: the archive, then the record, so that a reader gets a whole entry or none.
 
-use std::io::{
-    Seek, {self},
-};
+use std::io::{self, Seek};
 
 use super::{
     Connection, Remotes, archive,
@@ -143,8 +141,8 @@ impl Remotes {
         let packed = archive::pack(&self.store.prefix(key), &self.store.root, self.store.manifest(key)?, &mut content);
         let (archive, manifest) = packed.map_err(|cause| {
             let is_damage = cause.kind() == io::ErrorKind::InvalidData;
-            let folder = self.store.cache.display();
-            let error = Error::from(cause).context(format_args!("cannot pack {} in {folder}", key.label()));
+            let directory = self.store.cache.display();
+            let error = Error::from(cause).context(format_args!("cannot pack {} in {directory}", key.label()));
             if is_damage {
                 error.help("the prefix was changed after its install; run `stack cache verify --mend`")
             } else {

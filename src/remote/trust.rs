@@ -76,7 +76,7 @@ impl Accepted {
     pub fn of(project: &Path, environ: &Environ) -> Result<Self> {
         let project = project.to_string_lossy().into_owned();
         let name = format!("accepted-keys/{}.json", Digest::of(&project).short());
-        let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|folder| folder.join(name));
+        let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|directory| directory.join(name));
         let bytes = path.as_deref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
         format::refuse_newer("the list of accepted keys", &bytes, FORMAT)?;
         let note = serde_json::from_slice::<Note>(&bytes).ok();

@@ -100,13 +100,13 @@ impl Slurm {
         Ok(listing.lines().filter_map(Node::parse).collect())
     }
 
-    /// Submits `script`, which starts in `folder` and writes [`output_file`] there.
-    pub fn submit(&self, request: &Request, after: &[JobId], script: &str, folder: &Path) -> Result<JobId> {
-        let file = folder.join("job.sh");
+    /// Submits `script`, which starts in `directory` and writes [`output_file`] there.
+    pub fn submit(&self, request: &Request, after: &[JobId], script: &str, directory: &Path) -> Result<JobId> {
+        let file = directory.join("job.sh");
         files::write_whole(&file, script)?;
         let mut arguments = request.0.clone();
         arguments.extend(["--parsable", "--export=ALL", "--open-mode=append", "--output=%j.out"].map(String::from));
-        arguments.push(format!("--chdir={}", folder.display()));
+        arguments.push(format!("--chdir={}", directory.display()));
         if !after.is_empty() {
             let after: String = after.iter().map(|id| format!(":{id}")).collect();
             // Without this, a dependent stays queued for ever if `stack` is gone when its dependency fails.
@@ -116,7 +116,7 @@ impl Slurm {
         {
             let mut submitted = submitted();
             check_not_interrupted(&submitted)?;
-            (submitted.by, submitted.is_submitting) = (Some((self.clone(), folder.to_owned())), true);
+            (submitted.by, submitted.is_submitting) = (Some((self.clone(), directory.to_owned())), true);
         }
         let id = self.ask("sbatch", arguments).and_then(|answer| {
             // A site's wrapper may print its own lines around `ID` or `ID;CLUSTER`.
@@ -154,8 +154,8 @@ impl Slurm {
     }
 }
 
-pub fn output_file(folder: &Path, job: JobId) -> PathBuf {
-    folder.join(format!("{job}.out"))
+pub fn output_file(directory: &Path, job: JobId) -> PathBuf {
+    directory.join(format!("{job}.out"))
 }
 
 /// Cancels the jobs that this process submitted, by their ids, and lets it submit no more.
@@ -169,13 +169,13 @@ pub fn cancel_all(progress: &dyn Report) {
     }
     let (by, jobs) = (submitted.by.clone(), Vec::from_iter(submitted.jobs.iter().copied()));
     drop(submitted);
-    let Some((slurm, folder)) = by.filter(|_| !jobs.is_empty()) else { return };
+    let Some((slurm, directory)) = by.filter(|_| !jobs.is_empty()) else { return };
     match slurm.cancel(&jobs) {
         Ok(()) => {
             let ids: Vec<String> = jobs.iter().map(JobId::to_string).collect();
             progress.status("Cancelled", format!("job {}", ids.join(", ")));
             // What a dying job still writes there is cleared by a later run.
-            let _ = files::remove(&folder);
+            let _ = files::remove(&directory);
         }
         Err(error) => progress.warn(error),
     }

@@ -1,9 +1,7 @@
 //! Unpacks a source archive.
 
 use std::{
-    io::{
-        BufRead, BufReader, Read, {self},
-    },
+    io::{self, BufRead, BufReader, Read},
     path::Path,
 };
 
@@ -28,7 +26,7 @@ pub fn unpack(archive: &Path, sha256: &Digest, writer: &mut Writer) -> Result<()
         let target = entry.link_name().map_err(not_tar)?.unwrap_or_default().into_owned();
         let executable = entry.header().mode().map_err(not_tar)? & 0o100 != 0;
         match entry.header().entry_type() {
-            EntryType::Directory => writer.folder(&path)?,
+            EntryType::Directory => writer.directory(&path)?,
             EntryType::Symlink => writer.link(&path, &target)?,
             EntryType::Link => writer.hard_link(&path, &target)?,
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
@@ -38,7 +36,7 @@ pub fn unpack(archive: &Path, sha256: &Digest, writer: &mut Writer) -> Result<()
             _ => {}
         }
     }
-    strip_top_folder(writer.top())
+    strip_top_directory(writer.top())
 }
 
 /// Goes by the first bytes, since many download URLs end in no file name.
@@ -60,8 +58,8 @@ fn not_tar(cause: io::Error) -> Error {
         .help("name a tar file, plain or compressed with gzip, bzip2, xz or zstd")
 }
 
-/// If `tree` holds one folder and nothing else, puts that folder's content in its place.
-fn strip_top_folder(tree: &Path) -> Result<()> {
+/// If `tree` holds one directory and nothing else, puts that directory's content in its place.
+fn strip_top_directory(tree: &Path) -> Result<()> {
     let entries = fs_err::read_dir(tree)?.collect::<io::Result<Vec<_>>>()?;
     let [only] = entries.as_slice() else {
         return Ok(());

@@ -97,8 +97,9 @@ fn check_order(repository: &Repository, good: &CommitId, bad: &CommitId) -> Resu
                 .help("swap `--good` and `--bad`; to find a fix, also make the command fail where it now passes"))
         }
         Ok(_) => Ok(()),
-        Err(_) => Err(unavailable(format!("{shown_good} and {shown_bad} share no history"))
-            .help("a shallow clone or a folder that `stack mirror` made cannot be bisected; use the whole repository")),
+        Err(_) => Err(unavailable(format!("{shown_good} and {shown_bad} share no history")).help(
+            "a shallow clone or a directory that `stack mirror` made cannot be bisected; use the whole repository",
+        )),
     }
 }
 

@@ -10,9 +10,7 @@ use reqwest::StatusCode;
 
 use super::{
     Sources,
-    retry::{
-        Failure, {self},
-    },
+    retry::{self, Failure},
     unavailable,
 };
 use crate::base::{
@@ -21,8 +19,8 @@ use crate::base::{
     files, limits, url,
 };
 
-/// The folder of a mirror that holds archives, each named by its digest.
-pub const MIRROR_FOLDER: &str = "archives";
+/// The directory of a mirror that holds archives, each named by its digest.
+pub const MIRROR_DIRECTORY: &str = "archives";
 
 impl Sources {
     pub(super) fn archive_path(&self, sha256: &Digest) -> PathBuf {
@@ -39,12 +37,12 @@ impl Sources {
             return Ok(());
         }
         let draft = self.path("drafts", sha256.as_str());
-        for folder in ["drafts", "archives"] {
-            fs_err::create_dir_all(self.options.dir.join(folder))?;
+        for directory in ["drafts", "archives"] {
+            fs_err::create_dir_all(self.options.dir.join(directory))?;
         }
         let get = |url: &str| files::remove(&draft).and_then(|()| self.download(url, sha256, &draft));
         let mirrored =
-            self.options.mirror.as_ref().map(|mirror| url::join(mirror, &format!("{MIRROR_FOLDER}/{sha256}")));
+            self.options.mirror.as_ref().map(|mirror| url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")));
         let result = match mirrored.as_deref().map(get) {
             None => get(url),
             Some(Err(first)) if first.kind == Kind::Source => {

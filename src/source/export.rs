@@ -32,19 +32,19 @@ impl Sources {
         let damaged = repository::damaged(&kept);
         let objects = repository::objects(&kept)?;
         let mut pending = vec![(at.to_owned(), objects.find_commit(commit.oid()).map_err(&damaged)?.tree_id())];
-        while let Some((folder, tree)) = pending.pop() {
+        while let Some((directory, tree)) = pending.pop() {
             for entry in &objects.find_tree(tree).map_err(&damaged)? {
                 let name = entry.name_bytes();
-                let path = folder.join(OsStr::from_bytes(name));
+                let path = directory.join(OsStr::from_bytes(name));
                 if name.contains(&b'/') || matches!(name, b"" | b"." | b"..") || name.eq_ignore_ascii_case(b".git") {
                     return Err(unavailable(format!("commit {commit} has the forbidden path `{}`", path.display())));
                 }
                 match entry.kind() {
                     Some(ObjectType::Tree) => {
-                        writer.folder(&path)?;
+                        writer.directory(&path)?;
                         pending.push((path, entry.id()));
                     }
-                    Some(ObjectType::Commit) => writer.folder(&path)?,
+                    Some(ObjectType::Commit) => writer.directory(&path)?,
                     _ => {
                         let blob = objects.find_blob(entry.id()).map_err(&damaged)?;
                         write_blob(&path, entry.filemode(), blob.content(), writer)?;
@@ -62,7 +62,7 @@ fn write_blob(path: &Path, mode: i32, mut content: &[u8], writer: &mut Writer) -
     }
     if content.len() < LFS_POINTER_BYTES && content.starts_with(LFS_POINTER) {
         return Err(unavailable(format!("`{}` is kept in Git LFS, which stack does not fetch", path.display()))
-            .help("clone the repository with git-lfs installed, and build that folder with `--source NAME=PATH`"));
+            .help("clone the repository with git-lfs installed, and build that directory with `--source NAME=PATH`"));
     }
     writer.file(path, mode & 0o100 != 0, content.len() as u64, &mut content)
 }

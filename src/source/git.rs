@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    io::{
-        IsTerminal, Read, {self},
-    },
+    io::{self, IsTerminal, Read},
     os::fd::AsFd,
     path::Path,
     sync::{Mutex, PoisonError, mpsc},
@@ -13,9 +11,7 @@ use std::{
 
 use super::{
     Sources, repository,
-    retry::{
-        Failure, {self},
-    },
+    retry::{self, Failure},
     unavailable,
     upstream::Upstream,
 };

@@ -82,7 +82,7 @@ impl Sources {
         })
     }
 
-    /// A git folder on this machine that has `commits` and all that the repository has before them.
+    /// A git directory on this machine that has `commits` and all that the repository has before them.
     pub(super) fn history_with(&self, upstream: &Upstream, commits: &[&CommitId]) -> Result<PathBuf> {
         let lacking = |path: &Path| {
             let objects = repository::objects(path).ok();

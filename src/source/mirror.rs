@@ -34,9 +34,9 @@ impl Sources {
     }
 
     pub(super) fn mirror_archive(&self, sha256: &Digest, dir: &Path) -> Result<()> {
-        let folder = dir.join(download::MIRROR_FOLDER);
-        fs_err::create_dir_all(&folder)?;
-        copy_whole(&self.archive_path(sha256), &folder.join(sha256.as_str()))
+        let directory = dir.join(download::MIRROR_DIRECTORY);
+        fs_err::create_dir_all(&directory)?;
+        copy_whole(&self.archive_path(sha256), &directory.join(sha256.as_str()))
     }
 
     /// Each step leaves a sound repository: the mark of a cut history, then the objects, then the refs.
@@ -84,8 +84,8 @@ fn copy_packs(from: &Path, to: &Path) -> Result<()> {
 fn copy_whole(from: &Path, to: &Path) -> Result<()> {
     let mut original = fs_err::File::open(from)?;
     let mut copy = || {
-        let folder = to.parent().unwrap_or(to);
-        let mut draft = files::draft_in(folder)?;
+        let directory = to.parent().unwrap_or(to);
+        let mut draft = files::draft_in(directory)?;
         std::io::copy(&mut original, &mut draft)?;
         draft.persist(to).map(drop).map_err(std::io::Error::from)
     };

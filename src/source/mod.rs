@@ -129,7 +129,7 @@ impl Sources {
         .map_err(about(name))
     }
 
-    /// Writes a fetched source into the empty folder `into`, as plain files that all have the same time.
+    /// Writes a fetched source into the empty directory `into`, as plain files that all have the same time.
     pub fn unpack(&self, name: &Name, pin: &Pin, submodules: &Submodules, into: &Path) -> Result<()> {
         let mut writer = writer::Writer::new(into)?;
         match pin {
@@ -169,8 +169,8 @@ impl Sources {
         .map_err(about(name))
     }
 
-    fn path(&self, folder: &str, key: &str) -> PathBuf {
-        self.options.dir.join(folder).join(key)
+    fn path(&self, directory: &str, key: &str) -> PathBuf {
+        self.options.dir.join(directory).join(key)
     }
 
     /// Takes the lock for the draft `key`, which brings in `what`.

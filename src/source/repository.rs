@@ -12,9 +12,9 @@ use crate::base::{
 
 /// Makes `path` a bare repository, unless it is one.
 pub fn create(path: &Path) -> Result<()> {
-    // Copying tools drop empty folders, which git needs.
-    for folder in ["objects/info", "objects/pack", "refs"] {
-        fs_err::create_dir_all(path.join(folder))?;
+    // Copying tools drop empty directories, which git needs.
+    for directory in ["objects/info", "objects/pack", "refs"] {
+        fs_err::create_dir_all(path.join(directory))?;
     }
     if !path.join("HEAD").exists() {
         files::write_whole(&path.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = true\n")?;
@@ -33,17 +33,17 @@ pub fn objects(path: &Path) -> Result<Repository> {
     open().map_err(unreadable(path))
 }
 
-/// The git folder of the checkout whose top is `folder`. Submodules and further working trees keep it elsewhere.
-pub fn git_dir(folder: &Path) -> Option<PathBuf> {
-    let dot_git = folder.join(".git");
+/// The git directory of the checkout whose top is `directory`. Submodules and further working trees keep it elsewhere.
+pub fn git_dir(directory: &Path) -> Option<PathBuf> {
+    let dot_git = directory.join(".git");
     let found = match std::fs::read_to_string(&dot_git) {
-        Ok(text) => folder.join(text.strip_prefix("gitdir:")?.trim()),
+        Ok(text) => directory.join(text.strip_prefix("gitdir:")?.trim()),
         Err(_) => dot_git,
     };
     found.join("HEAD").is_file().then_some(found)
 }
 
-/// The git folder that several working trees share.
+/// The git directory that several working trees share.
 pub fn common_dir(git_dir: &Path) -> PathBuf {
     git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).unwrap_or_default().trim())
 }
@@ -67,5 +67,5 @@ pub fn unreadable(path: &Path) -> impl Fn(git2::Error) -> Error {
 
 /// As [`unreadable`], for a repository of the cache.
 pub fn damaged(path: &Path) -> impl Fn(git2::Error) -> Error {
-    move |cause| unreadable(path)(cause).help("remove that folder, and it is fetched again")
+    move |cause| unreadable(path)(cause).help("remove that directory, and it is fetched again")
 }

@@ -13,8 +13,6 @@ use crate::{
     spec::CommitId,
 };
 
-/// Submodules that are fetched at once.
-
 pub struct Submodule {
     pub name: String,
     pub path: String,

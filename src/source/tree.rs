@@ -20,21 +20,21 @@ use crate::base::{
 /// git's own, and what `stack` writes into a project while it works.
 const LEFT_OUT: [&str; 4] = [".git", ".stack", "stack.lock", "CMakeUserPresets.json"];
 
-/// What git knows of the folder that is being walked.
+/// What git knows of the directory that is being walked.
 #[derive(Clone)]
 struct Checkout {
     /// Whole paths. An ignore rule does not hide a tracked file.
     tracked: Rc<BTreeSet<PathBuf>>,
     /// The outermost first.
     rules: Vec<Rc<Gitignore>>,
-    /// Whether the folder itself is ignored.
+    /// Whether the directory itself is ignored.
     ignored: bool,
 }
 
 struct Walk<'a> {
     sources: &'a Sources,
     top: &'a Path,
-    /// Folders that `stack` writes to, which may lie inside the tree.
+    /// Directories that `stack` writes to, which may lie inside the tree.
     own: Vec<PathBuf>,
     hasher: Hasher,
     copy: Option<&'a mut Writer>,
@@ -44,26 +44,30 @@ impl Sources {
     /// The digest of the tree at `path`, which is also written to `copy`.
     pub(super) fn read_tree(&self, path: &Path, copy: Option<&mut Writer>) -> Result<Digest> {
         let top = self.environ.absolute(path).canonicalize().ok().filter(|top| top.is_dir()).ok_or_else(|| {
-            unavailable(format!("there is no folder at {}", path.display())).help("check the path of the working tree")
+            unavailable(format!("there is no directory at {}", path.display()))
+                .help("check the path of the working tree")
         })?;
         let own = [self.options.dir.parent(), copy.as_ref().map(|writer| writer.top())];
-        let own = own.into_iter().flatten().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let own = own.into_iter().flatten().filter_map(|directory| directory.canonicalize().ok()).collect();
         let mut walk = Walk { sources: self, top: &top, own, hasher: Hasher::default(), copy };
-        walk.folder(&top, self.checkout_around(&top)?)?;
+        walk.directory(&top, self.checkout_around(&top)?)?;
         Ok(walk.hasher.finish())
     }
 
     /// The checkout that `top` is a part of. One that tracks nothing of it merely happens to be around it.
     fn checkout_around(&self, top: &Path) -> Result<Option<Checkout>> {
         let Some(root) =
-            top.ancestors().find(|folder| repository::git_dir(folder).is_some()).filter(|root| *root != top)
+            top.ancestors().find(|directory| repository::git_dir(directory).is_some()).filter(|root| *root != top)
         else {
             return Ok(None);
         };
         let mut checkout = self.checkout_at(root)?.filter(|checkout| checkout.tracks(top));
-        let between: Vec<_> = top.ancestors().skip(1).take_while(|folder| folder.starts_with(root)).collect();
+        let between: Vec<_> = top.ancestors().skip(1).take_while(|directory| directory.starts_with(root)).collect();
         if let Some(checkout) = &mut checkout {
-            between.into_iter().rev().for_each(|folder| checkout.add_rules(folder, &folder.join(".gitignore")));
+            between
+                .into_iter()
+                .rev()
+                .for_each(|directory| checkout.add_rules(directory, &directory.join(".gitignore")));
         }
         Ok(checkout)
     }
@@ -87,9 +91,9 @@ impl Sources {
 }
 
 impl Checkout {
-    fn add_rules(&mut self, folder: &Path, file: &Path) {
+    fn add_rules(&mut self, directory: &Path, file: &Path) {
         if file.is_file() {
-            let mut builder = GitignoreBuilder::new(folder);
+            let mut builder = GitignoreBuilder::new(directory);
             // As in git, a line that is no pattern matches nothing.
             let _ = builder.add(file);
             self.rules.extend(builder.build().ok().map(Rc::new));
@@ -101,19 +105,19 @@ impl Checkout {
         self.tracked.range(path.to_owned()..).next().is_some_and(|first| first.starts_with(path))
     }
 
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_folder));
+    fn ignores(&self, path: &Path, is_directory: bool) -> bool {
+        let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_directory));
         self.ignored || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
 impl Walk<'_> {
-    fn folder(&mut self, folder: &Path, around: Option<Checkout>) -> Result<()> {
-        let mut checkout = self.sources.checkout_at(folder)?.or(around);
+    fn directory(&mut self, directory: &Path, around: Option<Checkout>) -> Result<()> {
+        let mut checkout = self.sources.checkout_at(directory)?.or(around);
         if let Some(checkout) = &mut checkout {
-            checkout.add_rules(folder, &folder.join(".gitignore"));
+            checkout.add_rules(directory, &directory.join(".gitignore"));
         }
-        let mut entries = fs_err::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        let mut entries = fs_err::read_dir(directory)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs_err::DirEntry::file_name);
         for entry in entries {
             let (path, kind) = (entry.path(), entry.file_type()?);
@@ -125,7 +129,7 @@ impl Walk<'_> {
                 continue;
             }
             if kind.is_dir() {
-                self.folder(&path, checkout.clone().map(|checkout| Checkout { ignored, ..checkout }))?;
+                self.directory(&path, checkout.clone().map(|checkout| Checkout { ignored, ..checkout }))?;
             } else if kind.is_symlink() {
                 self.link(&path)?;
             } else if kind.is_file() {
@@ -140,9 +144,9 @@ impl Walk<'_> {
         // The build reads what is behind such a link, and not a copy of it.
         let outside = target.canonicalize().ok().filter(|real| target.is_absolute() && !real.starts_with(self.top));
         if outside.as_ref().is_some_and(|real| real.is_dir()) {
-            return Err(unavailable(format!("{} links to a folder outside the working tree", path.display()))
+            return Err(unavailable(format!("{} links to a directory outside the working tree", path.display()))
                 .note("a change there would not be noticed")
-                .help("copy the folder in, or have git ignore the link"));
+                .help("copy the directory in, or have git ignore the link"));
         }
         let path = path.strip_prefix(self.top).unwrap_or(path);
         if let Some(file) = outside.filter(|real| real.is_file()) {

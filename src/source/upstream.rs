@@ -40,8 +40,9 @@ impl Sources {
     /// Refuses to go to the network for `what` when offline.
     pub(super) fn check_reach(&self, upstream: &Upstream, what: impl fmt::Display) -> Result<()> {
         if self.options.offline && upstream.path.is_none() {
-            return Err(unavailable(format!("{what} of {upstream} is not in the cache, and `--offline` is set"))
-                .help("run once without `--offline`, or name a folder that `stack mirror` made with `--git-mirror`"));
+            return Err(unavailable(format!("{what} of {upstream} is not in the cache, and `--offline` is set")).help(
+                "run once without `--offline`, or name a directory that `stack mirror` made with `--git-mirror`",
+            ));
         }
         Ok(())
     }
@@ -59,10 +60,10 @@ impl Upstream {
             return Ok(None);
         };
         let suffixed = PathBuf::from(format!("{}.git", path.display()));
-        let bare = [path.clone(), suffixed].into_iter().find(|folder| folder.join("HEAD").is_file());
+        let bare = [path.clone(), suffixed].into_iter().find(|directory| directory.join("HEAD").is_file());
         match repository::git_dir(path).or(bare) {
             // Unlike `open`, this does not mind who owns it. Only refs and objects are read, and nothing of it is run.
-            Some(folder) => Ok(Repository::open_bare(folder).ok()),
+            Some(directory) => Ok(Repository::open_bare(directory).ok()),
             None if self.in_mirror => Err(unavailable(format!("the git mirror has no repository {self}"))
                 .help("add it with `stack mirror DIR` or `git clone --mirror`, or leave out `--git-mirror`")),
             None => Err(unavailable(format!("there is no git repository at {self}")).help("check the path")),

@@ -3,9 +3,7 @@
 use std::{
     collections::HashSet,
     fs::Permissions,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
@@ -21,8 +19,8 @@ const SOURCE_TIME: Timespec = Timespec { tv_sec: 946_684_800, tv_nsec: 0 };
 /// All its paths are relative to the tree's top.
 pub struct Writer {
     top: PathBuf,
-    /// Those that are known to be folders, and no links.
-    folders: HashSet<PathBuf>,
+    /// Those that are known to be directories, and no links.
+    directories: HashSet<PathBuf>,
     entries: u64,
     bytes: u64,
 }
@@ -30,16 +28,16 @@ pub struct Writer {
 impl Writer {
     pub fn new(top: &Path) -> Result<Self> {
         fs_err::create_dir_all(top)?;
-        Ok(Self { top: top.to_owned(), folders: HashSet::new(), entries: 0, bytes: 0 })
+        Ok(Self { top: top.to_owned(), directories: HashSet::new(), entries: 0, bytes: 0 })
     }
 
     pub fn top(&self) -> &Path {
         &self.top
     }
 
-    pub fn folder(&mut self, path: &Path) -> Result<()> {
+    pub fn directory(&mut self, path: &Path) -> Result<()> {
         self.count(0)?;
-        self.make_folders(&inside(path)?)
+        self.make_directories(&inside(path)?)
     }
 
     pub fn file(&mut self, path: &Path, executable: bool, size: u64, content: &mut impl Read) -> Result<()> {
@@ -63,14 +61,14 @@ impl Writer {
         if original == inside(path)? {
             return Ok(());
         }
-        self.make_folders(original.parent().unwrap_or(&original))?;
+        self.make_directories(original.parent().unwrap_or(&original))?;
         Ok(fs_err::hard_link(self.top.join(original), self.make_room(path)?)?)
     }
 
     /// Returns the whole path, with nothing at it. In an archive, a later entry replaces an earlier one.
     fn make_room(&mut self, path: &Path) -> Result<PathBuf> {
         let path = inside(path)?;
-        self.make_folders(path.parent().unwrap_or(&path))?;
+        self.make_directories(path.parent().unwrap_or(&path))?;
         let whole = self.top.join(path);
         match fs_err::remove_file(&whole) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause.into()),
@@ -78,20 +76,20 @@ impl Writer {
         }
     }
 
-    fn make_folders(&mut self, path: &Path) -> Result<()> {
-        let is_new = |folder: &&Path| !folder.as_os_str().is_empty() && !self.folders.contains(*folder);
+    fn make_directories(&mut self, path: &Path) -> Result<()> {
+        let is_new = |directory: &&Path| !directory.as_os_str().is_empty() && !self.directories.contains(*directory);
         let new: Vec<_> = path.ancestors().take_while(is_new).collect();
-        for folder in new.into_iter().rev() {
-            let whole = self.top.join(folder);
+        for directory in new.into_iter().rev() {
+            let whole = self.top.join(directory);
             match whole.symlink_metadata() {
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
-                    let folder = folder.display();
-                    return Err(unavailable(format!("it writes through `{folder}`, which is a link or a file")));
+                    let directory = directory.display();
+                    return Err(unavailable(format!("it writes through `{directory}`, which is a link or a file")));
                 }
                 Err(_) => fs_err::create_dir(whole)?,
             }
-            self.folders.insert(folder.to_owned());
+            self.directories.insert(directory.to_owned());
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ pub struct Key {
 
 impl Key {
     /// `NAME-VERSION-HASH16`.
-    pub fn folder(&self) -> String {
+    pub fn directory_name(&self) -> String {
         format!("{}-{}-{}", self.name, self.version.as_str().replace('/', "_"), self.hash.short())
     }
 
@@ -35,8 +35,8 @@ impl Key {
         format!("{} {}", self.label(), self.hash.handle())
     }
 
-    /// Whether a name is one that [`Self::folder`] gives.
-    pub(super) fn is_folder(name: &str) -> bool {
+    /// Whether a name is one that [`Self::directory_name`] gives.
+    pub(super) fn is_directory_name(name: &str) -> bool {
         name.rsplit_once('-').is_some_and(|(_, hash)| files::is_like_random_name(hash))
     }
 }

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::{Budget, Collected, Entry, Item, Key, Removed, Root, Store, list};
 use crate::base::{error::Result, files};
 
-/// The folders of `sources` whose entries can each be fetched again.
+/// The directories of `sources` whose entries can each be fetched again.
 const SOURCES: [&str; 4] = ["commits", "archives", "history", "drafts"];
 
 type Items = Vec<Item<Pile>>;
@@ -20,7 +20,7 @@ type Items = Vec<Item<Pile>>;
 struct Pile {
     kind: &'static str,
     /// The prefix whose lock guards them.
-    folder: Option<String>,
+    directory: Option<String>,
     /// It goes first, since it is what publishes.
     link: Option<PathBuf>,
     paths: Vec<PathBuf>,
@@ -29,7 +29,7 @@ struct Pile {
 impl Store {
     /// Removes what killed commands left, then the least recently used things until the rest fits the budget.
     pub fn collect(&self, budget: Budget, dry_run: bool) -> Result<Collected> {
-        // Without its marker this may be any folder, whose `logs` and `sources` are someone's own.
+        // Without its marker this may be any directory, whose `logs` and `sources` are someone's own.
         if !self.cache.join("format").exists() {
             return Ok(Collected::default());
         }
@@ -41,7 +41,7 @@ impl Store {
         let mut collected = Collected { removed: Vec::new(), kept_size };
         let trash = self.cache.join("trash");
         for item in leftovers.into_iter().chain(evicted) {
-            let lock = item.what.folder.as_ref().map(|folder| self.cache.join("locks").join(folder));
+            let lock = item.what.directory.as_ref().map(|directory| self.cache.join("locks").join(directory));
             let held = lock.map(|path| self.locks.try_exclusive(&path)).transpose()?;
             if matches!(held, Some(None)) {
                 collected.kept_size += item.size;
@@ -50,7 +50,7 @@ impl Store {
             if !dry_run {
                 item.what.link.iter().chain(&item.what.paths).try_for_each(|path| discard(path, &trash))?;
             }
-            let name = item.what.folder.unwrap_or(item.name);
+            let name = item.what.directory.unwrap_or(item.name);
             collected.removed.push(Removed { kind: item.what.kind, name, bytes: item.size });
         }
         // The slow part comes after other commands may start again.
@@ -66,18 +66,18 @@ impl Store {
     /// What the budget decides on, and what is of no use to anyone.
     fn survey(&self, pinned: &BTreeSet<String>, in_use: &BTreeSet<String>) -> Result<(Items, Items)> {
         let (mut items, mut leftovers) = (Vec::new(), Vec::new());
-        for (folder, mut paths) in self.paths_by_folder()? {
-            let link = self.cache.join("store").join(&folder);
+        for (directory, mut paths) in self.paths_by_directory()? {
+            let link = self.cache.join("store").join(&directory);
             let entry_path = paths.iter().find(|path| path.starts_with(self.cache.join("entries"))).cloned();
             let entry = entry_path.as_ref().and_then(|path| files::read_json::<Entry>(path).ok());
-            let prefix = self.root.path().join("opt").join(&folder);
+            let prefix = self.root.path().join("opt").join(&directory);
             let is_whole = std::fs::read_link(&link).is_ok_and(|target| target == prefix && prefix.is_dir())
                 || entry.as_ref().is_some_and(|entry| self.stranded(&entry.key).is_some());
-            let pile = |kind, link, paths| Pile { kind, folder: Some(folder.clone()), link, paths };
+            let pile = |kind, link, paths| Pile { kind, directory: Some(directory.clone()), link, paths };
             if is_whole {
-                let mut item = item(folder.clone(), pile("prefix", Some(link), paths), pinned.contains(&folder));
+                let mut item = item(directory.clone(), pile("prefix", Some(link), paths), pinned.contains(&directory));
                 item.used = entry_path.as_deref().map_or(item.used, modified);
-                item.needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.folder()).collect();
+                item.needs = entry.iter().flat_map(|entry| &entry.needs).map(|key| key.directory_name()).collect();
                 items.push(item);
                 continue;
             }
@@ -85,12 +85,12 @@ impl Store {
             let is_evidence =
                 |path: &mut PathBuf| path.parent().is_some_and(|in_| in_.ends_with("logs") || in_.ends_with("build"));
             let evidence: Vec<PathBuf> = paths.extract_if(.., is_evidence).collect();
-            let is_busy = in_use.contains(&folder);
+            let is_busy = in_use.contains(&directory);
             if !evidence.is_empty() {
-                items.push(item(format!("log of {folder}"), pile("log", None, evidence), is_busy));
+                items.push(item(format!("log of {directory}"), pile("log", None, evidence), is_busy));
             }
             if !is_busy && (!paths.is_empty() || link.is_symlink()) {
-                leftovers.push(item(folder.clone(), pile("unfinished", Some(link), paths), false));
+                leftovers.push(item(directory.clone(), pile("unfinished", Some(link), paths), false));
             }
         }
         for kind in SOURCES {
@@ -102,7 +102,7 @@ impl Store {
                 // Leases do not list sources, so any running command keeps them all.
                 let is_busy = !in_use.is_empty() || is_being_fetched(&path);
                 let name = format!("{kind}/{}", name_of(&path));
-                let item = item(name, Pile { kind: "source", folder: None, link: None, paths: vec![path] }, is_busy);
+                let item = item(name, Pile { kind: "source", directory: None, link: None, paths: vec![path] }, is_busy);
                 if kind == "drafts" && !is_busy { &mut leftovers } else { &mut items }.push(item);
             }
         }
@@ -111,7 +111,7 @@ impl Store {
             let used = WalkDir::new(&path).max_depth(3).into_iter().flatten().map(|entry| modified(entry.path())).max();
             let item = item(
                 name_of(&path),
-                Pile { kind: "ccache", folder: None, link: None, paths: vec![path] },
+                Pile { kind: "ccache", directory: None, link: None, paths: vec![path] },
                 !in_use.is_empty(),
             );
             items.push(Item { used: used.unwrap_or(item.used), ..item });
@@ -120,7 +120,7 @@ impl Store {
     }
 
     /// All that is kept under the name of a prefix, but for its link. A moved cache has more than one padded root.
-    fn paths_by_folder(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
+    fn paths_by_directory(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
         let mut places = vec![(self.cache.join("manifests"), ".json"), (self.cache.join("logs"), ".log")];
         places.push((self.cache.join("logs"), ".sh"));
         places.extend(
@@ -133,13 +133,13 @@ impl Store {
         let mut found: BTreeMap<_, Vec<_>> = links.map(|link| (name_of(&link), Vec::new())).collect();
         for (place, ending) in places {
             for path in list(&place)? {
-                if let Some(folder) = name_of(&path).strip_suffix(ending) {
-                    found.entry(folder.to_owned()).or_default().push(path);
+                if let Some(directory) = name_of(&path).strip_suffix(ending) {
+                    found.entry(directory.to_owned()).or_default().push(path);
                 }
             }
         }
         // The cache directory may hold files of its owner too.
-        found.retain(|folder, _| Key::is_folder(folder));
+        found.retain(|directory, _| Key::is_directory_name(directory));
         Ok(found)
     }
 }
@@ -151,11 +151,11 @@ fn item(name: String, what: Pile, pinned: bool) -> Item<Pile> {
     Item { name, size, used, needs: Vec::new(), pinned, what }
 }
 
-/// A folder is renamed away first, so that a kill leaves no half of it under its own name.
+/// A directory is renamed away first, so that a kill leaves no half of it under its own name.
 fn discard(path: &Path, trash: &Path) -> Result<()> {
     if path.is_dir() && !path.is_symlink() {
         let aside = trash.join(files::random_name()?);
-        // A full disk may have no room for the trash folder, and the removal below needs none.
+        // A full disk may have no room for the trash directory, and the removal below needs none.
         let _ = std::fs::create_dir_all(trash).and_then(|()| std::fs::rename(path, aside));
     }
     files::remove(path)

@@ -1,7 +1,7 @@
 //! Says which prefixes a running command uses, so that nothing removes them meanwhile.
 //!
-//! A lease is one locked file that lists folder names. Leases are taken under a shared lock, and whoever removes prefixes
-//! holds that lock alone while it reads the leases and takes the links away.
+//! A lease is one locked file that lists directory names. Leases are taken under a shared lock, and whoever removes
+//! prefixes holds that lock alone while it reads the leases and takes the links away.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -32,11 +32,11 @@ impl Store {
         let name = format!("{}-{}", std::process::id(), files::random_name().ok()?);
         let path = self.cache.join("leases").join(name);
         let lease = Lease { lock: self.locks.try_exclusive(&path).ok()??, path };
-        let folders: String = keys.into_iter().map(|key| key.folder() + "\n").collect();
-        lease.lock.append(&folders).ok().map(|()| lease)
+        let directories: String = keys.into_iter().map(|key| key.directory_name() + "\n").collect();
+        lease.lock.append(&directories).ok().map(|()| lease)
     }
 
-    /// Keeps new leases out for as long as the lock is held, and gives the folder names that running commands use.
+    /// Keeps new leases out for as long as the lock is held, and gives the directory names that running commands use.
     pub fn freeze(&self) -> Result<(Lock, BTreeSet<String>)> {
         let guard = self.locks.exclusive(&self.cache.join("locks/removal"), |_| {})?;
         let mut in_use = BTreeSet::new();
@@ -45,8 +45,8 @@ impl Store {
         for path in list(&self.cache.join("leases"))?.into_iter().filter(is_lease) {
             if self.locks == Locks::On && self.locks.try_exclusive(&path)?.is_some() {
                 files::remove(&path)?;
-            } else if let Ok(folders) = std::fs::read_to_string(&path) {
-                in_use.extend(folders.lines().map(str::to_owned));
+            } else if let Ok(directories) = std::fs::read_to_string(&path) {
+                in_use.extend(directories.lines().map(str::to_owned));
             }
         }
         Ok((guard, in_use))

@@ -19,7 +19,7 @@ const CHUNK: usize = 256 << 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
-    /// A folder comes before what it holds.
+    /// A directory comes before what it holds.
     pub files: Vec<FileRecord>,
 }
 
@@ -33,7 +33,8 @@ pub struct FileRecord {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Content {
-    Folder,
+    #[serde(rename = "folder")]
+    Directory,
     File {
         size: u64,
         executable: bool,
@@ -44,9 +45,7 @@ pub enum Content {
         roots: Vec<u64>,
     },
     /// The target is these parts with the root between them.
-    Link {
-        target: Vec<String>,
-    },
+    Link { target: Vec<String> },
 }
 
 impl Manifest {
@@ -58,7 +57,7 @@ impl Manifest {
             let entry = entry?;
             let path = text_of(entry.path().strip_prefix(prefix).unwrap_or(entry.path()))?;
             let (content, hidden) = if entry.file_type().is_dir() {
-                (Content::Folder, None)
+                (Content::Directory, None)
             } else if entry.file_type().is_symlink() {
                 let target = text_of(&fs_err::read_link(entry.path())?)?;
                 let target: Vec<String> = target.split(root.as_str()).map(str::to_owned).collect();
@@ -69,7 +68,7 @@ impl Manifest {
             } else {
                 return Err(Error::new(
                     Kind::Build,
-                    format!("`{path}` in the prefix is not a file, a folder or a link"),
+                    format!("`{path}` in the prefix is not a file, a directory or a link"),
                 )
                 .help("remove it in the recipe's `steps`"));
             };

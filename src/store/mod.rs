@@ -2,9 +2,9 @@
 //!
 //! | In the cache directory | Holds |
 //! |---|---|
-//! | `store/FOLDER` | The link that publishes a prefix; what people and their projects see |
-//! | `PADDING/opt/FOLDER`, `PADDING/build/FOLDER` | The prefix and its build directory, under the padded root |
-//! | `entries/NAME/FOLDER.json`, `manifests/FOLDER.json`, `logs/FOLDER.log` | What it is, its files, and how its build went |
+//! | `store/DIRECTORY` | The link that publishes a prefix; what people and their projects see |
+//! | `PADDING/opt/DIRECTORY`, `PADDING/build/DIRECTORY` | The prefix and its build directory, under the padded root |
+//! | `entries/NAME/DIRECTORY.json`, `manifests/DIRECTORY.json`, `logs/DIRECTORY.log` | What it is, its files, and how its build went |
 //! | `ccache/NAME` | The compiler cache of a package |
 //! | `locks/`, `leases/` | Who writes a prefix, and who uses one |
 //! | `projects/`, `trash/` | What `gc` keeps for each project, and what it is removing |
@@ -46,7 +46,7 @@ use crate::{
 
 /// The version of the layout, the entries and the manifests.
 pub const FORMAT: u32 = 1;
-/// The folders in which `gc` cannot tell its own files by their names.
+/// The directories in which `gc` cannot tell its own files by their names.
 const OPAQUE: [&str; 2] = ["sources", "ccache"];
 
 #[derive(Clone, Debug)]
@@ -80,7 +80,7 @@ impl Store {
         if let Ok(text) = std::fs::read_to_string(&marker) {
             let found: u32 = text.trim().parse().map_err(|_| {
                 Error::usage(format!("{} does not hold a format number", marker.display()))
-                    .help("if this folder is not a cache of stack, choose another with `--cache-dir DIR`")
+                    .help("if this directory is not a cache of stack, choose another with `--cache-dir DIR`")
             })?;
             if found > FORMAT {
                 return Err(Error::newer_format(format_args!("the cache {}", store.cache.display()), found, FORMAT));
@@ -107,21 +107,21 @@ impl Store {
 
     /// The prefix as people and their projects see it.
     pub fn link(&self, key: &Key) -> PathBuf {
-        self.cache.join("store").join(key.folder())
+        self.cache.join("store").join(key.directory_name())
     }
 
     /// The prefix as builds see it.
     pub fn prefix(&self, key: &Key) -> PathBuf {
-        self.root.path().join("opt").join(key.folder())
+        self.root.path().join("opt").join(key.directory_name())
     }
 
     pub fn build_dir(&self, key: &Key) -> PathBuf {
-        self.root.path().join("build").join(key.folder())
+        self.root.path().join("build").join(key.directory_name())
     }
 
     /// Where an external's stub libraries get the names that the linker looks for.
     pub fn stub_links(&self, key: &Key) -> PathBuf {
-        self.root.path().join("stubs").join(key.folder())
+        self.root.path().join("stubs").join(key.directory_name())
     }
 
     pub fn compiler_cache(&self, name: &Name) -> PathBuf {
@@ -129,15 +129,15 @@ impl Store {
     }
 
     pub fn log(&self, key: &Key) -> PathBuf {
-        self.cache.join("logs").join(key.folder() + ".log")
+        self.cache.join("logs").join(key.directory_name() + ".log")
     }
 
     fn entry_path(&self, key: &Key) -> PathBuf {
-        self.cache.join("entries").join(key.name.as_str()).join(key.folder() + ".json")
+        self.cache.join("entries").join(key.name.as_str()).join(key.directory_name() + ".json")
     }
 
     fn manifest_path(&self, key: &Key) -> PathBuf {
-        self.cache.join("manifests").join(key.folder() + ".json")
+        self.cache.join("manifests").join(key.directory_name() + ".json")
     }
 
     /// The link is absolute, so a cache that was moved or copied shows here: its prefixes still name the old place.
@@ -152,7 +152,7 @@ impl Store {
     }
 
     fn lock_path(&self, key: &Key) -> PathBuf {
-        self.cache.join("locks").join(key.folder())
+        self.cache.join("locks").join(key.directory_name())
     }
 
     /// Clears what an earlier attempt left, and gives the empty prefix to fill.
@@ -198,8 +198,8 @@ impl Store {
     /// The published prefixes, by name and then oldest first.
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for folder in list(&self.cache.join("entries"))? {
-            entries.extend(self.entries_in(&folder)?.into_iter().filter(|entry| self.has(&entry.key)));
+        for directory in list(&self.cache.join("entries"))? {
+            entries.extend(self.entries_in(&directory)?.into_iter().filter(|entry| self.has(&entry.key)));
         }
         Ok(entries)
     }
@@ -225,32 +225,33 @@ impl Store {
         self.entries_in(&self.cache.join("entries").join(name.as_str()))
     }
 
-    fn entries_in(&self, folder: &Path) -> Result<Vec<Entry>> {
+    fn entries_in(&self, directory: &Path) -> Result<Vec<Entry>> {
         // A file that does not read is a draft, or is being removed.
         let read =
             |path: PathBuf| files::read_json::<Entry>(&path).ok().filter(|entry| self.entry_path(&entry.key) == path);
-        let mut entries: Vec<Entry> = list(folder)?.into_iter().filter_map(read).collect();
+        let mut entries: Vec<Entry> = list(directory)?.into_iter().filter_map(read).collect();
         entries.sort_by_key(|entry| entry.built_at);
         Ok(entries)
     }
 
-    /// The package that a log is of, as its first line says. A folder's name alone is ambiguous, since names hold `-`.
-    pub fn log_owner(&self, folder: &str) -> Option<Name> {
-        let log = std::fs::File::open(self.cache.join("logs").join(format!("{folder}.log"))).ok()?;
+    /// The package that a log is of, as its first line says. A directory's name alone is ambiguous, since names hold
+    /// `-`.
+    pub fn log_owner(&self, directory: &str) -> Option<Name> {
+        let log = std::fs::File::open(self.cache.join("logs").join(format!("{directory}.log"))).ok()?;
         let line = io::BufRead::lines(io::BufReader::new(log)).next()?.ok()?;
         line.strip_prefix("==> ")?.split_once('@')?.0.parse().ok()
     }
 
-    /// The logs of builds that ended well or badly, each with its prefix's folder name.
+    /// The logs of builds that ended well or badly, each with its prefix's directory name.
     pub fn logs(&self) -> Result<Vec<(String, PathBuf)>> {
         let named = |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(".log")?.to_owned(), path));
         Ok(list(&self.cache.join("logs"))?.into_iter().filter_map(named).collect())
     }
 }
 
-/// What is in a folder that need not exist, in order.
-fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = match fs_err::read_dir(folder) {
+/// What is in a directory that need not exist, in order.
+fn list(directory: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = match fs_err::read_dir(directory) {
         Ok(entries) => entries.map(|entry| entry.map(|entry| entry.path())).collect::<io::Result<Vec<_>>>()?,
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Vec::new(),
         Err(cause) => return Err(cause.into()),

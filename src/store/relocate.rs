@@ -2,9 +2,7 @@
 
 use std::{
     collections::HashSet,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -12,9 +10,7 @@ use std::{
 
 use super::{
     Content, Entry, FileRecord, Key, Manifest, Root, Store,
-    scribes::{
-        Scribes, SmallFile, {self},
-    },
+    scribes::{self, Scribes, SmallFile},
 };
 use crate::base::{
     digest::{Digest, Hasher},
@@ -48,7 +44,7 @@ pub struct Relocated<'a, R> {
 }
 
 impl<'a, R: Read> Relocated<'a, R> {
-    /// None for a folder or a link.
+    /// None for a directory or a link.
     pub fn new(source: R, file: &'a FileRecord, from: Option<&'a Root>, to: Option<&'a Root>) -> Option<Self> {
         let Content::File { size, digest, roots, .. } = &file.content else {
             return None;
@@ -98,25 +94,26 @@ impl<R: Read> Read for Relocated<'_, R> {
 }
 
 impl Manifest {
-    /// Refuses a list that would lead out of its prefix. A path's parent must be a listed folder, so it is never a link.
+    /// Refuses a list that would lead out of its prefix. A path's parent must be a listed directory, so it is never a
+    /// link.
     fn check(&self) -> io::Result<()> {
         let refuse = |why: String| Err(io::Error::new(io::ErrorKind::InvalidData, why));
         if self.files.len() as u64 > limits::UNPACKED_FILES {
             return refuse(format!("it has more files than the limit of {}", limits::UNPACKED_FILES));
         }
-        let (mut folders, mut seen, mut total) = (HashSet::new(), HashSet::new(), 0_u64);
+        let (mut directories, mut seen, mut total) = (HashSet::new(), HashSet::new(), 0_u64);
         for FileRecord { path, content } in &self.files {
             if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
                 return refuse(format!("the path {path:?} leads out of the prefix"));
             }
-            if path.rsplit_once('/').is_some_and(|(parent, _)| !folders.contains(parent)) {
-                return refuse(format!("the path {path:?} leads through something that is not a folder"));
+            if path.rsplit_once('/').is_some_and(|(parent, _)| !directories.contains(parent)) {
+                return refuse(format!("the path {path:?} leads through something that is not a directory"));
             }
             if !seen.insert(path) {
                 return refuse(format!("the path {path:?} is there twice"));
             }
             match content {
-                Content::Folder => drop(folders.insert(path.as_str())),
+                Content::Directory => drop(directories.insert(path.as_str())),
                 Content::Link { .. } => {}
                 Content::File { size, roots, .. } => {
                     total = total.saturating_add(*size);
@@ -134,7 +131,7 @@ impl Manifest {
         Ok(())
     }
 
-    /// Fills the empty folder `prefix`. `open` gives each file's content, which names the root `from`, and its time.
+    /// Fills the empty directory `prefix`. `open` gives each file's content, which names the root `from`, and its time.
     pub fn fill<R: Read>(
         &self,
         prefix: &Path,
@@ -150,7 +147,7 @@ impl Manifest {
             for file in &self.files {
                 let path = prefix.join(&file.path);
                 match file.content {
-                    Content::Folder => fs_err::create_dir(path).map_err(target)?,
+                    Content::Directory => fs_err::create_dir(path).map_err(target)?,
                     Content::Link { target: ref parts } => {
                         fs_err::os::unix::fs::symlink(parts.join(to.as_str()), path).map_err(target)?;
                     }
@@ -186,13 +183,14 @@ impl Entry {
 }
 
 impl Store {
-    /// The entry of a prefix that came here when the cache directory was moved or copied, and still names the old place.
+    /// The entry of a prefix that came here when the cache directory was moved or copied, and still names the old
+    /// place.
     pub fn stranded(&self, key: &Key) -> Option<Entry> {
         self.entry(key).ok().filter(|entry| entry.root != self.root && self.stranded_prefix(entry).is_dir())
     }
 
     pub(super) fn stranded_prefix(&self, entry: &Entry) -> PathBuf {
-        self.cache.join(entry.root.padding()).join("opt").join(entry.key.folder())
+        self.cache.join(entry.root.padding()).join("opt").join(entry.key.directory_name())
     }
 
     /// Relocates a stranded prefix and publishes it.

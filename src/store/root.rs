@@ -55,7 +55,7 @@ impl Root {
         self.0.rsplit_once('/').map_or("", |(cache, _)| cache)
     }
 
-    /// Whether a folder of this name is the root of a cache directory of some length.
+    /// Whether a directory of this name is the root of a cache directory of some length.
     pub(super) fn is_padding(name: &str) -> bool {
         name.len() >= LEAST_PADDING && PADDING.starts_with(name)
     }
@@ -75,7 +75,7 @@ impl TryFrom<String> for Root {
     }
 }
 
-/// The real path of a folder that need not exist yet.
+/// The real path of a directory that need not exist yet.
 pub(super) fn real_path(path: &Path) -> Result<PathBuf> {
     let mut real = PathBuf::new();
     for component in path.components() {
@@ -89,7 +89,7 @@ pub(super) fn real_path(path: &Path) -> Result<PathBuf> {
     }
     if real.exists() && !real.is_dir() {
         return Err(Error::usage(format!("the cache directory {} is a file", path.display()))
-            .help("choose a folder with `--cache-dir DIR`"));
+            .help("choose a directory with `--cache-dir DIR`"));
     }
     Ok(real)
 }

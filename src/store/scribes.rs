@@ -1,9 +1,7 @@
 //! Creates a prefix's many small files on several threads, since that takes longer than unpacking them.
 
 use std::{
-    io::{
-        Write, {self},
-    },
+    io::{self, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, mpsc},

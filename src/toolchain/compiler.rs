@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{HostFamily, Machine, file_name, is_system_folder, probe, real, wrapper};
+use super::{HostFamily, Machine, file_name, is_system_directory, probe, real, wrapper};
 use crate::{
     base::{digest::Digest, environ::SYSTEM_PATH, error::Result, parallel},
     recipe::Language,
@@ -79,8 +79,8 @@ pub struct Compiler {
     pub helpers: BTreeMap<String, PathBuf>,
     /// What is hashed of it, each with a label.
     pub parts: BTreeMap<String, String>,
-    /// Where its runtime libraries are, outside the system's folders.
-    pub runtime_folders: Vec<PathBuf>,
+    /// Where its runtime libraries are, outside the system's directories.
+    pub runtime_directories: Vec<PathBuf>,
 }
 
 impl Machine {
@@ -145,19 +145,22 @@ impl Machine {
                 Language::Cxx => &["libstdc++.so", "libc++.so.1"],
                 Language::Fortran => &["libgfortran.so"],
             };
-            let mut runtime_folders = Vec::new();
+            let mut runtime_directories = Vec::new();
             for name in
                 ["libgcc_s.so.1"].iter().chain(standard).copied().chain(family.runtime.iter().map(String::as_str))
             {
                 let Some(path) = invocation.file_named(name) else { continue };
-                let folder = real(&path).parent().map(Path::to_owned);
-                runtime_folders
-                    .extend(folder.filter(|folder| !is_system_folder(folder) && !runtime_folders.contains(folder)));
+                let directory = real(&path).parent().map(Path::to_owned);
+                runtime_directories.extend(
+                    directory.filter(|directory| {
+                        !is_system_directory(directory) && !runtime_directories.contains(directory)
+                    }),
+                );
                 files.insert(format!("library {name}"), path);
             }
             // A compiler with a sysroot of its own links another libc than the system's, and `specs` rewrites its flags.
             let sysroot_libc =
-                invocation.file_named("libc.so.6").filter(|path| !real(path).parent().is_some_and(is_system_folder));
+                invocation.file_named("libc.so.6").filter(|path| !real(path).parent().is_some_and(is_system_directory));
             files.extend(sysroot_libc.map(|path| ("library libc.so.6".to_owned(), path)));
             files.extend(invocation.file_named("specs").map(|path| ("specs".to_owned(), path)));
             watched.extend(invocation.file_named("libgcc.a").map(|path| path.with_file_name("specs")));
@@ -166,7 +169,7 @@ impl Machine {
             let described = parallel::try_map(files, |(label, path)| Ok((label, self.memory.describe(&path)?)))?;
             let mut parts: BTreeMap<String, String> = described.into_iter().collect();
             parts.insert("macros".to_owned(), Digest::of(invocation.macros(language)?).to_string());
-            Ok(Compiler { language, invocation: invocation.clone(), driver, helpers, parts, runtime_folders })
+            Ok(Compiler { language, invocation: invocation.clone(), driver, helpers, parts, runtime_directories })
         })
     }
 }

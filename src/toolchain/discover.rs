@@ -47,8 +47,8 @@ impl Machine {
     /// Every toolchain in reach, by family and then newest first.
     pub fn toolchains(&self) -> Vec<Toolchain> {
         let mut programs: Vec<PathBuf> = self.configured.iter().filter(|path| !path.is_dir()).cloned().collect();
-        for folder in self.configured.iter().cloned().chain(self.environ.path()) {
-            let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        for directory in self.configured.iter().cloned().chain(self.environ.path()) {
+            let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
             let mut found: Vec<PathBuf> =
                 entries.map(|entry| entry.path()).filter(|path| self.is_c_compiler(file_name(path))).collect();
             found.sort_by_key(|path| (file_name(path).len(), path.clone()));

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{InPython, Machine, is_system_folder, probe, real};
+use super::{InPython, Machine, is_system_directory, probe, real};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -24,17 +24,17 @@ pub struct External {
     /// What `[detect]` names, to be hashed.
     pub files: Vec<PathBuf>,
     pub paths: BTreeMap<String, PathBuf>,
-    /// Every match of `paths.stubs`, since a toolkit can offer its stubs in several folders.
+    /// Every match of `paths.stubs`, since a toolkit can offer its stubs in several directories.
     pub stubs: Vec<PathBuf>,
     pub runtime_libraries: Vec<String>,
     pub python: Option<InPython>,
 }
 
 impl External {
-    /// The folders of one kind, `lib` or `include`.
-    pub fn folders(&self, kind: &str) -> Vec<PathBuf> {
+    /// The directories of one kind, `lib` or `include`.
+    pub fn directories(&self, kind: &str) -> Vec<PathBuf> {
         match self.paths.get(kind) {
-            Some(folder) => vec![folder.clone()],
+            Some(directory) => vec![directory.clone()],
             None => [kind.to_owned(), format!("{kind}64")]
                 .iter()
                 .map(|name| self.prefix.join(name))
@@ -110,7 +110,7 @@ impl Machine {
         context: &Context,
     ) -> Result<Result<External, String>> {
         if !prefix.is_dir() {
-            return Ok(Err("there is no such folder".to_owned()));
+            return Ok(Err("there is no such directory".to_owned()));
         }
         // Builds see a Python module through a link, so its path can be any.
         if detect.python.is_none()
@@ -182,7 +182,7 @@ impl Machine {
         match external.python.as_ref().map(|found| &found.part) {
             _ if !tops.is_empty() => {}
             Some(PythonPart::Module(module)) => tops.push(external.prefix.join(module)),
-            None if !is_system_folder(&external.prefix) => tops.push(external.prefix.clone()),
+            None if !is_system_directory(&external.prefix) => tops.push(external.prefix.clone()),
             _ => {}
         }
         tops.sort();

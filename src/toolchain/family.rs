@@ -15,9 +15,7 @@ use crate::{
         error::{Error, Kind, Result},
         limits, pattern,
         text::Text,
-        toml::{
-            Located, {self},
-        },
+        toml::{self, Located},
     },
     recipe::{Language, Template},
     spec::{Name, Version, VersionReq},
@@ -130,15 +128,15 @@ pub struct Families {
 }
 
 impl Families {
-    pub(super) fn load(folders: &[PathBuf]) -> Result<Self> {
+    pub(super) fn load(directories: &[PathBuf]) -> Result<Self> {
         let built_in = |file: &include_dir::File<'_>| {
             Text::new(format!("<built-in>/{}", file.path().display()), file.contents_utf8().unwrap_or_default())
         };
         let tools = toml::parse(&built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")), FORMAT)?;
         let mut families = Self { hosts: Vec::new(), devices: Vec::new(), tools };
-        for folder in folders {
-            fs_err::read_dir(folder).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
-            for path in pattern::find(folder, "*.toml")? {
+        for directory in directories {
+            fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+            for path in pattern::find(directory, "*.toml")? {
                 families.add(&path, &Text::read(&path, limits::FILE_BYTES)?)?;
             }
         }

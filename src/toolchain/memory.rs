@@ -14,7 +14,7 @@ use crate::base::{digest::Digest, error::Result, files};
 const PROBES: u32 = 1;
 
 pub(super) struct Memory {
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
 /// The change time is there because no program can set it back, as it can the modification time.
@@ -56,8 +56,8 @@ struct Answer<T> {
 }
 
 impl Memory {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
+    pub fn new(directory: PathBuf) -> Self {
+        Self { directory }
     }
 
     /// The answer to `question`. `find` works it out, and lists the files that it rests on.
@@ -66,7 +66,7 @@ impl Memory {
         question: impl std::fmt::Debug,
         find: impl FnOnce(&mut Vec<PathBuf>) -> Result<T>,
     ) -> Result<T> {
-        let path = self.folder.join(&Digest::of(format!("{PROBES} {question:?}")).as_str()[..32]);
+        let path = self.directory.join(&Digest::of(format!("{PROBES} {question:?}")).as_str()[..32]);
         if let Ok(answer) = files::read_json::<Answer<T>>(&path)
             && answer.watched.iter().all(|(file, stamp)| Stamp::of(file) == *stamp)
         {

@@ -22,7 +22,7 @@ pub use external::External;
 pub use family::{DeviceFamily, Families, HostFamily};
 use memory::Memory;
 pub use python::{InPython, Python};
-pub use system::{System, is_system_folder};
+pub use system::{System, is_system_directory};
 pub use target::{Target, host_cpu};
 
 use crate::base::{
@@ -33,23 +33,28 @@ use crate::base::{
 pub struct Machine {
     pub families: Families,
     pub environ: Environ,
-    /// Compilers, or folders of them, that the user's configuration names.
+    /// Compilers, or directories of them, that the user's configuration names.
     configured: Vec<PathBuf>,
     cache: PathBuf,
     memory: Memory,
 }
 
 impl Machine {
-    pub fn new(environ: Environ, cache: &Path, family_folders: &[PathBuf], configured: Vec<PathBuf>) -> Result<Self> {
-        let (families, memory) = (Families::load(family_folders)?, Memory::new(cache.join("fingerprints")));
+    pub fn new(
+        environ: Environ,
+        cache: &Path,
+        family_directories: &[PathBuf],
+        configured: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let (families, memory) = (Families::load(family_directories)?, Memory::new(cache.join("fingerprints")));
         Ok(Self { families, environ, configured, cache: cache.to_owned(), memory })
     }
 
-    /// Every program of this name on `PATH`, then in the system's folders. What is installed must never change a hash, so
-    /// the cache is left out.
+    /// Every program of this name on `PATH`, then in the system's directories. What is installed must never change a
+    /// hash, so the cache is left out.
     fn all_on_path(&self, program: &str) -> impl Iterator<Item = PathBuf> {
-        let folders = self.environ.path().into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
-        let candidates = folders.map(move |folder| folder.join(program));
+        let directories = self.environ.path().into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
+        let candidates = directories.map(move |directory| directory.join(program));
         candidates.filter(|path| is_program(path) && !self.is_in_cache(path))
     }
 

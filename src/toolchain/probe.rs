@@ -17,14 +17,14 @@ pub(super) fn path_for(program: &Path) -> Vec<PathBuf> {
 
 /// Finds `name` as a program that `program` starts would be found.
 pub(super) fn beside(program: &Path, name: &str) -> Option<PathBuf> {
-    path_for(program).into_iter().map(|folder| folder.join(name)).find(|path| is_program(path))
+    path_for(program).into_iter().map(|directory| directory.join(name)).find(|path| is_program(path))
 }
 
 /// All that the program prints.
 pub(super) fn ask<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
     let mut argv = vec![program.to_string_lossy().into_owned()];
     argv.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
-    let path = path_for(program).iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(":");
+    let path = path_for(program).iter().map(|directory| directory.to_string_lossy()).collect::<Vec<_>>().join(":");
     let home = tempfile::tempdir()?;
     let env = [("PATH", path), ("LC_ALL", "C".to_owned()), ("HOME", home.path().to_string_lossy().into_owned())];
     let env = env.map(|(name, value)| (name.to_owned(), value)).into();

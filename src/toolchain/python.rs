@@ -1,7 +1,7 @@
 //! Finds a Python environment, and the modules that are installed in it.
 //!
-//! Environments are made anew for each CI run, in any folder. So what is hashed of one holds no path, and `build::pip`
-//! keeps the prefix from needing one.
+//! Environments are made anew for each CI run, in any directory. So what is hashed of one holds no path, and
+//! `build::pip` keeps the prefix from needing one.
 
 use std::{
     path::{Path, PathBuf},
@@ -28,7 +28,7 @@ pub struct Python {
     pub prefix: PathBuf,
     /// The installation that a venv was made from; else `prefix`.
     pub base_prefix: PathBuf,
-    /// The folder of the base's interpreter.
+    /// The directory of the base's interpreter.
     pub home: PathBuf,
     pub version: String,
     /// `cpython-311-x86_64-linux-gnu`.
@@ -67,8 +67,8 @@ impl Machine {
                 .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
         }
         self.memory.recall(("python", &executable, QUESTION), |watched| {
-            let folders = executable.ancestors().skip(1).take(2);
-            watched.extend(folders.map(|folder| folder.join("pyvenv.cfg")).chain([executable.clone()]));
+            let directories = executable.ancestors().skip(1).take(2);
+            watched.extend(directories.map(|directory| directory.join("pyvenv.cfg")).chain([executable.clone()]));
             let answer = probe::ask(&executable, ["-I", "-c", QUESTION]).map_err(|error| {
                 let failed = refuse(format!("{} does not run as Python 3", executable.display()));
                 error.notes.iter().fold(failed, Error::note)

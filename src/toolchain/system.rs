@@ -44,10 +44,10 @@ impl Machine {
     }
 }
 
-/// Whether compilers, the loader or CMake search `folder` by themselves. Naming such a folder would only move all that it
-/// holds ahead of the graph's own packages.
-pub fn is_system_folder(folder: &Path) -> bool {
-    let text = folder.to_string_lossy();
+/// Whether compilers, the loader or CMake search `directory` by themselves. Naming such a directory would only move all
+/// that it holds ahead of the graph's own packages.
+pub fn is_system_directory(directory: &Path) -> bool {
+    let text = directory.to_string_lossy();
     let parts: Vec<&str> =
         text.strip_prefix("/usr").unwrap_or(&text).split('/').filter(|part| !part.is_empty()).collect();
     let is_lib = |part: &str| matches!(part, "lib" | "lib64" | "include");

@@ -27,13 +27,13 @@ pub(super) fn files_behind(program: &Path) -> Vec<PathBuf> {
     let mut pending: Vec<(PathBuf, String)> =
         script(program).map(|text| (program.to_owned(), text)).into_iter().collect();
     while let Some((path, text)) = pending.pop() {
-        let folder = super::real(&path).parent().map(Path::to_owned).unwrap_or_default();
+        let directory = super::real(&path).parent().map(Path::to_owned).unwrap_or_default();
         for line in text.lines().filter(|line| !line.trim_start().starts_with('#')) {
             let reads = line.split([' ', '\t', '(', '`']).any(|word| matches!(word, "." | "source" | "cat" | "read"));
             let before_output = line.split('>').next().filter(|_| reads).unwrap_or(line);
             for word in before_output.split(|letter: char| letter.is_whitespace() || "\"'`;()<=|&{}".contains(letter)) {
-                // `$here/inner` and `$(dirname "$0")/inner` are taken to start at the script's folder.
-                let relative = word.split_once('/').map(|(_, rest)| folder.join(rest));
+                // `$here/inner` and `$(dirname "$0")/inner` are taken to start at the script's directory.
+                let relative = word.split_once('/').map(|(_, rest)| directory.join(rest));
                 let named = [
                     Some(PathBuf::from(word)).filter(|path| path.is_absolute()),
                     relative,

@@ -61,8 +61,8 @@ struct External {
     prefix: PathBuf,
 }
 
-fn files(folder: &Path, pattern: &str) -> Vec<PathBuf> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(folder.to_str().unwrap()));
+fn files(directory: &Path, pattern: &str) -> Vec<PathBuf> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(directory.to_str().unwrap()));
     glob::glob(&pattern).unwrap().map(Result::unwrap).collect()
 }
 
@@ -144,7 +144,7 @@ impl Entry {
 }
 
 fn packager(prefix: &Path) -> &'static str {
-    let is_inside = |mark: &str| prefix.ancestors().any(|folder| folder.join(mark).exists());
+    let is_inside = |mark: &str| prefix.ancestors().any(|directory| directory.join(mark).exists());
     match (is_inside("pyvenv.cfg"), is_inside("conda-meta")) {
         (true, _) => "a venv",
         (_, true) => "conda-forge",

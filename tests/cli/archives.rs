@@ -41,7 +41,7 @@ fn served() -> (Forge, HttpServer) {
 }
 
 #[test]
-fn each_compression_unpacks_without_its_top_folder() {
+fn each_compression_unpacks_without_its_top_directory() {
     let (forge, server) = served();
     let plain = tar(&[
         (Directory, "./lib/", ""),

@@ -78,10 +78,10 @@ fn every_built_in_recipe_reads() {
     let site = Site::new();
     let listed = site.stack("info --json").ok();
     assert_eq!(listed.stderr, "");
-    let in_folder = std::fs::read_dir(crate::support::real::in_repository("recipes")).unwrap().flatten();
+    let in_directory = std::fs::read_dir(crate::support::real::in_repository("recipes")).unwrap().flatten();
     assert_eq!(
         listed.json()["recipes"].as_array().unwrap().len(),
-        in_folder.filter(|entry| entry.path().is_file()).count()
+        in_directory.filter(|entry| entry.path().is_file()).count()
     );
     site.stack("info ucc").ok().prints("cuda_arch=80").prints("ucx +cuda");
     site.stack("info mpi").ok().prints("openmpi").prints("mpich");

@@ -108,8 +108,8 @@ fn a_download_that_is_unproven_or_no_release_is_refused() {
 #[test]
 fn the_program_may_have_another_name_and_haskells_is_not_taken_for_it() {
     let runner = Runner::new();
-    runner.action(&[]).exits(2).says("haskell/stack is not the stack").says("STACK_PROGRAM");
-    let named = ("STACK_PROGRAM", "hpc-stack");
+    runner.action(&[]).exits(2).says("haskell/stack is not the stack").says("STACK_EXECUTABLE");
+    let named = ("STACK_EXECUTABLE", "hpc-stack");
     runner.action(&[named]).exits(2).says("'hpc-stack' was not found");
     let download = [("STACK_RELEASE_URL", runner.url.as_str()), ("STACK_RELEASE_SHA256", &runner.sha256)];
     runner.action(&[named, download[0], download[1]]).ok().says("1 built");
@@ -117,7 +117,7 @@ fn the_program_may_have_another_name_and_haskells_is_not_taken_for_it() {
 
     let path = runner.site.top.join("a temp/hpc-stack");
     symlink(STACK, &path).unwrap();
-    let at_path = ("STACK_PROGRAM", path.to_str().unwrap());
+    let at_path = ("STACK_EXECUTABLE", path.to_str().unwrap());
     let pushing = [at_path, ("STACK_REMOTE", "../remote"), ("STACK_WARM_PUSH", "true"), ("STACK_WARM_INSTALL", "true")];
     runner.action(&pushing).ok().says("1 pushed");
     runner.action(&[at_path, download[0], download[1]]).exits(2).says("plain name");
@@ -131,7 +131,7 @@ fn the_gitlab_and_jenkins_steps_download_too() {
     let gitlab: Vec<&str> =
         lists.iter().flat_map(|list| list.as_array().unwrap()).flat_map(|line| line.as_str()).collect();
     let jenkins = read(in_repository("cache/Jenkinsfile"));
-    for (script, folder) in
+    for (script, directory) in
         [(&*gitlab.join("\n"), "CI_PROJECT_DIR"), (jenkins.split("'''").nth(1).unwrap(), "WORKSPACE_TMP")]
     {
         let runner = Runner::new();
@@ -139,7 +139,7 @@ fn the_gitlab_and_jenkins_steps_download_too() {
             write(runner.site.work.join("ci/stack").join(name), read(in_repository("cache").join(name)));
         }
         let mut sh = runner.shell("sh", script);
-        run(sh.env(folder, &runner.site.work)).exits(2).says("Haskell");
+        run(sh.env(directory, &runner.site.work)).exits(2).says("Haskell");
         run(sh.env("STACK_RELEASE_URL", &runner.url).env("STACK_RELEASE_SHA256", &runner.sha256)).ok().says("1 built");
     }
 }

@@ -169,11 +169,11 @@ fn a_copy_that_was_found_before_the_graph_had_one_gives_way() {
 }
 
 #[test]
-fn a_project_folder_with_an_awkward_name_works_each_way() {
+fn a_project_directory_with_an_awkward_name_works_each_way() {
     let team = Team::new("");
-    let folder = "it's $HOME & (more)";
+    let directory = "it's $HOME & (more)";
     for (file, content) in [("stack.toml", "specs = ['mesh', 'timer']"), ("CMakeLists.txt", LISTS), ("main.c", MAIN)] {
-        team.write(&format!("{folder}/{file}"), content);
+        team.write(&format!("{directory}/{file}"), content);
     }
     let script = r#"
         cmake -B args $("$STACK_EXECUTABLE" cmake-args)
@@ -183,7 +183,7 @@ fn a_project_folder_with_an_awkward_name_works_each_way() {
         cmake -B included
         grep -l 'mesh_DIR.*/cache/store/' args/CMakeCache.txt build/default/CMakeCache.txt included/CMakeCache.txt | wc -l"#;
     assert!(
-        run(team.command("sh").args(["-ec", script]).current_dir(team.path(folder))).ok().stdout.ends_with("\n3\n")
+        run(team.command("sh").args(["-ec", script]).current_dir(team.path(directory))).ok().stdout.ends_with("\n3\n")
     );
 }
 

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use crate::support::{Site, read, run, write};
 
-/// A folder with the files that the `cuda` recipe looks for, and an `nvcc` that only tells a version.
-fn toolkit(site: &Site, folder: &str, version: &str, include: &str, lib: &str) -> PathBuf {
-    let prefix = site.top.join(folder);
+/// A directory with the files that the `cuda` recipe looks for, and an `nvcc` that only tells a version.
+fn toolkit(site: &Site, directory: &str, version: &str, include: &str, lib: &str) -> PathBuf {
+    let prefix = site.top.join(directory);
     write(prefix.join("bin/nvcc"), format!("#!/bin/sh\necho 'Cuda compilation tools, V{version}'\n"));
     for file in
         [format!("{include}/cuda_runtime_api.h"), format!("{lib}/libcudart.so"), format!("{lib}/stubs/libcuda.so")]
@@ -32,8 +32,8 @@ fn each_layout_of_cuda_is_found() {
         ("debian", "include", "lib/x86_64-linux-gnu"),
         ("conda", "targets/x86_64-linux/include", "targets/x86_64-linux/lib"),
     ];
-    for (folder, include, lib) in layouts {
-        let prefix = toolkit(&site, folder, "12.4.131", include, lib);
+    for (directory, include, lib) in layouts {
+        let prefix = toolkit(&site, directory, "12.4.131", include, lib);
         let installed = site.install(&format!("lib --external cuda={}", prefix.display())).built(&["lib"]);
         assert_eq!(
             (installed.field("cuda", "version"), installed.field("cuda", "status")),
@@ -121,7 +121,7 @@ fn rocm_is_found_and_its_target_reaches_kokkos_in_its_own_spelling() {
 }
 
 #[test]
-fn an_external_in_usr_puts_no_system_folder_ahead() {
+fn an_external_in_usr_puts_no_system_directory_ahead() {
     let site = Site::new();
     site.script("base", "", "mkdir -p \"$PREFIX/lib/pkgconfig\" \"$PREFIX/include\" \"$PREFIX/bin\"");
     site.script(

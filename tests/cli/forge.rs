@@ -27,8 +27,8 @@ pub struct Installed {
 impl Forge {
     pub fn new() -> Self {
         let forge = Self { root: tempfile::tempdir().unwrap(), variables: Vec::new() };
-        for folder in ["home", "recipes", "served", "work"] {
-            fs::create_dir(forge.path(folder)).unwrap();
+        for directory in ["home", "recipes", "served", "work"] {
+            fs::create_dir(forge.path(directory)).unwrap();
         }
         forge
     }
@@ -75,8 +75,8 @@ impl Forge {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stack"));
         command.args(arguments).current_dir(self.path("work")).env_clear();
         command.envs([("PATH", "/usr/local/bin:/usr/bin:/bin"), ("GIT_CONFIG_NOSYSTEM", "1")]);
-        for (name, folder) in [("HOME", "home"), ("STACK_CACHE_DIR", "cache"), ("STACK_RECIPES", "recipes")] {
-            command.env(name, self.path(folder));
+        for (name, directory) in [("HOME", "home"), ("STACK_CACHE_DIR", "cache"), ("STACK_RECIPES", "recipes")] {
+            command.env(name, self.path(directory));
         }
         command.envs(self.variables.iter().cloned());
         command
@@ -115,9 +115,9 @@ impl Forge {
         said
     }
 
-    /// The files under `folder` that hold `text`.
-    pub fn files_with(&self, folder: &str, text: &str) -> Vec<PathBuf> {
-        let paths = walkdir::WalkDir::new(self.path(folder)).into_iter().map(|entry| entry.unwrap().into_path());
+    /// The files under `directory` that hold `text`.
+    pub fn files_with(&self, directory: &str, text: &str) -> Vec<PathBuf> {
+        let paths = walkdir::WalkDir::new(self.path(directory)).into_iter().map(|entry| entry.unwrap().into_path());
         paths.filter(|path| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))).collect()
     }
 }

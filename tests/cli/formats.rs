@@ -26,6 +26,29 @@ fn stack(site: &Site, arguments: &str) -> Run {
     run(command.env("XDG_CONFIG_HOME", site.top.join("config")).env("KIT_HOME", site.top.join("kit")))
 }
 
+fn accepted_keys(site: &Site) -> std::path::PathBuf {
+    let name = hex::encode(Sha256::digest(site.work.to_str().unwrap()));
+    site.top.join(format!("home/.local/state/stack/accepted-keys/{}.json", &name[..16]))
+}
+
+#[test]
+fn accepted_keys_and_links_of_format_1_are_still_known() {
+    let site = with_samples();
+    write(site.top.join("config/stack/config.toml"), "");
+    let ask = || stack(&site, "install --cache-only").exits(6).stderr;
+    assert!(ask().contains("have not been accepted"));
+    let sample = read(site.top.join("accepted-keys.json"));
+    write(accepted_keys(&site), sample.replace("<project>", site.work.to_str().unwrap()));
+    assert!(!ask().contains("have not been accepted"));
+
+    run(site.program("python3").args(["-m", "venv", "--without-pip", "venv"])).ok();
+    let packages = glob::glob(site.work.join("venv/lib/*/site-packages").to_str().unwrap()).unwrap().next();
+    let link = packages.unwrap().unwrap().join("stack-sample.pth");
+    write(&link, read(site.top.join("stack-sample.pth")));
+    site.stack("unlink --external python=venv").ok().says("Unlinked sample");
+    assert!(!link.exists());
+}
+
 #[test]
 fn the_files_that_people_wrote_in_format_1_mean_the_same() {
     let site = with_samples();
@@ -75,9 +98,7 @@ fn a_newer_format_is_refused_and_stays_as_it_is() {
     }
 
     let site = with_samples();
-    let name = hex::encode(Sha256::digest(site.work.to_str().unwrap()));
-    let accepted = site.top.join(format!("home/.local/state/stack/accepted-keys/{}.json", &name[..16]));
-    write(accepted, r#"{"format": 2, "keys": [{"of": "another shape"}]}"#);
+    write(accepted_keys(&site), r#"{"format": 2, "keys": [{"of": "another shape"}]}"#);
     stack(&site, "install").exits(2).says("accepted keys has format 2");
 
     let site = Site::new();

@@ -55,7 +55,7 @@ fn failed_builds_logs_and_sources_go_too() {
     site.script("bad", "", "head -c 100000 /dev/zero | tee object; exit 1");
     site.install("good");
     site.stack("install bad").exits(5);
-    site.stack("cache gc --max-size 0").ok().prints("build directory of bad-1.0").prints("sources/commits/");
+    site.stack("cache gc --max-size 0").ok().prints("log     bad-1.0").prints("source  commits/");
     let left = files_in(&site.cache)
         .into_iter()
         .filter(|path| path.symlink_metadata().unwrap().len() > 20_000 || path.is_symlink());
@@ -77,7 +77,7 @@ fn a_project_keeps_its_prefixes_for_as_long_as_it_is_there() {
 }
 
 #[test]
-fn a_folder_that_is_no_cache_is_left_alone() {
+fn a_directory_that_is_no_cache_is_left_alone() {
     let site = Site::new();
     write(site.cache.join("logs/mine.log"), "mine");
     site.stack("cache gc --max-size 0").ok();

@@ -158,8 +158,8 @@ fn a_written_mirror_adds_up_and_can_be_moved() {
     });
     fs::rename(forge.path("written"), forge.path("moved")).unwrap();
     Upstream(forge.path("moved/lib.git")).git(&["fsck", "--strict"]);
-    for folder in ["served", "cache", "work"] {
-        forge.remove(folder);
+    for directory in ["served", "cache", "work"] {
+        forge.remove(directory);
     }
     fs::create_dir(forge.path("work")).unwrap();
     for (spec, hash) in specs.into_iter().zip(hashes) {
@@ -253,7 +253,7 @@ fn a_working_tree_is_its_content() {
 }
 
 #[test]
-fn a_plain_folder_that_holds_the_cache_is_a_working_tree() {
+fn a_plain_directory_that_holds_the_cache_is_a_working_tree() {
     let (forge, _) = package();
     forge.write("work/.gitignore", "configure\n");
     forge.write("work/configure", "");

@@ -81,8 +81,8 @@ fn a_served_mirror_gives_submodules() {
     upstream.add_submodule("sub", "../deep/sub.git", &forge.upstream("deep/sub"));
     forge.write("work/stack.toml", "specs = ['lib@main']");
     forge.run(&["mirror", &forge.text("served/mirror")]);
-    for folder in ["cache", "served/lib.git", "served/deep"] {
-        forge.remove(folder);
+    for directory in ["cache", "served/lib.git", "served/deep"] {
+        forge.remove(directory);
     }
     assert_eq!(forge.install(&["--git-mirror", &format!("{}/mirror", server.url)]).read("sub/id"), "deep/sub");
 }

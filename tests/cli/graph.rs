@@ -68,7 +68,7 @@ fn mermaid_and_html_hold_no_markup_of_others() {
     site.stack("graph -o out/graph.html").ok();
     let page = read(site.work.join("out/graph.html"));
     assert!(page.matches("</script>").count() == 1 && !page.contains("<b id") && !page.contains("src="));
-    site.stack("graph -o out").exits(2).says("is a folder");
+    site.stack("graph -o out").exits(2).says("is a directory");
 }
 
 #[test]

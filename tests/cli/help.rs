@@ -49,7 +49,7 @@ fn each_shell_completes_commands_packages_variants_and_lanes() {
         ),
         (
             "zsh",
-            r#"compdef() { f=$1; }; _describe() { [[ $1 == -V ]] && shift; print -l ${(P)2}; }
+            r#"compdef() { f=$1; }; _describe() { [[ $1 == -V ]] && shift; print -l -- ${(P)2}; }
             source <(NAME completions zsh); words=(NAME LINE); CURRENT=$#words; $f"#,
         ),
         ("fish", "NAME completions fish | source; complete -C 'NAME LINE'"),

@@ -10,8 +10,8 @@ fn a_graph_is_built_once_and_runs_with_an_empty_environment() {
     let first = site.install("heat").built(&["heat", "mesh"]).says("2 built, 0 already there");
     assert_eq!(bare(first.prefix("heat").join("bin/heat-tool")), "42");
     assert_eq!(first.json()["packages"][1]["depends"], serde_json::json!(["mesh"]));
-    let folder = format!("mesh-1.0-{}", &first.hash("mesh")[..16]);
-    assert_eq!(first.prefix("mesh"), site.cache.join("store").join(folder));
+    let directory = format!("mesh-1.0-{}", &first.hash("mesh")[..16]);
+    assert_eq!(first.prefix("mesh"), site.cache.join("store").join(directory));
     let root = first.prefix("mesh").canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned();
     assert_eq!(root.as_os_str().len(), 128);
 

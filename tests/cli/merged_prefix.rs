@@ -113,14 +113,14 @@ fn it_writes_only_a_whole_tree_into_a_free_place() {
     let site = Site::new();
     site.plain("lib", "");
     write(site.work.join("mine/notes"), "mine");
-    for (folder, cause) in [
-        ("mine", "is not an empty folder"),
-        ("mine/notes", "is not an empty folder"),
+    for (directory, cause) in [
+        ("mine", "is not an empty directory"),
+        ("mine/notes", "is not an empty directory"),
         ("../cache/tree", "is in the cache"),
         ("a:b", "has the character ':'"),
         (&"x".repeat(130), "the limit is 128"),
     ] {
-        site.stack(&format!("export prefix {folder} lib")).exits(2).says(cause);
+        site.stack(&format!("export prefix {directory} lib")).exits(2).says(cause);
     }
     assert!(read(site.work.join("mine/notes")) == "mine" && !site.cache.join("store").exists());
 

@@ -15,10 +15,10 @@ fn systems() -> [(PathBuf, &'static str); 4] {
 }
 
 /// Runs `script` in a shell that has the `module` command and nothing of `stack`.
-fn shell(site: &Site, system: &Path, folder: &str, script: &str) -> Run {
+fn shell(site: &Site, system: &Path, directory: &str, script: &str) -> Run {
     let script = format!("module() {{ eval \"$(\"$0\" bash \"$@\")\"; }}\nset -e\n{script}");
     let mut bash = site.program("bash");
-    bash.env("MODULEPATH", site.work.join(folder)).env("LMOD_IGNORE_CACHE", "1").env("LANG", "C.UTF-8");
+    bash.env("MODULEPATH", site.work.join(directory)).env("LMOD_IGNORE_CACHE", "1").env("LANG", "C.UTF-8");
     run(bash.env("LDFLAGS", "-old").args(["-c", &script]).arg(system)).ok()
 }
 
@@ -57,11 +57,11 @@ fn a_lanes_module_sets_what_env_does_and_text_stays_text() {
     }
     write(site.work.join("one/whole"), site.stack("export modules").ok().stdout);
     write(site.work.join("lua/whole.lua"), site.stack("export modules --format lmod").ok().stdout);
-    for (system, folder) in [(systems()[2].0.as_path(), "one"), (Path::new(LMOD), "lua")] {
-        shell(&site, system, folder, "module load whole; printenv AT").prints(prefix.to_str().unwrap());
+    for (system, directory) in [(systems()[2].0.as_path(), "one"), (Path::new(LMOD), "lua")] {
+        shell(&site, system, directory, "module load whole; printenv AT").prints(prefix.to_str().unwrap());
     }
     site.stack("export modules --name lib -o m").exits(2).says("the name of a package's module");
     write(site.work.join("stack.toml"), "specs = ['lib']\nenv.TWO = \"a\\nb\"");
     site.stack("export modules").exits(2).says("`TWO` has a line break");
-    site.stack("export modules -o stack.toml").exits(2).says("is not a folder");
+    site.stack("export modules -o stack.toml").exits(2).says("is not a directory");
 }

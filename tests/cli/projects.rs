@@ -141,7 +141,7 @@ fn a_mirror_alone_serves_every_lane_offline() {
     team.commit("mesh", 2);
     team.commit("units", 3);
     team.stack("mirror ../carried").ok();
-    ["mirror", "cache"].into_iter().for_each(|folder| team.remove(folder));
+    ["mirror", "cache"].into_iter().for_each(|directory| team.remove(directory));
     assert_eq!(
         team.built("--all-lanes --locked --offline --git-mirror ../carried"),
         ["mesh", "mesh", "timer", "units", "units"]

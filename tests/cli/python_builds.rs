@@ -61,7 +61,7 @@ fn a_restored_wheel_names_no_environment_and_runs_in_another() {
     let built = first.stack(&site, "install adder --json").ok().built(&["adder"]);
     run(site.program("grep").args(["-r", "first venv"]).arg(built.prefix("adder").join(""))).exits(1);
     first.stack(&site, &format!("cache push adder --remote {}", remote.display())).ok();
-    [&site.cache, &first.prefix].iter().for_each(|folder| std::fs::remove_dir_all(folder).unwrap());
+    [&site.cache, &first.prefix].iter().for_each(|directory| std::fs::remove_dir_all(directory).unwrap());
 
     site.cache = site.top.join("another/cache");
     let second = site.venv("second").with_frame("1.0", 40);

@@ -49,7 +49,7 @@ fn a_link_replaces_the_earlier_one_which_no_build_sees() {
     let old = venv.stack(&site, "link adder --json").ok();
     let repo = site.repo("adder");
     let setup = read(repo.path.join("setup.py")).replace("adder-run", "adder-new");
-    let check = "import sys\nassert not any('/store/adder-' in folder for folder in sys.path)\n";
+    let check = "import sys\nassert not any('/store/adder-' in directory for directory in sys.path)\n";
     repo.commit(&[
         ("setup.py", &format!("{check}{setup}")),
         ("core.c", &read(repo.path.join("core.c")).replace("+ 2", "+ 3")),

@@ -32,7 +32,7 @@ fn the_built_in_recipes_pass() {
     let checked = Site::new().stack("recipe check --json").ok().json();
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/recipes")).unwrap().flatten();
     let recipes = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "toml"));
-    assert_eq!(checked["recipes"].as_array().unwrap().len(), recipes.count());
+    assert_eq!(checked["checked"].as_array().unwrap().len(), recipes.count());
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn what_only_looks_wrong_passes() {
 }
 
 #[test]
-fn files_and_folders_are_checked_among_their_neighbours() {
+fn files_and_directories_are_checked_among_their_neighbours() {
     let site = site_with("depends = ['gone', 'lost']", "");
     write(site.work.join("own/a.toml"), format!("build = 'make'\ndepends = ['b', 'below']\n{}", source("a")));
     write(

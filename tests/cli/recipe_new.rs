@@ -90,7 +90,7 @@ fn other_build_systems_are_recognised_without_a_release() {
 }
 
 #[test]
-fn without_a_mirror_or_a_folder_the_recipe_goes_to_recipes() {
+fn without_a_mirror_or_a_directory_the_recipe_goes_to_recipes() {
     let site = Site::new();
     let repo = Repo::at(site.work.join("upstream"));
     repo.git(&["checkout", "-q", "-b", "next"]);

@@ -134,7 +134,7 @@ fn an_archive_writes_nothing_outside_its_prefix() {
     for (files, member, why) in [
         (vec![file(up)], up, "leads out of the prefix"),
         (vec![file(&absolute)], &absolute, "leads out of the prefix"),
-        (vec![link(&outside), file("link/file")], "link/file", "not a folder"),
+        (vec![link(&outside), file("link/file")], "link/file", "not a directory"),
         (vec![link(Path::new(&absolute)), file("link")], "link", "there twice"),
         (vec![file("plain")], up, "in place of the file"),
         (vec![huge], "huge", "more than the limit"),

@@ -23,19 +23,19 @@ fn a_build_cannot_change_a_dependency_or_the_users_files() {
     site.plain("below", "");
     let below = site.install("below").prefix("below");
     write(site.work.join("data"), "one\n");
-    for folder in [&below, &site.work] {
+    for directory in [&below, &site.work] {
         for change in ["echo two >> data", ": > data", "rm data", "mv data \"$PREFIX\"", "mkdir new", "ln -s data new"]
         {
-            site.script("above", "depends = [\"below\"]", &format!("cd {}\n{change}\n", folder.display()));
+            site.script("above", "depends = [\"below\"]", &format!("cd {}\n{change}\n", directory.display()));
             site.stack("install above@main").exits(5).says("a build may write only to");
-            assert_eq!(read(folder.join("data")), "one\n");
-            assert!(!folder.join("new").exists());
+            assert_eq!(read(directory.join("data")), "one\n");
+            assert!(!directory.join("new").exists());
         }
     }
 }
 
 #[test]
-fn a_build_can_write_to_its_own_folders_and_to_devices() {
+fn a_build_can_write_to_its_own_directories_and_to_devices() {
     let site = Site::new();
     let script = "echo one > /dev/null\necho two > /dev/stderr\necho home > \"$HOME/a\"\nmv \"$HOME/a\" \"$TMPDIR\"\n\
                   mv \"$TMPDIR/a\" .\nln a \"$PREFIX/a\"\n";

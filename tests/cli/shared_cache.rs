@@ -39,10 +39,10 @@ fn stack_of(user: u32, site: &Site, arguments: &str) -> Run {
     run(&mut command_of(user, site, arguments))
 }
 
-fn share(folder: &std::path::Path) {
-    std::fs::create_dir_all(folder).unwrap();
-    chown(folder, None, Some(GROUP)).unwrap();
-    std::fs::set_permissions(folder, Permissions::from_mode(0o2770)).unwrap();
+fn share(directory: &std::path::Path) {
+    std::fs::create_dir_all(directory).unwrap();
+    chown(directory, None, Some(GROUP)).unwrap();
+    std::fs::set_permissions(directory, Permissions::from_mode(0o2770)).unwrap();
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
 fn a_member_of_the_group_takes_over_the_killed_build_of_another() {
     let site = open_site();
     let board = Board::new(&site);
-    [&site.cache, &board.0].into_iter().for_each(|folder| share(folder));
+    [&site.cache, &board.0].into_iter().for_each(|directory| share(directory));
     let script = "mkdir -m 700 closed \"$PREFIX/closed\"\ntouch closed/file \"$PREFIX/closed/file\"\n\
                   echo >> \"$BOARD/$(id -u)\"\nawait go";
     site.script("slow", "", &board.script(script));

@@ -56,3 +56,8 @@ fn an_unlisted_version_is_found_among_the_tags() {
     assert_eq!(read(site.install("lib@1.2").prefix("lib").join("data")), "1.2.10");
     refused(&site, "lib@4").says("lib");
 }
+
+#[test]
+fn swapped_letters_are_the_likeliest_slip() {
+    Site::new().stack("resolve uxc").exits(2).says("did you mean `ucx`");
+}

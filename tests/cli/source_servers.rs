@@ -1,4 +1,4 @@
-//! Servers on loopback that hand out a folder: `git http-backend` and plain files over HTTP or HTTPS, and sshd.
+//! Servers on loopback that hand out a directory: `git http-backend` and plain files over HTTP or HTTPS, and sshd.
 
 use std::{
     fs,
@@ -69,7 +69,7 @@ pub struct Behaviour {
     pub requests: Vec<String>,
 }
 
-/// It also answers as a proxy, from the same folder.
+/// It also answers as a proxy, from the same directory.
 pub struct HttpServer {
     pub url: String,
     behaviour: Arc<Mutex<Behaviour>>,
@@ -208,7 +208,7 @@ impl SshServer {
              SetEnv HOME={shown}\n"
         );
         fs::write(&server_config, settings).unwrap();
-        // Only root's sshd needs this folder, and only root can make it.
+        // Only root's sshd needs this directory, and only root can make it.
         let _ = fs::create_dir_all("/run/sshd");
         let listener = Listener::start(move |stream| {
             let mut sshd = Command::new("/usr/sbin/sshd");

@@ -88,7 +88,7 @@ impl Team {
         run(Command::new("sh").args(["-c", "chmod -R u+w \"$0\" && rm -r \"$0\""]).arg(self.path(name))).ok();
     }
 
-    /// A program in the project's folder, with this team's environment alone.
+    /// A program in the project's directory, with this team's environment alone.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.0.program(program.as_ref());
         command.current_dir(self.path("app")).env("STACK_EXECUTABLE", STACK);

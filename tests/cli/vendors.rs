@@ -9,13 +9,13 @@ fn lay_out(prefix: &Path, files: &[(&str, &str)]) {
     files.iter().for_each(|(path, content)| write(prefix.join(path), content));
 }
 
-/// The value of a template in a project that needs `name`, when `variable` is `folder`.
+/// The value of a template in a project that needs `name`, when `variable` is `directory`.
 #[track_caller]
-fn rendered(site: &Site, name: &str, template: &str, variable: &str, folder: &Path) -> String {
+fn rendered(site: &Site, name: &str, template: &str, variable: &str, directory: &Path) -> String {
     let manifest = format!("specs = ['{name}']\nexternals.{name} = 'auto'\nenv.SHOWN = '{template}'\n");
     write(site.work.join("stack.toml"), manifest);
-    let shown = run(site.command("run -- printenv SHOWN").env(variable, folder)).ok().stdout;
-    shown.trim().replace(folder.to_str().unwrap(), "TOP")
+    let shown = run(site.command("run -- printenv SHOWN").env(variable, directory)).ok().stdout;
+    shown.trim().replace(directory.to_str().unwrap(), "TOP")
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn cudnn_is_found_in_the_cuda_toolkit_and_refused_without_its_headers() {
 }
 
 #[test]
-fn each_part_of_oneapi_is_found_in_its_own_folder_and_latest_is_resolved() {
+fn each_part_of_oneapi_is_found_in_its_own_directory_and_latest_is_resolved() {
     let site = Site::new();
     let top = site.top.join("oneapi");
     let dal = |year: &str| {

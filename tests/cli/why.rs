@@ -143,13 +143,13 @@ fn an_externals_version_prefix_and_files_and_the_gpu_architecture_are_named() {
     let site = site(
         "depends = ['cuda']\nenv.AT = '{{ deps.cuda.stubs }} {{ deps.cuda.version }}'\n[variants]\ncuda_arch = { default = ['80'], many = true }\n",
     );
-    let toolkit = |folder: &str, version: &str, library: &str| {
-        let prefix = site.top.join(folder);
+    let toolkit = |directory: &str, version: &str, library: &str| {
+        let prefix = site.top.join(directory);
         write(prefix.join("bin/nvcc"), format!("#!/bin/sh\necho V{version}\n"));
         for file in ["include/cuda_runtime_api.h", "lib64/libcudart.so", "lib64/stubs/libcuda.so"] {
             write(prefix.join(file), library);
         }
-        format!("--external cuda=../{folder}")
+        format!("--external cuda=../{directory}")
     };
     let first = toolkit("cuda", "12.4.131", "");
     site.stack(&format!("cache warm top --remote ../remote {first}")).ok();
@@ -188,7 +188,8 @@ fn the_number_of_a_build_systems_rules_is_named() {
         };
         [("lib", "a"), ("top", "b")].into_iter().fold(text.replace("make (rules 1)", "make (rules 0)"), with_old_hash)
     };
-    for path in [site.cache.join("entries"), site.top.join("remote/latest")].iter().flat_map(|folder| files_in(folder))
+    for path in
+        [site.cache.join("entries"), site.top.join("remote/latest")].iter().flat_map(|directory| files_in(directory))
     {
         let content = rename(read(&path));
         fs::remove_file(&path).unwrap();

@@ -1,4 +1,4 @@
-//! A package that is built from a folder which someone is working in.
+//! A package that is built from a directory which someone is working in.
 
 use crate::team::Team;
 
@@ -39,4 +39,13 @@ fn a_project_that_is_its_own_working_tree_is_not_changed_by_an_install() {
     team.write("app/CMakeLists.txt", "");
     assert_eq!(team.built(""), ["units"]);
     assert!(team.built("").is_empty());
+}
+
+#[test]
+fn a_checkout_counts_as_the_version_that_is_asked_for() {
+    let site = crate::support::Site::new();
+    site.plain("lib", "");
+    for (spec, version) in [("lib@1.0", "1.0"), ("lib@1.0:", "main"), ("lib", "main")] {
+        assert_eq!(site.resolve(&format!("{spec} --source lib=../mirror/lib.git")).field("lib", "version"), version);
+    }
 }

@@ -172,16 +172,16 @@ fn a_cuda_program_links_against_kokkos_with_no_gpu_also_after_a_restore_elsewher
     let specs = format!("kokkos@3.4.01 +cuda cuda_arch=70 {}", cuda());
     first.install(&specs);
     for site in [&first, &restored_elsewhere(&first, &specs, &["kokkos"])] {
-        let folder = build(site, &specs, "tests/fixtures/kokkos-reduce");
-        let program = folder.join("kokkos-reduce");
+        let directory = build(site, &specs, "tests/fixtures/kokkos-reduce");
+        let program = directory.join("kokkos-reduce");
         let dynamic = dynamic_section(site, &program);
         let runpath = dynamic.lines().find(|line| line.contains("RUNPATH")).unwrap();
         assert!(runpath.contains(conda("cuda").to_str().unwrap()) && !runpath.contains("stubs"), "{dynamic}");
         // The program's own kernel, and not only the library's, was compiled for the GPU.
-        let object = folder.join("CMakeFiles/kokkos-reduce.dir/main.cpp.o");
+        let object = directory.join("CMakeFiles/kokkos-reduce.dir/main.cpp.o");
         run(site.program("readelf").arg("-SW").arg(object)).ok().prints(".nv_fatbin");
         if site.cache != first.cache {
-            assert_eq!(files_naming(&folder, first.cache.to_str().unwrap()), Vec::<PathBuf>::new());
+            assert_eq!(files_naming(&directory, first.cache.to_str().unwrap()), Vec::<PathBuf>::new());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The page of `graph`, in Chromium. With STACK_TEST_SCREENSHOTS set to a folder, pictures of it are left there.
+//! The page of `graph`, in Chromium. With STACK_TEST_SCREENSHOTS set to a directory, pictures of it are left there.
 
 use std::{os::unix::fs::MetadataExt, process::Command};
 
@@ -53,9 +53,9 @@ fn look(site: &Site, clicked: &str) -> Value {
     site.stack("graph -o graph.html").ok();
     let page = read(site.work.join("graph.html"));
     #[expect(clippy::disallowed_methods, reason = "a developer asks for pictures")]
-    if let Some(folder) = std::env::var_os("STACK_TEST_SCREENSHOTS").map(std::path::PathBuf::from) {
-        write(folder.join(format!("{clicked}.html")), &page);
-        run(chromium(site, "graph.html").arg(format!("--screenshot={}/{clicked}.png", folder.display()))).ok();
+    if let Some(directory) = std::env::var_os("STACK_TEST_SCREENSHOTS").map(std::path::PathBuf::from) {
+        write(directory.join(format!("{clicked}.html")), &page);
+        run(chromium(site, "graph.html").arg(format!("--screenshot={}/{clicked}.png", directory.display()))).ok();
     }
     write(site.work.join("probed.html"), page.replace("</body>", &PROBE.replace("CLICKED", clicked)));
     let shown = run(chromium(site, "probed.html").arg("--dump-dom")).ok().stdout;

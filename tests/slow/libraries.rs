@@ -10,16 +10,16 @@ use crate::support::{
 
 /// Builds a CMake project of this repository in the environment of `specs`, and returns its build directory.
 pub fn build(site: &Site, specs: &str, project: &str) -> PathBuf {
-    let folder = tempfile::tempdir_in(&site.top).unwrap().keep();
+    let directory = tempfile::tempdir_in(&site.top).unwrap().keep();
     let definitions = site.stack(&format!("cmake-args {specs}")).ok().stdout;
     let script = format!(
         "cmake -S {} -B {1} {2} && cmake --build {1} -j2",
         in_repository(project).display(),
-        folder.display(),
+        directory.display(),
         definitions.replace('\n', " ").replace(';', "\\;")
     );
     run(site.command(&format!("run {specs} -- sh -c")).arg(script)).ok();
-    folder
+    directory
 }
 
 pub fn dynamic_section(site: &Site, file: &Path) -> String {
@@ -104,11 +104,11 @@ fn gloo_allreduces_over_debians_and_condas_open_mpi() {
     let hashes = [PathBuf::from("/usr"), conda("openmpi")].map(|mpi| {
         let specs = format!("gloo +mpi +shared --external openmpi={}", mpi.display());
         let installed = site.install(&specs);
-        let folder = build(&site, &specs, "tests/fixtures/gloo-allreduce");
+        let directory = build(&site, &specs, "tests/fixtures/gloo-allreduce");
         let loaded = run(site.program("ldd").arg(installed.prefix("gloo").join("lib/libgloo.so"))).ok().stdout;
         let libmpi = loaded.lines().find(|line| line.contains("libmpi.so")).unwrap().split_whitespace().nth(2).unwrap();
         assert!(Path::new(libmpi).canonicalize().unwrap().starts_with(&mpi), "{loaded}");
-        run(site.program("ctest").args(["--output-on-failure", "--no-tests=error"]).current_dir(folder)).ok();
+        run(site.program("ctest").args(["--output-on-failure", "--no-tests=error"]).current_dir(directory)).ok();
         installed.hash("gloo")
     });
     assert_ne!(hashes[0], hashes[1]);
@@ -130,10 +130,10 @@ fn kokkos_reduces_with_each_compiler_and_back_end() {
     let site = Site::real();
     for compiler in ["%gcc", "%clang"] {
         for (variants, space) in [("", "Serial"), ("+openmp", "OpenMP")] {
-            let folder =
+            let directory =
                 build(&site, &format!("kokkos@3.4.01 +shared {variants} {compiler}"), "tests/fixtures/kokkos-reduce");
-            assert!(bare(folder.join("kokkos-reduce")).contains(&format!("{space}: 333833500 ok")));
-            assert_eq!(read(folder.join("CMakeCache.txt")).contains("clang++"), compiler == "%clang");
+            assert!(bare(directory.join("kokkos-reduce")).contains(&format!("{space}: 333833500 ok")));
+            assert_eq!(read(directory.join("CMakeCache.txt")).contains("clang++"), compiler == "%clang");
         }
     }
 }

@@ -10,14 +10,14 @@ use crate::support::{STACK, Site, run, write};
 #[ignore = "slow"]
 fn an_archive_with_too_many_entries_is_refused() {
     let site = Site::new();
-    let mut folder = tar::Header::new_gnu();
-    folder.set_path("again").unwrap();
-    folder.set_entry_type(tar::EntryType::Directory);
-    folder.set_mode(0o755);
-    folder.set_size(0);
-    folder.set_cksum();
+    let mut directory = tar::Header::new_gnu();
+    directory.set_path("again").unwrap();
+    directory.set_entry_type(tar::EntryType::Directory);
+    directory.set_mode(0o755);
+    directory.set_size(0);
+    directory.set_cksum();
     let mut archive = zstd::Encoder::new(Vec::new(), 1).unwrap();
-    let thousand = folder.as_bytes().repeat(1000);
+    let thousand = directory.as_bytes().repeat(1000);
     (0..2001).for_each(|_| archive.write_all(&thousand).unwrap());
     let archive = archive.finish().unwrap();
     write(site.top.join("served/lib"), &archive);

@@ -40,8 +40,8 @@ fn quick_site() -> (Site, tempfile::TempDir) {
     (site, memory)
 }
 
-fn clear(folder: &Path) {
-    run(Command::new("rm").arg("-rf").arg(folder)).ok();
+fn clear(directory: &Path) {
+    run(Command::new("rm").arg("-rf").arg(directory)).ok();
 }
 
 /// Empties a cache but for the compilers' fingerprints, which take longer to make than all the rest.
@@ -112,7 +112,7 @@ fn two_hundred_kills_leave_nothing_in_the_way() {
     site.install("above");
     site.stack(&format!("cache push above --remote {}", filled.display())).ok();
 
-    let count = |folder: &str| fs::read_dir(site.cache.join(folder)).map_or(0, Iterator::count);
+    let count = |directory: &str| fs::read_dir(site.cache.join(directory)).map_or(0, Iterator::count);
     let (empty, never) = (|| clear_cache(&site.cache), || false);
     let phases = [
         Phase {

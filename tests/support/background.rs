@@ -65,7 +65,7 @@ impl Drop for Background {
     }
 }
 
-/// A folder that builds may write to, since `stack` is told that it is the compiler cache.
+/// A directory that builds may write to, since `stack` is told that it is the compiler cache.
 pub struct Board(pub PathBuf);
 
 impl Board {
@@ -74,7 +74,7 @@ impl Board {
         Self(site.top.join("board"))
     }
 
-    /// The start of a build script. `$BOARD` is this folder, and `await NAME` waits until it holds that file.
+    /// The start of a build script. `$BOARD` is this directory, and `await NAME` waits until it holds that file.
     pub fn script(&self, rest: &str) -> String {
         format!(
             "BOARD={}\nawait() {{ until [ -e \"$BOARD/$1\" ]; do sleep 0.02; done; }}\n{rest}\ncp data \"$PREFIX\"\n",

@@ -78,7 +78,8 @@ fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start().len()]
 }
 
-/// Whether a line may reach a server, a cluster or the machine's own folders. The git mirror stands in for a source's URL.
+/// Whether a line may reach a server, a cluster or the machine's own directories. The git mirror stands in for a
+/// source's URL.
 fn leaves_the_site(line: &str) -> bool {
     let words = shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(str::to_owned).collect());
     words.iter().enumerate().any(|(index, word)| {

@@ -7,10 +7,10 @@ use super::{Run, Site, conda, run, write};
 /// The whole stack, as `examples/hello-hpc` asks for it.
 pub const STACK_SPECS: &str = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 benchmark@1.9.1 +shared";
 
-/// The folder of the shared cache where [`Run::noted`] writes.
+/// The directory of the shared cache where [`Run::noted`] writes.
 pub const NOTED: &str = "noted-by-tests";
 
-/// The folder that `scripts/make-mirrors` filled.
+/// The directory that `scripts/make-mirrors` filled.
 #[expect(clippy::disallowed_methods, reason = "the suite's script says where the mirrors are")]
 pub fn mirrors() -> PathBuf {
     std::env::var_os("STACK_TEST_MIRRORS").expect("run the slow suite with scripts/test-slow").into()
@@ -60,7 +60,7 @@ impl Site {
         site
     }
 
-    /// Copies a folder of this repository to `to`.
+    /// Copies a directory of this repository to `to`.
     pub fn copy(&self, path: &str, to: &Path) {
         run(self.program("cp").arg("-rT").arg(in_repository(path)).arg(to)).ok();
     }

@@ -71,19 +71,19 @@ impl Run {
     }
 }
 
-/// The files and links under `folder`, in order.
-pub fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+/// The files and links under `directory`, in order.
+pub fn files_in(directory: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(directory).sort_by_file_name().into_iter().flatten();
     entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path).collect()
 }
 
 /// Those whose content or target holds `text`.
-pub fn files_naming(folder: &Path, text: &str) -> Vec<PathBuf> {
+pub fn files_naming(directory: &Path, text: &str) -> Vec<PathBuf> {
     let names = |path: &PathBuf| {
         let target = std::fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes());
         memchr::memmem::find(&target.or_else(|_| std::fs::read(path)).unwrap(), text.as_bytes()).is_some()
     };
-    files_in(folder).into_iter().filter(names).collect()
+    files_in(directory).into_iter().filter(names).collect()
 }
 
 /// Changes one byte in the middle of a file.

@@ -22,7 +22,7 @@ pub struct Server {
     pub url: String,
     pub login: Vec<(&'static str, String)>,
     pub port: u16,
-    folder: TempDir,
+    directory: TempDir,
     process: Option<Child>,
 }
 
@@ -38,11 +38,11 @@ impl Drop for Server {
 impl Server {
     fn new() -> Self {
         let [port] = free_ports();
-        Self { url: String::new(), login: Vec::new(), port, folder: TempDir::new().unwrap(), process: None }
+        Self { url: String::new(), login: Vec::new(), port, directory: TempDir::new().unwrap(), process: None }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.directory.path().join(name)
     }
 
     /// A directory that is not there yet.
@@ -283,14 +283,14 @@ pub struct Mock {
 }
 
 impl Mock {
-    pub fn new(folder: &Path, fault: Fault) -> Self {
+    pub fn new(directory: &Path, fault: Fault) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (port, requests) = (listener.local_addr().unwrap().port(), Arc::<Mutex<Vec<String>>>::default());
-        let (folder, seen) = (folder.to_owned(), Arc::clone(&requests));
+        let (directory, seen) = (directory.to_owned(), Arc::clone(&requests));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (folder, seen) = (folder.clone(), Arc::clone(&seen));
-                thread::spawn(move || answer(stream, &folder, fault, &seen));
+                let (directory, seen) = (directory.clone(), Arc::clone(&seen));
+                thread::spawn(move || answer(stream, &directory, fault, &seen));
             }
         });
         Self { url: format!("http://127.0.0.1:{port}"), port, requests }
@@ -302,7 +302,7 @@ impl Mock {
     }
 }
 
-fn answer(mut stream: TcpStream, folder: &Path, fault: Fault, seen: &Mutex<Vec<String>>) -> std::io::Result<()> {
+fn answer(mut stream: TcpStream, directory: &Path, fault: Fault, seen: &Mutex<Vec<String>>) -> std::io::Result<()> {
     let head: Vec<String> =
         BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/").to_owned();
@@ -313,7 +313,7 @@ fn answer(mut stream: TcpStream, folder: &Path, fault: Fault, seen: &Mutex<Vec<S
         Fault::HangsUp => return Ok(()),
         Fault::Status(status) => (status, Vec::new()),
         Fault::Garbage => (200, b"<html>Please sign in</html>".to_vec()),
-        _ => fs::read(folder.join(&path[1..])).map_or((404, Vec::new()), |body| (200, body)),
+        _ => fs::read(directory.join(&path[1..])).map_or((404, Vec::new()), |body| (200, body)),
     };
     write!(stream, "HTTP/1.1 {status} Mock\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())?;
     let (sent, rest) = body.split_at(if path.starts_with("/archives/") { body.len() / 2 } else { body.len() });

@@ -9,11 +9,11 @@ use std::{
 use super::{Run, run};
 
 pub const STACK: &str = env!("CARGO_BIN_EXE_stack");
-/// Without the developer's own folders, so that nothing installed there changes a test.
+/// Without the developer's own directories, so that nothing installed there changes a test.
 pub const PATH: &str = "/usr/bin:/bin";
 
 pub struct Site {
-    _folder: tempfile::TempDir,
+    _directory: tempfile::TempDir,
     pub top: PathBuf,
     pub cache: PathBuf,
     pub mirror: PathBuf,
@@ -52,13 +52,13 @@ pub fn source(name: &str) -> String {
 
 impl Site {
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new().prefix("site").tempdir_in("/tmp").unwrap();
-        let top = folder.path().canonicalize().unwrap();
+        let directory = tempfile::Builder::new().prefix("site").tempdir_in("/tmp").unwrap();
+        let top = directory.path().canonicalize().unwrap();
         let [mirror, recipes, work] = ["mirror", "recipes", "work"].map(|name| top.join(name));
         for path in [&mirror, &recipes, &work, &top.join("home")] {
             fs::create_dir(path).unwrap();
         }
-        Self { _folder: folder, cache: top.join("cache"), top, mirror, recipes, work }
+        Self { _directory: directory, cache: top.join("cache"), top, mirror, recipes, work }
     }
 
     /// Any program, with only this site's variables.

@@ -15,7 +15,7 @@ use super::{PATH, Run, Site, read, run, servers::free_ports, write};
 /// The nodes `n1` and `n2` have 2 CPUs and 4 GiB each. The default partition `main` has both, `one` and `two` have one
 /// each, `urgent` preempts on `n1`, and `short` allows five minutes.
 pub struct Cluster {
-    folder: TempDir,
+    directory: TempDir,
     daemons: Vec<Child>,
 }
 
@@ -46,9 +46,11 @@ impl Cluster {
 
     /// `settings` are more lines of slurm.conf. The shell commands `on_n2` run in that node's own mount namespace.
     pub fn start_with(settings: &str, on_n2: &str) -> Self {
-        let mut cluster =
-            Self { folder: tempfile::Builder::new().prefix("slurm").tempdir_in("/tmp").unwrap(), daemons: Vec::new() };
-        let top = cluster.folder.path().display().to_string();
+        let mut cluster = Self {
+            directory: tempfile::Builder::new().prefix("slurm").tempdir_in("/tmp").unwrap(),
+            daemons: Vec::new(),
+        };
+        let top = cluster.directory.path().display().to_string();
         fs::set_permissions(&top, Permissions::from_mode(0o755)).unwrap();
         let user = run(Command::new("id").arg("-un")).ok().stdout.trim().to_owned();
         let ports @ [controller, n1, n2] = free_ports();
@@ -68,7 +70,7 @@ impl Cluster {
         run(Command::new("/usr/sbin/mungekey").args(["--create", &format!("--keyfile={top}/munge.key")])).ok();
         let files = "--socket=$PWD/munge.socket --key-file=$PWD/munge.key --pid-file=$PWD/munge.pid --seed-file=$PWD/munge.seed";
         cluster.start_daemon(&[], &format!("exec /usr/sbin/munged --foreground {files}"));
-        cluster.wait_until(|cluster| cluster.folder.path().join("munge.socket").exists());
+        cluster.wait_until(|cluster| cluster.directory.path().join("munge.socket").exists());
         // Slurm listens on the address of the host's name, and only this name is sure to be loopback.
         let mut apart = vec!["unshare", "--uts", "--mount"];
         apart.extend(["--map-current-user", "--keep-caps"].into_iter().filter(|_| !geteuid().is_root()));
@@ -86,7 +88,7 @@ impl Cluster {
     }
 
     fn start_daemon(&mut self, wrapper: &[&str], script: &str) {
-        let log = File::options().create(true).append(true).open(self.folder.path().join("daemons.log")).unwrap();
+        let log = File::options().create(true).append(true).open(self.directory.path().join("daemons.log")).unwrap();
         let words = [wrapper, &["sh", "-e", "-c", script]].concat();
         let mut command = self.program(words[0]);
         command.args(&words[1..]).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
@@ -97,7 +99,7 @@ impl Cluster {
         let started = Instant::now();
         while !is_ready(self) {
             let has_ended = self.daemons.iter_mut().any(|daemon| daemon.try_wait().unwrap().is_some());
-            let log = read(self.folder.path().join("daemons.log"));
+            let log = read(self.directory.path().join("daemons.log"));
             assert!(
                 !has_ended && started.elapsed().as_secs() < 120,
                 "Slurm did not start; run scripts/install-tools test\n{log}"
@@ -111,8 +113,8 @@ impl Cluster {
         command
             .env_clear()
             .env("PATH", PATH)
-            .env("SLURM_CONF", self.folder.path().join("slurm.conf"))
-            .current_dir(self.folder.path());
+            .env("SLURM_CONF", self.directory.path().join("slurm.conf"))
+            .current_dir(self.directory.path());
         command
     }
 
@@ -130,13 +132,13 @@ impl Cluster {
     /// `stack` on this cluster's login node.
     pub fn command(&self, site: &Site, arguments: &str) -> Command {
         let mut command = site.command(arguments);
-        command.env("SLURM_CONF", self.folder.path().join("slurm.conf"));
+        command.env("SLURM_CONF", self.directory.path().join("slurm.conf"));
         command
     }
 
     /// What the controller keeps on disk, which holds each queued job's script and variables.
     pub fn saved_state(&self) -> String {
-        let files = super::remotes::files_in(&self.folder.path().join("state"));
+        let files = super::remotes::files_in(&self.directory.path().join("state"));
         files.iter().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()).collect()
     }
 

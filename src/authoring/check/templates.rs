@@ -11,9 +11,7 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    plan::{
-        Applied, {self},
-    },
+    plan::{self, Applied},
     recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value},
     spec::{Setting, Spec},
 };

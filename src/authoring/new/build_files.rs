@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// Where projects that are not built by CMake alone keep its files.
-const CMAKE_FOLDERS: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
+const CMAKE_DIRECTORIES: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
 /// How the names end of options whose work no user of a library needs. Tests often download a framework, too. The start
 /// of a name says nothing, since it is the project's, and that may be called "benchmark".
 const NEEDLESS: &str = concat!(
@@ -34,9 +34,9 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
         let install = regex(r"(?i)\binstall\s*\(");
         tree.matching(r"(^|/)CMakeLists\.txt$|\.cmake$").any(|file| install.is_match(&tree.code(file)))
     };
-    let nested = CMAKE_FOLDERS
+    let nested = CMAKE_DIRECTORIES
         .into_iter()
-        .find(|folder| regex(r"(?i)\bproject\s*\(").is_match(&tree.code(&format!("{folder}/CMakeLists.txt"))));
+        .find(|directory| regex(r"(?i)\bproject\s*\(").is_match(&tree.code(&format!("{directory}/CMakeLists.txt"))));
     let mut build = if tree.has("CMakeLists.txt") && cmake_installs() {
         cmake(tree, None)
     } else if has_any(&["configure", "configure.ac", "configure.in"]) {
@@ -91,7 +91,8 @@ fn languages_among(words: &[String]) -> BTreeSet<Language> {
 }
 
 fn cmake(tree: &Tree<'_>, subdir: Option<&'static str>) -> Build {
-    let code = tree.code(&format!("{}CMakeLists.txt", subdir.map(|folder| format!("{folder}/")).unwrap_or_default()));
+    let code =
+        tree.code(&format!("{}CMakeLists.txt", subdir.map(|directory| format!("{directory}/")).unwrap_or_default()));
     let unquoted = regex(r#""[^"]*""#).replace_all(&code, "_");
     let project = found(r"(?i)\bproject\s*\(\s*[^\s)]+([^)]*)", &unquoted).join(" ");
     let words: Vec<String> = project.split_whitespace().map(str::to_owned).collect();

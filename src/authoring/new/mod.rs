@@ -13,7 +13,7 @@ use crate::{
         text::Text,
         url::redact,
     },
-    recipe::{Folder, Recipe},
+    recipe::{Directory, Recipe},
     source::{Freshness, Origin, Sources, Submodules},
     spec::{Name, Reference, Version},
 };
@@ -39,10 +39,10 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     };
     let pin =
         sources.pin(name, &Origin::Git { url: url.to_owned(), reference: reference.clone() }, Freshness::Refresh)?;
-    let (folder, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
+    let (directory, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
     sources.fetch(name, &pin, &none)?;
-    sources.unpack(name, &pin, &none, folder.path())?;
-    let tree = tree::Tree::new(folder.path());
+    sources.unpack(name, &pin, &none, directory.path())?;
+    let tree = tree::Tree::new(directory.path());
     let build = build_files::read(&tree).ok_or_else(|| {
         Error::usage(format!("{} has no build system that is known, at {reference}", redact(url)))
             .note("there is no CMakeLists.txt, configure, configure.ac, meson.build, pyproject.toml, setup.py or Makefile")
@@ -72,7 +72,11 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
         text.list("versions", scheme.versions.iter().map(Version::as_str).collect());
     }
     text.list("branches", branch.into_iter().collect());
-    Recipe::parse(name.clone(), &Text::new(format!("{name}.toml"), &text.0), &Folder::Disk(folder.path().to_owned()))?;
+    Recipe::parse(
+        name.clone(),
+        &Text::new(format!("{name}.toml"), &text.0),
+        &Directory::Disk(directory.path().to_owned()),
+    )?;
     Ok(text.0)
 }
 

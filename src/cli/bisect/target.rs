@@ -8,12 +8,10 @@ use crate::{
     },
     cli::{
         Session,
-        selection::{
-            Selection, {self},
-        },
+        selection::{self, Selection},
     },
     plan::Plan,
-    project::{DEFAULT_LANE, Folder},
+    project::{DEFAULT_LANE, Directory},
     resolve::Node,
     source::{End, Freshness, Pin},
     spec::{CommitId, Name, Reference, Request, Version},
@@ -41,7 +39,7 @@ impl Target {
             return Err(Error::usage("no package is named").help("give one, such as `stack bisect ucx`"));
         };
         let is_bare = request.specs().count() == 1 && first.demand.is_empty() && request.settings.is_empty();
-        let selection = match is_bare && Folder::find(&session.environ.working_dir).is_some() {
+        let selection = match is_bare && Directory::find(&session.environ.working_dir).is_some() {
             true => selection::select(session, &[])?,
             false => of_specs(session, specs, &first.name)?,
         };

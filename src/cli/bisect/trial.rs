@@ -19,9 +19,7 @@ use crate::{
         Session, install,
         remotes::{Opener, Purpose},
     },
-    handoff::{
-        Handoff, {self},
-    },
+    handoff::{self, Handoff},
     install::{Installer, Status},
     plan::{Package, Plan},
     process::{Ending, Job, Shared},

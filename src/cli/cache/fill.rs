@@ -9,9 +9,7 @@ use crate::{
     cli::{
         Session, Specs, install,
         remotes::{Opener, Purpose},
-        selection::{
-            Selection, {self},
-        },
+        selection::{self, Selection},
         slurm, summary,
     },
     install::Installed,

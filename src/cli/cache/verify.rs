@@ -37,7 +37,7 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
     let mut packages = Vec::new();
     for (key, lines) in keys.iter().zip(damage) {
         if !json {
-            lines.iter().try_for_each(|line| session.ui.print(format!("{}: {line}\n", key.folder())))?;
+            lines.iter().try_for_each(|line| session.ui.print(format!("{}: {line}\n", key.directory_name())))?;
         }
         let status = match &remotes {
             _ if lines.is_empty() => "intact",
@@ -48,13 +48,13 @@ pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
             json!({ "name": key.name, "version": key.version, "hash": key.hash, "prefix": store.link(key), "status": status, "damage": lines }), );
     }
     for link in unlisted {
-        let (folder, line) = (link.file_name().unwrap_or_default().display(), "its entry cannot be read");
+        let (directory, line) = (link.file_name().unwrap_or_default().display(), "its entry cannot be read");
         if !json {
-            session.ui.print(format!("{folder}: {line}\n"))?;
+            session.ui.print(format!("{directory}: {line}\n"))?;
         }
         if arguments.mend {
             files::remove(&link)?;
-            session.progress.status("Removed", format!("{folder}; the next `stack install` brings it back"));
+            session.progress.status("Removed", format!("{directory}; the next `stack install` brings it back"));
         }
         let status = if arguments.mend { "removed" } else { "damaged" };
         packages.push(

@@ -17,19 +17,11 @@ use crate::{
     },
     cli::{
         Specs,
-        project::{
-            Project, {self},
-        },
+        project::{self, Project},
         remotes::{Opener, Purpose},
-        selection::{
-            Selection, {self},
-        },
+        selection::{self, Selection},
     },
-    handoff::pipeline::{
-        Group, Host, Invocation, Job, Matrix,
-        github::Workflow,
-        gitlab, {self},
-    },
+    handoff::pipeline::{self, Group, Host, Invocation, Job, Matrix, github::Workflow, gitlab},
     install,
     project::DEFAULT_LANE,
     spec::Name,
@@ -159,7 +151,7 @@ impl Scope {
 /// The flags go on as they were typed, so a relative path means the same in each checkout.
 fn invocation(session: &Session, arguments: &Arguments) -> Result<Invocation> {
     let options = &session.options;
-    let recipes: Vec<String> = options.recipes.iter().map(|folder| folder.display().to_string()).collect();
+    let recipes: Vec<String> = options.recipes.iter().map(|directory| directory.display().to_string()).collect();
     let valued = [
         ("recipes", recipes.as_slice()),
         ("git-mirror", options.git_mirror.as_slice()),
@@ -179,7 +171,7 @@ fn invocation(session: &Session, arguments: &Arguments) -> Result<Invocation> {
     flags.extend(options.remotes.allow_unsigned.then(|| "--allow-unsigned".to_owned()));
     flags.extend(arguments.allow_undeclared.then(|| "--allow-undeclared".to_owned()));
     let here = &session.environ.working_dir;
-    let top = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(here);
+    let top = here.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(here);
     let below = here.strip_prefix(top).expect("it is one of its ancestors").to_string_lossy();
     let directory = if below.is_empty() { ".".to_owned() } else { below.into_owned() };
     Ok(Invocation { program: session.environ.program.clone(), directory, flags, specs: arguments.specs.specs.clone() })

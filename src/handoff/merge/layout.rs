@@ -54,9 +54,10 @@ pub fn merge<'a>(
     for part in parts {
         for file in &part.manifest.files {
             let (item, path) = (Item { part, file }, file.path.as_str());
-            // What is in a folder that lost goes with it, and is never written through the link that won.
-            let is_folder = |path| items.get(path).is_some_and(|item: &Item<'_>| item.file.content == Content::Folder);
-            if path.rsplit_once('/').is_some_and(|(parent, _)| !is_folder(parent)) {
+            // What is in a directory that lost goes with it, and is never written through the link that won.
+            let is_directory =
+                |path| items.get(path).is_some_and(|item: &Item<'_>| item.file.content == Content::Directory);
+            if path.rsplit_once('/').is_some_and(|(parent, _)| !is_directory(parent)) {
                 continue;
             }
             if path == OWN_FILES {

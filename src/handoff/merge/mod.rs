@@ -5,9 +5,7 @@ mod paths;
 
 use std::{
     collections::BTreeMap,
-    io::{
-        Read, Write, {self},
-    },
+    io::{self, Read, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -27,7 +25,7 @@ use crate::{
     store::{Content, Relocated, Store, open_plain},
 };
 
-/// The tree is made in this folder inside its own, and moved up when it is whole.
+/// The tree is made in this directory inside its own, and moved up when it is whole.
 const DRAFT: &str = ".stack-export-draft";
 /// Where the tree has its toolchain file and its script for shells.
 pub const OWN_FILES: &str = "share/stack";
@@ -52,21 +50,21 @@ pub struct Merged {
 }
 
 /// Refuses a place that holds something, before anything is built for it.
-pub fn check_is_free(folder: &Path) -> Result<()> {
-    let is_taken = match std::fs::read_dir(folder) {
+pub fn check_is_free(directory: &Path) -> Result<()> {
+    let is_taken = match std::fs::read_dir(directory) {
         Ok(entries) => entries.flatten().any(|entry| entry.file_name() != DRAFT),
-        Err(_) => folder.symlink_metadata().is_ok(),
+        Err(_) => directory.symlink_metadata().is_ok(),
     };
     match is_taken {
-        true => Err(Error::usage(format!("{} exists, and is not an empty folder", folder.display()))
+        true => Err(Error::usage(format!("{} exists, and is not an empty directory", directory.display()))
             .help("remove it first, or name another")),
         false => Ok(()),
     }
 }
 
 impl Merge<'_> {
-    /// Fills `folder`, or leaves it as it was.
-    pub fn write(&self, folder: &Path, handoff: Handoff) -> Result<Merged> {
+    /// Fills `directory`, or leaves it as it was.
+    pub fn write(&self, directory: &Path, handoff: Handoff) -> Result<Merged> {
         let used = self.plan.used().into_iter().filter(|package| package.build().is_some());
         let parts = used.map(|package| Part::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
         let mut warnings = self.check_movable(&parts)?;
@@ -74,26 +72,26 @@ impl Merge<'_> {
         let (items, overruled) = layout::merge(&parts, &rewriter, self.preferred)?;
         warnings.extend(overruled);
 
-        let existed = folder.exists();
-        files::make_folder(folder).map_err(files::failed("create", folder))?;
-        let held = fs_err::File::open(folder)?;
+        let existed = directory.exists();
+        files::make_directory(directory).map_err(files::failed("create", directory))?;
+        let held = fs_err::File::open(directory)?;
         if matches!(held.file().try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-            return Err(Error::other(format!("another export is filling {}", folder.display())));
+            return Err(Error::other(format!("another export is filling {}", directory.display())));
         }
-        check_is_free(folder)?;
-        let draft = folder.join(DRAFT);
+        check_is_free(directory)?;
+        let draft = directory.join(DRAFT);
         let filled = self.fill(&draft, &items, &rewriter, handoff).and_then(|left_behind| {
             for entry in fs_err::read_dir(&draft)?.collect::<io::Result<Vec<_>>>()? {
-                fs_err::rename(entry.path(), folder.join(entry.file_name()))?;
+                fs_err::rename(entry.path(), directory.join(entry.file_name()))?;
             }
             Ok(left_behind)
         });
         files::remove(&draft)?;
         if filled.is_err() && !existed {
-            let _ = std::fs::remove_dir(folder);
+            let _ = std::fs::remove_dir(directory);
         }
         warnings.extend(filled?);
-        let files = items.values().filter(|item| item.file.content != Content::Folder).count();
+        let files = items.values().filter(|item| item.file.content != Content::Directory).count();
         Ok(Merged { packages: parts.len(), files, warnings, needs: self.needs(&parts) })
     }
 
@@ -122,9 +120,10 @@ impl Merge<'_> {
         handoff: Handoff,
     ) -> Result<Vec<Error>> {
         files::remove(draft)?;
-        let (folders, others): (Vec<_>, Vec<_>) = items.values().partition(|item| item.file.content == Content::Folder);
-        for path in [draft.to_owned()].into_iter().chain(folders.iter().map(|item| draft.join(&item.file.path))) {
-            files::make_folder(&path).map_err(files::failed("create", &path))?;
+        let (directories, others): (Vec<_>, Vec<_>) =
+            items.values().partition(|item| item.file.content == Content::Directory);
+        for path in [draft.to_owned()].into_iter().chain(directories.iter().map(|item| draft.join(&item.file.path))) {
+            files::make_directory(&path).map_err(files::failed("create", &path))?;
         }
         let named = parallel::try_map(&others, |item| {
             let key = &item.part.entry.key;
@@ -158,7 +157,7 @@ impl Merge<'_> {
                 fs_err::os::unix::fs::symlink(target, to)?;
                 return Ok(left_out);
             }
-            Content::Folder => unreachable!("folders are made first"),
+            Content::Directory => unreachable!("directories are made first"),
         };
         let damaged = |cause: io::Error| match cause.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::NotFound => {
@@ -191,7 +190,7 @@ impl Merge<'_> {
             let Form::External { stub_links: Some(links), .. } = &package.form else { continue };
             let copy = draft.join(links.strip_prefix(self.store.root.path()).unwrap_or(Path::new("")));
             for link in std::fs::read_dir(links).into_iter().flatten().flatten() {
-                files::make_folder(&copy)?;
+                files::make_directory(&copy)?;
                 fs_err::os::unix::fs::symlink(fs_err::read_link(link.path())?, copy.join(link.file_name()))?;
             }
         }
@@ -205,8 +204,8 @@ impl Merge<'_> {
             externals.map(|found| format!("{} in {}", found.key.label(), found.prefix.display())).collect();
         let compilers = used.iter().filter_map(|package| package.build()).flat_map(|build| &build.compilers);
         let runtimes: std::collections::BTreeSet<&PathBuf> =
-            compilers.flat_map(|compiler| &compiler.runtime_folders).collect();
-        needs.extend(runtimes.iter().map(|folder| format!("the compiler's libraries in {}", folder.display())));
+            compilers.flat_map(|compiler| &compiler.runtime_directories).collect();
+        needs.extend(runtimes.iter().map(|directory| format!("the compiler's libraries in {}", directory.display())));
         needs.extend(parts.iter().flat_map(|part| &part.entry.undeclared_libraries).cloned());
         needs
     }

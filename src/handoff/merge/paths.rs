@@ -1,7 +1,7 @@
 //! Turns the paths of the cache into those of the merged tree.
 //!
 //! In text, a prefix simply becomes the tree's path. In a binary file every offset and every string's length must stay,
-//! so the path is filled up with slashes, which name the same folder.
+//! so the path is filled up with slashes, which name the same directory.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -83,18 +83,20 @@ impl Rewriter {
     /// The target of the link `path` of the package `key`. One that leads into a prefix becomes relative.
     pub fn link(&self, key: &Key, path: &str, parts: &[String]) -> (PathBuf, Vec<String>) {
         let written = PathBuf::from(parts.join(&self.root));
-        let folder = Path::new(path).parent().unwrap_or(Path::new(""));
-        let stays_inside = |target: &Path| without_dots(&Path::new("top").join(folder).join(target)).starts_with("top");
+        let directory = Path::new(path).parent().unwrap_or(Path::new(""));
+        let stays_inside =
+            |target: &Path| without_dots(&Path::new("top").join(directory).join(target)).starts_with("top");
         if stays_inside(&written) {
             return (written, Vec::new());
         }
-        let target = without_dots(&Path::new(&self.root).join("opt").join(key.folder()).join(folder).join(&written));
+        let target =
+            without_dots(&Path::new(&self.root).join("opt").join(key.directory_name()).join(directory).join(&written));
         let within = |(rest, label): &(String, Option<String>)| {
             Some((target.strip_prefix(self.root.clone() + rest).ok()?, label.clone()))
         };
         match self.prefixes.iter().find_map(within) {
             Some((rest, label)) => {
-                let up: PathBuf = folder.components().map(|_| Component::ParentDir).collect();
+                let up: PathBuf = directory.components().map(|_| Component::ParentDir).collect();
                 let relative: PathBuf = up.components().chain(rest.components()).collect();
                 (if relative.as_os_str().is_empty() { ".".into() } else { relative }, label.into_iter().collect())
             }

@@ -165,7 +165,7 @@ impl Workflow<'_> {
             let script =
                 host.script(&self.invocation.directory, batch.iter().map(|job| job.command.clone())).join("\n");
             let image = host.image.clone().unwrap_or_default();
-            json!({"name": key.folder() + &more, "runner": runner(host), "image": image, "script": script})
+            json!({"name": key.directory_name() + &more, "runner": runner(host), "image": image, "script": script})
         };
         Ok(by_host.iter().flat_map(|same| same.chunks(size)).map(entry).collect())
     }

@@ -22,7 +22,8 @@ pub fn builds(matrix: &Matrix, idle: &Host, invocation: &Invocation) -> Result<S
         return Ok(head(&["build".to_owned()]) + &nothing + "  variables: {GIT_STRATEGY: none}\n");
     }
     let stages: Vec<String> = (1..=matrix.stages.len()).map(|number| format!("stage-{number}")).collect();
-    let names: HashMap<_, _> = matrix.stages.iter().flatten().map(|job| (&job.key.hash, job.key.folder())).collect();
+    let names: HashMap<_, _> =
+        matrix.stages.iter().flatten().map(|job| (&job.key.hash, job.key.directory_name())).collect();
     let mut text = head(&stages);
     for (stage, one) in
         stages.iter().zip(&matrix.stages).flat_map(|(stage, jobs)| jobs.iter().map(move |job| (stage, job)))

@@ -1,7 +1,7 @@
 //! Links a prefix into a Python environment, so that it imports and its scripts run with no variable set.
 //!
-//! A link is one `.pth` file in the environment's site folder, and a small script in its `bin` for each of the prefix's.
-//! The `.pth` file is written first and removed last, so it is what says that a package is linked.
+//! A link is one `.pth` file in the environment's site directory, and a small script in its `bin` for each of the
+//! prefix's. The `.pth` file is written first and removed last, so it is what says that a package is linked.
 
 mod fit;
 mod requirements;
@@ -21,7 +21,7 @@ use crate::{
     plan::wheel,
     spec::Name,
     store::{Entry, Store},
-    toolchain::{Python, is_system_folder},
+    toolchain::{Python, is_system_directory},
 };
 
 const FORMAT: u32 = 1;
@@ -37,7 +37,7 @@ pub struct Link<'a> {
 
 /// The system's own tools run on its Python, and would import what is linked there.
 pub fn check_linkable(python: &Python) -> Result<()> {
-    if !is_system_folder(&python.prefix) {
+    if !is_system_directory(&python.prefix) {
         return Ok(());
     }
     Err(Error::usage(format!(
@@ -123,7 +123,7 @@ pub fn check_apart(links: &[Link<'_>]) -> Result<()> {
     Ok(())
 }
 
-/// The environment's own site folder comes before every folder that a `.pth` file adds.
+/// The environment's own site directory comes before every directory that a `.pth` file adds.
 fn check_not_hidden(package: &Name, site: &Path, python: &Python) -> Result<()> {
     for module in pattern::find(site, "{*/__init__.py,*.py,*.so}")? {
         let other = python.own_site.join(module.strip_prefix(site).unwrap_or(&module));

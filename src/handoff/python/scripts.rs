@@ -18,7 +18,7 @@ use crate::{
     plan::wheel,
     spec::Name,
     store::{Entry, Store},
-    toolchain::{Python, is_system_folder},
+    toolchain::{Python, is_system_directory},
 };
 
 fn header(package: &Name) -> String {
@@ -41,10 +41,10 @@ pub fn linked(python: &Python, package: &Name) -> Result<Vec<PathBuf>> {
 pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python) -> Result<Vec<(PathBuf, String)>> {
     let (name, bin) = (&entry.key.name, python.prefix.join("bin"));
     // A launcher must find the MPI that it was built with, and the processes that it starts this environment's Python.
-    let mut folders = program_folders(store, needs);
-    folders.retain(|folder| *folder != bin);
-    folders.push(bin.clone());
-    let path = in_quotes(&listable(&folders)?.join(":"));
+    let mut directories = program_directories(store, needs);
+    directories.retain(|directory| *directory != bin);
+    directories.push(bin.clone());
+    let path = in_quotes(&listable(&directories)?.join(":"));
     let word = |path: &Path| in_quotes(&path.to_string_lossy());
     let mut scripts = Vec::new();
     for program in pattern::find(&store.link(&entry.key), "bin/*")?.into_iter().filter(|path| is_program(path)) {
@@ -67,7 +67,7 @@ pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python)
 }
 
 /// The `bin` of each prefix and external that is needed at run time. Those of wheels are linked themselves.
-fn program_folders(store: &Store, needs: &[Entry]) -> Vec<PathBuf> {
+fn program_directories(store: &Store, needs: &[Entry]) -> Vec<PathBuf> {
     let built = needs.iter().filter(|entry| !wheel::is_wheel(entry)).map(|entry| store.link(&entry.key));
     let externals = needs.iter().flat_map(|entry| {
         let needed = entry.inputs.iter().filter_map(|input| input.label.strip_prefix("dependency "));
@@ -76,13 +76,13 @@ fn program_folders(store: &Store, needs: &[Entry]) -> Vec<PathBuf> {
             entry.inputs.iter().find(|input| input.label == label).map(|input| PathBuf::from(&input.value))
         })
     });
-    let mut folders = Vec::new();
-    for folder in built.chain(externals).map(|prefix| prefix.join("bin")) {
-        if folder.is_dir() && !is_system_folder(&folder) && !folders.contains(&folder) {
-            folders.push(folder);
+    let mut directories = Vec::new();
+    for directory in built.chain(externals).map(|prefix| prefix.join("bin")) {
+        if directory.is_dir() && !is_system_directory(&directory) && !directories.contains(&directory) {
+            directories.push(directory);
         }
     }
-    folders
+    directories
 }
 
 /// Replaces a script in one step. Says whether it wrote.

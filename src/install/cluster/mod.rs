@@ -33,7 +33,7 @@ use crate::{
 
 /// NFS remembers for up to a minute that a file is not there.
 const SHARING_PATIENCE: Duration = Duration::from_secs(90);
-/// After this, the folder of a run that was killed has no job left.
+/// After this, the directory of a run that was killed has no job left.
 const ABANDONED_AFTER: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub struct Cluster {
@@ -61,15 +61,15 @@ impl Cluster {
         if !fetch(installer, outcomes, wanted) && !installer.keep_going {
             return Ok(());
         }
-        let folder = new_folder(&installer.store)?;
-        let mut run = watch::Run::new(installer, &slurm, &folder, outcomes, arrived);
+        let directory = new_directory(&installer.store)?;
+        let mut run = watch::Run::new(installer, &slurm, &directory, outcomes, arrived);
         let submitted = wanted.iter().try_for_each(|index| run.submit(*index, self, &nodes));
         let result = submitted.and_then(|()| run.follow());
         if result.as_ref().is_err_and(|error| error.kind != Kind::Interrupted) {
             run.abandon();
         }
-        // On NFS a file that a node has open keeps its folder, which a later run then clears.
-        let _ = files::remove(&folder);
+        // On NFS a file that a node has open keeps its directory, which a later run then clears.
+        let _ = files::remove(&directory);
         result
     }
 }
@@ -84,7 +84,7 @@ fn fetch(installer: &Installer, outcomes: &mut [Outcome], wanted: &[usize]) -> b
     are_all_here
 }
 
-fn new_folder(store: &Store) -> Result<PathBuf> {
+fn new_directory(store: &Store) -> Result<PathBuf> {
     let top = store.cache.join("slurm");
     let is_abandoned = |path: &Path| {
         let modified = path.metadata().and_then(|found| found.modified());
@@ -94,9 +94,9 @@ fn new_folder(store: &Store) -> Result<PathBuf> {
         // It may be another user's.
         let _ = files::remove(&entry.path());
     }
-    let folder = top.join(files::random_name()?);
-    fs_err::create_dir_all(&folder)?;
-    Ok(folder)
+    let directory = top.join(files::random_name()?);
+    fs_err::create_dir_all(&directory)?;
+    Ok(directory)
 }
 
 /// Whether a prefix that another machine has published shows here, now or soon.
@@ -107,9 +107,9 @@ fn shows_up(store: &Store, key: &Key) -> bool {
             return false;
         }
         thread::sleep(Duration::from_millis(250));
-        // Opening a folder makes NFS look at it again.
-        [store.link(key), store.prefix(key)].iter().filter_map(|path| path.parent()).for_each(|folder| {
-            let _ = std::fs::read_dir(folder);
+        // Opening a directory makes NFS look at it again.
+        [store.link(key), store.prefix(key)].iter().filter_map(|path| path.parent()).for_each(|directory| {
+            let _ = std::fs::read_dir(directory);
         });
     }
     true

@@ -19,9 +19,7 @@ use crate::{
     build::USUAL_JOB_MEMORY,
     install::{Installer, Outcome, Status},
     plan::{Package, awaited},
-    slurm::{
-        End, JobId, Needs, Node, Request, Seen, Slurm, State, {self},
-    },
+    slurm::{self, End, JobId, Needs, Node, Request, Seen, Slurm, State},
 };
 
 /// What a job asks for when its recipe does not say.
@@ -49,7 +47,7 @@ struct Job {
 pub struct Run<'a> {
     installer: &'a Installer,
     slurm: &'a Slurm,
-    folder: &'a Path,
+    directory: &'a Path,
     outcomes: &'a mut [Outcome],
     arrived: &'a dyn Fn(usize),
     index_of: HashMap<Digest, usize>,
@@ -61,13 +59,13 @@ impl<'a> Run<'a> {
     pub fn new(
         installer: &'a Installer,
         slurm: &'a Slurm,
-        folder: &'a Path,
+        directory: &'a Path,
         outcomes: &'a mut [Outcome],
         arrived: &'a dyn Fn(usize),
     ) -> Self {
         let hashes = outcomes.iter().map(|outcome| outcome.package.key.hash.clone());
         let index_of = hashes.zip(0..).collect();
-        Self { installer, slurm, folder, outcomes, arrived, index_of, jobs: BTreeMap::new() }
+        Self { installer, slurm, directory, outcomes, arrived, index_of, jobs: BTreeMap::new() }
     }
 
     /// The jobs that a build must wait for. None if something that it needs is neither there nor coming.
@@ -89,19 +87,19 @@ impl<'a> Run<'a> {
             cpus: build.cpus.unwrap_or(USUAL_CPUS).min(jobs.unwrap_or(usize::MAX)),
             memory_per_cpu: build.memory_per_job.unwrap_or(USUAL_JOB_MEMORY),
         };
-        let name = format!("stack-{}", key.folder());
+        let name = format!("stack-{}", key.directory_name());
         let request = Request::new(&name, needs, &placement.settings, nodes, &machine.environ);
         let script = Order::new(&package).script(&machine.environ.working_dir.to_string_lossy(), &placement.command)?;
         let ids: Vec<JobId> = after.iter().map(|below| self.jobs[below].id).collect();
         let task = self.task(&package);
-        let id = match self.slurm.submit(&request, &ids, &script, self.folder) {
+        let id = match self.slurm.submit(&request, &ids, &script, self.directory) {
             Ok(id) => id,
             Err(error) if error.kind == Kind::Interrupted => return Err(error),
             Err(error) => return self.refused(index, error.context(format_args!("cannot submit {task}"))),
         };
         miss.iter().for_each(|reason| progress.status("Rebuilding", format!("{task}: {reason}")));
         progress.phase(&task, "queued");
-        let tail = Tail::new(slurm::output_file(self.folder, id));
+        let tail = Tail::new(slurm::output_file(self.directory, id));
         self.jobs.insert(
             index,
             Job {

@@ -11,9 +11,7 @@ use crate::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
-        toml::{
-            Located, {self},
-        },
+        toml::{self, Located},
     },
     spec::{CommitId, Name, Version},
 };

@@ -2,9 +2,7 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     path::PathBuf,
     time::SystemTime,
 };
@@ -26,14 +24,14 @@ impl Directory {
 
     fn put(&self, path: &str, mut content: impl Read) -> Outcome<()> {
         let path = self.0.join(path);
-        let folder = path.parent().unwrap_or(&self.0);
+        let directory = path.parent().unwrap_or(&self.0);
         let mut write = || {
-            let mut draft = files::draft_in(folder)?;
+            let mut draft = files::draft_in(directory)?;
             io::copy(&mut content, draft.as_file_mut())?;
             draft.as_file().sync_all()?;
             draft.persist(&path).map(drop).map_err(io::Error::from)
         };
-        write().map_err(|cause| Fault::Down(format!("failed to write in {}: {cause}", folder.display())))
+        write().map_err(|cause| Fault::Down(format!("failed to write in {}: {cause}", directory.display())))
     }
 }
 
@@ -73,12 +71,12 @@ impl Backend for Directory {
 }
 
 impl Collectable for Directory {
-    fn list(&self, folder: &str) -> Outcome<Vec<Listed>> {
+    fn list(&self, directory: &str) -> Outcome<Vec<Listed>> {
         let mut listed = Vec::new();
-        for entry in optional(fs_err::read_dir(self.0.join(folder)))?.into_iter().flatten() {
+        for entry in optional(fs_err::read_dir(self.0.join(directory)))?.into_iter().flatten() {
             let describe = || {
                 let entry = entry?;
-                let (path, found) = (format!("{folder}/{}", entry.file_name().to_string_lossy()), entry.metadata()?);
+                let (path, found) = (format!("{directory}/{}", entry.file_name().to_string_lossy()), entry.metadata()?);
                 Ok(Listed { path, size: found.len(), modified: found.modified()? })
             };
             listed.extend(optional(describe())?);

@@ -6,9 +6,7 @@ use reqwest::{Body, Client, Method, RequestBuilder, Response, StatusCode, Url, h
 
 use super::{
     Backend, Blob, Fault, Outcome, Slot, archive_path,
-    network::{
-        Network, Pulse, {self},
-    },
+    network::{self, Network, Pulse},
 };
 use crate::base::{environ::Environ, url::USER_AGENT};
 

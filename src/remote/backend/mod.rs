@@ -48,17 +48,17 @@ pub enum Fault {
 /// The place of a record.
 #[derive(Clone, Debug)]
 pub struct Slot {
-    folder: &'static str,
+    directory: &'static str,
     name: String,
 }
 
 impl Slot {
     pub fn of(hash: &Digest) -> Self {
-        Self { folder: "records", name: hash.to_string() }
+        Self { directory: "records", name: hash.to_string() }
     }
 
     pub fn under_root(hash: &Digest, root: &Root) -> Self {
-        Self { folder: "records", name: format!("{hash}-{}", Digest::of(root.as_str()).short()) }
+        Self { directory: "records", name: format!("{hash}-{}", Digest::of(root.as_str()).short()) }
     }
 
     /// The copies of a package's latest record: of all, and of those of one kind, so that lanes do not hide each other.
@@ -72,26 +72,26 @@ impl Slot {
             kind.field(label);
             kind.field(value);
         }
-        [name.to_string(), format!("{name}-{}", kind.finish().short())].map(|name| Self { folder: "latest", name })
+        [name.to_string(), format!("{name}-{}", kind.finish().short())].map(|name| Self { directory: "latest", name })
     }
 
     /// The slot that a listed path is, if it is one.
     pub fn at(path: &str) -> Option<Self> {
-        let (folder, name) = path.strip_suffix(".jsonl")?.split_once('/')?;
-        match folder {
+        let (directory, name) = path.strip_suffix(".jsonl")?.split_once('/')?;
+        match directory {
             "records" => Digest::try_from(name.get(..64)?.to_owned()).ok().map(|_| "records"),
             "latest" => Some("latest"),
             _ => None,
         }
-        .map(|folder| Self { folder, name: name.to_owned() })
+        .map(|directory| Self { directory, name: name.to_owned() })
     }
 
     pub fn is_record(&self) -> bool {
-        self.folder == "records"
+        self.directory == "records"
     }
 
     pub fn path(&self) -> String {
-        format!("{}/{}.jsonl", self.folder, self.name)
+        format!("{}/{}.jsonl", self.directory, self.name)
     }
 
     /// Where a store that cannot touch a file notes that the record was used.
@@ -135,8 +135,8 @@ pub trait Backend: Send + Sync {
 }
 
 pub trait Collectable {
-    /// The files in one of the remote's folders.
-    fn list(&self, folder: &str) -> Outcome<Vec<Listed>>;
+    /// The files in one of the remote's directories.
+    fn list(&self, directory: &str) -> Outcome<Vec<Listed>>;
 
     fn modified(&self, path: &str) -> Outcome<Option<SystemTime>>;
 

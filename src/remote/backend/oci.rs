@@ -17,9 +17,7 @@ use reqwest::{StatusCode, Url};
 
 use super::{
     Backend, Blob, Fault, Outcome, Slot, docker_login,
-    network::{
-        Network, Pulse, {self},
-    },
+    network::{self, Network, Pulse},
 };
 use crate::{
     base::{digest::Digest, environ::Environ, url::USER_AGENT},
@@ -62,7 +60,7 @@ impl Oci {
     }
 
     fn tagged(&self, slot: &Slot) -> Reference {
-        self.image(&format!("{}-{}", slot.folder, slot.name))
+        self.image(&format!("{}-{}", slot.directory, slot.name))
     }
 
     async fn put(&self, client: &Client, archive: &Blob, mut content: File, pulse: &Pulse) -> Result<(), OciError> {

@@ -17,9 +17,7 @@ use reqwest::Url;
 
 use super::{
     Backend, Blob, Collectable, Fault, Listed, Outcome, Slot, archive_path,
-    network::{
-        Network, Pulse, {self},
-    },
+    network::{self, Network, Pulse},
 };
 use crate::base::environ::Environ;
 
@@ -172,13 +170,13 @@ impl Backend for S3 {
 
 impl Collectable for S3 {
     /// The client asks for one page after another, and each gets its own time.
-    fn list(&self, folder: &str) -> Outcome<Vec<Listed>> {
-        let start = self.path(folder);
+    fn list(&self, directory: &str) -> Outcome<Vec<Listed>> {
+        let start = self.path(directory);
         let (mut objects, mut listed) = (self.bucket.list(Some(&start)), Vec::new());
         while let Some(object) = self.network.ask(async { objects.try_next().await.map_err(fault) })? {
             let name = object.location.as_ref().strip_prefix(start.as_ref()).unwrap_or_default();
             listed.push(Listed {
-                path: format!("{folder}{name}"),
+                path: format!("{directory}{name}"),
                 size: object.size,
                 modified: object.last_modified.into(),
             });

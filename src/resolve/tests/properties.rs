@@ -10,9 +10,7 @@ use proptest::{
 use super::{
     Repositories,
     model::{BRANCH, Model, NAMES, PACKAGES, VARIANTS, VIRTUAL, WORDS, model},
-    oracle::{
-        State, World, {self},
-    },
+    oracle::{self, State, World},
     scenarios::show,
 };
 use crate::{

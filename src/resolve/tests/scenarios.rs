@@ -100,9 +100,9 @@ fn run(case: &Case, catalog: &Catalog) -> String {
 
 #[test]
 fn every_scenario_ends_as_written() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios");
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios");
     let (mut count, mut wrong) = (0, String::new());
-    for path in glob::glob(&format!("{}/*.toml", glob::Pattern::escape(&folder.to_string_lossy()))).unwrap() {
+    for path in glob::glob(&format!("{}/*.toml", glob::Pattern::escape(&directory.to_string_lossy()))).unwrap() {
         let file: File = toml::from_str(&fs_err::read_to_string(path.unwrap()).unwrap()).unwrap();
         let catalog = file.recipes.map_or_else(Catalog::default, |recipes| {
             Catalog::of_texts(recipes.into_iter().map(|(name, recipe)| (name, recipe_text(recipe))))

@@ -1,4 +1,4 @@
-//! The folder that holds a project, and the files that stack keeps in it.
+//! The directory that holds a project, and the files that stack keeps in it.
 
 use std::{
     io::Write,
@@ -15,9 +15,9 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Folder(PathBuf);
+pub struct Directory(PathBuf);
 
-impl Folder {
+impl Directory {
     pub fn new(path: PathBuf) -> Self {
         Self(path)
     }
@@ -28,7 +28,7 @@ impl Folder {
         start
             .ancestors()
             .map(|path| Self(path.to_owned()))
-            .find(|folder| folder.definition().symlink_metadata().is_ok())
+            .find(|directory| directory.definition().symlink_metadata().is_ok())
     }
 
     pub fn path(&self) -> &Path {
@@ -43,13 +43,13 @@ impl Folder {
         self.0.join("stack.lock")
     }
 
-    /// The folder of what is written for this machine, made so that git ignores it.
+    /// The directory of what is written for this machine, made so that git ignores it.
     pub fn generated(&self) -> Result<PathBuf> {
-        let folder = self.0.join(".stack");
-        if !folder.join(".gitignore").exists() {
-            files::write_whole(&folder.join(".gitignore"), "*\n")?;
+        let directory = self.0.join(".stack");
+        if !directory.join(".gitignore").exists() {
+            files::write_whole(&directory.join(".gitignore"), "*\n")?;
         }
-        Ok(folder)
+        Ok(directory)
     }
 
     pub fn toolchain_file(&self, lane: &Name) -> PathBuf {
