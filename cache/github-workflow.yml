@@ -33,5 +33,6 @@ jobs:
       - uses: ./.github/actions/stack-warm
         with:
           lane: default
+          token: ${{ secrets.STACK_REMOTE_TOKEN }}
       - run: cmake -S . -B build --toolchain "$PWD/.stack/default/toolchain.cmake"
       - run: cmake --build build

@@ -22,7 +22,8 @@ impl Text {
     }
 
     pub fn read(path: &Path, limit: u64) -> Result<Arc<Self>> {
-        let mut bytes = Vec::new();
+        // Room for a usual file, which then takes one read.
+        let mut bytes = Vec::with_capacity(16 << 10);
         fs_err::File::open(path)
             .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
             .map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;

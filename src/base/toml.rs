@@ -16,18 +16,18 @@ pub fn parse<T: de::DeserializeOwned>(text: &Arc<Text>, format: u32) -> Result<T
     struct Header {
         format: Option<Located<u32>>,
     }
-    let table = toml::de::DeTable::parse(&text.content).map_err(|cause| explain(text, &cause))?;
+    let table = toml::de::DeTable::parse(&text.content).map_err(|cause| explain::<T>(text, &cause))?;
     if table.get_ref().contains_key("format") {
         let header =
-            Header::deserialize(toml::Deserializer::from(table.clone())).map_err(|cause| explain(text, &cause))?;
+            Header::deserialize(toml::Deserializer::from(table.clone())).map_err(|cause| explain::<T>(text, &cause))?;
         if let Some(found) = header.format.filter(|found| found.value > format) {
             return Err(Error::newer_format("this file", found.value, format).at(&found.place(text)));
         }
     }
-    T::deserialize(toml::Deserializer::from(table)).map_err(|cause| explain(text, &cause))
+    T::deserialize(toml::Deserializer::from(table)).map_err(|cause| explain::<T>(text, &cause))
 }
 
-fn explain(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
+fn explain<T: de::DeserializeOwned>(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
     let message = cause.message();
     // serde words these as "unknown field `x`, expected one of `a`, `b`".
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
@@ -37,12 +37,22 @@ fn explain(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
             .help(format!("the {what}s here are {}", known.join(", ")))
     };
     let error = match quoted.split_first() {
+        Some((typed, _)) if message.starts_with("unknown field") && is_top_key::<T>(typed) => {
+            Error::usage(format!("unknown key `{typed}` in this table"))
+                .help("it belongs at the top of the file, above the first line in brackets")
+        }
         Some((typed, known)) if message.starts_with("unknown field") => unknown("key", typed, known),
         Some((typed, known)) if message.starts_with("unknown variant") => unknown("value", typed, known),
         Some((key, _)) if message.starts_with("missing field") => Error::usage(format!("the key `{key}` is missing")),
         _ => Error::usage(message.replace("a sequence", "a list, such as [\"…\"]")),
     };
     error.at(&text.place(cause.span().unwrap_or_default()))
+}
+
+/// A line that is added at the end of a file lands in its last table.
+fn is_top_key<T: de::DeserializeOwned>(key: &str) -> bool {
+    let table = toml::Table::from_iter([(key.to_owned(), toml::Value::Boolean(false))]);
+    table.try_into::<T>().err().is_none_or(|cause| !cause.message().starts_with("unknown field"))
 }
 
 /// A value and where it is written. It compares by value.

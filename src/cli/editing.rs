@@ -221,7 +221,9 @@ fn report(session: &Session, project: &Project, moves: &[Move], as_result: bool)
         return session.ui.print_json(&json!({ "moves": moves, "lanes": lanes }));
     }
     if moves.is_empty() {
-        session.progress.status("Locked", "nothing moved".to_owned());
+        let mirror =
+            project.sources.git_mirror().filter(|_| as_result).map(|mirror| format!(" in the git mirror {mirror}"));
+        session.progress.status("Locked", format!("nothing moved{}", mirror.unwrap_or_default()));
     }
     for change in moves {
         match as_result {

@@ -42,6 +42,8 @@ pub fn write_presets(definition: &Definition, report: &dyn Report) -> Result<()>
     }
     if personal.symlink_metadata().is_err() {
         write_if_changed(&personal, &format!("{:#}\n", json!({ "version": VERSION, "include": [INCLUDED] })))?;
+        report
+            .status("Created", "CMakeUserPresets.json, for `cmake --preset stack-LANE`; have git ignore it".to_owned());
     } else if changed {
         let step = format!("add \"include\": [\"{INCLUDED}\"] to it for the presets stack-LANE");
         report.status("Kept", format!("your CMakeUserPresets.json as it is; {step}"));

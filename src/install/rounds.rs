@@ -93,5 +93,6 @@ fn refusal(outcomes: &mut [Outcome], missing: &[usize]) -> Error {
         let reason = miss.get_or_insert_with(|| "it is not installed, and no remote is named".to_owned());
         error.note(format!("{}: {reason}", package.key.label()))
     };
-    missing.iter().fold(error, note).help("fill a remote with `stack cache warm`, or leave the flag out")
+    let help = "leave the flag out, or mend what is named above; `stack cache warm` builds what a remote lacks";
+    missing.iter().fold(error, note).help(help)
 }

@@ -161,9 +161,7 @@ impl Run {
         if store.has(&package.key) {
             return Ok(Status::Present);
         }
-        if let Some(reason) = miss {
-            progress.status("Rebuilding", format!("{task}: {reason}"));
-        }
+        self.installer.say_why_built(&task, miss.as_deref());
         let builder = Builder {
             store,
             sources,

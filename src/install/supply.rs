@@ -10,6 +10,8 @@ use crate::{
     store::{Broken, Entry},
 };
 
+const ON_NO_REMOTE: &str = "no remote has it";
+
 /// How a missing package is to be had.
 pub(super) enum Supply {
     Adopt(Box<Entry>),
@@ -123,10 +125,17 @@ impl Installer {
             let mut reasons = miss.reasons.clone();
             reasons.extend(nearest.and_then(|entry| change_in_brief(&entry.inputs, &package.inputs)));
             if reasons.is_empty() && !remotes.is_empty() {
-                reasons.push("no remote has it".to_owned());
+                reasons.push(ON_NO_REMOTE.to_owned());
             }
             (!reasons.is_empty()).then(|| reasons.join("; "))
         })
+    }
+
+    pub(super) fn say_why_built(&self, task: &str, reason: Option<&str>) {
+        if let Some(reason) = reason {
+            self.progress
+                .status(if reason == ON_NO_REMOTE { "Building" } else { "Rebuilding" }, format!("{task}: {reason}"));
+        }
     }
 
     /// Why a build of this very hash does not serve, if there was one.

@@ -134,5 +134,5 @@ pub fn gone(name: &Name, upstream: &Upstream, reference: &Reference, commit: &Co
                 .help(format!("`stack update {name}` asks for it again"))
         }
     };
-    if upstream.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+    upstream.explaining_the_mirror(error)
 }

@@ -149,6 +149,11 @@ impl Sources {
         level_times(into)
     }
 
+    /// Where every ref is looked up, if not at its own URL.
+    pub fn git_mirror(&self) -> Option<String> {
+        self.options.mirror.as_deref().map(redact)
+    }
+
     /// Adds a source to the mirror `dir`.
     pub fn mirror(&self, name: &Name, pin: &Pin, submodules: &Submodules, dir: &Path) -> Result<()> {
         self.fetch(name, pin, submodules)?;

@@ -195,5 +195,5 @@ fn missing(upstream: &Upstream, reference: &Reference, listing: &Listing) -> Err
     };
     let others = of_kind(BRANCHES).chain(of_kind(TAGS)).filter(|name| *name != typed);
     let error = [(BRANCHES, "branches"), (TAGS, "tags")].into_iter().fold(error, near).suggest(&typed, others);
-    if upstream.in_mirror { error.help("the mirror may lack what upstream has") } else { error }
+    upstream.explaining_the_mirror(error)
 }

@@ -6,7 +6,11 @@ use git2::Repository;
 
 use super::{Sources, repository, unavailable};
 use crate::{
-    base::{digest::Digest, error::Result, url},
+    base::{
+        digest::Digest,
+        error::{Error, Result},
+        url,
+    },
     spec::Name,
 };
 
@@ -49,6 +53,15 @@ impl Sources {
 }
 
 impl Upstream {
+    pub fn explaining_the_mirror(&self, error: Error) -> Error {
+        if !self.in_mirror {
+            return error;
+        }
+        error.note("the git mirror is read in place of every URL, a fork's too").help(
+            "fill it with `stack mirror DIR`, `git clone --mirror` or `git fetch`; or go without `--git-mirror` and STACK_GIT_MIRROR",
+        )
+    }
+
     /// Its name in the cache.
     pub fn key(&self) -> String {
         Digest::of(self.to_string()).as_str()[..32].to_owned()
@@ -64,8 +77,9 @@ impl Upstream {
         match repository::git_dir(path).or(bare) {
             // Unlike `open`, this does not mind who owns it. Only refs and objects are read, and nothing of it is run.
             Some(directory) => Ok(Repository::open_bare(directory).ok()),
-            None if self.in_mirror => Err(unavailable(format!("the git mirror has no repository {self}"))
-                .help("add it with `stack mirror DIR` or `git clone --mirror`, or leave out `--git-mirror`")),
+            None if self.in_mirror => {
+                Err(self.explaining_the_mirror(unavailable(format!("the git mirror has no repository {self}"))))
+            }
             None => Err(unavailable(format!("there is no git repository at {self}")).help("check the path")),
         }
     }

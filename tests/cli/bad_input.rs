@@ -1,6 +1,6 @@
 //! Misspelt and broken specs and recipes.
 
-use crate::support::{Site, read, source};
+use crate::support::{Site, read, source, write};
 
 /// The text above the carets of a diagnostic.
 fn marked(stderr: &str) -> String {
@@ -85,4 +85,14 @@ fn every_built_in_recipe_reads() {
     );
     site.stack("info ucc").ok().prints("cuda_arch=80").prints("ucx +cuda");
     site.stack("info mpi").ok().prints("openmpi").prints("mpich");
+}
+
+#[test]
+fn a_key_of_the_top_that_landed_in_a_table_is_sent_back_there() {
+    let site = Site::new();
+    write(site.work.join("stack.toml"), "specs = ['lib']\n[sources.lib]\nbranch = 'main'\nremotes = ['shared']\n");
+    site.stack("install").exits(2).says("`remotes` in this table").says("top of the file");
+    write(site.work.join("stack.toml"), "");
+    site.recipe("lib", "build = 'make'\n[source]\ngit = 'lib.git'\ndepends = ['other']\n");
+    site.stack("info lib").exits(2).says("`depends` in this table").says("top of the file");
 }

@@ -94,3 +94,12 @@ fn update_finds_a_new_tag_that_the_recipe_does_not_list() {
     site.stack("update").ok();
     assert_eq!(site.resolve("").field("lib", "version"), "2.1");
 }
+
+#[test]
+fn a_mirror_that_stands_in_for_a_fork_says_so() {
+    let site = crate::support::Site::new();
+    site.plain("lib", "");
+    site.stack("init lib").ok();
+    site.stack("add --source lib=https://stack.invalid/fork.git#fix").exits(4).says("a fork's too");
+    site.stack("update").ok().says("nothing moved in the git mirror");
+}

@@ -97,7 +97,7 @@ impl<'a> Run<'a> {
             Err(error) if error.kind == Kind::Interrupted => return Err(error),
             Err(error) => return self.refused(index, error.context(format_args!("cannot submit {task}"))),
         };
-        miss.iter().for_each(|reason| progress.status("Rebuilding", format!("{task}: {reason}")));
+        self.installer.say_why_built(&task, miss.as_deref());
         progress.phase(&task, "queued");
         let tail = Tail::new(slurm::output_file(self.directory, id));
         self.jobs.insert(
