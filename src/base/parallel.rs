@@ -1,6 +1,12 @@
 //! Runs blocking requests side by side.
 
-use std::{sync::Mutex, thread};
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
 
 use super::error::Result;
 
@@ -26,10 +32,31 @@ pub fn map<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// As [`map`], giving the first failure in the order of the items.
+/// As [`map`], giving the first failure in the order of the items. No item is started after one has failed.
 pub fn try_map<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    map(items, work).into_iter().collect()
+    let has_failed = AtomicBool::new(false);
+    let attempt = |item| {
+        (!has_failed.load(Ordering::SeqCst))
+            .then(|| work(item).inspect_err(|_| has_failed.store(true, Ordering::SeqCst)))
+    };
+    map(items, attempt).into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+    use crate::base::error::Error;
+
+    #[test]
+    fn a_dead_server_is_not_asked_for_every_item() {
+        let asked = AtomicUsize::new(0);
+        let ask = |_| Err::<(), _>(Error::other(asked.fetch_add(1, Ordering::SeqCst).to_string()));
+        assert!(try_map(0..100, ask).is_err());
+        assert!(asked.into_inner() <= AT_ONCE);
+    }
 }

@@ -55,6 +55,18 @@ fn is_top_key<T: de::DeserializeOwned>(key: &str) -> bool {
     table.try_into::<T>().err().is_none_or(|cause| !cause.message().starts_with("unknown field"))
 }
 
+/// Reads a word of a fixed list, or a list of them, as people write it: `CMake`, `C++`.
+pub fn in_any_case<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    fn lowered(value: toml::Value) -> toml::Value {
+        match value {
+            toml::Value::String(word) => word.trim().to_lowercase().into(),
+            toml::Value::Array(words) => toml::Value::Array(words.into_iter().map(lowered).collect()),
+            other => other,
+        }
+    }
+    lowered(toml::Value::deserialize(deserializer)?).try_into().map_err(|cause| de::Error::custom(cause.message()))
+}
+
 /// A value and where it is written. It compares by value.
 #[derive(Clone, Debug)]
 pub struct Located<T> {

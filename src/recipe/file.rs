@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{BuildSystem, Language};
 use crate::{
-    base::toml::{Located, StringOr, Word},
+    base::toml::{Located, StringOr, Word, in_any_case},
     spec::Name,
 };
 
@@ -37,6 +37,7 @@ macro_rules! tables_with_rule_keys {
 tables_with_rule_keys! {
     {
         /// The build system.
+        #[serde(deserialize_with = "in_any_case")]
         build: Option<BuildSystem>,
         /// Specs of the packages needed to build and to run.
         depends: Vec<Word>,
@@ -47,6 +48,7 @@ tables_with_rule_keys! {
         /// Host programs that the build runs.
         tools: Vec<Word>,
         /// The compilers used; by default C and C++.
+        #[serde(deserialize_with = "in_any_case")]
         languages: Option<Vec<Language>>,
         /// Arguments of the configure step.
         args: Vec<Word>,

@@ -49,6 +49,11 @@ impl Machine {
                 .map_err(unusable);
         }
         let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
+        let usual = family.and_then(|family| self.behind_launchers(family.programs.get(&Language::C)?));
+        if let (None, Some(program)) = (toolchain, usual) {
+            // It is there, so it was passed over for a fault of its own.
+            self.complete([(Language::C, Invocation { program, flags: Vec::new() })].into())?;
+        }
         let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
         let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
         let install =

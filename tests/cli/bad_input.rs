@@ -96,3 +96,13 @@ fn a_key_of_the_top_that_landed_in_a_table_is_sent_back_there() {
     site.recipe("lib", "build = 'make'\n[source]\ngit = 'lib.git'\ndepends = ['other']\n");
     site.stack("info lib").exits(2).says("`depends` in this table").says("top of the file");
 }
+
+#[test]
+fn a_build_system_and_a_language_read_in_any_case() {
+    let site = Site::new();
+    let hashes = ["build = 'cmake'\nlanguages = ['c++']", "build = 'CMake'\nlanguages = ['C++']"].map(|keys| {
+        site.package("lib", keys, &[]);
+        site.resolve("lib --source lib=../mirror/lib.git").hash("lib")
+    });
+    assert_eq!(hashes[0], hashes[1]);
+}

@@ -81,3 +81,13 @@ fn the_machine_can_refuse_a_graph_and_never_chooses_a_version() {
     site.stack("install lib %gcc@11").exits(3).says("it needs C++20 modules").says("this machine gives %gcc@11");
     site.install("lib %gcc@12").built(&["lib"]);
 }
+
+#[test]
+fn a_compiler_that_is_there_and_does_not_work_is_not_called_missing() {
+    let site = site();
+    for name in ["gcc", "clang"] {
+        write(site.top.join("bin").join(name), "#!/bin/sh\necho 'no licence' >&2; exit 1\n");
+    }
+    let mut command = site.command("install lib");
+    run(command.env("PATH", site.top.join("bin"))).exits(1).says("a compiler does not work").says("no licence");
+}
