@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::error::{Error, Result};
@@ -42,6 +43,14 @@ impl Environ {
     /// Whether a switch such as `CI=true` is on.
     pub fn is_on(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// A time in whole seconds, which must be at least one.
+    pub fn seconds(&self, name: &str, default: Duration) -> Result<Duration> {
+        self.get(name).map_or(Ok(default), |text| match text.trim().parse::<u32>() {
+            Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
+            _ => Err(Error::usage(format!("{name} is `{text}`, which is not a number of seconds"))),
+        })
     }
 
     /// Every variable that is not empty.

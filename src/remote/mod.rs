@@ -35,7 +35,6 @@ use crate::{
     store::Store,
 };
 
-const TIMEOUT_VARIABLE: &str = "STACK_REMOTE_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -57,17 +56,7 @@ pub struct Remotes {
 
 impl Remotes {
     pub fn new(options: Options, store: &Store, environ: &Environ, progress: &Progress) -> Result<Self> {
-        let timeout = match environ.get(TIMEOUT_VARIABLE) {
-            None => DEFAULT_TIMEOUT,
-            Some(text) => match text.trim().parse::<u32>() {
-                Ok(seconds @ 1..) => Duration::from_secs(seconds.into()),
-                _ => {
-                    return Err(Error::usage(format!(
-                        "{TIMEOUT_VARIABLE} is `{text}`, which is not a number of seconds"
-                    )));
-                }
-            },
-        };
+        let timeout = environ.seconds("STACK_REMOTE_TIMEOUT", DEFAULT_TIMEOUT)?;
         let connect = |address: &Address| Connection::new(address.clone(), environ.clone(), timeout, progress.clone());
         Ok(Self { connections: options.addresses.iter().map(connect).collect(), options, store: store.clone() })
     }

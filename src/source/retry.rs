@@ -45,13 +45,7 @@ impl Sources {
 
     /// The silence after which a transfer counts as broken.
     pub(super) fn timeout(&self) -> Result<Duration> {
-        let Some(text) = self.environ.get(TIMEOUT_VARIABLE) else {
-            return Ok(DEFAULT_TIMEOUT);
-        };
-        let seconds = text.trim().parse::<u32>().ok().filter(|seconds| *seconds > 0);
-        seconds
-            .map(|seconds| Duration::from_secs(seconds.into()))
-            .ok_or_else(|| Error::usage(format!("{TIMEOUT_VARIABLE} is `{text}`, which is not a number of seconds")))
+        self.environ.seconds(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT)
     }
 }
 
