@@ -96,7 +96,7 @@ fn add_to(session: &Session, editor: &mut Editor, old: &Definition, specs: &[Str
     for (name, SourceFlag { place, origin, counts_as }) in &overrides.sources {
         let mut keys = vec![(if matches!(origin, Origin::Tree(_)) { "path" } else { "git" }, rebased(place).into())];
         if let Origin::Git { url, reference: Reference::Any(text) } = origin {
-            keys.extend(ref_key(&session.sources(old.git_mirror.as_deref()), name, url, text)?);
+            keys.extend(ref_key(&*session.sources(old.git_mirror.as_deref())?, name, url, text)?);
         }
         keys.extend(counts_as.iter().map(|version| ("version", version.as_str().into())));
         editor.set_source(name, keys)?;

@@ -57,7 +57,7 @@ impl Project {
         let mending = if session.options.locked { Mending::None } else { mending };
         let lock = text.as_ref().map(|text| Lockfile::parse(text, mending)).transpose()?.unwrap_or_default();
         let read = (lock.clone(), text.map(|text| text.content.clone()));
-        Ok(Self { sources: session.sources(definition.git_mirror.as_deref()), definition, lock, read })
+        Ok(Self { sources: session.sources(definition.git_mirror.as_deref())?, definition, lock, read })
     }
 
     pub fn locker<'a>(&'a self, session: &'a Session) -> Locker<'a> {

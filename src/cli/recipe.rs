@@ -80,7 +80,7 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         return Err(taken(other));
     }
 
-    let sources = session.sources(project.as_ref().and_then(|definition| definition.git_mirror.as_deref()));
+    let sources = session.sources(project.as_ref().and_then(|definition| definition.git_mirror.as_deref()))?;
     let text = authoring::draft(&sources, &name, &url)?;
     let mut draft = files::draft_in(&directory).map_err(files::failed("write", &file))?;
     draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;

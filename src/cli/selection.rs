@@ -177,7 +177,7 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     }
     let (around, overrides) = (project::around(session)?, &session.overrides);
     let catalog = catalog_in(session, around.as_ref())?;
-    let sources = session.sources(around.as_ref().and_then(|definition| definition.git_mirror.as_deref()));
+    let sources = session.sources(around.as_ref().and_then(|definition| definition.git_mirror.as_deref()))?;
     let mut question = Question { request, ..Question::default() };
     overrides.apply(session, &mut question, &catalog)?;
     let graph = resolve(&question, &catalog, &*sources)?;

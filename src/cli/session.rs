@@ -71,9 +71,8 @@ impl Session {
     }
 
     /// `of_project` is the git mirror that `stack.toml` names.
-    pub fn sources(&self, of_project: Option<&str>) -> Arc<Sources> {
-        // A cache that cannot be written can still be read, and a command that must write meets the cause itself.
-        let _ = self.store.claim();
+    pub fn sources(&self, of_project: Option<&str>) -> Result<Arc<Sources>> {
+        self.store.claim_if_writable()?;
         let named = self.options.git_mirror.as_deref().or_else(|| self.environ.get("STACK_GIT_MIRROR"));
         let named = named.map(|mirror| url_or_path(mirror, &self.environ.working_dir, &self.environ));
         let mirror = named.or_else(|| of_project.map(str::to_owned)).or_else(|| self.config.git_mirror.clone());
@@ -83,7 +82,7 @@ impl Session {
             offline: self.options.offline,
             locks: self.store.locks,
         };
-        Arc::new(Sources::new(options, self.environ.clone(), Arc::clone(&self.progress)))
+        Ok(Arc::new(Sources::new(options, self.environ.clone(), Arc::clone(&self.progress))))
     }
 
     pub fn installer(&self, sources: &Arc<Sources>) -> Installer {

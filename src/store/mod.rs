@@ -100,9 +100,16 @@ impl Store {
     }
 
     /// Marks the directory as a cache. It comes before a source or a prefix is written.
-    pub fn claim(&self) -> Result<()> {
+    fn claim(&self) -> Result<()> {
         let marker = self.cache.join("format");
         if marker.exists() { Ok(()) } else { files::write_whole(&marker, format!("{FORMAT}\n")) }
+    }
+
+    /// Lets a read-only cache pass. Any other failure counts: a full disk refuses the mark but still takes
+    /// directories, which would then look like someone else's.
+    pub fn claim_if_writable(&self) -> Result<()> {
+        let is_writable = || rustix::fs::access(&self.cache, rustix::fs::Access::WRITE_OK).is_ok();
+        self.claim().or_else(|error| if is_writable() { Err(error) } else { Ok(()) })
     }
 
     /// The prefix as people and their projects see it.
