@@ -5,7 +5,7 @@ use std::{path::Path, sync::OnceLock};
 
 use crate::{
     base::{environ::Environ, error::Result, text::Text, url},
-    project::{self, Definition, Lockfile, Mending},
+    project::{self, LockRecovery, Lockfile, ProjectManifest},
     recipe::{self, Context, Recipe, Template},
     remote::{Address, PublicKey, record::Signed},
     spec::{Condition, Request, Version, VersionReq},
@@ -54,8 +54,8 @@ fn recipe(text: &str) {
 
 fn project(text: &str) {
     let directory = project::Directory::new("/nonexistent".into());
-    accepted(Definition::parse(directory, &Text::new("stack.toml", text), &Environ::default()));
-    let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), Mending::Conflicts));
+    accepted(ProjectManifest::parse(directory, &Text::new("stack.toml", text), &Environ::default()));
+    let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), LockRecovery::Conflicts));
     if let Some(shown) = read(text).map(|lock| lock.to_string()) {
         assert_eq!(read(&shown).map(|lock| lock.to_string()), Some(shown));
     }

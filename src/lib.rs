@@ -5,6 +5,7 @@
 mod authoring;
 mod base;
 mod build;
+mod build_spec;
 mod cli;
 mod explain;
 #[cfg(feature = "fuzz")]
@@ -12,6 +13,8 @@ mod fuzz;
 mod handoff;
 mod install;
 mod locking;
+mod net;
+mod ops;
 mod plan;
 mod process;
 mod project;

@@ -2,13 +2,13 @@
 
 use std::{fmt, io};
 
-use super::{suggest, text::Place};
+use super::{suggest, text::Span};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The kind of a failure. Its number is the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Kind {
+pub enum ErrorKind {
     Other = 1,
     Usage = 2,
     NoSolution = 3,
@@ -26,25 +26,25 @@ pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
 pub struct Details {
-    pub kind: Kind,
+    pub kind: ErrorKind,
     pub message: String,
-    pub place: Option<Place>,
+    pub span: Option<Span>,
     /// Lines that are shown as they are, below the message.
     pub notes: Vec<String>,
     pub helps: Vec<String>,
 }
 
 impl Error {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), place: None, notes: Vec::new(), helps: Vec::new() }))
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, message: message.into(), span: None, notes: Vec::new(), helps: Vec::new() }))
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self::new(Kind::Usage, message)
+        Self::new(ErrorKind::Usage, message)
     }
 
     pub fn other(message: impl Into<String>) -> Self {
-        Self::new(Kind::Other, message)
+        Self::new(ErrorKind::Other, message)
     }
 
     /// A stored format that only a later release can read.
@@ -54,8 +54,8 @@ impl Error {
     }
 
     /// Marks where the failure is, unless a more exact place is already known.
-    pub fn at(mut self, place: &Place) -> Self {
-        self.0.place.get_or_insert_with(|| place.clone());
+    pub fn at(mut self, span: &Span) -> Self {
+        self.0.span.get_or_insert_with(|| span.clone());
         self
     }
 
@@ -83,7 +83,7 @@ impl Error {
         self
     }
 
-    pub fn with_kind(mut self, kind: Kind) -> Self {
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
     }

@@ -38,7 +38,7 @@ pub enum Event {
 }
 
 /// Called from any thread, so it must return quickly.
-pub trait Report: Send + Sync {
+pub trait Reporter: Send + Sync {
     fn report(&self, event: Event);
 
     fn status(&self, verb: &'static str, message: String) {
@@ -54,4 +54,4 @@ pub trait Report: Send + Sync {
     }
 }
 
-pub type Progress = Arc<dyn Report>;
+pub type Progress = Arc<dyn Reporter>;

@@ -2,7 +2,7 @@
 
 use std::{fmt, io::Read, ops::Range, path::Path, sync::Arc};
 
-use super::error::{Error, Kind, Result};
+use super::error::{Error, ErrorKind, Result};
 
 pub struct Text {
     /// The file's path; none for the command line.
@@ -26,7 +26,7 @@ impl Text {
         let mut bytes = Vec::with_capacity(16 << 10);
         fs_err::File::open(path)
             .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-            .map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+            .map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
         let shown = path.display();
         if bytes.len() as u64 > limit {
             return Err(Error::usage(format!("{shown} is larger than the limit of {}", bytesize::ByteSize(limit)))
@@ -37,44 +37,44 @@ impl Text {
         Ok(Self::new(shown.to_string(), &content))
     }
 
-    pub fn place(self: &Arc<Self>, span: Range<usize>) -> Place {
-        Place { text: Arc::clone(self), span }
+    pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
+        Span { text: Arc::clone(self), range }
     }
 
-    pub fn whole(self: &Arc<Self>) -> Place {
-        self.place(0..self.content.len())
+    pub fn whole(self: &Arc<Self>) -> Span {
+        self.span(0..self.content.len())
     }
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Span {
     pub text: Arc<Text>,
-    pub span: Range<usize>,
+    pub range: Range<usize>,
 }
 
-impl Place {
+impl Span {
     pub fn as_str(&self) -> &str {
-        self.text.content.get(self.span.clone()).unwrap_or_default()
+        self.text.content.get(self.range.clone()).unwrap_or_default()
     }
 
     /// Counted from 1.
     pub fn line(&self) -> usize {
-        1 + self.text.content.bytes().take(self.span.start).filter(|byte| *byte == b'\n').count()
+        1 + self.text.content.bytes().take(self.range.start).filter(|byte| *byte == b'\n').count()
     }
 
-    /// The place of `span` in `value`, a string that is written here. Escapes leave the whole string marked.
-    pub fn inside(&self, value: &str, span: Range<usize>) -> Self {
+    /// The place of `range` in `value`, a string that is written here. Escapes leave the whole string marked.
+    pub fn inside(&self, value: &str, range: Range<usize>) -> Self {
         match self.as_str().find(value) {
             Some(offset) => {
-                let start = self.span.start + offset;
-                self.text.place(start + span.start..start + span.end)
+                let start = self.range.start + offset;
+                self.text.span(start + range.start..start + range.end)
             }
             None => self.clone(),
         }
     }
 }
 
-impl fmt::Debug for Place {
+impl fmt::Debug for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.as_str())
     }

@@ -7,21 +7,21 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::{
     error::{Error, Result},
-    text::{Place, Text},
+    text::{Span, Text},
 };
 
 /// Reads a file whose `format` key, if it has one, may be at most `format`.
 pub fn parse<T: de::DeserializeOwned>(text: &Arc<Text>, format: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
-        format: Option<Located<u32>>,
+        format: Option<Spanned<u32>>,
     }
     let table = toml::de::DeTable::parse(&text.content).map_err(|cause| explain::<T>(text, &cause))?;
     if table.get_ref().contains_key("format") {
         let header =
             Header::deserialize(toml::Deserializer::from(table.clone())).map_err(|cause| explain::<T>(text, &cause))?;
         if let Some(found) = header.format.filter(|found| found.value > format) {
-            return Err(Error::newer_format("this file", found.value, format).at(&found.place(text)));
+            return Err(Error::newer_format("this file", found.value, format).at(&found.span(text)));
         }
     }
     T::deserialize(toml::Deserializer::from(table)).map_err(|cause| explain::<T>(text, &cause))
@@ -46,7 +46,7 @@ fn explain<T: de::DeserializeOwned>(text: &Arc<Text>, cause: &toml::de::Error) -
         Some((key, _)) if message.starts_with("missing field") => Error::usage(format!("the key `{key}` is missing")),
         _ => Error::usage(message.replace("a sequence", "a list, such as [\"…\"]")),
     };
-    error.at(&text.place(cause.span().unwrap_or_default()))
+    error.at(&text.span(cause.span().unwrap_or_default()))
 }
 
 /// A line that is added at the end of a file lands in its last table.
@@ -69,47 +69,47 @@ pub fn in_any_case<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deseriali
 
 /// A value and where it is written. It compares by value.
 #[derive(Clone, Debug)]
-pub struct Located<T> {
+pub struct Spanned<T> {
     pub value: T,
-    pub span: Range<usize>,
+    pub range: Range<usize>,
 }
 
-pub type Word = Located<String>;
+pub type SpannedString = Spanned<String>;
 
-impl<T> Located<T> {
-    pub fn place(&self, text: &Arc<Text>) -> Place {
-        text.place(self.span.clone())
+impl<T> Spanned<T> {
+    pub fn span(&self, text: &Arc<Text>) -> Span {
+        text.span(self.range.clone())
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = toml::Spanned::<T>::deserialize(deserializer)?;
-        Ok(Self { span: spanned.span(), value: spanned.into_inner() })
+        Ok(Self { range: spanned.span(), value: spanned.into_inner() })
     }
 }
 
-impl<T: PartialEq> PartialEq for Located<T> {
+impl<T: PartialEq> PartialEq for Spanned<T> {
     fn eq(&self, other: &Self) -> bool {
         self.value == other.value
     }
 }
 
-impl<T: Eq> Eq for Located<T> {}
+impl<T: Eq> Eq for Spanned<T> {}
 
-impl<T: Ord> PartialOrd for Located<T> {
+impl<T: Ord> PartialOrd for Spanned<T> {
     fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<T: Ord> Ord for Located<T> {
+impl<T: Ord> Ord for Spanned<T> {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         self.value.cmp(&other.value)
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Located<T> {
+impl<T: JsonSchema> JsonSchema for Spanned<T> {
     fn inline_schema() -> bool {
         true
     }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 pub const USUAL_JOB_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Budget {
+pub struct ResourceLimits {
     pub cpus: usize,
     pub memory: u64,
 }
 
-impl Budget {
+impl ResourceLimits {
     pub fn of_this_process() -> Self {
         // The standard library follows both the affinity mask and the cgroup's CPU quota.
         let cpus = std::thread::available_parallelism().map_or(1, usize::from);
@@ -75,8 +75,8 @@ mod tests {
 
     #[test]
     fn many_cores_and_little_memory_give_few_jobs() {
-        assert_eq!(Budget { cpus: 64, memory: 4 << 30 }.default_jobs(), 4);
-        assert_eq!(Budget { cpus: 2, memory: 64 << 30 }.default_jobs(), 2);
-        assert_eq!(Budget { cpus: 8, memory: 1 << 20 }.default_jobs(), 1);
+        assert_eq!(ResourceLimits { cpus: 64, memory: 4 << 30 }.default_jobs(), 4);
+        assert_eq!(ResourceLimits { cpus: 2, memory: 64 << 30 }.default_jobs(), 2);
+        assert_eq!(ResourceLimits { cpus: 8, memory: 1 << 20 }.default_jobs(), 1);
     }
 }

@@ -7,27 +7,27 @@ use walkdir::WalkDir;
 use super::{environment::Environment, finish, workspace::Workspace};
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         pattern,
     },
-    plan::{Build, Package, Proof},
+    plan::{Build, InstallCheck, Package},
     store::elf,
 };
 
 pub fn check(package: &Package, build: &Build, workspace: &Workspace, environment: &Environment) -> Result<()> {
     let (prefix, task) = (&package.padded_prefix, package.key.label());
-    let refuse = |what: String| Error::new(Kind::Build, format!("{task} {what}, so nothing was published"));
-    for proof in &build.proofs {
-        let contains = proof.contains.as_ref().map(|text| environment.places.fill(text)).transpose()?;
-        let proof = Proof { contains, ..proof.clone() };
-        if proof.witnesses(prefix)?.is_empty() {
-            let error = match proof.promised_by.as_str() {
-                "" => refuse(format!("was built without {proof}, which its recipe promises")),
-                promise => refuse(format!("was built without {proof}, which `{promise}` promises")).help(
+    let refuse = |what: String| Error::new(ErrorKind::Build, format!("{task} {what}, so nothing was published"));
+    for check in &build.checks {
+        let contains = check.contains.as_ref().map(|text| environment.places.fill(text)).transpose()?;
+        let check = InstallCheck { contains, ..check.clone() };
+        if check.witnesses(prefix)?.is_empty() {
+            let error = match check.promised_by.as_str() {
+                "" => refuse(format!("was built without {check}, which its recipe promises")),
+                promise => refuse(format!("was built without {check}, which `{promise}` promises")).help(
                     "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
                 ),
             };
-            return Err(error.at(&proof.place));
+            return Err(error.at(&check.span));
         }
     }
     if fs_err::read_dir(prefix)?.next().is_none() {

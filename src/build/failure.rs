@@ -7,8 +7,8 @@ use super::{
     step::Step,
 };
 use crate::{
-    base::error::{Error, Kind},
-    process::{Ending, sandbox_is_available},
+    base::error::{Error, ErrorKind},
+    process::{ExitStatus, sandbox_is_available},
 };
 
 const SIGKILL: i32 = 9;
@@ -18,7 +18,7 @@ pub struct Failure<'a> {
     pub task: &'a str,
     pub step: &'a Step,
     pub command: &'a str,
-    pub ending: Ending,
+    pub ending: ExitStatus,
     pub seen: Seen,
     pub jobs: usize,
     /// The build directory and the temporary one.
@@ -29,7 +29,7 @@ impl Failure<'_> {
     pub fn explain(self) -> Error {
         let Self { task, step, command, ending, seen, jobs, directories: [top, temporary] } = self;
         let mut error =
-            Error::new(Kind::Build, format!("{task} failed in its {} phase: the command {ending}", step.phase))
+            Error::new(ErrorKind::Build, format!("{task} failed in its {} phase: the command {ending}", step.phase))
                 .note(format!("$ {command}"));
         // The padded path would take up most of each line.
         let top_text = format!("{}/", top.display());
@@ -38,7 +38,7 @@ impl Failure<'_> {
             error = error.note(format!("| {}{cut}", line.chars().take(LONGEST_SHOWN).collect::<String>()));
         }
         if seen.signs.contains(&Sign::Killed)
-            || [Ending::Signalled(SIGKILL), Ending::Exited(128 + SIGKILL)].contains(&ending)
+            || [ExitStatus::Signalled(SIGKILL), ExitStatus::Exited(128 + SIGKILL)].contains(&ending)
         {
             let advice = if jobs > 1 {
                 format!("try `-j {}`", jobs / 2)
@@ -56,7 +56,7 @@ impl Failure<'_> {
         if seen.signs.contains(&Sign::Denied) && sandbox_is_available() {
             error = error.help("a build may write only to its build directory, its prefix and $TMPDIR");
         }
-        if matches!(ending, Ending::NotStarted(_) | Ending::Exited(127)) {
+        if matches!(ending, ExitStatus::NotStarted(_) | ExitStatus::Exited(127)) {
             error = error
                 .help("a build's PATH has only its dependencies, the system's directories and the recipe's `tools`");
         }

@@ -13,7 +13,7 @@ use std::{
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::Budget;
+use super::ResourceLimits;
 use crate::base::error::Result;
 
 /// A pipe holds at least one page.
@@ -21,7 +21,7 @@ const MOST_JOBS: usize = 4096;
 
 pub struct JobPool {
     pub jobs: usize,
-    pub budget: Budget,
+    pub budget: ResourceLimits,
     reader: PipeReader,
     writer: PipeWriter,
     /// The same pipe, opened again: old makes fail if their end does not block, and this end must not.
@@ -47,7 +47,7 @@ pub struct Slot<'a> {
 
 impl JobPool {
     pub fn new(jobs: Option<usize>) -> Result<Self> {
-        let budget = Budget::of_this_process();
+        let budget = ResourceLimits::of_this_process();
         let jobs = jobs.unwrap_or_else(|| budget.default_jobs()).clamp(1, MOST_JOBS);
         let (reader, writer) = io::pipe()?;
         let not_blocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();

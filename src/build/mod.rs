@@ -21,7 +21,7 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-pub use budget::{Budget, USUAL_JOB_MEMORY};
+pub use budget::{ResourceLimits, USUAL_JOB_MEMORY};
 pub use jobs::JobPool;
 pub use systems::{own_tools, tools_of};
 

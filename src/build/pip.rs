@@ -18,7 +18,7 @@ use super::{
 use crate::{
     base::{
         cmake::quoted,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         files, pattern,
     },
     plan::{Build, Package, Places, wheel},
@@ -147,7 +147,7 @@ pub(super) fn finish(package: &Package, build: &Build, workspace: &Workspace, en
         if let Some(directory) = runpath.iter().find(is_tie) {
             let (task, shown) = (package.key.label(), file.strip_prefix(prefix).unwrap_or(&file).display());
             return Err(Error::new(
-                Kind::Build,
+                ErrorKind::Build,
                 format!("{task} has {directory} in the RUNPATH of `{shown}`, so nothing was published"),
             )
             .note("a wheel is shared between all Python environments with the same contents")

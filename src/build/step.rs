@@ -9,7 +9,7 @@ use std::{
 use super::{Builder, environment::Environment, failure::Failure, jobs::Slot, output, workspace::Workspace};
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         event::Event,
         files,
         lock::Lock,
@@ -17,7 +17,7 @@ use crate::{
         shell::shell_word,
     },
     plan::{Package, Places},
-    process::{Ending, Job, Shared},
+    process::{ExitStatus, Job, Shared},
 };
 
 pub struct Step {
@@ -106,8 +106,8 @@ impl<'a> Runner<'a> {
         self.slot.narrow();
         self.last = Some(job);
         match ending {
-            Ending::Exited(0) => Ok(()),
-            Ending::Stopped => Err(Error::new(Kind::Interrupted, format!("the build of {task} was stopped"))),
+            ExitStatus::Exited(0) => Ok(()),
+            ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, format!("the build of {task} was stopped"))),
             ending => {
                 let directories = [&self.workspace.top, self.workspace.temporary.path()];
                 let failure = Failure {

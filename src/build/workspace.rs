@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::{
     base::{
         environ::SYSTEM_PATH,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         files,
         shell::shell_word,
     },
@@ -93,7 +93,7 @@ impl Workspace {
             return Ok(self.source.clone());
         };
         Some(self.source.join(subdir)).filter(|directory| directory.is_dir()).ok_or_else(|| {
-            Error::new(Kind::Build, format!("the source has no directory `{subdir}`"))
+            Error::new(ErrorKind::Build, format!("the source has no directory `{subdir}`"))
                 .help("correct `subdir` in the recipe")
         })
     }

@@ -84,9 +84,8 @@ impl Offers {
         let (current, typed) = line.split_last()?;
         let matches = commands::command_line(&environ.program).ignore_errors(true).try_get_matches_from(typed).ok()?;
         let session = Session::new(Options::from_arg_matches(&matches).ok()?, environ.clone(), Arc::clone(ui)).ok()?;
-        let definition = project::around(&session).ok().flatten();
-        let lanes =
-            definition.iter().flat_map(|definition| definition.lanes.keys()).map(|lane| (lane.to_string(), None));
+        let manifest = project::around(&session).ok().flatten();
+        let lanes = manifest.iter().flat_map(|manifest| manifest.lanes.keys()).map(|lane| (lane.to_string(), None));
         let catalog = selection::catalog(&session).or_else(|_| session.catalog(&[])).ok()?;
         let described = |name: Name| {
             (name.to_string(), catalog.find(&name).ok().flatten().and_then(|found| found.description.clone()))

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{Session, selection};
 use crate::{
     base::error::{Error, Result},
-    build::{self, Budget},
+    build::{self, ResourceLimits},
     process,
     recipe::Language,
     toolchain::Toolchain,
@@ -93,7 +93,7 @@ pub fn doctor(session: &Session) -> Result<()> {
         });
     }
     findings.extend(cache(session));
-    let (budget, system) = (Budget::of_this_process(), machine.system()?);
+    let (budget, system) = (ResourceLimits::of_this_process(), machine.system()?);
     let libc: Vec<&str> = system.libc.split(' ').take(2).collect();
     findings.push(found(
         "Limits",

@@ -13,14 +13,14 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         limits,
         text::Text,
         url,
     },
     handoff::include_file,
-    locking::{Leeway, Move},
-    project::{DEFAULT_LANE, Definition, Directory, Mending, edit::Editor},
+    locking::{LockChange, LockMode},
+    project::{DEFAULT_LANE, Directory, LockRecovery, ProjectManifest, edit::Editor},
     source::{Freshness, Origin, Sources},
     spec::{Name, Reference, Request},
 };
@@ -55,7 +55,7 @@ pub struct UpdateArguments {
 
 pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
     let directory = Directory::new(session.environ.working_dir.clone());
-    let (exists, include) = (directory.definition().symlink_metadata().is_ok(), directory.path().join("stack.cmake"));
+    let (exists, include) = (directory.manifest().symlink_metadata().is_ok(), directory.path().join("stack.cmake"));
     if exists && !(arguments.cmake && arguments.specs.specs.is_empty()) {
         return Err(Error::usage("this directory has a stack.toml already").help("`stack add SPEC` adds to it"));
     }
@@ -64,7 +64,7 @@ pub fn init(session: &Session, arguments: &InitArguments) -> Result<()> {
         return Err(Error::usage("this directory has a stack.cmake that stack did not write").help("rename it first"));
     }
     if !exists {
-        let text = Text::new(directory.definition().to_string_lossy(), NEW_DEFINITION);
+        let text = Text::new(directory.manifest().to_string_lossy(), NEW_DEFINITION);
         change(session, directory, &text, |editor, old| add_to(session, editor, old, &arguments.specs.specs))?;
         session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
     }
@@ -82,7 +82,7 @@ pub fn add(session: &Session, specs: &Specs) -> Result<()> {
     edit(session, |editor, old| add_to(session, editor, old, &specs.specs))
 }
 
-fn add_to(session: &Session, editor: &mut Editor, old: &Definition, specs: &[String]) -> Result<()> {
+fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: &[String]) -> Result<()> {
     if !specs.is_empty() {
         editor.add(&Request::from_arguments(specs)?)?;
     }
@@ -93,8 +93,8 @@ fn add_to(session: &Session, editor: &mut Editor, old: &Definition, specs: &[Str
         true => typed.to_owned(),
         false => below.join(typed).to_string_lossy().into_owned(),
     };
-    for (name, SourceFlag { place, origin, counts_as }) in &overrides.sources {
-        let mut keys = vec![(if matches!(origin, Origin::Tree(_)) { "path" } else { "git" }, rebased(place).into())];
+    for (name, SourceFlag { span, origin, counts_as }) in &overrides.sources {
+        let mut keys = vec![(if matches!(origin, Origin::Tree(_)) { "path" } else { "git" }, rebased(span).into())];
         if let Origin::Git { url, reference: Reference::Any(text) } = origin {
             keys.extend(ref_key(&*session.sources(old.git_mirror.as_deref())?, name, url, text)?);
         }
@@ -136,9 +136,9 @@ pub fn remove(session: &Session, Names { names }: &Names) -> Result<()> {
     })
 }
 
-fn not_listed(name: &Name, definition: &Definition) -> Error {
+fn not_listed(name: &Name, manifest: &ProjectManifest) -> Error {
     let listed =
-        || definition.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
+        || manifest.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
     let error = Error::usage(format!("`{name}` is not listed in this part of stack.toml"));
     match listed().filter(|(_, listed)| *listed == name).min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE) {
         Some((lane, _)) => error.help(format!("`stack remove {name} --lane {lane}` takes it from where it is")),
@@ -146,10 +146,10 @@ fn not_listed(name: &Name, definition: &Definition) -> Error {
     }
 }
 
-fn edit(session: &Session, how: impl FnOnce(&mut Editor, &Definition) -> Result<()>) -> Result<()> {
+fn edit(session: &Session, how: impl FnOnce(&mut Editor, &ProjectManifest) -> Result<()>) -> Result<()> {
     let directory = project::find(session)?;
     let _held = project::hold(session, &directory)?;
-    let text = Text::read(&directory.definition(), limits::FILE_BYTES)?;
+    let text = Text::read(&directory.manifest(), limits::FILE_BYTES)?;
     change(session, directory, &text, how)
 }
 
@@ -157,19 +157,19 @@ fn change(
     session: &Session,
     directory: Directory,
     text: &std::sync::Arc<Text>,
-    how: impl FnOnce(&mut Editor, &Definition) -> Result<()>,
+    how: impl FnOnce(&mut Editor, &ProjectManifest) -> Result<()>,
 ) -> Result<()> {
     if session.options.all_lanes {
         return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
     }
-    let old = Definition::parse(directory.clone(), text, &session.environ)?;
+    let old = ProjectManifest::parse(directory.clone(), text, &session.environ)?;
     let mut editor =
         Editor::new(text, Some(project::named_lane(session)?).filter(|lane| lane.as_str() != DEFAULT_LANE))?;
     how(&mut editor, &old)?;
-    let (path, content) = (directory.definition(), editor.finish());
-    let new = Definition::parse(directory, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
-    let mut project = Project::new(session, new, Mending::None)?;
-    project.relock(session, Leeway::Needed, None)?;
+    let (path, content) = (directory.manifest(), editor.finish());
+    let new = ProjectManifest::parse(directory, &Text::new("stack.toml, as it would be", &content), &session.environ)?;
+    let mut project = Project::new(session, new, LockRecovery::None)?;
+    project.relock(session, LockMode::Needed, None)?;
     let edited = (content != text.content || !path.exists()).then_some((path, content));
     Directory::replace(&edited.into_iter().chain(project.lock_change()).collect::<Vec<_>>())?;
     report(session, &project, &project.moves(), false)
@@ -178,21 +178,22 @@ fn change(
 pub fn lock(session: &Session) -> Result<()> {
     let directory = project::find(session)?;
     let _held = project::hold(session, &directory)?;
-    let mut project = Project::new(session, Definition::load(directory, &session.environ)?, Mending::Conflicts)?;
-    project.relock(session, Leeway::Needed, None)?;
+    let mut project =
+        Project::new(session, ProjectManifest::load(directory, &session.environ)?, LockRecovery::Conflicts)?;
+    project.relock(session, LockMode::Needed, None)?;
     Directory::replace(project.lock_change().as_slice())?;
     report(session, &project, &project.moves(), false)
 }
 
 pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_run }: &UpdateArguments) -> Result<()> {
     if session.options.locked {
-        return Err(Error::new(Kind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
+        return Err(Error::new(ErrorKind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
     }
     let directory = project::find(session)?;
     let _held = (!dry_run).then(|| project::hold(session, &directory)).transpose()?;
-    let mending = if names.is_empty() { Mending::Anything } else { Mending::Conflicts };
-    let mut project = Project::new(session, Definition::load(directory, &session.environ)?, mending)?;
-    project.relock(session, Leeway::Update(names.iter().cloned().collect()), None)?;
+    let recovery = if names.is_empty() { LockRecovery::Anything } else { LockRecovery::Conflicts };
+    let mut project = Project::new(session, ProjectManifest::load(directory, &session.environ)?, recovery)?;
+    project.relock(session, LockMode::Update(names.iter().cloned().collect()), None)?;
     let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::usage(format!("no lane of this project has `{name}`")).suggest(name.as_str(), known()));
@@ -207,17 +208,17 @@ pub fn update(session: &Session, UpdateArguments { names: Names { names }, dry_r
 }
 
 /// `as_result` puts the moves on stdout.
-fn report(session: &Session, project: &Project, moves: &[Move], as_result: bool) -> Result<()> {
+fn report(session: &Session, project: &Project, moves: &[LockChange], as_result: bool) -> Result<()> {
     let mentions =
-        project.definition.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, place)| (name, place)));
-    for (name, place) in mentions.collect::<BTreeMap<_, _>>() {
+        project.manifest.lanes.values().flat_map(|lane| lane.mentions.iter().map(|(name, span)| (name, span)));
+    for (name, span) in mentions.collect::<BTreeMap<_, _>>() {
         if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
-            session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(place));
+            session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(span));
         }
     }
     if session.options.json {
         let lanes = project.lanes_json(session)?;
-        let moves: Vec<_> = moves.iter().map(Move::json).collect();
+        let moves: Vec<_> = moves.iter().map(LockChange::json).collect();
         return session.ui.print_json(&json!({ "moves": moves, "lanes": lanes }));
     }
     if moves.is_empty() {

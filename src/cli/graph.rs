@@ -59,12 +59,13 @@ pub fn graph(session: &Session, Arguments { specs, format, output }: &Arguments)
     let selection = selection::select(session, &specs.specs)?;
     selection.save_lock(session)?;
     let remotes = Opener::new(session).open(Purpose::Restore)?;
-    let forecast = session.installer(&selection.sources).forecast(&remotes, &selection.plans());
-    let asked = selection.plans.iter().zip(&selection.blueprints).enumerate().map(|(index, (plan, blueprint))| {
-        let by = selection.lanes.get(index).map_or("the command line".to_owned(), |lane| format!("lane {lane}"));
-        Asked { by, request: &blueprint.request, plan }
-    });
-    let drawing = Drawing::new(selection.title(), &forecast, &asked.collect::<Vec<_>>(), &selection.sources);
+    let dry_run = session.installer(&selection.sources).dry_run(&remotes, &selection.plans());
+    let asked =
+        selection.plans.iter().zip(&selection.pinned_graphs).enumerate().map(|(index, (plan, pinned_graph))| {
+            let by = selection.lanes.get(index).map_or("the command line".to_owned(), |lane| format!("lane {lane}"));
+            Asked { by, request: &pinned_graph.request, plan }
+        });
+    let drawing = Drawing::new(selection.title(), &dry_run, &asked.collect::<Vec<_>>(), &selection.sources);
     let format = session.options.json.then_some(Format::Json).or(*format);
     match format.or_else(|| Format::of_file(&output.path(session)?)).unwrap_or(Format::Tree) {
         Format::Tree => output.write(session, drawing.tree()),

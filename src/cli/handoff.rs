@@ -2,7 +2,7 @@
 
 use std::{
     ffi::OsString,
-    io::{ErrorKind, Write},
+    io::{self, Write},
     os::unix::process::{CommandExt, parent_id},
     process::Command,
 };
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         shell::in_quotes,
     },
     handoff::{self, Handoff},
@@ -81,9 +81,9 @@ fn become_program(session: &Session, specs: &Specs, command: &mut Command) -> Re
     let cause = command.envs(handoff.variables(&session.environ)).exec();
     let program = command.get_program().display();
     Err(match cause.kind() {
-        ErrorKind::NotFound => Error::new(Kind::NotFound, format!("there is no program `{program}`"))
+        io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, format!("there is no program `{program}`"))
             .help("check its name, and that its package is among the specs"),
-        _ => Error::new(Kind::CannotRun, format!("cannot run `{program}`: {cause}")),
+        _ => Error::new(ErrorKind::CannotRun, format!("cannot run `{program}`: {cause}")),
     })
 }
 
@@ -110,8 +110,8 @@ pub fn env(session: &Session, arguments: &EnvArguments) -> Result<()> {
         Shell::Sh | Shell::Bash | Shell::Zsh => session.ui.print(handoff.posix_script()?),
         Shell::Fish => session.ui.print(handoff.fish_script()?),
         Shell::Direnv => {
-            let directories = selection.project.iter().map(|project| &project.definition.directory);
-            let watched = directories.flat_map(|directory| [directory.definition(), directory.lock()]);
+            let directories = selection.project.iter().map(|project| &project.manifest.directory);
+            let watched = directories.flat_map(|directory| [directory.manifest(), directory.lock()]);
             let lines = watched.map(|file| format!("watch_file {};\n", in_quotes(&file.to_string_lossy())));
             session.ui.print(handoff.posix_script()? + &lines.collect::<String>())
         }
@@ -130,7 +130,7 @@ fn calling_shell(session: &Session) -> Shell {
 pub fn cmake_args(session: &Session, specs: &Specs) -> Result<()> {
     let (selection, _installed, handoff) = prepare(session, specs)?;
     let of_project =
-        selection.project.as_ref().map(|project| project.definition.directory.toolchain_file(&selection.lanes[0]));
+        selection.project.as_ref().map(|project| project.manifest.directory.toolchain_file(&selection.lanes[0]));
     let toolchain_file = match of_project.filter(|path| handoff::is_plain(&path.to_string_lossy())) {
         Some(path) => path,
         None => handoff.toolchain_file_in(&session.store.cache)?,

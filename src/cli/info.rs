@@ -23,7 +23,7 @@ pub fn info(session: &Session, arguments: &Arguments) -> Result<()> {
     let mut recipes = Vec::new();
     let mut in_full = !arguments.names.is_empty();
     for spec in Request::from_arguments(&arguments.names)?.roots {
-        match catalog.get(&spec.name, &spec.place) {
+        match catalog.get(&spec.name, &spec.span) {
             Ok(recipe) => recipes.push(recipe),
             Err(error) if catalog.find(&spec.name).is_err() || catalog.providers(&spec.name)?.is_empty() => {
                 return Err(error);

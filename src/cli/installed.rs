@@ -121,14 +121,14 @@ pub fn log(session: &Session, specs: &Specs) -> Result<()> {
             directory.rsplit('-').next().is_some_and(|short| short.starts_with(&hash[..hash.len().min(16)]))
         }
         (_, root) => root.is_some_and(|root| {
-            root.demand.is_empty() && session.store.log_owner(directory).is_some_and(|owner| owner == root.name)
+            root.constraint.is_empty() && session.store.log_owner(directory).is_some_and(|owner| owner == root.name)
         }),
     };
     let mut logs: Vec<_> =
         session.store.logs()?.into_iter().filter(|(directory, _)| is_meant(directory)).map(|(_, path)| path).collect();
     logs.extend(found.iter().map(|entry| session.store.log(&entry.key)).filter(|path| path.exists()));
     let latest = logs.into_iter().max_by_key(|path| path.metadata().and_then(|found| found.modified()).ok());
-    let is_bare = query.request.roots.iter().all(|root| root.demand.is_empty());
+    let is_bare = query.request.roots.iter().all(|root| root.constraint.is_empty());
     let path = if is_bare { latest.or(planned) } else { planned.or(latest) }.ok_or_else(|| {
         Error::other(format!("there is no build log of `{text}`"))
             .help("only a build on this machine leaves one; `stack list` shows what is installed")

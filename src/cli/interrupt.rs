@@ -12,7 +12,7 @@ use std::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    base::error::{Kind, Result},
+    base::error::{ErrorKind, Result},
     process, slurm,
     ui::Ui,
 };
@@ -38,7 +38,7 @@ pub fn watch(ui: &Arc<Ui>) -> Result<()> {
         slurm::cancel_all(&*ui);
         ui.interrupted();
         process::stop_all(Duration::from_secs(1));
-        std::process::exit(Kind::Interrupted as i32);
+        std::process::exit(ErrorKind::Interrupted as i32);
     });
     Ok(())
 }

@@ -79,14 +79,14 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
     let mut shown = Vec::new();
     for link in &links {
         let (key, changed) = (&link.entry.key, link.write(store)?);
-        let (label, place) = (key.full_label(), environment.prefix.display());
+        let (label, span) = (key.full_label(), environment.prefix.display());
         match changed {
-            true => session.progress.status("Linked", format!("{label} into {place}")),
-            false => session.progress.status("Found", format!("{label} linked into {place}")),
+            true => session.progress.status("Linked", format!("{label} into {span}")),
+            false => session.progress.status("Found", format!("{label} linked into {span}")),
         }
         let missing = python::missing_requirements(link, &links, environment)?;
         if !missing.is_empty() {
-            let warning = Error::other(format!("{} needs Python packages that {place} lacks", key.name));
+            let warning = Error::other(format!("{} needs Python packages that {span} lacks", key.name));
             let command = format!("{} -m pip install {}", environment.executable.display(), missing.join(" "));
             session.progress.warn(warning.help(format!("run `{command}`")));
         }
@@ -104,19 +104,19 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
 
 pub fn unlink(session: &Session, arguments: &UnlinkArguments) -> Result<()> {
     let environment = chosen_environment(session)?;
-    let (linked, place) = (python::linked(&environment)?, environment.prefix.display());
+    let (linked, span) = (python::linked(&environment)?, environment.prefix.display());
     for name in arguments.names.iter().filter(|name| !linked.contains(name)) {
-        let warning = Error::other(format!("{name} is not linked into {place}"));
+        let warning = Error::other(format!("{name} is not linked into {span}"));
         session.progress.warn(warning.suggest(name.as_str(), linked.iter().map(Name::as_str)));
     }
     let is_named = |name: &&Name| arguments.names.is_empty() || arguments.names.contains(name);
     let removed: Vec<&Name> = linked.iter().filter(is_named).collect();
     for name in &removed {
         python::unlink(&environment, name)?;
-        session.progress.status("Unlinked", format!("{name} from {place}"));
+        session.progress.status("Unlinked", format!("{name} from {span}"));
     }
     if linked.is_empty() && arguments.names.is_empty() {
-        session.progress.status("Found", format!("no link in {place}"));
+        session.progress.status("Found", format!("no link in {span}"));
     }
     match session.options.json {
         true => session.ui.print_json(&json!({ "environment": environment.prefix, "removed": removed.iter().map(|name| json!({ "name": name })).collect::<Vec<_>>() })),
@@ -129,10 +129,10 @@ fn chosen_environment(session: &Session) -> Result<Python> {
     let name: Name = Python::PACKAGE.parse()?;
     let mut named = session.overrides.prefixes(&session.environ).remove(&name);
     if named.is_none()
-        && let Some(definition) = project::around(session)?
+        && let Some(manifest) = project::around(session)?
     {
-        let of_lane = definition.lane(&project::named_lane(session)?)?.externals.get(&name);
-        named = of_lane.map(|external| external.prefix(definition.directory.path(), &session.environ)).transpose()?;
+        let of_lane = manifest.lane(&project::named_lane(session)?)?.externals.get(&name);
+        named = of_lane.map(|external| external.prefix(manifest.directory.path(), &session.environ)).transpose()?;
     }
     let named = named.or_else(|| session.config.externals.get(&name).cloned()).flatten();
     let environment = session.machine.python(named.as_deref())?;

@@ -7,7 +7,7 @@ use clap_mangen::Man;
 
 use super::commands;
 use crate::{
-    base::{environ::Environ, error::Result, event::Report, files},
+    base::{environ::Environ, error::Result, event::Reporter, files},
     ui::{Ui, counted},
 };
 

@@ -7,7 +7,7 @@ use clap::Args;
 use super::{Session, project::Project};
 use crate::{
     base::{error::Result, files, parallel},
-    locking::Leeway,
+    locking::LockMode,
     plan,
 };
 
@@ -19,11 +19,11 @@ pub struct Arguments {
 
 pub fn mirror(session: &Session, arguments: &Arguments) -> Result<()> {
     let mut project = Project::load(session)?;
-    project.relock(session, Leeway::Needed, None)?;
+    project.relock(session, LockMode::Needed, None)?;
     let (locker, dir) = (project.locker(session), session.environ.absolute(&arguments.dir));
     let mut wanted = Vec::new();
     for name in project.lock.lanes.keys() {
-        let lane = project.definition.lane(name)?;
+        let lane = project.manifest.lane(name)?;
         let graph = locker.graph(name, lane, &project.lock)?;
         for (package, pin) in locker.pins(&graph, lane, &project.lock, &BTreeMap::new())? {
             let node = graph.nodes.iter().find(|node| *node.name() == package);

@@ -2,7 +2,6 @@
 
 mod applicable;
 mod bisect;
-mod blueprint;
 mod cache;
 mod commands;
 mod completions;
@@ -21,6 +20,7 @@ mod mirror;
 mod options;
 mod output;
 mod overrides;
+mod pinned_graph;
 mod preview;
 mod project;
 mod query;

@@ -10,7 +10,7 @@ use crate::{
     },
     project::url_or_path,
     recipe::Catalog,
-    resolve::Question,
+    resolve::ResolverInput,
     source::{Origin, Pin},
     spec::{Name, Reference, Version},
 };
@@ -23,7 +23,7 @@ pub struct Overrides {
 
 pub struct SourceFlag {
     /// The URL or the path as it was typed.
-    pub place: String,
+    pub span: String,
     pub origin: Origin,
     pub counts_as: Option<Version>,
 }
@@ -50,7 +50,7 @@ impl Overrides {
     }
 
     /// Adds the user's settings to a question, where it is silent, and then the flags, which win.
-    pub fn apply(&self, session: &Session, question: &mut Question, catalog: &Catalog) -> Result<()> {
+    pub fn apply(&self, session: &Session, input: &mut ResolverInput, catalog: &Catalog) -> Result<()> {
         for name in self.sources.keys().chain(self.externals.keys()) {
             if catalog.find(name)?.is_some() {
                 continue;
@@ -63,24 +63,24 @@ impl Overrides {
             return Err(Error::usage(format!("`{name}` is a virtual, and `--external` and `--source` take a package"))
                 .help(format!("name one of its providers: {}", providers.join(", "))));
         }
-        question
+        input
             .externals
-            .extend(session.config.externals.keys().filter(|name| !question.replaced.contains_key(*name)).cloned());
+            .extend(session.config.externals.keys().filter(|name| !input.replaced.contains_key(*name)).cloned());
         for (name, providers) in &session.config.providers {
-            question.provider_order.entry(name.clone()).or_insert_with(|| providers.clone());
+            input.provider_order.entry(name.clone()).or_insert_with(|| providers.clone());
         }
-        question.externals.retain(|name| !self.sources.contains_key(name));
-        question.externals.extend(self.externals.keys().cloned());
-        question.replaced.retain(|name, _| !self.externals.contains_key(name));
+        input.externals.retain(|name| !self.sources.contains_key(name));
+        input.externals.extend(self.externals.keys().cloned());
+        input.replaced.retain(|name, _| !self.externals.contains_key(name));
         for (name, source) in &self.sources {
             let usual =
                 catalog.find(name)?.and_then(|recipe| Some(recipe.source.as_ref()?.unreleased_version().clone()));
             let ranges =
-                question.request.specs().filter(|spec| spec.name == *name).flat_map(|spec| &spec.demand.version);
+                input.request.specs().filter(|spec| spec.name == *name).flat_map(|spec| &spec.constraint.version);
             let mut unmet = ranges.filter(|range| usual.as_ref().is_some_and(|usual| !range.contains(usual)));
             let asked = unmet.next().and_then(|range| range.starts().next()).cloned();
             // A checkout of the project's fork counts as the fork does, and one of `NAME@1.2` as 1.2.
-            let counts_as = question.replaced.entry(name.clone()).or_default();
+            let counts_as = input.replaced.entry(name.clone()).or_default();
             *counts_as = source.counts_as.clone().or(counts_as.take()).or(asked);
         }
         Ok(())
@@ -113,14 +113,14 @@ fn source(environ: &Environ, flag: &str) -> Result<(Name, SourceFlag)> {
         Error::usage("`--source` needs a name and a source")
             .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
     })?;
-    let (place, rest) = source.split_once('#').unwrap_or((source, ""));
+    let (span, rest) = source.split_once('#').unwrap_or((source, ""));
     let (reference, version) = rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)));
-    let url = url_or_path(place, &environ.working_dir, environ);
+    let url = url_or_path(span, &environ.working_dir, environ);
     let is_bare = |directory: &PathBuf| directory.join("HEAD").is_file() && directory.join("objects").is_dir();
     let origin = match (reference, PathBuf::from(&url)) {
         ("", directory) if directory.is_absolute() && !is_bare(&directory) => Origin::Tree(directory),
         ("", _) => Origin::Git { url, reference: Reference::Head },
         (reference, _) => Origin::Git { url, reference: Reference::Any(reference.to_owned()) },
     };
-    Ok((name.parse()?, SourceFlag { place: place.to_owned(), origin, counts_as: version.map(str::parse).transpose()? }))
+    Ok((name.parse()?, SourceFlag { span: span.to_owned(), origin, counts_as: version.map(str::parse).transpose()? }))
 }

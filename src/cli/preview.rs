@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     base::{error::Result, parallel},
-    install::{Action, Forecast, Prospect},
-    locking::Move,
+    install::{Action, DryRun, PlannedAction},
+    locking::LockChange,
     plan::Plan,
     source::Log,
     ui::explanation,
@@ -31,8 +31,8 @@ pub fn show(session: &Session, project: &Project) -> Result<()> {
     });
     let plans = if moves.is_empty() { Vec::new() } else { plans(session, project) };
     let remotes = Opener::new(session).open(Purpose::Restore)?;
-    let forecast = session.installer(&project.sources).forecast(&remotes, &plans.iter().collect::<Vec<_>>());
-    let work = work(&forecast, &moves);
+    let dry_run = session.installer(&project.sources).dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
+    let work = work(&dry_run, &moves);
 
     let moves = moves.iter().zip(logs.iter().map(Option::as_ref));
     if session.options.json {
@@ -60,18 +60,18 @@ fn plans(session: &Session, project: &Project) -> Vec<Plan> {
 }
 
 /// What is to be done for the packages that move, and for those above them.
-fn work<'a>(forecast: &'a Forecast, moves: &[Move]) -> Vec<&'a Prospect> {
+fn work<'a>(dry_run: &'a DryRun, moves: &[LockChange]) -> Vec<&'a PlannedAction> {
     let mut touched = HashSet::new();
-    let is_touched = |prospect: &&'a Prospect| {
-        let package = &prospect.package;
+    let is_touched = |planned: &&'a PlannedAction| {
+        let package = &planned.package;
         let is_touched = moves.iter().any(|change| change.package == package.key.name)
             || package.depends.iter().any(|dependency| touched.contains(&dependency.package.key));
-        is_touched && touched.insert(&package.key) && prospect.action != Action::None
+        is_touched && touched.insert(&package.key) && planned.action != Action::None
     };
-    forecast.prospects.iter().filter(is_touched).collect()
+    dry_run.actions.iter().filter(is_touched).collect()
 }
 
-fn with_log(change: &Move, log: Option<&Log>) -> Value {
+fn with_log(change: &LockChange, log: Option<&Log>) -> Value {
     let mut value = change.json();
     value["log"] = json!(log.map(|log| &log.added));
     value["dropped"] = json!(log.map(|log| log.dropped));

@@ -85,14 +85,14 @@ fn input<'a>(entry: &'a Entry, label: &str) -> Option<&'a str> {
 }
 
 fn fits(spec: &Spec, entry: &Entry) -> bool {
-    let demand = &spec.demand;
+    let constraint = &spec.constraint;
     spec.name == entry.key.name
-        && demand.version.as_ref().is_none_or(|range| range.contains(&entry.key.version))
-        && demand
+        && constraint.version.as_ref().is_none_or(|range| range.contains(&entry.key.version))
+        && constraint
             .git
             .as_ref()
             .is_none_or(|git| entry.commit.as_ref().is_some_and(|commit| commit.starts_with(&git.reference)))
-        && demand
+        && constraint
             .variants
             .iter()
             .all(|(name, wanted)| entry.variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
@@ -104,7 +104,8 @@ fn has_below(top: &Entry, spec: &Spec, entries: &[Entry]) -> bool {
         let external =
             input(entry, &format!("external {} version", spec.name)).and_then(|version| version.parse().ok());
         if fits(spec, entry)
-            || external.is_some_and(|version| spec.demand.version.as_ref().is_none_or(|range| range.contains(&version)))
+            || external
+                .is_some_and(|version| spec.constraint.version.as_ref().is_none_or(|range| range.contains(&version)))
         {
             return true;
         }

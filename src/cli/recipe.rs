@@ -66,7 +66,7 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         None => repository_name(&redact(&url)).parse().map_err(|error: Error| error.help("give one with `--name`"))?,
     };
     let project = project::around(session)?;
-    let lane = project.as_ref().map(|definition| definition.lane(&project::named_lane(session)?)).transpose()?;
+    let lane = project.as_ref().map(|manifest| manifest.lane(&project::named_lane(session)?)).transpose()?;
     let of_project = lane.into_iter().flat_map(|lane| lane.recipes.clone());
     let in_reach = session.named_recipes().into_iter().chain(of_project).chain(session.config.recipes.clone()).next();
     let directory = in_reach.clone().unwrap_or_else(|| environ.absolute("recipes"));
@@ -80,7 +80,7 @@ fn new(session: &Session, arguments: &NewArguments) -> Result<()> {
         return Err(taken(other));
     }
 
-    let sources = session.sources(project.as_ref().and_then(|definition| definition.git_mirror.as_deref()))?;
+    let sources = session.sources(project.as_ref().and_then(|manifest| manifest.git_mirror.as_deref()))?;
     let text = authoring::draft(&sources, &name, &url)?;
     let mut draft = files::draft_in(&directory).map_err(files::failed("write", &file))?;
     draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
@@ -162,11 +162,11 @@ fn meant(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)> {
 }
 
 fn finding_as_json(recipe: &Name, error: &Error) -> Value {
-    let place = error.place.as_ref();
+    let span = error.span.as_ref();
     json!({
         "recipe": recipe,
-        "file": place.and_then(|place| place.text.origin.as_deref()),
-        "line": place.map(|place| place.line()),
+        "file": span.and_then(|span| span.text.origin.as_deref()),
+        "line": span.map(|span| span.line()),
         "message": error.message,
         "notes": error.notes,
         "help": error.helps,

@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::Session;
 use crate::{
-    base::{environ::Environ, error::Result, event::Report},
-    project::{Config, Definition, Directory},
+    base::{environ::Environ, error::Result, event::Reporter},
+    project::{Config, Directory, ProjectManifest},
     remote::{Accepted, Address, Options, PublicKey, Remotes, SigningKey, Trust},
     store::Store,
     ui::Ui,
@@ -61,8 +61,9 @@ impl Opener {
 
     pub fn open(&self, purpose: Purpose) -> Result<Remotes> {
         let Self { flags, environ, .. } = self;
-        let project =
-            Directory::find(&environ.working_dir).map(|directory| Definition::load(directory, environ)).transpose()?;
+        let project = Directory::find(&environ.working_dir)
+            .map(|directory| ProjectManifest::load(directory, environ))
+            .transpose()?;
         let of_environment = environ.get("STACK_REMOTE").unwrap_or_default().split([',', '\n']);
         let of_environment = of_environment.filter(|name| !name.trim().is_empty()).map(str::to_owned).collect();
         let of_project = project.as_ref().map(|project| project.remotes.clone()).unwrap_or_default();
@@ -87,7 +88,7 @@ impl Opener {
         Ok(remotes)
     }
 
-    fn trust(&self, project: Option<&Definition>, purpose: Purpose) -> Result<Trust> {
+    fn trust(&self, project: Option<&ProjectManifest>, purpose: Purpose) -> Result<Trust> {
         let keys = PublicKey::from_variable(&self.environ, "STACK_TRUSTED_KEYS")?;
         let mut trust = Trust { keys, allow_unsigned: self.flags.allow_unsigned, ..Trust::default() };
         if !trust.keys.is_empty() {
@@ -95,19 +96,18 @@ impl Opener {
         }
         trust.keys = parse_keys(&self.config.trusted_keys, "config.toml")?;
         let Some(project) = project else { return Ok(trust) };
-        let file = project.directory.definition();
+        let file = project.directory.manifest();
         let accepted = Accepted::of(project.directory.path(), &self.environ)?;
         let (known, new): (Vec<_>, Vec<_>) = parse_keys(&project.trusted_keys, file.display())?
             .into_iter()
             .partition(|key| self.flags.accept_keys || accepted.has(key) || trust.keys.contains(key));
         trust.keys.extend(known);
         let listed: String = new.iter().map(|key| format!("  {key}\n")).collect();
-        let question = format!(
+        let input = format!(
             "{} asks to trust binaries that are signed by\n{listed}They go into the cache that all your projects share. Accept?",
             file.display()
         );
-        trust.has_unaccepted =
-            !new.is_empty() && (matches!(purpose, Purpose::Push { .. }) || !self.ui.confirm(&question));
+        trust.has_unaccepted = !new.is_empty() && (matches!(purpose, Purpose::Push { .. }) || !self.ui.confirm(&input));
         if !new.is_empty() && !trust.has_unaccepted {
             accepted.add(&new).unwrap_or_else(|error| self.ui.warn(error.context("the answer cannot be remembered")));
             trust.keys.extend(new);

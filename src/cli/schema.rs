@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::{
     base::error::Result,
-    project::{ConfigFile, DefinitionFile},
+    project::{ConfigFile, ProjectManifestFile},
     recipe::RecipeFile,
     ui::Ui,
 };
@@ -31,7 +31,7 @@ pub fn schema(arguments: &Arguments, ui: &Ui) -> Result<()> {
     // TOML editors know this draft best.
     let generator = SchemaSettings::draft07().into_generator();
     ui.print_json(&match arguments.file {
-        File::Project => generator.into_root_schema_for::<DefinitionFile>(),
+        File::Project => generator.into_root_schema_for::<ProjectManifestFile>(),
         File::Recipe => generator.into_root_schema_for::<RecipeFile>(),
         File::Config => generator.into_root_schema_for::<ConfigFile>(),
     })

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Session,
-    blueprint::Blueprint,
     overrides::as_planned,
+    pinned_graph::PinnedGraph,
     project::{self, Project},
 };
 use crate::{
@@ -13,10 +13,10 @@ use crate::{
     handoff::{self, Handoff},
     install::Outcome,
     locking,
-    plan::{Package, Plan, Survey},
-    project::{Definition, Directory},
+    plan::{HostInfo, Package, Plan},
+    project::{Directory, ProjectManifest},
     recipe::Catalog,
-    resolve::{Question, resolve},
+    resolve::{ResolverInput, resolve},
     source::{self, Freshness, Sources},
     spec::{Name, Request},
     toolchain::Python,
@@ -26,7 +26,7 @@ use crate::{
 pub struct Selection {
     pub plans: Vec<Plan>,
     /// What each plan was made from.
-    pub blueprints: Vec<Blueprint>,
+    pub pinned_graphs: Vec<PinnedGraph>,
     pub sources: Arc<Sources>,
     /// None for specs.
     pub project: Option<Project>,
@@ -62,7 +62,7 @@ impl Selection {
 
     /// What a document about it is called: the project's directory, or the packages that were asked for.
     pub fn title(&self) -> String {
-        match self.project.as_ref().and_then(|project| project.definition.directory.path().file_name()) {
+        match self.project.as_ref().and_then(|project| project.manifest.directory.path().file_name()) {
             Some(name) => name.to_string_lossy().into_owned(),
             None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
         }
@@ -79,10 +79,10 @@ impl Selection {
     }
 
     fn with_lane(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
-        let Some(Project { definition, .. }) = &self.project else { return Ok(handoff) };
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
         let lane = &self.lanes[index];
-        let context = plan.context().with("lane", lane).with("project", definition.directory.path().to_string_lossy());
-        handoff.with_lane(definition.lane(lane)?, &context, &session.environ)
+        let context = plan.context().with("lane", lane).with("project", manifest.directory.path().to_string_lossy());
+        handoff.with_lane(manifest.lane(lane)?, &context, &session.environ)
     }
 
     /// Finds a slip in `[cmake]` or `[env]` before the builds, and not after them.
@@ -100,17 +100,17 @@ impl Selection {
 
     /// After an install that worked: writes the project's files for CMake, tells the cache what it uses, and saves the lock.
     pub fn record(&self, session: &Session) -> Result<()> {
-        let Some(Project { definition, .. }) = &self.project else { return Ok(()) };
-        definition.directory.generated()?;
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(()) };
+        manifest.directory.generated()?;
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             handoff::write_if_changed(
-                &definition.directory.toolchain_file(lane),
+                &manifest.directory.toolchain_file(lane),
                 &self.handoff(session, index)?.toolchain_file(),
             )?;
             let keys = plan.packages.iter().map(|package| &package.key);
-            session.store.note_project(&definition.directory.definition(), lane.as_str(), keys);
+            session.store.note_project(&manifest.directory.manifest(), lane.as_str(), keys);
         }
-        handoff::write_presets(definition, &*session.progress)?;
+        handoff::write_presets(manifest, &*session.progress)?;
         self.save_lock(session)
     }
 }
@@ -145,30 +145,30 @@ pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Resu
     let in_lane =
         |name: &Name, error: Error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error };
     let planned = lanes.iter().map(|name| plan_lane(session, &project, name).map_err(|error| in_lane(name, error)));
-    let (plans, blueprints) = planned.collect::<Result<_>>()?;
-    Ok(Selection { plans, blueprints, sources: Arc::clone(&project.sources), project: Some(project), lanes })
+    let (plans, pinned_graphs) = planned.collect::<Result<_>>()?;
+    Ok(Selection { plans, pinned_graphs, sources: Arc::clone(&project.sources), project: Some(project), lanes })
 }
 
-pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, Blueprint)> {
+pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, PinnedGraph)> {
     let (overrides, locker) = (&session.overrides, project.locker(session));
-    let lane = project.definition.lane(name)?;
-    let (catalog, mut question) = (locker.catalog(lane)?, locking::question(name, lane, &project.lock));
-    overrides.apply(session, &mut question, &catalog)?;
-    let graph = resolve(&question, &catalog, &*project.sources)?;
+    let lane = project.manifest.lane(name)?;
+    let (catalog, mut input) = (locker.catalog(lane)?, locking::input(name, lane, &project.lock));
+    overrides.apply(session, &mut input, &catalog)?;
+    let graph = resolve(&input, &catalog, &*project.sources)?;
     let mut externals = session.config.externals.clone();
     for (name, external) in &lane.externals {
         if graph.nodes.iter().any(|node| node.name() == name)
             && !overrides.externals.contains_key(name)
-            && question.externals.contains(name)
+            && input.externals.contains(name)
         {
-            externals.insert(name.clone(), external.prefix(project.definition.directory.path(), &session.environ)?);
+            externals.insert(name.clone(), external.prefix(project.manifest.directory.path(), &session.environ)?);
         }
     }
     externals.extend(overrides.prefixes(&session.environ));
-    let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
+    let survey = HostInfo::new(&session.machine, &graph, &input.request.settings, &externals)?;
     let pins = as_planned(session, locker.pins(&graph, lane, &project.lock, &overrides.origins())?)?;
     let plan = Plan::new(&graph, survey, &pins, &lane.additions, &session.store)?;
-    Ok((plan, Blueprint { request: question.request, graph, externals, pins, additions: lane.additions.clone() }))
+    Ok((plan, PinnedGraph { request: input.request, graph, externals, pins, additions: lane.additions.clone() }))
 }
 
 pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> Result<Selection> {
@@ -177,19 +177,19 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
     }
     let (around, overrides) = (project::around(session)?, &session.overrides);
     let catalog = catalog_in(session, around.as_ref())?;
-    let sources = session.sources(around.as_ref().and_then(|definition| definition.git_mirror.as_deref()))?;
-    let mut question = Question { request, ..Question::default() };
-    overrides.apply(session, &mut question, &catalog)?;
-    let graph = resolve(&question, &catalog, &*sources)?;
+    let sources = session.sources(around.as_ref().and_then(|manifest| manifest.git_mirror.as_deref()))?;
+    let mut input = ResolverInput { request, ..ResolverInput::default() };
+    overrides.apply(session, &mut input, &catalog)?;
+    let graph = resolve(&input, &catalog, &*sources)?;
     let mut externals = session.config.externals.clone();
     externals.extend(overrides.prefixes(&session.environ));
-    let survey = Survey::new(&session.machine, &graph, &question.request.settings, &externals)?;
+    let survey = HostInfo::new(&session.machine, &graph, &input.request.settings, &externals)?;
     let origins = source::origins(&graph, &overrides.origins())?;
     let pins = sources.pin_all(origins, freshness)?;
     let (pins, additions) = (as_planned(session, pins.into_iter().collect())?, BTreeMap::new());
     let plan = Plan::new(&graph, survey, &pins, &additions, &session.store)?;
-    let blueprints = vec![Blueprint { request: question.request, graph, externals, pins, additions }];
-    Ok(Selection { plans: vec![plan], blueprints, sources, project: None, lanes: Vec::new() })
+    let pinned_graphs = vec![PinnedGraph { request: input.request, graph, externals, pins, additions }];
+    Ok(Selection { plans: vec![plan], pinned_graphs, sources, project: None, lanes: Vec::new() })
 }
 
 /// The package that a request with one root means, for the commands about installed prefixes. In a project, a bare name
@@ -197,7 +197,7 @@ pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> 
 pub fn installed_package(session: &Session, request: Request, freshness: Freshness) -> Result<Arc<Package>> {
     let is_bare = request.constraints.is_empty() && request.settings.is_empty();
     if let ([root], true) = (request.roots.as_slice(), is_bare)
-        && root.demand.is_empty()
+        && root.constraint.is_empty()
         && let Some(package) = of_project_named(session, &root.name)?
     {
         return Ok(package);
@@ -210,7 +210,7 @@ fn of_project_named(session: &Session, name: &Name) -> Result<Option<Arc<Package
         return Ok(None);
     }
     let (project, lane) = (Project::load(session)?, project::named_lane(session)?);
-    project.definition.lane(&lane)?;
+    project.manifest.lane(&lane)?;
     let Some(locked) = project.lock.lanes.get(&lane) else { return Ok(None) };
     let name = locked.providers.get(name).unwrap_or(name).clone();
     if !locked.packages.contains_key(&name) {
@@ -228,7 +228,7 @@ pub fn catalog(session: &Session) -> Result<Catalog> {
     catalog_in(session, project::around(session)?.as_ref())
 }
 
-fn catalog_in(session: &Session, definition: Option<&Definition>) -> Result<Catalog> {
-    let lane = definition.map(|definition| definition.lane(&project::named_lane(session)?)).transpose()?;
+fn catalog_in(session: &Session, manifest: Option<&ProjectManifest>) -> Result<Catalog> {
+    let lane = manifest.map(|manifest| manifest.lane(&project::named_lane(session)?)).transpose()?;
     session.catalog(lane.map_or(&[], |lane| &lane.recipes))
 }

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Error, Kind, Result},
-        event::{Event, Report},
+        error::{Error, ErrorKind, Result},
+        event::{Event, Reporter},
         url::redact,
     },
     install::{Cluster, Installer, Message, Order, Placement},
@@ -41,7 +41,7 @@ impl Flag {
         for (index, lane) in order {
             let (plan, mut settings) = (&selection.plans[index], session.config.slurm.clone());
             if let Some((project, lane)) = selection.project.as_ref().zip(lane) {
-                settings.overlay(project.definition.lane(lane)?.slurm.clone());
+                settings.overlay(project.manifest.lane(lane)?.slurm.clone());
             }
             let placement = Arc::new(Placement { settings, command: command(session, plan, lane, specs)? });
             for package in &plan.packages {
@@ -80,7 +80,7 @@ impl Relay {
     }
 }
 
-impl Report for Relay {
+impl Reporter for Relay {
     fn report(&self, event: Event) {
         Message::of(event).iter().for_each(|message| self.send(message));
     }
@@ -104,6 +104,6 @@ pub fn job(session: &Session, specs: &Specs) -> Result<()> {
     if outcome.status.is_usable() {
         return Ok(());
     }
-    let kind = outcome.failure.map_or(Kind::Build, |error| error.kind);
+    let kind = outcome.failure.map_or(ErrorKind::Build, |error| error.kind);
     Err(Error::new(kind, format!("could not install {}", outcome.package.key.label())))
 }

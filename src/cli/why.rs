@@ -64,11 +64,11 @@ pub fn why(session: &Session, arguments: &Arguments) -> Result<()> {
 
 fn rebuilds(session: &Session, records: &Records, arguments: &Arguments) -> Result<Explanation> {
     let selection = selection::select(session, &arguments.specs)?;
-    let forecast = session.installer(&selection.sources).forecast(&records.remotes, &selection.plans());
-    let restores = forecast.prospects.iter().filter(|prospect| prospect.action == Action::Restore);
-    restores.for_each(|prospect| session.progress.status("Restorable", prospect.package.key.label()));
+    let dry_run = session.installer(&selection.sources).dry_run(&records.remotes, &selection.plans());
+    let restores = dry_run.actions.iter().filter(|planned| planned.action == Action::Restore);
+    restores.for_each(|planned| session.progress.status("Restorable", planned.package.key.label()));
     let planned = install::merged(&selection.plans());
-    let found = Explainer::new(&|hash| records.side(&planned, hash), arguments.all).rebuilds(&forecast);
+    let found = Explainer::new(&|hash| records.side(&planned, hash), arguments.all).rebuilds(&dry_run);
     if found.is_empty() {
         let example = planned.iter().rfind(|package| session.store.has(&package.key));
         let past = example

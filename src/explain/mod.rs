@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     base::digest::Digest,
-    install::{Action, Forecast},
+    install::{Action, DryRun},
     plan::{Change, Package, Plan, causes, changes},
     store::{Entry, Input, Key},
 };
@@ -61,12 +61,12 @@ impl<'a> Explainer<'a> {
     }
 
     /// Why each package that an install would build cannot be had otherwise.
-    pub fn rebuilds(mut self, forecast: &Forecast) -> Explanation {
-        for prospect in forecast.prospects.iter().filter(|prospect| prospect.action == Action::Build) {
-            let key = &prospect.package.key;
-            match (&prospect.obstacle, &prospect.nearest) {
+    pub fn rebuilds(mut self, dry_run: &DryRun) -> Explanation {
+        for planned in dry_run.actions.iter().filter(|planned| planned.action == Action::Build) {
+            let key = &planned.package.key;
+            match (&planned.obstacle, &planned.nearest) {
                 (Some(obstacle), _) => self.remark(key, obstacle),
-                (None, Some(nearest)) => self.compare(&nearest.into(), &Side::from(&*prospect.package)),
+                (None, Some(nearest)) => self.compare(&nearest.into(), &Side::from(&*planned.package)),
                 (None, None) => self.remark(key, "no earlier build is known"),
             }
         }

@@ -30,7 +30,7 @@ use crate::{
     plan::{Plan, SearchPaths},
     project::Lane,
     recipe::{Context, Language},
-    spec::{Name, Setting},
+    spec::{BuildSetting, Name},
 };
 
 /// All that a user of a graph is told, in no format yet.
@@ -87,7 +87,7 @@ impl Handoff {
             let value = template.render(&context.clone().with("environ", variables))?;
             if variables::appends(name, &value) {
                 return Err(Error::usage(format!("directories can go only in front of what {name} has"))
-                    .at(&template.place)
+                    .at(&template.span)
                     .help(format!("write them before `{{{{ environ.{name} }}}}`")));
             }
             self.set_variable(name.clone(), &value);
@@ -156,11 +156,11 @@ impl Handoff {
         let join = |parts: &[&str]| parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(" ");
         for (language, invocation) in plan.toolchain.iter().flat_map(|toolchain| &toolchain.programs) {
             let (name, flags) = match language {
-                Language::C => ("C", [given(Setting::Cppflags), given(Setting::Cflags)]),
-                Language::Cxx => ("CXX", [given(Setting::Cppflags), given(Setting::Cxxflags)]),
+                Language::C => ("C", [given(BuildSetting::Cppflags), given(BuildSetting::Cflags)]),
+                Language::Cxx => ("CXX", [given(BuildSetting::Cppflags), given(BuildSetting::Cxxflags)]),
                 // Most projects have no use for one, and the machine's may be any.
                 Language::Fortran if !plan.languages().contains(language) => continue,
-                Language::Fortran => ("Fortran", ["", given(Setting::Fflags)]),
+                Language::Fortran => ("Fortran", ["", given(BuildSetting::Fflags)]),
             };
             let (program, own_flags) = (shown(&invocation.program), invocation.flags.join(" "));
             self.env.insert(language.variable().to_owned(), Change::Set(join(&[&program, &own_flags])));
@@ -171,7 +171,7 @@ impl Handoff {
         let stubs =
             stub_links.iter().map(|directory| format!("-Wl,-rpath-link,{directory}")).collect::<Vec<_>>().join(" ");
         for kind in ["EXE", "MODULE", "SHARED"] {
-            self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(Setting::Ldflags), &stubs]));
+            self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(BuildSetting::Ldflags), &stubs]));
         }
         if !stubs.is_empty() {
             self.env.insert("LDFLAGS".to_owned(), Change::Around(String::new(), format!(" {stubs}")));

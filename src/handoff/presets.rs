@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::write_if_changed;
 use crate::{
-    base::{error::Result, event::Report},
-    project::Definition,
+    base::{error::Result, event::Reporter},
+    project::ProjectManifest,
 };
 
 const INCLUDED: &str = ".stack/presets.json";
@@ -13,9 +13,9 @@ const INCLUDED: &str = ".stack/presets.json";
 const VERSION: u32 = 4;
 
 /// Gives each lane that is installed a preset named `stack-LANE`.
-pub fn write_presets(definition: &Definition, report: &dyn Report) -> Result<()> {
-    let directory = definition.directory.path();
-    let lanes = || definition.lanes.keys().filter(|lane| definition.directory.toolchain_file(lane).exists());
+pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Result<()> {
+    let directory = manifest.directory.path();
+    let lanes = || manifest.lanes.keys().filter(|lane| manifest.directory.toolchain_file(lane).exists());
     let configure = lanes().map(|lane| {
         json!({
             "name": format!("stack-{lane}"),

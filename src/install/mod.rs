@@ -1,7 +1,8 @@
 //! Brings the packages of one or more plans into the store: each is present, restored or built.
 
 mod cluster;
-mod forecast;
+mod dry_run;
+mod execute;
 mod outcome;
 mod prepare;
 mod rounds;
@@ -12,7 +13,7 @@ mod warm;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use cluster::{Cluster, Message, Order, Placement};
-pub use forecast::{Action, Forecast, Prospect, total_time};
+pub use dry_run::{Action, DryRun, PlannedAction, total_time};
 pub use outcome::{Outcome, Status};
 
 use crate::{

@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 
-use super::{Installer, Outcome, Status, schedule, supply::Supply};
+use super::{Installer, Outcome, Status, schedule, supply::InstallSource};
 use crate::{
     base::{
         digest::Digest,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         parallel,
     },
     remote::Remotes,
@@ -70,16 +70,16 @@ impl Installer {
                 schedule::run(self, outcomes, &builds, arrived)?;
             }
             // Only a restore that waited for these builds makes another round worthwhile.
-            if missing(outcomes) == before || supplies.iter().all(Supply::is_build) {
+            if missing(outcomes) == before || supplies.iter().all(InstallSource::is_build) {
                 break;
             }
         }
         Ok(None)
     }
 
-    fn explain(&self, remotes: &Remotes, outcomes: &mut [Outcome], supplies: &[Supply], builds: &[usize]) {
+    fn explain(&self, remotes: &Remotes, outcomes: &mut [Outcome], supplies: &[InstallSource], builds: &[usize]) {
         let reasons = parallel::map(builds, |&index| match &supplies[index] {
-            Supply::Build(miss) => self.reason_to_build(remotes, &outcomes[index].package, miss),
+            InstallSource::Build(miss) => self.reason_to_build(remotes, &outcomes[index].package, miss),
             _ => None,
         });
         builds.iter().zip(reasons).for_each(|(index, reason)| outcomes[*index].miss = reason);
@@ -87,7 +87,7 @@ impl Installer {
 }
 
 fn refusal(outcomes: &mut [Outcome], missing: &[usize]) -> Error {
-    let error = Error::new(Kind::Refused, "`--cache-only` builds nothing, and some packages are in no cache");
+    let error = Error::new(ErrorKind::Refused, "`--cache-only` builds nothing, and some packages are in no cache");
     let note = |error: Error, index: &usize| {
         let Outcome { package, miss, .. } = &mut outcomes[*index];
         let reason = miss.get_or_insert_with(|| "it is not installed, and no remote is named".to_owned());

@@ -14,10 +14,10 @@ use tokio::task::JoinSet;
 use super::{Installer, Outcome, Status};
 use crate::{
     base::{
-        error::{Kind, Result},
+        error::{ErrorKind, Result},
         event::Event,
     },
-    build::{Builder, JobPool},
+    build::JobPool,
     plan::Package,
     process,
     recipe::BuildSystem,
@@ -153,7 +153,7 @@ impl Run {
     }
 
     fn build(&self, Outcome { package, miss, phases, .. }: &Outcome, priority: u64) -> Result<Status> {
-        let Installer { store, sources, machine, progress, temporary, compiler_caches, .. } = &self.installer;
+        let Installer { store, progress, .. } = &self.installer;
         let task = package.key.label();
         let lock = store.lock(&package.key, |holder| {
             progress.status("Waiting", format!("for {holder}, which is installing {task}"))
@@ -162,17 +162,7 @@ impl Run {
             return Ok(Status::Present);
         }
         self.installer.say_why_built(&task, miss.as_deref());
-        let builder = Builder {
-            store,
-            sources,
-            machine,
-            pool: &self.pool,
-            progress,
-            phases,
-            temporary: temporary.clone(),
-            compiler_caches: compiler_caches.clone(),
-        };
-        let entry = builder.build(package, package.build().expect("an external is never missing"), &lock, priority)?;
+        let entry = self.installer.execute(package, &self.pool, phases, &lock, priority)?;
         progress.report(Event::Done { task, verb: "Built", took: entry.build_time });
         Ok(Status::Built)
     }
@@ -185,10 +175,10 @@ impl Run {
         };
         progress.report(Event::Gone { task: outcome.package.key.label() });
         // What fails once the run is stopping was stopped, and is not another failure.
-        if self.stopping.load(Ordering::SeqCst) || (error.kind == Kind::Interrupted && process::is_stopping()) {
+        if self.stopping.load(Ordering::SeqCst) || (error.kind == ErrorKind::Interrupted && process::is_stopping()) {
             return outcome.status = Status::Skipped;
         }
-        let error = if error.kind == Kind::Interrupted { error.with_kind(Kind::Build) } else { error };
+        let error = if error.kind == ErrorKind::Interrupted { error.with_kind(ErrorKind::Build) } else { error };
         self.installer.fail(outcome, error);
         if !self.installer.keep_going {
             self.stopping.store(true, Ordering::SeqCst);

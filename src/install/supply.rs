@@ -13,13 +13,13 @@ use crate::{
 const ON_NO_REMOTE: &str = "no remote has it";
 
 /// How a missing package is to be had.
-pub(super) enum Supply {
+pub(super) enum InstallSource {
     Adopt(Box<Entry>),
     Restore(Box<Hit>),
     Build(Miss),
 }
 
-impl Supply {
+impl InstallSource {
     pub(super) fn is_build(&self) -> bool {
         matches!(self, Self::Build(_))
     }
@@ -27,16 +27,16 @@ impl Supply {
 
 impl Installer {
     /// One supply for each outcome. All lookups run side by side.
-    pub(super) fn supplies(&self, remotes: &Remotes, outcomes: &[Outcome]) -> Vec<Supply> {
+    pub(super) fn supplies(&self, remotes: &Remotes, outcomes: &[Outcome]) -> Vec<InstallSource> {
         let supply = |Outcome { package, status, .. }: &Outcome| {
             if *status != Status::Missing {
-                return Supply::Build(Miss::default());
+                return InstallSource::Build(Miss::default());
             }
             let Some(entry) = self.store.stranded(&package.key) else {
                 return look_up(remotes, package, None);
             };
             match entry.tie_elsewhere(&self.store.root) {
-                None => Supply::Adopt(Box::new(entry)),
+                None => InstallSource::Adopt(Box::new(entry)),
                 Some(why) => look_up(remotes, package, Some(format!("the cache was moved, and {why}"))),
             }
         };
@@ -49,7 +49,7 @@ impl Installer {
         &self,
         remotes: &Remotes,
         outcomes: &mut [Outcome],
-        supplies: &mut [Supply],
+        supplies: &mut [InstallSource],
         ready: &[usize],
     ) {
         let came: HashMap<_, _> = ready.iter().map(|index| (&outcomes[*index].package.key, OnceLock::new())).collect();
@@ -83,9 +83,9 @@ impl Installer {
         &self,
         remotes: &Remotes,
         outcome: &mut Outcome,
-        supply: &Supply,
+        supply: &InstallSource,
         needs_came: &dyn Fn() -> bool,
-    ) -> Result<Option<Supply>> {
+    ) -> Result<Option<InstallSource>> {
         let (key, task) = (&outcome.package.key, outcome.package.key.label());
         let waiting =
             |holder: &str| self.progress.status("Waiting", format!("for {holder}, which is installing {task}"));
@@ -97,13 +97,13 @@ impl Installer {
         let started = Instant::now();
         outcome.phases.announce(&self.progress, &task, "restore");
         let build_time = match supply {
-            Supply::Restore(hit) => match remotes.restore(hit, &held)? {
+            InstallSource::Restore(hit) => match remotes.restore(hit, &held)? {
                 Ok(staged) if needs_came() => staged.publish().map(|()| staged.build_time)?,
                 Ok(_) => return self.store.remove(key, &held).map(|()| None),
-                Err(miss) => return Ok(Some(Supply::Build(miss))),
+                Err(miss) => return Ok(Some(InstallSource::Build(miss))),
             },
-            Supply::Adopt(_) if !needs_came() => return Ok(None),
-            Supply::Adopt(entry) => match self.store.adopt(entry, &held) {
+            InstallSource::Adopt(_) if !needs_came() => return Ok(None),
+            InstallSource::Adopt(entry) => match self.store.adopt(entry, &held) {
                 Ok(()) => entry.build_time,
                 Err(Broken::Target(error)) => return Err(error),
                 Err(Broken::Source(cause)) => {
@@ -111,7 +111,7 @@ impl Installer {
                     return Ok(Some(look_up(remotes, &outcome.package, Some(why))));
                 }
             },
-            Supply::Build(_) => unreachable!("what is to be built is not restored"),
+            InstallSource::Build(_) => unreachable!("what is to be built is not restored"),
         };
         (outcome.status, outcome.took) = (Status::Restored, started.elapsed());
         outcome.saved = build_time.saturating_sub(outcome.took);
@@ -163,13 +163,13 @@ impl Installer {
 }
 
 /// `local` says why the copy that is here does not serve.
-fn look_up(remotes: &Remotes, package: &Package, local: Option<String>) -> Supply {
+fn look_up(remotes: &Remotes, package: &Package, local: Option<String>) -> InstallSource {
     match remotes.find(&package.key) {
-        Ok(hit) => Supply::Restore(Box::new(hit)),
+        Ok(hit) => InstallSource::Restore(Box::new(hit)),
         Err(mut miss) => {
             miss.is_known |= local.is_some();
             miss.reasons.extend(local);
-            Supply::Build(miss)
+            InstallSource::Build(miss)
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         parallel,
     },
     plan::{Plan, closure},
-    remote::{Pushed, Remotes, Scrutiny},
+    remote::{Pushed, Remotes, VerifyLevel},
     store::Key,
 };
 
@@ -36,7 +36,7 @@ impl Installer {
             outcome.pushed = Some(Ok(Pushed::AlreadyThere));
         }
         let tops: Vec<_> = lacking.into_iter().collect();
-        let (brought, pushed) = self.pushing(remotes, Scrutiny::Size, outcomes, |outcomes, push| {
+        let (brought, pushed) = self.pushing(remotes, VerifyLevel::Size, outcomes, |outcomes, push| {
             let is_lacking =
                 |index: &usize| outcomes[*index].status == Status::Present && outcomes[*index].pushed.is_none();
             (0..outcomes.len()).filter(is_lacking).for_each(push);
@@ -53,7 +53,7 @@ impl Installer {
     /// Pushes all of the plans that is installed, and checks what the remote already has of it.
     pub fn push(&self, remotes: &Remotes, plans: &[&Plan]) -> Installed {
         let mut installed = self.begin(plans);
-        let ((), pushed) = self.pushing(remotes, Scrutiny::Digest, &mut installed.outcomes, |outcomes, push| {
+        let ((), pushed) = self.pushing(remotes, VerifyLevel::Digest, &mut installed.outcomes, |outcomes, push| {
             (0..outcomes.len()).filter(|index| outcomes[*index].status == Status::Present).for_each(push);
         });
         pushed.into_iter().for_each(|(index, pushed)| installed.outcomes[index].pushed = Some(pushed));
@@ -71,7 +71,7 @@ impl Installer {
     fn pushing<T>(
         &self,
         remotes: &Remotes,
-        scrutiny: Scrutiny,
+        verify_level: VerifyLevel,
         outcomes: &mut [Outcome],
         work: impl FnOnce(&mut [Outcome], &dyn Fn(usize)) -> T,
     ) -> (T, Vec<(usize, Result<Pushed>)>) {
@@ -81,7 +81,7 @@ impl Installer {
         let next = || receiver.lock().expect("taking an index does not panic").recv().ok();
         let pusher = || {
             std::iter::from_fn(next)
-                .map(|index| (index, self.push_one(remotes, &keys[index], scrutiny)))
+                .map(|index| (index, self.push_one(remotes, &keys[index], verify_level)))
                 .collect::<Vec<_>>()
         };
         thread::scope(|scope| {
@@ -95,9 +95,9 @@ impl Installer {
         })
     }
 
-    fn push_one(&self, remotes: &Remotes, key: &Key, scrutiny: Scrutiny) -> Result<Pushed> {
+    fn push_one(&self, remotes: &Remotes, key: &Key, verify_level: VerifyLevel) -> Result<Pushed> {
         let (started, task) = (Instant::now(), key.label());
-        let pushed = remotes.push(key, scrutiny)?;
+        let pushed = remotes.push(key, verify_level)?;
         match &pushed {
             Pushed::Sent(size) => {
                 let task = format!("{task} ({})", bytesize::ByteSize(*size));

@@ -11,24 +11,24 @@ use std::{
     path::PathBuf,
 };
 
-pub use moves::Move;
+pub use moves::LockChange;
 
 use crate::{
     base::{
         environ::Environ,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         parallel,
     },
-    project::{DEFAULT_LANE, Definition, Lane, Location, Locked, LockedLane, LockedSource, Lockfile},
+    project::{DEFAULT_LANE, Lane, Location, Locked, LockedLane, LockedSource, Lockfile, ProjectManifest},
     recipe::{Catalog, Recipe},
-    resolve::{self, Choice, Graph, Question, Tags},
+    resolve::{self, Choice, Graph, ResolverInput, Tags},
     source::{Freshness, Origin, Pin, Sources},
     spec::{Name, Version},
 };
 
 /// How far the lock may change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Leeway {
+pub enum LockMode {
     None,
     /// Only where it no longer fits stack.toml.
     Needed,
@@ -37,7 +37,7 @@ pub enum Leeway {
 }
 
 pub struct Locker<'a> {
-    pub definition: &'a Definition,
+    pub manifest: &'a ProjectManifest,
     pub environ: &'a Environ,
     pub sources: &'a Sources,
     /// The recipe directories that beat a lane's own, and those that do not.
@@ -47,9 +47,9 @@ pub struct Locker<'a> {
 impl Locker<'_> {
     pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
         let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?;
-        for (name, place) in &lane.mentions {
+        for (name, span) in &lane.mentions {
             if catalog.find(name)?.is_none() {
-                let error = catalog.unknown(name).at(place);
+                let error = catalog.unknown(name).at(span);
                 return Err(match catalog.providers(name)?.first() {
                     Some(provider) => {
                         error.help(format!("`{name}` is a virtual; name a provider, such as `{}`", provider.name))
@@ -62,28 +62,35 @@ impl Locker<'_> {
     }
 
     /// The lock that fits stack.toml. `excused` may let a lane that cannot be resolved keep what `old` holds for it.
-    pub fn lock(&self, old: &Lockfile, leeway: &Leeway, excused: impl Fn(&Name, &Error) -> bool) -> Result<Lockfile> {
+    pub fn lock(
+        &self,
+        old: &Lockfile,
+        lock_mode: &LockMode,
+        excused: impl Fn(&Name, &Error) -> bool,
+    ) -> Result<Lockfile> {
         let mut kept = old.clone();
-        if let Leeway::Update(names) = leeway {
+        if let LockMode::Update(names) = lock_mode {
             for lane in kept.lanes.values_mut() {
                 lane.packages.retain(|name, _| !names.is_empty() && !names.contains(name));
                 lane.providers.retain(|name, _| !names.is_empty() && !names.contains(name));
             }
         }
         let mut new = Lockfile::default();
-        for (name, lane) in self.definition.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
-            let locked = match (self.lock_lane(name, lane, &kept, &new, leeway), old.lanes.get(name)) {
+        for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
+            let locked = match (self.lock_lane(name, lane, &kept, &new, lock_mode), old.lanes.get(name)) {
                 (Ok(locked), _) => locked,
-                (Err(error), Some(locked)) if error.kind != Kind::Refused && excused(name, &error) => locked.clone(),
-                (Err(error), _) if self.definition.lanes.len() > 1 => {
+                (Err(error), Some(locked)) if error.kind != ErrorKind::Refused && excused(name, &error) => {
+                    locked.clone()
+                }
+                (Err(error), _) if self.manifest.lanes.len() > 1 => {
                     return Err(error.context(format_args!("lane `{name}`")));
                 }
                 (Err(error), _) => return Err(error),
             };
             new.lanes.insert(name.clone(), locked);
         }
-        if *leeway == Leeway::None && new != *old {
-            let moves = Move::between(old, &new);
+        if *lock_mode == LockMode::None && new != *old {
+            let moves = LockChange::between(old, &new);
             return Err(moves.iter().fold(outdated(), |error, change| error.note(change.to_string())));
         }
         Ok(new)
@@ -95,21 +102,21 @@ impl Locker<'_> {
         lane: &Lane,
         kept: &Lockfile,
         new: &Lockfile,
-        leeway: &Leeway,
+        lock_mode: &LockMode,
     ) -> Result<LockedLane> {
-        let tags: &dyn Tags = match leeway {
-            Leeway::None => &NoTags,
-            Leeway::Needed => self.sources,
-            Leeway::Update(_) => &FreshTags(self.sources),
+        let tags: &dyn Tags = match lock_mode {
+            LockMode::None => &NoTags,
+            LockMode::Needed => self.sources,
+            LockMode::Update(_) => &FreshTags(self.sources),
         };
-        let graph = resolve::resolve(&question(name, lane, kept), &self.catalog(lane)?, tags)?;
+        let graph = resolve::resolve(&input(name, lane, kept), &self.catalog(lane)?, tags)?;
         let sources = parallel::try_map(written::origins(&graph, lane)?, |(package, origin)| {
             let source = match &origin {
                 Origin::Git { url, reference } => {
                     let (url, reference) = written::key(url, reference);
                     let held = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
                     let commit =
-                        held.map_or_else(|| self.ask(&package, origin, lane, leeway), |held| Ok(held.to_owned()))?;
+                        held.map_or_else(|| self.ask(&package, origin, lane, lock_mode), |held| Ok(held.to_owned()))?;
                     LockedSource::Commit { url, reference, commit }
                 }
                 Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
@@ -126,11 +133,13 @@ impl Locker<'_> {
         Ok(LockedLane { packages: packages.collect(), providers: graph.providers })
     }
 
-    fn ask(&self, package: &Name, origin: Origin, lane: &Lane, leeway: &Leeway) -> Result<String> {
-        let freshness = match leeway {
-            Leeway::None => return Err(outdated().note(format!("it has no commit for what is now asked of {package}"))),
-            Leeway::Needed => Freshness::Usual,
-            Leeway::Update(_) => Freshness::Refresh,
+    fn ask(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
+        let freshness = match lock_mode {
+            LockMode::None => {
+                return Err(outdated().note(format!("it has no commit for what is now asked of {package}")));
+            }
+            LockMode::Needed => Freshness::Usual,
+            LockMode::Update(_) => Freshness::Refresh,
         };
         match self.sources.pin(package, &self.located(package, origin, lane)?, freshness)? {
             Pin::Commit { commit, .. } => Ok(commit.to_string()),
@@ -140,7 +149,7 @@ impl Locker<'_> {
 
     /// Where an origin that is as written lies on this machine.
     fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
-        let directory = self.definition.directory.path();
+        let directory = self.manifest.directory.path();
         Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
             (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => {
                 Origin::Git { url: Location::url(url, directory, self.environ)?, reference }
@@ -182,32 +191,32 @@ impl Locker<'_> {
 
     /// A lane's graph as it is locked.
     pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lockfile) -> Result<Graph> {
-        resolve::resolve(&question(name, lane, lock), &self.catalog(lane)?, self.sources)
+        resolve::resolve(&input(name, lane, lock), &self.catalog(lane)?, self.sources)
     }
 }
 
 /// What a lane asks of the resolver, with the lock as its preference.
-pub fn question(name: &Name, lane: &Lane, lock: &Lockfile) -> Question {
-    let mut question = Question {
+pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
+    let mut input = ResolverInput {
         request: lane.request.clone(),
         externals: lane.externals.keys().cloned().collect(),
         replaced: lane.sources.iter().map(|(name, source)| (name.clone(), source.counts_as.clone())).collect(),
         provider_order: lane.providers.clone(),
-        ..Question::default()
+        ..ResolverInput::default()
     };
     // What a lane has not locked yet, it takes as the default lane has it, so that the two share builds.
     for locked in [DEFAULT_LANE, name.as_str()].into_iter().filter_map(|name| lock.lanes.get(name)) {
         let chosen = locked.packages.iter().filter_map(|(name, locked)| Some((name, locked.as_ref()?)));
         let chosen = chosen.filter(|(_, locked)| !locked.counted);
-        question.locked_versions.extend(chosen.map(|(name, locked)| (name.clone(), locked.version.clone())));
-        question.locked_providers.extend(locked.providers.clone());
+        input.locked_versions.extend(chosen.map(|(name, locked)| (name.clone(), locked.version.clone())));
+        input.locked_providers.extend(locked.providers.clone());
     }
-    question.locked_providers.retain(|name, _| !lane.providers.contains_key(name));
-    question
+    input.locked_providers.retain(|name, _| !lane.providers.contains_key(name));
+    input
 }
 
 fn outdated() -> Error {
-    Error::new(Kind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
+    Error::new(ErrorKind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
         .help("run `stack lock`, and commit stack.lock")
 }
 

@@ -14,7 +14,7 @@ const SHOWN_DIGITS: usize = 10;
 
 /// What became of one package, in each lane in which it did. An outer None is absence, and an inner one an external.
 #[derive(Debug)]
-pub struct Move {
+pub struct LockChange {
     pub package: Name,
     pub old: Option<Option<Locked>>,
     pub new: Option<Option<Locked>>,
@@ -23,7 +23,7 @@ pub struct Move {
     pub commits: Option<usize>,
 }
 
-impl Move {
+impl LockChange {
     pub fn between(old: &Lockfile, new: &Lockfile) -> Vec<Self> {
         let lanes: BTreeSet<&Name> = old.lanes.keys().chain(new.lanes.keys()).collect();
         let mut moves: Vec<Self> = Vec::new();
@@ -70,29 +70,29 @@ impl Move {
 
 impl Locker<'_> {
     /// The commits that a move adds, if the new one descends from the old.
-    pub fn count_commits(&self, change: &Move) -> Option<usize> {
+    pub fn count_commits(&self, change: &LockChange) -> Option<usize> {
         let (url, old, new) = self.range(change)?;
         self.sources.commits_between(&change.package, &url, &old, &new)
     }
 
     /// What lies between the ends of a move from one commit to another.
-    pub fn log(&self, change: &Move) -> Option<Result<Log>> {
+    pub fn log(&self, change: &LockChange) -> Option<Result<Log>> {
         let (url, old, new) = self.range(change)?;
         Some(self.sources.log(&change.package, &url, &old, &new))
     }
 
-    fn range(&self, change: &Move) -> Option<(String, CommitId, CommitId)> {
+    fn range(&self, change: &LockChange) -> Option<(String, CommitId, CommitId)> {
         let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
         // The lock's URL is as it is written, and has no credentials.
         let forks =
-            self.definition.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
+            self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
                 Location::Git { url: Some(fork), .. } if crate::base::url::redact(fork.as_str().trim()) == url => {
                     Some(fork)
                 }
                 _ => None,
             });
         let fork =
-            forks.into_iter().find_map(|fork| Location::url(fork, self.definition.directory.path(), self.environ).ok());
+            forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.directory.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
         (old != new).then(|| (fork.unwrap_or_else(|| url.to_owned()), old, new))
     }
@@ -111,7 +111,7 @@ fn describe(side: Option<&Locked>) -> String {
     }
 }
 
-impl fmt::Display for Move {
+impl fmt::Display for LockChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.package)?;
         match [&self.old, &self.new].map(|side| side.as_ref().map(|side| describe(side.as_ref()))) {

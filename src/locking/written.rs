@@ -25,7 +25,7 @@ pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
                 let upstream = || node.recipe.source.as_ref()?.git.as_deref();
                 let url = url.as_ref().map(|url| url.as_str().trim()).or_else(upstream).ok_or_else(|| {
                     Error::usage(format!("the recipe of `{name}` names no git repository to take a ref from"))
-                        .at(&source.place)
+                        .at(&source.span)
                         .help("add `git = \"URL\"`")
                 })?;
                 Origin::Git { url: url.to_owned(), reference: reference.clone() }

@@ -2,7 +2,7 @@
 //!
 //! A missing input serves a wrong binary; a needless one only costs a rebuild. `docs/hash.md` has the table.
 
-use super::{Build, Dependency, Exports, Survey, native};
+use super::{Build, Dependency, Exports, HostInfo, native};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -78,7 +78,7 @@ pub(super) fn of_build(
     variants: &Variants,
     build: &Build,
     depends: &[Dependency],
-    survey: &Survey<'_>,
+    survey: &HostInfo<'_>,
 ) -> Result<Vec<Input>> {
     // No `..`: a new field must fail to compile until it is handled here.
     let Build {
@@ -99,7 +99,7 @@ pub(super) fn of_build(
         prepare,
         steps,
         subdir,
-        proofs,
+        checks,
         memory_per_job: _,
         cpus: _,
         ccache: _,
@@ -128,7 +128,7 @@ pub(super) fn of_build(
     list.add_list("steps", steps);
     env.iter().for_each(|(name, value)| list.add(format!("env {name}"), value));
     // A prefix that passed weaker checks must not stand for one that passed these.
-    list.add_list("installs", &proofs.iter().map(|proof| (&proof.glob, &proof.contains)).collect::<Vec<_>>());
+    list.add_list("installs", &checks.iter().map(|check| (&check.glob, &check.contains)).collect::<Vec<_>>());
     list.add_list("may-name-build-dir", may_name_build_dir);
 
     for Dependency { package, build_only } in depends {

@@ -18,18 +18,18 @@ use std::{
 };
 
 pub use difference::{Change, causes, change_in_brief, changes, nearest};
-pub use package::{Build, Dependency, Exports, Form, Package, Proof, awaited, closure};
+pub use package::{Build, Dependency, Exports, Form, InstallCheck, Package, awaited, closure};
 pub use placeholder::Places;
 pub use rules::{Applied, applications, fits, possible_submodules};
 pub use search::SearchPaths;
-pub use survey::Survey;
+pub use survey::HostInfo;
 
 use crate::{
     base::error::Result,
     recipe::{Context, Instructions, Language},
     resolve::Graph,
     source::Pin,
-    spec::{Name, Settings, Spec},
+    spec::{BuildSettings, Name, Spec},
     store::{Key, Store},
     toolchain::{Target, Toolchain},
 };
@@ -41,7 +41,7 @@ pub struct Plan {
     pub providers: BTreeMap<Name, Name>,
     /// None if the machine has no compiler.
     pub toolchain: Option<Toolchain>,
-    pub settings: Settings,
+    pub settings: BuildSettings,
     pub target: Target,
 }
 
@@ -49,12 +49,12 @@ impl Plan {
     /// `pins` has each package that is not external. `additions` are the project's `[packages.NAME]`.
     pub fn new(
         graph: &Graph,
-        survey: Survey<'_>,
+        survey: HostInfo<'_>,
         pins: &BTreeMap<Name, Pin>,
         additions: &BTreeMap<Name, Vec<Instructions>>,
         store: &Store,
     ) -> Result<Self> {
-        let mut settler = settle::Settler::new(&survey, &graph.providers, store);
+        let mut settler = settle::Concretizer::new(&survey, &graph.providers, store);
         let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
         let mut packages = Vec::new();
         for node in &graph.nodes {
@@ -68,7 +68,7 @@ impl Plan {
             packages.push(package);
         }
         let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
-        let Survey { toolchain, settings, target, .. } = survey;
+        let HostInfo { toolchain, settings, target, .. } = survey;
         Ok(Self { packages, roots, providers: graph.providers.clone(), toolchain, settings, target })
     }
 

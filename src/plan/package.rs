@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    base::{error::Result, pattern, text::Place},
+    base::{error::Result, pattern, text::Span},
     recipe::{BuildSystem, Recipe, Variants},
     source::{Pin, Submodules},
     store::{Input, Key},
@@ -75,7 +75,7 @@ pub struct Build {
     pub prepare: Vec<Vec<String>>,
     pub steps: Vec<Vec<String>>,
     pub subdir: Option<String>,
-    pub proofs: Vec<Proof>,
+    pub checks: Vec<InstallCheck>,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
     pub ccache: Option<bool>,
@@ -84,12 +84,12 @@ pub struct Build {
 
 /// An entry of `installs`.
 #[derive(Clone)]
-pub struct Proof {
+pub struct InstallCheck {
     pub glob: String,
     pub contains: Option<String>,
     /// The condition that promises it, such as `+cuda`; empty if it is always promised.
     pub promised_by: String,
-    pub place: Place,
+    pub span: Span,
 }
 
 impl Package {
@@ -162,10 +162,10 @@ impl Exports {
     }
 }
 
-impl Proof {
+impl InstallCheck {
     /// The files under `prefix` that show it; none if it does not hold.
     pub fn witnesses(&self, prefix: &std::path::Path) -> Result<Vec<PathBuf>> {
-        let mut files = pattern::find(prefix, &self.glob).map_err(|error| error.at(&self.place))?;
+        let mut files = pattern::find(prefix, &self.glob).map_err(|error| error.at(&self.span))?;
         if let Some(text) = &self.contains {
             files.retain(|file| {
                 std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
@@ -175,7 +175,7 @@ impl Proof {
     }
 }
 
-impl std::fmt::Display for Proof {
+impl std::fmt::Display for InstallCheck {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.glob)?;
         self.contains.iter().try_for_each(|text| write!(f, " with the text `{}`", text.trim()))

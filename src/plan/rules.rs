@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Dependency, Exports, Package, Proof, Survey};
+use super::{Dependency, Exports, HostInfo, InstallCheck, Package};
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::{BuildSystem, Context, Instructions, Language, Recipe, Rule, Template, Variants},
     resolve::Node,
     source::Submodules,
-    spec::{Demand, Name, Version},
+    spec::{Constraint, Name, Version},
 };
 
 /// A package as conditions see it.
@@ -23,28 +23,28 @@ pub(super) struct Subject<'a> {
 /// Stands for the version of an external whose recipe cannot tell it. No condition on a version holds for it.
 pub(super) const UNKNOWN_VERSION: &str = "system";
 
-pub fn fits(demand: &Demand, version: &Version, variants: &Variants) -> bool {
-    demand.version.as_ref().is_none_or(|range| version.as_str() != UNKNOWN_VERSION && range.contains(version))
-        && demand
+pub fn fits(constraint: &Constraint, version: &Version, variants: &Variants) -> bool {
+    constraint.version.as_ref().is_none_or(|range| version.as_str() != UNKNOWN_VERSION && range.contains(version))
+        && constraint
             .variants
             .iter()
             .all(|(name, wanted)| variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
 }
 
 /// The version of a virtual is what its provider says that it provides, not the provider's own.
-fn provides(provider: &Package, name: &Name, demand: &Demand) -> bool {
-    let fits_provider = |demand: &Demand| fits(demand, &provider.key.version, &provider.variants);
+fn provides(provider: &Package, name: &Name, constraint: &Constraint) -> bool {
+    let fits_provider = |constraint: &Constraint| fits(constraint, &provider.key.version, &provider.variants);
     let rules = provider.recipe.rules.iter().filter(|rule| fits_provider(&rule.condition.own));
     let mut offers = rules.flat_map(|rule| &rule.provides).filter(|offer| offer.name == *name);
-    fits_provider(&Demand { version: None, ..demand.clone() })
+    fits_provider(&Constraint { version: None, ..constraint.clone() })
         && offers.any(|offer| {
-            offer.demand.version.iter().zip(&demand.version).all(|(offered, asked)| offered.overlaps(asked))
+            offer.constraint.version.iter().zip(&constraint.version).all(|(offered, asked)| offered.overlaps(asked))
         })
 }
 
 impl<'a> Subject<'a> {
     /// The resolver has already avoided each conflict that it could see; those that remain are about the machine.
-    pub fn matching_rules(&self, survey: &Survey<'_>) -> Result<Vec<&'a Rule>> {
+    pub fn matching_rules(&self, survey: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
         let matching: Vec<&Rule> = self
             .recipe
             .rules
@@ -60,7 +60,7 @@ impl<'a> Subject<'a> {
                     .chain(externals.map(|found| found.package.key.label()))
                     .collect();
                 let error = Error::new(
-                    Kind::NoSolution,
+                    ErrorKind::NoSolution,
                     format!(
                         "{}@{} cannot be built with `{}`: {reason}",
                         self.recipe.name, self.version, rule.condition
@@ -76,15 +76,15 @@ impl<'a> Subject<'a> {
 
     /// Whether the part of a condition that is about the graph holds.
     pub fn meets(&self, rule: &Rule) -> bool {
-        let has = |name: &Name, demand: &Demand| {
+        let has = |name: &Name, constraint: &Constraint| {
             let mut packages = self.depends.iter().map(|dependency| &dependency.package);
             packages.any(|package| match self.providers.get(name) {
-                Some(provider) => package.key.name == *provider && provides(package, name, demand),
-                None => package.key.name == *name && fits(demand, &package.key.version, &package.variants),
+                Some(provider) => package.key.name == *provider && provides(package, name, constraint),
+                None => package.key.name == *name && fits(constraint, &package.key.version, &package.variants),
             })
         };
         fits(&rule.condition.own, self.version, self.variants)
-            && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.demand))
+            && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.constraint))
     }
 }
 
@@ -129,7 +129,7 @@ pub struct Applied {
     pub subdir: Option<String>,
     pub patches: Vec<(String, Vec<u8>)>,
     pub submodules: Submodules,
-    pub proofs: Vec<Proof>,
+    pub checks: Vec<InstallCheck>,
     pub exports: Exports,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
@@ -174,12 +174,12 @@ impl Applied {
     }
 
     pub fn add_proofs(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
-        for proof in &instructions.installs {
-            self.proofs.push(Proof {
-                glob: inside(&proof.glob, context, "the prefix")?,
-                contains: proof.contains.as_ref().map(|text| text.render(context)).transpose()?,
+        for check in &instructions.installs {
+            self.checks.push(InstallCheck {
+                glob: inside(&check.glob, context, "the prefix")?,
+                contains: check.contains.as_ref().map(|text| text.render(context)).transpose()?,
                 promised_by: promised_by.to_owned(),
-                place: proof.glob.place.clone(),
+                span: check.glob.span.clone(),
             });
         }
         Ok(())
@@ -203,7 +203,7 @@ fn inside(template: &Template, context: &Context, directory: &str) -> Result<Str
     let path = template.render(context)?;
     if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
         return Err(Error::usage(format!("`{path}` is not a path inside {directory}"))
-            .at(&template.place)
+            .at(&template.span)
             .help(format!("write it relative to {directory}")));
     }
     Ok(path)

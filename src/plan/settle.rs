@@ -3,22 +3,22 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Build, Dependency, Exports, Form, Package, Survey, closure, inputs, placeholder,
+    Build, Dependency, Exports, Form, HostInfo, Package, closure, inputs, placeholder,
     rules::{Applied, Subject, UNKNOWN_VERSION, applications, render_all},
     survey,
 };
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::{BuildSystem, Context, Instructions, Language, Value, Variants},
     resolve::Node,
     source::Pin,
-    spec::{Name, Setting, Version},
+    spec::{BuildSetting, Name, Version},
     store::{Input, Key, Store},
     toolchain::{Compiler, External},
 };
 
-pub(super) struct Settler<'a> {
-    survey: &'a Survey<'a>,
+pub(super) struct Concretizer<'a> {
+    survey: &'a HostInfo<'a>,
     providers: &'a BTreeMap<Name, Name>,
     store: &'a Store,
     context: Context,
@@ -32,8 +32,8 @@ struct Draft {
     exports: Exports,
 }
 
-impl<'a> Settler<'a> {
-    pub fn new(survey: &'a Survey<'a>, providers: &'a BTreeMap<Name, Name>, store: &'a Store) -> Self {
+impl<'a> Concretizer<'a> {
+    pub fn new(survey: &'a HostInfo<'a>, providers: &'a BTreeMap<Name, Name>, store: &'a Store) -> Self {
         let context = survey::context(survey.toolchain.as_ref(), &survey.settings, &survey.target);
         Self { survey, providers, store, context, compilers: BTreeMap::new() }
     }
@@ -106,7 +106,7 @@ impl<'a> Settler<'a> {
             if names.iter().any(|name| is_refused(&name)) || (names.len() > 1 && !matches!(value, Value::Many(_))) {
                 let found = Value::Many(names).show(&family.variant);
                 return Err(Error::new(
-                    Kind::NoSolution,
+                    ErrorKind::NoSolution,
                     format!("this machine has `{found}`, which {} does not take", node.name()),
                 )
                 .help(format!("name an architecture; `stack info {}` lists them", node.name())));
@@ -142,18 +142,18 @@ impl<'a> Settler<'a> {
             }
         }
         let mut witnesses = Vec::new();
-        for mut proof in applied.proofs {
+        for mut check in applied.checks {
             // Distributions keep in lib64 or lib/TRIPLET what a build puts into lib.
-            proof.glob = proof
+            check.glob = check
                 .glob
                 .strip_prefix("lib/")
-                .map_or(proof.glob.clone(), |rest| format!("{{lib,lib64,lib/*-linux-*}}/{rest}"));
-            let mut files = proof.witnesses(&found.prefix)?;
-            if files.is_empty() && (!proof.promised_by.is_empty() || recipe.detect.is_none()) {
-                let spec = format!("{name} {}", proof.promised_by);
+                .map_or(check.glob.clone(), |rest| format!("{{lib,lib64,lib/*-linux-*}}/{rest}"));
+            let mut files = check.witnesses(&found.prefix)?;
+            if files.is_empty() && (!check.promised_by.is_empty() || recipe.detect.is_none()) {
+                let spec = format!("{name} {}", check.promised_by);
                 return Err(Error::new(
-                    Kind::NoSolution,
-                    format!("{} does not hold `{}`: it has no {proof}", found.prefix.display(), spec.trim()),
+                    ErrorKind::NoSolution,
+                    format!("{} does not hold `{}`: it has no {check}", found.prefix.display(), spec.trim()),
                 )
                 .help(format!("name another with `--external {name}=DIR`")));
             }
@@ -183,7 +183,7 @@ impl<'a> Settler<'a> {
             .with("source", placeholder::SOURCE)
             .with("jobs", placeholder::JOBS);
         // Walking all that is below takes time in a large graph, and most recipes never ask.
-        if !added.is_empty() || recipe.rules[0].place.text.content.contains("deps") {
+        if !added.is_empty() || recipe.rules[0].span.text.content.contains("deps") {
             let below = closure(depends.iter().map(|dependency| &dependency.package));
             let symbolic = |package: &Package| match package.external() {
                 Some(found) => found.prefix.to_string_lossy().into_owned(),
@@ -203,7 +203,7 @@ impl<'a> Settler<'a> {
         }
 
         let refuse = |what: &str| {
-            Error::usage(format!("the recipe of {name}@{version} has no {what}")).at(&recipe.rules[0].place)
+            Error::usage(format!("the recipe of {name}@{version} has no {what}")).at(&recipe.rules[0].span)
         };
         let system =
             applied.system.ok_or_else(|| refuse("`build` that applies").help("set one at the top of the file"))?;
@@ -220,13 +220,13 @@ impl<'a> Settler<'a> {
         }
         let uses = |language| applied.languages.contains(&language);
         let flags = [
-            (Setting::Cppflags, uses(Language::C) || uses(Language::Cxx)),
-            (Setting::Cflags, uses(Language::C)),
-            (Setting::Cxxflags, uses(Language::Cxx)),
-            (Setting::Fflags, uses(Language::Fortran)),
-            (Setting::Ldflags, !applied.languages.is_empty()),
+            (BuildSetting::Cppflags, uses(Language::C) || uses(Language::Cxx)),
+            (BuildSetting::Cflags, uses(Language::C)),
+            (BuildSetting::Cxxflags, uses(Language::Cxx)),
+            (BuildSetting::Fflags, uses(Language::Fortran)),
+            (BuildSetting::Ldflags, !applied.languages.is_empty()),
         ];
-        let given = |(setting, used): (Setting, bool)| {
+        let given = |(setting, used): (BuildSetting, bool)| {
             Some((setting.key(), survey.settings.get(setting).filter(|flags| used && !flags.is_empty())?.to_owned()))
         };
         let build = Build {
@@ -240,7 +240,7 @@ impl<'a> Settler<'a> {
             flags: flags.into_iter().filter_map(given).collect(),
             target_flags: survey.target.flags.clone(),
             build_type: survey.build_type().to_owned(),
-            cxxstd: survey.settings.get(Setting::Cxxstd).filter(|_| uses(Language::Cxx)).map(str::to_owned),
+            cxxstd: survey.settings.get(BuildSetting::Cxxstd).filter(|_| uses(Language::Cxx)).map(str::to_owned),
             inherited: self.inherited(variants, depends).map_err(|error| error.note(format!("needed by {name}")))?,
             system,
             submodules: applied.submodules,
@@ -251,7 +251,7 @@ impl<'a> Settler<'a> {
             prepare: applied.prepare,
             steps: applied.steps,
             subdir: applied.subdir,
-            proofs: applied.proofs,
+            checks: applied.checks,
             memory_per_job: applied.memory_per_job,
             cpus: applied.cpus,
             ccache: applied.ccache,

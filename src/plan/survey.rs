@@ -6,27 +6,27 @@ use crate::{
     base::error::{Error, Result},
     recipe::{Context, Language},
     resolve::{Choice, Graph, Node},
-    spec::{Name, Setting, Settings},
+    spec::{BuildSetting, BuildSettings, Name},
     toolchain::{External, Machine, Python, System, Target, Toolchain},
 };
 
 const DEFAULT_BUILD_TYPE: &str = "Release";
 
-pub struct Survey<'a> {
+pub struct HostInfo<'a> {
     pub(super) machine: &'a Machine,
     pub(super) toolchain: Option<Toolchain>,
-    pub(super) settings: Settings,
+    pub(super) settings: BuildSettings,
     pub(super) target: Target,
     pub(super) system: System,
     pub(super) externals: BTreeMap<Name, External>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> HostInfo<'a> {
     /// Needs no network, so make it before pinning sources. `named` holds the prefixes that the user gave for externals.
     pub fn new(
         machine: &'a Machine,
         graph: &Graph,
-        settings: &Settings,
+        settings: &BuildSettings,
         named: &BTreeMap<Name, Option<PathBuf>>,
     ) -> Result<Self> {
         let named_for = |node: &Node| named.get(node.name()).and_then(Option::as_deref);
@@ -39,7 +39,7 @@ impl<'a> Survey<'a> {
             let Choice::External(demands) = &node.choice else { continue };
             let accept = |found: &External| {
                 let Some(version) = &found.version else { return Ok(()) };
-                match demands.iter().find(|demand| !demand.versions.contains(version)) {
+                match demands.iter().find(|constraint| !constraint.versions.contains(version)) {
                     Some(unmet) => Err(format!("it is {version}, and {} needs @{}", unmet.by, unmet.versions)),
                     None => Ok(()),
                 }
@@ -64,17 +64,17 @@ impl<'a> Survey<'a> {
     }
 
     pub(super) fn build_type(&self) -> &str {
-        self.settings.get(Setting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE)
+        self.settings.get(BuildSetting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE)
     }
 
     /// Whether the part of a condition that is about the machine holds.
-    pub(super) fn meets(&self, condition: &Settings) -> bool {
+    pub(super) fn meets(&self, condition: &BuildSettings) -> bool {
         let compiler_fits = |spec| self.toolchain.as_ref().is_some_and(|toolchain| toolchain.fits(spec));
         condition.compiler.as_ref().is_none_or(compiler_fits)
             && condition.values.iter().all(|(setting, (wanted, _))| match setting {
-                Setting::Target => wanted.split(',').any(|name| name == self.target.name),
-                Setting::BuildType => wanted.split(',').any(|name| name == self.build_type()),
-                Setting::Cxxstd => wanted.split(',').any(|name| Some(name) == self.settings.get(*setting)),
+                BuildSetting::Target => wanted.split(',').any(|name| name == self.target.name),
+                BuildSetting::BuildType => wanted.split(',').any(|name| name == self.build_type()),
+                BuildSetting::Cxxstd => wanted.split(',').any(|name| Some(name) == self.settings.get(*setting)),
                 _ => self.settings.get(*setting).is_some_and(|flags| flags.contains(wanted.as_str())),
             })
     }
@@ -92,7 +92,7 @@ fn check_one_python(externals: &BTreeMap<Name, External>) -> Result<()> {
 }
 
 /// What every template sees of the machine.
-pub(super) fn context(toolchain: Option<&Toolchain>, settings: &Settings, target: &Target) -> Context {
+pub(super) fn context(toolchain: Option<&Toolchain>, settings: &BuildSettings, target: &Target) -> Context {
     let mut compilers = BTreeMap::new();
     if let Some(toolchain) = toolchain {
         compilers.insert("family", toolchain.family.name.clone());
@@ -103,7 +103,7 @@ pub(super) fn context(toolchain: Option<&Toolchain>, settings: &Settings, target
     }
     Context::default()
         .with("compilers", compilers)
-        .with("build_type", settings.get(Setting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE))
-        .with("cxxstd", settings.get(Setting::Cxxstd))
+        .with("build_type", settings.get(BuildSetting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE))
+        .with("cxxstd", settings.get(BuildSetting::Cxxstd))
         .with("target", &target.name)
 }

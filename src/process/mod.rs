@@ -69,7 +69,7 @@ pub struct Shared<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ending {
+pub enum ExitStatus {
     Exited(i32),
     Signalled(i32),
     /// It could not be started, for this reason.
@@ -78,13 +78,13 @@ pub enum Ending {
     Stopped,
 }
 
-impl Ending {
+impl ExitStatus {
     pub fn is_success(&self) -> bool {
         *self == Self::Exited(0)
     }
 }
 
-impl std::fmt::Display for Ending {
+impl std::fmt::Display for ExitStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Exited(code) => write!(f, "exited with code {code}"),
@@ -96,7 +96,7 @@ impl std::fmt::Display for Ending {
 }
 
 pub struct Output {
-    pub ending: Ending,
+    pub ending: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
@@ -175,8 +175,8 @@ impl Running {
     }
 
     /// Returns when the job and all that it started are dead.
-    pub fn wait(self) -> Ending {
-        serde_json::from_reader(io::BufReader::new(&*self.socket)).unwrap_or(Ending::Stopped)
+    pub fn wait(self) -> ExitStatus {
+        serde_json::from_reader(io::BufReader::new(&*self.socket)).unwrap_or(ExitStatus::Stopped)
     }
 }
 

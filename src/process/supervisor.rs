@@ -10,7 +10,7 @@ use std::{
             process::{CommandExt, ExitStatusExt},
         },
     },
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     sync::mpsc,
     thread,
 };
@@ -21,7 +21,7 @@ use rustix::{
     process::{self, Pid, Signal, WaitOptions},
 };
 
-use super::{Ending, Job, MOST_DESCRIPTORS, sandbox};
+use super::{ExitStatus, Job, MOST_DESCRIPTORS, sandbox};
 use crate::base::{files, sharing};
 
 /// The whole life of a supervisor, whose standard input is the socket to `stack`.
@@ -32,9 +32,9 @@ pub fn supervise() -> io::Result<()> {
     BufReader::new(&socket).read_line(&mut line)?;
     let job: Job = serde_json::from_str(&line)?;
     let pool = descriptors.get(..2).filter(|_| has_pool);
-    let ending = run(&job, pool, &socket).unwrap_or_else(|cause| Ending::NotStarted(cause.to_string()));
+    let ending = run(&job, pool, &socket).unwrap_or_else(|cause| ExitStatus::NotStarted(cause.to_string()));
     kill_descendants();
-    if let (Ending::Stopped, Some(scratch)) = (&ending, &job.scratch) {
+    if let (ExitStatus::Stopped, Some(scratch)) = (&ending, &job.scratch) {
         // There is no one left to tell of a failure.
         let _ = files::remove(scratch);
     }
@@ -58,7 +58,7 @@ fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> 
     Ok((has_pool == [1], descriptors))
 }
 
-fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<Ending> {
+fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
     process::set_child_subreaper(Some(process::getpid()))?;
     let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
@@ -88,11 +88,11 @@ fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<E
     let stopped = sender.clone();
     thread::spawn(move || {
         let _ = io::copy(&mut watched, &mut io::sink());
-        stopped.send(Ending::Stopped)
+        stopped.send(ExitStatus::Stopped)
     });
     thread::spawn(move || sender.send(reap_until(child)));
-    let ending = first.recv().unwrap_or(Ending::Stopped);
-    if ending == Ending::Stopped && !job.attended {
+    let ending = first.recv().unwrap_or(ExitStatus::Stopped);
+    if ending == ExitStatus::Stopped && !job.attended {
         let _ = process::kill_process_group(child, Signal::KILL);
     }
     Ok(ending)
@@ -106,17 +106,17 @@ fn leave_terminal() {
 }
 
 /// Reaps orphans too, as init would: a build may wait for a process of its own to disappear.
-fn reap_until(child: Pid) -> Ending {
+fn reap_until(child: Pid) -> ExitStatus {
     loop {
         match process::wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) if pid == child => {
-                let status = ExitStatus::from_raw(status.as_raw());
+                let status = std::process::ExitStatus::from_raw(status.as_raw());
                 return status
                     .code()
-                    .map_or_else(|| Ending::Signalled(status.signal().unwrap_or_default()), Ending::Exited);
+                    .map_or_else(|| ExitStatus::Signalled(status.signal().unwrap_or_default()), ExitStatus::Exited);
             }
             Ok(_) | Err(Errno::INTR) => {}
-            Err(_) => return Ending::Stopped,
+            Err(_) => return ExitStatus::Stopped,
         }
     }
 }

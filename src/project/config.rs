@@ -16,7 +16,7 @@ use crate::{
         error::Result,
         limits,
         text::Text,
-        toml::{self, Located},
+        toml::{self, Spanned},
     },
     spec::Name,
 };
@@ -42,7 +42,7 @@ pub struct ConfigFile {
     /// The public keys whose signatures are accepted.
     trusted_keys: Vec<String>,
     /// Installations to use in place of a build: a prefix, or "auto".
-    externals: file::Named<Located<String>>,
+    externals: file::Named<Spanned<String>>,
     /// For each virtual, such as `mpi`, the providers to try first.
     providers: file::Named<file::Providers>,
     /// Compilers, or directories that hold some, which are not on PATH.

@@ -28,14 +28,14 @@ impl Directory {
         start
             .ancestors()
             .map(|path| Self(path.to_owned()))
-            .find(|directory| directory.definition().symlink_metadata().is_ok())
+            .find(|directory| directory.manifest().symlink_metadata().is_ok())
     }
 
     pub fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn definition(&self) -> PathBuf {
+    pub fn manifest(&self) -> PathBuf {
         self.0.join("stack.toml")
     }
 

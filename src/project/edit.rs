@@ -7,7 +7,7 @@ use crate::{
         error::{Error, Result},
         text::Text,
     },
-    spec::{Name, Request, Settings, Spec},
+    spec::{BuildSettings, Name, Request, Spec},
 };
 
 /// A stack.toml that has passed its checks, and the lane to change: none for the top of the file.
@@ -33,9 +33,10 @@ impl Editor {
         parts.extend(request.roots.iter().map(|spec| Request { roots: vec![spec.clone()], ..Request::default() }));
         let constraint = |spec: &Spec| Request { constraints: vec![spec.clone()], ..Request::default() };
         parts.extend(request.constraints.iter().map(constraint));
-        let Settings { compiler, values } = request.settings.clone();
-        let values = values.into_iter().map(|value| Settings { compiler: None, values: [value].into() });
-        let settings = values.chain(compiler.map(|compiler| Settings { compiler: Some(compiler), values: [].into() }));
+        let BuildSettings { compiler, values } = request.settings.clone();
+        let values = values.into_iter().map(|value| BuildSettings { compiler: None, values: [value].into() });
+        let settings =
+            values.chain(compiler.map(|compiler| BuildSettings { compiler: Some(compiler), values: [].into() }));
         parts.extend(settings.map(|settings| Request { settings, ..Request::default() }));
         let specs = self.specs()?;
         for part in parts {
@@ -130,10 +131,11 @@ fn absorb(entry: &mut Request, part: &Request) -> bool {
         for spec in own {
             if let Some(new) = new.iter().find(|new| new.name == spec.name) {
                 // What is not said again stays: `add ucx +mt` keeps the version.
-                if new.demand.version.is_some() || new.demand.git.is_some() {
-                    (spec.demand.version, spec.demand.git) = (new.demand.version.clone(), new.demand.git.clone());
+                if new.constraint.version.is_some() || new.constraint.git.is_some() {
+                    (spec.constraint.version, spec.constraint.git) =
+                        (new.constraint.version.clone(), new.constraint.git.clone());
                 }
-                spec.demand.variants.extend(new.demand.variants.clone());
+                spec.constraint.variants.extend(new.constraint.variants.clone());
                 found = true;
             }
         }
@@ -151,8 +153,8 @@ fn rewrite(specs: &mut Array, mut change: impl FnMut(&mut Request) -> bool) -> R
     let mut concerned = false;
     for index in (0..specs.len()).rev() {
         let Some(value) = specs.get_mut(index) else { continue };
-        let place = Text::typed(value.as_str().unwrap_or_default()).whole();
-        let mut entry = Request::parse(place.as_str(), &place)?;
+        let span = Text::typed(value.as_str().unwrap_or_default()).whole();
+        let mut entry = Request::parse(span.as_str(), &span)?;
         let before = entry.to_string();
         concerned |= change(&mut entry);
         match entry.to_string() {

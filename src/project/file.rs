@@ -9,13 +9,13 @@ use crate::{
     base::{
         error::{Error, Result},
         text::Text,
-        toml::{Located, Word},
+        toml::{Spanned, SpannedString},
     },
     spec::Name,
 };
 
 /// A table whose keys are names. They stay as typed here, so that `ucx` beside `UCX` is noticed.
-pub type Named<T> = BTreeMap<Word, T>;
+pub type Named<T> = BTreeMap<SpannedString, T>;
 
 /// Declares the tables that share a lane's keys. serde's `flatten` would lose places and unknown keys.
 macro_rules! tables_with_lane_keys {
@@ -28,9 +28,9 @@ macro_rules! tables_with_lane_keys {
         /// A stack project.
         #[derive(Default, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-        pub struct DefinitionFile { $($(#[$doc])* $key: $type,)* $($own)* }
+        pub struct ProjectManifestFile { $($(#[$doc])* $key: $type,)* $($own)* }
 
-        impl DefinitionFile {
+        impl ProjectManifestFile {
             pub(super) fn take_lane_keys(&mut self) -> LaneTable {
                 LaneTable { $($key: std::mem::take(&mut self.$key),)* }
             }
@@ -41,21 +41,21 @@ macro_rules! tables_with_lane_keys {
 tables_with_lane_keys! {
     {
         /// What the project needs, such as "ucx@1.15 +cuda" or "%gcc@12".
-        specs: Vec<Word>,
+        specs: Vec<SpannedString>,
         /// Directories of recipes that add to or replace the built-in ones.
-        recipes: Vec<Word>,
+        recipes: Vec<SpannedString>,
         /// A fork, a ref or a working tree in place of a recipe's source.
-        sources: Named<Located<SourceTable>>,
+        sources: Named<Spanned<SourceTable>>,
         /// Additions to a package's recipe.
         packages: Named<PackageTable>,
         /// Installations to use in place of a build: a prefix, or "auto".
-        externals: Named<Word>,
+        externals: Named<SpannedString>,
         /// For each virtual, such as `mpi`, the providers to try first.
         providers: Named<Providers>,
         /// CMake variables for the project's own build.
-        cmake: BTreeMap<Word, Located<Scalar>>,
+        cmake: BTreeMap<SpannedString, Spanned<Scalar>>,
         /// Variables for `stack env`, `stack run` and `stack shell`.
-        env: BTreeMap<Word, Located<Scalar>>,
+        env: BTreeMap<SpannedString, Spanned<Scalar>>,
         /// How `--slurm` submits the builds.
         slurm: super::SlurmSettings,
         /// Where the pipelines of `stack export` run the builds.
@@ -80,28 +80,28 @@ tables_with_lane_keys! {
 #[serde(deny_unknown_fields)]
 pub struct SourceTable {
     /// The repository's URL; by default the recipe's. With no ref, its default branch is taken.
-    pub git: Option<Word>,
-    pub branch: Option<Word>,
-    pub tag: Option<Word>,
+    pub git: Option<SpannedString>,
+    pub branch: Option<SpannedString>,
+    pub tag: Option<SpannedString>,
     /// A commit's id, or the start of it.
-    pub commit: Option<Word>,
+    pub commit: Option<SpannedString>,
     /// The number of a pull or merge request.
-    pub pr: Option<Located<u64>>,
+    pub pr: Option<Spanned<u64>>,
     /// A working tree, which is built as it is now.
-    pub path: Option<Word>,
+    pub path: Option<SpannedString>,
     /// The version that it counts as; by default the recipe's first branch.
-    pub version: Option<Word>,
+    pub version: Option<SpannedString>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PackageTable {
     /// Arguments of the configure step, after the recipe's.
-    pub args: Vec<Word>,
+    pub args: Vec<SpannedString>,
     /// The build's variables.
-    pub env: BTreeMap<Word, Located<Scalar>>,
+    pub env: BTreeMap<SpannedString, Spanned<Scalar>>,
     /// Files applied with `patch -p1`, after the recipe's.
-    pub patches: Vec<Word>,
+    pub patches: Vec<SpannedString>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -132,13 +132,16 @@ pub enum Scalar {
 }
 
 /// The table with each value as text, and a boolean as one of `[off, on]`.
-pub fn as_words(table: BTreeMap<Word, Located<Scalar>>, switch: [&str; 2]) -> BTreeMap<Word, Word> {
+pub fn as_words(
+    table: BTreeMap<SpannedString, Spanned<Scalar>>,
+    switch: [&str; 2],
+) -> BTreeMap<SpannedString, SpannedString> {
     let word = |scalar| match scalar {
         Scalar::Text(text) => text,
         Scalar::Number(number) => number.to_string(),
         Scalar::Switch(on) => switch[usize::from(on)].to_owned(),
     };
-    table.into_iter().map(|(name, Located { value, span })| (name, Located { value: word(value), span })).collect()
+    table.into_iter().map(|(name, Spanned { value, range })| (name, Spanned { value: word(value), range })).collect()
 }
 
 pub fn by_name<T, U>(
@@ -148,11 +151,11 @@ pub fn by_name<T, U>(
 ) -> Result<BTreeMap<Name, U>> {
     let mut named = BTreeMap::new();
     for (key, value) in table {
-        let place = key.place(text);
-        let name: Name = key.value.parse().map_err(|error: Error| error.at(&place))?;
+        let span = key.span(text);
+        let name: Name = key.value.parse().map_err(|error: Error| error.at(&span))?;
         if named.insert(name.clone(), settle(&name, value)?).is_some() {
             return Err(Error::usage(format!("`{name}` is given twice, since names ignore case"))
-                .at(&place)
+                .at(&span)
                 .help("join the two"));
         }
     }

@@ -14,8 +14,8 @@ use crate::{
     base::{
         environ::Environ,
         error::{Error, Result},
-        text::{Place, Text},
-        toml::Word,
+        text::{Span, Text},
+        toml::SpannedString,
     },
     recipe::{self, Instructions, Patch, Template},
     spec::{Name, Request},
@@ -36,17 +36,17 @@ pub struct Lane {
     pub slurm: super::SlurmSettings,
     pub ci: super::CiSettings,
     /// The keys that must name a recipe.
-    pub mentions: Vec<(Name, Place)>,
+    pub mentions: Vec<(Name, Span)>,
 }
 
 impl Lane {
     pub(super) fn new(table: LaneTable, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<Self> {
         let mut request = Request::default();
         for spec in &table.specs {
-            request.join(Request::parse(&spec.value, &spec.place(text))?)?;
+            request.join(Request::parse(&spec.value, &spec.span(text))?)?;
         }
         let keys = table.sources.keys().chain(table.packages.keys()).chain(table.externals.keys());
-        let mentions = keys.filter_map(|key| Some((key.value.parse().ok()?, key.place(text)))).collect();
+        let mentions = keys.filter_map(|key| Some((key.value.parse().ok()?, key.span(text)))).collect();
         let recipes = table.recipes.iter().map(|word| recipe_directory(word, text, directory, environ));
         let lane = Self {
             request,
@@ -64,7 +64,7 @@ impl Lane {
         match lane.sources.iter().find(|(name, _)| lane.externals.contains_key(*name)) {
             Some((name, source)) => {
                 Err(Error::usage(format!("`{name}` has a source, and is also among the externals"))
-                    .at(&source.place)
+                    .at(&source.span)
                     .help("keep one; a lane can take the other"))
             }
             None => Ok(lane),
@@ -75,14 +75,14 @@ impl Lane {
     pub(super) fn overlay(mut self, other: Self) -> Self {
         for spec in self.request.roots.iter_mut().chain(&mut self.request.constraints) {
             for winner in other.request.specs().filter(|winner| winner.name == spec.name) {
-                spec.demand.variants.retain(|name, _| !winner.demand.variants.contains_key(name));
-                if winner.demand.version.is_some() || winner.demand.git.is_some() {
-                    (spec.demand.version, spec.demand.git) = (None, None);
+                spec.constraint.variants.retain(|name, _| !winner.constraint.variants.contains_key(name));
+                if winner.constraint.version.is_some() || winner.constraint.git.is_some() {
+                    (spec.constraint.version, spec.constraint.git) = (None, None);
                 }
             }
             // A source has one version, so the lane's choice of a source is also one of a version.
             if other.sources.contains_key(&spec.name) {
-                (spec.demand.version, spec.demand.git) = (None, None);
+                (spec.constraint.version, spec.constraint.git) = (None, None);
             }
         }
         self.request.roots.extend(other.request.roots);
@@ -106,11 +106,11 @@ impl Lane {
     }
 }
 
-fn recipe_directory(word: &Word, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<PathBuf> {
+fn recipe_directory(word: &SpannedString, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<PathBuf> {
     let path = environ.absolute_from(directory, expand(&Template::written(word, text)?, environ)?);
     if !path.is_dir() {
         return Err(Error::usage(format!("the recipe directory {} does not exist", path.display()))
-            .at(&word.place(text))
+            .at(&word.span(text))
             .help("a relative path starts at the directory of this file"));
     }
     Ok(path)

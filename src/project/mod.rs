@@ -1,21 +1,21 @@
 //! Projects: `stack.toml` with its lanes, `stack.lock`, and the user's own settings.
 
 mod config;
-mod definition;
 mod directory;
 pub mod edit;
 mod file;
 mod lane;
 mod lock;
+mod manifest;
 mod schedulers;
 mod sources;
 
 pub use config::{Config, ConfigFile};
-pub use definition::Definition;
 pub use directory::Directory;
-pub use file::DefinitionFile;
+pub use file::ProjectManifestFile;
 pub use lane::Lane;
-pub use lock::{Locked, LockedLane, LockedSource, Lockfile, Mending};
+pub use lock::{LockRecovery, Locked, LockedLane, LockedSource, Lockfile};
+pub use manifest::ProjectManifest;
 pub use schedulers::{CiSettings, SlurmSettings};
 pub use sources::{ExternalChoice, Location};
 

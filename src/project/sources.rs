@@ -11,8 +11,8 @@ use crate::{
     base::{
         environ::Environ,
         error::{Error, Result},
-        text::{Place, Text},
-        toml::{Located, Word},
+        text::{Span, Text},
+        toml::{Spanned, SpannedString},
     },
     recipe::{Context, Template},
     spec::{CommitId, Reference, Version},
@@ -23,7 +23,7 @@ use crate::{
 pub struct Replacement {
     pub location: Location,
     pub counts_as: Option<Version>,
-    pub place: Place,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -47,23 +47,23 @@ pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
     let context = Context::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
     let expanded = template.render(&context)?.trim().to_owned();
     if expanded.is_empty() {
-        return Err(Error::usage("this value is empty").at(&template.place).help("give one, or remove the line"));
+        return Err(Error::usage("this value is empty").at(&template.span).help("give one, or remove the line"));
     }
     Ok(expanded)
 }
 
 impl Replacement {
-    pub(super) fn written(table: Located<SourceTable>, text: &Arc<Text>) -> Result<Self> {
-        let place = table.place(text);
+    pub(super) fn written(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+        let span = table.span(text);
         let SourceTable { git, branch, tag, commit, pr, path, version } = table.value;
         let named = [
-            branch.map(|word| (Reference::Branch(word.value.trim().to_owned()), word.place(text))),
-            tag.map(|word| (Reference::Tag(word.value.trim().to_owned()), word.place(text))),
-            commit.map(|word| (Reference::Commit(word.value.trim().to_ascii_lowercase()), word.place(text))),
-            pr.map(|number| (Reference::Pull(number.value), number.place(text))),
+            branch.map(|word| (Reference::Branch(word.value.trim().to_owned()), word.span(text))),
+            tag.map(|word| (Reference::Tag(word.value.trim().to_owned()), word.span(text))),
+            commit.map(|word| (Reference::Commit(word.value.trim().to_ascii_lowercase()), word.span(text))),
+            pr.map(|number| (Reference::Pull(number.value), number.span(text))),
         ];
         let mut references = named.into_iter().flatten();
-        let reference = references.next().map(|(reference, place)| checked(reference, &place)).transpose()?;
+        let reference = references.next().map(|(reference, span)| checked(reference, &span)).transpose()?;
         if let Some((_, second)) = references.next() {
             return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
                 .at(&second)
@@ -74,19 +74,19 @@ impl Replacement {
             (Some(path), None, None) => Location::Tree(Template::written(&path, text)?),
             (Some(path), ..) => {
                 return Err(Error::usage("a working tree is built as it is, so `path` takes no `git` and no ref")
-                    .at(&path.place(text))
+                    .at(&path.span(text))
                     .help("to take a ref from a repository on this machine, write its path as `git`"));
             }
             (None, None, None) => {
                 return Err(Error::usage("this source names no repository, ref or directory")
-                    .at(&place)
+                    .at(&span)
                     .help("add `git`, `branch`, `tag`, `commit`, `pr` or `path`"));
             }
             (None, url, reference) => Location::Git { url, reference: reference.unwrap_or(Reference::Head) },
         };
         let counts_as =
-            version.map(|word| word.value.trim().parse().map_err(|error: Error| error.at(&word.place(text))));
-        Ok(Self { location, counts_as: counts_as.transpose()?, place })
+            version.map(|word| word.value.trim().parse().map_err(|error: Error| error.at(&word.span(text))));
+        Ok(Self { location, counts_as: counts_as.transpose()?, span })
     }
 }
 
@@ -102,7 +102,7 @@ impl Location {
 }
 
 impl ExternalChoice {
-    pub(super) fn written(word: &Word, text: &Arc<Text>) -> Result<Self> {
+    pub(super) fn written(word: &SpannedString, text: &Arc<Text>) -> Result<Self> {
         if word.value.trim().eq_ignore_ascii_case("auto") {
             return Ok(Self::Auto);
         }
@@ -118,13 +118,13 @@ impl ExternalChoice {
     }
 }
 
-fn checked(reference: Reference, place: &Place) -> Result<Reference> {
+fn checked(reference: Reference, span: &Span) -> Result<Reference> {
     match &reference {
-        Reference::Commit(id) => CommitId::start(id).map(Reference::Commit).map_err(|error| error.at(place)),
+        Reference::Commit(id) => CommitId::start(id).map(Reference::Commit).map_err(|error| error.at(span)),
         Reference::Branch(name) | Reference::Tag(name)
             if !git2::Reference::is_valid_name(&format!("refs/heads/{name}")) =>
         {
-            Err(Error::usage(format!("git allows no ref named {name:?}")).at(place))
+            Err(Error::usage(format!("git allows no ref named {name:?}")).at(span))
         }
         _ => Ok(reference),
     }

@@ -13,9 +13,9 @@ use include_dir::{Dir, include_dir};
 use super::{Directory, Recipe};
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         limits,
-        text::{Place, Text},
+        text::{Span, Text},
     },
     spec::Name,
 };
@@ -106,8 +106,8 @@ impl Catalog {
     }
 
     /// The recipe of `name`, which is written at `place`.
-    pub fn get(&self, name: &Name, place: &Place) -> Result<Arc<Recipe>> {
-        self.find(name)?.ok_or_else(|| self.unknown(name).at(place))
+    pub fn get(&self, name: &Name, span: &Span) -> Result<Arc<Recipe>> {
+        self.find(name)?.ok_or_else(|| self.unknown(name).at(span))
     }
 
     pub fn unknown(&self, name: &Name) -> Error {
@@ -148,7 +148,8 @@ impl Catalog {
             }
         }
         for directory in self.directories.iter().rev() {
-            let entries = fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+            let entries =
+                fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
             let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
             // Lower case sorts last, so `mesh.toml` beats `Mesh.toml` here as it does in `find`.
             paths.sort();

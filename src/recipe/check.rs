@@ -9,16 +9,16 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        text::{Place, Text},
-        toml::{self, Located, Word},
+        text::{Span, Text},
+        toml::{self, Spanned, SpannedString},
     },
-    spec::{Condition, Name, Setting, Spec},
+    spec::{BuildSetting, Condition, Name, Spec},
 };
 
 impl Recipe {
     pub fn parse(name: Name, text: &Arc<Text>, directory: &Directory) -> Result<Self> {
         let mut file: RecipeFile = toml::parse(text, FORMAT)?;
-        let top = text.place(0..0);
+        let top = text.span(0..0);
         let mut keys = file.take_rule_keys();
         keys.languages.get_or_insert_with(|| vec![Language::C, Language::Cxx]);
         let mut rules = vec![rule(keys, top.clone(), directory, text)?];
@@ -27,16 +27,16 @@ impl Recipe {
         }
         let mut variants = BTreeMap::new();
         for (name, table) in file.variants {
-            let place = name.place(text);
-            if Setting::named(name.value.as_str()).is_some() {
+            let span = name.span(text);
+            if BuildSetting::named(name.value.as_str()).is_some() {
                 return Err(Error::usage(format!(
                     "`{}` is a setting of the whole graph, so it cannot be a variant",
                     name.value
                 ))
-                .at(&place)
+                .at(&span)
                 .help("remove it; conditions can test the setting"));
             }
-            variants.insert(name.value.clone(), Variant::new(name.value, place, table, text)?);
+            variants.insert(name.value.clone(), Variant::new(name.value, span, table, text)?);
         }
         let recipe = Self {
             name,
@@ -55,7 +55,7 @@ impl Recipe {
         Ok(recipe)
     }
 
-    fn check_parts(&self, top: &Place) -> Result<()> {
+    fn check_parts(&self, top: &Span) -> Result<()> {
         if self.source.is_none() && self.detect.is_none() {
             return Err(Error::usage(format!("the recipe of `{}` has no `[source]`", self.name))
                 .at(top)
@@ -72,13 +72,13 @@ impl Recipe {
     fn check_conditions(&self) -> Result<()> {
         let of_rules = self.rules.iter().map(|rule| &rule.condition);
         for condition in of_rules.chain(self.variants.values().map(|variant| &variant.condition)) {
-            for (name, demand) in &condition.own.variants {
-                self.variant(name, &demand.place)?.interpret(demand)?;
+            for (name, constraint) in &condition.own.variants {
+                self.variant(name, &constraint.span)?.interpret(constraint)?;
             }
         }
         for rule in &self.rules {
             if let Some(each) = &rule.each {
-                self.variant(each, &rule.place)?;
+                self.variant(each, &rule.span)?;
             }
         }
         let order = self.variants_in_order();
@@ -87,7 +87,7 @@ impl Recipe {
                 "whether the variant `{}` exists depends on itself, or on one that does",
                 variant.name
             ))
-            .at(&variant.place)),
+            .at(&variant.span)),
             None => Ok(()),
         }
     }
@@ -110,13 +110,13 @@ impl Recipe {
     }
 }
 
-fn rule(keys: RuleKeys, place: Place, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
-    let specs = |words: &[Word]| {
-        words.iter().map(|word| Spec::parse(&word.value, &word.place(text))).collect::<Result<Vec<_>>>()
+fn rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+    let specs = |words: &[SpannedString]| {
+        words.iter().map(|word| Spec::parse(&word.value, &word.span(text))).collect::<Result<Vec<_>>>()
     };
     Ok(Rule {
         condition: Condition::default(),
-        place,
+        span,
         each: None,
         conflict: None,
         depends: specs(&keys.depends)?,
@@ -126,13 +126,13 @@ fn rule(keys: RuleKeys, place: Place, directory: &Directory, text: &Arc<Text>) -
     })
 }
 
-fn when(table: Located<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
-    let header = table.place(text);
+fn when(table: Spanned<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+    let header = table.span(text);
     let mut table = table.value;
     let keys = table.take_rule_keys();
-    let (condition, place) = match (&table.r#if, &table.each) {
-        (Some(written), _) => (Condition::parse(&written.value, &written.place(text))?, written.place(text)),
-        (None, Some(each)) => (Condition::default(), each.place(text)),
+    let (condition, span) = match (&table.r#if, &table.each) {
+        (Some(written), _) => (Condition::parse(&written.value, &written.span(text))?, written.span(text)),
+        (None, Some(each)) => (Condition::default(), each.span(text)),
         (None, None) => {
             return Err(Error::usage("this `[[when]]` has no `if`")
                 .at(&header)
@@ -140,16 +140,16 @@ fn when(table: Located<WhenTable>, directory: &Directory, text: &Arc<Text>) -> R
         }
     };
     let each = table.each.map(|each| each.value);
-    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, place, directory, text)? };
+    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, span, directory, text)? };
     if let Some(spec) = rule.depends.iter().chain(&rule.build_depends).chain(&rule.provides).next() {
         if !rule.condition.settings.is_empty() {
             return Err(Error::usage("a condition on the compiler or a setting cannot change the graph")
-                .at(&spec.place)
+                .at(&spec.span)
                 .help("the lock must be the same on every machine; let a variant decide this"));
         }
         if rule.each.is_some() {
             return Err(Error::usage("a table with `each` cannot change the graph")
-                .at(&spec.place)
+                .at(&spec.span)
                 .help("give this value a `[[when]]` of its own"));
         }
     }

@@ -8,7 +8,7 @@ use super::{Template, file::DetectTable};
 use crate::base::{
     error::{Error, Result},
     text::Text,
-    toml::Word,
+    toml::SpannedString,
 };
 
 #[derive(Debug, Default)]
@@ -39,18 +39,18 @@ impl PythonPart {
         match (table.python_interpreter.as_ref().filter(|key| key.value), &table.python_module) {
             (Some(key), module) if module.is_some() || is_searched || is_described => {
                 Err(Error::usage("the interpreter describes itself")
-                    .at(&key.place(text))
+                    .at(&key.span(text))
                     .help("keep only `hint` beside this key"))
             }
             (Some(_), _) => Ok(Some(Self::Interpreter)),
             (None, Some(module)) if is_searched => {
                 Err(Error::usage("a module is looked for only in the graph's Python environment")
-                    .at(&module.place(text))
+                    .at(&module.span(text))
                     .help("remove `program` and `search`"))
             }
             (None, Some(module)) if !is_name(&module.value) => {
                 Err(Error::usage("this is not the name of a top-level module")
-                    .at(&module.place(text))
+                    .at(&module.span(text))
                     .help("write what follows `import`, such as \"torch\""))
             }
             (None, module) => Ok(module.as_ref().map(|module| Self::Module(module.value.clone()))),
@@ -67,19 +67,20 @@ pub enum VersionProbe {
 
 impl Detect {
     pub(super) fn new(table: DetectTable, text: &Arc<Text>) -> Result<Self> {
-        let templates =
-            |words: &[Word]| words.iter().map(|word| Template::written(word, text)).collect::<Result<Vec<_>>>();
+        let templates = |words: &[SpannedString]| {
+            words.iter().map(|word| Template::written(word, text)).collect::<Result<Vec<_>>>()
+        };
         let python = PythonPart::new(&table, text)?;
         let version = table.version.map(|written| {
-            let place = written.place(text);
+            let span = written.span(text);
             let table = written.value;
             let probe = match (table.run.as_deref(), table.file) {
                 (Some([program, arguments @ ..]), None) => VersionProbe::Run(program.clone(), arguments.to_vec()),
                 (None, Some(file)) => VersionProbe::File(file),
-                _ => return Err(Error::usage("`version` takes either a command in `run` or a `file`").at(&place)),
+                _ => return Err(Error::usage("`version` takes either a command in `run` or a `file`").at(&span)),
             };
             let broken = |cause: String| {
-                Error::usage(format!("broken regular expression: {cause}")).at(&table.r#match.place(text))
+                Error::usage(format!("broken regular expression: {cause}")).at(&table.r#match.span(text))
             };
             let pattern = Regex::new(&table.r#match.value).map_err(|cause| broken(cause.to_string()))?;
             if pattern.captures_len() < 2 {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{BuildSystem, Language};
 use crate::{
-    base::toml::{Located, StringOr, Word, in_any_case},
+    base::toml::{Spanned, SpannedString, StringOr, in_any_case},
     spec::Name,
 };
 
@@ -40,44 +40,44 @@ tables_with_rule_keys! {
         #[serde(deserialize_with = "in_any_case")]
         build: Option<BuildSystem>,
         /// Specs of the packages needed to build and to run.
-        depends: Vec<Word>,
+        depends: Vec<SpannedString>,
         /// Specs of the packages needed only to build.
-        build_depends: Vec<Word>,
+        build_depends: Vec<SpannedString>,
         /// The virtuals that the package provides, such as `mpi`.
-        provides: Vec<Word>,
+        provides: Vec<SpannedString>,
         /// Host programs that the build runs.
-        tools: Vec<Word>,
+        tools: Vec<SpannedString>,
         /// The compilers used; by default C and C++.
         #[serde(deserialize_with = "in_any_case")]
         languages: Option<Vec<Language>>,
         /// Arguments of the configure step.
-        args: Vec<Word>,
+        args: Vec<SpannedString>,
         /// The build's variables.
-        env: BTreeMap<Word, Word>,
+        env: BTreeMap<SpannedString, SpannedString>,
         /// Commands that run in the source before it is configured.
-        prepare: Vec<Located<Vec<Word>>>,
+        prepare: Vec<Spanned<Vec<SpannedString>>>,
         /// Commands that run after the build system's own; for `script`, the whole build.
-        steps: Vec<Located<Vec<Word>>>,
+        steps: Vec<Spanned<Vec<SpannedString>>>,
         /// The directory of the source where the build starts.
-        subdir: Option<Word>,
+        subdir: Option<SpannedString>,
         /// Files beside the recipe, applied with `patch -p1`.
-        patches: Vec<Word>,
+        patches: Vec<SpannedString>,
         /// Paths of the submodules to fetch; by default all.
-        submodules: Option<Vec<Word>>,
+        submodules: Option<Vec<SpannedString>>,
         /// How a fetched submodule names others that it needs, which are then fetched too.
         submodule_needs: Vec<SubmoduleNeedTable>,
         /// What must be in the prefix after the install.
-        installs: Vec<Located<StringOr<ProofTable>>>,
+        installs: Vec<Spanned<StringOr<InstallCheckTable>>>,
         /// Variables for dependents and for the user's project.
         exports: Option<ExportsTable>,
         /// What one compile job may need, such as "2GiB".
-        memory_per_job: Option<Word>,
+        memory_per_job: Option<SpannedString>,
         /// How many CPUs its build keeps busy, which is what its Slurm job asks for.
         cpus: Option<std::num::NonZeroUsize>,
         /// Whether to compile through ccache where it is installed; by default, all but tags and archives are.
         ccache: Option<bool>,
         /// Installed CMake and pkg-config files in which the build directory's path does no harm.
-        may_name_build_dir: Vec<Word>,
+        may_name_build_dir: Vec<SpannedString>,
     }
 
     /// A stack recipe.
@@ -90,18 +90,18 @@ tables_with_rule_keys! {
         pub homepage: Option<String>,
         /// Try this provider of a virtual before others.
         pub preferred: bool,
-        pub source: Option<Located<SourceTable>>,
+        pub source: Option<Spanned<SourceTable>>,
         pub detect: Option<DetectTable>,
-        pub variants: BTreeMap<Located<Name>, VariantTable>,
-        pub when: Vec<Located<WhenTable>>,
+        pub variants: BTreeMap<Spanned<Name>, VariantTable>,
+        pub when: Vec<Spanned<WhenTable>>,
     }
 
     /// Keys that apply only under a condition.
     WhenTable {
         /// A spec without a name, such as `+cuda @1.2:`.
-        pub r#if: Option<Word>,
+        pub r#if: Option<SpannedString>,
         /// Apply once for each value of this variant, which templates see as `value`.
-        pub each: Option<Located<Name>>,
+        pub each: Option<Spanned<Name>>,
         /// Refuse what matches, with this reason.
         pub conflict: Option<String>,
     }
@@ -114,13 +114,13 @@ pub struct SourceTable {
     /// The repository's URL.
     pub git: Option<String>,
     /// The tag of a version, such as `v{{ version }}`.
-    pub tag: Option<Word>,
+    pub tag: Option<SpannedString>,
     /// The releases.
     #[serde(default)]
-    pub versions: Vec<Located<StringOr<ReleaseTable>>>,
+    pub versions: Vec<Spanned<StringOr<ReleaseTable>>>,
     /// Branches that can be asked for as versions.
     #[serde(default)]
-    pub branches: Vec<Word>,
+    pub branches: Vec<SpannedString>,
 }
 
 /// A release with its own tag, commit or archive.
@@ -128,10 +128,10 @@ pub struct SourceTable {
 #[serde(deny_unknown_fields)]
 pub struct ReleaseTable {
     pub version: String,
-    pub tag: Option<Word>,
-    pub commit: Option<Word>,
-    pub url: Option<Word>,
-    pub sha256: Option<Word>,
+    pub tag: Option<SpannedString>,
+    pub commit: Option<SpannedString>,
+    pub url: Option<SpannedString>,
+    pub sha256: Option<SpannedString>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -139,7 +139,7 @@ pub struct ReleaseTable {
 pub struct VariantTable {
     /// A boolean, a string, or a list of strings.
     #[schemars(with = "super::Value")]
-    pub default: Located<toml::Value>,
+    pub default: Spanned<toml::Value>,
     pub description: Option<String>,
     /// The values allowed; by default any.
     pub values: Option<Vec<String>>,
@@ -149,9 +149,9 @@ pub struct VariantTable {
     #[serde(default)]
     pub inherit: bool,
     /// Where the variant exists, such as `+cuda` or `@2:`.
-    pub r#if: Option<Word>,
+    pub r#if: Option<SpannedString>,
     /// Why no entry of `installs` can prove it.
-    pub unprovable: Option<Word>,
+    pub unprovable: Option<SpannedString>,
 }
 
 /// How a submodule names others that it needs.
@@ -159,26 +159,26 @@ pub struct VariantTable {
 #[serde(deny_unknown_fields)]
 pub struct SubmoduleNeedTable {
     /// The file to read in each fetched submodule.
-    pub file: Word,
+    pub file: SpannedString,
     /// A regular expression, searched for in each of its lines.
-    pub r#match: Word,
+    pub r#match: SpannedString,
     /// The submodule that a match asks for, with `$1` for the first group.
-    pub path: Word,
+    pub path: SpannedString,
 }
 
 /// A file that must be installed, and text that it must hold.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ProofTable {
-    pub file: Word,
-    pub contains: Option<Word>,
+pub struct InstallCheckTable {
+    pub file: SpannedString,
+    pub contains: Option<SpannedString>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ExportsTable {
-    pub env: BTreeMap<Word, Word>,
-    pub cmake: BTreeMap<Word, Word>,
+    pub env: BTreeMap<SpannedString, SpannedString>,
+    pub cmake: BTreeMap<SpannedString, SpannedString>,
 }
 
 /// How to find an installation that exists.
@@ -188,18 +188,18 @@ pub struct DetectTable {
     /// A program in its `bin`, looked for on PATH.
     pub program: Option<String>,
     /// Globs of other prefixes to try.
-    pub search: Vec<Word>,
-    pub version: Option<Located<VersionProbeTable>>,
+    pub search: Vec<SpannedString>,
+    pub version: Option<Spanned<VersionProbeTable>>,
     /// Globs that must each match. The files are hashed.
-    pub files: Vec<Word>,
+    pub files: Vec<SpannedString>,
     /// Libraries that a driver brings at run time.
     pub runtime_libraries: Vec<String>,
     /// Globs, of which the first that exists is `deps.NAME.KEY`.
-    pub paths: BTreeMap<String, Vec<Word>>,
+    pub paths: BTreeMap<String, Vec<SpannedString>>,
     /// It is the Python interpreter of the active or the named environment.
-    pub python_interpreter: Option<Located<bool>>,
+    pub python_interpreter: Option<Spanned<bool>>,
     /// It is this module of the graph's Python environment. Its prefix is the directory that holds the module.
-    pub python_module: Option<Word>,
+    pub python_module: Option<SpannedString>,
     /// How to install it.
     pub hint: Option<String>,
 }
@@ -211,5 +211,5 @@ pub struct VersionProbeTable {
     pub run: Option<Vec<String>>,
     pub file: Option<String>,
     /// A regular expression whose groups, joined by dots, are the version.
-    pub r#match: Word,
+    pub r#match: SpannedString,
 }

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     SubmoduleNeed, Template,
-    file::{ProofTable, RuleKeys},
+    file::{InstallCheckTable, RuleKeys},
 };
 use crate::base::{
-    error::{Error, Kind, Result},
-    text::{Place, Text},
-    toml::{Located, StringOr, Word},
+    error::{Error, ErrorKind, Result},
+    text::{Span, Text},
+    toml::{Spanned, SpannedString, StringOr},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -82,12 +82,12 @@ pub enum Directory {
 pub struct Patch {
     pub file: String,
     pub directory: Directory,
-    pub place: Place,
+    pub span: Span,
 }
 
 impl Patch {
-    pub fn written(word: &Word, directory: &Directory, text: &Arc<Text>) -> Self {
-        Self { file: word.value.clone(), directory: directory.clone(), place: word.place(text) }
+    pub fn written(word: &SpannedString, directory: &Directory, text: &Arc<Text>) -> Self {
+        Self { file: word.value.clone(), directory: directory.clone(), span: word.span(text) }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
@@ -97,14 +97,14 @@ impl Patch {
                 .ok_or_else(|| Error::usage(format!("there is no built-in file `{}`", self.file))),
         }
         .map_err(|error| {
-            error.with_kind(Kind::Usage).at(&self.place).help("a patch's path starts at the directory of this file")
+            error.with_kind(ErrorKind::Usage).at(&self.span).help("a patch's path starts at the directory of this file")
         })
     }
 }
 
 /// An entry of `installs`.
 #[derive(Clone, Debug)]
-pub struct Proof {
+pub struct InstallCheck {
     pub glob: Template,
     pub contains: Option<Template>,
 }
@@ -122,7 +122,7 @@ pub struct Instructions {
     pub patches: Vec<Patch>,
     pub submodules: Option<Vec<Template>>,
     pub submodule_needs: Vec<SubmoduleNeed>,
-    pub installs: Vec<Proof>,
+    pub installs: Vec<InstallCheck>,
     pub exported_env: BTreeMap<String, Template>,
     pub exported_cmake: BTreeMap<String, Template>,
     pub memory_per_job: Option<u64>,
@@ -135,31 +135,34 @@ impl Instructions {
     pub fn templates(&self) -> Vec<&Template> {
         let lists = [&self.args].into_iter().chain(&self.prepare).chain(&self.steps).chain(&self.submodules);
         let tables = [&self.env, &self.exported_env, &self.exported_cmake].into_iter().flat_map(BTreeMap::values);
-        let proofs = self.installs.iter().flat_map(|proof| proof.contains.iter().chain([&proof.glob]));
-        lists.flatten().chain(tables).chain(proofs).chain(&self.subdir).collect()
+        let checks = self.installs.iter().flat_map(|check| check.contains.iter().chain([&check.glob]));
+        lists.flatten().chain(tables).chain(checks).chain(&self.subdir).collect()
     }
 
     pub(super) fn new(keys: RuleKeys, directory: &Directory, text: &Arc<Text>) -> Result<Self> {
-        let template = |word: &Word| Template::written(word, text);
-        let templates = |words: &Vec<Word>| words.iter().map(template).collect::<Result<Vec<_>>>();
-        let command = |words: &Located<Vec<Word>>| match words.value.as_slice() {
-            [] => Err(Error::usage("this command is empty").at(&words.place(text))),
+        let template = |word: &SpannedString| Template::written(word, text);
+        let templates = |words: &Vec<SpannedString>| words.iter().map(template).collect::<Result<Vec<_>>>();
+        let command = |words: &Spanned<Vec<SpannedString>>| match words.value.as_slice() {
+            [] => Err(Error::usage("this command is empty").at(&words.span(text))),
             [line] if line.value.contains(' ') && !line.value.contains("{{") => {
                 Err(Error::usage("a command is a list of arguments, and no shell splits it")
-                    .at(&words.place(text))
+                    .at(&words.span(text))
                     .help("write [\"make\", \"install\"], or [\"sh\", \"-c\", \"…\"]"))
             }
             _ => templates(&words.value),
         };
-        let proof = |entry: &Located<StringOr<ProofTable>>| match &entry.value {
-            StringOr::String(glob) => Template::new(glob, entry.place(text)).map(|glob| Proof { glob, contains: None }),
-            StringOr::Table(table) => {
-                Ok(Proof { glob: template(&table.file)?, contains: table.contains.as_ref().map(template).transpose()? })
+        let check = |entry: &Spanned<StringOr<InstallCheckTable>>| match &entry.value {
+            StringOr::String(glob) => {
+                Template::new(glob, entry.span(text)).map(|glob| InstallCheck { glob, contains: None })
             }
+            StringOr::Table(table) => Ok(InstallCheck {
+                glob: template(&table.file)?,
+                contains: table.contains.as_ref().map(template).transpose()?,
+            }),
         };
-        let size = |word: &Word| match word.value.parse::<bytesize::ByteSize>() {
+        let size = |word: &SpannedString| match word.value.parse::<bytesize::ByteSize>() {
             Ok(size) if size.0 > 0 => Ok(size.0),
-            _ => Err(Error::usage("this is not a size").at(&word.place(text)).help("write \"2GiB\" or \"500MB\"")),
+            _ => Err(Error::usage("this is not a size").at(&word.span(text)).help("write \"2GiB\" or \"500MB\"")),
         };
         let exports = keys.exports.unwrap_or_default();
         Ok(Self {
@@ -178,7 +181,7 @@ impl Instructions {
                 .iter()
                 .map(|table| SubmoduleNeed::new(table, text))
                 .collect::<Result<_>>()?,
-            installs: keys.installs.iter().map(proof).collect::<Result<_>>()?,
+            installs: keys.installs.iter().map(check).collect::<Result<_>>()?,
             exported_env: Template::variables(&exports.env, text)?,
             exported_cmake: Template::variables(&exports.cmake, text)?,
             memory_per_job: keys.memory_per_job.as_ref().map(size).transpose()?,

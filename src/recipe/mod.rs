@@ -25,9 +25,9 @@ pub use variant::{Value, Variant, Variants, show_variants};
 use crate::{
     base::{
         error::{Error, Result},
-        text::Place,
+        text::Span,
     },
-    spec::{Condition, Name, Setting, Spec},
+    spec::{BuildSetting, Condition, Name, Spec},
 };
 
 /// The version of the recipe format.
@@ -55,7 +55,7 @@ pub struct Recipe {
 pub struct Rule {
     pub condition: Condition,
     /// Where the condition is written.
-    pub place: Place,
+    pub span: Span,
     /// The variant for each of whose values the instructions apply once.
     pub each: Option<Name>,
     pub conflict: Option<String>,
@@ -67,12 +67,12 @@ pub struct Rule {
 
 impl Recipe {
     /// The variant `name`, which is asked for at `place`.
-    pub fn variant(&self, name: &Name, place: &Place) -> Result<&Variant> {
+    pub fn variant(&self, name: &Name, span: &Span) -> Result<&Variant> {
         self.variants.get(name).ok_or_else(|| {
             let names: Vec<&str> = self.variants.keys().map(Name::as_str).collect();
-            let settings = Setting::ALL.map(Setting::key);
+            let settings = BuildSetting::ALL.map(BuildSetting::key);
             let error = Error::usage(format!("`{}` has no variant `{name}`", self.name))
-                .at(place)
+                .at(span)
                 .suggest(name.as_str(), names.iter().chain(&settings));
             if names.is_empty() { error } else { error.help(format!("its variants are {}", names.join(", "))) }
         })

@@ -11,7 +11,7 @@ use crate::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
-        toml::{Located, StringOr, Word},
+        toml::{Spanned, SpannedString, StringOr},
     },
     spec::{CommitId, Version},
 };
@@ -41,35 +41,35 @@ pub enum ReleaseOrigin {
 }
 
 impl Source {
-    pub(super) fn new(table: Located<SourceTable>, text: &Arc<Text>) -> Result<Self> {
-        let place = table.place(text);
+    pub(super) fn new(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+        let span = table.span(text);
         let table = table.value;
         let tag = match &table.tag {
             Some(tag) => Template::written(tag, text)?,
-            None => Template::new("{{ version }}", place.clone())?,
+            None => Template::new("{{ version }}", span.clone())?,
         };
-        let branch = |name: &Word| name.value.parse().map_err(|error: Error| error.at(&name.place(text)));
+        let branch = |name: &SpannedString| name.value.parse().map_err(|error: Error| error.at(&name.span(text)));
         let branches = table.branches.iter().map(branch).collect::<Result<_>>()?;
         let mut source = Self { git: table.git.map(|url| url.trim().to_owned()), tag, releases: Vec::new(), branches };
         for entry in table.versions {
-            let place = entry.place(text);
-            let release = source.release(entry.value, text).map_err(|error| error.at(&place))?;
+            let span = entry.span(text);
+            let release = source.release(entry.value, text).map_err(|error| error.at(&span))?;
             if source.releases.iter().any(|other| other.version == release.version)
                 || source.branches.contains(&release.version)
             {
-                return Err(Error::usage(format!("version {} is listed twice", release.version)).at(&place));
+                return Err(Error::usage(format!("version {} is listed twice", release.version)).at(&span));
             }
             source.releases.push(release);
         }
         source.releases.sort_by(|a, b| b.version.cmp(&a.version));
         if source.releases.is_empty() && source.branches.is_empty() {
             return Err(Error::usage("`[source]` lists nothing to build")
-                .at(&place)
+                .at(&span)
                 .help("add `versions = [\"1.0\"]` or `branches = [\"main\"]`"));
         }
         let archives = source.releases.iter().all(|release| matches!(release.origin, ReleaseOrigin::Archive { .. }));
         if source.git.is_none() && !(archives && source.branches.is_empty()) {
-            return Err(Error::usage("the key `git` is missing").at(&place).help("give the repository's URL"));
+            return Err(Error::usage("the key `git` is missing").at(&span).help("give the repository's URL"));
         }
         Ok(source)
     }
@@ -80,16 +80,17 @@ impl Source {
             StringOr::Table(table) => table,
         };
         let version: Version = table.version.parse()?;
-        let render = |word: &Word| Template::written(word, text)?.render(&Context::default().with("version", &version));
+        let render =
+            |word: &SpannedString| Template::written(word, text)?.render(&Context::default().with("version", &version));
         let origin = match (table.tag, table.commit, table.url, table.sha256) {
             (None, None, None, None) => ReleaseOrigin::Tag(self.tag_of(&version)?),
             (Some(tag), None, None, None) => ReleaseOrigin::Tag(render(&tag)?),
             // A tag beside a commit only tells the reader where the commit came from.
             (_, Some(commit), None, None) => {
-                ReleaseOrigin::Commit(CommitId::start(&commit.value).map_err(|error| error.at(&commit.place(text)))?)
+                ReleaseOrigin::Commit(CommitId::start(&commit.value).map_err(|error| error.at(&commit.span(text)))?)
             }
             (None, None, Some(url), Some(sha256)) => {
-                let at = sha256.place(text);
+                let at = sha256.span(text);
                 let sha256 = Digest::try_from(sha256.value).map_err(|cause| Error::usage(cause.to_string()).at(&at))?;
                 ReleaseOrigin::Archive { url: render(&url)?, sha256 }
             }

@@ -25,10 +25,10 @@ impl SubmoduleNeed {
     pub(super) fn new(table: &SubmoduleNeedTable, text: &Arc<Text>) -> Result<Self> {
         let SubmoduleNeedTable { file, r#match, path } = table;
         let pattern = Regex::new(&r#match.value)
-            .map_err(|cause| Error::usage(format!("broken regular expression: {cause}")).at(&r#match.place(text)))?;
+            .map_err(|cause| Error::usage(format!("broken regular expression: {cause}")).at(&r#match.span(text)))?;
         if file.value.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Err(Error::usage(format!("`{}` is not a path inside a submodule", file.value))
-                .at(&file.place(text))
+                .at(&file.span(text))
                 .help("write it relative to the submodule's top, such as \"CMakeLists.txt\""));
         }
         // The library would put nothing in place of a group that does not exist, and reads `$1x` as a group's name.
@@ -38,7 +38,7 @@ impl SubmoduleNeed {
             let group = words.next().unwrap_or_default();
             if !group.parse().is_ok_and(|number: usize| number < pattern.captures_len()) {
                 return Err(Error::usage(format!("`match` has no group `{group}`"))
-                    .at(&path.place(text))
+                    .at(&path.span(text))
                     .help("`$1`, or `${1}` before a letter, stands for what the first parentheses matched"));
             }
         }

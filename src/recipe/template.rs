@@ -12,8 +12,8 @@ use super::growth;
 use crate::base::{
     error::{Error, Result},
     limits,
-    text::{Place, Text},
-    toml::Located,
+    text::{Span, Text},
+    toml::Spanned,
 };
 
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -68,19 +68,19 @@ impl Context {
 #[derive(Clone, Debug)]
 pub struct Template {
     text: String,
-    pub place: Place,
+    pub span: Span,
 }
 
 impl Template {
-    pub fn new(text: &str, place: Place) -> Result<Self> {
-        let template = Self { text: text.to_owned(), place };
+    pub fn new(text: &str, span: Span) -> Result<Self> {
+        let template = Self { text: text.to_owned(), span };
         if text.contains('\0') {
-            return Err(Error::usage("a NUL character cannot be passed to a program").at(&template.place));
+            return Err(Error::usage("a NUL character cannot be passed to a program").at(&template.span));
         }
         if !template.is_plain() {
-            if let Some((message, span)) = growth::refusal(text) {
+            if let Some((message, range)) = growth::refusal(text) {
                 return Err(Error::usage(message)
-                    .at(&template.place.inside(text, span))
+                    .at(&template.span.inside(text, range))
                     .help("write the parts one after another, as in `{{ a }}-{{ b }}`, or compute it in a script"));
             }
             ENGINE.template_from_str(text).map_err(|cause| template.broken(&cause))?;
@@ -89,13 +89,13 @@ impl Template {
     }
 
     /// A string of a TOML file.
-    pub fn written(word: &Located<String>, text: &Arc<Text>) -> Result<Self> {
-        Self::new(&word.value, word.place(text))
+    pub fn written(word: &Spanned<String>, text: &Arc<Text>) -> Result<Self> {
+        Self::new(&word.value, word.span(text))
     }
 
     /// A table of variables, whose names a shell and CMake must both take as they are.
     pub fn variables(
-        table: &BTreeMap<Located<String>, Located<String>>,
+        table: &BTreeMap<Spanned<String>, Spanned<String>>,
         text: &Arc<Text>,
     ) -> Result<BTreeMap<String, Self>> {
         let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '-';
@@ -104,7 +104,7 @@ impl Template {
                 || !name.value.chars().all(is_part)
             {
                 return Err(Error::usage(format!("{:?} cannot be a variable's name", name.value))
-                    .at(&name.place(text))
+                    .at(&name.span(text))
                     .help("use letters, digits and `_`"));
             }
             Ok((name.value.clone(), Self::written(value, text)?))
@@ -159,20 +159,20 @@ impl Template {
     /// None if the template names a variable of `environ` that is not set.
     pub fn render_if_set(&self, context: &Context) -> Result<Option<String>> {
         self.render(context).map(Some).or_else(|error| {
-            let unset = error.place.as_ref().is_some_and(|place| place.as_str().contains("environ"));
+            let unset = error.span.as_ref().is_some_and(|span| span.as_str().contains("environ"));
             if unset { Ok(None) } else { Err(error) }
         })
     }
 
     fn undefined(&self, path: &str, part: &str, known: &[String]) -> Error {
         let start = self.text.find(path).unwrap_or_default();
-        let place = self.place.inside(&self.text, start..(start + path.len()).min(self.text.len()));
+        let span = self.span.inside(&self.text, start..(start + path.len()).min(self.text.len()));
         if path.starts_with("environ.") && part != "environ" {
             return Error::usage(format!("the variable `{part}` is not set"))
-                .at(&place)
+                .at(&span)
                 .help("set it, or change this line");
         }
-        let error = Error::usage(format!("`{path}` is not defined here")).at(&place).suggest(part, known);
+        let error = Error::usage(format!("`{path}` is not defined here")).at(&span).suggest(part, known);
         match known {
             [] => error.help(format!("nothing is defined in place of `{part}`")),
             _ => error.help(format!("in place of `{part}` there is: {}", known.join(", "))),
@@ -189,8 +189,8 @@ impl Template {
             }
             kind => format!("broken template: {}", cause.detail().map_or_else(|| kind.to_string(), str::to_owned)),
         };
-        let span = cause.range().filter(|span| self.text.get(span.clone()).is_some());
-        Error::usage(message).at(&span.map_or_else(|| self.place.clone(), |span| self.place.inside(&self.text, span)))
+        let range = cause.range().filter(|range| self.text.get(range.clone()).is_some());
+        Error::usage(message).at(&range.map_or_else(|| self.span.clone(), |range| self.span.inside(&self.text, range)))
     }
 }
 

@@ -11,9 +11,9 @@ use super::file::VariantTable;
 use crate::{
     base::{
         error::{Error, Result},
-        text::{Place, Text},
+        text::{Span, Text},
     },
-    spec::{Condition, Name, VariantDemand, Wanted},
+    spec::{Condition, Name, VariantConstraint, VariantRequest},
 };
 
 pub type Variants = BTreeMap<Name, Value>;
@@ -28,11 +28,11 @@ pub enum Value {
 
 impl Value {
     /// Whether `wanted` holds of this value. Of many values, it may name some.
-    pub fn satisfies(&self, wanted: &Wanted) -> bool {
+    pub fn satisfies(&self, wanted: &VariantRequest) -> bool {
         match (self, wanted) {
             (Self::Switch(on), _) => wanted.as_switch() == Some(*on),
-            (_, Wanted::Switch(_)) => false,
-            (_, Wanted::Words(words)) => {
+            (_, VariantRequest::Switch(_)) => false,
+            (_, VariantRequest::Words(words)) => {
                 let own = self.words();
                 words.iter().all(|word| own.iter().any(|own| own.eq_ignore_ascii_case(word)))
             }
@@ -76,12 +76,12 @@ pub struct Variant {
     pub unprovable: Option<String>,
     /// Where it exists. It tests only the package's own version and variants.
     pub condition: Condition,
-    pub place: Place,
+    pub span: Span,
 }
 
 impl Variant {
-    pub(super) fn new(name: Name, place: Place, table: VariantTable, text: &Arc<Text>) -> Result<Self> {
-        let at = table.default.place(text);
+    pub(super) fn new(name: Name, span: Span, table: VariantTable, text: &Arc<Text>) -> Result<Self> {
+        let at = table.default.span(text);
         let word = |value: &toml::Value| match value {
             toml::Value::String(word) => Ok(word.clone()),
             toml::Value::Integer(number) => Ok(number.to_string()),
@@ -99,10 +99,10 @@ impl Variant {
         };
         let condition = match &table.r#if {
             Some(written) => {
-                let condition = Condition::parse(&written.value, &written.place(text))?;
+                let condition = Condition::parse(&written.value, &written.span(text))?;
                 if !condition.dependencies.is_empty() || !condition.settings.is_empty() {
                     return Err(Error::usage("a variant's `if` can test only the package's own version and variants")
-                        .at(&written.place(text)));
+                        .at(&written.span(text)));
                 }
                 condition
             }
@@ -110,12 +110,12 @@ impl Variant {
         };
         if let Some(blank) = table.unprovable.as_ref().filter(|reason| reason.value.trim().is_empty()) {
             return Err(Error::usage("`unprovable` gives no reason")
-                .at(&blank.place(text))
+                .at(&blank.span(text))
                 .help("say why nothing in the prefix shows the variant"));
         }
         let unprovable = table.unprovable.map(|reason| reason.value);
         let (description, values, inherit) = (table.description, table.values, table.inherit);
-        let mut variant = Self { name, default, description, values, inherit, unprovable, condition, place };
+        let mut variant = Self { name, default, description, values, inherit, unprovable, condition, span };
         if !matches!(variant.default, Value::Switch(_)) {
             variant.default = variant.value_of(&variant.default.words()).map_err(|error| error.at(&at))?;
         }
@@ -123,19 +123,19 @@ impl Variant {
     }
 
     /// What `demand` means for this variant, in the recipe's own spelling.
-    pub fn interpret(&self, demand: &VariantDemand) -> Result<Value> {
+    pub fn interpret(&self, constraint: &VariantConstraint) -> Result<Value> {
         let name = &self.name;
-        match (&self.default, &demand.wanted) {
+        match (&self.default, &constraint.wanted) {
             (Value::Switch(_), wanted) => wanted.as_switch().map(Value::Switch).ok_or_else(|| {
                 Error::usage(format!("`{name}` is either on or off")).help(format!("write `+{name}` or `~{name}`"))
             }),
-            (default, Wanted::Switch(_)) => {
+            (default, VariantRequest::Switch(_)) => {
                 Err(Error::usage(format!("`{name}` takes a value"))
                     .help(format!("for example, `{}`", default.show(name))))
             }
-            (_, Wanted::Words(words)) => self.value_of(words),
+            (_, VariantRequest::Words(words)) => self.value_of(words),
         }
-        .map_err(|error| error.at(&demand.place))
+        .map_err(|error| error.at(&constraint.span))
     }
 
     fn value_of(&self, words: &[impl AsRef<str>]) -> Result<Value> {

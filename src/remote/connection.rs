@@ -63,8 +63,8 @@ impl Connection {
             }
             let backend = self.backend.get_or_init(|| backend::connect(&self.address, &self.environ, self.timeout));
             match (backend.as_deref().map_err(Fault::clone).and_then(&mut request), pauses.next()) {
-                (Err(Fault::Passing(_)), Some(pause)) => std::thread::sleep(*pause),
-                (Err(Fault::Passing(why) | Fault::Down(why)), _) => drop(breaker.set(why)),
+                (Err(Fault::Transient(_)), Some(pause)) => std::thread::sleep(*pause),
+                (Err(Fault::Transient(why) | Fault::Down(why)), _) => drop(breaker.set(why)),
                 (outcome, _) => return outcome,
             }
         }

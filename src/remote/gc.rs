@@ -19,7 +19,7 @@ use crate::{
         error::{Error, Result},
         parallel,
     },
-    store::{Budget, Collected, Item, Removed},
+    store::{Collected, GcLimits, Item, Removed},
 };
 
 /// Longer than any push takes from its archive's first byte to its record.
@@ -33,7 +33,7 @@ struct Pile {
 
 impl Remotes {
     /// Collects the remote that is written to. `pinned` are the directory names of prefixes that stay.
-    pub fn collect(&self, budget: Budget, pinned: &BTreeSet<String>, dry_run: bool) -> Result<Collected> {
+    pub fn collect(&self, budget: GcLimits, pinned: &BTreeSet<String>, dry_run: bool) -> Result<Collected> {
         let address = self.target()?;
         let mut files = BTreeMap::new();
         for directory in ["archives", "used", "latest", "records"] {

@@ -22,7 +22,7 @@ use std::time::Duration;
 pub use address::Address;
 use connection::Connection;
 pub use keys::{PublicKey, SigningKey};
-pub use push::{Pushed, Scrutiny};
+pub use push::{Pushed, VerifyLevel};
 pub use restore::{Hit, Miss};
 pub use trust::{Accepted, Trust};
 

@@ -27,14 +27,14 @@ pub enum Pushed {
 
 /// How an entry that is already there is checked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scrutiny {
+pub enum VerifyLevel {
     Size,
     /// Downloads the archive.
     Digest,
 }
 
 impl Remotes {
-    pub fn push(&self, key: &Key, scrutiny: Scrutiny) -> Result<Pushed> {
+    pub fn push(&self, key: &Key, verify_level: VerifyLevel) -> Result<Pushed> {
         let connection = self.writable()?;
         let entry = self.store.entry(key)?;
         if let Some(why) = self.reason_to_withhold(&entry) {
@@ -51,7 +51,7 @@ impl Remotes {
                 let what = format_args!("the record of {} on {}", key.label(), connection.address);
                 return Err(Error::newer_format(what, format, FORMAT));
             }
-            Found::Record(signed) if self.is_sound(connection, &signed, scrutiny).map_err(failed)? => {
+            Found::Record(signed) if self.is_sound(connection, &signed, verify_level).map_err(failed)? => {
                 mark_used(connection, &slot);
                 return Ok(Pushed::AlreadyThere);
             }
@@ -88,7 +88,7 @@ impl Remotes {
     pub fn has(&self, key: &Key) -> bool {
         let Ok(connection) = self.writable() else { return false };
         let Ok((slot, Found::Record(signed))) = self.look(connection, key) else { return false };
-        let is_there = self.is_sound(connection, &signed, Scrutiny::Size).unwrap_or(false);
+        let is_there = self.is_sound(connection, &signed, VerifyLevel::Size).unwrap_or(false);
         if is_there {
             mark_used(connection, &slot);
         }
@@ -113,7 +113,7 @@ impl Remotes {
     }
 
     /// Whether an entry can stay. Without a key to sign with, a push could not make a better signature.
-    fn is_sound(&self, connection: &Connection, signed: &Signed, scrutiny: Scrutiny) -> Outcome<bool> {
+    fn is_sound(&self, connection: &Connection, signed: &Signed, verify_level: VerifyLevel) -> Outcome<bool> {
         let own = self.options.signing_key.as_ref().map(|key| key.public());
         if own.is_some_and(|own| !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_by(key)))
             || signed.claimed_signer().is_some_and(|signer| !signed.is_by(signer))
@@ -121,9 +121,9 @@ impl Remotes {
             return Ok(false);
         }
         let blob = &signed.record.archive;
-        let checked = connection.read(|backend| match scrutiny {
-            Scrutiny::Size => backend.has(blob),
-            Scrutiny::Digest => {
+        let checked = connection.read(|backend| match verify_level {
+            VerifyLevel::Size => backend.has(blob),
+            VerifyLevel::Digest => {
                 Ok(backend.download(blob)?.is_some_and(|source| archive::confirm(source, blob).is_ok()))
             }
         });

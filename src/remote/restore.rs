@@ -156,7 +156,7 @@ impl Remotes {
             let unpacked = prefix.and_then(|prefix| archive::unpack(source, record, &prefix, &self.store.root));
             match unpacked.as_ref().err().and_then(transfer_fault) {
                 // One that breaks off twice says more about this archive than about the remote.
-                Some(Fault::Passing(_)) if std::mem::replace(&mut is_retry, true) => Ok(unpacked),
+                Some(Fault::Transient(_)) if std::mem::replace(&mut is_retry, true) => Ok(unpacked),
                 Some(fault) => Err(fault),
                 None => Ok(unpacked),
             }

@@ -13,7 +13,7 @@ use petgraph::{
 };
 
 use super::{
-    Choice, Edge, Graph, Node, VersionDemand,
+    Choice, Edge, Graph, Node, VersionConstraint,
     ask::{AskId, Asker},
     encode::Encoding,
     fact::Link,
@@ -128,7 +128,7 @@ impl<'a> Answer<'a> {
         if let Choice::External(demands) = &mut choice {
             demands.extend(asks.of[id].iter().filter(|ask| self.in_force(ask)).filter_map(|ask| {
                 let ask = &asks.all[*ask];
-                Some(VersionDemand { versions: ask.spec.demand.version.clone()?, by: ask.by.show(scope) })
+                Some(VersionConstraint { versions: ask.spec.constraint.version.clone()?, by: ask.by.show(scope) })
             }));
         }
         let values = vars.variants.iter();

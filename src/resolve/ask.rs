@@ -1,7 +1,7 @@
 //! Every spec that the request or a recipe in scope may ask for.
 
 use super::{
-    Question,
+    ResolverInput,
     scope::{Id, Scope},
 };
 use crate::spec::Spec;
@@ -55,11 +55,11 @@ pub struct Asks<'a> {
 }
 
 impl<'a> Asks<'a> {
-    pub fn new(question: &'a Question, scope: &'a Scope) -> Self {
+    pub fn new(input: &'a ResolverInput, scope: &'a Scope) -> Self {
         let none = vec![Vec::new(); scope.entries.len()];
         let mut asks = Self { all: Vec::new(), of: none.clone(), by: none.clone(), provided: none };
-        for spec in question.specs() {
-            let root = question.request.roots.iter().any(|root| root.name == spec.name);
+        for spec in input.specs() {
+            let root = input.request.roots.iter().any(|root| root.name == spec.name);
             asks.add(if root { Asker::Root } else { Asker::Constraint }, spec, false, scope);
         }
         for (id, entry) in scope.entries.iter().enumerate() {

@@ -2,7 +2,7 @@
 //! or a ban on a cycle are needed.
 
 use super::{
-    Graph, Question, Tags,
+    Graph, ResolverInput, Tags,
     answer::Answer,
     ask::{AskId, Asks},
     encode::{Deferred, Encoding},
@@ -17,8 +17,8 @@ use crate::{
     spec::Spec,
 };
 
-pub fn resolve(question: &Question, catalog: &Catalog, tags: &dyn Tags) -> Result<Graph> {
-    let mut resolver = Resolver { question, catalog, tags, tagged: Tagged::default() };
+pub fn resolve(input: &ResolverInput, catalog: &Catalog, tags: &dyn Tags) -> Result<Graph> {
+    let mut resolver = Resolver { input, catalog, tags, tagged: Tagged::default() };
     match resolver.within(Extent::Likely)? {
         Ok(graph) => Ok(graph),
         Err(_) => resolver.within(Extent::Possible)?,
@@ -26,7 +26,7 @@ pub fn resolve(question: &Question, catalog: &Catalog, tags: &dyn Tags) -> Resul
 }
 
 struct Resolver<'a> {
-    question: &'a Question,
+    input: &'a ResolverInput,
     catalog: &'a Catalog,
     tags: &'a dyn Tags,
     tagged: Tagged,
@@ -35,14 +35,14 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     /// The inner error is one that more recipes may mend.
     fn within(&mut self, extent: Extent) -> Result<Result<Graph>> {
-        let scope = Scope::explore(self.question, self.catalog, extent)?;
-        let asks = Asks::new(self.question, &scope);
+        let scope = Scope::explore(self.input, self.catalog, extent)?;
+        let asks = Asks::new(self.input, &scope);
         if let Err(error) = check_propagated(&scope, &asks) {
             return Ok(Err(error));
         }
         let mut cycles = Vec::new();
         loop {
-            let encoding = Encoding::new(self.question, &scope, &asks, &self.tagged, &cycles);
+            let encoding = Encoding::new(self.input, &scope, &asks, &self.tagged, &cycles);
             let mut faults = asks.requested().flat_map(|ask| Some(encoding.faults(ask.target?, ask.spec)));
             if let Some(fault) = faults.find_map(|faults| faults.into_iter().next()) {
                 return Err(fault);
@@ -59,7 +59,7 @@ impl Resolver<'_> {
                             Deferred::Fault(fault) => return Ok(Err(fault.clone())),
                             Deferred::Missing(ask) => {
                                 let spec = asks.all[*ask].spec;
-                                let cause = Entry::load(spec, self.question, self.catalog).err();
+                                let cause = Entry::load(spec, self.input, self.catalog).err();
                                 return Ok(Err(cause.unwrap_or_else(|| changed(spec))));
                             }
                         }
@@ -78,7 +78,7 @@ impl Resolver<'_> {
     fn look_up(&mut self, encoding: &Encoding<'_>, ask: AskId) -> Result<()> {
         let ask = &encoding.asks.all[ask];
         let recipe = ask.target.and_then(|id| encoding.scope.entries[id].recipe.as_ref());
-        let wanted = recipe.zip(ask.spec.demand.version.as_ref());
+        let wanted = recipe.zip(ask.spec.constraint.version.as_ref());
         wanted.map_or(Ok(()), |(recipe, range)| self.tagged.look_up(recipe, range, self.tags))
     }
 
@@ -103,7 +103,7 @@ impl Resolver<'_> {
 /// A branch or a ref that was chosen anyway can meet a demand that no release does.
 fn is_met(encoding: &Encoding<'_>, solution: &Solution, ask: AskId) -> bool {
     let ask = &encoding.asks.all[ask];
-    ask.target.is_some_and(|id| solution.holds(&encoding.fitting_versions(id, &ask.spec.demand)))
+    ask.target.is_some_and(|id| solution.holds(&encoding.fitting_versions(id, &ask.spec.constraint)))
 }
 
 fn changed(spec: &Spec) -> Error {
@@ -114,10 +114,10 @@ fn changed(spec: &Spec) -> Error {
 fn check_propagated(scope: &Scope, asks: &Asks<'_>) -> Result<()> {
     let known = || scope.entries.iter().flat_map(|entry| &entry.recipe).flat_map(|recipe| recipe.variants.keys());
     for ask in asks.requested() {
-        for (name, demand) in ask.spec.demand.variants.iter().filter(|(_, demand)| demand.propagate) {
+        for (name, constraint) in ask.spec.constraint.variants.iter().filter(|(_, constraint)| constraint.propagate) {
             if !known().any(|known| known == name) {
                 let message = format!("neither `{}` nor a package below it has a variant `{name}`", ask.spec.name);
-                return Err(Error::usage(message).at(&demand.place).suggest(name.as_str(), known()));
+                return Err(Error::usage(message).at(&constraint.span).suggest(name.as_str(), known()));
             }
         }
     }

@@ -34,7 +34,7 @@ pub enum Choice {
     /// `@git.REF`, and the version that it counts as.
     Ref { reference: String, version: Version },
     /// An installation that exists. Its version is checked once it is found.
-    External(Vec<VersionDemand>),
+    External(Vec<VersionConstraint>),
 }
 
 impl Choice {
@@ -48,7 +48,7 @@ impl Choice {
 }
 
 #[derive(Clone, Debug)]
-pub struct VersionDemand {
+pub struct VersionConstraint {
     pub versions: VersionReq,
     /// Who asks, in the user's terms: `ucc +cuda`, or `the request`.
     pub by: String,

@@ -6,7 +6,7 @@ mod attempt;
 mod encode;
 mod fact;
 mod graph;
-mod question;
+mod input;
 mod refusal;
 mod scope;
 mod solver;
@@ -15,5 +15,5 @@ mod tests;
 mod versions;
 
 pub use attempt::resolve;
-pub use graph::{Choice, Edge, Graph, Node, VersionDemand};
-pub use question::{Question, Tags};
+pub use graph::{Choice, Edge, Graph, Node, VersionConstraint};
+pub use input::{ResolverInput, Tags};

@@ -10,7 +10,7 @@ use petgraph::{
     visit::{DfsPostOrder, Walker},
 };
 
-use super::Question;
+use super::ResolverInput;
 use crate::{
     base::error::Result,
     recipe::{Catalog, Recipe, Rule},
@@ -38,29 +38,29 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn load(spec: &Spec, question: &Question, catalog: &Catalog) -> Result<Self> {
+    pub fn load(spec: &Spec, input: &ResolverInput, catalog: &Catalog) -> Result<Self> {
         let name = &spec.name;
         if let Some(recipe) = catalog.find(name)? {
-            return Ok(Self::package(recipe, question));
+            return Ok(Self::package(recipe, input));
         }
         let mut providers: Vec<Name> = catalog.providers(name)?.iter().map(|recipe| recipe.name.clone()).collect();
         if providers.is_empty() {
-            return Err(catalog.unknown(name).at(&spec.place));
+            return Err(catalog.unknown(name).at(&spec.span));
         }
-        let order = question.provider_order.get(name).map_or(&[][..], Vec::as_slice);
+        let order = input.provider_order.get(name).map_or(&[][..], Vec::as_slice);
         providers.sort_by_key(|provider| {
             (
-                !question.request.specs().any(|spec| spec.name == *provider),
-                !question.externals.contains(provider),
-                question.locked_providers.get(name) != Some(provider),
+                !input.request.specs().any(|spec| spec.name == *provider),
+                !input.externals.contains(provider),
+                input.locked_providers.get(name) != Some(provider),
                 order.iter().position(|listed| listed == provider).unwrap_or(order.len()),
             )
         });
         Ok(Self { name: name.clone(), recipe: None, external: false, providers })
     }
 
-    fn package(recipe: Arc<Recipe>, question: &Question) -> Self {
-        let external = recipe.source.is_none() || question.externals.contains(&recipe.name);
+    fn package(recipe: Arc<Recipe>, input: &ResolverInput) -> Self {
+        let external = recipe.source.is_none() || input.externals.contains(&recipe.name);
         Self { name: recipe.name.clone(), recipe: Some(recipe), external, providers: Vec::new() }
     }
 
@@ -85,9 +85,9 @@ pub struct Scope {
 
 impl Scope {
     /// A recipe that cannot be read is left out, so that it is an error only if the graph needs it.
-    pub fn explore(question: &Question, catalog: &Catalog, extent: Extent) -> Result<Self> {
-        let mut walk = Walk { question, catalog, found: BTreeMap::new(), demanded: HashSet::new(), queue: Vec::new() };
-        for spec in question.specs() {
+    pub fn explore(input: &ResolverInput, catalog: &Catalog, extent: Extent) -> Result<Self> {
+        let mut walk = Walk { input, catalog, found: BTreeMap::new(), demanded: HashSet::new(), queue: Vec::new() };
+        for spec in input.specs() {
             walk.follow(spec)?;
         }
         let mut followed = HashSet::new();
@@ -100,7 +100,7 @@ impl Scope {
                 }
             }
         }
-        Ok(Self::ordered(walk.found.into_values().filter_map(Arc::into_inner).collect(), question))
+        Ok(Self::ordered(walk.found.into_values().filter_map(Arc::into_inner).collect(), input))
     }
 
     pub fn id(&self, name: &Name) -> Option<Id> {
@@ -116,7 +116,7 @@ impl Scope {
         Self { ids: entries.iter().enumerate().map(|(id, entry)| (entry.name.clone(), id)).collect(), entries }
     }
 
-    fn ordered(by_name: Vec<Entry>, question: &Question) -> Self {
+    fn ordered(by_name: Vec<Entry>, input: &ResolverInput) -> Self {
         let scope = Self::new(by_name);
         let top = scope.entries.len();
         let mut provided = vec![Vec::new(); top];
@@ -135,7 +135,7 @@ impl Scope {
                 edges.extend(waiting.map(|virtual_id| (id, *virtual_id)));
             }
         }
-        edges.extend(question.request.specs().filter_map(|spec| Some((top, scope.id(&spec.name)?))));
+        edges.extend(input.request.specs().filter_map(|spec| Some((top, scope.id(&spec.name)?))));
         let mut graph = DiGraph::<(), (), usize>::default();
         let start = (0..=top).map(|_| graph.add_node(())).last().unwrap_or_default();
         graph.extend_with_edges(edges.into_iter().rev());
@@ -146,7 +146,7 @@ impl Scope {
 }
 
 struct Walk<'a> {
-    question: &'a Question,
+    input: &'a ResolverInput,
     catalog: &'a Catalog,
     found: BTreeMap<Name, Arc<Entry>>,
     /// Variants that something demands: of one package, or of all.
@@ -157,15 +157,15 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn follow(&mut self, spec: &Spec) -> Result<()> {
         if !self.found.contains_key(&spec.name) {
-            let entry = Entry::load(spec, self.question, self.catalog)?;
+            let entry = Entry::load(spec, self.input, self.catalog)?;
             for provider in &entry.providers {
-                self.add(Entry::package(self.catalog.get(provider, &spec.place)?, self.question));
+                self.add(Entry::package(self.catalog.get(provider, &spec.span)?, self.input));
             }
             self.add(entry);
         }
-        for (variant, demand) in &spec.demand.variants {
+        for (variant, constraint) in &spec.constraint.variants {
             let entry = &self.found[&spec.name];
-            let of = (!demand.propagate && entry.recipe.is_some()).then(|| spec.name.clone());
+            let of = (!constraint.propagate && entry.recipe.is_some()).then(|| spec.name.clone());
             if self.demanded.insert((of.clone(), variant.clone())) {
                 match of {
                     Some(_) => self.queue.push(Arc::clone(entry)),

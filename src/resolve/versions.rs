@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Choice, Question, Tags,
+    Choice, ResolverInput, Tags,
     ask::{AskId, Asks},
     scope::{Entry, Id},
 };
 use crate::{
     base::error::Result,
     recipe::{Recipe, Source},
-    spec::{Demand, GitRef, Name, Version, VersionReq},
+    spec::{Constraint, GitRef, Name, Version, VersionReq},
 };
 
 /// What the tags gave for each demand that no listed version meets.
@@ -37,13 +37,14 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn fits(&self, demand: &Demand, source: Option<&Source>) -> bool {
+    pub fn fits(&self, constraint: &Constraint, source: Option<&Source>) -> bool {
         let Some(version) = self.choice.version() else { return true };
         let same_ref = |git: &GitRef| {
             matches!(&self.choice, Choice::Ref { reference, .. } if *reference == git.reference)
                 && git.counts_as.as_ref().or(source.map(Source::unreleased_version)) == Some(version)
         };
-        demand.version.as_ref().is_none_or(|range| range.contains(version)) && demand.git.as_ref().is_none_or(same_ref)
+        constraint.version.as_ref().is_none_or(|range| range.contains(version))
+            && constraint.git.as_ref().is_none_or(same_ref)
     }
 }
 
@@ -55,18 +56,18 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn new(id: Id, entry: &Entry, asks: &Asks<'_>, question: &Question, tagged: &Tagged) -> Self {
+    pub fn new(id: Id, entry: &Entry, asks: &Asks<'_>, input: &ResolverInput, tagged: &Tagged) -> Self {
         let mut all = Self::default();
         let source = entry.recipe.as_ref().and_then(|recipe| recipe.source.as_ref());
         let Some(source) = source.filter(|_| !entry.external) else {
             all.add(Choice::External(Vec::new()), None);
             return all;
         };
-        if let Some(counts_as) = question.replaced.get(&entry.name) {
+        if let Some(counts_as) = input.replaced.get(&entry.name) {
             all.add(Choice::Version(counts_as.as_ref().unwrap_or(source.unreleased_version()).clone()), None);
             return all;
         }
-        let locked = question.locked_versions.get(&entry.name);
+        let locked = input.locked_versions.get(&entry.name);
         let mut releases: Vec<&Version> = source.releases.iter().map(|release| &release.version).collect();
         let has_tags = source.tag_affixes().is_some();
         releases.extend(locked.filter(|locked| has_tags && !source.branches.contains(locked)));
@@ -74,12 +75,12 @@ impl Candidates {
         let free: Vec<&Version> = releases.into_iter().chain(free_branches).collect();
         free.iter().for_each(|version| all.add(Choice::Version((*version).clone()), None));
         for &ask in &asks.of[id] {
-            let demand = &asks.all[ask].spec.demand;
-            if let Some(git) = &demand.git {
+            let constraint = &asks.all[ask].spec.constraint;
+            if let Some(git) = &constraint.git {
                 let version = git.counts_as.as_ref().unwrap_or(source.unreleased_version()).clone();
                 all.add(Choice::Ref { reference: git.reference.clone(), version }, Some(ask));
             }
-            let Some(range) = &demand.version else { continue };
+            let Some(range) = &constraint.version else { continue };
             let branches: Vec<&Version> = source.branches.iter().filter(|branch| range.names(branch)).collect();
             if has_tags && !free.iter().chain(&branches).any(|version| range.contains(version)) {
                 match tagged.0.get(&(entry.name.clone(), range.clone())) {

@@ -18,8 +18,8 @@ pub use state::{End, Seen, State};
 use crate::{
     base::{
         environ::Environ,
-        error::{Error, Kind, Result},
-        event::Report,
+        error::{Error, ErrorKind, Result},
+        event::Reporter,
         files,
     },
     process,
@@ -52,7 +52,7 @@ fn submitted() -> MutexGuard<'static, Submitted> {
 }
 
 fn check_not_interrupted(submitted: &Submitted) -> Result<()> {
-    if submitted.is_interrupted { Err(Error::new(Kind::Interrupted, "the jobs were cancelled")) } else { Ok(()) }
+    if submitted.is_interrupted { Err(Error::new(ErrorKind::Interrupted, "the jobs were cancelled")) } else { Ok(()) }
 }
 
 #[derive(Clone)]
@@ -159,7 +159,7 @@ pub fn output_file(directory: &Path, job: JobId) -> PathBuf {
 }
 
 /// Cancels the jobs that this process submitted, by their ids, and lets it submit no more.
-pub fn cancel_all(progress: &dyn Report) {
+pub fn cancel_all(progress: &dyn Reporter) {
     let mut submitted = submitted();
     submitted.is_interrupted = true;
     let waited = ANSWERED.wait_timeout_while(submitted, SUBMISSION_PATIENCE, |submitted| submitted.is_submitting);

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::base::{
     digest::Digest,
-    error::{Kind, Result},
+    error::{ErrorKind, Result},
     files, limits, url,
 };
 
@@ -45,7 +45,7 @@ impl Sources {
             self.options.mirror.as_ref().map(|mirror| url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")));
         let result = match mirrored.as_deref().map(get) {
             None => get(url),
-            Some(Err(first)) if first.kind == Kind::Source => {
+            Some(Err(first)) if first.kind == ErrorKind::Source => {
                 get(url).map_err(|error| error.note(format!("before that, {first}")))
             }
             Some(result) => result,

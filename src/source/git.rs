@@ -17,12 +17,12 @@ use super::{
 };
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         files,
         lock::Lock,
         url,
     },
-    process::{Ending, Job, Output, Shared},
+    process::{ExitStatus, Job, Output, Shared},
 };
 
 /// Variables that tie git to one repository. They are set when a hook or `git bisect run` calls `stack`.
@@ -166,7 +166,7 @@ impl Sources {
                     "check that `git ls-remote` reads that URL without asking: give git a credential helper, or ssh \
                      an agent and a known host key",
                 ))
-            } else if error.kind != Kind::Source {
+            } else if error.kind != ErrorKind::Source {
                 Failure::Final(error)
             } else if says(&output, &HOPELESS) || upstream.path.is_some() {
                 Failure::Final(error.help("check the URL, and that `git clone` can get it"))
@@ -232,7 +232,7 @@ fn watch(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result<Output> {
             Err(mpsc::RecvTimeoutError::Timeout) => {
                 drop(running);
                 printed[1].extend(format!("\n{}", retry::silent_for(timeout)).bytes());
-                break Ending::Signalled(rustix::process::Signal::KILL.as_raw());
+                break ExitStatus::Signalled(rustix::process::Signal::KILL.as_raw());
             }
         }
     };
@@ -246,8 +246,8 @@ fn says(output: &Output, phrases: &[&str]) -> bool {
 }
 
 fn explain(message: String, git_dir: &Path, output: &Output) -> Error {
-    if output.ending == Ending::Stopped {
-        return Error::new(Kind::Interrupted, "git was stopped");
+    if output.ending == ExitStatus::Stopped {
+        return Error::new(ErrorKind::Interrupted, "git was stopped");
     }
     if says(output, &DISK_FULL) {
         return files::failed("write to", git_dir)(io::Error::from(rustix::io::Errno::NOSPC));

@@ -32,17 +32,17 @@ impl Seen {
 }
 
 impl Sources {
-    pub(super) fn recall<T: DeserializeOwned>(&self, upstream: &Upstream, question: &str) -> Option<T> {
-        files::read_json::<Note<T>>(&self.note_path(upstream, question)).ok().map(|note| note.seen)
+    pub(super) fn recall<T: DeserializeOwned>(&self, upstream: &Upstream, input: &str) -> Option<T> {
+        files::read_json::<Note<T>>(&self.note_path(upstream, input)).ok().map(|note| note.seen)
     }
 
-    pub(super) fn remember<T: Serialize>(&self, upstream: &Upstream, question: &str, seen: &T) {
+    pub(super) fn remember<T: Serialize>(&self, upstream: &Upstream, input: &str, seen: &T) {
         // In a read-only cache the question is simply asked again next time.
-        let _ = files::write_json(&self.note_path(upstream, question), &Note { format: FORMAT, seen });
+        let _ = files::write_json(&self.note_path(upstream, input), &Note { format: FORMAT, seen });
     }
 
     /// The format is in the name, so that releases which share a cache leave each other's notes alone.
-    fn note_path(&self, upstream: &Upstream, question: &str) -> PathBuf {
-        self.path("refs", &upstream.key()).join(format!("{}.v{FORMAT}", &Digest::of(question).as_str()[..32]))
+    fn note_path(&self, upstream: &Upstream, input: &str) -> PathBuf {
+        self.path("refs", &upstream.key()).join(format!("{}.v{FORMAT}", &Digest::of(input).as_str()[..32]))
     }
 }

@@ -41,7 +41,7 @@ pub use writer::level_times;
 use crate::{
     base::{
         environ::Environ,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         event::Progress,
         lock::{Lock, Locks},
         parallel,
@@ -186,7 +186,7 @@ impl Sources {
 }
 
 fn unavailable(message: impl Into<String>) -> Error {
-    Error::new(Kind::Source, message)
+    Error::new(ErrorKind::Source, message)
 }
 
 fn about(name: &Name) -> impl FnOnce(Error) -> Error {

@@ -7,7 +7,7 @@ use rustix::fs::MemfdFlags;
 use super::{Sources, repository, unavailable, upstream::Upstream};
 use crate::{
     base::{
-        error::{Kind, Result},
+        error::{ErrorKind, Result},
         limits, parallel, url,
     },
     spec::CommitId,
@@ -103,7 +103,7 @@ impl Sources {
                     unavailable(format!("{upstream} has no commit {}", submodule.commit))
                         .help("check that the submodule's commit was pushed"),
                 ),
-                Err(error) if error.kind == Kind::Source => failures.push(error),
+                Err(error) if error.kind == ErrorKind::Source => failures.push(error),
                 Err(error) => return Err(error),
             }
         }

@@ -185,7 +185,7 @@ mod tests {
     use crate::{
         base::{
             environ::Environ,
-            event::{Event, Report},
+            event::{Event, Reporter},
             lock::Locks,
         },
         source::{Freshness, Options, Origin},
@@ -193,7 +193,7 @@ mod tests {
 
     struct Silent;
 
-    impl Report for Silent {
+    impl Reporter for Silent {
         fn report(&self, _: Event) {}
     }
 

@@ -16,25 +16,25 @@ pub use git::{CommitId, Reference};
 pub use name::Name;
 pub use range::VersionReq;
 pub use request::{Condition, NamedHash, Request};
-pub use settings::{CompilerSpec, Setting, Settings};
+pub use settings::{BuildSetting, BuildSettings, CompilerSpec};
 pub use version::Version;
 
-use crate::base::text::Place;
+use crate::base::text::Span;
 
 /// A package and what is asked of it.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub name: Name,
     /// Where the name is written.
-    pub place: Place,
-    pub demand: Demand,
+    pub span: Span,
+    pub constraint: Constraint,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Demand {
+pub struct Constraint {
     pub version: Option<VersionReq>,
     pub git: Option<GitRef>,
-    pub variants: BTreeMap<Name, VariantDemand>,
+    pub variants: BTreeMap<Name, VariantConstraint>,
     /// The start of an installed prefix's hash.
     pub hash: Option<String>,
 }
@@ -47,22 +47,22 @@ pub struct GitRef {
 }
 
 #[derive(Clone, Debug)]
-pub struct VariantDemand {
-    pub wanted: Wanted,
+pub struct VariantConstraint {
+    pub wanted: VariantRequest,
     /// `++x`, `~~x` or `x==v`: it also holds for each dependency that has the variant.
     pub propagate: bool,
-    pub place: Place,
+    pub span: Span,
 }
 
 /// A variant's value as typed. Only the recipe knows whether `cuda=ON` is a switch or a word.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Wanted {
+pub enum VariantRequest {
     Switch(bool),
     /// Sorted, and never empty.
     Words(Vec<String>),
 }
 
-impl Wanted {
+impl VariantRequest {
     pub fn as_switch(&self) -> Option<bool> {
         match self {
             Self::Switch(on) => Some(*on),
@@ -75,25 +75,25 @@ impl Wanted {
     }
 }
 
-impl VariantDemand {
+impl VariantConstraint {
     /// As it is typed: `+cuda`, `cuda_arch==70,80`.
     pub fn show(&self, name: &Name) -> String {
         let times = 1 + usize::from(self.propagate);
         match &self.wanted {
-            Wanted::Switch(on) => format!("{}{name}", if *on { "+" } else { "~" }.repeat(times)),
-            Wanted::Words(words) => format!("{name}{}{}", "=".repeat(times), parse::quote(&words.join(","))),
+            VariantRequest::Switch(on) => format!("{}{name}", if *on { "+" } else { "~" }.repeat(times)),
+            VariantRequest::Words(words) => format!("{name}{}{}", "=".repeat(times), parse::quote(&words.join(","))),
         }
     }
 }
 
-impl Demand {
+impl Constraint {
     pub fn is_empty(&self) -> bool {
         self.version.is_none() && self.git.is_none() && self.variants.is_empty() && self.hash.is_none()
     }
 }
 
 /// Made to follow a name: `@1.2 +cuda`.
-impl fmt::Display for Demand {
+impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(version) = &self.version {
             write!(f, "@{version}")?;
@@ -113,6 +113,6 @@ impl fmt::Display for Demand {
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.name, self.demand)
+        write!(f, "{}{}", self.name, self.constraint)
     }
 }

@@ -11,11 +11,14 @@ use winnow::{
     token::{any, none_of, take_till, take_while},
 };
 
-use super::{CompilerSpec, Demand, GitRef, Name, Setting, Settings, Spec, VariantDemand, Version, Wanted};
+use super::{
+    BuildSetting, BuildSettings, CompilerSpec, Constraint, GitRef, Name, Spec, VariantConstraint, VariantRequest,
+    Version,
+};
 use crate::base::{
     error::{Error, Result},
     limits,
-    text::Place,
+    text::Span,
 };
 
 type Input<'a> = LocatingSlice<&'a str>;
@@ -24,11 +27,11 @@ type Input<'a> = LocatingSlice<&'a str>;
 #[derive(Default)]
 pub(super) struct Sentence {
     /// What stands before the first name.
-    pub leading: Demand,
+    pub leading: Constraint,
     pub roots: Vec<Spec>,
     /// The specs after `^`.
     pub constraints: Vec<Spec>,
-    pub settings: Settings,
+    pub settings: BuildSettings,
     /// Those that follow another hash.
     pub more_hashes: Vec<String>,
 }
@@ -104,10 +107,10 @@ fn token<'a>(input: &mut Input<'a>) -> Result<Token<'a>, EmptyError> {
 }
 
 /// Reads `text`, which is written at `place`.
-pub(super) fn sentence(text: &str, place: &Place) -> Result<Sentence> {
+pub(super) fn sentence(text: &str, span: &Span) -> Result<Sentence> {
     if text.len() > limits::SPEC_BYTES {
         return Err(Error::usage(format!("a spec is longer than the limit of {} bytes", limits::SPEC_BYTES))
-            .at(&place.inside(text, 0..0)));
+            .at(&span.inside(text, 0..0)));
     }
     let mut reader = Reader::default();
     let mut input = LocatingSlice::new(text);
@@ -118,10 +121,10 @@ pub(super) fn sentence(text: &str, place: &Place) -> Result<Sentence> {
         };
         let start = input.current_token_start();
         let parsed: Result<(Token<'_>, Range<usize>), _> = token.with_span().parse_next(&mut input);
-        let (token, span) =
-            parsed.map_err(|_| unexpected(next).at(&place.inside(text, start..start + next.len_utf8())))?;
-        let place = place.inside(text, span);
-        reader.take(token, &place).map_err(|error| error.at(&place))?;
+        let (token, range) =
+            parsed.map_err(|_| unexpected(next).at(&span.inside(text, start..start + next.len_utf8())))?;
+        let span = span.inside(text, range);
+        reader.take(token, &span).map_err(|error| error.at(&span))?;
     }
 }
 
@@ -149,14 +152,15 @@ struct Reader {
 }
 
 impl Reader {
-    fn demand(&mut self) -> &mut Demand {
+    fn constraint(&mut self) -> &mut Constraint {
         let Sentence { leading, roots, constraints, .. } = &mut self.sentence;
         let specs = if self.in_constraint { constraints } else { roots };
-        specs.last_mut().map_or(leading, |spec| &mut spec.demand)
+        specs.last_mut().map_or(leading, |spec| &mut spec.constraint)
     }
 
-    fn take(&mut self, token: Token<'_>, place: &Place) -> Result<()> {
-        let spec = |name: &str| name.parse().map(|name| Spec { name, place: place.clone(), demand: Demand::default() });
+    fn take(&mut self, token: Token<'_>, span: &Span) -> Result<()> {
+        let spec =
+            |name: &str| name.parse().map(|name| Spec { name, span: span.clone(), constraint: Constraint::default() });
         match token {
             Token::Package(name) => {
                 self.in_constraint = false;
@@ -168,8 +172,8 @@ impl Reader {
             }
             Token::Compiler(family, version) => {
                 let version = version.map(str::parse).transpose()?;
-                let compiler = Some(CompilerSpec { family: family.parse()?, version, place: place.clone() });
-                self.sentence.settings.join(Settings { compiler, ..Settings::default() })?;
+                let compiler = Some(CompilerSpec { family: family.parse()?, version, span: span.clone() });
+                self.sentence.settings.join(BuildSettings { compiler, ..BuildSettings::default() })?;
             }
             Token::Git("", _) => {
                 return Err(
@@ -181,41 +185,41 @@ impl Reader {
                 self.unversioned()?.git = Some(GitRef { reference: reference.to_owned(), counts_as });
             }
             Token::Versions(versions) => self.unversioned()?.version = Some(versions.parse()?),
-            Token::Hash(hash) if self.demand().hash.is_some() => {
+            Token::Hash(hash) if self.constraint().hash.is_some() => {
                 self.sentence.more_hashes.push(hash.to_ascii_lowercase())
             }
-            Token::Hash(hash) => self.demand().hash = Some(hash.to_ascii_lowercase()),
+            Token::Hash(hash) => self.constraint().hash = Some(hash.to_ascii_lowercase()),
             Token::Switch { name, on, propagate } => {
-                self.variant(name.parse()?, Wanted::Switch(on), propagate, place)?
+                self.variant(name.parse()?, VariantRequest::Switch(on), propagate, span)?
             }
             Token::Value { name, value, propagate } => {
                 let name: Name = name.parse()?;
-                if value.starts_with(['"', '\'']) && place.as_str().ends_with(&format!("={value}")) {
+                if value.starts_with(['"', '\'']) && span.as_str().ends_with(&format!("={value}")) {
                     return Err(Error::usage("this quote is never closed"));
                 }
-                match Setting::named(name.as_str()) {
+                match BuildSetting::named(name.as_str()) {
                     Some(setting) => {
-                        let values = [(setting, (setting.normalize(&value)?, place.clone()))].into();
-                        self.sentence.settings.join(Settings { compiler: None, values })?;
+                        let values = [(setting, (setting.normalize(&value)?, span.clone()))].into();
+                        self.sentence.settings.join(BuildSettings { compiler: None, values })?;
                     }
-                    None => self.variant(name.clone(), words(&name, &value)?, propagate, place)?,
+                    None => self.variant(name.clone(), words(&name, &value)?, propagate, span)?,
                 }
             }
         }
         Ok(())
     }
 
-    fn unversioned(&mut self) -> Result<&mut Demand> {
-        let demand = self.demand();
-        if demand.version.is_some() || demand.git.is_some() {
+    fn unversioned(&mut self) -> Result<&mut Constraint> {
+        let constraint = self.constraint();
+        if constraint.version.is_some() || constraint.git.is_some() {
             return Err(Error::usage("this package already has a version").help("a union is written `@1.2,1.4`"));
         }
-        Ok(demand)
+        Ok(constraint)
     }
 
-    fn variant(&mut self, name: Name, wanted: Wanted, propagate: bool, place: &Place) -> Result<()> {
-        let mut new = VariantDemand { wanted, propagate, place: place.clone() };
-        let variants = &mut self.demand().variants;
+    fn variant(&mut self, name: Name, wanted: VariantRequest, propagate: bool, span: &Span) -> Result<()> {
+        let mut new = VariantConstraint { wanted, propagate, span: span.clone() };
+        let variants = &mut self.constraint().variants;
         if let Some(old) = variants.get(&name) {
             let same_switch = old.wanted.as_switch().is_some() && old.wanted.as_switch() == new.wanted.as_switch();
             if old.wanted != new.wanted && !same_switch {
@@ -229,7 +233,7 @@ impl Reader {
     }
 }
 
-fn words(name: &Name, value: &str) -> Result<Wanted> {
+fn words(name: &Name, value: &str) -> Result<VariantRequest> {
     let mut words: Vec<String> = value.split(',').map(|word| word.trim().to_owned()).collect();
     if words.iter().any(String::is_empty) {
         return Err(
@@ -241,5 +245,5 @@ fn words(name: &Name, value: &str) -> Result<Wanted> {
     }
     words.sort();
     words.dedup();
-    Ok(Wanted::Words(words))
+    Ok(VariantRequest::Words(words))
 }

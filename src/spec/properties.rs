@@ -79,9 +79,9 @@ proptest! {
 
     #[test]
     fn any_text_is_read_or_refused_at_a_place_inside_it(text in prop_oneof![spec_text(), vec(any::<char>(), 0..12).prop_map(String::from_iter)]) {
-        let place = Text::typed(&text).whole();
-        for error in [Request::parse(&text, &place).err(), Condition::parse(&text, &place).err()].into_iter().flatten() {
-            prop_assert!(error.place.as_ref().is_some_and(|place| text.get(place.span.clone()).is_some()), "{error}");
+        let span = Text::typed(&text).whole();
+        for error in [Request::parse(&text, &span).err(), Condition::parse(&text, &span).err()].into_iter().flatten() {
+            prop_assert!(error.span.as_ref().is_some_and(|span| text.get(span.range.clone()).is_some()), "{error}");
         }
         if let Ok(range) = text.parse::<VersionReq>() {
             prop_assert_eq!(range.to_string().parse::<VersionReq>().ok(), Some(range));

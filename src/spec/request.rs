@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::{Demand, Name, Setting, Settings, Spec, parse};
+use super::{BuildSetting, BuildSettings, Constraint, Name, Spec, parse};
 use crate::base::{
     error::{Error, Result},
-    text::{Place, Text},
+    text::{Span, Text},
 };
 
 /// The start of a hash, and the package that it was written after, if any.
@@ -17,17 +17,17 @@ pub struct Request {
     pub roots: Vec<Spec>,
     /// The `^` specs. Each is about the whole graph, so the order of the roots does not matter.
     pub constraints: Vec<Spec>,
-    pub settings: Settings,
+    pub settings: BuildSettings,
 }
 
 impl Request {
     pub fn from_arguments(arguments: &[String]) -> Result<Self> {
-        let place = Self::text_of(arguments);
-        Self::parse(place.as_str(), &place)
+        let span = Self::text_of(arguments);
+        Self::parse(span.as_str(), &span)
     }
 
     /// The arguments as one spec text, in which a `key=value` argument stays whole.
-    pub fn text_of(arguments: &[String]) -> Place {
+    pub fn text_of(arguments: &[String]) -> Span {
         let words = arguments.iter().map(|argument| match argument.split_once('=') {
             Some((key, rest)) if key.parse::<Name>().is_ok() => {
                 let value = rest.strip_prefix('=').unwrap_or(rest);
@@ -43,21 +43,21 @@ impl Request {
     }
 
     /// Reads `text`, which is written at `place`.
-    pub fn parse(text: &str, place: &Place) -> Result<Self> {
-        let sentence = parse::sentence(text, place)?;
+    pub fn parse(text: &str, span: &Span) -> Result<Self> {
+        let sentence = parse::sentence(text, span)?;
         if !sentence.leading.is_empty() && sentence.leading.hash.is_none() {
             let leading = sentence.leading.to_string();
             return Err(Error::usage(format!("`{}` stands before any package's name", leading.trim()))
-                .at(place)
+                .at(span)
                 .help(format!("write the name first: `NAME{leading}`")));
         }
         let specs = sentence.roots.iter().chain(&sentence.constraints);
-        if specs.map(|spec| &spec.demand).chain([&sentence.leading]).any(|demand| demand.hash.is_some()) {
-            return Err(misplaced_hash(place));
+        if specs.map(|spec| &spec.constraint).chain([&sentence.leading]).any(|constraint| constraint.hash.is_some()) {
+            return Err(misplaced_hash(span));
         }
-        for setting in [Setting::Target, Setting::BuildType, Setting::Cxxstd] {
-            if let Some((_, place)) = sentence.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
-                return Err(Error::usage(format!("`{}` takes one value", setting.key())).at(place));
+        for setting in [BuildSetting::Target, BuildSetting::BuildType, BuildSetting::Cxxstd] {
+            if let Some((_, span)) = sentence.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
+                return Err(Error::usage(format!("`{}` takes one value", setting.key())).at(span));
             }
         }
         Ok(Self { roots: sentence.roots, constraints: sentence.constraints, settings: sentence.settings })
@@ -65,15 +65,16 @@ impl Request {
 
     /// Splits arguments about installed prefixes into the hashes (`/3f9a`) and the request that remains.
     pub fn with_hashes(arguments: &[String]) -> Result<(Vec<NamedHash>, Self)> {
-        let place = Self::text_of(arguments);
-        let sentence = parse::sentence(place.as_str(), &place)?;
+        let span = Self::text_of(arguments);
+        let sentence = parse::sentence(span.as_str(), &span)?;
         let mut hashes: Vec<_> =
             sentence.leading.hash.iter().chain(&sentence.more_hashes).map(|hash| (None, hash.clone())).collect();
-        if hashes.is_empty() && sentence.roots.iter().all(|root| root.demand.hash.is_none()) {
-            return Ok((hashes, Self::parse(place.as_str(), &place)?));
+        if hashes.is_empty() && sentence.roots.iter().all(|root| root.constraint.hash.is_none()) {
+            return Ok((hashes, Self::parse(span.as_str(), &span)?));
         }
-        let (hashed, roots): (Vec<_>, Vec<_>) = sentence.roots.into_iter().partition(|root| root.demand.hash.is_some());
-        hashes.extend(hashed.into_iter().filter_map(|root| Some((Some(root.name), root.demand.hash?))));
+        let (hashed, roots): (Vec<_>, Vec<_>) =
+            sentence.roots.into_iter().partition(|root| root.constraint.hash.is_some());
+        hashes.extend(hashed.into_iter().filter_map(|root| Some((Some(root.name), root.constraint.hash?))));
         Ok((hashes, Self { roots, constraints: sentence.constraints, settings: sentence.settings }))
     }
 
@@ -97,28 +98,28 @@ impl fmt::Display for Request {
     }
 }
 
-fn misplaced_hash(place: &Place) -> Error {
+fn misplaced_hash(span: &Span) -> Error {
     Error::usage("a hash names an installed prefix, and cannot stand here")
-        .at(place)
+        .at(span)
         .help("only `prefix`, `list`, `log`, `link`, `uninstall`, `why` and `cache verify` take one")
 }
 
 impl Spec {
     /// Reads the spec of one package, as `depends` holds it.
-    pub fn parse(text: &str, place: &Place) -> Result<Self> {
-        let Request { mut roots, constraints, settings } = Request::parse(text, place)?;
+    pub fn parse(text: &str, span: &Span) -> Result<Self> {
+        let Request { mut roots, constraints, settings } = Request::parse(text, span)?;
         if !settings.is_empty() {
             return Err(Error::usage(format!(
                 "`{}` is for the whole graph, so only the user can give it",
                 settings.words()[0]
             ))
-            .at(place)
+            .at(span)
             .help("a `[[when]]` with `conflict` can refuse a compiler or a setting"));
         }
         match roots.pop() {
             Some(spec) if roots.is_empty() && constraints.is_empty() => Ok(spec),
             _ => {
-                Err(Error::usage("this entry must name exactly one package").at(place).help("give each its own string"))
+                Err(Error::usage("this entry must name exactly one package").at(span).help("give each its own string"))
             }
         }
     }
@@ -128,29 +129,29 @@ impl Spec {
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
     /// About the package itself.
-    pub own: Demand,
+    pub own: Constraint,
     /// About its direct dependencies.
     pub dependencies: Vec<Spec>,
     /// About the machine.
-    pub settings: Settings,
+    pub settings: BuildSettings,
 }
 
 impl Condition {
-    pub fn parse(text: &str, place: &Place) -> Result<Self> {
-        let sentence = parse::sentence(text, place)?;
+    pub fn parse(text: &str, span: &Span) -> Result<Self> {
+        let sentence = parse::sentence(text, span)?;
         if let Some(root) = sentence.roots.first() {
             let name = &root.name;
             return Err(Error::usage(format!("a condition cannot hold the bare name `{name}`"))
-                .at(&root.place)
+                .at(&root.span)
                 .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")));
         }
-        for demand in sentence.constraints.iter().map(|spec| &spec.demand).chain([&sentence.leading]) {
-            if demand.hash.is_some() {
-                return Err(misplaced_hash(place));
+        for constraint in sentence.constraints.iter().map(|spec| &spec.constraint).chain([&sentence.leading]) {
+            if constraint.hash.is_some() {
+                return Err(misplaced_hash(span));
             }
-            if demand.git.is_some() {
+            if constraint.git.is_some() {
                 return Err(Error::usage("a condition cannot test a git ref")
-                    .at(place)
+                    .at(span)
                     .help("test the version that it counts as"));
             }
         }
@@ -179,7 +180,7 @@ mod tests {
         let arguments: Vec<String> = arguments.iter().map(|word| (*word).to_owned()).collect();
         Request::from_arguments(&arguments)
             .map(|request| request.to_string())
-            .map_err(|error| (error.message.clone(), error.place.as_ref().unwrap().as_str().to_owned()))
+            .map_err(|error| (error.message.clone(), error.span.as_ref().unwrap().as_str().to_owned()))
     }
 
     #[test]
@@ -216,9 +217,9 @@ mod tests {
             ("a cxxstd=18", "not a value", "cxxstd=18"),
         ];
         for (text, message, marked) in cases {
-            let (got, place) = read(&[text]).unwrap_err();
+            let (got, span) = read(&[text]).unwrap_err();
             assert!(got.contains(message), "{text}: {got}");
-            assert_eq!(place, marked);
+            assert_eq!(span, marked);
         }
     }
 }

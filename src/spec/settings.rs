@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, fmt};
 use super::{Name, VersionReq};
 use crate::base::{
     error::{Error, Result},
-    text::Place,
+    text::Span,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Setting {
+pub enum BuildSetting {
     Target,
     BuildType,
     Cxxstd,
@@ -20,7 +20,7 @@ pub enum Setting {
     Ldflags,
 }
 
-impl Setting {
+impl BuildSetting {
     pub const ALL: [Self; 8] = [
         Self::Target,
         Self::BuildType,
@@ -72,7 +72,7 @@ impl Setting {
 pub struct CompilerSpec {
     pub family: Name,
     pub version: Option<VersionReq>,
-    pub place: Place,
+    pub span: Span,
 }
 
 impl fmt::Display for CompilerSpec {
@@ -83,35 +83,35 @@ impl fmt::Display for CompilerSpec {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct BuildSettings {
     pub compiler: Option<CompilerSpec>,
-    pub values: BTreeMap<Setting, (String, Place)>,
+    pub values: BTreeMap<BuildSetting, (String, Span)>,
 }
 
-impl Settings {
+impl BuildSettings {
     pub fn is_empty(&self) -> bool {
         self.compiler.is_none() && self.values.is_empty()
     }
 
-    pub fn get(&self, setting: Setting) -> Option<&str> {
+    pub fn get(&self, setting: BuildSetting) -> Option<&str> {
         self.values.get(&setting).map(|(value, _)| value.as_str())
     }
 
     /// Adds `other`. Two values for one setting are an error, since neither was written to beat the other.
     pub fn join(&mut self, other: Self) -> Result<()> {
-        let clash = |first: String, second: String, place: &Place| {
+        let clash = |first: String, second: String, span: &Span| {
             Err(Error::usage(format!("`{first}` and `{second}` are both given, and each is for the whole graph"))
-                .at(place)
+                .at(span)
                 .help("keep one; a project can build both in two lanes"))
         };
         if let (Some(first), Some(second)) = (&self.compiler, &other.compiler)
             && first.to_string() != second.to_string()
         {
-            return clash(first.to_string(), second.to_string(), &second.place);
+            return clash(first.to_string(), second.to_string(), &second.span);
         }
-        for (setting, (second, place)) in &other.values {
+        for (setting, (second, span)) in &other.values {
             if let Some(first) = self.get(*setting).filter(|first| first != second) {
-                return clash(format!("{}={first}", setting.key()), format!("{}={second}", setting.key()), place);
+                return clash(format!("{}={first}", setting.key()), format!("{}={second}", setting.key()), span);
             }
         }
         self.overlay(other);

@@ -21,7 +21,7 @@ pub struct Version {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Part {
-    Word(String),
+    SpannedString(String),
     /// The count of digits comes first, so that numbers of any size compare.
     Number(usize, String),
     Branch(usize),
@@ -40,11 +40,11 @@ impl Part {
             return Self::Number(digits.len(), digits.to_owned());
         }
         let word = run.to_ascii_lowercase();
-        BRANCH_WORDS.iter().position(|known| *known == word).map_or(Self::Word(word), Self::Branch)
+        BRANCH_WORDS.iter().position(|known| *known == word).map_or(Self::SpannedString(word), Self::Branch)
     }
 
     fn stage(&self) -> Option<usize> {
-        STAGES.iter().position(|stage| matches!(self, Self::Word(word) if word == stage))
+        STAGES.iter().position(|stage| matches!(self, Self::SpannedString(word) if word == stage))
     }
 }
 

@@ -24,13 +24,13 @@ const MEMBER_SIZE: std::ops::Range<usize> = 48..58;
 
 /// A file, or a member of an archive.
 #[derive(Clone, Copy)]
-struct Span<'a> {
+struct Region<'a> {
     file: &'a File,
     start: u64,
     size: u64,
 }
 
-impl<'a> Span<'a> {
+impl<'a> Region<'a> {
     fn whole(file: &'a File) -> Option<Self> {
         Some(Self { file, start: 0, size: file.metadata().ok()?.len() })
     }
@@ -117,8 +117,8 @@ pub(super) fn is_compiled(start: &[u8]) -> bool {
 
 /// The part of a compiled file where a path could be without showing in its bytes.
 pub(super) fn hiding_place(file: &File) -> Option<&'static str> {
-    let whole = Span::whole(file)?;
-    if whole.starts_with(ARCHIVE) { whole.members().find_map(Span::hiding_place) } else { whole.hiding_place() }
+    let whole = Region::whole(file)?;
+    if whole.starts_with(ARCHIVE) { whole.members().find_map(Region::hiding_place) } else { whole.hiding_place() }
 }
 
 /// What the dynamic loader reads from a program or a shared library.
@@ -129,5 +129,5 @@ pub struct Linkage {
 
 /// None for any other kind of file.
 pub fn linkage(path: &Path) -> Result<Option<Linkage>> {
-    Ok(Span::whole(fs_err::File::open(path)?.file()).and_then(Span::linkage))
+    Ok(Region::whole(fs_err::File::open(path)?.file()).and_then(Region::linkage))
 }

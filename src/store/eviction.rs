@@ -7,7 +7,7 @@ use std::{
 };
 
 #[derive(Clone, Copy, Debug)]
-pub struct Budget {
+pub struct GcLimits {
     pub size: Option<u64>,
     pub age: Option<Duration>,
 }
@@ -38,7 +38,7 @@ pub struct Removed {
     pub bytes: u64,
 }
 
-impl Budget {
+impl GcLimits {
     /// The items to remove, each before those that it needs, and the size of the rest.
     pub fn evict<T>(self, mut items: Vec<Item<T>>) -> (Vec<Item<T>>, u64) {
         items.sort_by_key(|item| Reverse((item.pinned, item.used)));

@@ -8,16 +8,16 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Budget, Collected, Entry, Item, Key, Removed, Root, Store, list};
+use super::{Collected, Entry, GcLimits, Item, Key, Removed, Root, Store, list};
 use crate::base::{error::Result, files};
 
 /// The directories of `sources` whose entries can each be fetched again.
 const SOURCES: [&str; 4] = ["commits", "archives", "history", "drafts"];
 
-type Items = Vec<Item<Pile>>;
+type Items = Vec<Item<GcUnit>>;
 
 /// Files that go together.
-struct Pile {
+struct GcUnit {
     kind: &'static str,
     /// The prefix whose lock guards them.
     directory: Option<String>,
@@ -28,7 +28,7 @@ struct Pile {
 
 impl Store {
     /// Removes what killed commands left, then the least recently used things until the rest fits the budget.
-    pub fn collect(&self, budget: Budget, dry_run: bool) -> Result<Collected> {
+    pub fn collect(&self, budget: GcLimits, dry_run: bool) -> Result<Collected> {
         // Without its marker this may be any directory, whose `logs` and `sources` are someone's own.
         if !self.cache.join("format").exists() {
             return Ok(Collected::default());
@@ -73,7 +73,7 @@ impl Store {
             let prefix = self.root.path().join("opt").join(&directory);
             let is_whole = std::fs::read_link(&link).is_ok_and(|target| target == prefix && prefix.is_dir())
                 || entry.as_ref().is_some_and(|entry| self.stranded(&entry.key).is_some());
-            let pile = |kind, link, paths| Pile { kind, directory: Some(directory.clone()), link, paths };
+            let pile = |kind, link, paths| GcUnit { kind, directory: Some(directory.clone()), link, paths };
             if is_whole {
                 let mut item = item(directory.clone(), pile("prefix", Some(link), paths), pinned.contains(&directory));
                 item.used = entry_path.as_deref().map_or(item.used, modified);
@@ -102,7 +102,8 @@ impl Store {
                 // Leases do not list sources, so any running command keeps them all.
                 let is_busy = !in_use.is_empty() || is_being_fetched(&path);
                 let name = format!("{kind}/{}", name_of(&path));
-                let item = item(name, Pile { kind: "source", directory: None, link: None, paths: vec![path] }, is_busy);
+                let item =
+                    item(name, GcUnit { kind: "source", directory: None, link: None, paths: vec![path] }, is_busy);
                 if kind == "drafts" && !is_busy { &mut leftovers } else { &mut items }.push(item);
             }
         }
@@ -111,7 +112,7 @@ impl Store {
             let used = WalkDir::new(&path).max_depth(3).into_iter().flatten().map(|entry| modified(entry.path())).max();
             let item = item(
                 name_of(&path),
-                Pile { kind: "ccache", directory: None, link: None, paths: vec![path] },
+                GcUnit { kind: "ccache", directory: None, link: None, paths: vec![path] },
                 !in_use.is_empty(),
             );
             items.push(Item { used: used.unwrap_or(item.used), ..item });
@@ -121,18 +122,18 @@ impl Store {
 
     /// All that is kept under the name of a prefix, but for its link. A moved cache has more than one padded root.
     fn paths_by_directory(&self) -> Result<BTreeMap<String, Vec<PathBuf>>> {
-        let mut places = vec![(self.cache.join("manifests"), ".json"), (self.cache.join("logs"), ".log")];
-        places.push((self.cache.join("logs"), ".sh"));
-        places.extend(
+        let mut parents = vec![(self.cache.join("manifests"), ".json"), (self.cache.join("logs"), ".log")];
+        parents.push((self.cache.join("logs"), ".sh"));
+        parents.extend(
             list(&self.cache.join("entries"))?.into_iter().filter(|path| path.is_dir()).map(|path| (path, ".json")),
         );
         for root in list(&self.cache)?.into_iter().filter(|path| Root::is_padding(&name_of(path))) {
-            places.extend([(root.join("opt"), ""), (root.join("build"), "")]);
+            parents.extend([(root.join("opt"), ""), (root.join("build"), "")]);
         }
         let links = list(&self.cache.join("store"))?.into_iter().filter(|path| path.is_symlink());
         let mut found: BTreeMap<_, Vec<_>> = links.map(|link| (name_of(&link), Vec::new())).collect();
-        for (place, ending) in places {
-            for path in list(&place)? {
+        for (parent, ending) in parents {
+            for path in list(&parent)? {
                 if let Some(directory) = name_of(&path).strip_suffix(ending) {
                     found.entry(directory.to_owned()).or_default().push(path);
                 }
@@ -144,7 +145,7 @@ impl Store {
     }
 }
 
-fn item(name: String, what: Pile, pinned: bool) -> Item<Pile> {
+fn item(name: String, what: GcUnit, pinned: bool) -> Item<GcUnit> {
     let files = what.paths.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_type().is_file());
     let size = files.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum();
     let used = what.paths.iter().map(|path| modified(path)).max().unwrap_or(SystemTime::UNIX_EPOCH);

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::{Root, elf};
 use crate::base::{
     digest::{Digest, Hasher},
-    error::{Error, Kind, Result},
+    error::{Error, ErrorKind, Result},
 };
 
 const CHUNK: usize = 256 << 10;
@@ -67,7 +67,7 @@ impl Manifest {
                 scanner.file(entry.path())?
             } else {
                 return Err(Error::new(
-                    Kind::Build,
+                    ErrorKind::Build,
                     format!("`{path}` in the prefix is not a file, a directory or a link"),
                 )
                 .help("remove it in the recipe's `steps`"));
@@ -82,7 +82,7 @@ impl Manifest {
 
 fn text_of(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).ok_or_else(|| {
-        Error::new(Kind::Build, format!("the name {path:?} in the prefix is not UTF-8"))
+        Error::new(ErrorKind::Build, format!("the name {path:?} in the prefix is not UTF-8"))
             .help("rename or remove it in the recipe's `steps`")
     })
 }

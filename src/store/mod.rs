@@ -17,10 +17,10 @@ mod eviction;
 mod gc;
 mod lease;
 mod manifest;
+mod parallel_writer;
 mod projects;
 mod relocate;
 mod root;
-mod scribes;
 mod verify;
 
 use std::{
@@ -29,7 +29,7 @@ use std::{
 };
 
 pub use entry::{Entry, Input, Key};
-pub use eviction::{Budget, Collected, Item, Removed};
+pub use eviction::{Collected, GcLimits, Item, Removed};
 pub use lease::Lease;
 pub use manifest::{Content, FileRecord, Manifest};
 pub use relocate::{Broken, Relocated, open_plain};

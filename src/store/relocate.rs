@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     Content, Entry, FileRecord, Key, Manifest, Root, Store,
-    scribes::{self, Scribes, SmallFile},
+    parallel_writer::{self, ParallelWriter, SmallFile},
 };
 use crate::base::{
     digest::{Digest, Hasher},
@@ -141,9 +141,9 @@ impl Manifest {
     ) -> Result<(), Broken> {
         self.check().map_err(Broken::Source)?;
         let target = |cause: io::Error| Broken::Target(cause.into());
-        let mut buffer = vec![0; scribes::LARGEST_SMALL_FILE as usize];
+        let mut buffer = vec![0; parallel_writer::LARGEST_SMALL_FILE as usize];
         std::thread::scope(|scope| {
-            let mut scribes = Scribes::new(scope);
+            let mut parallel_writer = ParallelWriter::new(scope);
             for file in &self.files {
                 let path = prefix.join(&file.path);
                 match file.content {
@@ -155,13 +155,13 @@ impl Manifest {
                         // The time is kept, since Python's byte code is valid only for a source file of the same time.
                         let (source, modified) = open(file).map_err(Broken::Source)?;
                         let mut source = Relocated::new(source, file, from, Some(to)).expect("it is a file");
-                        if size <= scribes::LARGEST_SMALL_FILE {
+                        if size <= parallel_writer::LARGEST_SMALL_FILE {
                             let mut content = Vec::with_capacity(size as usize);
                             source.read_to_end(&mut content).map_err(Broken::Source)?;
-                            scribes.add(SmallFile { path, executable, modified, content }).map_err(target)?;
+                            parallel_writer.add(SmallFile { path, executable, modified, content }).map_err(target)?;
                             continue;
                         }
-                        let mut copy = scribes::create(&path, executable).map_err(target)?;
+                        let mut copy = parallel_writer::create(&path, executable).map_err(target)?;
                         while let count @ 1.. = source.read(&mut buffer).map_err(Broken::Source)? {
                             copy.write_all(&buffer[..count]).map_err(target)?;
                         }
@@ -169,7 +169,7 @@ impl Manifest {
                     }
                 }
             }
-            scribes.finish().map_err(target)
+            parallel_writer.finish().map_err(target)
         })
     }
 }

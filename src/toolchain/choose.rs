@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{Compiler, HostFamily, Machine, Toolchain, compiler::Invocation, discover::unusable, file_name, real};
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::Language,
     spec::CompilerSpec,
 };
@@ -21,7 +21,7 @@ impl Machine {
         let families = || self.families.hosts.iter().map(|family| family.name.as_str());
         let Some(family) = self.families.hosts.iter().find(|family| family.name == spec.family.as_str()) else {
             return Err(Error::usage(format!("there is no compiler family named `{}`", spec.family))
-                .at(&spec.place)
+                .at(&spec.span)
                 .suggest(spec.family.as_str(), families())
                 .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
         };
@@ -32,8 +32,8 @@ impl Machine {
             return Ok(Some(found));
         }
         let found: Vec<String> = self.toolchains().iter().map(Toolchain::label).collect();
-        Err(Error::new(Kind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
-            .at(&spec.place)
+        Err(Error::new(ErrorKind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
+            .at(&spec.span)
             .note(format!("found: {}", if found.is_empty() { "none".to_owned() } else { found.join(", ") }))
             .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
     }

@@ -86,7 +86,7 @@ pub struct Compiler {
 impl Machine {
     /// The compiler's predefined macros, which tell its family and version through any wrapper.
     pub(super) fn macros(&self, invocation: &Invocation, language: Language) -> Result<String> {
-        self.memory.recall(("macros", invocation, language), |watched| {
+        self.probe_cache.recall(("macros", invocation, language), |watched| {
             let (behind, driver) = invocation.unwrap()?;
             watched.extend(behind.into_iter().chain([invocation.program.clone(), driver]));
             watched.extend(invocation.files_in(&invocation.flags));
@@ -101,14 +101,14 @@ impl Machine {
         let mut files = compiler.invocation.files_in(others);
         if !linkers.is_empty() {
             // Finding a linker runs the compiler.
-            files.extend(self.memory.recall(("linkers", &compiler.invocation, &linkers), |watched| {
+            files.extend(self.probe_cache.recall(("linkers", &compiler.invocation, &linkers), |watched| {
                 let found = compiler.invocation.files_in(linkers.iter().copied());
                 watched.extend(found.iter().cloned().chain([compiler.driver.clone()]));
                 watched.extend(SYSTEM_PATH.map(PathBuf::from));
                 Ok(found)
             })?);
         }
-        files.iter().map(|file| self.memory.describe(file)).collect()
+        files.iter().map(|file| self.probe_cache.describe(file)).collect()
     }
 
     pub(super) fn fingerprint(
@@ -117,8 +117,8 @@ impl Machine {
         language: Language,
         family: &HostFamily,
     ) -> Result<Compiler> {
-        let question = ("compiler", invocation, language, &family.back_ends, &family.own_libraries, &family.runtime);
-        self.memory.recall(question, |watched| {
+        let input = ("compiler", invocation, language, &family.back_ends, &family.own_libraries, &family.runtime);
+        self.probe_cache.recall(input, |watched| {
             let (behind, driver) = invocation.unwrap()?;
             let mut files = BTreeMap::from([("program".to_owned(), invocation.program.clone())]);
             files.extend(behind.into_iter().map(|file| (format!("wrapper {}", file.display()), file)));
@@ -166,7 +166,7 @@ impl Machine {
             watched.extend(invocation.file_named("libgcc.a").map(|path| path.with_file_name("specs")));
             watched.extend(files.values().cloned());
 
-            let described = parallel::try_map(files, |(label, path)| Ok((label, self.memory.describe(&path)?)))?;
+            let described = parallel::try_map(files, |(label, path)| Ok((label, self.probe_cache.describe(&path)?)))?;
             let mut parts: BTreeMap<String, String> = described.into_iter().collect();
             parts.insert("macros".to_owned(), Digest::of(invocation.macros(language)?).to_string());
             Ok(Compiler { language, invocation: invocation.clone(), driver, helpers, parts, runtime_directories })

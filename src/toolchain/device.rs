@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{DeviceFamily, Machine, Toolchain, probe};
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     spec::Version,
 };
 
@@ -39,7 +39,7 @@ impl Machine {
         if names.is_empty() {
             let variant = &family.variant;
             return Err(Error::new(
-                Kind::NoSolution,
+                ErrorKind::NoSolution,
                 format!("`{variant}=native` needs a GPU, and `{program}` shows none here"),
             )
             .help(format!("name the architecture, such as `{variant}={}`", family.example)));
@@ -56,9 +56,11 @@ impl Machine {
             return Ok(());
         };
         let (package, name) = (&family.package, &host.family.name);
-        let mut error =
-            Error::new(Kind::NoSolution, format!("{package}@{toolkit} rejects the host compiler {}", host.label()))
-                .note(format!("its {} takes {name}@{taken}", family.name));
+        let mut error = Error::new(
+            ErrorKind::NoSolution,
+            format!("{package}@{toolkit} rejects the host compiler {}", host.label()),
+        )
+        .note(format!("its {} takes {name}@{taken}", family.name));
         error = match self
             .toolchains()
             .iter()
@@ -90,8 +92,11 @@ impl DeviceFamily {
             .map(|(name, _)| name.as_str())
             .collect();
         known.sort_by_key(|name| name.parse::<Version>().ok());
-        Err(Error::new(Kind::NoSolution, format!("{package}@{toolkit} cannot compile for `{variant}={architecture}`"))
-            .help(format!("use {package}@{needed} for it: `--external {package}=DIR`"))
-            .help(format!("or keep {package}@{toolkit} and take one of {}", known.join(", "))))
+        Err(Error::new(
+            ErrorKind::NoSolution,
+            format!("{package}@{toolkit} cannot compile for `{variant}={architecture}`"),
+        )
+        .help(format!("use {package}@{needed} for it: `--external {package}=DIR`"))
+        .help(format!("or keep {package}@{toolkit} and take one of {}", known.join(", "))))
     }
 }

@@ -133,7 +133,7 @@ impl Machine {
 
     /// Remembered, since matching the patterns takes longer than all the rest of a run with nothing to do.
     pub(super) fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
-        self.memory.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
+        self.probe_cache.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
     }
 
     fn same_version(&self, name: &str, language: Language, family: &HostFamily, version: &Version) -> Option<PathBuf> {

@@ -9,7 +9,7 @@ use super::{InPython, Machine, is_system_directory, probe, real};
 use crate::{
     base::{
         digest::{Digest, Hasher},
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         pattern,
     },
     recipe::{Context, Detect, PythonPart, Recipe, Template, VersionProbe},
@@ -74,7 +74,7 @@ impl Machine {
             Some(prefix) => format!("{} holds no {name} that fits", prefix.display()),
             None => format!("{name} is needed, and no installation of it that fits was found"),
         };
-        let error = refusals.into_iter().fold(Error::new(Kind::NoSolution, message), Error::note);
+        let error = refusals.into_iter().fold(Error::new(ErrorKind::NoSolution, message), Error::note);
         let error = error.help(format!("name one with `--external {name}=DIR`, or under `[externals]` in stack.toml"));
         Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
     }
@@ -88,7 +88,7 @@ impl Machine {
         for template in &detect.search {
             let Some(glob) = template.render_if_set(context)? else { continue };
             let mut matches =
-                pattern::find(&self.environ.working_dir, &glob).map_err(|error| error.at(&template.place))?;
+                pattern::find(&self.environ.working_dir, &glob).map_err(|error| error.at(&template.span))?;
             // Of cuda-11.8 and cuda-12.4, the newer is tried first.
             matches.sort_by_cached_key(|path| std::cmp::Reverse(super::file_name(path).parse::<Version>().ok()));
             found.append(&mut matches);
@@ -120,7 +120,7 @@ impl Machine {
             return Ok(Err(format!("its path has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
         }
         let find = |template: &Template| {
-            pattern::find(prefix, &template.render(context)?).map_err(|error| error.at(&template.place))
+            pattern::find(prefix, &template.render(context)?).map_err(|error| error.at(&template.span))
         };
         let mut files = Vec::new();
         for template in &detect.files {
@@ -139,7 +139,7 @@ impl Machine {
                 VersionProbe::File(_) => {
                     fs_err::read(&file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(Error::from)
                 }
-                VersionProbe::Run(_, arguments) => self.memory.recall(("output", &file, arguments), |watched| {
+                VersionProbe::Run(_, arguments) => self.probe_cache.recall(("output", &file, arguments), |watched| {
                     watched
                         .extend(files.iter().cloned().chain(super::wrapper::files_behind(&file)).chain([file.clone()]));
                     probe::ask(&file, arguments)
@@ -203,7 +203,7 @@ impl Machine {
                 let path = entry?.into_path();
                 if path.is_file() {
                     hasher.field(path.strip_prefix(base).unwrap_or(&path).as_os_str().as_encoded_bytes());
-                    hasher.field(self.memory.digest(&path)?.as_str());
+                    hasher.field(self.probe_cache.digest(&path)?.as_str());
                 }
             }
         }

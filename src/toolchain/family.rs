@@ -12,10 +12,10 @@ use serde::Deserialize;
 
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         limits, pattern,
         text::Text,
-        toml::{self, Located},
+        toml::{self, Spanned},
     },
     recipe::{Language, Template},
     spec::{Name, Version, VersionReq},
@@ -97,7 +97,7 @@ pub struct DeviceFamily {
     pub(super) example: String,
     pub(super) native: NativeProbe,
     #[serde(default, rename = "env")]
-    written_env: BTreeMap<Located<String>, Located<String>>,
+    written_env: BTreeMap<Spanned<String>, Spanned<String>>,
     #[serde(skip)]
     pub env: BTreeMap<String, Template>,
     #[serde(default)]
@@ -135,7 +135,7 @@ impl Families {
         let tools = toml::parse(&built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")), FORMAT)?;
         let mut families = Self { hosts: Vec::new(), devices: Vec::new(), tools };
         for directory in directories {
-            fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(Kind::Usage))?;
+            fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
             for path in pattern::find(directory, "*.toml")? {
                 families.add(&path, &Text::read(&path, limits::FILE_BYTES)?)?;
             }
@@ -161,7 +161,7 @@ impl Families {
                     ..device
                 });
             }
-            _ => return Err(Error::usage("a compiler family has either `[host]` or `[device]`").at(&text.place(0..0))),
+            _ => return Err(Error::usage("a compiler family has either `[host]` or `[device]`").at(&text.span(0..0))),
         }
         Ok(())
     }

@@ -6,8 +6,8 @@ mod device;
 mod discover;
 mod external;
 mod family;
-mod memory;
 mod probe;
+mod probe_cache;
 mod python;
 mod system;
 mod target;
@@ -20,7 +20,7 @@ pub use compiler::Compiler;
 pub use discover::Toolchain;
 pub use external::External;
 pub use family::{DeviceFamily, Families, HostFamily};
-use memory::Memory;
+use probe_cache::ProbeCache;
 pub use python::{InPython, Python};
 pub use system::{System, is_system_directory};
 pub use target::{Target, host_cpu};
@@ -36,7 +36,7 @@ pub struct Machine {
     /// Compilers, or directories of them, that the user's configuration names.
     configured: Vec<PathBuf>,
     cache: PathBuf,
-    memory: Memory,
+    probe_cache: ProbeCache,
 }
 
 impl Machine {
@@ -46,8 +46,9 @@ impl Machine {
         family_directories: &[PathBuf],
         configured: Vec<PathBuf>,
     ) -> Result<Self> {
-        let (families, memory) = (Families::load(family_directories)?, Memory::new(cache.join("fingerprints")));
-        Ok(Self { families, environ, configured, cache: cache.to_owned(), memory })
+        let (families, probe_cache) =
+            (Families::load(family_directories)?, ProbeCache::new(cache.join("fingerprints")));
+        Ok(Self { families, environ, configured, cache: cache.to_owned(), probe_cache })
     }
 
     /// Every program of this name on `PATH`, then in the system's directories. What is installed must never change a

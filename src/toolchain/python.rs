@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{External, Machine, probe, real, wrapper};
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::{Context, Detect, PythonPart},
     spec::Name,
 };
@@ -54,7 +54,7 @@ impl Machine {
     /// The environment or interpreter that is named, or else the one that the user's shell would run. No other is tried:
     /// what is built for another would not import where the user expects it.
     pub fn python(&self, named: Option<&Path>) -> Result<Python> {
-        let refuse = |message: String| Error::new(Kind::NoSolution, message);
+        let refuse = |message: String| Error::new(ErrorKind::NoSolution, message);
         let executable = match named {
             Some(file) if file.is_file() => file.to_owned(),
             Some(prefix) => Some(prefix.join("bin").join(PROGRAM))
@@ -66,7 +66,7 @@ impl Machine {
             return Err(refuse(format!("{} is a script, which may run any Python", executable.display()))
                 .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
         }
-        self.memory.recall(("python", &executable, QUESTION), |watched| {
+        self.probe_cache.recall(("python", &executable, QUESTION), |watched| {
             let directories = executable.ancestors().skip(1).take(2);
             watched.extend(directories.map(|directory| directory.join("pyvenv.cfg")).chain([executable.clone()]));
             let answer = probe::ask(&executable, ["-I", "-c", QUESTION]).map_err(|error| {
@@ -113,7 +113,7 @@ impl Machine {
             Err(why) => {
                 let message =
                     format!("the Python environment {} holds no {name} that fits", environment.prefix.display());
-                let error = Error::new(Kind::NoSolution, message).note(why).help(another);
+                let error = Error::new(ErrorKind::NoSolution, message).note(why).help(another);
                 Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
             }
         }

@@ -19,7 +19,7 @@ pub struct System {
 
 impl Machine {
     pub fn system(&self) -> Result<System> {
-        self.memory.recall("system", |watched| {
+        self.probe_cache.recall("system", |watched| {
             let shell = Path::new("/bin/sh");
             let files = ["/etc/os-release", "/usr/lib/os-release"].map(PathBuf::from);
             let text = files.iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
@@ -34,7 +34,7 @@ impl Machine {
             let is_libc =
                 |path: &PathBuf| ["libc.", "libc-", "ld-musl"].iter().any(|start| file_name(path).starts_with(start));
             if let Some(library) = probe::loaded_libraries(shell).into_iter().find(is_libc) {
-                libc = format!("{libc} {}", self.memory.digest(&library)?);
+                libc = format!("{libc} {}", self.probe_cache.digest(&library)?);
                 watched.push(library);
             }
             watched.extend(files);

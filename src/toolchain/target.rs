@@ -9,9 +9,9 @@ use super::Toolchain;
 use crate::{
     base::{
         digest::Digest,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
     },
-    spec::{Setting, Settings, VersionReq},
+    spec::{BuildSetting, BuildSettings, VersionReq},
 };
 
 #[derive(Clone, Debug)]
@@ -23,9 +23,9 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(settings: &Settings, toolchain: Option<&Toolchain>) -> Result<Self> {
+    pub fn new(settings: &BuildSettings, toolchain: Option<&Toolchain>) -> Result<Self> {
         let generic = Self { name: std::env::consts::ARCH.to_owned(), flags: String::new() };
-        let Some((asked, place)) = settings.values.get(&Setting::Target) else {
+        let Some((asked, span)) = settings.values.get(&BuildSetting::Target) else {
             return Ok(generic);
         };
         let name = if asked == "native" { host_name()? } else { asked.clone() };
@@ -39,12 +39,12 @@ impl Target {
         choices.sort_unstable();
         if !choices.contains(&name.as_str()) {
             return Err(Error::usage(format!("`{name}` is not a CPU of the {family} family"))
-                .at(place)
+                .at(span)
                 .suggest(&name, &choices)
                 .help(format!("the targets are native, {}", choices.join(", "))));
         }
         let flags =
-            toolchain.map(|toolchain| flags_for(&name, toolchain).map_err(|error| error.at(place))).transpose()?;
+            toolchain.map(|toolchain| flags_for(&name, toolchain).map_err(|error| error.at(span))).transpose()?;
         Ok(Self { name, flags: flags.unwrap_or_default() })
     }
 }
@@ -58,7 +58,7 @@ fn flags_for(name: &str, toolchain: &Toolchain) -> Result<String> {
     };
     let fits = |versions: &str| versions.parse::<VersionReq>().is_ok_and(|range| range.contains(&toolchain.version));
     let entry = entries.iter().find(|entry| fits(&entry.versions)).ok_or_else(|| {
-        Error::new(Kind::NoSolution, format!("{} cannot build for `{name}`", toolchain.label()))
+        Error::new(ErrorKind::NoSolution, format!("{} cannot build for `{name}`", toolchain.label()))
             .help("choose an older target, or a newer compiler with `%`")
     })?;
     Ok(entry.flags.replace("{name}", entry.name.as_deref().unwrap_or(name)))

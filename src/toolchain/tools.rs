@@ -20,7 +20,7 @@ impl Machine {
             let answer = probe::ask(program, ["--version"]).unwrap_or_default();
             Ok(answer.lines().find(|line| !line.is_empty()).unwrap_or_default().to_owned())
         };
-        self.memory.recall(("version", program), find).unwrap_or_default()
+        self.probe_cache.recall(("version", program), find).unwrap_or_default()
     }
 
     /// How to get these programs on this system.

@@ -15,11 +15,11 @@ pub fn render(error: &Error, severity: Severity, colour: bool) -> String {
         Severity::Warning => Level::WARNING,
     };
     let mut group = Group::with_title(level.primary_title(&error.message));
-    if let Some(place) = &error.place {
-        let content = &place.text.content;
-        let span = content.floor_char_boundary(place.span.start)..content.ceil_char_boundary(place.span.end);
+    if let Some(span) = &error.span {
+        let content = &span.text.content;
+        let range = content.floor_char_boundary(span.range.start)..content.ceil_char_boundary(span.range.end);
         group = group.element(
-            Snippet::source(content).path(place.text.origin.as_deref()).annotation(AnnotationKind::Primary.span(span)),
+            Snippet::source(content).path(span.text.origin.as_deref()).annotation(AnnotationKind::Primary.span(range)),
         );
     }
     let mut text = if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{duration, one_line, table::table};
 use crate::{
     explain::{Difference, Explanation},
-    install::{Action, Prospect, total_time},
-    locking::Move,
+    install::{Action, PlannedAction, total_time},
+    locking::LockChange,
     source::Log,
     store::Key,
 };
@@ -54,7 +54,7 @@ pub fn json(explanation: &Explanation) -> Value {
 }
 
 /// A move with the commits that it adds, the newest first.
-pub fn move_text(change: &Move, log: Option<&Log>) -> String {
+pub fn move_text(change: &LockChange, log: Option<&Log>) -> String {
     let mut lines = vec![change.to_string()];
     if let Some(Log { added, dropped }) = log {
         let listed = added.iter().take(SHOWN_COMMITS);
@@ -70,12 +70,12 @@ pub fn move_text(change: &Move, log: Option<&Log>) -> String {
 }
 
 /// The packages that an install would bring, and how long their builds took before.
-pub fn work_text(work: &[&Prospect]) -> String {
-    let with = |action| work.iter().copied().filter(move |prospect| prospect.action == action);
-    let rows = table(with(Action::Build).map(|prospect| {
-        [prospect.package.key.label(), prospect.build_time().map_or("not built before".to_owned(), duration)]
+pub fn work_text(work: &[&PlannedAction]) -> String {
+    let with = |action| work.iter().copied().filter(move |planned| planned.action == action);
+    let rows = table(with(Action::Build).map(|planned| {
+        [planned.package.key.label(), planned.build_time().map_or("not built before".to_owned(), duration)]
     }));
-    let heading = match with(Action::Build).filter(|prospect| prospect.build_time().is_some()).count() {
+    let heading = match with(Action::Build).filter(|planned| planned.build_time().is_some()).count() {
         0 => "Would build".to_owned(),
         known => {
             let about = if known < with(Action::Build).count() { "more than" } else { "about" };
@@ -83,14 +83,14 @@ pub fn work_text(work: &[&Prospect]) -> String {
         }
     };
     section(&heading, rows.lines().map(str::to_owned))
-        + &section("Would restore", with(Action::Restore).map(|prospect| prospect.package.key.label()))
+        + &section("Would restore", with(Action::Restore).map(|planned| planned.package.key.label()))
 }
 
-pub fn work_json(work: &[&Prospect]) -> Value {
-    let package = |prospect: &&Prospect| {
-        let key = &prospect.package.key;
-        let seconds = prospect.build_time().map(|time| time.as_secs_f64());
-        json!({ "name": key.name, "version": key.version, "hash": key.hash, "action": prospect.action, "build_seconds": seconds })
+pub fn work_json(work: &[&PlannedAction]) -> Value {
+    let package = |planned: &&PlannedAction| {
+        let key = &planned.package.key;
+        let seconds = planned.build_time().map(|time| time.as_secs_f64());
+        json!({ "name": key.name, "version": key.version, "hash": key.hash, "action": planned.action, "build_seconds": seconds })
     };
     work.iter().map(package).collect()
 }

@@ -20,7 +20,7 @@ use std::{
 use crate::base::{
     environ::Environ,
     error::Error,
-    event::{Event, Report},
+    event::{Event, Reporter},
 };
 
 pub struct Ui {
@@ -76,9 +76,9 @@ impl Ui {
     }
 
     /// Asks a question at the terminal. Anything but a yes, and no terminal, is a no.
-    pub fn confirm(&self, question: &str) -> bool {
+    pub fn confirm(&self, input: &str) -> bool {
         let mut answer = String::new();
-        let mut ask = || write!(io::stderr(), "{question} [y/N] ").and_then(|()| io::stdin().read_line(&mut answer));
+        let mut ask = || write!(io::stderr(), "{input} [y/N] ").and_then(|()| io::stdin().read_line(&mut answer));
         self.attended
             && self.lines.suspend(&mut ask).is_ok()
             && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
@@ -103,7 +103,7 @@ impl Ui {
     }
 }
 
-impl Report for Ui {
+impl Reporter for Ui {
     fn report(&self, event: Event) {
         match event {
             Event::Phase { task, phase } => {

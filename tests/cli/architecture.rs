@@ -7,7 +7,7 @@ use crate::support::{read, real::in_repository};
 #[test]
 fn a_stage_imports_only_those_before_it() {
     let page = read(in_repository("docs/architecture.md"));
-    let drawn = page.split("```").nth(1).unwrap().split(|letter: char| !letter.is_ascii_lowercase());
+    let drawn = page.split("```").nth(1).unwrap().split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
     let order: Vec<&str> = ["base", "process"].into_iter().chain(drawn.filter(|word| !word.is_empty())).collect();
     // A path from the crate's top, or the first level of a group under it.
     let import = Regex::new(r"(?s)crate::(?:(\w+)|\{(.*?)\};)").unwrap();

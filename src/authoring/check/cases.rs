@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     recipe::{Recipe, Rule, Value, Variant, Variants},
-    spec::{Demand, Name, Version},
+    spec::{Constraint, Name, Version},
 };
 
 /// Choices after which a search stops avoiding conflicts. It then finds a case too many, and reports nothing wrongly.
@@ -18,8 +18,8 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn meets(&self, demand: &Demand) -> bool {
-        crate::plan::fits(demand, &self.version, &self.variants)
+    pub fn meets(&self, constraint: &Constraint) -> bool {
+        crate::plan::fits(constraint, &self.version, &self.variants)
     }
 
     /// As a spec that names only what differs from the defaults.
@@ -33,7 +33,7 @@ impl Case {
 /// What a case must be like.
 #[derive(Clone, Default)]
 pub struct Goal<'a> {
-    pub demands: Vec<&'a Demand>,
+    pub demands: Vec<&'a Constraint>,
     /// Variants that must exist, each perhaps with the value that it must have.
     pub variants: Vec<(&'a Name, Option<Value>)>,
     pub version: Option<&'a Version>,
@@ -62,7 +62,7 @@ pub struct Cases<'a> {
     /// Each after those that decide whether it exists.
     order: Vec<&'a Variant>,
     /// Those that hold on every machine.
-    conflicts: Vec<&'a Demand>,
+    conflicts: Vec<&'a Constraint>,
 }
 
 impl<'a> Cases<'a> {
@@ -72,7 +72,7 @@ impl<'a> Cases<'a> {
         let listed = releases.chain(source.flat_map(|source| &source.branches)).cloned().collect();
         let mut bounds = BTreeSet::new();
         if takes_unlisted_versions(recipe) {
-            for range in own_demands(recipe).filter_map(|demand| demand.version.as_ref()) {
+            for range in own_demands(recipe).filter_map(|constraint| constraint.version.as_ref()) {
                 let text = range.to_string();
                 bounds.extend(text.split([',', ':', '=']).flat_map(|bound| [bound.into(), format!("{bound}.99999")]));
             }
@@ -91,7 +91,7 @@ impl<'a> Cases<'a> {
 
     /// The values worth trying, the default first. Of many values, each is tried alone.
     pub fn values_of(&self, variant: &Variant) -> Vec<Value> {
-        let tested = own_demands(self.recipe).filter_map(|demand| demand.variants.get(&variant.name));
+        let tested = own_demands(self.recipe).filter_map(|constraint| constraint.variants.get(&variant.name));
         let mut values = vec![variant.default.clone()];
         let words = variant.values.iter().flatten().cloned();
         let others: Vec<Value> = match &variant.default {
@@ -99,7 +99,7 @@ impl<'a> Cases<'a> {
             Value::One(_) => words.map(Value::One).collect(),
             Value::Many(_) => words.map(|word| Value::Many([word].into())).collect(),
         };
-        for value in others.into_iter().chain(tested.filter_map(|demand| variant.interpret(demand).ok())) {
+        for value in others.into_iter().chain(tested.filter_map(|constraint| variant.interpret(constraint).ok())) {
             if !values.contains(&value) {
                 values.push(value);
             }
@@ -111,7 +111,7 @@ impl<'a> Cases<'a> {
     pub fn find(&self, goal: &Goal<'_>) -> Option<Case> {
         let needed = self.needed(goal);
         let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
-        let demands: Vec<&Demand> = goal.demands.iter().copied().chain(existence).collect();
+        let demands: Vec<&Constraint> = goal.demands.iter().copied().chain(existence).collect();
         let mut choices: Vec<(&Variant, Vec<Value>)> =
             self.order.iter().map(|variant| (*variant, self.choices(variant, goal, &demands))).collect();
         // What the goal fixes comes first, so that a conflict with it is met before anything is tried in vain.
@@ -128,7 +128,10 @@ impl<'a> Cases<'a> {
         let mut search = Search { choices, conflicts, made: 0 };
         let fits = |version: &&Version| {
             goal.version.is_none_or(|wanted| wanted == *version)
-                && demands.iter().filter_map(|demand| demand.version.as_ref()).all(|range| range.contains(version))
+                && demands
+                    .iter()
+                    .filter_map(|constraint| constraint.version.as_ref())
+                    .all(|range| range.contains(version))
         };
         self.versions().filter(fits).find_map(|version| {
             let mut case = Case { version: version.clone(), variants: Variants::new() };
@@ -141,7 +144,7 @@ impl<'a> Cases<'a> {
     where
         'a: 'g,
     {
-        let tested = goal.demands.iter().flat_map(|demand| demand.variants.keys());
+        let tested = goal.demands.iter().flat_map(|constraint| constraint.variants.keys());
         let mut needed: BTreeSet<&Name> = tested.chain(goal.variants.iter().map(|(name, _)| *name)).collect();
         for variant in self.order.iter().rev() {
             if needed.contains(&variant.name) {
@@ -151,25 +154,27 @@ impl<'a> Cases<'a> {
         needed
     }
 
-    fn choices(&self, variant: &Variant, goal: &Goal<'_>, demands: &[&Demand]) -> Vec<Value> {
+    fn choices(&self, variant: &Variant, goal: &Goal<'_>, demands: &[&Constraint]) -> Vec<Value> {
         let name = &variant.name;
-        let wanted: Vec<_> = demands.iter().filter_map(|demand| demand.variants.get(name)).collect();
+        let wanted: Vec<_> = demands.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
         let fixed = goal.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
         let deciding = self.conflicts.iter().copied().chain(self.order.iter().map(|other| &other.condition.own));
         let mut values = match (fixed, &variant.default) {
             (fixed, Value::Many(default)) if !wanted.is_empty() => {
-                let asked = wanted.iter().filter_map(|demand| variant.interpret(demand).ok()).chain(fixed);
+                let asked = wanted.iter().filter_map(|constraint| variant.interpret(constraint).ok()).chain(fixed);
                 let asked: Vec<Value> = asked.collect();
                 let words: BTreeSet<String> = asked.iter().flat_map(Value::words).map(str::to_owned).collect();
                 vec![Value::Many(words.clone()), Value::Many(&words | default)]
             }
             (Some(value), _) => vec![value],
-            _ if wanted.is_empty() && deciding.into_iter().all(|demand| !demand.variants.contains_key(name)) => {
+            _ if wanted.is_empty()
+                && deciding.into_iter().all(|constraint| !constraint.variants.contains_key(name)) =>
+            {
                 vec![variant.default.clone()]
             }
             _ => self.values_of(variant),
         };
-        values.retain(|value| wanted.iter().all(|demand| value.satisfies(&demand.wanted)));
+        values.retain(|value| wanted.iter().all(|constraint| value.satisfies(&constraint.wanted)));
         values
     }
 }
@@ -177,7 +182,7 @@ impl<'a> Cases<'a> {
 struct Search<'a> {
     choices: Vec<(&'a Variant, Vec<Value>)>,
     /// By the number of choices after which each can be judged.
-    conflicts: Vec<Vec<&'a Demand>>,
+    conflicts: Vec<Vec<&'a Constraint>>,
     made: usize,
 }
 
@@ -207,7 +212,7 @@ pub fn takes_unlisted_versions(recipe: &Recipe) -> bool {
     recipe.detect.is_some() || recipe.source.as_ref().is_none_or(|source| source.tag_affixes().is_some())
 }
 
-fn own_demands(recipe: &Recipe) -> impl Iterator<Item = &Demand> {
+fn own_demands(recipe: &Recipe) -> impl Iterator<Item = &Constraint> {
     let of_variants = recipe.variants.values().map(|variant| &variant.condition.own);
     recipe.rules.iter().map(|rule| &rule.condition.own).chain(of_variants)
 }

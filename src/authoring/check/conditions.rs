@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::error::{Error, Result},
     recipe::{Catalog, Rule},
-    spec::{Demand, Setting, Settings, Spec},
+    spec::{BuildSetting, BuildSettings, Constraint, Spec},
     toolchain::Families,
 };
 
@@ -19,10 +19,10 @@ pub fn never_holding(cases: &Cases<'_>, catalog: &Catalog, families: &Families) 
     let variants = cases.recipe.variants.values().map(|variant| {
         let what = format!("the variant `{}` can never exist", variant.name);
         let goal = Goal { demands: vec![&variant.condition.own], despite_conflicts: true, ..Goal::default() };
-        reachable(cases, &goal, &what).map_err(|error| error.at(&variant.place))
+        reachable(cases, &goal, &what).map_err(|error| error.at(&variant.span))
     });
     let rules = cases.recipe.rules.iter().map(|rule| {
-        own_part(cases, rule).map_err(|error| error.at(&rule.place))?;
+        own_part(cases, rule).map_err(|error| error.at(&rule.span))?;
         rule.condition.dependencies.iter().try_for_each(|spec| dependency_part(cases, rule, spec, catalog))?;
         machine_part(&rule.condition.settings, families)
     });
@@ -48,7 +48,7 @@ fn reachable(cases: &Cases<'_>, goal: &Goal<'_>, what: &str) -> Result<()> {
     if cases.find(goal).is_some() {
         return Ok(());
     }
-    let mut ranges = goal.demands.iter().filter_map(|demand| demand.version.as_ref());
+    let mut ranges = goal.demands.iter().filter_map(|constraint| constraint.version.as_ref());
     if let Some(range) = ranges.find(|range| !cases.versions().any(|version| range.contains(version))) {
         let listed: Vec<&str> = cases.listed.iter().map(|version| version.as_str()).collect();
         return Err(Error::usage(format!("{what}: no version of {} fits `@{range}`", cases.recipe.name))
@@ -75,9 +75,9 @@ fn dependency_part(cases: &Cases<'_>, rule: &Rule, tested: &Spec, catalog: &Cata
         for spec in other.depends.iter().chain(&other.build_depends).filter(|spec| is_meant(spec)) {
             let is_certain =
                 other.condition.is_empty() || other.condition.to_string() == rule.condition.own.to_string().trim();
-            if is_certain && spec.name == tested.name && contradict(&spec.demand, &tested.demand) {
+            if is_certain && spec.name == tested.name && contradict(&spec.constraint, &tested.constraint) {
                 return Err(Error::usage(format!("{NEVER}: {} depends on `{spec}` here", cases.recipe.name))
-                    .at(&tested.place)
+                    .at(&tested.span)
                     .help("correct one of the two, or remove this table"));
             }
             let demands = vec![&rule.condition.own, &other.condition.own];
@@ -88,29 +88,29 @@ fn dependency_part(cases: &Cases<'_>, rule: &Rule, tested: &Spec, catalog: &Cata
         return Ok(());
     }
     Err(Error::usage(format!("{NEVER}: {} is no direct dependency of {} here", tested.name, cases.recipe.name))
-        .at(&tested.place)
+        .at(&tested.span)
         .help("`^NAME` tests only what `depends` or `build-depends` name; add it there"))
 }
 
-fn contradict(a: &Demand, b: &Demand) -> bool {
-    let switch = |demand: &Demand, name| demand.variants.get(name)?.wanted.as_switch();
+fn contradict(a: &Constraint, b: &Constraint) -> bool {
+    let switch = |constraint: &Constraint, name| constraint.variants.get(name)?.wanted.as_switch();
     a.version.iter().zip(&b.version).any(|(a, b)| !a.overlaps(b))
         || a.variants.keys().any(|name| switch(a, name).zip(switch(b, name)).is_some_and(|(a, b)| a != b))
 }
 
-fn machine_part(settings: &Settings, families: &Families) -> Result<()> {
+fn machine_part(settings: &BuildSettings, families: &Families) -> Result<()> {
     let known: Vec<&str> = families.hosts.iter().map(|family| family.name.as_str()).collect();
     if let Some(compiler) = settings.compiler.as_ref().filter(|compiler| !known.contains(&compiler.family.as_str())) {
         return Err(Error::usage(format!("{NEVER}: there is no host compiler named `{}`", compiler.family))
-            .at(&compiler.place)
+            .at(&compiler.span)
             .suggest(compiler.family.as_str(), &known)
             .help(format!("the compilers are {}", known.join(", "))));
     }
-    let Some((targets, place)) = settings.values.get(&Setting::Target) else { return Ok(()) };
+    let Some((targets, span)) = settings.values.get(&BuildSetting::Target) else { return Ok(()) };
     let known = Microarchitecture::known_targets();
     targets.split(',').find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {
         Err(Error::usage(format!("{NEVER}: there is no CPU named `{name}`"))
-            .at(place)
+            .at(span)
             .suggest(name, known.keys())
             .help("write a name such as x86_64_v3 or neoverse_v1; `native` is given a name before it is tested"))
     })

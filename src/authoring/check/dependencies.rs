@@ -15,7 +15,7 @@ pub fn unknown(recipe: &Recipe, catalog: &Catalog) -> Vec<Error> {
         for spec in rule.depends.iter().chain(&rule.build_depends).chain(&rule.condition.dependencies) {
             match recipes_of(spec, catalog) {
                 Ok(_) if spec.name == recipe.name => findings.push(
-                    Error::usage(format!("{} cannot depend on itself", spec.name)).at(&spec.place).help("remove this"),
+                    Error::usage(format!("{} cannot depend on itself", spec.name)).at(&spec.span).help("remove this"),
                 ),
                 Ok(recipes) => findings.extend(unknown_parts(spec, &recipes)),
                 Err(error) => findings.push(error),
@@ -29,33 +29,34 @@ pub fn unknown(recipe: &Recipe, catalog: &Catalog) -> Vec<Error> {
 pub fn recipes_of(spec: &Spec, catalog: &Catalog) -> Result<Vec<Arc<Recipe>>> {
     let unreadable = |cause: Error| {
         Error::usage(format!("a recipe for `{}` cannot be read: {cause}", spec.name))
-            .at(&spec.place)
+            .at(&spec.span)
             .help("a bare `stack recipe check` shows where")
     };
     match catalog.find(&spec.name).map_err(unreadable)? {
         Some(recipe) => Ok(vec![recipe]),
         None => Some(catalog.providers(&spec.name).map_err(unreadable)?)
             .filter(|providers| !providers.is_empty())
-            .ok_or_else(|| catalog.unknown(&spec.name).at(&spec.place)),
+            .ok_or_else(|| catalog.unknown(&spec.name).at(&spec.span)),
     }
 }
 
 /// Of a virtual, it is enough that one provider has a variant.
 fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
     let mut findings = Vec::new();
-    for (name, demand) in &spec.demand.variants {
-        let takers = recipes.iter().filter(|recipe| !demand.propagate || recipe.variants.contains_key(name));
-        let results: Vec<_> = takers.map(|recipe| recipe.variant(name, &demand.place)?.interpret(demand)).collect();
+    for (name, constraint) in &spec.constraint.variants {
+        let takers = recipes.iter().filter(|recipe| !constraint.propagate || recipe.variants.contains_key(name));
+        let results: Vec<_> =
+            takers.map(|recipe| recipe.variant(name, &constraint.span)?.interpret(constraint)).collect();
         if results.iter().all(Result::is_err) {
             findings.extend(results.into_iter().find_map(Result::err));
         }
     }
-    let Some(range) = &spec.demand.version else { return findings };
+    let Some(range) = &spec.constraint.version else { return findings };
     let offers = || recipes.iter().flat_map(|recipe| &recipe.rules).flat_map(|rule| &rule.provides);
     let can_fit = match (&recipes[0].source, recipes[0].name == spec.name) {
         (_, false) => offers()
             .filter(|offer| offer.name == spec.name)
-            .any(|offer| offer.demand.version.as_ref().is_none_or(|offered| offered.overlaps(range))),
+            .any(|offer| offer.constraint.version.as_ref().is_none_or(|offered| offered.overlaps(range))),
         (Some(source), true) if !takes_unlisted_versions(&recipes[0]) => {
             let releases = source.releases.iter().map(|release| &release.version);
             releases.chain(&source.branches).any(|version| range.contains(version))
@@ -65,7 +66,7 @@ fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
     if !can_fit {
         findings.push(
             Error::usage(format!("no version of {} fits `@{range}`", spec.name))
-                .at(&spec.place)
+                .at(&spec.span)
                 .help(format!("`stack info {}` shows what there is", spec.name)),
         );
     }

@@ -1,9 +1,9 @@
 //! Finds the faults of a recipe that loading it does not, with no build and no network.
 
 mod cases;
+mod checks;
 mod conditions;
 mod dependencies;
-mod proofs;
 mod templates;
 
 use cases::Cases;
@@ -28,7 +28,7 @@ impl Checker<'_> {
             Ok(None) => vec![self.catalog.unknown(name)],
             Err(error) => vec![error],
         };
-        let key = |error: &Error| (error.place.as_ref().map(|place| place.span.start), error.message.clone());
+        let key = |error: &Error| (error.span.as_ref().map(|span| span.range.start), error.message.clone());
         findings.sort_by_key(key);
         findings.dedup_by_key(|error| key(error));
         let with_next_step = |error: Error| match error.helps.is_empty() {
@@ -44,7 +44,7 @@ impl Checker<'_> {
             dependencies::unknown(recipe, self.catalog),
             conditions::never_holding(&cases, self.catalog, self.families),
             templates::broken(&cases, self.catalog),
-            proofs::missing(&cases),
+            checks::missing(&cases),
         ]
         .concat()
     }

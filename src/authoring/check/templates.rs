@@ -13,7 +13,7 @@ use crate::{
     base::error::{Error, Result},
     plan::{self, Applied},
     recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value},
-    spec::{Setting, Spec},
+    spec::{BuildSetting, Spec},
 };
 
 /// Stands for every path and version that only a build knows.
@@ -43,7 +43,7 @@ pub fn broken(cases: &Cases<'_>, catalog: &Catalog) -> Vec<Error> {
     if instructions().any(|given| given.build == Some(BuildSystem::Script))
         && instructions().all(|given| given.steps.is_empty())
     {
-        let error = Error::usage("a `script` build has no `steps`").at(&recipe.rules[0].place);
+        let error = Error::usage("a `script` build has no `steps`").at(&recipe.rules[0].span);
         findings.push(error.help("add them, such as [[\"sh\", \"build.sh\", \"{{ prefix }}\"]]"));
     }
     findings
@@ -103,20 +103,20 @@ fn render(recipe: &Recipe, rule: &Rule, case: &Case, catalog: &Catalog) -> Resul
         }
     }
     // Nothing is below this path, so only a broken glob is noticed.
-    applied.proofs.iter().try_for_each(|proof| proof.witnesses(Path::new("/dev/null")).map(drop))
+    applied.checks.iter().try_for_each(|check| check.witnesses(Path::new("/dev/null")).map(drop))
 }
 
 /// What a built package and an external both see, on a machine that meets the rule's condition.
 fn common_context(case: &Case, rule: &Rule) -> Context {
     let settings = &rule.condition.settings;
-    let setting = |setting: Setting| settings.get(setting).and_then(|values| values.split(',').next());
+    let setting = |setting: BuildSetting| settings.get(setting).and_then(|values| values.split(',').next());
     let family = settings.compiler.as_ref().map_or("gcc", |compiler| compiler.family.as_str());
     let variants: BTreeMap<_, _> = case.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
     Context::default()
         .with("compilers", BTreeMap::from([("family", family), ("c", UNKNOWN), ("cxx", UNKNOWN), ("fortran", UNKNOWN)]))
-        .with("build_type", setting(Setting::BuildType).unwrap_or("Release"))
-        .with("cxxstd", setting(Setting::Cxxstd))
-        .with("target", setting(Setting::Target).unwrap_or(std::env::consts::ARCH))
+        .with("build_type", setting(BuildSetting::BuildType).unwrap_or("Release"))
+        .with("cxxstd", setting(BuildSetting::Cxxstd))
+        .with("target", setting(BuildSetting::Target).unwrap_or(std::env::consts::ARCH))
         .with("version", &case.version)
         .with("variants", variants)
         .with("prefix", UNKNOWN)
@@ -168,7 +168,8 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTree
             let is_usual = |rule: &&Rule| {
                 rule.condition.own.variants.iter().all(|(name, test)| {
                     let variant = &recipe.variants[name];
-                    let demanded = spec.demand.variants.get(name).and_then(|demand| variant.interpret(demand).ok());
+                    let demanded =
+                        spec.constraint.variants.get(name).and_then(|constraint| variant.interpret(constraint).ok());
                     demanded.as_ref().unwrap_or(&variant.default).satisfies(&test.wanted)
                 })
             };

@@ -12,7 +12,7 @@ use super::Target;
 use crate::{
     base::{
         digest::Digest,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         files, parallel,
     },
     cli::{
@@ -22,7 +22,7 @@ use crate::{
     handoff::{self, Handoff},
     install::{Installer, Status},
     plan::{Package, Plan},
-    process::{Ending, Job, Shared},
+    process::{ExitStatus, Job, Shared},
     remote::Remotes,
     source::{Commit, Verdict},
     spec::CommitId,
@@ -47,7 +47,7 @@ pub struct Trial {
     pub is_built: bool,
     /// What it counts as, if it must end the search.
     #[serde(skip)]
-    pub kind: Kind,
+    pub kind: ErrorKind,
 }
 
 /// How much of a commit's graph needs no build.
@@ -77,7 +77,7 @@ impl<'a> Trials<'a> {
     pub fn new(session: &'a Session, target: &'a Target, command: &'a [String], hunts_build: bool) -> Result<Self> {
         // Without `keep_going`, one build that fails would stop every later one.
         let installer = Installer { keep_going: true, ..session.installer(&target.selection.sources) };
-        let place = Digest::of(session.environ.working_dir.as_os_str().as_encoded_bytes());
+        let span = Digest::of(session.environ.working_dir.as_os_str().as_encoded_bytes());
         Ok(Self {
             session,
             target,
@@ -85,7 +85,7 @@ impl<'a> Trials<'a> {
             hunts_build,
             installer,
             remotes: Opener::new(session).open(Purpose::Restore)?,
-            toolchain_file: session.store.cache.join(format!("cmake/bisect-{}.cmake", place.short())),
+            toolchain_file: session.store.cache.join(format!("cmake/bisect-{}.cmake", span.short())),
             known: HashMap::new(),
             _lease: session.store.lease(target.selection.plans[0].packages.iter().map(|package| &package.key)),
             done: Vec::new(),
@@ -133,7 +133,7 @@ impl<'a> Trials<'a> {
         let broken: Vec<_> = with(Status::Failed).map(|outcome| outcome.package.key.name.as_str()).collect();
         // A lost connection, or a package that is the same at every commit, says nothing about this one.
         let is_by_commit = with(Status::Failed).all(|outcome| {
-            outcome.failure.as_ref().is_some_and(|failure| failure.kind == Kind::Build)
+            outcome.failure.as_ref().is_some_and(|failure| failure.kind == ErrorKind::Build)
                 && moved.iter().any(|package| package.key == outcome.package.key)
         });
         let checked = install::check(&installed);
@@ -143,7 +143,7 @@ impl<'a> Trials<'a> {
             Err(error) if broken.is_empty() => (Verdict::Skip, "it is in no cache".to_owned(), error.kind),
             Err(_) => {
                 let verdict = if self.hunts_build { Verdict::Bad } else { Verdict::Skip };
-                (verdict, format!("{} does not build", broken.join(", ")), Kind::Build)
+                (verdict, format!("{} does not build", broken.join(", ")), ErrorKind::Build)
             }
         };
         let verb = match verdict {
@@ -158,9 +158,9 @@ impl<'a> Trials<'a> {
         Ok(trial)
     }
 
-    fn judge(&self, plan: &Plan, commit: &CommitId) -> Result<(Verdict, String, Kind)> {
+    fn judge(&self, plan: &Plan, commit: &CommitId) -> Result<(Verdict, String, ErrorKind)> {
         let Some(program) = self.command.first() else {
-            return Ok((Verdict::Good, "it builds".to_owned(), Kind::Other));
+            return Ok((Verdict::Good, "it builds".to_owned(), ErrorKind::Other));
         };
         let handoff = self.target.selection.handoff_of(self.session, 0, plan)?;
         let job = Job {
@@ -173,13 +173,13 @@ impl<'a> Trials<'a> {
         let ending = job.start(io::stderr().into(), io::stderr().into(), &Shared::default())?.wait();
         let reason = format!("`{program}` {ending}");
         match ending {
-            Ending::Exited(0) => Ok((Verdict::Good, reason, Kind::Other)),
-            Ending::Exited(SKIP_CODE) => Ok((Verdict::Skip, reason, Kind::Other)),
-            Ending::Exited(1..=127) => Ok((Verdict::Bad, reason, Kind::Other)),
+            ExitStatus::Exited(0) => Ok((Verdict::Good, reason, ErrorKind::Other)),
+            ExitStatus::Exited(SKIP_CODE) => Ok((Verdict::Skip, reason, ErrorKind::Other)),
+            ExitStatus::Exited(1..=127) => Ok((Verdict::Bad, reason, ErrorKind::Other)),
             // A shell would exit with 127. A mistyped command ends the search at the good end.
-            Ending::NotStarted(_) => Ok((Verdict::Bad, reason, Kind::NotFound)),
-            Ending::Stopped => Err(Error::new(Kind::Interrupted, reason)),
-            Ending::Exited(_) | Ending::Signalled(_) => {
+            ExitStatus::NotStarted(_) => Ok((Verdict::Bad, reason, ErrorKind::NotFound)),
+            ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, reason)),
+            ExitStatus::Exited(_) | ExitStatus::Signalled(_) => {
                 Err(Error::other(format!("{reason} at {}, which ends the search", commit.short()))
                     .help("to count a crash as bad, run the command as `sh -c 'COMMAND || exit 1'`")
                     .help(GO_ON))

@@ -5,7 +5,7 @@ use std::time::Instant;
 use clap::Args;
 
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     cli::{
         Session, Specs, install,
         remotes::{Opener, Purpose},
@@ -72,11 +72,12 @@ fn narrow(plans: &mut [Plan], only: &str) -> Result<()> {
     };
     let fits = |key: &Key| key.name == name && key.hash.as_str().starts_with(&hash);
     if !keys().any(fits) {
-        return Err(Error::new(Kind::NoSolution, format!("{name} has the hash {} here, and not {hash}", named.hash))
-            .help(
-                "plan the work on the same system and with the same compilers as build it, from a committed stack.lock",
-            )
-            .help("in a pipeline, give the lane's image by its digest, and run all jobs again"));
+        return Err(Error::new(
+            ErrorKind::NoSolution,
+            format!("{name} has the hash {} here, and not {hash}", named.hash),
+        )
+        .help("plan the work on the same system and with the same compilers as build it, from a committed stack.lock")
+        .help("in a pipeline, give the lane's image by its digest, and run all jobs again"));
     }
     plans.iter_mut().for_each(|plan| plan.narrow(fits));
     Ok(())

@@ -12,7 +12,7 @@ use crate::{
         Session,
         remotes::{Opener, Purpose},
     },
-    store::{Budget, Removed},
+    store::{GcLimits, Removed},
     ui::table::table,
 };
 
@@ -34,7 +34,7 @@ pub struct Arguments {
 pub fn run(session: &Session, arguments: &Arguments) -> Result<()> {
     let Arguments { max_size, max_age, dry_run } = *arguments;
     let budget =
-        Budget { size: max_size.map(|size| size.0), age: max_age.or(max_size.is_none().then_some(DEFAULT_AGE)) };
+        GcLimits { size: max_size.map(|size| size.0), age: max_age.or(max_size.is_none().then_some(DEFAULT_AGE)) };
     // Only the flag counts: a remote that is set for restores must not be emptied by a command meant for this machine.
     let collected = match session.options.remotes.remote.len() {
         0 => session.store.collect(budget, dry_run)?,

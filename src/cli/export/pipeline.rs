@@ -140,7 +140,7 @@ impl Scope {
                 session.progress.warn(warning.help("run `stack lock`, and commit stack.lock"));
             }
         }
-        let settings = |lane: &Name| &project.definition.lanes[lane].ci;
+        let settings = |lane: &Name| &project.manifest.lanes[lane].ci;
         let groups = Group::all(lanes.iter().map(|lane| (lane.clone(), Host::new(settings(lane)))));
         let secrets = lanes.iter().flat_map(|lane| &settings(lane).secrets).map(|name| name.0.to_ascii_uppercase());
         let secrets = secrets.collect::<BTreeSet<_>>().into_iter().collect();
@@ -204,7 +204,7 @@ fn plan(
     let mut jobs = Vec::new();
     for (index, plan) in plans.iter().enumerate() {
         let lane = lanes.get(index);
-        let host = project.as_ref().zip(lane).map(|(project, lane)| Host::new(&project.definition.lanes[lane].ci));
+        let host = project.as_ref().zip(lane).map(|(project, lane)| Host::new(&project.manifest.lanes[lane].ci));
         jobs.extend(Job::all(&pipeline::lacking(plan, &on_remote), lane, &host.unwrap_or_default(), invocation));
     }
     let matrix = Matrix::new(jobs.into_iter().chain(others.into_iter().flat_map(|other| other.stages).flatten()))?;
@@ -232,7 +232,7 @@ fn depth(session: &Session, arguments: &Arguments, project: Option<&Project>, la
         })));
     };
     lanes.iter().try_fold(1, |deepest, lane| {
-        let graph = project.locker(session).graph(lane, project.definition.lane(lane)?, &project.lock)?;
+        let graph = project.locker(session).graph(lane, project.manifest.lane(lane)?, &project.lock)?;
         let built = graph.nodes.iter().filter(|node| node.version().is_some());
         Ok(deepest.max(longest(built.map(|node| (node.name(), node.edges.iter().map(|edge| &edge.name).collect())))))
     })

@@ -1,7 +1,7 @@
 //! Holds what a wheel was compiled against, as its hash records it, against a Python environment.
 
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::Catalog,
     spec::Name,
     store::Entry,
@@ -14,7 +14,7 @@ pub fn check_fit(entry: &Entry, python: &Python, machine: &Machine, catalog: &Ca
     let another = format!("`stack link {}` takes the build that fits, and makes it if need be", entry.key.name);
     let refuse = |built_for: String, here: String| {
         let (label, environment) = (entry.key.label(), python.prefix.display());
-        Error::new(Kind::NoSolution, format!("{label} was built for {built_for}, and {environment} has {here}"))
+        Error::new(ErrorKind::NoSolution, format!("{label} was built for {built_for}, and {environment} has {here}"))
             .help(&another)
     };
     let parts = entry.inputs.iter().filter_map(|input| {

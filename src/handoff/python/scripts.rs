@@ -48,9 +48,9 @@ pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python)
     let word = |path: &Path| in_quotes(&path.to_string_lossy());
     let mut scripts = Vec::new();
     for program in pattern::find(&store.link(&entry.key), "bin/*")?.into_iter().filter(|path| is_program(path)) {
-        let place = bin.join(program.file_name().unwrap_or_default());
-        if place.symlink_metadata().is_ok() && !starts_with(&place, &header(name)) {
-            return Err(Error::other(format!("{} exists, and is not from a link of {name}", place.display()))
+        let span = bin.join(program.file_name().unwrap_or_default());
+        if span.symlink_metadata().is_ok() && !starts_with(&span, &header(name)) {
+            return Err(Error::other(format!("{} exists, and is not from a link of {name}", span.display()))
                 .help("remove the package that it belongs to from the environment"));
         }
         let interpreter = starts_with(&program, wheel::SHEBANG).then(|| word(&python.executable) + " ");
@@ -61,7 +61,7 @@ pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python)
             interpreter.unwrap_or_default(),
             word(&program)
         );
-        scripts.push((place, text));
+        scripts.push((span, text));
     }
     Ok(scripts)
 }

@@ -1,7 +1,7 @@
 //! Puts into words why a job left no prefix.
 
 use crate::{
-    base::error::{Error, Kind},
+    base::error::{Error, ErrorKind},
     slurm::End,
 };
 
@@ -26,6 +26,6 @@ pub fn explain(task: &str, job: &str, end: End, reported: Option<Error>, output:
             "the nodes must see the cache directory, the working directory and this program under the same paths",
         ),
     };
-    let error = Error::new(Kind::Build, format!("{task} was not built: {job} {what}"));
+    let error = Error::new(ErrorKind::Build, format!("{task} was not built: {job} {what}"));
     output.iter().fold(error, |error, line| error.note(format!("| {line}"))).help(help)
 }

@@ -23,7 +23,7 @@ use super::{Installer, Outcome};
 use crate::{
     base::{
         digest::Digest,
-        error::{Kind, Result},
+        error::{ErrorKind, Result},
         files, parallel,
     },
     project::SlurmSettings,
@@ -65,7 +65,7 @@ impl Cluster {
         let mut run = watch::Run::new(installer, &slurm, &directory, outcomes, arrived);
         let submitted = wanted.iter().try_for_each(|index| run.submit(*index, self, &nodes));
         let result = submitted.and_then(|()| run.follow());
-        if result.as_ref().is_err_and(|error| error.kind != Kind::Interrupted) {
+        if result.as_ref().is_err_and(|error| error.kind != ErrorKind::Interrupted) {
             run.abandon();
         }
         // On NFS a file that a node has open keeps its directory, which a later run then clears.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::shows_up;
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         format,
     },
     install::{Installer, Outcome, Status, schedule},
@@ -87,7 +87,7 @@ impl Order {
             Some(if key.name == self.key.name { change } else { format!("for {}, {change}", key.name) })
         });
         let message = format!("{} was not built, since {node} differs from the plan", self.key.label());
-        Error::new(Kind::NoSolution, change.map_or_else(|| message.clone(), |change| format!("{message}: {change}")))
+        Error::new(ErrorKind::NoSolution, change.map_or_else(|| message.clone(), |change| format!("{message}: {change}")))
             .help("the plan is made where `--slurm` is run: run it on a node like that one, or choose other nodes under `[slurm]`")
             .help("if the project or a recipe was changed while the job was queued, run the same command again")
     }

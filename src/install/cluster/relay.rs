@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::base::{
-    error::{Error, Kind},
+    error::{Error, ErrorKind},
     event::Event,
     text::Text,
 };
@@ -34,10 +34,10 @@ pub enum Message {
 /// An [`Error`] on its way to another machine.
 #[derive(Serialize, Deserialize)]
 pub struct Trouble {
-    kind: Kind,
+    kind: ErrorKind,
     message: String,
     /// A text's origin and content, and the span in it.
-    place: Option<(Option<String>, String, Range<usize>)>,
+    span: Option<(Option<String>, String, Range<usize>)>,
     notes: Vec<String>,
     helps: Vec<String>,
 }
@@ -64,11 +64,11 @@ impl Message {
 
 impl From<&Error> for Trouble {
     fn from(error: &Error) -> Self {
-        let place = error.place.as_ref();
+        let span = error.span.as_ref();
         Self {
             kind: error.kind,
             message: error.message.clone(),
-            place: place.map(|place| (place.text.origin.clone(), place.text.content.clone(), place.span.clone())),
+            span: span.map(|span| (span.text.origin.clone(), span.text.content.clone(), span.range.clone())),
             notes: error.notes.clone(),
             helps: error.helps.clone(),
         }
@@ -76,10 +76,10 @@ impl From<&Error> for Trouble {
 }
 
 impl From<Trouble> for Error {
-    fn from(Trouble { kind, message, place, notes, helps }: Trouble) -> Self {
+    fn from(Trouble { kind, message, span, notes, helps }: Trouble) -> Self {
         let error = helps.into_iter().fold(notes.into_iter().fold(Self::new(kind, message), Self::note), Self::help);
-        match place {
-            Some((origin, content, span)) => error.at(&Arc::new(Text { origin, content }).place(span)),
+        match span {
+            Some((origin, content, range)) => error.at(&Arc::new(Text { origin, content }).span(range)),
             None => error,
         }
     }

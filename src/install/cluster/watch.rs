@@ -12,7 +12,7 @@ use super::{Cluster, Message, Order, ending, relay::Tail, shows_up};
 use crate::{
     base::{
         digest::Digest,
-        error::{Error, Kind, Result},
+        error::{Error, ErrorKind, Result},
         event::Event,
         phases::Phases,
     },
@@ -94,7 +94,7 @@ impl<'a> Run<'a> {
         let task = self.task(&package);
         let id = match self.slurm.submit(&request, &ids, &script, self.directory) {
             Ok(id) => id,
-            Err(error) if error.kind == Kind::Interrupted => return Err(error),
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => return self.refused(index, error.context(format_args!("cannot submit {task}"))),
         };
         self.installer.say_why_built(&task, miss.as_deref());
@@ -163,7 +163,7 @@ impl<'a> Run<'a> {
                     silent_since = None;
                     self.take_in(&seen);
                 }
-                Err(error) if error.kind == Kind::Interrupted => return Err(error),
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
                 Err(error) if silent_since.is_none() => {
                     silent_since = Some(Instant::now());
                     self.installer.progress.warn(error.help("the jobs go on, and Slurm will be asked again"));

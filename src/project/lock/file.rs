@@ -11,7 +11,7 @@ use crate::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
-        toml::{self, Located},
+        toml::{self, Spanned},
     },
     spec::{CommitId, Name, Version},
 };
@@ -31,7 +31,7 @@ struct LockFile {
 #[serde(default, deny_unknown_fields)]
 struct LaneTable {
     providers: BTreeMap<Name, Name>,
-    packages: BTreeMap<Name, Located<PackageTable>>,
+    packages: BTreeMap<Name, Spanned<PackageTable>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,7 +41,7 @@ struct PackageTable {
     counts_as: Option<Version>,
     git: Option<String>,
     r#ref: Option<String>,
-    commit: Option<Located<String>>,
+    commit: Option<Spanned<String>>,
     sha256: Option<Digest>,
     working_tree: bool,
     external: bool,
@@ -66,13 +66,13 @@ pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
     Ok(lock)
 }
 
-fn package(table: Located<PackageTable>, text: &Arc<Text>) -> Result<Option<Locked>> {
-    let place = table.place(text);
-    let incomplete = || Error::usage("this entry must have one version and one source").at(&place);
+fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Locked>> {
+    let span = table.span(text);
+    let incomplete = || Error::usage("this entry must have one version and one source").at(&span);
     let table = table.value;
     let source = match (table.git, table.r#ref, table.commit, table.sha256, table.working_tree, table.external) {
         (Some(url), Some(reference), Some(commit), None, false, false) => {
-            let id: CommitId = commit.value.parse().map_err(|error: Error| error.at(&commit.place(text)))?;
+            let id: CommitId = commit.value.parse().map_err(|error: Error| error.at(&commit.span(text)))?;
             LockedSource::Commit { url, reference, commit: id.to_string() }
         }
         (None, None, None, Some(sha256), false, false) => LockedSource::Archive(sha256),

@@ -6,7 +6,7 @@ mod tests;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::definition::conflict_marker;
+use super::manifest::conflict_marker;
 use crate::{
     base::{
         digest::Digest,
@@ -51,7 +51,7 @@ pub enum LockedSource {
 
 /// What may be done about a lock that cannot be read as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mending {
+pub enum LockRecovery {
     None,
     /// Keep all that the two sides of a merge conflict do not disagree on.
     Conflicts,
@@ -65,13 +65,13 @@ impl Lockfile {
         path.exists().then(|| Text::read(path, limits::LOCK_BYTES)).transpose()
     }
 
-    pub fn parse(text: &Arc<Text>, mending: Mending) -> Result<Self> {
+    pub fn parse(text: &Arc<Text>, recovery: LockRecovery) -> Result<Self> {
         file::refuse_newer(text)?;
         let read = match conflict_marker(text) {
             None => file::parse(text),
-            Some(marker) if mending == Mending::None => {
+            Some(marker) if recovery == LockRecovery::None => {
                 return Err(Error::usage("stack.lock has merge-conflict markers")
-                    .at(&text.place(marker))
+                    .at(&text.span(marker))
                     .help("`stack lock` mends it, and locks anew only what the two sides disagree on"));
             }
             Some(_) => {
@@ -80,7 +80,7 @@ impl Lockfile {
             }
         };
         match read {
-            Err(_) if mending == Mending::Anything => Ok(Self::default()),
+            Err(_) if recovery == LockRecovery::Anything => Ok(Self::default()),
             _ => read.map_err(|error| {
                 error.help("take stack.lock back from version control, or have `stack update` write it anew")
             }),

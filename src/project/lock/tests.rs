@@ -10,8 +10,8 @@ use super::*;
 /// Format 1 as it was released. It must always read, and be written back byte for byte.
 const SAMPLE: &str = include_str!("../../../tests/fixtures/formats-1/stack.lock");
 
-fn read(content: &str, mending: Mending) -> Result<Lockfile> {
-    Lockfile::parse(&Text::new("stack.lock", content), mending)
+fn read(content: &str, recovery: LockRecovery) -> Result<Lockfile> {
+    Lockfile::parse(&Text::new("stack.lock", content), recovery)
 }
 
 fn name(text: &str) -> Name {
@@ -20,7 +20,7 @@ fn name(text: &str) -> Name {
 
 #[test]
 fn the_frozen_sample_reads_and_is_written_back_unchanged() {
-    let lock = read(SAMPLE, Mending::None).unwrap();
+    let lock = read(SAMPLE, LockRecovery::None).unwrap();
     let lane = &lock.lanes["cuda-12.4"];
     assert_eq!(lane.providers["mpi"], name("openmpi"));
     assert_eq!(lane.packages["cuda"], None);
@@ -28,13 +28,13 @@ fn the_frozen_sample_reads_and_is_written_back_unchanged() {
     assert_eq!(lock.commit(&name("ucx"), "https://example.org/fork/ucx.git", "fix"), Some("1".repeat(40).as_str()));
     assert_eq!(lock.commit(&name("ucx"), "https://example.org/ucx.git", "fix"), None);
     assert_eq!(lock.to_string(), SAMPLE);
-    assert_eq!(read(&format!("\u{feff}{}", SAMPLE.replace('\n', " \r\n")), Mending::None).unwrap(), lock);
+    assert_eq!(read(&format!("\u{feff}{}", SAMPLE.replace('\n', " \r\n")), LockRecovery::None).unwrap(), lock);
 }
 
 #[test]
 fn a_newer_format_is_refused_however_damaged() {
     for content in ["format = 2\n[new", "<<<<<<< a\nformat = 1\n=======\nformat = 2\n>>>>>>> b\n"] {
-        assert!(read(content, Mending::Anything).unwrap_err().message.contains("has format 2"));
+        assert!(read(content, LockRecovery::Anything).unwrap_err().message.contains("has format 2"));
     }
 }
 
@@ -42,9 +42,9 @@ fn a_newer_format_is_refused_however_damaged() {
 fn mending_a_conflict_drops_only_what_the_sides_disagree_on() {
     let commit = |digit: &str| format!("commit = \"{}\"\n", digit.repeat(40));
     let conflict = format!("<<<<<<< a\n{}||||||| b\n{}=======\n{}>>>>>>> c\n", commit("3"), commit("1"), commit("4"));
-    let mut expected = read(SAMPLE, Mending::None).unwrap();
+    let mut expected = read(SAMPLE, LockRecovery::None).unwrap();
     expected.lanes.get_mut("cuda-12.4").unwrap().packages.remove("ucx");
-    assert_eq!(read(&SAMPLE.replace(&commit("1"), &conflict), Mending::Conflicts).unwrap(), expected);
+    assert_eq!(read(&SAMPLE.replace(&commit("1"), &conflict), LockRecovery::Conflicts).unwrap(), expected);
 }
 
 fn any_lock() -> impl Strategy<Value = Lockfile> {
@@ -71,6 +71,6 @@ proptest! {
 
     #[test]
     fn any_lock_reads_back_as_it_was_written(lock in any_lock()) {
-        prop_assert_eq!(read(&lock.to_string(), Mending::None).unwrap(), lock);
+        prop_assert_eq!(read(&lock.to_string(), LockRecovery::None).unwrap(), lock);
     }
 }

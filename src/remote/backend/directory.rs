@@ -99,7 +99,7 @@ fn optional<T>(result: io::Result<T>) -> Outcome<Option<T>> {
         Err(cause) => match cause.kind() {
             io::ErrorKind::NotFound => Ok(None),
             io::ErrorKind::PermissionDenied => Err(Fault::Denied(cause.to_string())),
-            io::ErrorKind::StaleNetworkFileHandle => Err(Fault::Passing(cause.to_string())),
+            io::ErrorKind::StaleNetworkFileHandle => Err(Fault::Transient(cause.to_string())),
             _ => Err(Fault::Down(cause.to_string())),
         },
     }

@@ -62,10 +62,10 @@ pub fn find(registry: &str, environ: &Environ, network: Network) -> Outcome<Regi
 
 /// None if the helper has no login for this server, since a public repository needs none.
 fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -> Option<Saved> {
-    let mut question = tempfile::tempfile().ok()?;
-    question.write_all(server.as_bytes()).and_then(|()| question.rewind()).ok()?;
+    let mut input = tempfile::tempfile().ok()?;
+    input.write_all(server.as_bytes()).and_then(|()| input.rewind()).ok()?;
     let mut command = Command::new(environ.which(&format!("docker-credential-{helper}"))?);
-    command.arg("get").stdin(question).stderr(Stdio::null());
+    command.arg("get").stdin(input).stderr(Stdio::null());
     let answer = network.ask(async { Ok(tokio::process::Command::from(command).kill_on_drop(true).output().await) });
     serde_json::from_slice(&answer.ok()?.ok()?.stdout).ok()
 }

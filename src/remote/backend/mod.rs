@@ -36,7 +36,7 @@ pub type Outcome<T> = Result<T, Fault>;
 pub enum Fault {
     /// It may pass, so the request is worth repeating.
     #[error("{0}")]
-    Passing(String),
+    Transient(String),
     /// The whole remote is of no use.
     #[error("{0}")]
     Down(String),

@@ -68,7 +68,7 @@ impl Network {
         self,
         body: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
     ) -> Box<dyn Read> {
-        let body = body.map_err(|cause| Fault::Passing(format!("the transfer broke off: {}", root_cause(&cause))));
+        let body = body.map_err(|cause| Fault::Transient(format!("the transfer broke off: {}", root_cause(&cause))));
         Box::new(Download {
             network: self,
             body: body.fuse().boxed(),
@@ -115,7 +115,7 @@ pub async fn small<E: std::error::Error + 'static>(body: impl Stream<Item = Resu
     while bytes.len() as u64 <= limits::RECORD_BYTES
         && let Some(chunk) = body.next().await
     {
-        bytes.extend_from_slice(&chunk.map_err(|cause| Fault::Passing(root_cause(&cause)))?);
+        bytes.extend_from_slice(&chunk.map_err(|cause| Fault::Transient(root_cause(&cause)))?);
     }
     Ok(bytes)
 }
@@ -135,7 +135,7 @@ pub fn refused(status: StatusCode, login: &str) -> Fault {
         403 => Fault::Denied(format!("{answer} ({login})")),
         413 => Fault::Denied(answer),
         _ if status.is_redirection() => Fault::Down(format!("{answer} (name the address that it leads to)")),
-        408 | 409 | 423 | 429 | 500 | 502..=504 => Fault::Passing(answer),
+        408 | 409 | 423 | 429 | 500 | 502..=504 => Fault::Transient(answer),
         _ => Fault::Down(answer),
     }
 }
@@ -145,7 +145,7 @@ pub fn unreachable(cause: reqwest::Error) -> Fault {
     if cause.is_builder() || cause.is_redirect() {
         Fault::Down(root_cause(&cause))
     } else {
-        Fault::Passing(root_cause(&cause))
+        Fault::Transient(root_cause(&cause))
     }
 }
 

@@ -10,7 +10,7 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{
     ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
-    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Setting},
+    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as BuildSetting},
     path::Path,
 };
 use reqwest::Url;
@@ -63,11 +63,13 @@ fn configure(url: &Url, environ: &Environ) -> AmazonS3Builder {
         }
     }
     let is_set = |setting| builder.get_config_value(&setting).is_some();
-    let has_login = [Setting::AccessKeyId, Setting::SecretAccessKey, Setting::ContainerCredentialsRelativeUri]
-        .into_iter()
-        .any(is_set)
-        || is_set(Setting::WebIdentityTokenFile) && is_set(Setting::RoleArn)
-        || is_set(Setting::ContainerCredentialsFullUri) && is_set(Setting::ContainerAuthorizationTokenFile);
+    let has_login =
+        [BuildSetting::AccessKeyId, BuildSetting::SecretAccessKey, BuildSetting::ContainerCredentialsRelativeUri]
+            .into_iter()
+            .any(is_set)
+            || is_set(BuildSetting::WebIdentityTokenFile) && is_set(BuildSetting::RoleArn)
+            || is_set(BuildSetting::ContainerCredentialsFullUri)
+                && is_set(BuildSetting::ContainerAuthorizationTokenFile);
     // Left alone, the client would ask the instance's metadata service, which most machines lack.
     if !has_login && !environ.is_on("STACK_S3_INSTANCE_ROLE") {
         builder = builder.with_skip_signature(true);
@@ -76,7 +78,7 @@ fn configure(url: &Url, environ: &Environ) -> AmazonS3Builder {
 }
 
 fn is_anonymous(builder: &AmazonS3Builder) -> bool {
-    builder.get_config_value(&Setting::SkipSignature).is_some_and(|value| value == "true")
+    builder.get_config_value(&BuildSetting::SkipSignature).is_some_and(|value| value == "true")
 }
 
 /// The client has already repeated what was worth repeating.

@@ -10,7 +10,7 @@ use crate::{
         scope::Id,
         solver::{Literal, Requirements, Turn},
     },
-    spec::{Name, Spec, VariantDemand},
+    spec::{Name, Spec, VariantConstraint},
 };
 
 impl<'a> Encoding<'a> {
@@ -22,7 +22,7 @@ impl<'a> Encoding<'a> {
         let Some(id) = self.asks.all[ask].target else {
             return self.deferred.push((in_force, Deferred::Missing(ask)));
         };
-        let demand = &self.asks.all[ask].spec.demand;
+        let constraint = &self.asks.all[ask].spec.constraint;
         let mut required = vec![Literal::any(self.vars[id].choice).because(Fact::Asked(ask, Part::Presence))];
         match self.faults(id, self.asks.all[ask].spec).into_iter().next() {
             Some(fault) => self.deferred.push((in_force.clone(), Deferred::Fault(fault))),
@@ -32,7 +32,7 @@ impl<'a> Encoding<'a> {
                 required.extend(self.of_variants(ask, id, &in_force));
             }
         }
-        for (name, variant) in demand.variants.iter().filter(|(_, variant)| variant.propagate) {
+        for (name, variant) in constraint.variants.iter().filter(|(_, variant)| variant.propagate) {
             required.push(self.spread(ask, id, name, variant).because(Fact::Asked(ask, Part::Variant(name.clone()))));
         }
         if self.asks.all[ask].by == Asker::Constraint {
@@ -43,40 +43,40 @@ impl<'a> Encoding<'a> {
 
     /// What is wrong with `spec` as it is written. One provider that understands it is enough for a virtual.
     pub(in crate::resolve) fn faults(&self, id: Id, spec: &Spec) -> Vec<Error> {
-        let demand = &spec.demand;
+        let constraint = &spec.constraint;
         let entry = &self.scope.entries[id];
         let mut faults = Vec::new();
-        if demand.git.is_some() && (entry.external || entry.recipe.is_none()) {
+        if constraint.git.is_some() && (entry.external || entry.recipe.is_none()) {
             let kind = if entry.external { "taken from this machine" } else { "a virtual" };
             let fault = Error::usage(format!("`{}` is {kind}, so it has no git ref", entry.name));
-            faults.push(fault.at(&spec.place).help("leave out `@git.…`"));
+            faults.push(fault.at(&spec.span).help("leave out `@git.…`"));
         }
         let packages = || self.scope.providers(id).chain(entry.recipe.as_ref().map(|_| id));
-        for (name, variant) in &demand.variants {
+        for (name, variant) in &constraint.variants {
             let each: Option<Vec<Error>> = packages().map(|id| self.fault(id, name, variant)).collect();
             faults.extend(each.into_iter().flatten().next());
         }
         faults
     }
 
-    fn fault(&self, id: Id, name: &Name, demand: &VariantDemand) -> Option<Error> {
+    fn fault(&self, id: Id, name: &Name, constraint: &VariantConstraint) -> Option<Error> {
         let recipe = self.scope.entries[id].recipe.as_ref()?;
-        if demand.propagate && !recipe.variants.contains_key(name) {
+        if constraint.propagate && !recipe.variants.contains_key(name) {
             return None;
         }
-        recipe.variant(name, &demand.place).and_then(|variant| variant.interpret(demand)).err()
+        recipe.variant(name, &constraint.span).and_then(|variant| variant.interpret(constraint)).err()
     }
 
     fn of_version(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
-        let demand = &self.asks.all[ask].spec.demand;
-        if demand.version.is_none() && demand.git.is_none() || self.scope.entries[id].external {
+        let constraint = &self.asks.all[ask].spec.constraint;
+        if constraint.version.is_none() && constraint.git.is_none() || self.scope.entries[id].external {
             return Vec::new();
         }
         if self.vars[id].candidates.unlisted.contains(&ask) {
             self.deferred.push((self.in_force(ask), Deferred::Unlisted(ask)));
             return Vec::new();
         }
-        let fitting = self.fitting_versions(id, demand);
+        let fitting = self.fitting_versions(id, constraint);
         let fact = if fitting.options.is_empty() { Fact::Unmet } else { Fact::Asked };
         vec![fitting.because(fact(ask, Part::Version))]
     }
@@ -84,16 +84,16 @@ impl<'a> Encoding<'a> {
     /// `when` holds if the demands are in force on this package.
     fn of_variants(&mut self, ask: AskId, id: Id, when: &Literal) -> Requirements<Fact> {
         let mut required = Vec::new();
-        for (name, demand) in &self.asks.all[ask].spec.demand.variants {
+        for (name, constraint) in &self.asks.all[ask].spec.constraint.variants {
             let fact = Fact::Asked(ask, Part::Variant(name.clone()));
-            if self.fault(id, name, demand).is_some() {
+            if self.fault(id, name, constraint).is_some() {
                 required.push(Literal::never().because(fact));
             } else if let Some(vars) = self.vars[id].variants.get(name) {
                 let recipe = self.scope.entries[id].recipe.as_ref();
-                let value = recipe.and_then(|recipe| recipe.variants[name].interpret(demand).ok());
+                let value = recipe.and_then(|recipe| recipe.variants[name].interpret(constraint).ok());
                 let literals = match value {
-                    Some(Value::Switch(false)) => self.where_it_exists(id, name, demand),
-                    _ => vars.has(&demand.wanted),
+                    Some(Value::Switch(false)) => self.where_it_exists(id, name, constraint),
+                    _ => vars.has(&constraint.wanted),
                 };
                 required.extend(literals.into_iter().map(|literal| literal.because(fact.clone())));
                 if self.asks.all[ask].is_requested() {
@@ -105,9 +105,9 @@ impl<'a> Encoding<'a> {
     }
 
     /// Requires the value, without requiring that the variant exists.
-    fn where_it_exists(&mut self, id: Id, name: &Name, demand: &VariantDemand) -> Vec<Literal> {
+    fn where_it_exists(&mut self, id: Id, name: &Name, constraint: &VariantConstraint) -> Vec<Literal> {
         let vars = &self.vars[id].variants[name];
-        let has = vars.has(&demand.wanted);
+        let has = vars.has(&constraint.wanted);
         match vars.exists.clone() {
             Some(exists) => vec![self.problem.implies(&exists, has.into_iter().map(Into::into).collect())],
             None => has,
@@ -115,11 +115,11 @@ impl<'a> Encoding<'a> {
     }
 
     fn of_virtual(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
-        let demand = &self.asks.all[ask].spec.demand;
-        if demand.is_empty() {
+        let constraint = &self.asks.all[ask].spec.constraint;
+        if constraint.is_empty() {
             return Vec::new();
         }
-        let range = demand.version.as_ref();
+        let range = constraint.version.as_ref();
         if self.scope.providers(id).all(|provider| self.providing_rules(provider, id, range).is_empty()) {
             return vec![Literal::never().because(Fact::Unmet(ask, Part::Version))];
         }
@@ -139,11 +139,11 @@ impl<'a> Encoding<'a> {
     }
 
     /// Requires `demand` of `top` and of all below it, wherever the variant exists.
-    fn spread(&mut self, origin: AskId, top: Id, name: &'a Name, demand: &'a VariantDemand) -> Literal {
+    fn spread(&mut self, origin: AskId, top: Id, name: &'a Name, constraint: &'a VariantConstraint) -> Literal {
         let requested = self.asks.all[origin].is_requested();
         let mut queue = Vec::new();
         let at = |this: &mut Self, queue: &mut Vec<_>, id: Id| {
-            Literal::any(*this.spreads.entry((id, name, &demand.wanted, requested)).or_insert_with(|| {
+            Literal::any(*this.spreads.entry((id, name, &constraint.wanted, requested)).or_insert_with(|| {
                 let var = this.problem.choice(1);
                 queue.push((id, var));
                 var
@@ -152,7 +152,7 @@ impl<'a> Encoding<'a> {
         let literal = at(self, &mut queue, top);
         while let Some((id, var)) = queue.pop() {
             if self.vars[id].variants.contains_key(name) {
-                for literal in self.where_it_exists(id, name, demand) {
+                for literal in self.where_it_exists(id, name, constraint) {
                     self.problem.require(var, 0, literal.because(Fact::Spread(id, name.clone(), origin)));
                 }
                 if requested {

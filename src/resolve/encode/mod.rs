@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, HashMap};
 pub use variants::VariantVars;
 
 use super::{
-    Question,
+    ResolverInput,
     ask::{AskId, Asker, Asks},
     fact::{Fact, Link},
     scope::{Id, Scope},
@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     base::error::Error,
-    spec::{Name, VariantDemand, Wanted},
+    spec::{Name, VariantConstraint, VariantRequest},
 };
 
 /// The variables of a package or a virtual.
@@ -52,36 +52,37 @@ pub enum Deferred {
 }
 
 pub struct Encoding<'a> {
-    pub question: &'a Question,
+    pub input: &'a ResolverInput,
     pub scope: &'a Scope,
     pub asks: &'a Asks<'a>,
     pub problem: Problem<Fact>,
     pub vars: Vec<Vars>,
     pub deferred: Vec<(Literal, Deferred)>,
     /// Each `++` demand, by variant.
-    propagated: HashMap<&'a Name, Vec<&'a VariantDemand>>,
+    propagated: HashMap<&'a Name, Vec<&'a VariantConstraint>>,
     /// A `++` demand at an entry, and whether it is the request's.
-    spreads: HashMap<(Id, &'a Name, &'a Wanted, bool), Var>,
+    spreads: HashMap<(Id, &'a Name, &'a VariantRequest, bool), Var>,
     reached: HashMap<Id, Var>,
 }
 
 impl<'a> Encoding<'a> {
     pub fn new(
-        question: &'a Question,
+        input: &'a ResolverInput,
         scope: &'a Scope,
         asks: &'a Asks<'a>,
         tagged: &Tagged,
         cycles: &[Vec<Link>],
     ) -> Self {
-        let mut propagated: HashMap<_, Vec<&VariantDemand>> = HashMap::new();
-        for (name, demand) in asks.all.iter().flat_map(|ask| &ask.spec.demand.variants) {
-            let known = propagated.get(name).is_some_and(|all| all.iter().any(|known| known.wanted == demand.wanted));
-            if demand.propagate && !known {
-                propagated.entry(name).or_default().push(demand);
+        let mut propagated: HashMap<_, Vec<&VariantConstraint>> = HashMap::new();
+        for (name, constraint) in asks.all.iter().flat_map(|ask| &ask.spec.constraint.variants) {
+            let known =
+                propagated.get(name).is_some_and(|all| all.iter().any(|known| known.wanted == constraint.wanted));
+            if constraint.propagate && !known {
+                propagated.entry(name).or_default().push(constraint);
             }
         }
         let mut this = Self {
-            question,
+            input,
             scope,
             asks,
             problem: Problem::new(),
@@ -106,7 +107,7 @@ impl<'a> Encoding<'a> {
     fn declare(&mut self, id: Id, tagged: &Tagged) {
         let entry = &self.scope.entries[id];
         let candidates = match entry.recipe {
-            Some(_) => Candidates::new(id, entry, self.asks, self.question, tagged),
+            Some(_) => Candidates::new(id, entry, self.asks, self.input, tagged),
             None => Candidates::default(),
         };
         let options = candidates.list.len() + entry.providers.len();

@@ -5,7 +5,7 @@ use crate::{
     base::error::Error,
     recipe::Rule,
     resolve::{ask::Asker, fact::Fact, scope::Id, solver::Literal},
-    spec::{Demand, Spec, VersionReq},
+    spec::{Constraint, Spec, VersionReq},
 };
 
 impl Encoding<'_> {
@@ -17,7 +17,7 @@ impl Encoding<'_> {
             let about_machine = !rule.condition.settings.is_empty() || self.tests_external_version(id, rule);
             if shapes_graph && about_machine {
                 let fault = Error::usage("a condition on the version of an external cannot change the graph")
-                    .at(&rule.place)
+                    .at(&rule.span)
                     .help("the lock must be the same on every machine; let a variant decide this");
                 self.deferred.push((Literal::any(self.vars[id].choice), Deferred::Fault(fault)));
             }
@@ -30,7 +30,7 @@ impl Encoding<'_> {
     fn tests_external_version(&self, id: Id, rule: &Rule) -> bool {
         let external = |id: Id| self.scope.entries[id].external;
         let of_external =
-            |spec: &Spec| spec.demand.version.is_some() && self.scope.id(&spec.name).is_some_and(external);
+            |spec: &Spec| spec.constraint.version.is_some() && self.scope.id(&spec.name).is_some_and(external);
         external(id) && rule.condition.own.version.is_some() || rule.condition.dependencies.iter().any(of_external)
     }
 
@@ -50,22 +50,22 @@ impl Encoding<'_> {
         }
     }
 
-    pub(in crate::resolve) fn fitting_versions(&self, id: Id, demand: &Demand) -> Literal {
+    pub(in crate::resolve) fn fitting_versions(&self, id: Id, constraint: &Constraint) -> Literal {
         let source = self.scope.entries[id].recipe.as_ref().and_then(|recipe| recipe.source.as_ref());
         let list = &self.vars[id].candidates.list;
         Literal {
             var: self.vars[id].choice,
-            options: (0..list.len()).filter(|at| list[*at].fits(demand, source)).collect(),
+            options: (0..list.len()).filter(|at| list[*at].fits(constraint, source)).collect(),
         }
     }
 
     /// Literals that all hold exactly when the package fits `condition`.
-    pub(super) fn tests(&self, id: Id, condition: &Demand) -> Vec<Literal> {
+    pub(super) fn tests(&self, id: Id, condition: &Constraint) -> Vec<Literal> {
         let version = condition.version.iter().map(|_| self.fitting_versions(id, condition));
         version.chain(self.variant_tests(id, condition)).collect()
     }
 
-    fn variant_tests(&self, id: Id, condition: &Demand) -> impl Iterator<Item = Literal> {
+    fn variant_tests(&self, id: Id, condition: &Constraint) -> impl Iterator<Item = Literal> {
         condition.variants.iter().flat_map(move |(name, test)| match self.vars[id].variants.get(name) {
             Some(variant) => variant.has(&test.wanted),
             None => vec![Literal::never()],
@@ -84,16 +84,16 @@ impl Encoding<'_> {
                     self.deferred.push((edge.clone(), Deferred::Fault(fault)));
                 }
                 if self.scope.entries[target].recipe.is_some() {
-                    ways.push([vec![edge.clone()], self.tests(tested, &spec.demand)].concat());
+                    ways.push([vec![edge.clone()], self.tests(tested, &spec.constraint)].concat());
                 }
             }
             for provider in self.scope.providers(target) {
                 let mut way = vec![edge.clone(), self.provided_by(target, provider)];
                 if provider == tested {
-                    way.extend(self.tests(tested, &spec.demand));
+                    way.extend(self.tests(tested, &spec.constraint));
                 } else if target == tested {
-                    way.push(self.provides(provider, target, spec.demand.version.as_ref()));
-                    way.extend(self.variant_tests(provider, &spec.demand));
+                    way.push(self.provides(provider, target, spec.constraint.version.as_ref()));
+                    way.extend(self.variant_tests(provider, &spec.constraint));
                 } else {
                     continue;
                 }
@@ -113,7 +113,7 @@ impl Encoding<'_> {
     pub(super) fn providing_rules(&self, provider: Id, id: Id, range: Option<&VersionReq>) -> Vec<Literal> {
         let gives = |spec: &Spec| {
             spec.name == self.scope.entries[id].name
-                && range.zip(spec.demand.version.as_ref()).is_none_or(|(wanted, given)| wanted.overlaps(given))
+                && range.zip(spec.constraint.version.as_ref()).is_none_or(|(wanted, given)| wanted.overlaps(given))
         };
         let rules = self.scope.entries[provider].rules().iter().enumerate();
         let rules = rules.filter(|(_, rule)| rule.provides.iter().any(gives));

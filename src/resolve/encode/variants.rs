@@ -10,7 +10,7 @@ use crate::{
         scope::Id,
         solver::{Literal, Solution, Var},
     },
-    spec::{Name, VariantDemand, Wanted},
+    spec::{Name, VariantConstraint, VariantRequest},
 };
 
 pub struct VariantVars {
@@ -28,14 +28,14 @@ enum Shape {
 
 impl VariantVars {
     /// Literals that all hold exactly when the variant exists and has the value.
-    pub(super) fn has(&self, wanted: &Wanted) -> Vec<Literal> {
+    pub(super) fn has(&self, wanted: &VariantRequest) -> Vec<Literal> {
         match (&self.shape, wanted) {
             (Shape::One(var, values), _) => {
                 let fits = |option: &usize| values[*option].as_ref().is_some_and(|value| value.satisfies(wanted));
                 vec![Literal { var: *var, options: (0..values.len()).filter(fits).collect() }]
             }
-            (Shape::Many(_), Wanted::Switch(_)) => vec![Literal::never()],
-            (Shape::Many(members), Wanted::Words(words)) => {
+            (Shape::Many(_), VariantRequest::Switch(_)) => vec![Literal::never()],
+            (Shape::Many(members), VariantRequest::Words(words)) => {
                 let member = |word: &String| members.iter().find(|(own, _)| own.eq_ignore_ascii_case(word));
                 words.iter().map(|word| member(word).map_or_else(Literal::never, |(_, is_in)| is_in.clone())).collect()
             }
@@ -129,7 +129,7 @@ impl<'a> Encoding<'a> {
     /// The recipe's default, or the inherited one. Requests that disagree on a single value pass on neither.
     fn default_of(&self, variant: &Variant) -> Value {
         let given = self.asks.requested().take_while(|_| variant.inherit);
-        let given = given.filter_map(|ask| variant.interpret(ask.spec.demand.variants.get(&variant.name)?).ok());
+        let given = given.filter_map(|ask| variant.interpret(ask.spec.constraint.variants.get(&variant.name)?).ok());
         let mut given: BTreeSet<Value> = given.collect();
         match (given.len(), &variant.default) {
             (2.., Value::Many(_)) => Value::Many(given.iter().flat_map(Value::words).map(str::to_owned).collect()),
@@ -141,11 +141,11 @@ impl<'a> Encoding<'a> {
     /// The default's words first. Without `values`, the others are those that something may demand.
     fn words(&self, id: Id, variant: &Variant, default: &Value) -> Vec<String> {
         let asks = [id].into_iter().chain(self.asks.provided[id].iter().copied()).flat_map(|id| &self.asks.of[id]);
-        let direct = asks.filter_map(|ask| self.asks.all[*ask].spec.demand.variants.get(&variant.name));
-        let demands: Vec<&VariantDemand> =
+        let direct = asks.filter_map(|ask| self.asks.all[*ask].spec.constraint.variants.get(&variant.name));
+        let demands: Vec<&VariantConstraint> =
             direct.chain(self.propagated.get(&variant.name).into_iter().flatten().copied()).collect();
         let demanded: BTreeSet<Value> =
-            demands.into_iter().filter_map(|demand| variant.interpret(demand).ok()).collect();
+            demands.into_iter().filter_map(|constraint| variant.interpret(constraint).ok()).collect();
         let listed = variant.values.iter().flatten().map(String::as_str);
         let all = [default, &variant.default].into_iter().flat_map(Value::words).chain(listed);
         let mut seen = BTreeSet::new();

@@ -8,7 +8,7 @@ use crate::{
         fact::{Fact, Link, Part},
         scope::Id,
     },
-    spec::{Demand, Name, VariantDemand, Version},
+    spec::{Constraint, Name, VariantConstraint, Version},
 };
 
 /// Versions that one line names.
@@ -33,7 +33,7 @@ impl Failure<'_> {
     }
 
     /// The demands on the package `id`, made by its name or a virtual's.
-    fn demands_on(&self, id: Id) -> impl Iterator<Item = (AskId, &Demand)> + Clone {
+    fn demands_on(&self, id: Id) -> impl Iterator<Item = (AskId, &Constraint)> + Clone {
         let asks = self.encoding.asks;
         let all = asks.of[id].iter().chain(asks.provided[id].iter().flat_map(|provided| &asks.of[*provided]));
         all.filter_map(|ask| Some((*ask, self.demands.get(ask)?)))
@@ -57,7 +57,7 @@ impl Failure<'_> {
         let Fact::Unmet(ask, _) = *fact else { return None };
         let id = self.encoding.asks.all[ask].target?;
         let name = self.name(id);
-        let wanted = Demand { variants: Default::default(), ..self.demands[&ask].clone() };
+        let wanted = Constraint { variants: Default::default(), ..self.demands[&ask].clone() };
         let mut cause = Cause { asks: vec![ask], ..Cause::default() };
         let Some(source) = self.source(id) else {
             cause.message = format!("no package provides {name}{wanted}");
@@ -65,7 +65,7 @@ impl Failure<'_> {
             return Some(cause);
         };
         cause.message = format!("no version of {name} fits {wanted}");
-        if self.encoding.question.replaced.contains_key(name) {
+        if self.encoding.input.replaced.contains_key(name) {
             let version = self.encoding.vars[id].candidates.list[0].choice.version()?;
             cause.notes.push(format!("its source is replaced, and counts as {version}"));
             cause.help = Some(format!(
@@ -93,14 +93,14 @@ impl Failure<'_> {
             _ => return None,
         };
         let variant = self.encoding.scope.entries[id].recipe.as_ref()?.variants.get(name)?;
-        let direct = self.demands_on(id).filter_map(|(ask, demand)| Some((ask, demand.variants.get(name)?)));
+        let direct = self.demands_on(id).filter_map(|(ask, constraint)| Some((ask, constraint.variants.get(name)?)));
         let mut values = Vec::new();
-        for (ask, demand) in direct.chain(self.spread_to(id, name)) {
-            match variant.interpret(demand) {
+        for (ask, constraint) in direct.chain(self.spread_to(id, name)) {
+            match variant.interpret(constraint) {
                 Ok(Value::Many(_)) => {}
                 Ok(value) => values.push((ask, value)),
                 Err(error) => {
-                    let message = format!("{} cannot take {}: {error}", self.name(id), demand.show(name));
+                    let message = format!("{} cannot take {}: {error}", self.name(id), constraint.show(name));
                     return Some(Cause { message, asks: vec![ask], ..Cause::default() });
                 }
             }
@@ -112,13 +112,14 @@ impl Failure<'_> {
     }
 
     /// The `++` demands that reach the variant `name` of `id`.
-    fn spread_to<'s>(&'s self, id: Id, name: &'s Name) -> impl Iterator<Item = (AskId, &'s VariantDemand)> {
+    fn spread_to<'s>(&'s self, id: Id, name: &'s Name) -> impl Iterator<Item = (AskId, &'s VariantConstraint)> {
         let spreads = self.facts.range(Fact::Spread(id, name.clone(), 0)..=Fact::Spread(id, name.clone(), AskId::MAX));
         spreads.filter_map(move |fact| {
             let Fact::Spread(_, _, origin) = fact else { return None };
-            let wanted = &self.encoding.asks.all[*origin].spec.demand.variants[name].wanted;
-            let mut all = self.demands.iter().filter_map(|(ask, demand)| Some((*ask, demand.variants.get(name)?)));
-            all.find(|(_, demand)| demand.propagate && demand.wanted == *wanted)
+            let wanted = &self.encoding.asks.all[*origin].spec.constraint.variants[name].wanted;
+            let mut all =
+                self.demands.iter().filter_map(|(ask, constraint)| Some((*ask, constraint.variants.get(name)?)));
+            all.find(|(_, constraint)| constraint.propagate && constraint.wanted == *wanted)
         })
     }
 
@@ -131,7 +132,7 @@ impl Failure<'_> {
         let mut others = others.filter(|ask| self.facts.contains(&Fact::Asked(*ask, Part::Version)));
         let second = others.find(|second| fitting(first).and(&fitting(*second)).is_empty())?;
         let [one, other] =
-            [first, second].map(|ask| Demand { variants: Default::default(), ..self.demands[&ask].clone() });
+            [first, second].map(|ask| Constraint { variants: Default::default(), ..self.demands[&ask].clone() });
         let overlap = one.version.as_ref().zip(other.version.as_ref()).is_some_and(|(a, b)| a.overlaps(b));
         let listed = source.releases.iter().map(|release| &release.version).take(VERSIONS);
         Some(Cause {

@@ -14,8 +14,8 @@ use super::{
     scope::Id,
 };
 use crate::{
-    base::error::{Error, Kind},
-    spec::{Demand, Name},
+    base::error::{Error, ErrorKind},
+    spec::{Constraint, Name},
 };
 
 /// With the message and one help, that makes ten lines.
@@ -26,7 +26,7 @@ struct Failure<'a> {
     facts: BTreeSet<Fact>,
     cycles: &'a [Vec<Link>],
     /// The parts of each spec that have a share in it, apart from the package's presence.
-    demands: BTreeMap<AskId, Demand>,
+    demands: BTreeMap<AskId, Constraint>,
     chains: Chains<'a>,
 }
 
@@ -44,18 +44,18 @@ struct Cause {
 
 pub fn explain(encoding: &Encoding<'_>, facts: Vec<Fact>, cycles: &[Vec<Link>]) -> Error {
     let facts: BTreeSet<Fact> = facts.into_iter().collect();
-    let mut demands: BTreeMap<AskId, Demand> = BTreeMap::new();
+    let mut demands: BTreeMap<AskId, Constraint> = BTreeMap::new();
     for fact in &facts {
         if let Fact::Needed(ask) = fact {
             demands.entry(*ask).or_default();
         }
         let (Fact::Asked(ask, part) | Fact::Unmet(ask, part)) = fact else { continue };
-        let whole = &encoding.asks.all[*ask].spec.demand;
+        let whole = &encoding.asks.all[*ask].spec.constraint;
         match part {
             Part::Presence => {}
             Part::Version => {
-                let demand = demands.entry(*ask).or_default();
-                (demand.version, demand.git) = (whole.version.clone(), whole.git.clone());
+                let constraint = demands.entry(*ask).or_default();
+                (constraint.version, constraint.git) = (whole.version.clone(), whole.git.clone());
             }
             Part::Variant(name) => {
                 demands.entry(*ask).or_default().variants.insert(name.clone(), whole.variants[name].clone());
@@ -83,7 +83,7 @@ impl Failure<'_> {
             notes.push(format!("and {left_out} more of this kind"));
         }
         let help = cause.help.clone().unwrap_or_else(|| self.what_to_change(&cause));
-        notes.into_iter().fold(Error::new(Kind::NoSolution, cause.message), Error::note).help(help)
+        notes.into_iter().fold(Error::new(ErrorKind::NoSolution, cause.message), Error::note).help(help)
     }
 
     fn name(&self, id: Id) -> &Name {
@@ -92,9 +92,9 @@ impl Failure<'_> {
 
     /// The spec, cut down to what matters here.
     fn spec(&self, ask: AskId) -> String {
-        let demand = self.demands.get(&ask).map(ToString::to_string).unwrap_or_default();
+        let constraint = self.demands.get(&ask).map(ToString::to_string).unwrap_or_default();
         let ask = &self.encoding.asks.all[ask];
-        format!("{}{}{demand}", if ask.by == Asker::Constraint { "^" } else { "" }, ask.spec.name)
+        format!("{}{}{constraint}", if ask.by == Asker::Constraint { "^" } else { "" }, ask.spec.name)
     }
 
     fn who_demands(&self, ask: AskId) -> String {
@@ -121,8 +121,8 @@ impl Failure<'_> {
             }
             Fact::NotEmpty(id, name) => format!("`{name}` of {} needs at least one value", self.name(*id)),
             Fact::Spread(id, name, origin) => {
-                let demand = self.encoding.asks.all[*origin].spec.demand.variants[name].show(name);
-                format!("{demand} reaches {}", self.chains.to(*id))
+                let constraint = self.encoding.asks.all[*origin].spec.constraint.variants[name].show(name);
+                format!("{constraint} reaches {}", self.chains.to(*id))
             }
             Fact::Provides(provider, id) => self.offers(*provider, *id),
             Fact::Cycle(number) => format!("{} would be a cycle", self.cycle(*number)),

@@ -22,7 +22,7 @@ impl<F: Clone> Problem<F> {
         };
         match pubgrub::resolve(&search, ROOT, 0_usize) {
             Ok(chosen) => Ok(Solution((0..self.variables.len()).map(|var| chosen.get(&var).copied()).collect())),
-            Err(PubGrubError::NoSolution(proof)) => Err(search.facts(proof)),
+            Err(PubGrubError::NoSolution(check)) => Err(search.facts(check)),
         }
     }
 
@@ -93,8 +93,8 @@ impl<F: Clone> Search<'_, F> {
     }
 
     /// Takes the proof apart step by step, since dropping a long one whole would overflow the stack.
-    fn facts(&self, proof: DerivationTree<Var, Set, String>) -> Vec<F> {
-        let (mut facts, mut seen, mut steps) = (Vec::new(), HashSet::new(), vec![Arc::new(proof)]);
+    fn facts(&self, check: DerivationTree<Var, Set, String>) -> Vec<F> {
+        let (mut facts, mut seen, mut steps) = (Vec::new(), HashSet::new(), vec![Arc::new(check)]);
         while let Some(step) = steps.pop() {
             match &*step {
                 DerivationTree::Derived(derived) if derived.shared_id.is_none_or(|id| seen.insert(id)) => {

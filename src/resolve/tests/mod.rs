@@ -9,7 +9,7 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use super::Tags;
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, ErrorKind, Result},
     recipe::Recipe,
     spec::{Name, Version},
 };
@@ -24,7 +24,8 @@ struct Repositories {
 impl Tags for Repositories {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         self.asked.borrow_mut().push(recipe.name.clone());
-        let unreachable = || Error::new(Kind::Source, format!("the repository of {} is out of reach", recipe.name));
+        let unreachable =
+            || Error::new(ErrorKind::Source, format!("the repository of {} is out of reach", recipe.name));
         self.tags.get(&recipe.name).cloned().ok_or_else(unreachable)
     }
 }

@@ -14,16 +14,16 @@ use super::{
     scenarios::show,
 };
 use crate::{
-    base::error::{Kind, Result},
+    base::error::{ErrorKind, Result},
     recipe::{Catalog, Value},
-    resolve::{Graph, Question, resolve},
+    resolve::{Graph, ResolverInput, resolve},
     spec::{Name, Request},
 };
 
 fn solve(model: &Model) -> Result<Graph> {
     let recipes = model.packages.iter().zip(NAMES).map(|(package, name)| (name.parse().unwrap(), package.text()));
-    let question = Question { request: Request::from_arguments(&model.arguments())?, ..Question::default() };
-    resolve(&question, &Catalog::of_texts(recipes), &Repositories::default())
+    let input = ResolverInput { request: Request::from_arguments(&model.arguments())?, ..ResolverInput::default() };
+    resolve(&input, &Catalog::of_texts(recipes), &Repositories::default())
 }
 
 fn index(name: &Name) -> usize {
@@ -71,9 +71,9 @@ fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
     match &answer {
         Ok(graph) => check_graph(model, graph, &answers)?,
         Err(error) => {
-            prop_assert_eq!(error.kind, Kind::NoSolution);
+            prop_assert_eq!(error.kind, ErrorKind::NoSolution);
             prop_assert!(answers.is_empty(), "refused, though this is valid: {:?}", answers[0]);
-            prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.place.is_none());
+            prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.span.is_none());
             prop_assert!(!error.message.starts_with("these demands"), "the refusal names no cause");
         }
     }

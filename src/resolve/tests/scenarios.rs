@@ -11,7 +11,7 @@ use super::Repositories;
 use crate::{
     base::{error::Result, limits},
     recipe::{Catalog, show_variants},
-    resolve::{Choice, Graph, Node, Question, resolve},
+    resolve::{Choice, Graph, Node, ResolverInput, resolve},
     spec::{Name, Request, Version},
 };
 
@@ -69,17 +69,17 @@ pub(super) fn show(answer: &Result<Graph>) -> String {
             graph.nodes.iter().map(show_node).chain(providers).collect()
         }
         Err(error) => {
-            let place = error.place.as_ref().map(|place| format!("at: {}", place.as_str()));
+            let span = error.span.as_ref().map(|span| format!("at: {}", span.as_str()));
             let helps = error.helps.iter().map(|help| format!("help: {help}"));
             let first = format!("exit {}: {error}", error.kind as u8);
-            [first].into_iter().chain(place).chain(error.notes.iter().cloned()).chain(helps).collect()
+            [first].into_iter().chain(span).chain(error.notes.iter().cloned()).chain(helps).collect()
         }
     };
     lines.join("\n")
 }
 
 fn run(case: &Case, catalog: &Catalog) -> String {
-    let question = Question {
+    let input = ResolverInput {
         request: Request::from_arguments(&case.request.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap(),
         externals: case.externals.clone(),
         replaced: case.replaced.iter().map(|(name, version)| (name.clone(), version.parse().ok())).collect(),
@@ -88,8 +88,8 @@ fn run(case: &Case, catalog: &Catalog) -> String {
         locked_providers: case.locked_providers.clone(),
     };
     let repositories = Repositories { tags: case.tags.clone(), ..Repositories::default() };
-    let shown = show(&resolve(&question, catalog, &repositories));
-    let mut reversed = question;
+    let shown = show(&resolve(&input, catalog, &repositories));
+    let mut reversed = input;
     reversed.request.roots.reverse();
     reversed.request.constraints.reverse();
     assert_eq!(show(&resolve(&reversed, catalog, &repositories)), shown, "{}: the order matters", case.name);
@@ -124,8 +124,8 @@ fn chain(length: usize, bottom: &str) -> Result<Graph> {
         let text = if index == length { bottom.to_owned() } else { format!("depends = ['p{}']", index + 1) };
         (format!("p{index}").parse().unwrap(), recipe_text(text.parse().unwrap()))
     };
-    let question = Question { request: Request::from_arguments(&["p1".to_owned()])?, ..Question::default() };
-    resolve(&question, &Catalog::of_texts((1..=length).map(recipe)), &Repositories::default())
+    let input = ResolverInput { request: Request::from_arguments(&["p1".to_owned()])?, ..ResolverInput::default() };
+    resolve(&input, &Catalog::of_texts((1..=length).map(recipe)), &Repositories::default())
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Drawing<'_> {
         self.nodes.iter().for_each(|node| *counts.entry(node.status()).or_default() += 1);
         let counts =
             counts.iter().map(|(status, count)| format!(r#" <span class="tag {status}">{count} {status}</span>"#));
-        let total = total_time(self.nodes.iter().map(|node| node.prospect));
+        let total = total_time(self.nodes.iter().map(|node| node.planned));
         let time = if total.is_zero() { String::new() } else { format!(", {} of builds", duration(total)) };
         format!("<p>{}{time}{}</p>", counted(self.nodes.len(), "package"), counts.collect::<String>())
     }
@@ -129,8 +129,8 @@ impl Drawing<'_> {
     /// The slowest package first.
     fn table(&self) -> String {
         let mut order: Vec<usize> = (0..self.nodes.len()).rev().collect();
-        order.sort_by_key(|index| std::cmp::Reverse(self.nodes[*index].prospect.build_time()));
-        let longest = order.first().and_then(|index| self.nodes[*index].prospect.build_time()).unwrap_or_default();
+        order.sort_by_key(|index| std::cmp::Reverse(self.nodes[*index].planned.build_time()));
+        let longest = order.first().and_then(|index| self.nodes[*index].planned.build_time()).unwrap_or_default();
         let rows: String = order.into_iter().map(|index| self.row(index, longest)).collect();
         let headings = ["Package", "Variants", "Status", "Build time", "Asked for by", "Source"];
         let headings = headings.map(|heading| format!("<th>{heading}</th>")).concat();
@@ -146,7 +146,7 @@ impl Drawing<'_> {
             let spec = if spec == key.name.as_str() { String::new() } else { format!(" <code>{}</code>", text(spec)) };
             by + &spec
         };
-        let bar = node.prospect.build_time().map(|time| {
+        let bar = node.planned.build_time().map(|time| {
             let percent = 100.0 * time.as_secs_f64() / longest.as_secs_f64().max(f64::MIN_POSITIVE);
             format!(r#"<span class="bar" style="width:{percent:.0}%"></span>"#)
         });

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{duration, packages};
 use crate::{
-    install::{Action, Forecast, Prospect, total_time},
+    install::{Action, DryRun, PlannedAction, total_time},
     plan::{Package, Plan},
     recipe::show_variants,
     source::Sources,
@@ -36,7 +36,7 @@ pub struct Drawing<'a> {
 }
 
 struct Node<'a> {
-    prospect: &'a Prospect,
+    planned: &'a PlannedAction,
     package: &'a Package,
     /// Its direct dependencies, and whether each is needed only to build.
     edges: Vec<(usize, bool)>,
@@ -55,16 +55,16 @@ struct Asker {
 }
 
 impl<'a> Drawing<'a> {
-    pub fn new(title: String, forecast: &'a Forecast, asked: &[Asked<'_>], sources: &Sources) -> Self {
-        let keys = forecast.prospects.iter().map(|prospect| &prospect.package.key);
+    pub fn new(title: String, dry_run: &'a DryRun, asked: &[Asked<'_>], sources: &Sources) -> Self {
+        let keys = dry_run.actions.iter().map(|planned| &planned.package.key);
         let index: HashMap<_, _> = keys.zip(0..).collect();
-        let node = |prospect: &'a Prospect| {
-            let package = &*prospect.package;
+        let node = |planned: &'a PlannedAction| {
+            let package = &*planned.package;
             let edges = package.depends.iter().map(|below| (index[&below.package.key], below.build_only)).collect();
             let commit = package.build().and_then(|build| sources.commit_at_hand(&package.key.name, &build.pin));
-            Node { prospect, package, edges, askers: Vec::new(), subject: commit.map(|commit| commit.subject) }
+            Node { planned, package, edges, askers: Vec::new(), subject: commit.map(|commit| commit.subject) }
         };
-        let mut nodes: Vec<Node<'a>> = forecast.prospects.iter().map(node).collect();
+        let mut nodes: Vec<Node<'a>> = dry_run.actions.iter().map(node).collect();
         let mut note = |package: &Package, asker: Asker| {
             let askers = &mut nodes[index[&package.key]].askers;
             if !askers.contains(&asker) {
@@ -91,15 +91,15 @@ impl<'a> Drawing<'a> {
         nodes.iter_mut().for_each(|node| node.askers.sort_by_key(|asker| (asker.node.is_some(), asker.by.clone())));
         let roots_of =
             |asked: &Asked<'_>| (asked.by.clone(), asked.plan.roots.iter().map(|root| index[&root.key]).collect());
-        let critical_path = forecast.critical_path().iter().map(|prospect| index[&prospect.package.key]).collect();
+        let critical_path = dry_run.critical_path().iter().map(|planned| index[&planned.package.key]).collect();
         Self { title, nodes, roots: asked.iter().map(roots_of).collect(), critical_path }
     }
 
     pub fn json(&self) -> Value {
         let packages = self.nodes.iter().enumerate().map(|(index, node)| {
-            let mut value = packages::package_json(node.package, node.prospect.status);
-            value["action"] = json!(node.prospect.action);
-            value["build_seconds"] = json!(node.prospect.build_time().map(|time| time.as_secs_f64()));
+            let mut value = packages::package_json(node.package, node.planned.status);
+            value["action"] = json!(node.planned.action);
+            value["build_seconds"] = json!(node.planned.build_time().map(|time| time.as_secs_f64()));
             value["subject"] = json!(node.subject);
             value["asked_by"] = json!(node.askers);
             value["critical"] = json!(self.critical_path.contains(&index));
@@ -110,7 +110,7 @@ impl<'a> Drawing<'a> {
     }
 
     fn critical_time(&self) -> Duration {
-        total_time(self.critical_path.iter().map(|index| self.nodes[*index].prospect))
+        total_time(self.critical_path.iter().map(|index| self.nodes[*index].planned))
     }
 
     fn is_critical_edge(&self, from: usize, to: usize) -> bool {
@@ -124,9 +124,9 @@ impl Node<'_> {
     }
 
     fn status(&self) -> String {
-        match self.prospect.action {
+        match self.planned.action {
             Action::Restore => "restorable".to_owned(),
-            _ => packages::word(self.prospect.status),
+            _ => packages::word(self.planned.status),
         }
     }
 
@@ -135,7 +135,7 @@ impl Node<'_> {
         let shown = |entry: &crate::store::Entry| {
             format!("{}{}", if entry.key == self.package.key { "" } else { "≈" }, duration(entry.build_time))
         };
-        self.prospect.nearest.as_ref().map(shown).unwrap_or_default()
+        self.planned.nearest.as_ref().map(shown).unwrap_or_default()
     }
 
     /// Its name, its variants if it has any, and how it stands.

@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, path::PathBuf};
 use super::Session;
 use crate::{
     base::error::Result,
-    plan::{Plan, Survey},
+    plan::{HostInfo, Plan},
     recipe::Instructions,
     resolve::Graph,
     source::Pin,
     spec::{Name, Request},
 };
 
-pub struct Blueprint {
+pub struct PinnedGraph {
     pub request: Request,
     pub graph: Graph,
     pub externals: BTreeMap<Name, Option<PathBuf>>,
@@ -20,10 +20,10 @@ pub struct Blueprint {
     pub additions: BTreeMap<Name, Vec<Instructions>>,
 }
 
-impl Blueprint {
+impl PinnedGraph {
     /// The plan in which one package has another source, and all else stays.
     pub fn plan_with(&self, session: &Session, name: &Name, pin: Pin) -> Result<Plan> {
-        let survey = Survey::new(&session.machine, &self.graph, &self.request.settings, &self.externals)?;
+        let survey = HostInfo::new(&session.machine, &self.graph, &self.request.settings, &self.externals)?;
         let mut pins = self.pins.clone();
         pins.insert(name.clone(), pin);
         Plan::new(&self.graph, survey, &pins, &self.additions, &session.store)

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{DEFAULT_LANE, DefinitionFile, Directory, Lane, file, url_or_path};
+use super::{DEFAULT_LANE, Directory, Lane, ProjectManifestFile, file, url_or_path};
 use crate::{
     base::{
         environ::Environ,
@@ -17,7 +17,7 @@ use crate::{
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
-pub struct Definition {
+pub struct ProjectManifest {
     pub directory: Directory,
     pub git_mirror: Option<String>,
     pub remotes: Vec<String>,
@@ -26,16 +26,16 @@ pub struct Definition {
     pub lanes: BTreeMap<Name, Lane>,
 }
 
-impl Definition {
+impl ProjectManifest {
     pub fn load(directory: Directory, environ: &Environ) -> Result<Self> {
-        let text = Text::read(&directory.definition(), limits::FILE_BYTES)?;
+        let text = Text::read(&directory.manifest(), limits::FILE_BYTES)?;
         Self::parse(directory, &text, environ)
     }
 
     pub fn parse(directory: Directory, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
-        let mut file: DefinitionFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
+        let mut file: ProjectManifestFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
             Some(marker) => Error::usage("stack.toml has merge-conflict markers")
-                .at(&text.place(marker))
+                .at(&text.span(marker))
                 .help("keep the lines that you want and remove the markers, then run `stack lock`"),
             None => error,
         })?;
@@ -56,7 +56,7 @@ impl Definition {
     pub fn lane(&self, name: &Name) -> Result<&Lane> {
         self.lanes.get(name).ok_or_else(|| {
             let names: Vec<&str> = self.lanes.keys().map(Name::as_str).collect();
-            Error::usage(format!("{} has no lane `{name}`", self.directory.definition().display()))
+            Error::usage(format!("{} has no lane `{name}`", self.directory.manifest().display()))
                 .suggest(name.as_str(), &names)
                 .help(format!("its lanes are {}", names.join(", ")))
         })
@@ -69,7 +69,7 @@ pub(super) fn conflict_marker(text: &Text) -> Option<std::ops::Range<usize>> {
     let mut start = 0;
     text.content.split_inclusive('\n').find_map(|line| {
         start += line.len();
-        let span = start - line.len()..start - line.len() + line.trim_end().len();
-        markers.iter().any(|marker| line.starts_with(marker)).then_some(span)
+        let range = start - line.len()..start - line.len() + line.trim_end().len();
+        markers.iter().any(|marker| line.starts_with(marker)).then_some(range)
     })
 }

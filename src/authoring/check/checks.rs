@@ -27,12 +27,12 @@ fn is_proven(cases: &Cases<'_>, variant: &Variant) -> bool {
 }
 
 fn proves(cases: &Cases<'_>, rule: &Rule, case: &Case, variant: &Name) -> bool {
-    let proofs = &rule.instructions.installs;
-    if proofs.is_empty() || !case.meets(&rule.condition.own) {
+    let checks = &rule.instructions.installs;
+    if checks.is_empty() || !case.meets(&rule.condition.own) {
         return false;
     }
     let written = format!("variants.{}", variant.identifier());
-    let mut templates = proofs.iter().flat_map(|proof| proof.contains.iter().chain([&proof.glob]));
+    let mut templates = checks.iter().flat_map(|check| check.contains.iter().chain([&check.glob]));
     cases.needed(&Goal::of_rule(rule)).contains(variant)
         || templates.any(|template| template.names().iter().any(|name| *name == written))
 }
@@ -44,7 +44,7 @@ fn unproven(variant: &Variant) -> Error {
         _ => format!("each = \"{name}\""),
     };
     Error::usage(format!("nothing proves the variant `{name}`, so a build that drops it would pass"))
-        .at(&variant.place)
+        .at(&variant.span)
         .help(format!(
             "give a `[[when]]` with `{table}` an `installs` that names a file, or a text in one, that it adds"
         ))

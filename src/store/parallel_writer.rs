@@ -26,14 +26,14 @@ pub struct SmallFile {
 type Batch = Vec<SmallFile>;
 
 /// It starts no thread for less than one batch.
-pub struct Scribes<'scope, 'env> {
+pub struct ParallelWriter<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     batch: Batch,
     sender: Option<mpsc::SyncSender<Batch>>,
     threads: Vec<ScopedJoinHandle<'scope, io::Result<()>>>,
 }
 
-impl<'scope, 'env> Scribes<'scope, 'env> {
+impl<'scope, 'env> ParallelWriter<'scope, 'env> {
     pub fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
         Self { scope, batch: Vec::new(), sender: None, threads: Vec::new() }
     }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Installer, Outcome, Status, merged, rounds, supply::Supply};
+use super::{Installer, Outcome, Status, merged, rounds, supply::InstallSource};
 use crate::{
     base::{digest::Digest, parallel},
     plan::{Package, Plan},
@@ -21,7 +21,7 @@ pub enum Action {
     Build,
 }
 
-pub struct Prospect {
+pub struct PlannedAction {
     pub package: Arc<Package>,
     pub status: Status,
     pub action: Action,
@@ -31,55 +31,55 @@ pub struct Prospect {
     pub nearest: Option<Entry>,
 }
 
-pub struct Forecast {
+pub struct DryRun {
     /// Dependencies first.
-    pub prospects: Vec<Prospect>,
+    pub actions: Vec<PlannedAction>,
 }
 
-impl Prospect {
+impl PlannedAction {
     pub fn build_time(&self) -> Option<Duration> {
         self.nearest.as_ref().map(|entry| entry.build_time)
     }
 }
 
 impl Installer {
-    pub fn forecast(&self, remotes: &Remotes, plans: &[&Plan]) -> Forecast {
+    pub fn dry_run(&self, remotes: &Remotes, plans: &[&Plan]) -> DryRun {
         let outcomes: Vec<_> = merged(plans).iter().map(|package| Outcome::before(package, &self.store)).collect();
         let supplies = self.supplies(remotes, &outcomes);
         let roots: Vec<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
         let wanted = rounds::wanted(&roots, &outcomes, |index| supplies[index].is_build());
-        let prospect = |(index, (Outcome { package, status, .. }, supply)): (usize, (Outcome, Supply))| {
+        let planned = |(index, (Outcome { package, status, .. }, supply)): (usize, (Outcome, InstallSource))| {
             let (action, obstacle, nearest) = match supply {
                 _ if status != Status::Missing => (Action::None, None, self.store.entry(&package.key).ok()),
-                Supply::Adopt(entry) => (Action::Restore, None, Some(*entry)),
-                Supply::Restore(hit) => (Action::Restore, None, Some(hit.entry().clone())),
-                Supply::Build(miss) => {
+                InstallSource::Adopt(entry) => (Action::Restore, None, Some(*entry)),
+                InstallSource::Restore(hit) => (Action::Restore, None, Some(hit.entry().clone())),
+                InstallSource::Build(miss) => {
                     let nearest = self.nearest_build(remotes, &package);
                     (Action::Build, self.obstacle(&package, &miss, nearest.as_ref()), nearest)
                 }
             };
             let action = if wanted.contains(&index) { action } else { Action::None };
-            Prospect { package, status, action, obstacle, nearest }
+            PlannedAction { package, status, action, obstacle, nearest }
         };
-        Forecast { prospects: parallel::map(outcomes.into_iter().zip(supplies).enumerate(), prospect) }
+        DryRun { actions: parallel::map(outcomes.into_iter().zip(supplies).enumerate(), planned) }
     }
 }
 
-impl Forecast {
+impl DryRun {
     /// The chain of packages whose builds took longest, dependencies first. No number of jobs builds the graph quicker.
-    pub fn critical_path(&self) -> Vec<&Prospect> {
+    pub fn critical_path(&self) -> Vec<&PlannedAction> {
         // For each package, the time at which it would be done, and the one that it would wait for last.
         let mut ends: HashMap<&Digest, (Duration, usize)> = HashMap::new();
         let mut waits_for = Vec::new();
-        for (index, prospect) in self.prospects.iter().enumerate() {
-            let below = prospect.package.depends.iter().map(|dependency| ends[&dependency.package.key.hash]);
+        for (index, planned) in self.actions.iter().enumerate() {
+            let below = planned.package.depends.iter().map(|dependency| ends[&dependency.package.key.hash]);
             let last = below.max().filter(|(end, _)| !end.is_zero());
-            let end = last.unwrap_or_default().0.saturating_add(prospect.build_time().unwrap_or_default());
-            ends.insert(&prospect.package.key.hash, (end, index));
+            let end = last.unwrap_or_default().0.saturating_add(planned.build_time().unwrap_or_default());
+            ends.insert(&planned.package.key.hash, (end, index));
             waits_for.push(last.map(|(_, index)| index));
         }
         let last = ends.values().max().filter(|(end, _)| !end.is_zero()).map(|(_, index)| *index);
-        let chain = std::iter::successors(last, |index| waits_for[*index]).map(|index| &self.prospects[index]);
+        let chain = std::iter::successors(last, |index| waits_for[*index]).map(|index| &self.actions[index]);
         let mut chain: Vec<_> = chain.collect();
         chain.reverse();
         chain
@@ -87,6 +87,6 @@ impl Forecast {
 }
 
 /// The sum of the build times that are known.
-pub fn total_time<'a>(prospects: impl IntoIterator<Item = &'a Prospect>) -> Duration {
-    prospects.into_iter().filter_map(Prospect::build_time).fold(Duration::ZERO, Duration::saturating_add)
+pub fn total_time<'a>(actions: impl IntoIterator<Item = &'a PlannedAction>) -> Duration {
+    actions.into_iter().filter_map(PlannedAction::build_time).fold(Duration::ZERO, Duration::saturating_add)
 }

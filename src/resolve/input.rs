@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Question {
+pub struct ResolverInput {
     pub request: Request,
     /// Packages that the user takes from the machine. One that provides a virtual is tried first.
     pub externals: BTreeSet<Name>,
@@ -23,7 +23,7 @@ pub struct Question {
     pub locked_providers: BTreeMap<Name, Name>,
 }
 
-impl Question {
+impl ResolverInput {
     /// The request's specs, in an order that does not depend on how they were typed.
     pub(super) fn specs(&self) -> Vec<&Spec> {
         let mut specs: Vec<&Spec> = self.request.specs().collect();

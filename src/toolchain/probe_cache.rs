@@ -13,7 +13,7 @@ use crate::base::{digest::Digest, error::Result, files};
 /// Raised when a probe changes what it finds, so that no older answer is believed.
 const PROBES: u32 = 1;
 
-pub(super) struct Memory {
+pub(super) struct ProbeCache {
     directory: PathBuf,
 }
 
@@ -55,7 +55,7 @@ struct Answer<T> {
     value: T,
 }
 
-impl Memory {
+impl ProbeCache {
     pub fn new(directory: PathBuf) -> Self {
         Self { directory }
     }

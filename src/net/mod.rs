@@ -1,0 +1,1 @@
+//! The network: one runtime, one HTTP client and one retry policy.
