@@ -215,6 +215,22 @@ pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
     input
 }
 
+/// Adds the `[providers]` of the user's configuration to the `input` of a build. A virtual for which the project names
+/// providers keeps those.
+///
+/// The configuration changes that user's builds and never the lock. So it is no part of [`Locker::lock`], and here it
+/// has to override the locked provider: every virtual of a project has one.
+pub fn prefer_configured_providers(input: &mut ResolverInput, configured: &BTreeMap<Name, Vec<Name>>) {
+    for (name, providers) in configured {
+        if input.provider_order.contains_key(name) {
+            continue;
+        }
+        // The locked provider stays the first choice among those that the configuration does not list.
+        let order = providers.iter().cloned().chain(input.locked_providers.remove(name)).collect();
+        input.provider_order.insert(name.clone(), order);
+    }
+}
+
 fn outdated() -> Error {
     Error::new(ErrorKind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
         .help("run `stack lock`, and commit stack.lock")
