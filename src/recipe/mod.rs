@@ -2,6 +2,7 @@
 
 mod catalog;
 mod check;
+mod condition;
 mod detect;
 mod file;
 mod growth;
@@ -14,6 +15,7 @@ mod variant;
 use std::collections::BTreeMap;
 
 pub use catalog::Catalog;
+pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisfy};
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
 pub use instructions::{BuildSystem, Directory, Instructions, Language, Patch};
@@ -27,7 +29,7 @@ use crate::{
         error::{Error, Result},
         text::Span,
     },
-    spec::{BuildSetting, Condition, Name, Spec},
+    spec::{BuildSetting, Condition, Name, Spec, VersionReq},
 };
 
 /// The version of the recipe format.
@@ -65,8 +67,18 @@ pub struct Rule {
     pub instructions: Instructions,
 }
 
+impl Rule {
+    /// Whether `provides` lists the virtual `name`, with some version in `range` if one is given.
+    pub fn provides_virtual(&self, name: &Name, range: Option<&VersionReq>) -> bool {
+        self.provides.iter().filter(|spec| spec.name == *name).any(|spec| match (range, &spec.constraint.version) {
+            (Some(wanted), Some(provided)) => wanted.overlaps(provided),
+            _ => true,
+        })
+    }
+}
+
 impl Recipe {
-    /// The variant `name`, which is asked for at `place`.
+    /// Finds the variant `name`. If there is none, the error points at `span`.
     pub fn variant(&self, name: &Name, span: &Span) -> Result<&Variant> {
         self.variants.get(name).ok_or_else(|| {
             let names: Vec<&str> = self.variants.keys().map(Name::as_str).collect();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    recipe::{Recipe, Rule, Value, Variant, Variants},
+    recipe::{self, Recipe, Rule, Value, Variant, Variants},
     spec::{Constraint, Name, Version},
 };
 
@@ -19,7 +19,7 @@ pub struct Case {
 
 impl Case {
     pub fn meets(&self, constraint: &Constraint) -> bool {
-        crate::plan::fits(constraint, &self.version, &self.variants)
+        recipe::satisfies(constraint, Some(&self.version), &self.variants)
     }
 
     /// As a spec that names only what differs from the defaults.

@@ -52,16 +52,17 @@ fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
         }
     }
     let Some(range) = &spec.constraint.version else { return findings };
-    let offers = || recipes.iter().flat_map(|recipe| &recipe.rules).flat_map(|rule| &rule.provides);
-    let can_fit = match (&recipes[0].source, recipes[0].name == spec.name) {
-        (_, false) => offers()
-            .filter(|offer| offer.name == spec.name)
-            .any(|offer| offer.constraint.version.as_ref().is_none_or(|offered| offered.overlaps(range))),
-        (Some(source), true) if !takes_unlisted_versions(&recipes[0]) => {
-            let releases = source.releases.iter().map(|release| &release.version);
-            releases.chain(&source.branches).any(|version| range.contains(version))
-        }
-        _ => true,
+    let recipe = &recipes[0];
+    let can_fit = if recipe.name != spec.name {
+        let mut rules = recipes.iter().flat_map(|provider| &provider.rules);
+        rules.any(|rule| rule.provides_virtual(&spec.name, Some(range)))
+    } else if let Some(source) = &recipe.source
+        && !takes_unlisted_versions(recipe)
+    {
+        let releases = source.releases.iter().map(|release| &release.version);
+        releases.chain(&source.branches).any(|version| range.contains(version))
+    } else {
+        true
     };
     if !can_fit {
         findings.push(

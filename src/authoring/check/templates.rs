@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::error::{Error, Result},
     plan::{self, Applied},
-    recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value},
+    recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value, Variants, variants_satisfy},
     spec::{BuildSetting, Spec},
 };
 
@@ -165,17 +165,22 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTree
             for name in virtuals.chain([&recipe.name]) {
                 names.entry(name.identifier()).or_default().extend(fields.clone());
             }
-            let is_usual = |rule: &&Rule| {
-                rule.condition.own.variants.iter().all(|(name, test)| {
-                    let variant = &recipe.variants[name];
-                    let demanded =
-                        spec.constraint.variants.get(name).and_then(|constraint| variant.interpret(constraint).ok());
-                    demanded.as_ref().unwrap_or(&variant.default).satisfies(&test.wanted)
-                })
-            };
-            let rules = recipe.rules.iter().filter(|rule| reach == Reach::Possible || is_usual(rule));
+            let variants = likely_variants(&recipe, &spec);
+            let rules = recipe.rules.iter();
+            let rules =
+                rules.filter(|rule| reach == Reach::Possible || variants_satisfy(&rule.condition.own, &variants));
             pending.extend(rules.flat_map(|rule| rule.depends.iter().cloned()));
         }
     }
     names
+}
+
+/// The values that `spec` asks for, and the defaults of the recipe's other variants.
+fn likely_variants(recipe: &Recipe, spec: &Spec) -> Variants {
+    let mut variants = Variants::new();
+    for (name, variant) in &recipe.variants {
+        let requested = spec.constraint.variants.get(name).and_then(|constraint| variant.interpret(constraint).ok());
+        variants.insert(name.clone(), requested.unwrap_or_else(|| variant.default.clone()));
+    }
+    variants
 }

@@ -111,12 +111,9 @@ impl Encoding<'_> {
 
     /// The rules by which `provider` gives some version in `range` of the virtual `id`.
     pub(super) fn providing_rules(&self, provider: Id, id: Id, range: Option<&VersionReq>) -> Vec<Literal> {
-        let gives = |spec: &Spec| {
-            spec.name == self.scope.entries[id].name
-                && range.zip(spec.constraint.version.as_ref()).is_none_or(|(wanted, given)| wanted.overlaps(given))
-        };
+        let name = &self.scope.entries[id].name;
         let rules = self.scope.entries[provider].rules().iter().enumerate();
-        let rules = rules.filter(|(_, rule)| rule.provides.iter().any(gives));
+        let rules = rules.filter(|(_, rule)| rule.provides_virtual(name, range));
         // A rule that cannot be judged is a fault, which shows only if the provider is taken.
         let judged = |number: usize| self.vars[provider].rules[number].map(|var| Literal::is(var, 0));
         rules.map(|(number, _)| judged(number).unwrap_or_else(Literal::always)).collect()

@@ -1,6 +1,10 @@
 //! Holds the resolver against the oracle.
 
-use std::cell::Cell;
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use proptest::{
     prelude::*,
@@ -15,9 +19,9 @@ use super::{
 };
 use crate::{
     base::error::{ErrorKind, Result},
-    recipe::{Catalog, Value},
-    resolve::{Graph, ResolverInput, resolve},
-    spec::{Name, Request},
+    recipe::{Catalog, ConcretePackage, Recipe, Value, Variants, condition_holds},
+    resolve::{Graph, Node, ResolverInput, resolve},
+    spec::{Name, Request, Version},
 };
 
 fn solve(model: &Model) -> Result<Graph> {
@@ -65,11 +69,67 @@ fn check_graph(model: &Model, graph: &Graph, answers: &[World]) -> TestCaseResul
     Ok(())
 }
 
+/// A node of a graph together with its dependencies, which is how conditions see it.
+struct LinkedNode {
+    node: Node,
+    dependencies: Vec<Rc<LinkedNode>>,
+}
+
+impl ConcretePackage for LinkedNode {
+    fn recipe(&self) -> &Recipe {
+        &self.node.recipe
+    }
+
+    fn version(&self) -> Option<&Version> {
+        self.node.version()
+    }
+
+    fn variants(&self) -> &Variants {
+        &self.node.variants
+    }
+
+    fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
+        self.dependencies.iter().map(|dependency| &**dependency as &dyn ConcretePackage).collect()
+    }
+}
+
+/// Later stages evaluate conditions with [`condition_holds`]. It must apply the same rules that the resolver did.
+fn check_conditions(graph: &Graph) -> TestCaseResult {
+    let mut linked: BTreeMap<&Name, Rc<LinkedNode>> = BTreeMap::new();
+    for node in &graph.nodes {
+        let dependencies = node.edges.iter().map(|edge| Rc::clone(&linked[&edge.name])).collect();
+        let package = LinkedNode { node: node.clone(), dependencies };
+        if !tests_virtual_but_names_provider(&node.recipe, graph) {
+            let mut expected = BTreeSet::new();
+            for rule in
+                node.recipe.rules.iter().filter(|rule| condition_holds(&rule.condition, &package, &graph.providers))
+            {
+                prop_assert!(rule.conflict.is_none(), "a conflict of {} holds", node.name());
+                expected.extend(rule.depends.iter().map(|spec| graph.providers.get(&spec.name).unwrap_or(&spec.name)));
+            }
+            let found: BTreeSet<&Name> = node.edges.iter().map(|edge| &edge.name).collect();
+            prop_assert_eq!(found, expected, "the dependencies of {}", node.name());
+        }
+        linked.insert(node.name(), Rc::new(package));
+    }
+    Ok(())
+}
+
+/// The one case in which the two differ; [`condition_holds`] describes it.
+fn tests_virtual_but_names_provider(recipe: &Recipe, graph: &Graph) -> bool {
+    let tested = recipe.rules.iter().flat_map(|rule| &rule.condition.dependencies);
+    let mut providers = tested.filter_map(|spec| graph.providers.get(&spec.name));
+    providers.any(|provider| recipe.rules.iter().flat_map(|rule| &rule.depends).any(|spec| spec.name == *provider))
+}
+
 fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
     let (answer, answers) = (solve(model), oracle::answers(model));
     let shown = show(&answer);
     match &answer {
-        Ok(graph) => check_graph(model, graph, &answers)?,
+        Ok(graph) => {
+            check_graph(model, graph, &answers)?;
+            check_conditions(graph)?;
+        }
         Err(error) => {
             prop_assert_eq!(error.kind, ErrorKind::NoSolution);
             prop_assert!(answers.is_empty(), "refused, though this is valid: {:?}", answers[0]);
