@@ -8,45 +8,29 @@ use std::{
     sync::Arc,
 };
 
-use include_dir::{Dir, include_dir};
-
-use super::{Directory, Recipe};
+use super::{
+    Recipe,
+    location::{BUILT_IN, RecipeLocation},
+    provider_index::{Mention, ProviderIndex},
+};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
-        limits,
-        text::{Span, Text},
+        text::Span,
     },
     spec::Name,
 };
 
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/recipes");
-
 #[derive(Default)]
 pub struct Catalog {
-    /// The first that has a name wins.
+    /// If several directories have a recipe of the same name, the first one wins.
     directories: Vec<PathBuf>,
-    listing: OnceCell<BTreeMap<Name, Location>>,
+    locations: OnceCell<BTreeMap<Name, RecipeLocation>>,
+    provider_index: OnceCell<ProviderIndex>,
+    /// The recipes that have been parsed so far.
     recipes: RefCell<HashMap<Name, Arc<Recipe>>>,
+    /// The providers of each virtual that has been asked for so far.
     providers: RefCell<HashMap<Name, Vec<Arc<Recipe>>>>,
-}
-
-#[derive(Clone)]
-enum Location {
-    Disk(PathBuf),
-    Text(String, Arc<str>),
-}
-
-impl Location {
-    fn read(&self) -> Result<(Arc<Text>, Directory)> {
-        match self {
-            Self::Disk(path) => {
-                let directory = path.parent().map(Path::to_owned).unwrap_or_default();
-                Ok((Text::read(path, limits::FILE_BYTES)?, Directory::Disk(directory)))
-            }
-            Self::Text(origin, content) => Ok((Text::new(origin, content), Directory::BuiltIn(&BUILT_IN))),
-        }
-    }
 }
 
 impl Catalog {
@@ -74,12 +58,16 @@ impl Catalog {
     /// A catalog of just these recipes, each a name and its text.
     #[cfg(test)]
     pub fn of_texts(recipes: impl IntoIterator<Item = (Name, String)>) -> Self {
-        let locate = |(name, text): (Name, String)| (name.clone(), Location::Text(format!("{name}.toml"), text.into()));
-        Self { listing: OnceCell::from(recipes.into_iter().map(locate).collect::<BTreeMap<_, _>>()), ..Self::default() }
+        let mut locations = BTreeMap::new();
+        for (name, content) in recipes {
+            let text = crate::base::text::Text::new(format!("{name}.toml"), &content);
+            locations.insert(name, RecipeLocation::Inline(text));
+        }
+        Self { locations: OnceCell::from(locations), ..Self::default() }
     }
 
     pub fn names(&self) -> Result<Vec<Name>> {
-        Ok(self.listing()?.keys().cloned().collect())
+        Ok(self.locations()?.keys().cloned().collect())
     }
 
     pub fn find(&self, name: &Name) -> Result<Option<Arc<Recipe>>> {
@@ -93,14 +81,13 @@ impl Catalog {
             .map(|directory| directory.join(format!("{name}.toml")))
             .filter(|path| path.is_file());
         let location = match usual {
-            Some(path) => Location::Disk(path),
-            None => match self.listing()?.get(name) {
+            Some(path) => RecipeLocation::Directory(path),
+            None => match self.locations()?.get(name) {
                 Some(location) => location.clone(),
                 None => return Ok(None),
             },
         };
-        let (text, directory) = location.read()?;
-        let recipe = Arc::new(Recipe::parse(name.clone(), &text, &directory)?);
+        let recipe = Arc::new(Recipe::parse(name.clone(), &location.read()?, &location.directory())?);
         self.recipes.borrow_mut().insert(name.clone(), Arc::clone(&recipe));
         Ok(Some(recipe))
     }
@@ -121,15 +108,15 @@ impl Catalog {
         if let Some(known) = self.providers.borrow().get(name) {
             return Ok(known.clone());
         }
+        let locations = self.locations()?;
+        let index = self.provider_index.get_or_init(|| ProviderIndex::new(locations));
         let mut providers = Vec::new();
-        for (candidate, location) in self.listing()? {
-            // A recipe that has nothing to do with the name is not parsed, so its faults stay its own.
-            let Ok((text, _)) = location.read() else { continue };
-            if text.content.contains("provides") && text.content.to_ascii_lowercase().contains(name.as_str()) {
-                let provides = |recipe: &Arc<Recipe>| {
-                    recipe.rules.iter().flat_map(|rule| &rule.provides).any(|spec| spec.name == *name)
-                };
-                providers.extend(self.find(candidate)?.filter(provides));
+        for (candidate, mention) in index.candidates(name) {
+            match self.find(candidate) {
+                Ok(Some(recipe)) if recipe.may_provide(name) => providers.push(recipe),
+                Err(error) if mention == Mention::Literal => return Err(error),
+                // A broken recipe that does not name this virtual must not stop the commands that use it.
+                Ok(_) | Err(_) => {}
             }
         }
         providers.sort_by_key(|recipe| !recipe.preferred);
@@ -137,14 +124,14 @@ impl Catalog {
         Ok(providers)
     }
 
-    fn listing(&self) -> Result<&BTreeMap<Name, Location>> {
-        if let Some(listing) = self.listing.get() {
-            return Ok(listing);
+    fn locations(&self) -> Result<&BTreeMap<Name, RecipeLocation>> {
+        if let Some(locations) = self.locations.get() {
+            return Ok(locations);
         }
-        let mut listing = BTreeMap::new();
+        let mut locations = BTreeMap::new();
         for file in BUILT_IN.files() {
-            if let (Some(name), Some(content)) = (Self::name_of(file.path()), file.contents_utf8()) {
-                listing.insert(name, Location::Text(format!("<built-in>/{}", file.path().display()), content.into()));
+            if let Some(name) = Self::name_of(file.path()) {
+                locations.insert(name, RecipeLocation::BuiltIn(file));
             }
         }
         for directory in self.directories.iter().rev() {
@@ -153,8 +140,12 @@ impl Catalog {
             let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
             // Lower case sorts last, so `mesh.toml` beats `Mesh.toml` here as it does in `find`.
             paths.sort();
-            listing.extend(paths.into_iter().filter_map(|path| Some((Self::name_of(&path)?, Location::Disk(path)))));
+            for path in paths {
+                if let Some(name) = Self::name_of(&path) {
+                    locations.insert(name, RecipeLocation::Directory(path));
+                }
+            }
         }
-        Ok(self.listing.get_or_init(|| listing))
+        Ok(self.locations.get_or_init(|| locations))
     }
 }

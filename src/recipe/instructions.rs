@@ -139,6 +139,11 @@ impl Instructions {
         lists.flatten().chain(tables).chain(checks).chain(&self.subdir).collect()
     }
 
+    /// Whether one of the templates may read `deps`.
+    pub fn uses_deps(&self) -> bool {
+        self.templates().iter().any(|template| template.may_read("deps"))
+    }
+
     pub(super) fn new(keys: RuleKeys, directory: &Directory, text: &Arc<Text>) -> Result<Self> {
         let template = |word: &SpannedString| Template::written(word, text);
         let templates = |words: &Vec<SpannedString>| words.iter().map(template).collect::<Result<Vec<_>>>();

@@ -7,9 +7,13 @@ mod detect;
 mod file;
 mod growth;
 mod instructions;
+mod location;
+mod provider_index;
 mod source;
 mod submodule_need;
 mod template;
+#[cfg(test)]
+mod tests;
 mod variant;
 
 use std::collections::BTreeMap;
@@ -78,6 +82,17 @@ impl Rule {
 }
 
 impl Recipe {
+    /// Whether a template of any rule may read `deps`. Building that value takes time in a large graph, and most
+    /// recipes never read it.
+    pub fn uses_deps(&self) -> bool {
+        self.rules.iter().any(|rule| rule.instructions.uses_deps())
+    }
+
+    /// Whether some rule provides the virtual `name`.
+    pub fn may_provide(&self, name: &Name) -> bool {
+        self.rules.iter().any(|rule| rule.provides_virtual(name, None))
+    }
+
     /// Finds the variant `name`. If there is none, the error points at `span`.
     pub fn variant(&self, name: &Name, span: &Span) -> Result<&Variant> {
         self.variants.get(name).ok_or_else(|| {

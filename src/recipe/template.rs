@@ -50,19 +50,40 @@ impl Context {
         self
     }
 
-    /// The first part of a dotted path that is not defined, and the names that are defined in its place.
-    fn undefined(&self, path: &str) -> Option<(String, Vec<String>)> {
+    /// Returns `None` if the dotted `path` is defined.
+    fn undefined(&self, path: &str) -> Option<UndefinedName> {
         let mut value = minijinja::Value::from(self.0.clone());
         for part in path.split('.') {
             let next = value.get_attr(part).ok()?;
             if next.is_undefined() {
                 let known = value.try_iter().ok()?.map(|key| key.to_string());
-                return Some((part.to_owned(), known.collect()));
+                return Some(UndefinedName { path: path.to_owned(), part: part.to_owned(), known: known.collect() });
             }
             value = next;
         }
         None
     }
+}
+
+/// A dotted name, such as `deps.zlib.prefix`, that the context does not define.
+struct UndefinedName {
+    path: String,
+    /// The first part of the path that is missing.
+    part: String,
+    /// The names that could stand in place of that part.
+    known: Vec<String>,
+}
+
+impl UndefinedName {
+    fn is_environment_variable(&self) -> bool {
+        self.path.starts_with("environ.") && self.part != "environ"
+    }
+}
+
+enum RenderError {
+    Undefined(UndefinedName),
+    /// Any other failure, including an undefined value that has no dotted name.
+    Engine(minijinja::Error),
 }
 
 #[derive(Clone, Debug)]
@@ -83,7 +104,7 @@ impl Template {
                     .at(&template.span.inside(text, range))
                     .help("write the parts one after another, as in `{{ a }}-{{ b }}`, or compute it in a script"));
             }
-            ENGINE.template_from_str(text).map_err(|cause| template.broken(&cause))?;
+            ENGINE.template_from_str(text).map_err(|cause| template.engine_error(&cause))?;
         }
         Ok(template)
     }
@@ -121,65 +142,102 @@ impl Template {
     }
 
     pub fn render(&self, context: &Context) -> Result<String> {
+        self.try_render(context).map_err(|cause| self.render_error(&cause))
+    }
+
+    /// Like [`Self::render`], but returns `None` if the template needs an environment variable that is not set.
+    pub fn render_if_set(&self, context: &Context) -> Result<Option<String>> {
+        match self.try_render(context) {
+            Ok(text) => Ok(Some(text)),
+            Err(cause) if self.lacks_environment_variable(&cause, context) => Ok(None),
+            Err(cause) => Err(self.render_error(&cause)),
+        }
+    }
+
+    fn lacks_environment_variable(&self, cause: &RenderError, context: &Context) -> bool {
+        match cause {
+            RenderError::Undefined(name) => name.is_environment_variable(),
+            // The engine reports no dotted name for `environ["A"]`.
+            RenderError::Engine(cause) if cause.kind() == ErrorKind::UndefinedError => self.may_read("environ"),
+            // It reports `environ.A + "/lib"` as an invalid operation.
+            RenderError::Engine(_) => self.undefined_names(context).iter().any(UndefinedName::is_environment_variable),
+        }
+    }
+
+    fn try_render(&self, context: &Context) -> Result<String, RenderError> {
         if self.is_plain() {
             return Ok(self.text.clone());
         }
-        let compiled = ENGINE.template_from_str(&self.text).map_err(|cause| self.broken(&cause))?;
-        let mut output = Bounded(Vec::new());
-        match compiled.render_captured_to(minijinja::Value::from(context.0.clone()), &mut output) {
-            Ok(_) => Ok(String::from_utf8_lossy(&output.0).into_owned()),
-            Err(cause) if cause.kind() == ErrorKind::UndefinedError => {
-                let mut paths: Vec<String> = compiled.undeclared_variables(true).into_iter().collect();
-                // Of several undefined names, the one nearest to where rendering stopped is the cause.
-                let stop = cause.range().map_or(0, |range| range.start);
-                paths.sort_by_cached_key(|path| {
-                    (self.text.match_indices(path).map(|(at, _)| at.abs_diff(stop)).min(), path.clone())
-                });
-                let found = paths.iter().find_map(|path| Some((path, context.undefined(path)?)));
-                Err(found
-                    .map_or_else(|| self.broken(&cause), |(path, (part, known))| self.undefined(path, &part, &known)))
-            }
-            Err(cause) => Err(self.broken(&cause)),
+        let compiled = ENGINE.template_from_str(&self.text).map_err(RenderError::Engine)?;
+        let mut output = BoundedOutput(Vec::new());
+        let Err(cause) = compiled.render_captured_to(minijinja::Value::from(context.0.clone()), &mut output) else {
+            return Ok(String::from_utf8_lossy(&output.0).into_owned());
+        };
+        if cause.kind() != ErrorKind::UndefinedError {
+            return Err(RenderError::Engine(cause));
+        }
+        // If several names are undefined, the cause is the one that is nearest to where rendering stopped.
+        let stop = cause.range().map_or(0, |range| range.start);
+        let distance =
+            |name: &UndefinedName| self.text.match_indices(&name.path).map(|(at, _)| at.abs_diff(stop)).min();
+        match self.undefined_names(context).into_iter().min_by_key(distance) {
+            Some(name) => Err(RenderError::Undefined(name)),
+            None => Err(RenderError::Engine(cause)),
         }
     }
 
-    /// The dotted names that it takes from its context, in any of its branches.
+    /// Whether the template may read the top-level name `name`. It is never wrong when it says no.
+    ///
+    /// This does not use [`Self::names`], because the engine's list omits the value that a slice is taken of, as in
+    /// `deps.zlib.version[:3]`. The template language has no escapes in names, so looking for the word cannot miss.
+    pub(super) fn may_read(&self, name: &str) -> bool {
+        let mut words = self.text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        !self.is_plain() && words.any(|word| word == name)
+    }
+
+    /// The dotted names that the template takes from its context, in any of its branches.
     pub fn names(&self) -> BTreeSet<String> {
-        let compiled = (!self.is_plain()).then(|| ENGINE.template_from_str(&self.text).ok()).flatten();
-        let names = compiled.into_iter().flat_map(|compiled| compiled.undeclared_variables(true));
+        if self.is_plain() {
+            return BTreeSet::new();
+        }
+        let Ok(compiled) = ENGINE.template_from_str(&self.text) else { return BTreeSet::new() };
+        let names = compiled.undeclared_variables(true).into_iter();
         names.filter(|name| ENGINE.globals().all(|(function, _)| function != name)).collect()
     }
 
-    /// An error for each of its names that `context` lacks.
+    /// Returns an error for each of the template's names that `context` lacks.
     pub fn never_defined(&self, context: &Context) -> Vec<Error> {
-        let error = |path: &String| context.undefined(path).map(|(part, known)| self.undefined(path, &part, &known));
-        self.names().iter().filter_map(error).collect()
+        self.undefined_names(context).iter().map(|name| self.undefined_error(name)).collect()
     }
 
-    /// None if the template names a variable of `environ` that is not set.
-    pub fn render_if_set(&self, context: &Context) -> Result<Option<String>> {
-        self.render(context).map(Some).or_else(|error| {
-            let unset = error.span.as_ref().is_some_and(|span| span.as_str().contains("environ"));
-            if unset { Ok(None) } else { Err(error) }
-        })
+    fn undefined_names(&self, context: &Context) -> Vec<UndefinedName> {
+        self.names().iter().filter_map(|path| context.undefined(path)).collect()
     }
 
-    fn undefined(&self, path: &str, part: &str, known: &[String]) -> Error {
+    fn render_error(&self, cause: &RenderError) -> Error {
+        match cause {
+            RenderError::Undefined(name) => self.undefined_error(name),
+            RenderError::Engine(cause) => self.engine_error(cause),
+        }
+    }
+
+    fn undefined_error(&self, name: &UndefinedName) -> Error {
+        let UndefinedName { path, part, known } = name;
         let start = self.text.find(path).unwrap_or_default();
         let span = self.span.inside(&self.text, start..(start + path.len()).min(self.text.len()));
-        if path.starts_with("environ.") && part != "environ" {
+        if name.is_environment_variable() {
             return Error::usage(format!("the variable `{part}` is not set"))
                 .at(&span)
                 .help("set it, or change this line");
         }
         let error = Error::usage(format!("`{path}` is not defined here")).at(&span).suggest(part, known);
-        match known {
+        match known.as_slice() {
             [] => error.help(format!("nothing is defined in place of `{part}`")),
             _ => error.help(format!("in place of `{part}` there is: {}", known.join(", "))),
         }
     }
 
-    fn broken(&self, cause: &minijinja::Error) -> Error {
+    fn engine_error(&self, cause: &minijinja::Error) -> Error {
         let message = match cause.kind() {
             ErrorKind::OutOfFuel => {
                 format!("this template takes more than the limit of {} steps", limits::TEMPLATE_STEPS)
@@ -194,9 +252,10 @@ impl Template {
     }
 }
 
-struct Bounded(Vec<u8>);
+/// Collects a template's output, and fails when it passes the limit.
+struct BoundedOutput(Vec<u8>);
 
-impl io::Write for Bounded {
+impl io::Write for BoundedOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > limits::TEMPLATE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
