@@ -7,6 +7,7 @@
 mod address;
 mod archive;
 mod backend;
+mod by_hash;
 mod connection;
 #[cfg(test)]
 mod frozen;
@@ -71,13 +72,15 @@ impl Remotes {
     }
 
     fn writable(&self) -> Result<&Connection> {
-        let first = self.connections.first().ok_or_else(|| {
-            Error::usage("no remote is named")
-                .help("pass `--remote URL|DIR`, set STACK_REMOTE, or list `remotes` in stack.toml")
-        })?;
+        let first = self.connections.first().ok_or_else(no_remote)?;
         if self.options.offline && first.address.is_network() {
             return Err(Error::usage(format!("the remote {} cannot be reached with `--offline`", first.address)));
         }
         Ok(first)
     }
+}
+
+fn no_remote() -> Error {
+    Error::usage("no remote is named")
+        .help("pass `--remote URL|DIR`, set STACK_REMOTE, or list `remotes` in stack.toml")
 }

@@ -6,7 +6,7 @@ use super::{
     Connection, Remotes, archive,
     backend::{Fault, Outcome, Slot},
     record::{FORMAT, Record, Signed, Unreadable},
-    restore::{Found, mark_used},
+    restore::{Found, Query, mark_used},
 };
 use crate::{
     base::{
@@ -42,7 +42,7 @@ impl Remotes {
         }
         // It does not name the package, so that a dead remote's failures read as one.
         let failed = |fault: Fault| Error::other(format!("cannot push to {}: {fault}", connection.address));
-        let (slot, found) = match self.look(connection, key) {
+        let (slot, found) = match self.look(connection, Query::Key(key)) {
             Err(Fault::Denied(_)) => (Slot::of(&key.hash), Found::Nothing),
             other => other.map_err(failed)?,
         };
@@ -87,7 +87,7 @@ impl Remotes {
     /// Whether a push would find nothing to do. Downloads no archive.
     pub fn has(&self, key: &Key) -> bool {
         let Ok(connection) = self.writable() else { return false };
-        let Ok((slot, Found::Record(signed))) = self.look(connection, key) else { return false };
+        let Ok((slot, Found::Record(signed))) = self.look(connection, Query::Key(key)) else { return false };
         let is_there = self.is_sound(connection, &signed, VerifyLevel::Size).unwrap_or(false);
         if is_there {
             mark_used(connection, &slot);

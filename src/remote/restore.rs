@@ -42,6 +42,37 @@ pub struct Miss {
     pub is_known: bool,
 }
 
+/// What a lookup asks for.
+#[derive(Clone, Copy)]
+pub(super) enum Query<'a> {
+    Key(&'a Key),
+    /// The name and the version are not known.
+    Hash(&'a Digest),
+}
+
+impl<'a> Query<'a> {
+    fn hash(self) -> &'a Digest {
+        match self {
+            Self::Key(key) => &key.hash,
+            Self::Hash(hash) => hash,
+        }
+    }
+
+    fn label(self) -> String {
+        match self {
+            Self::Key(key) => key.label(),
+            Self::Hash(hash) => hash.handle(),
+        }
+    }
+
+    fn matches(self, found: &Key) -> bool {
+        match self {
+            Self::Key(key) => found == key,
+            Self::Hash(hash) => found.hash == *hash,
+        }
+    }
+}
+
 /// What a remote has for a prefix under this machine's root.
 pub(super) enum Found {
     Nothing,
@@ -55,10 +86,10 @@ impl Remotes {
     /// The first remote with a record that passes.
     pub fn find(&self, key: &Key) -> Result<Hit, Miss> {
         let mut miss = Miss::default();
-        self.find_from(0, key, &mut miss).ok_or(miss)
+        self.find_from(0, Query::Key(key), &mut miss).ok_or(miss)
     }
 
-    fn find_from(&self, first: usize, key: &Key, miss: &mut Miss) -> Option<Hit> {
+    pub(super) fn find_from(&self, first: usize, key: Query<'_>, miss: &mut Miss) -> Option<Hit> {
         self.connections.iter().enumerate().skip(first).find_map(|(remote, connection)| {
             let found =
                 self.ask(connection, key, &mut miss.is_known).map_err(|reason| miss.reasons.push(reason)).ok()?;
@@ -66,14 +97,9 @@ impl Remotes {
         })
     }
 
-    fn ask(&self, connection: &Connection, key: &Key, is_known: &mut bool) -> Result<Option<(Slot, Record)>, String> {
+    fn ask(&self, connection: &Connection, key: Query<'_>, is_known: &mut bool) -> Result<Option<(Slot, Record)>, String> {
         let (address, label) = (&connection.address, key.label());
-        if self.options.offline && address.is_network() {
-            return Err(format!("`--offline` leaves out the remote {address}"));
-        }
-        if let Some(bar) = self.options.trust.bars(address.is_network()) {
-            return Err(connection.complain(bar));
-        }
+        self.check_usable(connection)?;
         let (slot, found) =
             self.look(connection, key).map_err(|fault| connection.complain(Error::other(fault.to_string())))?;
         *is_known |= !matches!(found, Found::Nothing);
@@ -99,14 +125,26 @@ impl Remotes {
         Err(connection.complain(trouble))
     }
 
+    /// Fails with the reason if this run may not restore from the remote.
+    pub(super) fn check_usable(&self, connection: &Connection) -> Result<(), String> {
+        let address = &connection.address;
+        if self.options.offline && address.is_network() {
+            return Err(format!("`--offline` leaves out the remote {address}"));
+        }
+        match self.options.trust.bars(address.is_network()) {
+            Some(error) => Err(connection.complain(error)),
+            None => Ok(()),
+        }
+    }
+
     /// The slot that serves this machine's root, and what is in it.
-    pub(super) fn look(&self, connection: &Connection, key: &Key) -> Result<(Slot, Found), Fault> {
+    pub(super) fn look(&self, connection: &Connection, key: Query<'_>) -> Result<(Slot, Found), Fault> {
         let read = |slot: Slot| {
             let found = match connection.read(|backend| backend.read(&slot))?.as_deref().map(Signed::parse) {
                 None => Found::Nothing,
                 Some(Err(unreadable)) => Found::Unreadable(unreadable),
                 // A true record in another's place would be a wrong hit.
-                Some(Ok(signed)) if signed.record.entry.key != *key => Found::Unreadable(Unreadable::Garbage),
+                Some(Ok(signed)) if !key.matches(&signed.record.entry.key) => Found::Unreadable(Unreadable::Garbage),
                 Some(Ok(signed)) => match signed.record.entry.tie_elsewhere(&self.store.root) {
                     Some(why) => Found::Immovable(why),
                     None => Found::Record(Box::new(signed)),
@@ -114,8 +152,8 @@ impl Remotes {
             };
             Ok((slot, found))
         };
-        match read(Slot::of(&key.hash))? {
-            (_, Found::Immovable(why)) => match read(Slot::under_root(&key.hash, &self.store.root))? {
+        match read(Slot::of(key.hash()))? {
+            (_, Found::Immovable(why)) => match read(Slot::under_root(key.hash(), &self.store.root))? {
                 (slot, Found::Nothing) => Ok((slot, Found::Immovable(why))),
                 other => Ok(other),
             },
@@ -140,7 +178,7 @@ impl Remotes {
                 }
                 Err(trouble) => miss.reasons.push(connection.complain(trouble)),
             }
-            next = self.find_from(hit.remote + 1, key, &mut miss);
+            next = self.find_from(hit.remote + 1, Query::Key(key), &mut miss);
         }
         Ok(Err(miss))
     }

@@ -100,6 +100,11 @@ impl Slot {
     }
 }
 
+/// The digest that a file's name or a tag starts with.
+pub fn leading_hash(name: &str) -> Option<Digest> {
+    Digest::try_from(name.get(..64)?.to_owned()).ok()
+}
+
 pub fn archive_path(archive: &Blob) -> String {
     format!("archives/{}.tar.zst", archive.digest)
 }
@@ -127,6 +132,16 @@ pub trait Backend: Send + Sync {
 
     /// Notes a use for `gc`, where the remote lets this user do so.
     fn mark_used(&self, _slot: &Slot) {}
+
+    /// The hashes that have a record. Returns `None` if this kind of remote cannot list them.
+    fn list_hashes(&self) -> Outcome<Option<Vec<Digest>>> {
+        let Some(files) = self.collectable() else {
+            return Ok(None);
+        };
+        let records = files.list("records")?;
+        let hash_of = |file: &Listed| leading_hash(file.path.strip_prefix("records/")?.strip_suffix(".jsonl")?);
+        Ok(Some(records.iter().filter_map(hash_of).collect()))
+    }
 
     /// None for a kind of remote that cannot list.
     fn collectable(&self) -> Option<&dyn Collectable> {

@@ -1,6 +1,7 @@
 //! An OCI registry as a remote. A slot is a tag, whose manifest has the record as its config and the archive as its layer.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     io::{Read, Seek},
 };
@@ -16,7 +17,7 @@ use oci_client::{
 use reqwest::{StatusCode, Url};
 
 use super::{
-    Backend, Blob, Fault, Outcome, Slot, docker_login,
+    Backend, Blob, Fault, Outcome, Slot, docker_login, leading_hash,
     network::{self, Network, Pulse},
 };
 use crate::{
@@ -26,6 +27,7 @@ use crate::{
 
 const RECORD_TYPE: &str = "application/vnd.stack.record.v1+jsonl";
 const ARCHIVE_TYPE: &str = "application/vnd.stack.prefix.v1.tar+zstd";
+const TAGS_PER_PAGE: usize = 1000;
 const LOGIN: &str = "`docker login` gives the login";
 
 pub struct Oci {
@@ -166,6 +168,24 @@ impl Backend for Oci {
     fn has(&self, archive: &Blob) -> Outcome<bool> {
         self.network
             .ask(async { self.client.blob_exists(&self.image("latest"), &name_of(archive)).await.map_err(fault) })
+    }
+
+    fn list_hashes(&self) -> Outcome<Option<Vec<Digest>>> {
+        let image = self.image("latest");
+        let mut tags = BTreeSet::new();
+        let mut last: Option<String> = None;
+        loop {
+            let request = self.client.list_tags(&image, &self.login, Some(TAGS_PER_PAGE), last.as_deref());
+            let page = self.network.ask(async { optional(request.await) })?.map(|page| page.tags).unwrap_or_default();
+            // A registry may send shorter pages than it was asked for, or ignore `last`. So the list ends with the
+            // first page that adds nothing.
+            let count_before = tags.len();
+            last = page.last().cloned();
+            tags.extend(page);
+            if tags.len() == count_before {
+                return Ok(Some(tags.iter().filter_map(|tag| leading_hash(tag.strip_prefix("records-")?)).collect()));
+            }
+        }
     }
 
     /// In one request, since registries disagree on the size of a chunk. Chunks are for those that refuse a large body.
