@@ -43,7 +43,9 @@ impl Remotes {
             }
             let address = &connection.address;
             match connection.read(|backend| backend.list_hashes()) {
-                Ok(Some(hashes)) => matching.extend(hashes.into_iter().filter(|hash| hash.as_str().starts_with(digits))),
+                Ok(Some(hashes)) => {
+                    matching.extend(hashes.into_iter().filter(|hash| hash.as_str().starts_with(digits)))
+                }
                 Ok(None) => cannot_list.push(format!("the remote {address} cannot list its hashes")),
                 Err(Fault::Denied(cause)) => {
                     cannot_list.push(format!("the remote {address} cannot list its hashes: {cause}"));

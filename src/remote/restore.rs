@@ -97,7 +97,12 @@ impl Remotes {
         })
     }
 
-    fn ask(&self, connection: &Connection, key: Query<'_>, is_known: &mut bool) -> Result<Option<(Slot, Record)>, String> {
+    fn ask(
+        &self,
+        connection: &Connection,
+        key: Query<'_>,
+        is_known: &mut bool,
+    ) -> Result<Option<(Slot, Record)>, String> {
         let (address, label) = (&connection.address, key.label());
         self.check_usable(connection)?;
         let (slot, found) =

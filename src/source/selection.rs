@@ -2,14 +2,37 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use super::{Sources, repository, submodule::Submodule, upstream::Upstream};
-use crate::{base::error::Result, recipe::SubmoduleNeed, spec::CommitId};
+use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+use super::{Sources, repository, submodule::Submodule, upstream::Upstream};
+use crate::{
+    base::{error::Result, text::Text},
+    recipe::{Directory, Recipe, SubmoduleNeed},
+    spec::CommitId,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submodules {
     /// None stands for all.
     pub listed: Option<Vec<String>>,
+    #[serde(deserialize_with = "deserialize_needs")]
     pub needs: Vec<SubmoduleNeed>,
+}
+
+/// Reads the entries with the recipe parser, which checks each pattern. Nothing else can make a [`SubmoduleNeed`].
+fn deserialize_needs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SubmoduleNeed>, D::Error> {
+    #[derive(Serialize, Deserialize)]
+    struct Need {
+        file: String,
+        #[serde(rename(serialize = "match"))]
+        pattern: String,
+        path: String,
+    }
+    let needs = toml::Value::try_from(Vec::<Need>::deserialize(deserializer)?).map_err(D::Error::custom)?;
+    let text = format!("build = 'make'\nsubmodule-needs = {needs}\nsource = {{ git = '.', versions = ['1'] }}\n");
+    let name = "submodules".parse().map_err(D::Error::custom)?;
+    let recipe = Recipe::parse(name, &Text::typed(text), &Directory::Disk(".".into())).map_err(D::Error::custom)?;
+    Ok(recipe.rules.into_iter().flat_map(|rule| rule.instructions.submodule_needs).collect())
 }
 
 impl Sources {
@@ -59,5 +82,23 @@ impl Sources {
             paths.extend(need.paths_in(&String::from_utf8_lossy(blob.content())));
         }
         Ok(paths)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_selection_survives_serialization_and_its_patterns_are_checked() {
+        let with = |pattern: &str| json!({ "listed": ["libs/a"], "needs": [{ "file": "CMakeLists.txt", "pattern": pattern, "path": "libs/$1" }] });
+        let good = with(r#"['"]?Lib::(\w+)"#);
+        let submodules: Submodules = serde_json::from_value(good.clone()).unwrap();
+        assert_eq!(submodules.needs[0].paths_in("Lib::b"), ["libs/b"]);
+        assert_eq!(serde_json::to_value(submodules).unwrap(), good);
+        assert!(serde_json::from_value::<Submodules>(with("(")).is_err());
+        assert_eq!(serde_json::from_value::<Submodules>(json!(Submodules::default())).unwrap(), Submodules::default());
     }
 }
