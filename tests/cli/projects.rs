@@ -2,51 +2,48 @@
 
 use std::{fs, os::unix::fs::MetadataExt};
 
-use crate::{
-    support::{STACK, run},
-    team::Team,
-};
+use crate::support::{STACK, Site, run};
 
 #[test]
 fn a_project_is_started_added_to_and_taken_from() {
-    let team = Team::new("");
-    team.remove("app/stack.toml");
-    team.stack("add mesh").fails(2, &["no stack.toml", "stack init"]);
-    team.stack("init mesh").ok();
-    team.stack("init").fails(2, &["already"]);
-    assert_eq!(team.built("--locked"), ["mesh", "units"]);
+    let site = Site::with_libraries("");
+    site.remove("work/stack.toml");
+    site.stack("add mesh").fails(2, &["no stack.toml", "stack init"]);
+    site.stack("init mesh").ok();
+    site.stack("init").fails(2, &["already"]);
+    site.install("--locked").built(&["mesh", "units"]);
 
     let before = "\u{feff}# ours\r\nspecs = [\r\n  'MESH', # why\r\n]\r\n\r\n[env] # last\r\nA = 'b'\r\n";
-    team.write("app/stack.toml", before);
-    team.stack("add timer@main +fast").ok();
-    assert_eq!(team.read("app/stack.toml"), before.replace("why\r\n", "why\r\n  \"timer@main +fast\",\r\n"));
-    assert_eq!(team.built("--locked"), ["timer"]);
-    team.stack("remove timr").fails(2, &["did you mean `timer`"]);
-    team.stack("remove Timer").ok();
-    assert_eq!(team.read("app/stack.toml"), before);
-    assert!(!team.read("app/stack.lock").contains("timer"));
+    site.write("work/stack.toml", before);
+    site.stack("add timer@main +fast").ok();
+    assert_eq!(site.read("work/stack.toml"), before.replace("why\r\n", "why\r\n  \"timer@main +fast\",\r\n"));
+    site.install("--locked").built(&["timer"]);
+    site.stack("remove timr").fails(2, &["did you mean `timer`"]);
+    site.stack("remove Timer").ok();
+    assert_eq!(site.read("work/stack.toml"), before);
+    assert!(!site.read("work/stack.lock").contains("timer"));
 }
 
 #[test]
 fn a_failed_command_leaves_both_files_as_they_were() {
-    let team = Team::new("specs = ['units']\n");
-    team.stack("lock").ok();
-    let files = || [team.read("app/stack.toml"), team.read("app/stack.lock")];
+    let site = Site::with_libraries("specs = ['units']\n");
+    site.stack("lock").ok();
+    let files = || [site.read("work/stack.toml"), site.read("work/stack.lock")];
     let before = files();
-    team.stack("add msh").fails(2, &["did you mean `mesh`"]);
-    team.stack("add mesh@7").fails(3, &[]);
-    team.stack("add mesh@git.nowhere").fails(4, &["nowhere"]);
-    team.stack("add mesh --locked").fails(6, &[]);
-    team.stack("update unit").fails(2, &["did you mean `units`"]);
+    site.stack("add msh").fails(2, &["did you mean `mesh`"]);
+    site.stack("add mesh@7").fails(3, &[]);
+    site.stack("add mesh@git.nowhere").fails(4, &["nowhere"]);
+    site.stack("add mesh --locked").fails(6, &[]);
+    site.stack("update unit").fails(2, &["did you mean `units`"]);
     assert_eq!(files(), before);
-    team.write("app/stack.toml", "specs = ['timer']\npackages.timer.args = ['CC=false']\n");
-    team.stack("install").fails(5, &[]);
-    assert_eq!(team.read("app/stack.lock"), before[1]);
+    site.write("work/stack.toml", "specs = ['timer']\npackages.timer.args = ['CC=false']\n");
+    site.stack("install").fails(5, &[]);
+    assert_eq!(site.read("work/stack.lock"), before[1]);
 }
 
 #[test]
 fn a_broken_manifest_is_shown_with_the_place_marked() {
-    let team = Team::new("");
+    let site = Site::with_libraries("");
     let cases = [
         ("spec = ['mesh']", "did you mean `specs`"),
         ("specs = 'mesh'", "a list"),
@@ -62,98 +59,97 @@ fn a_broken_manifest_is_shown_with_the_place_marked() {
         ("format = 2\nnew = 1", "upgrade stack"),
     ];
     for (manifest, words) in cases {
-        team.write("app/stack.toml", manifest);
-        team.stack("install").fails(2, &[words, "stack.toml:", "^"]);
+        site.write("work/stack.toml", manifest);
+        site.stack("install").fails(2, &[words, "stack.toml:", "^"]);
     }
 }
 
 #[test]
 fn additions_to_a_recipe_are_used_and_hashed() {
-    let team = Team::new("specs = ['mesh', 'timer']\n");
-    team.built("");
-    let number = || team.stack("run -- units").ok().stdout;
-    team.write("app/stack.toml", "specs = ['mesh', 'timer']\n[packages.units]\nargs = ['NUMBER=4']\n");
-    assert_eq!((team.built(""), number()), (vec!["mesh".into(), "units".into()], "4\n".into()));
-    team.edit("app/stack.toml", "args = ['NUMBER=4']", "patches = ['fix.patch']");
+    let site = Site::with_libraries("specs = ['mesh', 'timer']\n");
+    site.install("");
+    let number = || site.stack("run -- units").ok().stdout;
+    site.write("work/stack.toml", "specs = ['mesh', 'timer']\n[packages.units]\nargs = ['NUMBER=4']\n");
+    site.install("").built(&["mesh", "units"]);
+    assert_eq!(number(), "4\n");
+    site.edit("work/stack.toml", "args = ['NUMBER=4']", "patches = ['fix.patch']");
     for new in ["5", "6"] {
-        team.write(
-            "app/fix.patch",
-            &format!("--- a/number\n+++ b/number\n@@ -1 +1 @@\n-1\n\\ No newline at end of file\n+{new}\n"),
+        site.write(
+            "work/fix.patch",
+            format!("--- a/number\n+++ b/number\n@@ -1 +1 @@\n-1\n\\ No newline at end of file\n+{new}\n"),
         );
         assert_eq!(number().trim(), new);
     }
-    team.edit("app/stack.toml", "patches = ['fix.patch']", "env.BONUS = '{{ environ.GIFT }}'");
-    let hash = |gift| run(team.command(STACK).args(["resolve", "--json"]).env("GIFT", gift)).ok().hash("units");
+    site.edit("work/stack.toml", "patches = ['fix.patch']", "env.BONUS = '{{ environ.GIFT }}'");
+    let hash = |gift| run(site.program(STACK).args(["resolve", "--json"]).env("GIFT", gift)).ok().hash("units");
     assert_ne!(hash("1"), hash("2"));
 }
 
 #[test]
 fn lanes_add_to_the_top_win_in_a_clash_and_share_builds() {
     let lanes = "[lanes.fast]\nspecs = ['mesh +fast']\nenv.WHO = '{{ lane }}'\n[lanes.timed]\nspecs = ['timer']\n";
-    let team = Team::new(&format!("specs = ['mesh@1.0 ~fast']\nenv.WHO = 'top'\n{lanes}"));
-    assert_eq!(team.built("--all-lanes"), ["mesh", "mesh", "timer", "units"]);
+    let site = Site::with_libraries(&format!("specs = ['mesh@1.0 ~fast']\nenv.WHO = 'top'\n{lanes}"));
+    site.install("--all-lanes").built(&["mesh", "mesh", "timer", "units"]);
     for lane in ["default", "fast", "timed"] {
-        assert!(team.read(&format!("app/.stack/{lane}/toolchain.cmake")).contains(&team.resolved(
-            &format!("--lane {lane}"),
-            "mesh",
-            "prefix"
-        )));
+        assert!(
+            site.read(&format!("work/.stack/{lane}/toolchain.cmake"))
+                .contains(&site.resolve(&format!("--lane {lane}")).field("mesh", "prefix"))
+        );
     }
-    assert_eq!(team.stack("run -- printenv WHO").ok().stdout, "top\n");
+    assert_eq!(site.stack("run -- printenv WHO").ok().stdout, "top\n");
     assert_eq!(
-        run(team.command(STACK).args(["run", "--", "printenv", "WHO"]).env("STACK_LANE", "FAST")).ok().stdout,
+        run(site.program(STACK).args(["run", "--", "printenv", "WHO"]).env("STACK_LANE", "FAST")).ok().stdout,
         "fast\n"
     );
-    team.stack("install --lane fats").fails(2, &["did you mean `fast`"]);
-    team.stack("env --all-lanes").fails(2, &["--lane"]);
-    team.stack("remove timer").fails(2, &["--lane timed"]);
+    site.stack("install --lane fats").fails(2, &["did you mean `fast`"]);
+    site.stack("env --all-lanes").fails(2, &["--lane"]);
+    site.stack("remove timer").fails(2, &["--lane timed"]);
 }
 
 #[test]
 fn an_install_with_nothing_to_do_needs_no_source_and_rewrites_no_file() {
-    let team = Team::new("specs = ['mesh@main']\n[lanes.timed]\nspecs = ['timer@main']\n");
-    team.write("app/CMakeLists.txt", "");
-    team.built("");
+    let site = Site::with_libraries("specs = ['mesh@main']\n[lanes.timed]\nspecs = ['timer@main']\n");
+    site.write("work/CMakeLists.txt", "");
+    site.install("");
     let files = ["stack.lock", ".stack/default/toolchain.cmake", ".stack/presets.json", "CMakeUserPresets.json"];
-    let inodes = || files.map(|file| fs::metadata(team.path("app").join(file)).unwrap().ino());
+    let inodes = || files.map(|file| fs::metadata(site.path("work").join(file)).unwrap().ino());
     let before = inodes();
-    team.remove("mirror");
-    team.write("app/deep/down/file", "");
-    run(team.command(STACK).arg("install").current_dir(team.path("app/deep/down"))).ok();
+    site.remove("mirror");
+    site.write("work/deep/down/file", "");
+    run(site.program(STACK).arg("install").current_dir(site.path("work/deep/down"))).ok();
     assert_eq!(inodes(), before);
 }
 
 #[test]
 fn flags_beat_the_environment_which_beats_the_manifest_which_beats_the_settings() {
-    let team = Team::new("specs = ['units']\n");
-    team.write("home/.config/stack/config.toml", "git-mirror = 'of-settings'");
-    team.unmirrored("lock").fails(4, &[".config/stack/of-settings/units.git"]);
-    team.write("app/stack.toml", "specs = ['units']\ngit-mirror = 'of-manifest'");
-    team.unmirrored("lock").fails(4, &["app/of-manifest/units.git"]);
-    team.stack("lock --git-mirror of-flag").fails(4, &["of-flag/units.git"]);
-    team.stack("lock").ok();
+    let site = Site::with_libraries("specs = ['units']\n");
+    site.write("home/.config/stack/config.toml", "git-mirror = 'of-settings'");
+    site.stack_without_mirror("lock").fails(4, &[".config/stack/of-settings/units.git"]);
+    site.write("work/stack.toml", "specs = ['units']\ngit-mirror = 'of-manifest'");
+    site.stack_without_mirror("lock").fails(4, &["work/of-manifest/units.git"]);
+    site.stack("lock --git-mirror of-flag").fails(4, &["of-flag/units.git"]);
+    site.stack("lock").ok();
 }
 
 #[test]
 fn a_mirror_alone_serves_every_lane_offline() {
-    let team = Team::new("specs = ['mesh@main']\n[lanes.next]\nspecs = ['timer', 'units@main']\n");
-    team.git("mesh", "submodule add -q ../timer.git ext/timer");
-    team.commit("mesh", 2);
-    team.commit("units", 3);
-    team.stack("mirror ../carried").ok();
-    ["mirror", "cache"].into_iter().for_each(|directory| team.remove(directory));
-    assert_eq!(
-        team.built("--all-lanes --locked --offline --git-mirror ../carried"),
-        ["mesh", "mesh", "timer", "units", "units"]
-    );
-    assert_eq!(team.stack("run --lane next -- units").ok().stdout, "3\n");
+    let site = Site::with_libraries("specs = ['mesh@main']\n[lanes.next]\nspecs = ['timer', 'units@main']\n");
+    site.repo("mesh").git(&["submodule", "add", "-q", "../timer.git", "ext/timer"]);
+    site.commit_number("mesh", 2);
+    site.commit_number("units", 3);
+    site.stack("mirror ../carried").ok();
+    site.remove("mirror");
+    site.remove("cache");
+    site.install("--all-lanes --locked --offline --git-mirror ../carried")
+        .built(&["mesh", "mesh", "timer", "units", "units"]);
+    assert_eq!(site.stack("run --lane next -- units").ok().stdout, "3\n");
 }
 
 #[test]
 fn the_schemas_in_the_repository_are_those_of_the_types() {
-    let team = Team::new("");
+    let site = Site::with_libraries("");
     for (kind, key) in [("project", "lanes"), ("recipe", "installs"), ("config", "cache-dir")] {
-        let printed = team.stack(&format!("schema {kind}")).ok().stdout;
+        let printed = site.stack(&format!("schema {kind}")).ok().stdout;
         assert!(serde_json::from_str::<serde_json::Value>(&printed).unwrap()["properties"][key].is_object());
         let kept = fs::read_to_string(format!("{}/schemas/{kind}.json", env!("CARGO_MANIFEST_DIR"))).unwrap();
         assert!(printed == kept, "run `stack schema {kind} > schemas/{kind}.json`");

@@ -2,19 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Repo, Site, read, remotes::files_in, write};
+use super::{Site, read, remotes::files_in, write};
 
 /// Text that means something in each of HTML, DOT, Mermaid, Lua, Tcl and a shell, and nothing if it stays text.
 pub const MARKUP: &str = r#"</script><b id="x">&lt; "; \N \" ]] ]=] [exit] $env(HOME) $(false) `false` '{ é *a* \"#;
-
-impl Repo {
-    pub fn commit_as(&self, subject: &str, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, content)| write(self.path.join(path), content));
-        self.git(&["add", "-A", "-f"]);
-        self.git(&["commit", "-q", "--allow-empty", "-m", subject]);
-        self.git(&["rev-parse", "HEAD"])
-    }
-}
 
 impl Site {
     /// Changes how long the builds of a package are remembered to have taken.

@@ -1,4 +1,6 @@
-//! What the tests through the binary share.
+//! The test harness. A test creates a [`Site`], runs the real binary in it, and checks the resulting [`Run`].
+//!
+//! The other modules add ready-made sites, servers and checks to these two types.
 
 #![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
 
@@ -7,14 +9,18 @@ pub mod ci;
 pub mod examples;
 pub mod help;
 pub mod history;
+mod libraries;
 pub mod manual;
 pub mod python;
 pub mod real;
 pub mod remotes;
+mod repo;
 mod run;
 pub mod servers;
 mod site;
 pub mod slurm;
+pub mod sources;
 
+pub use repo::Repo;
 pub use run::{Run, bare, conda, run, wait_until};
-pub use site::{PATH, Repo, STACK, Site, read, source, write};
+pub use site::{PATH, STACK, Site, read, source, write};

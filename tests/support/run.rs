@@ -1,4 +1,4 @@
-//! A finished command, and what tests ask of it.
+//! A finished command, and the checks that tests make on it.
 
 use std::{
     path::{Path, PathBuf},
@@ -18,7 +18,7 @@ pub fn run(command: &mut Command) -> Run {
     command.stdin(Stdio::null()).output().unwrap_or_else(|cause| panic!("{command:?}: {cause}")).into()
 }
 
-/// What a program prints with an empty environment.
+/// Runs a program with an empty environment, and returns what it prints.
 #[track_caller]
 pub fn bare(program: impl AsRef<Path>) -> String {
     run(Command::new(program.as_ref()).env_clear()).ok().stdout.trim().to_owned()
@@ -30,9 +30,9 @@ pub fn conda(name: &str) -> PathBuf {
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
-    while !holds() {
+    while !condition() {
         assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
@@ -57,14 +57,24 @@ impl Run {
         self
     }
 
-    /// Asserts that stderr holds `text`.
+    /// Asserts that the command exited with `code`, and that stderr contains each of `texts`.
+    #[track_caller]
+    pub fn fails(self, code: i32, texts: &[&str]) -> Self {
+        let mut run = self.exits(code);
+        for text in texts {
+            run = run.says(text);
+        }
+        run
+    }
+
+    /// Asserts that stderr contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
         self
     }
 
-    /// Asserts that stdout holds `text`.
+    /// Asserts that stdout contains `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
         assert!(self.stdout.contains(text), "no {text:?} in:\n{}", self.stdout);
@@ -95,6 +105,11 @@ impl Run {
     #[track_caller]
     pub fn hash(&self, name: &str) -> String {
         self.field(name, "hash")
+    }
+
+    #[track_caller]
+    pub fn commit(&self, name: &str) -> String {
+        self.field(name, "commit")
     }
 
     /// The names of the packages with this status, sorted.

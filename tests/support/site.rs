@@ -1,15 +1,17 @@
 //! A temporary machine for one test: a home, a cache, recipes, and a git mirror that stands in for every URL.
 
 use std::{
+    collections::BTreeMap,
+    ffi::{OsStr, OsString},
     fs,
     path::{Path, PathBuf},
     process::Command,
 };
 
-use super::{Run, run};
+use super::{Repo, Run, run};
 
 pub const STACK: &str = env!("CARGO_BIN_EXE_stack");
-/// Without the developer's own directories, so that nothing installed there changes a test.
+/// The developer's own directories are left out, so that nothing installed there changes a test.
 pub const PATH: &str = "/usr/bin:/bin";
 
 pub struct Site {
@@ -20,18 +22,17 @@ pub struct Site {
     pub recipes: PathBuf,
     /// Where commands run.
     pub work: PathBuf,
+    /// Changes to the environment of every command. `None` removes a variable.
+    env: BTreeMap<&'static str, Option<OsString>>,
 }
 
-/// A package's upstream: a repository in the mirror, with a working tree.
-pub struct Repo {
-    pub path: PathBuf,
-}
-
+/// Writes a file and creates its directories. A script that starts with `#!` becomes executable.
 pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
     fs::write(&path, &content).unwrap();
     if content.as_ref().starts_with(b"#!") {
-        // Set by another process, so that no thread of this one still has the file open for writing when it is run.
+        // Another process makes the final copy. A child that another thread forks could inherit this process's open file,
+        // and running the script would then fail with "Text file busy".
         run(Command::new("sh")
             .args(["-c", r#"cp "$0" "$0.new" && chmod 755 "$0.new" && mv "$0.new" "$0""#])
             .arg(path.as_ref()))
@@ -58,17 +59,64 @@ impl Site {
         for path in [&mirror, &recipes, &work, &top.join("home")] {
             fs::create_dir(path).unwrap();
         }
-        Self { _directory: directory, cache: top.join("cache"), top, mirror, recipes, work }
+        Self { _directory: directory, cache: top.join("cache"), top, mirror, recipes, work, env: BTreeMap::new() }
     }
 
-    /// Any program, with only this site's variables.
-    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    /// Sets a variable for all later commands.
+    pub fn set_env(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.env.insert(name, Some(value.into()));
+    }
+
+    /// Removes a variable for all later commands.
+    pub fn unset_env(&mut self, name: &'static str) {
+        self.env.insert(name, None);
+    }
+
+    /// The absolute path of `name`. Here and in the next methods, `name` is relative to the site's top directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.top.join(name)
+    }
+
+    pub fn path_text(&self, name: &str) -> String {
+        self.path(name).to_str().unwrap().to_owned()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        write(self.path(name), content);
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        read(self.path(name))
+    }
+
+    /// Replaces `old` with `new` in a file, and asserts that `old` was there.
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let content = self.read(name);
+        assert!(content.contains(old), "no {old:?} in {name}");
+        self.write(name, content.replace(old, new));
+    }
+
+    /// Removes a file or a directory, even if it is read-only.
+    #[track_caller]
+    pub fn remove(&self, name: &str) {
+        run(Command::new("sh").args(["-c", r#"chmod -R u+w "$0" && rm -r "$0""#]).arg(self.path(name))).ok();
+    }
+
+    /// A command for any program. It has only this site's variables.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.work).env("PATH", PATH).env("HOME", self.top.join("home"));
         command
             .env("STACK_CACHE_DIR", &self.cache)
             .env("STACK_RECIPES", &self.recipes)
             .env("STACK_GIT_MIRROR", &self.mirror);
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         command
     }
 
@@ -83,13 +131,18 @@ impl Site {
         run(&mut self.command(arguments))
     }
 
-    /// A successful `install --json`.
+    /// Runs `stack` with no git mirror. Every source that it fetches must be a local path.
+    pub fn stack_without_mirror(&self, arguments: &str) -> Run {
+        run(self.command(arguments).env_remove("STACK_GIT_MIRROR"))
+    }
+
+    /// Runs `install --json`, and asserts that it succeeds.
     #[track_caller]
     pub fn install(&self, arguments: &str) -> Run {
         self.stack(&format!("install --json {arguments}")).ok()
     }
 
-    /// A successful `resolve --json`.
+    /// Runs `resolve --json`, and asserts that it succeeds.
     #[track_caller]
     pub fn resolve(&self, arguments: &str) -> Run {
         self.stack(&format!("resolve --json {arguments}")).ok()
@@ -99,12 +152,12 @@ impl Site {
         write(self.recipes.join(format!("{name}.toml")), text);
     }
 
-    /// The upstream of `name`, made if it is not there.
+    /// The repository of `name` in the git mirror. It is created if it is missing.
     pub fn repo(&self, name: &str) -> Repo {
         Repo::at(self.mirror.join(format!("{name}.git")))
     }
 
-    /// A package with `files` at the tag v1.0. `keys` stand at the top of its recipe, and may go on with tables.
+    /// A package with `files` at the tag v1.0. `keys` is the start of its recipe, and may include tables.
     pub fn package(&self, name: &str, keys: &str, files: &[(&str, &str)]) -> Repo {
         self.recipe(name, &format!("{keys}\n{}", source(name)));
         let repo = self.repo(name);
@@ -113,7 +166,7 @@ impl Site {
         repo
     }
 
-    /// The quickest package: no compiler, and `script` as its build, with the prefix in `$PREFIX`.
+    /// A package that needs no compiler. Its build is the shell script `script`, which gets the prefix in `$PREFIX`.
     pub fn script(&self, name: &str, keys: &str, script: &str) -> Repo {
         let keys = format!("build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-e\", \"build.sh\"]]\n{keys}");
         self.package(name, &keys, &[("build.sh", script), ("data", "one\n")])
@@ -125,9 +178,10 @@ impl Site {
     }
 
     /// A CMake package with a shared library, a config file, a `.pc` file and the program `NAME-tool`. `int NAME(void)`
-    /// returns `value` plus what the functions of `depends` return, and the program prints that.
-    pub fn cmake_library(&self, name: &str, value: i32, depends: &[&str]) -> Repo {
-        let each = |pattern: &str| depends.iter().map(|below| pattern.replace('@', below)).collect::<String>();
+    /// returns `value` plus what the functions of `dependencies` return, and the program prints that.
+    pub fn cmake_library(&self, name: &str, value: i32, dependencies: &[&str]) -> Repo {
+        let each =
+            |pattern: &str| dependencies.iter().map(|dependency| pattern.replace('@', dependency)).collect::<String>();
         let lists = format!(
             "cmake_minimum_required(VERSION 3.16)\nproject({name} C)\n{}add_library({name} SHARED {name}.c)\n\
              target_include_directories({name} PUBLIC $<INSTALL_INTERFACE:include>)\n{}\
@@ -156,35 +210,9 @@ impl Site {
                 ),
             ),
         ];
-        let keys =
-            format!("build = \"cmake\"\nlanguages = [\"c\"]\ndepends = {depends:?}\ninstalls = [\"lib/lib{name}.so\"]");
+        let keys = format!(
+            "build = \"cmake\"\nlanguages = [\"c\"]\ndepends = {dependencies:?}\ninstalls = [\"lib/lib{name}.so\"]"
+        );
         self.package(name, &keys, &files.each_ref().map(|(path, content)| (path.as_str(), content.as_str())))
-    }
-}
-
-impl Repo {
-    pub fn at(path: PathBuf) -> Self {
-        let repo = Self { path };
-        if !repo.path.exists() {
-            fs::create_dir_all(&repo.path).unwrap();
-            repo.git(&["init", "-q", "-b", "main"]);
-        }
-        repo
-    }
-
-    #[track_caller]
-    pub fn git(&self, arguments: &[&str]) -> String {
-        let mut git = Command::new("git");
-        git.env_clear().env("PATH", PATH).current_dir(&self.path);
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@stack.invalid", "-c", "protocol.file.allow=always"]);
-        run(git.args(arguments)).ok().stdout.trim().to_owned()
-    }
-
-    /// Commits these files on the current branch, and returns the commit.
-    pub fn commit(&self, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, content)| write(self.path.join(path), content));
-        self.git(&["add", "-A", "-f"]);
-        self.git(&["commit", "-q", "--allow-empty", "-m", "Change"]);
-        self.git(&["rev-parse", "HEAD"])
     }
 }
