@@ -1,11 +1,11 @@
 //! The recipes, as `stack info` describes them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::Site;
+use crate::support::{Site, real::in_repository, recipe_digests};
 
 #[derive(Deserialize)]
 pub struct Recipe {
@@ -15,14 +15,15 @@ pub struct Recipe {
     pub branches: Vec<String>,
     pub variants: BTreeMap<String, Variant>,
     pub provides: Vec<Provided>,
+    /// The directory that has the recipe's file.
+    #[serde(skip)]
+    pub directory: PathBuf,
 }
 
 #[derive(Deserialize)]
 pub struct Variant {
     pub default: Value,
     pub values: Option<Vec<String>>,
-    #[serde(rename = "if")]
-    pub condition: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -31,16 +32,26 @@ pub struct Provided {
 }
 
 pub fn of(site: &Site) -> Vec<Recipe> {
-    serde_json::from_value(site.stack("info --json").ok().json()["recipes"].take()).unwrap()
+    let mut recipes: Vec<Recipe> =
+        serde_json::from_value(site.stack("info --json").ok().json()["recipes"].take()).unwrap();
+    for recipe in &mut recipes {
+        let is_built_in = !site.recipes.join(format!("{}.toml", recipe.name)).exists();
+        recipe.directory = if is_built_in { in_repository("recipes") } else { site.recipes.clone() };
+    }
+    recipes
 }
 
 impl Recipe {
+    pub fn digest(&self) -> String {
+        recipe_digests::digest(&self.directory, &self.name)
+    }
+
     pub fn is_external(&self) -> bool {
         self.versions.is_empty() && self.branches.is_empty()
     }
 }
 
-/// A variant's value as a spec has it.
+/// A variant's value in the syntax of a spec.
 pub fn word(name: &str, value: &Value) -> String {
     match value {
         Value::Bool(on) => format!("{}{name}", if *on { '+' } else { '~' }),

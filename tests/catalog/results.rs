@@ -11,27 +11,29 @@ use serde_json::Value;
 
 use crate::{
     recipes::{Recipe, word},
-    support::{read, real::NOTED, run},
+    support::{read, real::NOTED, recipe_digests, run},
 };
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     pub builds: BTreeMap<String, BTreeSet<Build>>,
-    /// Each external's versions, with whose package it was.
+    /// Each external's versions, and who packaged them.
     pub externals: BTreeMap<String, BTreeSet<String>>,
+    /// For each package above, the digest of the recipe that gave its results.
+    pub recipe_digests: BTreeMap<String, String>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Build {
     pub version: String,
-    /// For a branch, what the mirror has there. That is far from where upstream's branch is today.
+    /// For a branch, the snapshot that the mirror has. Upstream's branch is far ahead of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<String>,
     pub variants: String,
     pub compiler: Option<String>,
 }
 
-/// The part of a store's entry that tells a build of the real library from any other.
+/// The fields of a store entry that show whether it is a build of the real library.
 #[derive(Deserialize)]
 struct Entry {
     name: String,
@@ -40,7 +42,10 @@ struct Entry {
     commit: Option<String>,
     variants: BTreeMap<String, Value>,
     inputs: Vec<Input>,
-    needs: Vec<Need>,
+    #[serde(rename = "needs")]
+    dependencies: Vec<Dependency>,
+    #[serde(skip)]
+    file: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -50,7 +55,7 @@ struct Input {
 }
 
 #[derive(Deserialize)]
-struct Need {
+struct Dependency {
     hash: String,
 }
 
@@ -70,32 +75,46 @@ impl Results {
     pub fn of_cache(cache: &Path, mirrors: &Path, recipes: &[Recipe]) -> Self {
         let recipe = |name: &str| recipes.iter().find(|recipe| recipe.name == name);
         let is_published = |file: &PathBuf| cache.join("store").join(file.file_stem().unwrap()).exists();
+        // A kept cache also has results from earlier forms of a recipe. An install updates the time of each entry that it uses.
+        let is_from_current_recipe = |name: &str, file: &Path| {
+            let since = recipe(name).and_then(|recipe| recipe_digests::in_use_since(cache, &recipe.directory, name));
+            since.is_some_and(|since| file.metadata().unwrap().modified().unwrap() > since)
+        };
         let noted_source = |entry: &Entry| {
             let is_noted = cache.join(NOTED).join(format!("{}.json", entry.hash)).exists();
             is_noted.then(|| "a copy of the mirror".to_owned())
         };
         let mut real: Vec<(Entry, String)> = (files(cache, "entries/*/*.json").into_iter().filter(is_published))
-            .map(|file| serde_json::from_str::<Entry>(&read(file)).unwrap())
-            .filter(|entry| recipe(&entry.name).is_some_and(|recipe| entry.fits(recipe)))
-            // An external that a test made up has gone with the test.
+            .map(Entry::read)
+            .filter(|entry| is_from_current_recipe(&entry.name, &entry.file))
+            // A fake external was deleted with the temporary directory of its test.
             .filter(|entry| entry.externals().all(|external| external.prefix.exists()))
             .filter_map(|entry| entry.import(mirrors).or_else(|| noted_source(&entry)).map(|import| (entry, import)))
             .collect();
-        // What was built over a stand-in is none of the real builds either.
+        // A build on top of a stand-in does not count either.
         loop {
             let hashes: BTreeSet<String> = real.iter().map(|(entry, _)| entry.hash.clone()).collect();
-            real.retain(|(entry, _)| entry.needs.iter().all(|need| hashes.contains(&need.hash)));
+            real.retain(|(entry, _)| entry.dependencies.iter().all(|dependency| hashes.contains(&dependency.hash)));
             if real.len() == hashes.len() {
                 break;
             }
         }
 
         let mut results = Self::default();
-        let noted = files(&cache.join(NOTED), "*.json").into_iter();
-        let noted = noted.map(|file| serde_json::from_str::<Value>(&read(file)).unwrap());
-        let detected = noted.filter(|package| package["status"] == "external");
-        let detected = detected.map(|package| serde_json::from_value::<External>(package).unwrap());
-        for external in detected.chain(real.iter().flat_map(|(entry, _)| entry.externals())) {
+        let mut externals = Vec::new();
+        for file in files(&cache.join(NOTED), "*.json") {
+            let package: Value = serde_json::from_str(&read(&file)).unwrap();
+            if package["status"] == "external" {
+                externals.push((serde_json::from_value::<External>(package).unwrap(), file));
+            }
+        }
+        for (entry, _) in &real {
+            externals.extend(entry.externals().map(|external| (external, entry.file.clone())));
+        }
+        for (external, file) in externals {
+            if !is_from_current_recipe(&external.name, &file) {
+                continue;
+            }
             let found = format!("{} from {}", external.version, packager(&external.prefix));
             results.externals.entry(external.name).or_default().insert(found);
         }
@@ -109,20 +128,32 @@ impl Results {
             };
             results.builds.entry(entry.name).or_default().insert(build);
         }
+        for name in results.builds.keys().chain(results.externals.keys()) {
+            results.recipe_digests.insert(name.clone(), recipe(name).unwrap().digest());
+        }
         results
+    }
+
+    /// Drops the results of each package whose recipe was edited after they were recorded.
+    pub fn without_outdated(mut self, recipes: &[Recipe]) -> Self {
+        for recipe in recipes {
+            if self.recipe_digests.get(&recipe.name) != Some(&recipe.digest()) {
+                self.builds.remove(&recipe.name);
+                self.externals.remove(&recipe.name);
+            }
+        }
+        self
     }
 }
 
 impl Entry {
-    fn input(&self, label: &str) -> Option<&str> {
-        self.inputs.iter().find(|input| input.label == label).map(|input| input.value.as_str())
+    fn read(file: PathBuf) -> Self {
+        let entry: Self = serde_json::from_str(&read(&file)).unwrap();
+        Self { file, ..entry }
     }
 
-    /// A kept cache also holds what earlier forms of a recipe built.
-    fn fits(&self, recipe: &Recipe) -> bool {
-        let mut always = recipe.variants.iter().filter(|(_, variant)| variant.condition.is_none());
-        always.all(|(name, _)| self.variants.contains_key(name))
-            && self.variants.keys().all(|name| recipe.variants.contains_key(name))
+    fn input(&self, label: &str) -> Option<&str> {
+        self.inputs.iter().find(|input| input.label == label).map(|input| input.value.as_str())
     }
 
     fn externals(&self) -> impl Iterator<Item = External> {

@@ -132,6 +132,7 @@ fn an_external_in_usr_puts_no_system_directory_ahead() {
     let installed = site.install("lib --external openmpi");
     assert_eq!(installed.field("openmpi", "prefix"), "/usr");
     let env = read(installed.prefix("lib").join("env"));
+    assert_eq!(env.lines().count(), 5, "{env}");
     for line in env.lines() {
         let first = line.split_once('=').unwrap().1.split([' ', ':']).next().unwrap();
         assert!(first.contains("/base-1.0-"), "{line}");

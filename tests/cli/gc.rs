@@ -1,9 +1,7 @@
 //! `cache gc`, here and on a directory remote.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     path::Path,
     process::Stdio,
     time::{Duration, SystemTime},
@@ -79,9 +77,15 @@ fn a_project_keeps_its_prefixes_for_as_long_as_it_is_there() {
 #[test]
 fn a_directory_that_is_no_cache_is_left_alone() {
     let site = Site::new();
-    write(site.cache.join("logs/mine.log"), "mine");
+    // In a cache, `gc` would remove each of these, because they have the names that it gives its own files.
+    for file in
+        ["logs/lib-1.0-0123456789abcdef.log", "manifests/lib-1.0-0123456789abcdef.json", "trash/0123456789abcdef"]
+    {
+        write(site.cache.join(file), "mine");
+    }
+    let before = files_in(&site.cache);
     site.stack("cache gc --max-size 0").ok();
-    assert!(site.cache.join("logs/mine.log").exists());
+    assert_eq!(files_in(&site.cache), before);
 }
 
 #[test]

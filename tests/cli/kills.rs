@@ -28,10 +28,12 @@ fn stopped_by(stop: impl FnOnce(&Background)) -> Option<i32> {
     let install = board.start(&site, "install slow");
     let children = board.wait_for_lines("pids", 4);
     assert!(children.iter().all(|child| is_alive(child)));
+    let temporary = std::path::PathBuf::from(&board.lines("temporary")[0]);
+    assert!(temporary.is_absolute(), "the build has no TMPDIR");
     stop(&install);
     let code = install.finish().code;
     wait_until("every child is dead", || !children.iter().any(|child| is_alive(child)));
-    wait_until("TMPDIR is gone", || !std::path::Path::new(&board.lines("temporary")[0]).exists());
+    wait_until("TMPDIR is gone", || !temporary.exists());
     assert!(!site.stack("list").ok().stdout.contains("slow"));
     assert_ne!(site.stack("prefix slow").code, Some(0));
 

@@ -50,9 +50,11 @@ fn deep_nesting_in_a_recipe_is_refused() {
     site.plain("lib", &format!("args = {}{}", "[".repeat(100_000), "]".repeat(100_000)));
     confined(&site, &["resolve", "lib"]).exits(2).says("lib.toml");
     for (open, close) in [("(", ")"), ("[", "]"), ("not ", ""), ("", "|upper"), ("", ".a"), ("", " or 1")] {
-        with_template(&site, &format!("{{{{ {}version{} }}}}", open.repeat(50_000), close.repeat(50_000))).exits(2);
+        with_template(&site, &format!("{{{{ {}version{} }}}}", open.repeat(50_000), close.repeat(50_000)))
+            .fails(2, &["lib.toml", "limit"]);
     }
-    with_template(&site, &("{% if true %}".repeat(20_000) + &"{% endif %}".repeat(20_000))).exits(2);
+    with_template(&site, &("{% if true %}".repeat(20_000) + &"{% endif %}".repeat(20_000)))
+        .fails(2, &["lib.toml", "limit"]);
 }
 
 #[test]

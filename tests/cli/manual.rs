@@ -1,38 +1,84 @@
-//! The manual's commands work, its links lead somewhere, and the messages that it quotes exist.
+//! The manual's commands work and print what it shows. Its links and the messages that it quotes exist.
 
 mod commands;
+mod samples;
 mod stand_ins;
 
 use std::{collections::BTreeSet, path::Path};
 
 use regex_lite::Regex;
+use serde_json::json;
 
 use crate::support::{
-    Site,
+    Site, expected_output,
     manual::{Page, Role, WITH_REAL_LIBRARIES},
     read,
     real::in_repository,
 };
 
-/// Its examples come from `--help`. They are no sequence, so they are only checked.
+/// Its examples come from `--help`. They do not form a sequence, so they are checked and not run.
 const GENERATED: &str = "docs/reference.md";
 
 #[track_caller]
-fn none(faults: impl IntoIterator<Item = String>) {
+fn assert_no_faults(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<String> = faults.into_iter().collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
 #[test]
-fn each_page_can_be_followed() {
+fn each_page_can_be_followed_and_prints_what_it_shows() {
     let pages =
         Page::all().into_iter().filter(|page| page.path != GENERATED && !WITH_REAL_LIBRARIES.contains(&&*page.path));
-    let scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page.path))).collect();
+    let scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page))).collect();
     assert!(scripts.len() >= 10, "only {} pages have commands", scripts.len());
-    none(scripts.iter().filter_map(|(script, path)| {
-        let followed = stand_ins::follow(script);
-        (followed.code != Some(0)).then(|| format!("{path} ends with {:?}:\n{}", followed.code, followed.stderr))
-    }));
+    assert_no_faults(scripts.iter().flat_map(|(script, page)| page.differences(&stand_ins::follow(script))));
+}
+
+#[test]
+fn each_prepared_sample_shows_what_its_command_prints() {
+    assert_no_faults(samples::SAMPLES.iter().filter_map(|sample| sample.difference(&Page::read(sample.page))));
+}
+
+#[test]
+fn each_console_block_is_compared_unless_it_gives_a_reason() {
+    let mut faults = Vec::new();
+    for page in Page::all() {
+        for block in page.blocks.iter().filter(|block| block.language == "console" && block.role == Role::Shown) {
+            if !samples::SAMPLES.iter().any(|sample| sample.is_for(&page, block)) {
+                faults.push(format!("{}: add this block to tests/cli/manual/samples.rs:\n{}", page.path, block.text));
+            }
+        }
+    }
+    assert_no_faults(faults);
+}
+
+#[test]
+fn an_output_block_must_come_from_the_block_before_it() {
+    let commands = "```sh\necho early\n```\n```sh\necho one; echo two; echo warning >&2\n```\n";
+    for (shown, is_printed) in
+        [("one\ntwo", true), ("warning", true), ("early", false), ("two\none", false), ("on", false)]
+    {
+        let page = Page::parse("page.md", &format!("{commands}<!-- output -->\n```text\n{shown}\n```\n"));
+        let differences = page.differences(&Site::new().follow(&page.script().unwrap()));
+        assert_eq!(differences.is_empty(), is_printed, "{shown}: {differences:?}");
+    }
+}
+
+#[test]
+fn only_hashes_durations_and_ellipses_are_wildcards() {
+    let sample = "ucx 3f9a01c2 (2 commits) 4m 02s\n…\nin /…/store\n";
+    let printed = "ucx 0123abcd (2 commits) 0.4s\none\ntwo\nin /a/b/store\n";
+    assert!(expected_output::matches(sample, printed));
+    for (old, new) in
+        [("ucx", "ucc"), ("abcd", "abcde"), ("abcd", "main"), ("(2", "(3"), ("0.4s", "soon"), ("store", "store/x")]
+    {
+        assert!(!expected_output::matches(sample, &printed.replace(old, new)), "{new}");
+    }
+    let sample = json!({"packages": [{"name": "a"}]});
+    assert!(expected_output::has_shape_of(&sample, &json!({"packages": [{"name": "b", "more": 1}]})));
+    for packages in [json!([]), json!([{"title": "a"}]), json!([{"name": 1}])] {
+        assert!(!expected_output::has_shape_of(&sample, &json!({"packages": packages})), "{packages}");
+    }
 }
 
 #[test]
@@ -53,11 +99,11 @@ fn each_command_fits_the_command_line_and_the_recipes() {
         }
     }
     assert!(checker.checked() > 60, "only {} commands were found", checker.checked());
-    none(faults);
+    assert_no_faults(faults);
 }
 
 #[test]
-fn a_slip_in_a_command_is_found() {
+fn a_mistake_in_a_command_is_found() {
     let mut checker = commands::Checker::new();
     for (line, fault) in [
         ("stack instal ucx", "instal"),
@@ -107,7 +153,7 @@ fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
             }
         }
     }
-    none(faults);
+    assert_no_faults(faults);
 }
 
 #[test]
@@ -119,6 +165,8 @@ fn troubleshooting_quotes_messages_that_exist() {
     let rows =
         page.lines().skip_while(|line| !line.starts_with("| It says")).skip(2).take_while(|line| !line.is_empty());
     let pieces: Vec<&str> = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('…')).map(str::trim).collect();
-    assert!(pieces.len() > 10);
-    none(pieces.into_iter().filter(|piece| !code.contains(piece)).map(|piece| format!("nothing says {piece:?}")));
+    assert!(pieces.iter().filter(|piece| !piece.is_empty()).count() > 10);
+    assert_no_faults(
+        pieces.into_iter().filter(|piece| !code.contains(piece)).map(|piece| format!("nothing says {piece:?}")),
+    );
 }

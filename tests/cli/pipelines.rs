@@ -8,7 +8,9 @@ use crate::support::{
     Site,
     background::Board,
     ci::{Service, actionlint, gitlab_schema},
-    read, run,
+    read,
+    remotes::files_in,
+    run,
     servers::{Fault, Mock},
     write,
 };
@@ -217,7 +219,7 @@ fn a_workflow_that_no_longer_fits_says_so() {
 
 #[test]
 fn work_that_could_not_succeed_is_refused() {
-    let (site, board) = project("");
+    let (site, _) = project("");
     site.stack("cache warm --only top/0123").exits(3).says("here, and not 0123");
     site.stack("cache warm --only tpo").exits(2).says("did you mean `top`");
     let dead = Mock::new(&site.top, Fault::Status(503));
@@ -235,5 +237,5 @@ fn work_that_could_not_succeed_is_refused() {
     }
     fs::remove_file(site.work.join("stack.lock")).unwrap();
     site.stack("export matrix").ok().says("stack.lock is missing");
-    assert_eq!(built(&board).len(), 0);
+    assert_eq!(files_in(&site.cache.join("logs")), [""; 0].map(PathBuf::from), "a build was started");
 }

@@ -30,6 +30,7 @@ fn round_trip(server: &Server) -> (Site, Keys) {
     site.recipe("base", &format!("env = {{ A = 'b' }}\n{recipe}"));
     site.stack_at(server, &keys, "install base --cache-only --cache-dir ../third").exits(6).says("env A is new");
     site.recipe("base", &recipe);
+    assert!(!files_in(&server.path("data")).is_empty(), "the search below would look at no file");
     for secret in [&keys.secret, TOKEN, PASSWORD] {
         assert!(!warm.stderr.contains(secret) && files_naming(&site.cache, secret).is_empty());
         assert!(files_naming(&server.path("data"), secret).is_empty());

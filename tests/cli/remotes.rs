@@ -2,11 +2,14 @@
 
 use std::{fs, path::Path, process::Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::{
-    Run, Site, read,
+    Run, Site,
+    background::Background,
+    read,
     remotes::{files_in, spoil},
     servers::{Fault, Mock},
     wait_until, write,
@@ -174,14 +177,23 @@ fn a_record_or_a_file_list_past_its_limit_is_refused() {
 
 #[test]
 fn a_killed_restore_publishes_nothing_and_the_next_one_works() {
-    let site = Site::with_pushed_graph();
-    let mock = Mock::new(&site.top.join("remote"), Fault::Stalls);
-    let mut command = site.command(&format!("install base --allow-unsigned --cache-dir ../b --remote {}", mock.url));
-    let mut child = command.env("STACK_REMOTE_TIMEOUT", "90").stderr(Stdio::null()).spawn().unwrap();
-    wait_until("the restore has begun", || site.top.join("b/format").exists());
-    child.kill().and_then(|()| child.wait()).unwrap();
+    let site = Site::new();
+    // Random data does not compress, so the half of the archive that the mock sends has only the first files.
+    site.script("lib", "", "for n in 1 2 3 4 5 6 7 8; do head -c 1000000 /dev/urandom >\"$PREFIX/part-$n\"; done");
+    site.stack("cache warm lib --remote ../remote").ok();
+    let mock = Mock::new(&site.path("remote"), Fault::Stalls);
+    let mut command = site.command(&format!("install lib --allow-unsigned --cache-dir ../b --remote {}", mock.url));
+    let restore = Background::start(command.env("STACK_REMOTE_TIMEOUT", "600"));
+    let is_unpacked = |name: &str| files_in(&site.path("b")).iter().any(|path| path.ends_with(name));
+    wait_until("the first file is unpacked", || is_unpacked("part-1"));
+    restore.signal(Signal::KILL);
+    assert_eq!(restore.finish().code, None);
+    assert!(!is_unpacked("part-8"), "the restore was not stopped in the middle");
+
     assert_eq!(site.stack("list --cache-dir ../b").ok().stdout, "");
-    site.install("base --remote ../remote --cache-dir ../b").restored(&["base"]);
+    assert!(site.resolve("lib --cache-dir ../b").prefix("lib").symlink_metadata().is_err());
+    site.install("lib --remote ../remote --cache-dir ../b").restored(&["lib"]);
+    site.stack("cache verify --cache-dir ../b").ok().says("1 intact");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_variant_that_a_version_lacks_names_the_versions_that_have_it() {
     let site = Site::new();
     site.plain("net", "[variants]\nmt = { default = false, if = \"@2:\" }");
     site.recipe("net", &read(site.recipes.join("net.toml")).replace("[\"1.0\"]", "[\"2.1\", \"1.0\"]"));
-    refused(&site, "net@1.0 +mt").says("mt").says("@2:");
+    refused(&site, "net@1.0 +mt").says("+mt").says("@2:");
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn an_unlisted_version_is_found_among_the_tags() {
     }
     assert_eq!(site.resolve("lib").field("lib", "version"), "1.0");
     assert_eq!(read(site.install("lib@1.2").prefix("lib").join("data")), "1.2.10");
-    refused(&site, "lib@4").says("lib");
+    refused(&site, "lib@4").says("@4");
 }
 
 #[test]

@@ -3,12 +3,22 @@
 use std::fs;
 
 use crate::support::{
-    Repo, Site, bare,
+    Repo, Run, Site, bare,
     manual::{Page, WITH_REAL_LIBRARIES},
     read, real, run,
 };
 
-/// The reader's fork has a branch at the release, so it is the same build.
+/// Runs a page, and asserts that it succeeds and prints what it shows.
+#[track_caller]
+fn follow(site: &Site, path: &str) -> Run {
+    let page = Page::read(path);
+    let run = site.follow(&page.script().unwrap());
+    let differences = page.differences(&run);
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+    run
+}
+
+/// The fork's branch points at the release, so the test reuses that build.
 fn with_fork() -> Site {
     let site = Site::real();
     let fork = Repo { path: site.mirror.join("kokkos.git") };
@@ -24,7 +34,7 @@ fn with_fork() -> Site {
 fn the_readme_installs_a_library_and_configures_a_project_with_a_fork() {
     let site = with_fork();
     site.copy("tests/fixtures/kokkos-reduce", &site.work);
-    site.follow(&Page::read(WITH_REAL_LIBRARIES[0]).script().unwrap()).ok();
+    follow(&site, WITH_REAL_LIBRARIES[0]);
     assert!(read(site.work.join("stack.lock")).contains("my-fix"));
     run(site.program("cmake").args(["--build", "build"])).ok();
     assert!(bare(site.work.join("build/kokkos-reduce")).contains("OpenMP: 333833500 ok"));
@@ -34,7 +44,6 @@ fn the_readme_installs_a_library_and_configures_a_project_with_a_fork() {
 #[ignore = "builds real libraries"]
 fn getting_started_ends_with_a_program_a_fork_and_a_restore() {
     let site = with_fork();
-    let followed = site.follow(&Page::read(WITH_REAL_LIBRARIES[1]).script().unwrap());
-    followed.ok().prints("libkokkoscore.so").prints("OpenMP: 5050").says("1 restored");
+    follow(&site, WITH_REAL_LIBRARIES[1]).prints("libkokkoscore.so").says("1 restored");
     assert!(read(site.work.join("stack.lock")).contains("my-fix"));
 }

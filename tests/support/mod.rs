@@ -7,12 +7,14 @@
 pub mod background;
 pub mod ci;
 pub mod examples;
+pub mod expected_output;
 pub mod help;
 pub mod history;
 mod libraries;
 pub mod manual;
 pub mod python;
 pub mod real;
+pub mod recipe_digests;
 pub mod remotes;
 mod repo;
 mod run;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Run, Site, conda, run, write};
+use super::{Run, Site, conda, recipe_digests, run, write};
 
 /// The whole stack, as `examples/hello-hpc` asks for it.
 pub const STACK_SPECS: &str = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 benchmark@1.9.1 +shared";
@@ -54,6 +54,7 @@ impl Site {
     pub fn real() -> Self {
         let mut site = Self::new();
         site.cache = shared_cache();
+        recipe_digests::record(&site.cache, &in_repository("recipes"));
         for entry in std::fs::read_dir(mirrors()).unwrap().flatten() {
             std::os::unix::fs::symlink(entry.path(), site.mirror.join(entry.file_name())).unwrap();
         }

@@ -114,6 +114,9 @@ impl Server {
             "server {{ listen 127.0.0.1:{port}; client_max_body_size {largest_body};
                 location / {{ proxy_pass http://127.0.0.1:{behind}; proxy_set_header Host $http_host; }} }}"
         ));
+        // Tests look in `data` for what a remote has stored.
+        fs::remove_dir(server.path("data")).unwrap();
+        std::os::unix::fs::symlink(registry.path("data"), server.path("data")).unwrap();
         server
     }
 
@@ -123,7 +126,7 @@ impl Server {
         log.lines().filter_map(|line| Some(line.split('"').nth(1)?.rsplit_once(' ')?.0.to_owned())).collect()
     }
 
-    /// SeaweedFS. Every one of its ports and sockets is named, since its defaults are fixed and not on loopback.
+    /// SeaweedFS, which keeps its files in `data`. Every port and socket is named, because its defaults are fixed and not on loopback.
     pub fn s3() -> Self {
         let mut server = Self::new();
         let identities = serde_json::json!({"identities": [
@@ -131,6 +134,7 @@ impl Server {
             {"name": "anonymous", "actions": ["Read"]},
         ]});
         fs::write(server.path("s3.json"), identities.to_string()).unwrap();
+        fs::create_dir(server.path("data")).unwrap();
         let ports: [u16; 7] = free_ports();
         let names =
             ["filer.port", "filer.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc"];
@@ -141,7 +145,7 @@ impl Server {
                 "server",
                 "-ip=127.0.0.1",
                 "-ip.bind=127.0.0.1",
-                "-dir=.",
+                "-dir=data",
                 "-master.telemetry=false",
             ])
             .args(["-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"])

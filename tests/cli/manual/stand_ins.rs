@@ -13,7 +13,8 @@ use crate::support::{
 const MANIFEST: &str = "specs = ['ucx', 'kokkos']\n[lanes.more]\nspecs = ['gloo']\n";
 const LISTS: &str = "cmake_minimum_required(VERSION 3.21)\nproject(heat NONE)\nenable_testing()\n\
                      add_test(NAME all COMMAND ${CMAKE_SOURCE_DIR}/run-tests)\n";
-/// For a bisection to find: on the branches, Kokkos does not build and the others fail the project's tests.
+/// The build scripts of the releases and of the branches. The branches give `stack bisect` something to find: Kokkos does not
+/// build there, and UCX fails the project's tests.
 const BUILDS: [&str; 2] = [
     "touch \"$PREFIX/$1\"\n",
     "test \"$1\" != kokkos\nmkdir \"$PREFIX/bin\"\ncp broken \"$PREFIX/bin/$1-is-broken\"\n",
@@ -23,7 +24,13 @@ const BUILDS: [&str; 2] = [
 pub fn with_mirror() -> Site {
     let site = Site::new();
     let upstream = Repo::at(site.top.join("upstream"));
-    let [release, head] = BUILDS.map(|script| upstream.commit(&[("build.sh", script), ("broken", "#!/bin/sh\n")]));
+    let commit = |subject: &str, script: &str| {
+        upstream.commit_as(subject, &[("build.sh", script), ("broken", "#!/bin/sh\n")]);
+        upstream.git(&["commit", "-q", "--amend", "--no-edit", "--author=A. Developer <developer@example.org>"]);
+        upstream.head()
+    };
+    // `docs/bisect.md` shows these subjects and this author.
+    let (release, head) = (commit("UCT: Add a counter", BUILDS[0]), commit("UCP: Reorder the lanes", BUILDS[1]));
     for (name, recipe) in built_in_recipes() {
         let refs = listed_refs(&recipe["source"]);
         site.mirror_of(
@@ -35,7 +42,7 @@ pub fn with_mirror() -> Site {
     site
 }
 
-/// Runs a page's script in a small project, or beside one's files if it starts its own.
+/// Runs a page's script in a small CMake project. The project gets a `stack.toml` unless the script creates one.
 pub fn follow(script: &str) -> Run {
     let site = with_mirror();
     for (name, recipe) in built_in_recipes().filter(|(_, recipe)| recipe.get("source").is_some()) {
