@@ -1,6 +1,6 @@
-//! Text as one argument of a CMake command.
+//! Quotes text as one argument of a CMake command.
 
-/// Nothing in it is expanded.
+/// CMake expands no variable and no escape sequence of `text` in the result.
 pub fn quoted(text: &str) -> String {
     let escape = |letter| match letter {
         '\\' | '"' | '$' | '@' => format!("\\{letter}"),

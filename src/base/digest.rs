@@ -1,4 +1,4 @@
-//! SHA-256, the one digest of hashes, manifests and archives.
+//! SHA-256, which is the digest for build hashes, manifests and archives.
 
 use std::{
     fmt,
@@ -34,12 +34,12 @@ impl Digest {
         &self.0
     }
 
-    /// The digits that name a prefix.
+    /// The first 16 digits, which are in the name of a prefix's directory.
     pub fn short(&self) -> &str {
         &self.0[..16]
     }
 
-    /// How people are shown a hash, and how they type it: `/3f9a77c1`.
+    /// The form in which `stack` shows a hash and users type it: `/3f9a77c1`.
     pub fn handle(&self) -> String {
         format!("/{}", &self.0[..8])
     }
@@ -70,7 +70,7 @@ impl Hasher {
         self.0.update(bytes);
     }
 
-    /// Adds one of several values. Its length goes first, so that no two lists hash alike.
+    /// Adds one of several values. Its length goes first, so that `["ab", "c"]` and `["a", "bc"]` get different digests.
     pub fn field(&mut self, bytes: impl AsRef<[u8]>) {
         self.update((bytes.as_ref().len() as u64).to_le_bytes());
         self.update(bytes);
@@ -92,7 +92,7 @@ impl Write for Hasher {
     }
 }
 
-/// Takes the digest and the size of what passes through.
+/// Wraps a reader or a writer, and computes the digest and the size of the bytes that pass through it.
 pub struct Measured<T> {
     inner: T,
     hasher: Hasher,
@@ -104,7 +104,7 @@ impl<T> Measured<T> {
         Self { inner, hasher: Hasher::default(), size: 0 }
     }
 
-    fn note(&mut self, bytes: &[u8]) -> usize {
+    fn record(&mut self, bytes: &[u8]) -> usize {
         self.hasher.update(bytes);
         self.size += bytes.len() as u64;
         bytes.len()
@@ -118,14 +118,14 @@ impl<T> Measured<T> {
 impl<R: Read> Read for Measured<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
-        Ok(self.note(&buffer[..count]))
+        Ok(self.record(&buffer[..count]))
     }
 }
 
 impl<W: Write> Write for Measured<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.inner.write(bytes)?;
-        Ok(self.note(&bytes[..count]))
+        Ok(self.record(&bytes[..count]))
     }
 
     fn flush(&mut self) -> io::Result<()> {

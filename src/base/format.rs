@@ -1,4 +1,4 @@
-//! The version of a stored JSON document. It is read before the rest, which a later release may have changed.
+//! Reads the format version of a stored JSON document. The version is read first, because a later release may change the rest.
 
 use std::fmt::Display;
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::error::{Error, Result};
 
-/// Every release writes `format` as the first key, so the start of a document that is cut short tells too.
+/// Every release writes `format` as the first key, so this also works on a truncated document.
 pub fn of_json(document: &[u8]) -> Option<u32> {
     let key = document.trim_ascii_start().strip_prefix(b"{")?.trim_ascii_start().strip_prefix(b"\"format\"")?;
     let value = key.trim_ascii_start().strip_prefix(b":")?;

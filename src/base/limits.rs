@@ -1,10 +1,10 @@
-//! Limits on size and nesting, each far above real use. `docs/limits.md` lists them.
+//! Limits on size and nesting. Each is far above what real inputs need. `docs/limits.md` lists them.
 
 /// Bytes of one spec text.
 pub const SPEC_BYTES: usize = 64 << 10;
 /// Bytes of a recipe, a compiler family, a manifest or a configuration file.
 pub const FILE_BYTES: u64 = 1 << 20;
-/// Bytes of a lock.
+/// Bytes of a `stack.lock`.
 pub const LOCK_BYTES: u64 = 16 << 20;
 /// Bytes of a name or a version. Both go into a directory's name.
 pub const NAME_BYTES: usize = 100;

@@ -1,4 +1,4 @@
-//! What every stage shares: errors, events, the environment, and texts with places in them.
+//! Code that every stage uses: errors, events, the environment, files, digests and source spans.
 
 pub mod cmake;
 pub mod digest;

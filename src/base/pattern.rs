@@ -7,7 +7,7 @@ use super::{
     limits,
 };
 
-/// The paths under `base` that match, in the order of the alternatives. An absolute pattern ignores `base`.
+/// Returns the paths under `base` that match, in the order of the alternatives. An absolute pattern ignores `base`.
 pub fn find(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
     let base = glob::Pattern::escape(&base.to_string_lossy());
     let mut found = Vec::new();
@@ -15,12 +15,13 @@ pub fn find(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
         let whole = Path::new(&base).join(alternative);
         let paths = glob::glob(&whole.to_string_lossy())
             .map_err(|cause| Error::usage(format!("`{pattern}` is not a glob: {}", cause.msg)))?;
-        // A link that leads nowhere proves nothing.
+        // A dangling link is skipped, so that it cannot pass an install check.
         found.extend(paths.flatten().filter(|path| path.exists()).map(|path| path.components().collect::<PathBuf>()));
     }
     Ok(found)
 }
 
+/// Expands the braces: `lib{,64}/a` gives `lib/a` and `lib64/a`.
 fn alternatives(pattern: &str) -> Result<Vec<String>> {
     let mut done = Vec::new();
     let mut pending = vec![pattern.to_owned()];

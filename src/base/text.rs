@@ -1,11 +1,11 @@
-//! Texts that people write, and places in them for errors to mark.
+//! Source text from a file or the command line, and spans in it that errors can mark.
 
 use std::{fmt, io::Read, ops::Range, path::Path, sync::Arc};
 
 use super::error::{Error, ErrorKind, Result};
 
 pub struct Text {
-    /// The file's path; none for the command line.
+    /// The file's path. It is `None` for text from the command line.
     pub origin: Option<String>,
     pub content: String,
 }
@@ -17,12 +17,13 @@ impl Text {
         Arc::new(Self { origin: Some(origin.into()), content })
     }
 
+    /// Text that the user typed on the command line.
     pub fn typed(content: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { origin: None, content: content.into() })
     }
 
     pub fn read(path: &Path, limit: u64) -> Result<Arc<Self>> {
-        // Room for a usual file, which then takes one read.
+        // Most files fit into this capacity, so they take only one read.
         let mut bytes = Vec::with_capacity(16 << 10);
         fs_err::File::open(path)
             .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
@@ -57,12 +58,13 @@ impl Span {
         self.text.content.get(self.range.clone()).unwrap_or_default()
     }
 
-    /// Counted from 1.
+    /// The number of the line on which the span starts. The first line is 1.
     pub fn line(&self) -> usize {
         1 + self.text.content.bytes().take(self.range.start).filter(|byte| *byte == b'\n').count()
     }
 
-    /// The place of `range` in `value`, a string that is written here. Escapes leave the whole string marked.
+    /// Narrows the span of a string literal to `range` of its `value`. If the literal has escape sequences, the offsets do not
+    /// match, so the whole span is returned.
     pub fn inside(&self, value: &str, range: Range<usize>) -> Self {
         match self.as_str().find(value) {
             Some(offset) => {

@@ -1,4 +1,4 @@
-//! Reads TOML into types, with a marked place for each error and a suggestion for each unknown key.
+//! Deserializes TOML. Each error has a span, and each unknown key gets a suggestion.
 
 use std::{borrow::Cow, fmt, marker::PhantomData, ops::Range, sync::Arc};
 
@@ -10,52 +10,79 @@ use super::{
     text::{Span, Text},
 };
 
-/// Reads a file whose `format` key, if it has one, may be at most `format`.
+/// Parses a file. It is an error if the file has a `format` key that is larger than `format`.
 pub fn parse<T: de::DeserializeOwned>(text: &Arc<Text>, format: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Header {
         format: Option<Spanned<u32>>,
     }
-    let table = toml::de::DeTable::parse(&text.content).map_err(|cause| explain::<T>(text, &cause))?;
+    let table = toml::de::DeTable::parse(&text.content).map_err(|cause| to_error::<T>(text, &cause))?;
     if table.get_ref().contains_key("format") {
-        let header =
-            Header::deserialize(toml::Deserializer::from(table.clone())).map_err(|cause| explain::<T>(text, &cause))?;
+        let header = Header::deserialize(toml::Deserializer::from(table.clone()))
+            .map_err(|cause| to_error::<T>(text, &cause))?;
         if let Some(found) = header.format.filter(|found| found.value > format) {
             return Err(Error::newer_format("this file", found.value, format).at(&found.span(text)));
         }
     }
-    T::deserialize(toml::Deserializer::from(table)).map_err(|cause| explain::<T>(text, &cause))
+    T::deserialize(toml::Deserializer::from(table)).map_err(|cause| to_error::<T>(text, &cause))
 }
 
-fn explain<T: de::DeserializeOwned>(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
-    let message = cause.message();
-    // serde words these as "unknown field `x`, expected one of `a`, `b`".
-    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+/// The kinds of deserialization error that get their own message.
+///
+/// The toml crate keeps only the text of serde's errors. [`Self::of`] is the one place that reads this text.
+enum SchemaError<'a> {
+    UnknownKey { key: &'a str, known: Vec<&'a str> },
+    UnknownValue { value: &'a str, known: Vec<&'a str> },
+    MissingKey(&'a str),
+    Other(&'a str),
+}
+
+impl<'a> SchemaError<'a> {
+    fn of(cause: &'a toml::de::Error) -> Self {
+        // For example: "unknown field `x`, expected one of `a`, `b`".
+        let message = cause.message();
+        let mut parts = message.split('`');
+        let (start, first) = (parts.next(), parts.next());
+        let known = parts.skip(1).step_by(2).collect();
+        match (start, first) {
+            (Some("unknown field "), Some(key)) => Self::UnknownKey { key, known },
+            (Some("unknown variant "), Some(value)) => Self::UnknownValue { value, known },
+            (Some("missing field "), Some(key)) => Self::MissingKey(key),
+            _ => Self::Other(message),
+        }
+    }
+}
+
+fn to_error<T: de::DeserializeOwned>(text: &Arc<Text>, cause: &toml::de::Error) -> Error {
     let unknown = |what: &str, typed: &str, known: &[&str]| {
         Error::usage(format!("unknown {what} `{typed}`"))
             .suggest(typed, known)
             .help(format!("the {what}s here are {}", known.join(", ")))
     };
-    let error = match quoted.split_first() {
-        Some((typed, _)) if message.starts_with("unknown field") && is_top_key::<T>(typed) => {
-            Error::usage(format!("unknown key `{typed}` in this table"))
+    let error = match SchemaError::of(cause) {
+        // People often add a top-level key at the end of a file, where it becomes a key of the last table.
+        SchemaError::UnknownKey { key, .. } if is_top_level_key::<T>(key) => {
+            Error::usage(format!("unknown key `{key}` in this table"))
                 .help("it belongs at the top of the file, above the first line in brackets")
         }
-        Some((typed, known)) if message.starts_with("unknown field") => unknown("key", typed, known),
-        Some((typed, known)) if message.starts_with("unknown variant") => unknown("value", typed, known),
-        Some((key, _)) if message.starts_with("missing field") => Error::usage(format!("the key `{key}` is missing")),
-        _ => Error::usage(message.replace("a sequence", "a list, such as [\"…\"]")),
+        SchemaError::UnknownKey { key, known } => unknown("key", key, &known),
+        SchemaError::UnknownValue { value, known } => unknown("value", value, &known),
+        SchemaError::MissingKey(key) => Error::usage(format!("the key `{key}` is missing")),
+        SchemaError::Other(message) => Error::usage(message.replace("a sequence", "a list, such as [\"…\"]")),
     };
     error.at(&text.span(cause.span().unwrap_or_default()))
 }
 
-/// A line that is added at the end of a file lands in its last table.
-fn is_top_key<T: de::DeserializeOwned>(key: &str) -> bool {
+/// Tries a file that has only `key`. Its value may have the wrong type, so only an unknown key counts as a no.
+fn is_top_level_key<T: de::DeserializeOwned>(key: &str) -> bool {
     let table = toml::Table::from_iter([(key.to_owned(), toml::Value::Boolean(false))]);
-    table.try_into::<T>().err().is_none_or(|cause| !cause.message().starts_with("unknown field"))
+    match table.try_into::<T>() {
+        Ok(_) => true,
+        Err(cause) => !matches!(SchemaError::of(&cause), SchemaError::UnknownKey { .. }),
+    }
 }
 
-/// Reads a word of a fixed list, or a list of them, as people write it: `CMake`, `C++`.
+/// Deserializes an enum value, or a list of them, and ignores case. People write `CMake` and `C++`.
 pub fn in_any_case<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
     fn lowered(value: toml::Value) -> toml::Value {
         match value {
@@ -67,7 +94,7 @@ pub fn in_any_case<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deseriali
     lowered(toml::Value::deserialize(deserializer)?).try_into().map_err(|cause| de::Error::custom(cause.message()))
 }
 
-/// A value and where it is written. It compares by value.
+/// A value and its position in the file. Comparisons ignore the position.
 #[derive(Clone, Debug)]
 pub struct Spanned<T> {
     pub value: T,

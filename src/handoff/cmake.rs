@@ -1,14 +1,15 @@
-//! A handoff as a CMake toolchain file, and as arguments. `toolchain.cmake` beside this file holds the logic.
+//! Writes a CMake toolchain file and `-D` arguments. The functions that the file calls are in `toolchain.cmake`.
 
 use std::path::{Path, PathBuf};
 
-use super::{Change, Handoff, write_if_changed};
+use super::{EnvChange, Handoff, write_if_changed};
 use crate::base::{cmake::quoted, digest::Digest, environ::USUAL_NAME, error::Result};
 
-/// By the start of this line, both CMake files tell a toolchain file of stack's from one of the user's.
+/// `stack.cmake` and `toolchain.cmake` recognize a generated toolchain file by the start of this line.
 const HEADER: &str = "# Written by stack, which writes it again when the graph changes. Its values are at the end.\n\n";
 
-/// The file that a project commits and includes before `project()`. Others in the team may have the usual name.
+/// The text of `stack.cmake`, which a project commits and includes before `project()`. If the program was renamed, the file
+/// also tries the usual name, because other members of the team may use that.
 pub fn include_file(program: &str) -> String {
     let names = if program == USUAL_NAME { program.to_owned() } else { format!("{program} {USUAL_NAME}") };
     include_str!("stack.cmake").replace("@NAMES@", &names)
@@ -36,15 +37,15 @@ impl Handoff {
             };
         }
         file += "_stack_drop_old_variables()\n\n";
-        // CMake would take a compiler's flags from `CC` a second time, and has the prefixes already.
+        // CMake already has the compilers and the prefixes. From `CC` it would add the compiler's flags a second time.
         let needed = |name: &str| !["CC", "CXX", "FC", "CMAKE_PREFIX_PATH"].contains(&name);
         for (name, change) in self.env.iter().filter(|(name, _)| needed(name)) {
             file += &match change {
-                Change::Set(value) => format!("set(ENV{{{name}}} {})\n", quoted(value)),
-                Change::Prepend(directories) => {
+                EnvChange::Set(value) => format!("set(ENV{{{name}}} {})\n", quoted(value)),
+                EnvChange::Prepend(directories) => {
                     format!("_stack_prepend_env({name} {})\n", quoted(&directories.join(":")))
                 }
-                Change::Around(before, after) => {
+                EnvChange::Surround(before, after) => {
                     format!("_stack_surround_env({name} {} {})\n", quoted(before), quoted(after))
                 }
             };
@@ -52,21 +53,21 @@ impl Handoff {
         file
     }
 
-    /// Writes the toolchain file into the cache, named by its content, for a build that has no project to hold it.
+    /// Writes the toolchain file into the cache, for specs outside a project. Its name is the digest of its content.
     pub fn toolchain_file_in(&self, cache: &Path) -> Result<PathBuf> {
         let content = self.toolchain_file();
         let path = cache.join("cmake").join(format!("{}.cmake", Digest::of(&content).short()));
         write_if_changed(&path, &content).map(|_| path)
     }
 
-    /// Each `KEY` and `VALUE` for a `-D`. The toolchain file carries all the rest.
+    /// The key and the value of each `-D` argument. All other variables are in the toolchain file.
     pub fn cmake_arguments(&self, toolchain_file: &Path) -> Vec<(&str, String)> {
-        let named = self.project_names.iter().map(|name| (name.as_str(), self.cmake[name].clone()));
+        let named = self.project_cmake_names.iter().map(|name| (name.as_str(), self.cmake[name].clone()));
         [("CMAKE_TOOLCHAIN_FILE", toolchain_file.to_string_lossy().into_owned())].into_iter().chain(named).collect()
     }
 }
 
-/// Whether a value stays whole when a script splits its line and a shell reads it.
+/// Whether a value needs no quotes, so that a script can split the arguments at spaces and pass them to a shell.
 pub fn is_plain(value: &str) -> bool {
     value.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:=@%~^".contains(letter))
 }

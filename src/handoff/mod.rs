@@ -1,4 +1,4 @@
-//! Hands an installed graph to what uses it: CMake, shells and CI steps.
+//! Makes an installed graph usable from CMake, shells, modules, Python environments and CI pipelines.
 
 mod cmake;
 pub mod merge;
@@ -19,7 +19,7 @@ pub use cmake::{include_file, is_plain};
 pub use modules::Module;
 pub use presets::write_presets;
 pub use sbom::bill_of_materials;
-use variables::Change;
+use variables::EnvChange;
 
 use crate::{
     base::{
@@ -33,21 +33,21 @@ use crate::{
     spec::{BuildSetting, Name},
 };
 
-/// All that a user of a graph is told, in no format yet.
+/// The paths, flags and variables that are needed to use a graph. The submodules write them in each format.
 #[derive(Default)]
 pub struct Handoff {
     /// The prefix of each package that is not external.
     built: BTreeMap<Name, String>,
     prefixes: Vec<String>,
     library_dirs: Vec<String>,
-    /// Directories of a toolkit's stand-ins for its driver.
+    /// The directories of a toolkit's stub libraries, which replace its driver at link time.
     stubs: Vec<String>,
-    /// What to add to each of CMake's variables of flags.
+    /// The flags to add to each CMake variable, such as `CMAKE_C_FLAGS`.
     flags: BTreeMap<String, String>,
     cmake: BTreeMap<String, String>,
-    /// Those of `cmake` that the project itself sets.
-    project_names: BTreeSet<String>,
-    env: BTreeMap<String, Change>,
+    /// The keys of `cmake` that come from the project's `[cmake]` table.
+    project_cmake_names: BTreeSet<String>,
+    env: BTreeMap<String, EnvChange>,
 }
 
 impl Handoff {
@@ -57,27 +57,29 @@ impl Handoff {
         let paths = SearchPaths::for_users(&used);
         let built = used.iter().filter(|package| package.external().is_none());
         let mut handoff = Self {
-            built: built.map(|package| (package.key.name.clone(), shown(&package.prefix))).collect(),
-            prefixes: listable(&paths.prefixes)?,
-            library_dirs: listable(&paths.lib)?,
-            stubs: listable(&paths.stubs)?,
+            built: built.map(|package| (package.key.name.clone(), path_text(&package.prefix))).collect(),
+            prefixes: for_search_path(&paths.prefixes)?,
+            library_dirs: for_search_path(&paths.lib)?,
+            stubs: for_search_path(&paths.stubs)?,
             ..Self::default()
         };
-        handoff.add_compilers(plan, &listable(&paths.stub_links)?);
-        handoff.lead_the_runpath();
+        handoff.add_compilers(plan, &for_search_path(&paths.stub_links)?);
+        handoff.put_built_libraries_first();
         handoff.add_search_paths(&paths)?;
         let exports = plan.exports()?;
         handoff.cmake.extend(exports.cmake);
-        exports.env.into_iter().for_each(|(name, value)| handoff.set_variable(name, &value));
+        for (name, value) in exports.env {
+            handoff.set_variable(name, &value);
+        }
         Ok(handoff)
     }
 
-    /// Adds a lane's `[cmake]` and `[env]`, which win over what the recipes export.
+    /// Adds a lane's `[cmake]` and `[env]`, which override what the recipes export.
     pub fn with_lane(mut self, lane: &Lane, context: &Context, environ: &Environ) -> Result<Self> {
         let variables: BTreeMap<&str, &str> = environ.variables().collect();
         for (name, template) in &lane.cmake {
             self.cmake.insert(name.clone(), template.render(&context.clone().with("environ", &variables))?);
-            self.project_names.insert(name.clone());
+            self.project_cmake_names.insert(name.clone());
         }
         for (name, template) in &lane.env {
             let mut variables = variables.clone();
@@ -95,25 +97,27 @@ impl Handoff {
         Ok(self)
     }
 
-    /// The same for packages that are somewhere else. `moved` changes the paths in a text.
-    fn with_paths(mut self, moved: &dyn Fn(&str) -> String) -> Self {
-        let move_all = |directories: &mut Vec<String>| {
+    /// Rewrites all paths, for packages that were copied elsewhere. `relocate` replaces the old paths in one string.
+    fn relocated(mut self, relocate: &dyn Fn(&str) -> String) -> Self {
+        let relocate_all = |directories: &mut Vec<String>| {
             let mut seen = BTreeSet::new();
-            *directories = directories
-                .iter()
-                .map(|directory| moved(directory))
-                .filter(|directory| seen.insert(directory.clone()))
-                .collect();
+            for old in std::mem::take(directories) {
+                let new = relocate(&old);
+                if seen.insert(new.clone()) {
+                    directories.push(new);
+                }
+            }
         };
-        move_all(&mut self.prefixes);
-        move_all(&mut self.library_dirs);
-        let texts = self.built.values_mut().chain(self.flags.values_mut()).chain(self.cmake.values_mut());
-        texts.for_each(|text| *text = moved(text));
+        relocate_all(&mut self.prefixes);
+        relocate_all(&mut self.library_dirs);
+        for text in self.built.values_mut().chain(self.flags.values_mut()).chain(self.cmake.values_mut()) {
+            *text = relocate(text);
+        }
         for change in self.env.values_mut() {
             match change {
-                Change::Set(value) => *value = moved(value),
-                Change::Prepend(directories) => move_all(directories),
-                Change::Around(before, after) => (*before, *after) = (moved(before), moved(after)),
+                EnvChange::Set(value) => *value = relocate(value),
+                EnvChange::Prepend(directories) => relocate_all(directories),
+                EnvChange::Surround(before, after) => (*before, *after) = (relocate(before), relocate(after)),
             }
         }
         self
@@ -121,33 +125,38 @@ impl Handoff {
 
     fn add_search_paths(&mut self, paths: &SearchPaths) -> Result<()> {
         let lists = [
-            ("PATH", listable(&[&paths.bin[..], &paths.external_bin].concat())?),
-            ("PKG_CONFIG_PATH", listable(&paths.pkg_config)?),
-            ("PYTHONPATH", listable(&paths.python)?),
-            ("CMAKE_PREFIX_PATH", listable(&paths.prefixes)?),
+            ("PATH", for_search_path(&[&paths.bin[..], &paths.external_bin].concat())?),
+            ("PKG_CONFIG_PATH", for_search_path(&paths.pkg_config)?),
+            ("PYTHONPATH", for_search_path(&paths.python)?),
+            ("CMAKE_PREFIX_PATH", for_search_path(&paths.prefixes)?),
         ];
         for (name, directories) in lists.into_iter().filter(|(_, directories)| !directories.is_empty()) {
-            self.env.insert(name.to_owned(), Change::Prepend(directories));
+            self.env.insert(name.to_owned(), EnvChange::Prepend(directories));
         }
         Ok(())
     }
 
     fn set_variable(&mut self, name: String, value: &str) {
-        let change = Change::new(&name, value).after(self.env.remove(&name));
+        let change = EnvChange::new(&name, value).after(self.env.remove(&name));
         self.env.insert(name, change);
     }
 
-    /// FindMPI links with `-rpath` to an external's directory, which may hold other copies of the graph's libraries, as
-    /// a conda environment does. CMake puts that before the RUNPATH that it makes itself, and only these flags come earlier.
-    fn lead_the_runpath(&mut self) {
+    /// Puts the directories of the built libraries at the start of the RUNPATH.
+    ///
+    /// FindMPI adds an `-rpath` for an external's directory. That directory may contain other copies of the graph's libraries, as
+    /// a conda environment does. CMake puts it before its own RUNPATH entries, and only the linker flags come earlier.
+    fn put_built_libraries_first(&mut self) {
         let is_built = |directory: &&String| self.built.values().any(|prefix| Path::new(directory).starts_with(prefix));
         let own: Vec<&String> = self.library_dirs.iter().filter(is_built).collect();
         if own.len() == self.library_dirs.len() {
             return;
         }
         for (_, flags) in self.flags.iter_mut().filter(|(name, _)| name.ends_with("_LINKER_FLAGS")) {
-            let words = own.iter().map(|directory| format!("-Wl,-rpath,{directory}"));
-            *flags = words.chain((!flags.is_empty()).then(|| flags.clone())).collect::<Vec<_>>().join(" ");
+            let mut words: Vec<String> = own.iter().map(|directory| format!("-Wl,-rpath,{directory}")).collect();
+            if !flags.is_empty() {
+                words.push(flags.clone());
+            }
+            *flags = words.join(" ");
         }
     }
 
@@ -158,33 +167,33 @@ impl Handoff {
             let (name, flags) = match language {
                 Language::C => ("C", [given(BuildSetting::Cppflags), given(BuildSetting::Cflags)]),
                 Language::Cxx => ("CXX", [given(BuildSetting::Cppflags), given(BuildSetting::Cxxflags)]),
-                // Most projects have no use for one, and the machine's may be any.
+                // If no package uses Fortran, the Fortran compiler that was found may not match the other compilers.
                 Language::Fortran if !plan.languages().contains(language) => continue,
                 Language::Fortran => ("Fortran", ["", given(BuildSetting::Fflags)]),
             };
-            let (program, own_flags) = (shown(&invocation.program), invocation.flags.join(" "));
-            self.env.insert(language.variable().to_owned(), Change::Set(join(&[&program, &own_flags])));
+            let (program, own_flags) = (path_text(&invocation.program), invocation.flags.join(" "));
+            self.env.insert(language.variable().to_owned(), EnvChange::Set(join(&[&program, &own_flags])));
             self.cmake.insert(format!("CMAKE_{name}_COMPILER"), program);
             self.flags.insert(format!("CMAKE_{name}_FLAGS"), join(&[&own_flags, flags[0], flags[1]]));
         }
-        // A library that needs the driver can then be linked without one, and no RUNPATH names a stub.
+        // With `-rpath-link`, a library that needs the driver links on a machine without one, and no stub gets into a RUNPATH.
         let stubs =
             stub_links.iter().map(|directory| format!("-Wl,-rpath-link,{directory}")).collect::<Vec<_>>().join(" ");
         for kind in ["EXE", "MODULE", "SHARED"] {
             self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(BuildSetting::Ldflags), &stubs]));
         }
         if !stubs.is_empty() {
-            self.env.insert("LDFLAGS".to_owned(), Change::Around(String::new(), format!(" {stubs}")));
+            self.env.insert("LDFLAGS".to_owned(), EnvChange::Surround(String::new(), format!(" {stubs}")));
         }
     }
 }
 
-fn shown(path: &Path) -> String {
+fn path_text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Directories for lists that `:` or `;` separates.
-fn listable(directories: &[PathBuf]) -> Result<Vec<String>> {
+/// Converts directories to text, and refuses those that contain a separator of search paths or of CMake lists.
+fn for_search_path(directories: &[PathBuf]) -> Result<Vec<String>> {
     let check = |directory: String| match directory.chars().find(|letter| ":;\n".contains(*letter)) {
         Some(letter) => {
             Err(Error::usage(format!("the directory {directory:?} has {letter:?}, which search paths cannot carry"))
@@ -192,10 +201,10 @@ fn listable(directories: &[PathBuf]) -> Result<Vec<String>> {
         }
         None => Ok(directory),
     };
-    directories.iter().map(|directory| check(shown(directory))).collect()
+    directories.iter().map(|directory| check(path_text(directory))).collect()
 }
 
-/// Says whether it wrote. A file that stays as it is keeps its time, so that CMake does not configure again.
+/// Returns whether it wrote. An unchanged file keeps its modification time, so that CMake does not configure again.
 pub fn write_if_changed(path: &Path, content: &str) -> Result<bool> {
     if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
         return Ok(false);

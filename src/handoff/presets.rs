@@ -1,4 +1,4 @@
-//! CMake presets for a project's lanes. They live in `.stack`, and no preset file of the user's is ever written to.
+//! CMake presets for a project's lanes. They are written to `.stack`, and an existing preset file is never changed.
 
 use serde_json::{Value, json};
 
@@ -9,7 +9,7 @@ use crate::{
 };
 
 const INCLUDED: &str = ".stack/presets.json";
-/// The first version that has `include`; CMake 3.23 brought it.
+/// The first version of the preset format that has `include`. It needs CMake 3.23.
 const VERSION: u32 = 4;
 
 /// Gives each lane that is installed a preset named `stack-LANE`.

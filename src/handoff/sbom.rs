@@ -1,4 +1,4 @@
-//! A graph as a CycloneDX bill of materials. It holds no time, so one graph always gives the same bytes.
+//! Writes a graph as a CycloneDX bill of materials. It has no timestamp, so the same graph always gives the same bytes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use crate::{
 };
 
 const SPEC_VERSION: &str = "1.6";
-/// The reference of what the bill is about. A package's is its directory's name, which has a hash in it.
+/// The `bom-ref` of the project itself. A package's `bom-ref` contains a hash, so it can never be the same.
 const SUBJECT: &str = "subject";
 
 pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
@@ -24,8 +24,8 @@ pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     let components: Vec<_> = packages.values().map(|package| component(package, used.contains(&package.key))).collect();
     let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
     dependencies.extend(packages.iter().map(|(reference, package)| {
-        let below: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.directory_name()).collect();
-        json!({ "ref": reference, "dependsOn": below })
+        let direct: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.directory_name()).collect();
+        json!({ "ref": reference, "dependsOn": direct })
     }));
     let tool = json!({ "type": "application", "name": "stack", "version": env!("CARGO_PKG_VERSION") });
     let mut bill = json!({
@@ -43,7 +43,7 @@ pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     bill
 }
 
-/// A UUID of version 8, which is the one for those made from a digest.
+/// A UUID from the bill's digest. Version 8 is the version for custom UUIDs.
 fn serial_number(bill: &Value) -> String {
     let digest = Digest::of(bill.to_string());
     let hex = digest.as_str();
@@ -71,7 +71,8 @@ fn component(package: &Package, is_used: bool) -> Value {
     let mut properties = vec![("hash".to_owned(), key.hash.to_string())];
     properties
         .extend(package.variants.iter().map(|(name, value)| (format!("variant:{name}"), value.words().join(","))));
-    let mut links: Vec<Value> = recipe.homepage.iter().filter_map(|page| link("website", page)).collect();
+    let mut references: Vec<Value> =
+        recipe.homepage.iter().filter_map(|page| external_reference("website", page)).collect();
     let mut qualifiers = Vec::new();
     match &package.form {
         Form::External { found, .. } => properties.push(("external".to_owned(), found.prefix.display().to_string())),
@@ -79,14 +80,14 @@ fn component(package: &Package, is_used: bool) -> Value {
             match &build.pin {
                 Pin::Commit { url, commit, .. } => {
                     component["pedigree"] = json!({ "commits": [{ "uid": commit }] });
-                    links.extend(link("vcs", url));
-                    qualifiers.extend(address(url).map(|url| ("vcs_url", format!("git+{url}@{commit}"))));
+                    references.extend(external_reference("vcs", url));
+                    qualifiers.extend(standard_url(url).map(|url| ("vcs_url", format!("git+{url}@{commit}"))));
                 }
                 Pin::Archive { url, sha256 } => {
                     component["hashes"] = json!([{ "alg": "SHA-256", "content": sha256 }]);
-                    links.extend(link("source-distribution", url));
+                    references.extend(external_reference("source-distribution", url));
                     qualifiers.push(("checksum", format!("sha256:{sha256}")));
-                    qualifiers.extend(address(url).map(|url| ("download_url", url)));
+                    qualifiers.extend(standard_url(url).map(|url| ("download_url", url)));
                 }
                 Pin::Tree { digest, .. } => properties.push(("working-tree".to_owned(), digest.to_string())),
             }
@@ -95,20 +96,20 @@ fn component(package: &Package, is_used: bool) -> Value {
         }
     }
     component["purl"] = json!(package_url(package, &qualifiers));
-    if !links.is_empty() {
-        component["externalReferences"] = json!(links);
+    if !references.is_empty() {
+        component["externalReferences"] = json!(references);
     }
     let property = |(name, value)| json!({ "name": format!("stack:{name}"), "value": value });
     component["properties"] = properties.into_iter().map(property).collect();
     component
 }
 
-fn link(kind: &str, url: &str) -> Option<Value> {
-    Some(json!({ "type": kind, "url": address(url)? }))
+fn external_reference(kind: &str, url: &str) -> Option<Value> {
+    Some(json!({ "type": kind, "url": standard_url(url)? }))
 }
 
-/// What git or a download takes, as a URL proper and without credentials.
-fn address(written: &str) -> Option<String> {
+/// Converts a source address to a valid URL without credentials. git also accepts paths and `HOST:PATH`.
+fn standard_url(written: &str) -> Option<String> {
     let written = redact(written.trim());
     let url = match written.split_once(':') {
         _ if written.starts_with('/') => Url::from_file_path(&written).ok()?,
@@ -117,26 +118,26 @@ fn address(written: &str) -> Option<String> {
         }
         _ => Url::parse(&written).ok()?,
     };
-    // Browsers take these as they are, and the standard that the schema names does not.
-    let (origin, rest) = url.as_str().split_at(url.as_str().len() - after_origin(&url));
-    Some(origin.to_owned() + &encoded(rest, "/:?#@!$&'()*+,;=%"))
+    // `Url` leaves characters such as `|` and `[` unencoded, as browsers do. The schema's URL format does not allow them.
+    let (origin, rest) = url.as_str().split_at(url.as_str().len() - length_after_origin(&url));
+    Some(origin.to_owned() + &percent_encoded(rest, "/:?#@!$&'()*+,;=%"))
 }
 
-/// The bytes of the path, the query and the fragment.
-fn after_origin(url: &Url) -> usize {
+/// The length in bytes of the path, the query and the fragment together.
+fn length_after_origin(url: &Url) -> usize {
     url.path().len() + [url.query(), url.fragment()].into_iter().flatten().map(|part| part.len() + 1).sum::<usize>()
 }
 
 fn package_url(package: &Package, qualifiers: &[(&str, String)]) -> String {
-    let mut url = format!("pkg:generic/{}@{}", package.key.name, encoded(package.key.version.as_str(), ":"));
+    let mut url = format!("pkg:generic/{}@{}", package.key.name, percent_encoded(package.key.version.as_str(), ":"));
     for (index, (key, value)) in qualifiers.iter().enumerate() {
-        url += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, encoded(value, ":"));
+        url += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, percent_encoded(value, ":"));
     }
     url
 }
 
-/// With `%XX` for each byte that is neither unreserved nor in `kept`.
-fn encoded(text: &str, kept: &str) -> String {
+/// Writes `%XX` for each byte that is neither unreserved nor in `kept`.
+fn percent_encoded(text: &str, kept: &str) -> String {
     let is_kept = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) || kept.as_bytes().contains(&byte);
     text.bytes().map(|byte| if is_kept(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
 }

@@ -1,8 +1,8 @@
-//! A handoff's variables, as each shell and CI system reads them. A value always stays text.
+//! Writes environment variables for each shell and CI system. Values are quoted, so that nothing in them is expanded.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
-use super::{Change, Handoff};
+use super::{EnvChange, Handoff};
 use crate::base::{
     digest::Digest,
     environ::Environ,
@@ -10,7 +10,8 @@ use crate::base::{
     shell::in_quotes,
 };
 
-/// Moves `$1` to the front of `_stack_list`. It runs when the script does, so a saved script fits any later shell.
+/// Moves `$1` to the front of `_stack_list`. The shell does this, and not stack, so that a saved script works with
+/// whatever value the variable has later.
 const MOVE_TO_FRONT: &str = r#"_stack_front() {
   _stack_list=":${_stack_list}:";
   while case "${_stack_list}" in (*":$1:"*) true;; (*) false;; esac; do
@@ -22,30 +23,30 @@ const MOVE_TO_FRONT: &str = r#"_stack_front() {
 "#;
 
 impl Handoff {
-    /// The variables that differ for a program that starts from `environ`.
+    /// The new values of the variables that change, given their old values in `environ`.
     pub fn variables(&self, environ: &Environ) -> BTreeMap<&str, String> {
         let system_path = crate::base::environ::SYSTEM_PATH.join(":");
         let current = |name: &str| environ.get(name).or((name == "PATH").then_some(&system_path));
         self.env.iter().map(|(name, change)| (name.as_str(), change.applied_to(current(name)))).collect()
     }
 
-    /// For sh, bash and zsh.
+    /// A script for sh, bash and zsh.
     pub fn posix_script(&self) -> Result<String> {
         let mut script = MOVE_TO_FRONT.to_owned();
         for (name, change) in self.shell_variables()? {
             match change {
-                Change::Set(value) => script += &format!("export {name}={};\n", in_quotes(value)),
-                Change::Around(before, after) => {
+                EnvChange::Set(value) => script += &format!("export {name}={};\n", in_quotes(value)),
+                EnvChange::Surround(before, after) => {
                     let (before, after, now) = (in_quotes(before), in_quotes(after), format!("\"${{{name}-}}\""));
                     script += &format!(
                         "case {now} in (*{before}*{after}*) ;; (*) export {name}={before}{now}{after};; esac;\n"
                     );
                 }
-                Change::Prepend(directories) => {
+                EnvChange::Prepend(directories) => {
                     script += &format!("_stack_list=\"${{{name}-}}\";\n");
-                    script.extend(
-                        directories.iter().rev().map(|directory| format!("_stack_front {};\n", in_quotes(directory))),
-                    );
+                    for directory in directories.iter().rev() {
+                        script += &format!("_stack_front {};\n", in_quotes(directory));
+                    }
                     script += &format!("export {name}=\"${{_stack_list}}\";\n");
                 }
             }
@@ -55,9 +56,9 @@ impl Handoff {
 
     pub fn fish_script(&self) -> Result<String> {
         let word = |text: &String| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
-        let line = |(name, change): (&String, &Change)| match change {
-            Change::Set(value) => format!("set -gx {name} {};\n", word(value)),
-            Change::Around(before, after) => {
+        let line = |(name, change): (&String, &EnvChange)| match change {
+            EnvChange::Set(value) => format!("set -gx {name} {};\n", word(value)),
+            EnvChange::Surround(before, after) => {
                 let has = |text| {
                     format!(
                         "string match -qr -- (string escape --style=regex -- {} | string collect) \"${name}\"",
@@ -67,7 +68,7 @@ impl Handoff {
                 let tests: Vec<String> = [before, after].into_iter().filter(|text| !text.is_empty()).map(has).collect();
                 format!("{}; or set -gx {name} {}\"${name}\"{};\n", tests.join("; and "), word(before), word(after))
             }
-            Change::Prepend(directories) => {
+            EnvChange::Prepend(directories) => {
                 let directories = directories.iter().map(word).collect::<Vec<_>>().join(" ");
                 let others = format!(
                     "(for _stack_item in (string split -n : -- ${name} ''); \
@@ -79,28 +80,31 @@ impl Handoff {
         Ok(self.shell_variables()?.iter().map(line).collect())
     }
 
-    /// What to append to the files `$GITHUB_ENV` and `$GITHUB_PATH`.
+    /// The text to append to the files `$GITHUB_ENV` and `$GITHUB_PATH`.
     pub fn github_files(&self, environ: &Environ) -> Result<[String; 2]> {
         let (mut env, mut path) = (String::new(), String::new());
         for (name, value) in self.variables(environ) {
-            if value.contains(['\r', '\n']) && matches!(self.env[name], Change::Prepend(_)) || value.contains('\r') {
+            if value.contains(['\r', '\n']) && matches!(self.env[name], EnvChange::Prepend(_)) || value.contains('\r') {
                 return Err(Error::usage(format!("`{name}` has a line break that GitHub's files cannot carry"))
                     .help("change its value, or use `stack run`"));
             }
-            let _ = match &self.env[name] {
+            match &self.env[name] {
                 // The runner puts each line in front of the one before it, and keeps each directory once.
-                Change::Prepend(directories) if name == "PATH" => {
-                    directories.iter().rev().try_for_each(|directory| writeln!(path, "{directory}"))
+                EnvChange::Prepend(directories) if name == "PATH" => {
+                    for directory in directories.iter().rev() {
+                        path += &format!("{directory}\n");
+                    }
                 }
-                // No text holds its own digest, so no value can end itself early.
-                _ if value.contains('\n') => writeln!(env, "{name}<<{0}\n{value}\n{0}", Digest::of(&value)),
-                _ => writeln!(env, "{name}={value}"),
-            };
+                // The value's digest is the delimiter, because no value can contain its own digest.
+                _ if value.contains('\n') => env += &format!("{name}<<{0}\n{value}\n{0}\n", Digest::of(&value)),
+                _ => env += &format!("{name}={value}\n"),
+            }
         }
         Ok([env, path])
     }
 
-    pub(super) fn shell_variables(&self) -> Result<&BTreeMap<String, Change>> {
+    /// The changes, after a check that each name is valid in a shell.
+    pub(super) fn shell_variables(&self) -> Result<&BTreeMap<String, EnvChange>> {
         match self.env.keys().find(|name| name.contains('-')) {
             Some(name) => Err(Error::usage(format!("a shell cannot have a variable named `{name}`"))
                 .help("use `_` in place of `-`, or use `stack run`")),

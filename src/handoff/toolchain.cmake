@@ -3,7 +3,7 @@ if(_stack_loaded)
   return()
 endif()
 
-# A build directory goes on reading the toolchain file of its first run, so that one hands over to the one named now.
+# A build directory always reads the toolchain file of its first run. If another one is named now, this file includes it.
 get_filename_component(_stack_named "${CMAKE_TOOLCHAIN_FILE}" ABSOLUTE BASE_DIR "${CMAKE_SOURCE_DIR}")
 if(CMAKE_TOOLCHAIN_FILE AND NOT _stack_handed_over AND EXISTS "${_stack_named}"
    AND NOT "${_stack_named}" STREQUAL "${CMAKE_CURRENT_LIST_FILE}")
@@ -31,7 +31,7 @@ endif()
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.17)
 
-# Sets `result` to the package configuration files that the prefixes hold.
+# Sets `result` to the package configuration files in the given prefixes.
 function(_stack_configs result)
   set(found "")
   foreach(prefix IN LISTS ARGN)
@@ -43,7 +43,7 @@ function(_stack_configs result)
   set(${result} "${found}" PARENT_SCOPE)
 endfunction()
 
-# Whether a cache entry is an earlier search's find of another copy of what `prefix` holds.
+# Sets `result` to whether a cache entry points to another copy of a library or package that `prefix` has.
 function(_stack_shadows result entry name prefix configs)
   set(${result} FALSE PARENT_SCOPE)
   get_property(type CACHE "${entry}" PROPERTY TYPE)
@@ -70,7 +70,7 @@ function(_stack_shadows result entry name prefix configs)
 endfunction()
 
 # Makes an existing build directory search again for whatever it found before the prefixes changed.
-function(_stack_forget_finds)
+function(_stack_clear_stale_finds)
   if("${_STACK_PREFIXES}" STREQUAL "${_stack_built}")
     return()
   endif()
@@ -80,7 +80,7 @@ function(_stack_forget_finds)
   list(FILTER stale INCLUDE REGEX "^(__pkg_config_checked_|pkgcfg_lib_)")
   foreach(old IN LISTS _STACK_PREFIXES)
     if(NOT old IN_LIST _stack_built)
-      # The directory's name is also in the path that the prefix links to, which a package's own files give out.
+      # A package's own files use the padded path and not the link. Both paths contain this directory name.
       get_filename_component(directory "${old}" NAME)
       foreach(entry IN LISTS entries)
         string(FIND "$CACHE{${entry}}" "/${directory}" at)
@@ -105,8 +105,8 @@ function(_stack_forget_finds)
   set(_STACK_PREFIXES "${_stack_built}" CACHE INTERNAL "")
 endfunction()
 
-# `find_package` looks at NAME_ROOT in the environment first, and conda and module systems set it.
-function(_stack_claim_roots)
+# Points each NAME_ROOT in the environment to the built prefix. `find_package` looks there first, and conda and modules set it.
+function(_stack_override_roots)
   foreach(name prefix IN ZIP_LISTS _stack_names _stack_built)
     _stack_configs(configs "${prefix}")
     list(TRANSFORM configs REPLACE "^.*/|(Config|-config)\\.cmake$" "")
@@ -125,7 +125,7 @@ endfunction()
 function(_stack_variable name value)
   set(_stack_variables ${_stack_variables} ${name} PARENT_SCOPE)
   if(value MATCHES "[\r\n]")
-    # The cache cannot hold a line break.
+    # The cache cannot store a line break.
     set(${name} "${value}" PARENT_SCOPE)
     return()
   endif()
@@ -178,7 +178,7 @@ function(_stack_compiler language path)
                   "Name the compiler in stack.toml, or pass -DSTACK_ANY_COMPILER=ON if the two fit together.")
 endfunction()
 
-# Adds to the flags `name`, in place of what an earlier run added.
+# Adds `flags` to the variable `name`, and removes the flags that an earlier run added.
 function(_stack_flags name flags)
   string(STRIP "${${name}_INIT} ${flags}" initial)
   set(${name}_INIT "${initial}" PARENT_SCOPE)
@@ -216,11 +216,12 @@ function(_stack_use_prefixes)
       message(FATAL_ERROR "${prefix} is no longer in the cache. Run `stack install`, then configure again.")
     endif()
   endforeach()
-  _stack_forget_finds()
-  _stack_claim_roots()
+  _stack_clear_stale_finds()
+  _stack_override_roots()
   set(CMAKE_PREFIX_PATH ${_stack_prefixes} ${CMAKE_PREFIX_PATH} PARENT_SCOPE)
   set(CMAKE_BUILD_RPATH ${_stack_library_dirs} ${CMAKE_BUILD_RPATH} PARENT_SCOPE)
-  # CMake puts the directory of each linked library into the RUNPATH, unless it is one of these. There a stub would hide the driver.
+  # CMake puts the directory of each linked library into the RUNPATH, unless it is listed here.
+  # A stub directory in the RUNPATH would hide the real driver.
   set(CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES ${CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES} ${_stack_stubs} PARENT_SCOPE)
   # Cross and conda toolchains confine every search to these roots.
   if(CMAKE_FIND_ROOT_PATH OR CMAKE_SYSROOT)

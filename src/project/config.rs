@@ -55,6 +55,7 @@ pub struct ConfigFile {
     slurm: super::SlurmSettings,
 }
 
+/// The settings after validation, with absolute paths.
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub cache_dir: Option<PathBuf>,
@@ -63,7 +64,7 @@ pub struct Config {
     pub jobs: Option<usize>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
-    /// None has it looked for.
+    /// The prefix of each external. `None` means that it is detected automatically.
     pub externals: BTreeMap<Name, Option<PathBuf>>,
     pub providers: BTreeMap<Name, Vec<Name>>,
     pub compilers: Vec<PathBuf>,
@@ -77,7 +78,10 @@ impl Config {
         let Some(directory) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else { return Ok(Self::default()) };
         let path = directory.join("config.toml");
         let mut config = if path.exists() { Self::read(&path, &directory, environ)? } else { Self::default() };
-        config.toolchains.extend(Some(directory.join("toolchains")).filter(|toolchains| toolchains.is_dir()));
+        let toolchains = directory.join("toolchains");
+        if toolchains.is_dir() {
+            config.toolchains.push(toolchains);
+        }
         Ok(config)
     }
 
@@ -85,7 +89,7 @@ impl Config {
         let text = Text::read(path, limits::FILE_BYTES)?;
         let file: ConfigFile = toml::parse(&text, FORMAT)?;
         let path = |written: &String| environ.absolute_from(directory, written.trim());
-        let external = |_: &Name, word| ExternalChoice::written(&word, &text)?.prefix(directory, environ);
+        let external = |_: &Name, word| ExternalChoice::parse(&word, &text)?.prefix(directory, environ);
         Ok(Self {
             cache_dir: file.cache_dir.as_ref().map(path),
             recipes: file.recipes.iter().map(path).collect(),

@@ -1,4 +1,4 @@
-//! The directory that holds a project, and the files that stack keeps in it.
+//! A project's directory, and the files that stack keeps in it.
 
 use std::{
     io::Write,
@@ -22,9 +22,9 @@ impl Directory {
         Self(path)
     }
 
-    /// The nearest project at or above `start`.
+    /// Finds the nearest project at or above `start`.
     pub fn find(start: &Path) -> Option<Self> {
-        // A link that leads nowhere still marks the project, so that the one above is not taken by mistake.
+        // A dangling link still marks a project. Otherwise a project in a parent directory would be used by mistake.
         start
             .ancestors()
             .map(|path| Self(path.to_owned()))
@@ -43,7 +43,7 @@ impl Directory {
         self.0.join("stack.lock")
     }
 
-    /// The directory of what is written for this machine, made so that git ignores it.
+    /// Creates `.stack`, the directory of the files that are generated for this machine. Git ignores it.
     pub fn generated(&self) -> Result<PathBuf> {
         let directory = self.0.join(".stack");
         if !directory.join(".gitignore").exists() {
@@ -56,13 +56,13 @@ impl Directory {
         self.0.join(".stack").join(lane.as_str()).join("toolchain.cmake")
     }
 
-    /// Keeps other commands from changing stack.toml and the lock.
+    /// Takes the file lock that stops other commands from changing `stack.toml` and `stack.lock`.
     pub fn hold(&self, locks: Locks, on_wait: impl FnOnce(&str)) -> Result<Lock> {
         locks.exclusive(&self.generated()?.join(".editing"), on_wait)
     }
 
-    /// Replaces files that people keep. All are written before any is moved into place, so a full disk changes none.
-    /// Each keeps its permissions, its kind of line ends and its byte order mark, and a link stays a link.
+    /// Replaces files that users keep in version control. All are written before any is renamed, so a full disk changes none.
+    /// Each file keeps its permissions, its line endings and its byte order mark. A link stays a link.
     pub fn replace(changes: &[(PathBuf, String)]) -> Result<()> {
         let mut drafts = Vec::new();
         for (path, content) in changes {
@@ -72,7 +72,7 @@ impl Directory {
                 if let Ok(old) = path.metadata() {
                     draft.as_file().set_permissions(old.permissions())?;
                 }
-                draft.write_all(in_the_manner_of(&std::fs::read(&path).unwrap_or_default(), content).as_bytes())?;
+                draft.write_all(with_encoding_of(&std::fs::read(&path).unwrap_or_default(), content).as_bytes())?;
                 draft.as_file().sync_all().map(|()| draft)
             };
             drafts.push((draft().map_err(files::failed("write", &path))?, path));
@@ -89,7 +89,8 @@ impl Directory {
     }
 }
 
-fn in_the_manner_of(old: &[u8], content: &str) -> String {
+/// Gives `content` the byte order mark and the line endings of `old`.
+fn with_encoding_of(old: &[u8], content: &str) -> String {
     let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
     let first_line = old.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
     mark.to_owned() + &content.replace('\n', if first_line.ends_with(b"\r\n") { "\r\n" } else { "\n" })

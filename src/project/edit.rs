@@ -1,4 +1,4 @@
-//! Changes to `stack.toml` that keep its comments, its order and its layout.
+//! Edits `stack.toml`, and keeps its comments, its order and its layout.
 
 use toml_edit::{Array, DocumentMut, Item, RawString, Table, TableLike, Value};
 
@@ -7,12 +7,13 @@ use crate::{
         error::{Error, Result},
         text::Text,
     },
-    spec::{BuildSettings, Name, Request, Spec},
+    spec::{BuildSettings, Name, Request},
 };
 
-/// A stack.toml that has passed its checks, and the lane to change: none for the top of the file.
+/// Edits a `stack.toml` that has passed validation.
 pub struct Editor {
     document: DocumentMut,
+    /// The lane to edit. `None` means the top of the file.
     lane: Option<Name>,
 }
 
@@ -27,29 +28,20 @@ impl Editor {
         self.document.to_string()
     }
 
-    /// Adds each spec and setting. One that is there already is replaced where it stands.
+    /// Adds each spec and setting. If the list already has one, that entry is updated in place.
     pub fn add(&mut self, request: &Request) -> Result<()> {
-        let mut parts = Vec::new();
-        parts.extend(request.roots.iter().map(|spec| Request { roots: vec![spec.clone()], ..Request::default() }));
-        let constraint = |spec: &Spec| Request { constraints: vec![spec.clone()], ..Request::default() };
-        parts.extend(request.constraints.iter().map(constraint));
-        let BuildSettings { compiler, values } = request.settings.clone();
-        let values = values.into_iter().map(|value| BuildSettings { compiler: None, values: [value].into() });
-        let settings =
-            values.chain(compiler.map(|compiler| BuildSettings { compiler: Some(compiler), values: [].into() }));
-        parts.extend(settings.map(|settings| Request { settings, ..Request::default() }));
         let specs = self.specs()?;
-        for part in parts {
-            if !rewrite(specs, |entry| absorb(entry, &part))? {
+        for part in split(request) {
+            if !edit_entries(specs, |entry| merge_into(entry, &part))? {
                 push(specs, part.to_string());
             }
         }
         Ok(())
     }
 
-    /// Takes a package or the compiler out of `specs`, and says whether it was there.
+    /// Removes a package or the compiler from `specs`. Returns whether it was there.
     pub fn remove(&mut self, name: &Name) -> Result<bool> {
-        rewrite(self.specs()?, |entry| {
+        edit_entries(self.specs()?, |entry| {
             let before = entry.specs().count();
             entry.roots.retain(|spec| spec.name != *name);
             entry.constraints.retain(|spec| spec.name != *name);
@@ -58,33 +50,35 @@ impl Editor {
         })
     }
 
-    /// Makes `[sources.NAME]` hold just these keys.
+    /// Replaces the keys of `[sources.NAME]`, and removes NAME from `[externals]`.
     pub fn set_source(&mut self, name: &Name, keys: Vec<(&str, Value)>) -> Result<()> {
         self.forget("externals", name)?;
-        let source = child(child(self.table()?, "sources", true)?, name.as_str(), false)?;
+        let source = child_table(child_table(self.table()?, "sources", true)?, name.as_str(), false)?;
         let stale = source.iter().map(|(key, _)| key.to_owned()).filter(|key| keys.iter().all(|(new, _)| new != key));
         for key in stale.collect::<Vec<_>>() {
             source.remove(&key);
         }
-        keys.into_iter().for_each(|(key, value)| set(source, key, value));
+        for (key, value) in keys {
+            set(source, key, value);
+        }
         Ok(())
     }
 
     pub fn set_external(&mut self, name: &Name, prefix: &str) -> Result<()> {
         self.forget("sources", name)?;
-        set(child(self.table()?, "externals", false)?, name.as_str(), prefix.into());
+        set(child_table(self.table()?, "externals", false)?, name.as_str(), prefix.into());
         Ok(())
     }
 
-    /// Takes `name` out of one of the lane's tables, and says whether it was there.
+    /// Removes `name` from one of the lane's tables. Returns whether it was there.
     pub fn forget(&mut self, table: &str, name: &Name) -> Result<bool> {
         let Some(table) = self.table()?.get_mut(table).and_then(Item::as_table_like_mut) else { return Ok(false) };
-        Ok(table.remove(&spelling(table, name.as_str())).is_some())
+        Ok(table.remove(&existing_key(table, name.as_str())).is_some())
     }
 
     fn table(&mut self) -> Result<&mut dyn TableLike> {
         match &self.lane {
-            Some(lane) => child(child(self.document.as_table_mut(), "lanes", true)?, lane.as_str(), false),
+            Some(lane) => child_table(child_table(self.document.as_table_mut(), "lanes", true)?, lane.as_str(), false),
             None => Ok(self.document.as_table_mut()),
         }
     }
@@ -95,16 +89,37 @@ impl Editor {
     }
 }
 
-/// A name as the table spells it.
-fn spelling(table: &dyn TableLike, name: &str) -> String {
+/// Splits a request into one request for each spec and each setting.
+fn split(request: &Request) -> Vec<Request> {
+    let mut parts = Vec::new();
+    for spec in &request.roots {
+        parts.push(Request { roots: vec![spec.clone()], ..Request::default() });
+    }
+    for spec in &request.constraints {
+        parts.push(Request { constraints: vec![spec.clone()], ..Request::default() });
+    }
+    let BuildSettings { compiler, values } = request.settings.clone();
+    for value in values {
+        let settings = BuildSettings { compiler: None, values: [value].into() };
+        parts.push(Request { settings, ..Request::default() });
+    }
+    if compiler.is_some() {
+        parts.push(Request { settings: BuildSettings { compiler, values: [].into() }, ..Request::default() });
+    }
+    parts
+}
+
+/// Names ignore case, so this returns the spelling that the table already uses for `name`.
+fn existing_key(table: &dyn TableLike, name: &str) -> String {
     table.iter().map(|(key, _)| key).find(|key| key.trim().eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
 }
 
-fn child<'a>(table: &'a mut dyn TableLike, name: &str, headless: bool) -> Result<&'a mut dyn TableLike> {
-    let key = spelling(table, name);
+/// Finds or creates a table. A new `implicit` table gets no header line of its own.
+fn child_table<'a>(table: &'a mut dyn TableLike, name: &str, implicit: bool) -> Result<&'a mut dyn TableLike> {
+    let key = existing_key(table, name);
     if !table.contains_key(&key) {
         let mut new = Table::new();
-        new.set_implicit(headless);
+        new.set_implicit(implicit);
         table.insert(&key, Item::Table(new));
     }
     let found = table.get_mut(&key).and_then(Item::as_table_like_mut);
@@ -112,25 +127,28 @@ fn child<'a>(table: &'a mut dyn TableLike, name: &str, headless: bool) -> Result
 }
 
 fn set(table: &mut dyn TableLike, key: &str, value: Value) {
-    let key = spelling(table, key);
+    let key = existing_key(table, key);
     match table.get_mut(&key).and_then(Item::as_value_mut) {
         Some(old) => replace(old, value),
-        None => drop(table.insert(&key, Item::Value(value))),
+        None => {
+            table.insert(&key, Item::Value(value));
+        }
     }
 }
 
+/// Replaces a value, and keeps the whitespace and the comments around it.
 fn replace(old: &mut Value, mut new: Value) {
     *new.decor_mut() = old.decor().clone();
     *old = new;
 }
 
-/// Puts `part` in place of what `entry` says about the same thing, if it says anything.
-fn absorb(entry: &mut Request, part: &Request) -> bool {
+/// If `entry` has the package or the setting of `part`, updates it and returns true.
+fn merge_into(entry: &mut Request, part: &Request) -> bool {
     let mut found = false;
     for (own, new) in [(&mut entry.roots, &part.roots), (&mut entry.constraints, &part.constraints)] {
         for spec in own {
             if let Some(new) = new.iter().find(|new| new.name == spec.name) {
-                // What is not said again stays: `add ucx +mt` keeps the version.
+                // Only what the user names changes. For example, `add ucx +mt` keeps the version.
                 if new.constraint.version.is_some() || new.constraint.git.is_some() {
                     (spec.constraint.version, spec.constraint.git) =
                         (new.constraint.version.clone(), new.constraint.git.clone());
@@ -148,42 +166,45 @@ fn absorb(entry: &mut Request, part: &Request) -> bool {
     found
 }
 
-/// Offers each entry to `change`, which says whether the entry concerned it. One that is left empty goes.
-fn rewrite(specs: &mut Array, mut change: impl FnMut(&mut Request) -> bool) -> Result<bool> {
-    let mut concerned = false;
+/// Calls `change` on each entry, and removes entries that become empty. Returns whether any call returned true.
+fn edit_entries(specs: &mut Array, mut change: impl FnMut(&mut Request) -> bool) -> Result<bool> {
+    let mut matched = false;
     for index in (0..specs.len()).rev() {
         let Some(value) = specs.get_mut(index) else { continue };
         let span = Text::typed(value.as_str().unwrap_or_default()).whole();
         let mut entry = Request::parse(span.as_str(), &span)?;
         let before = entry.to_string();
-        concerned |= change(&mut entry);
+        matched |= change(&mut entry);
         match entry.to_string() {
             after if after == before => {}
-            after if after.is_empty() => take_out(specs, index),
+            after if after.is_empty() => remove_entry(specs, index),
             after => replace(value, after.into()),
         }
     }
-    Ok(concerned)
+    Ok(matched)
 }
 
-fn raw(text: Option<&RawString>) -> String {
+fn raw_text(text: Option<&RawString>) -> String {
     text.and_then(RawString::as_str).unwrap_or_default().to_owned()
 }
 
-/// Moves what follows the last entry to the end of the list, where it is when a comma follows that entry.
-fn gather_tail(specs: &mut Array) -> String {
+/// Returns the whitespace and the comments after the last entry. The caller must store them as the trailing text of the list.
+///
+/// toml_edit attaches this text to the last entry if no comma follows that entry, and otherwise to the list.
+fn take_trailing_text(specs: &mut Array) -> String {
     let mut tail = String::new();
     let has_comma = specs.trailing_comma();
     if let Some(last) = specs.iter_mut().last().filter(|_| !has_comma) {
-        tail = raw(last.decor().suffix());
+        tail = raw_text(last.decor().suffix());
         last.decor_mut().set_suffix("");
     }
-    tail + &raw(Some(specs.trailing()))
+    tail + &raw_text(Some(specs.trailing()))
 }
 
+/// Appends an entry in the layout of the entry before it.
 fn push(specs: &mut Array, spec: String) {
-    let tail = gather_tail(specs);
-    let above = specs.iter().last().map(|last| raw(last.decor().prefix()));
+    let tail = take_trailing_text(specs);
+    let above = specs.iter().last().map(|last| raw_text(last.decor().prefix()));
     let indent = above.as_ref().and_then(|above| above.rsplit_once('\n')).map(|(_, indent)| indent);
     let (prefix, tail) = match (tail.rsplit_once('\n'), indent) {
         // The comment at the end of the last entry's line stays on that line.
@@ -199,11 +220,11 @@ fn push(specs: &mut Array, spec: String) {
 }
 
 /// Removes an entry and the comment at the end of its line. Every other comment stays.
-fn take_out(specs: &mut Array, index: usize) {
-    let tail = gather_tail(specs);
+fn remove_entry(specs: &mut Array, index: usize) {
+    let tail = take_trailing_text(specs);
     specs.set_trailing(&tail);
-    let before = raw(specs.remove(index).decor().prefix());
-    let after = specs.get(index).map_or(tail, |next| raw(next.decor().prefix()));
+    let before = raw_text(specs.remove(index).decor().prefix());
+    let after = specs.get(index).map_or(tail, |next| raw_text(next.decor().prefix()));
     let joined = match (before.rsplit_once('\n'), after.split_once('\n')) {
         (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
         (None, Some(_)) => after,

@@ -1,4 +1,4 @@
-//! `stack.toml` as it is written. The comments on keys are the descriptions in the JSON schema.
+//! The syntax of `stack.toml`. The doc comments on its tables and keys become the descriptions in the JSON schema.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -14,10 +14,10 @@ use crate::{
     spec::Name,
 };
 
-/// A table whose keys are names. They stay as typed here, so that `ucx` beside `UCX` is noticed.
+/// A table whose keys are names. The keys keep their spelling, so that [`by_name`] can report `ucx` next to `UCX`.
 pub type Named<T> = BTreeMap<SpannedString, T>;
 
-/// Declares the tables that share a lane's keys. serde's `flatten` would lose places and unknown keys.
+/// Declares the two tables that have a lane's keys. serde's `flatten` would lose the spans, and would accept unknown keys.
 macro_rules! tables_with_lane_keys {
     ({ $($(#[$doc:meta])* $key:ident: $type:ty,)* } { $($own:tt)* }) => {
         /// One build of the project. It adds to the top of the file, and wins in a clash.
@@ -128,32 +128,33 @@ impl Providers {
 pub enum Scalar {
     Text(String),
     Number(i64),
-    Switch(bool),
+    Boolean(bool),
 }
 
-/// The table with each value as text, and a boolean as one of `[off, on]`.
-pub fn as_words(
+/// Converts each value to a string. `booleans` has the strings for false and true.
+pub fn to_strings(
     table: BTreeMap<SpannedString, Spanned<Scalar>>,
-    switch: [&str; 2],
+    booleans: [&str; 2],
 ) -> BTreeMap<SpannedString, SpannedString> {
-    let word = |scalar| match scalar {
+    let string = |scalar| match scalar {
         Scalar::Text(text) => text,
         Scalar::Number(number) => number.to_string(),
-        Scalar::Switch(on) => switch[usize::from(on)].to_owned(),
+        Scalar::Boolean(value) => booleans[usize::from(value)].to_owned(),
     };
-    table.into_iter().map(|(name, Spanned { value, range })| (name, Spanned { value: word(value), range })).collect()
+    table.into_iter().map(|(name, Spanned { value, range })| (name, Spanned { value: string(value), range })).collect()
 }
 
+/// Parses the keys as names, and converts the values. Two keys that differ only in case are an error.
 pub fn by_name<T, U>(
     table: Named<T>,
     text: &Arc<Text>,
-    mut settle: impl FnMut(&Name, T) -> Result<U>,
+    mut convert: impl FnMut(&Name, T) -> Result<U>,
 ) -> Result<BTreeMap<Name, U>> {
     let mut named = BTreeMap::new();
     for (key, value) in table {
         let span = key.span(text);
         let name: Name = key.value.parse().map_err(|error: Error| error.at(&span))?;
-        if named.insert(name.clone(), settle(&name, value)?).is_some() {
+        if named.insert(name.clone(), convert(&name, value)?).is_some() {
             return Err(Error::usage(format!("`{name}` is given twice, since names ignore case"))
                 .at(&span)
                 .help("join the two"));

@@ -1,4 +1,4 @@
-//! What a project asks for in one lane. Templates stay unexpanded, so that a lane of another machine can be locked.
+//! One lane of a project. Its templates are rendered later, so that a lane for another machine can still be locked.
 
 use std::{
     collections::BTreeMap,
@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     file::{self, LaneTable, PackageTable},
-    sources::{ExternalChoice, Replacement, expand},
+    sources::{ExternalChoice, SourceOverride, expand},
 };
 use crate::{
     base::{
@@ -24,10 +24,10 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Lane {
     pub request: Request,
-    /// The first that has a name wins.
+    /// Recipe directories. A recipe comes from the first one that has it.
     pub recipes: Vec<PathBuf>,
-    pub sources: BTreeMap<Name, Replacement>,
-    /// What `[packages.NAME]` adds, in the order in which it applies.
+    pub sources: BTreeMap<Name, SourceOverride>,
+    /// What the `[packages.NAME]` tables add to each recipe, in the order in which they apply.
     pub additions: BTreeMap<Name, Vec<Instructions>>,
     pub externals: BTreeMap<Name, ExternalChoice>,
     pub providers: BTreeMap<Name, Vec<Name>>,
@@ -35,7 +35,7 @@ pub struct Lane {
     pub env: BTreeMap<String, Template>,
     pub slurm: super::SlurmSettings,
     pub ci: super::CiSettings,
-    /// The keys that must name a recipe.
+    /// The package names that are keys of a table. Each must be the name of a recipe.
     pub mentions: Vec<(Name, Span)>,
 }
 
@@ -52,12 +52,12 @@ impl Lane {
             request,
             mentions,
             recipes: recipes.collect::<Result<_>>()?,
-            sources: file::by_name(table.sources, text, |_, source| Replacement::written(source, text))?,
+            sources: file::by_name(table.sources, text, |_, source| SourceOverride::parse(source, text))?,
             additions: file::by_name(table.packages, text, |_, package| Ok(vec![addition(package, text, directory)?]))?,
-            externals: file::by_name(table.externals, text, |_, word| ExternalChoice::written(&word, text))?,
+            externals: file::by_name(table.externals, text, |_, word| ExternalChoice::parse(&word, text))?,
             providers: file::by_name(table.providers, text, |_, providers| Ok(providers.into_list()))?,
-            cmake: Template::variables(&file::as_words(table.cmake, ["OFF", "ON"]), text)?,
-            env: Template::variables(&file::as_words(table.env, ["0", "1"]), text)?,
+            cmake: Template::variables(&file::to_strings(table.cmake, ["OFF", "ON"]), text)?,
+            env: Template::variables(&file::to_strings(table.env, ["0", "1"]), text)?,
             slurm: table.slurm,
             ci: table.ci,
         };
@@ -71,16 +71,16 @@ impl Lane {
         }
     }
 
-    /// Adds `other`, which wins in a clash.
+    /// Adds `other`. Where both set the same thing, `other` overrides `self`.
     pub(super) fn overlay(mut self, other: Self) -> Self {
         for spec in self.request.roots.iter_mut().chain(&mut self.request.constraints) {
-            for winner in other.request.specs().filter(|winner| winner.name == spec.name) {
-                spec.constraint.variants.retain(|name, _| !winner.constraint.variants.contains_key(name));
-                if winner.constraint.version.is_some() || winner.constraint.git.is_some() {
+            for overriding in other.request.specs().filter(|overriding| overriding.name == spec.name) {
+                spec.constraint.variants.retain(|name, _| !overriding.constraint.variants.contains_key(name));
+                if overriding.constraint.version.is_some() || overriding.constraint.git.is_some() {
                     (spec.constraint.version, spec.constraint.git) = (None, None);
                 }
             }
-            // A source has one version, so the lane's choice of a source is also one of a version.
+            // A source has only one version, so a lane that overrides the source also overrides the version.
             if other.sources.contains_key(&spec.name) {
                 (spec.constraint.version, spec.constraint.git) = (None, None);
             }
@@ -120,7 +120,7 @@ fn addition(table: PackageTable, text: &Arc<Text>, directory: &Path) -> Result<I
     let directory = recipe::Directory::Disk(directory.to_owned());
     Ok(Instructions {
         args: table.args.iter().map(|word| Template::written(word, text)).collect::<Result<_>>()?,
-        env: Template::variables(&file::as_words(table.env, ["0", "1"]), text)?,
+        env: Template::variables(&file::to_strings(table.env, ["0", "1"]), text)?,
         patches: table.patches.iter().map(|word| Patch::written(word, &directory, text)).collect(),
         ..Instructions::default()
     })

@@ -1,4 +1,4 @@
-//! `stack.toml`, checked, with the top of the file worked into each lane.
+//! `stack.toml` after validation. Each lane includes the keys from the top of the file.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -22,7 +22,7 @@ pub struct ProjectManifest {
     pub git_mirror: Option<String>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
-    /// The default lane is always among them.
+    /// This always includes the default lane.
     pub lanes: BTreeMap<Name, Lane>,
 }
 
@@ -63,13 +63,15 @@ impl ProjectManifest {
     }
 }
 
-/// The line with which git opens a conflict.
+/// Finds the first line that is one of git's merge-conflict markers.
 pub(super) fn conflict_marker(text: &Text) -> Option<std::ops::Range<usize>> {
     let markers = ["<<<<<<<", "=======", ">>>>>>>"];
     let mut start = 0;
-    text.content.split_inclusive('\n').find_map(|line| {
+    for line in text.content.split_inclusive('\n') {
+        if markers.iter().any(|marker| line.starts_with(marker)) {
+            return Some(start..start + line.trim_end().len());
+        }
         start += line.len();
-        let range = start - line.len()..start - line.len() + line.trim_end().len();
-        markers.iter().any(|marker| line.starts_with(marker)).then_some(range)
-    })
+    }
+    None
 }

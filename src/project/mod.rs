@@ -19,10 +19,10 @@ pub use manifest::ProjectManifest;
 pub use schedulers::{CiSettings, SlurmSettings};
 pub use sources::{ExternalChoice, Location};
 
-/// The lane that is taken when none is named.
+/// The lane that a command uses when the user names none.
 pub const DEFAULT_LANE: &str = "default";
 
-/// A mirror or a remote as it is written in a file in `directory`: a URL stays, and a directory becomes absolute.
+/// Interprets a mirror or a remote from a file in `directory`. A URL is returned as it is, and a path is made absolute.
 pub fn url_or_path(written: &str, directory: &std::path::Path, environ: &crate::base::environ::Environ) -> String {
     let written = written.trim();
     if crate::base::url::has_host(written) {

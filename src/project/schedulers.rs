@@ -1,4 +1,4 @@
-//! `[slurm]` and `[ci]`: where builds run when they leave this machine. None of it is hashed or locked.
+//! `[slurm]` and `[ci]`, which say where builds run on other machines. These settings are not hashed or locked.
 
 use std::{num::NonZeroUsize, sync::LazyLock};
 
@@ -6,7 +6,7 @@ use regex_lite::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// Options of `sbatch` without which a job cannot be followed, or with which it is not one job.
+/// Users may not pass these options of `sbatch`. stack sets some itself to track a job, and the others would break that tracking.
 const RESERVED: [&str; 10] =
     ["array", "chdir", "clusters", "dependency", "error", "export", "output", "test-only", "wait", "wrap"];
 const RESERVED_LETTERS: [char; 7] = ['a', 'D', 'M', 'd', 'e', 'o', 'W'];
@@ -47,8 +47,8 @@ pub enum Labels {
     Several(Vec<Line>),
 }
 
-/// Declares a string that `check` has passed, with the space around it dropped.
-macro_rules! checked_text {
+/// Declares a newtype for a trimmed string that has passed `$check`.
+macro_rules! checked_string {
     ($name:ident, $check:ident) => {
         #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(try_from = "String")]
@@ -65,10 +65,10 @@ macro_rules! checked_text {
     };
 }
 
-checked_text!(Line, check_line);
-checked_text!(TimeLimit, check_time);
-checked_text!(SbatchOption, check_option);
-checked_text!(Variable, check_variable);
+checked_string!(Line, check_line);
+checked_string!(TimeLimit, check_time);
+checked_string!(SbatchOption, check_option);
+checked_string!(Variable, check_variable);
 
 fn check_line(text: &str) -> Result<(), String> {
     if text.is_empty() || text.contains(char::is_control) {
@@ -108,7 +108,7 @@ fn check_variable(text: &str) -> Result<(), String> {
 }
 
 impl SlurmSettings {
-    /// Adds `other`, which wins in a clash. Of two options, sbatch takes the later.
+    /// Adds `other`, which overrides `self`. Its `args` go last, because sbatch uses the later of two options.
     pub fn overlay(&mut self, other: Self) {
         self.partition = other.partition.or(self.partition.take());
         self.account = other.account.or(self.account.take());
@@ -119,7 +119,7 @@ impl SlurmSettings {
 }
 
 impl CiSettings {
-    /// Adds `other`, which wins in a clash.
+    /// Adds `other`, which overrides `self`.
     pub fn overlay(&mut self, other: Self) {
         self.runner = other.runner.or(self.runner.take());
         self.image = other.image.or(self.image.take());

@@ -1,4 +1,4 @@
-//! `[sources]` and `[externals]`: where a project takes a package from, in place of its recipe's source.
+//! `[sources]` and `[externals]`, with which a project overrides the source in a package's recipe.
 
 use std::{
     collections::BTreeMap,
@@ -18,21 +18,20 @@ use crate::{
     spec::{CommitId, Reference, Version},
 };
 
-/// A `[sources.NAME]`.
+/// One `[sources.NAME]` table.
 #[derive(Clone, Debug)]
-pub struct Replacement {
+pub struct SourceOverride {
     pub location: Location,
+    /// The version that the resolver assumes for this source.
     pub counts_as: Option<Version>,
     pub span: Span,
 }
 
 #[derive(Clone, Debug)]
 pub enum Location {
-    /// Without a URL, the recipe's repository.
-    Git {
-        url: Option<Template>,
-        reference: Reference,
-    },
+    /// If `url` is `None`, the recipe's repository is used.
+    Git { url: Option<Template>, reference: Reference },
+    /// The path of a working tree.
     Tree(Template),
 }
 
@@ -42,7 +41,7 @@ pub enum ExternalChoice {
     Prefix(Template),
 }
 
-/// A path or a URL, which sees only `environ`.
+/// Renders a path or a URL. Its template can use only `environ`.
 pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
     let context = Context::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
     let expanded = template.render(&context)?.trim().to_owned();
@@ -52,8 +51,8 @@ pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
     Ok(expanded)
 }
 
-impl Replacement {
-    pub(super) fn written(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+impl SourceOverride {
+    pub(super) fn parse(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
         let span = table.span(text);
         let SourceTable { git, branch, tag, commit, pr, path, version } = table.value;
         let named = [
@@ -63,7 +62,7 @@ impl Replacement {
             pr.map(|number| (Reference::Pull(number.value), number.span(text))),
         ];
         let mut references = named.into_iter().flatten();
-        let reference = references.next().map(|(reference, span)| checked(reference, &span)).transpose()?;
+        let reference = references.next().map(|(reference, span)| validate(reference, &span)).transpose()?;
         if let Some((_, second)) = references.next() {
             return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
                 .at(&second)
@@ -91,7 +90,7 @@ impl Replacement {
 }
 
 impl Location {
-    /// A repository's URL or absolute path.
+    /// Renders a repository's URL or absolute path.
     pub fn url(written: &Template, directory: &Path, environ: &Environ) -> Result<String> {
         Ok(url_or_path(&expand(written, environ)?, directory, environ))
     }
@@ -102,14 +101,14 @@ impl Location {
 }
 
 impl ExternalChoice {
-    pub(super) fn written(word: &SpannedString, text: &Arc<Text>) -> Result<Self> {
+    pub(super) fn parse(word: &SpannedString, text: &Arc<Text>) -> Result<Self> {
         if word.value.trim().eq_ignore_ascii_case("auto") {
             return Ok(Self::Auto);
         }
         Template::written(word, text).map(Self::Prefix)
     }
 
-    /// None has it looked for.
+    /// Renders the external's prefix. `None` means that it is detected automatically.
     pub fn prefix(&self, directory: &Path, environ: &Environ) -> Result<Option<PathBuf>> {
         match self {
             Self::Auto => Ok(None),
@@ -118,7 +117,7 @@ impl ExternalChoice {
     }
 }
 
-fn checked(reference: Reference, span: &Span) -> Result<Reference> {
+fn validate(reference: Reference, span: &Span) -> Result<Reference> {
     match &reference {
         Reference::Commit(id) => CommitId::start(id).map(Reference::Commit).map_err(|error| error.at(span)),
         Reference::Branch(name) | Reference::Tag(name)

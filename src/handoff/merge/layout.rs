@@ -1,92 +1,103 @@
-//! Which package gives each path of the merged tree.
+//! Decides which package provides each path of the merged tree.
 
 use std::collections::BTreeMap;
 
-use super::{OWN_FILES, Rewriter};
+use super::{OWN_FILES, PathRewriter};
 use crate::{
     base::error::{Error, Result},
     spec::Name,
     store::{Content, Entry, FileRecord, Key, Manifest, Store},
 };
 
-/// The clashes that a message lists.
-const SHOWN_CLASHES: usize = 20;
+/// A message lists at most this many conflicts.
+const SHOWN_CONFLICTS: usize = 20;
 
-pub struct Part {
+/// One of the prefixes that are merged.
+pub struct MergeInput {
     pub entry: Entry,
     manifest: Manifest,
 }
 
-pub struct Item<'a> {
-    pub part: &'a Part,
+/// A file, link or directory of the merged tree, and the prefix that it comes from.
+pub struct MergedFile<'a> {
+    pub input: &'a MergeInput,
     pub file: &'a FileRecord,
 }
 
-impl Part {
+impl MergeInput {
     pub fn read(store: &Store, key: &Key) -> Result<Self> {
         Ok(Self { entry: store.entry(key)?, manifest: store.manifest(key)? })
     }
 }
 
-impl Item<'_> {
-    fn is_same_as(&self, other: &Self, rewriter: &Rewriter) -> bool {
+impl MergedFile<'_> {
+    fn is_same_as(&self, other: &Self, rewriter: &PathRewriter) -> bool {
         match (&self.file.content, &other.file.content) {
             (Content::Link { target: own }, Content::Link { target: others }) => {
                 let path = &self.file.path;
-                rewriter.link(&self.part.entry.key, path, own).0 == rewriter.link(&other.part.entry.key, path, others).0
+                rewriter.link(&self.input.entry.key, path, own).0
+                    == rewriter.link(&other.input.entry.key, path, others).0
             }
             (own, others) => own == others,
         }
     }
 }
 
-/// The tree by path, and a warning about the clashes that `preferred` settled. Any other clash is an error.
+/// Returns the files of the tree by path, and a warning about the conflicts that `preferred` resolved. Any other conflict is
+/// an error.
 pub fn merge<'a>(
-    parts: &'a [Part],
-    rewriter: &Rewriter,
+    inputs: &'a [MergeInput],
+    rewriter: &PathRewriter,
     preferred: &[Name],
-) -> Result<(BTreeMap<&'a str, Item<'a>>, Option<Error>)> {
-    let rank = |part: &Part| preferred.iter().position(|name| *name == part.entry.key.name).unwrap_or(usize::MAX);
-    let mut parts: Vec<&Part> = parts.iter().collect();
-    parts.sort_by_key(|part| (rank(part), &part.entry.key));
-    let mut items: BTreeMap<&str, Item<'_>> = BTreeMap::new();
-    let (mut settled, mut open) = (Vec::new(), Vec::new());
-    for part in parts {
-        for file in &part.manifest.files {
-            let (item, path) = (Item { part, file }, file.path.as_str());
-            // What is in a directory that lost goes with it, and is never written through the link that won.
+) -> Result<(BTreeMap<&'a str, MergedFile<'a>>, Option<Error>)> {
+    let rank =
+        |input: &MergeInput| preferred.iter().position(|name| *name == input.entry.key.name).unwrap_or(usize::MAX);
+    let mut inputs: Vec<&MergeInput> = inputs.iter().collect();
+    inputs.sort_by_key(|input| (rank(input), &input.entry.key));
+    let mut items: BTreeMap<&str, MergedFile<'_>> = BTreeMap::new();
+    let (mut resolved, mut unresolved) = (Vec::new(), Vec::new());
+    for input in inputs {
+        for file in &input.manifest.files {
+            let (item, path) = (MergedFile { input, file }, file.path.as_str());
+            // If a directory lost a conflict, its files are skipped. Otherwise they could be written through the link that won.
             let is_directory =
-                |path| items.get(path).is_some_and(|item: &Item<'_>| item.file.content == Content::Directory);
+                |path| items.get(path).is_some_and(|item: &MergedFile<'_>| item.file.content == Content::Directory);
             if path.rsplit_once('/').is_some_and(|(parent, _)| !is_directory(parent)) {
                 continue;
             }
             if path == OWN_FILES {
                 return Err(Error::other(format!(
                     "{} has `{path}`, which an export needs for itself",
-                    part.entry.key.label()
+                    input.entry.key.label()
                 )));
             }
             match items.get(path) {
-                None => drop(items.insert(path, item)),
+                None => {
+                    items.insert(path, item);
+                }
                 Some(first) if first.is_same_as(&item, rewriter) => {}
                 Some(first) => {
-                    let (winner, loser) = (first.part.entry.key.label(), part.entry.key.label());
-                    match rank(first.part) {
-                        usize::MAX => open.push(format!("{path}: {winner} and {loser}")),
-                        _ => settled.push(format!("{path}: that of {loser} gives way to that of {winner}")),
+                    let (winner, loser) = (first.input.entry.key.label(), input.entry.key.label());
+                    match rank(first.input) {
+                        usize::MAX => unresolved.push(format!("{path}: {winner} and {loser}")),
+                        _ => resolved.push(format!("{path}: that of {loser} gives way to that of {winner}")),
                     }
                 }
             }
         }
     }
-    if !open.is_empty() {
-        return Err(listing("packages have different files at the same path", &open)
+    if !unresolved.is_empty() {
+        return Err(with_lines("packages have different files at the same path", &unresolved)
             .help("`--prefer NAME` takes those of one package"));
     }
-    Ok((items, (!settled.is_empty()).then(|| listing("some files are left out", &settled))))
+    Ok((items, (!resolved.is_empty()).then(|| with_lines("some files are left out", &resolved))))
 }
 
-fn listing(message: &str, lines: &[String]) -> Error {
-    let error = lines.iter().take(SHOWN_CLASHES).fold(Error::other(message), Error::note);
-    if lines.len() > SHOWN_CLASHES { error.note(format!("and {} more", lines.len() - SHOWN_CLASHES)) } else { error }
+fn with_lines(message: &str, lines: &[String]) -> Error {
+    let error = lines.iter().take(SHOWN_CONFLICTS).fold(Error::other(message), Error::note);
+    if lines.len() > SHOWN_CONFLICTS {
+        error.note(format!("and {} more", lines.len() - SHOWN_CONFLICTS))
+    } else {
+        error
+    }
 }

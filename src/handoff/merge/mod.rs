@@ -10,8 +10,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use layout::{Item, Part};
-use paths::Rewriter;
+use layout::{MergeInput, MergedFile};
+use paths::PathRewriter;
 pub use paths::{Home, without_dots};
 
 use super::Handoff;
@@ -25,17 +25,17 @@ use crate::{
     store::{Content, Relocated, Store, open_plain},
 };
 
-/// The tree is made in this directory inside its own, and moved up when it is whole.
+/// The tree is written to this subdirectory first. Its content is moved up when it is complete.
 const DRAFT: &str = ".stack-export-draft";
-/// Where the tree has its toolchain file and its script for shells.
+/// The directory of the tree's toolchain file and shell script.
 pub const OWN_FILES: &str = "share/stack";
 
 pub struct Merge<'a> {
     pub store: &'a Store,
-    /// It must be installed.
+    /// All packages of the plan must be installed.
     pub plan: &'a Plan,
     pub home: &'a Home,
-    /// The packages that win a clash, the strongest first.
+    /// If two packages have different files at one path, the package that comes first here provides it.
     pub preferred: &'a [Name],
     pub allow_immovable: bool,
 }
@@ -45,37 +45,37 @@ pub struct Merged {
     pub files: usize,
     /// What may not work, or was left out.
     pub warnings: Vec<Error>,
-    /// What the tree still takes from the machine.
+    /// The externals and host libraries that the tree still needs.
     pub needs: Vec<String>,
 }
 
-/// Refuses a place that holds something, before anything is built for it.
+/// Fails unless `directory` is missing or empty. Callers check this before they build anything.
 pub fn check_is_free(directory: &Path) -> Result<()> {
     let is_taken = match std::fs::read_dir(directory) {
         Ok(entries) => entries.flatten().any(|entry| entry.file_name() != DRAFT),
         Err(_) => directory.symlink_metadata().is_ok(),
     };
-    match is_taken {
-        true => Err(Error::usage(format!("{} exists, and is not an empty directory", directory.display()))
-            .help("remove it first, or name another")),
-        false => Ok(()),
+    if is_taken {
+        return Err(Error::usage(format!("{} exists, and is not an empty directory", directory.display()))
+            .help("remove it first, or name another"));
     }
+    Ok(())
 }
 
 impl Merge<'_> {
-    /// Fills `directory`, or leaves it as it was.
+    /// Writes the tree into `directory`. After a failure, the directory is as it was before.
     pub fn write(&self, directory: &Path, handoff: Handoff) -> Result<Merged> {
         let used = self.plan.used().into_iter().filter(|package| package.build().is_some());
-        let parts = used.map(|package| Part::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
-        let mut warnings = self.check_movable(&parts)?;
-        let rewriter = Rewriter::new(self.store, self.plan, self.home);
-        let (items, overruled) = layout::merge(&parts, &rewriter, self.preferred)?;
-        warnings.extend(overruled);
+        let inputs = used.map(|package| MergeInput::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
+        let mut warnings = self.check_movable(&inputs)?;
+        let rewriter = PathRewriter::new(self.store, self.plan, self.home);
+        let (items, conflicts) = layout::merge(&inputs, &rewriter, self.preferred)?;
+        warnings.extend(conflicts);
 
         let existed = directory.exists();
         files::make_directory(directory).map_err(files::failed("create", directory))?;
-        let held = fs_err::File::open(directory)?;
-        if matches!(held.file().try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
+        let lock = fs_err::File::open(directory)?;
+        if matches!(lock.file().try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
             return Err(Error::other(format!("another export is filling {}", directory.display())));
         }
         check_is_free(directory)?;
@@ -92,17 +92,18 @@ impl Merge<'_> {
         }
         warnings.extend(filled?);
         let files = items.values().filter(|item| item.file.content != Content::Directory).count();
-        Ok(Merged { packages: parts.len(), files, warnings, needs: self.needs(&parts) })
+        Ok(Merged { packages: inputs.len(), files, warnings, needs: self.host_requirements(&inputs) })
     }
 
-    fn check_movable(&self, parts: &[Part]) -> Result<Vec<Error>> {
-        let tied = parts
+    fn check_movable(&self, inputs: &[MergeInput]) -> Result<Vec<Error>> {
+        let immovable = inputs.iter().filter_map(|MergeInput { entry, .. }| {
+            Some(format!("{}: {}", entry.key.label(), entry.immovable.as_ref()?))
+        });
+        let immovable: Vec<String> = immovable.collect();
+        let error = immovable
             .iter()
-            .filter_map(|Part { entry, .. }| Some(format!("{}: {}", entry.key.label(), entry.immovable.as_ref()?)));
-        let tied: Vec<String> = tied.collect();
-        let error =
-            tied.iter().fold(Error::other("some files name the cache in a way that cannot be changed"), Error::note);
-        match (tied.is_empty(), self.allow_immovable) {
+            .fold(Error::other("some files name the cache in a way that cannot be changed"), Error::note);
+        match (immovable.is_empty(), self.allow_immovable) {
             (true, _) => Ok(Vec::new()),
             (false, true) => Ok(vec![error.help("they may not work once the cache is gone")]),
             (false, false) => {
@@ -111,12 +112,12 @@ impl Merge<'_> {
         }
     }
 
-    /// Gives a warning for each package whose files name one that is not in the tree.
+    /// Writes all files into `draft`. Returns a warning for each reference to a package that is not in the tree.
     fn fill(
         &self,
         draft: &Path,
-        items: &BTreeMap<&str, Item<'_>>,
-        rewriter: &Rewriter,
+        items: &BTreeMap<&str, MergedFile<'_>>,
+        rewriter: &PathRewriter,
         handoff: Handoff,
     ) -> Result<Vec<Error>> {
         files::remove(draft)?;
@@ -125,19 +126,19 @@ impl Merge<'_> {
         for path in [draft.to_owned()].into_iter().chain(directories.iter().map(|item| draft.join(&item.file.path))) {
             files::make_directory(&path).map_err(files::failed("create", &path))?;
         }
-        let named = parallel::try_map(&others, |item| {
-            let key = &item.part.entry.key;
+        let references = parallel::try_map(&others, |item| {
+            let key = &item.input.entry.key;
             self.copy(item, &draft.join(&item.file.path), rewriter)
                 .map_err(|error| error.context(format_args!("cannot export {}", key.label())))
         })?;
         let mut left_behind = BTreeMap::new();
-        for (item, tools) in others.iter().zip(named) {
+        for (item, tools) in others.iter().zip(references) {
             for tool in tools {
-                left_behind.entry((item.part.entry.key.label(), tool)).or_insert(&item.file.path);
+                left_behind.entry((item.input.entry.key.label(), tool)).or_insert(&item.file.path);
             }
         }
         self.link_stubs(draft)?;
-        let handoff = handoff.with_paths(&|text| rewriter.for_users(text));
+        let handoff = handoff.relocated(&|text| rewriter.for_users(text));
         files::write_whole(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
         files::write_whole(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
         let warning = |((package, tool), path)| {
@@ -147,13 +148,13 @@ impl Merge<'_> {
         Ok(left_behind.into_iter().map(warning).collect())
     }
 
-    /// Gives the packages that the file names and the tree lacks.
-    fn copy(&self, item: &Item<'_>, to: &Path, rewriter: &Rewriter) -> Result<Vec<String>> {
+    /// Copies one file or link. Returns the packages that it refers to and that are not in the tree.
+    fn copy(&self, item: &MergedFile<'_>, to: &Path, rewriter: &PathRewriter) -> Result<Vec<String>> {
         let (file, root) = (item.file, Some(&self.store.root));
         let (executable, roots) = match &file.content {
             Content::File { executable, roots, .. } => (*executable, roots),
             Content::Link { target } => {
-                let (target, left_out) = rewriter.link(&item.part.entry.key, &file.path, target);
+                let (target, left_out) = rewriter.link(&item.input.entry.key, &file.path, target);
                 fs_err::os::unix::fs::symlink(target, to)?;
                 return Ok(left_out);
             }
@@ -165,9 +166,10 @@ impl Merge<'_> {
             }
             _ => cause.into(),
         };
-        let (source, modified) = open_plain(&self.store.prefix(&item.part.entry.key), file).map_err(damaged)?;
+        let (source, modified) = open_plain(&self.store.prefix(&item.input.entry.key), file).map_err(damaged)?;
         let mut source = Relocated::new(source, file, root, root).expect("it is a file");
         let mut options = std::fs::File::options();
+        // The copy belongs to the user, so it gets the mode of a new file, and not the read-only mode that it has in the store.
         options.write(true).create_new(true).mode(sharing::mode_in(to, if executable { 0o777 } else { 0o666 }));
         let mut copy = fs_err::OpenOptions::from_options(options).open(to)?;
         let mut left_out = Vec::new();
@@ -179,12 +181,12 @@ impl Merge<'_> {
             (content, left_out) = rewriter.file(&content, roots);
             copy.write_all(&content)?;
         }
-        // Python's byte code is valid only for a source file of the same time.
+        // Python uses a `.pyc` file only if its source file has the recorded modification time.
         copy.set_modified(modified)?;
         Ok(left_out)
     }
 
-    /// The linker finds a driver's stubs by these links.
+    /// Copies the links through which the linker finds a driver's stub libraries.
     fn link_stubs(&self, draft: &Path) -> Result<()> {
         for package in self.plan.used() {
             let Form::External { stub_links: Some(links), .. } = &package.form else { continue };
@@ -197,7 +199,7 @@ impl Merge<'_> {
         Ok(())
     }
 
-    fn needs(&self, parts: &[Part]) -> Vec<String> {
+    fn host_requirements(&self, inputs: &[MergeInput]) -> Vec<String> {
         let used = self.plan.used();
         let externals = used.iter().filter(|package| package.external().is_some());
         let mut needs: Vec<_> =
@@ -206,7 +208,7 @@ impl Merge<'_> {
         let runtimes: std::collections::BTreeSet<&PathBuf> =
             compilers.flat_map(|compiler| &compiler.runtime_directories).collect();
         needs.extend(runtimes.iter().map(|directory| format!("the compiler's libraries in {}", directory.display())));
-        needs.extend(parts.iter().flat_map(|part| &part.entry.undeclared_libraries).cloned());
+        needs.extend(inputs.iter().flat_map(|input| &input.entry.undeclared_libraries).cloned());
         needs
     }
 }

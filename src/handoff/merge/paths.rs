@@ -1,7 +1,7 @@
 //! Turns the paths of the cache into those of the merged tree.
 //!
-//! In text, a prefix simply becomes the tree's path. In a binary file every offset and every string's length must stay,
-//! so the path is filled up with slashes, which name the same directory.
+//! In a text file, a prefix is replaced by the tree's path. In a binary file, all offsets and string lengths must stay the same.
+//! There the new path is padded with slashes, which do not change the directory that it names.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -11,15 +11,15 @@ use crate::{
     store::{Key, Root, Store},
 };
 
-/// Where the tree will be used: an absolute path that fits wherever the cache's root stood.
+/// The absolute path at which the tree will be used. It is no longer than the store's padded root, so it can replace that root.
 pub struct Home(String);
 
-pub struct Rewriter {
+pub struct PathRewriter {
     home: String,
     root: String,
-    /// Of each prefix: what follows the root in its path, and its package's label if that is not in the tree.
+    /// For each prefix, the part of its path after the root. A package that is not in the tree also has its label here.
     prefixes: Vec<(String, Option<String>)>,
-    /// The prefixes as users see them.
+    /// The paths of the prefixes under `CACHE/store`.
     links: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ impl Home {
     }
 }
 
-impl Rewriter {
+impl PathRewriter {
     pub fn new(store: &Store, plan: &Plan, home: &Home) -> Self {
         let (used, root) = (plan.used(), store.root.as_str());
         let built = || plan.packages.iter().filter(|package| package.build().is_some());
@@ -60,15 +60,18 @@ impl Rewriter {
         Self { home: home.0.clone(), root: root.to_owned(), prefixes: prefixes.collect(), links }
     }
 
-    /// `content` has the root at each of `roots`. Also gives the packages that it names and the tree lacks.
+    /// Rewrites `content`, which has the root at each offset in `roots`. Also returns the packages that it refers to and that
+    /// are not in the tree.
     pub fn file(&self, content: &[u8], roots: &[u64]) -> (Vec<u8>, Vec<String>) {
         let is_binary = memchr::memchr(0, content).is_some();
         let (mut rewritten, mut left_out, mut done) = (Vec::with_capacity(content.len()), Vec::new(), 0);
         for start in roots.iter().map(|root| *root as usize) {
-            // A build directory is no prefix, and only the root gives way in its path.
+            // The path of a build directory matches no prefix. In such a path, only the root is replaced.
             let after = &content[start + Root::LENGTH..];
             let prefix = self.prefixes.iter().find(|(rest, _)| after.starts_with(rest.as_bytes()));
-            left_out.extend(prefix.and_then(|(_, label)| label.clone()));
+            if let Some((_, Some(label))) = prefix {
+                left_out.push(label.clone());
+            }
             rewritten.extend_from_slice(&content[done..start]);
             rewritten.extend_from_slice(self.home.as_bytes());
             done = start + Root::LENGTH + prefix.map_or(0, |(rest, _)| rest.len());
@@ -80,7 +83,7 @@ impl Rewriter {
         (rewritten, left_out)
     }
 
-    /// The target of the link `path` of the package `key`. One that leads into a prefix becomes relative.
+    /// Rewrites the target of the link `path` in the package `key`. A target inside a prefix becomes relative.
     pub fn link(&self, key: &Key, path: &str, parts: &[String]) -> (PathBuf, Vec<String>) {
         let written = PathBuf::from(parts.join(&self.root));
         let directory = Path::new(path).parent().unwrap_or(Path::new(""));
@@ -104,18 +107,20 @@ impl Rewriter {
         }
     }
 
-    /// For a value that users are given.
+    /// Rewrites the paths in a value of the toolchain file or the shell script.
     pub fn for_users(&self, text: &str) -> String {
         self.links.iter().chain([&self.root]).fold(text.to_owned(), |text, old| text.replace(old, &self.home))
     }
 }
 
-/// With each `..` taken as text.
+/// Removes each `..` and the component before it, without looking at the file system.
 pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(plain.pop()),
+            Component::ParentDir => {
+                plain.pop();
+            }
             _ => plain.push(component),
         }
     }

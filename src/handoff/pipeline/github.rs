@@ -1,4 +1,4 @@
-//! A GitHub workflow. Its file holds only the hosts and the number of stages; its job `plan` fills each stage's matrix.
+//! A GitHub workflow. The file fixes only the hosts and the number of stages. Its job `plan` computes each stage's matrix.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Group, Host, Invocation, Job, Matrix, lanes_flag,
-    text::{yaml, yaml_block, yaml_list},
+    yaml::{yaml, yaml_block, yaml_list},
 };
 use crate::{
     base::{
@@ -17,28 +17,28 @@ use crate::{
 };
 
 /// GitHub's limits: the jobs of one matrix, one job's outputs as UTF-16, and a workflow's file.
-const MATRIX_JOBS: usize = 256;
-const OUTPUT_BYTES: usize = 1_000_000;
-const WORKFLOW_BYTES: usize = 500_000;
+const MAX_MATRIX_JOBS: usize = 256;
+const MAX_OUTPUT_BYTES: usize = 1_000_000;
+const MAX_WORKFLOW_BYTES: usize = 500_000;
 
-const USUAL_RUNNER: &str = "ubuntu-24.04";
+const DEFAULT_RUNNER: &str = "ubuntu-24.04";
 const CHECKOUT: &str = "      - uses: actions/checkout@v4\n";
-/// One that the repository lacks is empty, which `stack` takes as not set.
+/// A secret that the repository does not define is empty, and `stack` treats an empty variable as not set.
 const SECRETS: [&str; 4] = ["STACK_SIGNING_KEY", "STACK_REMOTE_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const VARIABLES: [&str; 4] = ["STACK_REMOTE", "STACK_TRUSTED_KEYS", "AWS_REGION", "AWS_ENDPOINT_URL"];
 const EXPORT_AGAIN: &str = "run `stack export github` again, and commit the workflow";
 
 pub struct Workflow<'a> {
-    /// The first one's host joins the plans.
+    /// The host of the first group merges the plans of all groups.
     pub groups: &'a [Group],
-    /// The lanes that the user named. With none, a lane that is added later is noticed.
+    /// The lanes that the user named. If there are none, the workflow covers all lanes, and reports a lane that is added later.
     pub named: &'a [Name],
     pub secrets: &'a [String],
     pub invocation: &'a Invocation,
 }
 
 impl Workflow<'_> {
-    /// Changes when the file must be written again.
+    /// A digest of the settings that are fixed in the file. When it changes, the file must be exported again.
     fn layout(&self) -> String {
         Digest::of(json!([self.groups, self.secrets]).to_string()).short().to_owned()
     }
@@ -53,7 +53,7 @@ impl Workflow<'_> {
         let mut arguments = format!("{} --stages={stages} --layout={}", lanes_flag(self.named), self.layout());
         for (id, group) in others.iter().zip(&self.groups[1..]) {
             let command = self.invocation.line("export matrix", &lanes_flag(&group.lanes));
-            // No line of JSON is a bare word, so none ends an output or a here-document early.
+            // No line of the JSON can be `END`, so that word is a safe delimiter.
             let command = format!("{{\n  echo 'matrix<<END'\n  {command}\n  echo END\n}} >>\"$GITHUB_OUTPUT\"");
             text += &self.planner(id, &group.host, &[], &["matrix".to_owned()], &[], &command);
             received
@@ -64,7 +64,7 @@ impl Workflow<'_> {
         let command = self.invocation.line("export github", &arguments) + " >>\"$GITHUB_OUTPUT\"";
         text += &self.planner("plan", &self.groups[0].host, &others, &ids, &received, &command);
         for (index, id) in ids.iter().enumerate() {
-            // Only the last stages can be empty, so a skipped one leaves nothing out. GitHub refuses an empty matrix.
+            // GitHub refuses an empty matrix, so an empty stage is skipped. That also skips the later stages, which are empty too.
             let needs = yaml_list(["plan"].into_iter().chain(index.checked_sub(1).map(|before| ids[before].as_str())));
             text += &format!(
                 "  {id}:\n    needs: {needs}\n    if: needs.plan.outputs.{id} != '[]'\n    strategy:\n      fail-fast: false\n      \
@@ -75,14 +75,14 @@ impl Workflow<'_> {
             );
         }
         text.pop();
-        if text.len() > WORKFLOW_BYTES {
+        if text.len() > MAX_WORKFLOW_BYTES {
             return Err(Error::usage("the workflow would be larger than GitHub's limit of 500 KB")
                 .help("write one for each few lanes, with `--lanes A,B`"));
         }
         Ok(text)
     }
 
-    /// `received` are commands that hold GitHub's expressions; `command` stays text.
+    /// A job that plans. GitHub expands the expressions in the commands of `received`, and none in `command`.
     fn planner(
         &self,
         id: &str,
@@ -97,9 +97,13 @@ impl Workflow<'_> {
             text += &format!("    needs: {}\n", yaml_list(needs));
         }
         text += &format!("    runs-on: {}\n", yaml_list(runner(host).iter().map(|label| literal(label))));
-        text.extend(host.image.iter().map(|image| format!("    container: {}\n", yaml(&literal(image)))));
+        if let Some(image) = &host.image {
+            text += &format!("    container: {}\n", yaml(&literal(image)));
+        }
         text += "    outputs:\n";
-        text.extend(outputs.iter().map(|name| format!("      {name}: ${{{{ steps.plan.outputs.{name} }}}}\n")));
+        for name in outputs {
+            text += &format!("      {name}: ${{{{ steps.plan.outputs.{name} }}}}\n");
+        }
         let own = host.script(&self.invocation.directory, [command.to_owned()]);
         let script =
             received.iter().cloned().chain(own.iter().map(|line| literal(line))).collect::<Vec<_>>().join("\n");
@@ -118,7 +122,7 @@ impl Workflow<'_> {
         "        env:\n".to_owned() + &lines.collect::<String>()
     }
 
-    /// `layout` is what the running workflow was written for.
+    /// Fails if the running workflow, which passes its `layout`, was exported for other settings.
     pub fn check_layout(&self, layout: &str) -> Result<()> {
         if layout == self.layout() {
             return Ok(());
@@ -138,14 +142,14 @@ impl Workflow<'_> {
             let entries = matrix.stages.get(index).map(|jobs| self.entries(jobs)).transpose()?.unwrap_or_default();
             text += &format!("{}={}\n", stage_id(index + 1), Value::from(entries));
         }
-        if 2 * text.encode_utf16().count() > OUTPUT_BYTES {
+        if 2 * text.encode_utf16().count() > MAX_OUTPUT_BYTES {
             return Err(Error::other("the list of jobs is larger than GitHub's limit of 1 MB for a job's outputs")
                 .help("write a workflow for each few lanes, with `--lanes A,B`"));
         }
         Ok(text)
     }
 
-    /// Past the limit of a matrix, one entry builds several packages in turn.
+    /// The matrix of one stage. If there are more jobs than GitHub allows, each entry builds several packages in sequence.
     fn entries(&self, jobs: &[Job]) -> Result<Vec<Value>> {
         let mut by_host: Vec<Vec<&Job>> = Vec::new();
         for job in jobs {
@@ -154,9 +158,10 @@ impl Workflow<'_> {
                 None => by_host.push(vec![job]),
             }
         }
-        let fits = |size: &usize| by_host.iter().map(|same| same.len().div_ceil(*size)).sum::<usize>() <= MATRIX_JOBS;
+        let fits =
+            |size: &usize| by_host.iter().map(|same| same.len().div_ceil(*size)).sum::<usize>() <= MAX_MATRIX_JOBS;
         let size = (1..=jobs.len()).find(fits).ok_or_else(|| {
-            Error::usage(format!("one stage needs more kinds of runner than the {MATRIX_JOBS} jobs of a matrix"))
+            Error::usage(format!("one stage needs more kinds of runner than the {MAX_MATRIX_JOBS} jobs of a matrix"))
                 .help("write a workflow for each few lanes, with `--lanes A,B`")
         })?;
         let entry = |batch: &[&Job]| {
@@ -176,10 +181,10 @@ fn stage_id(number: usize) -> String {
 }
 
 fn runner(host: &Host) -> Vec<String> {
-    if host.runner.is_empty() { vec![USUAL_RUNNER.to_owned()] } else { host.runner.clone() }
+    if host.runner.is_empty() { vec![DEFAULT_RUNNER.to_owned()] } else { host.runner.clone() }
 }
 
-/// GitHub reads expressions inside any quotes, and has no escape but an expression that gives the text.
+/// Escapes `${{`. GitHub expands it even inside quotes, and the only escape is an expression that gives the same text.
 fn literal(text: &str) -> String {
     text.replace("${{", "${{ '$' }}{{")
 }

@@ -1,20 +1,20 @@
-//! A GitLab child pipeline, which is written anew in each parent pipeline.
+//! A GitLab child pipeline, which each run of the parent pipeline generates again.
 
 use std::collections::HashMap;
 
 use super::{
     Group, Host, Invocation, Matrix, lanes_flag,
-    text::{yaml, yaml_list},
+    yaml::{yaml, yaml_list},
 };
 use crate::base::error::{Error, Result};
 
-/// GitLab's default limits: the `needs` of one job, and one file of YAML.
-const NEEDS: usize = 50;
-const FILE_BYTES: usize = 1 << 20;
+/// GitLab's default limits for the `needs` of one job and for the size of one YAML file.
+const MAX_NEEDS: usize = 50;
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 const BUILDS_FILE: &str = "stack-builds.yml";
 
-/// One job for each package.
+/// The pipeline with one job for each package. If there is nothing to build, one empty job runs on `idle`.
 pub fn builds(matrix: &Matrix, idle: &Host, invocation: &Invocation) -> Result<String> {
     if matrix.stages.is_empty() {
         // GitLab fails a pipeline that has no job.
@@ -25,28 +25,24 @@ pub fn builds(matrix: &Matrix, idle: &Host, invocation: &Invocation) -> Result<S
     let names: HashMap<_, _> =
         matrix.stages.iter().flatten().map(|job| (&job.key.hash, job.key.directory_name())).collect();
     let mut text = head(&stages);
-    for (stage, one) in
-        stages.iter().zip(&matrix.stages).flat_map(|(stage, jobs)| jobs.iter().map(move |job| (stage, job)))
-    {
-        text += &job(
-            &names[&one.key.hash],
-            stage,
-            &one.host,
-            &one.host.script(&invocation.directory, [one.command.clone()]),
-        );
-        // A job without `needs` waits for all earlier stages.
-        if one.needs.len() <= NEEDS {
-            text += &format!("  needs: {}\n", yaml_list(one.needs.iter().map(|hash| &names[hash])));
+    for (stage, builds) in stages.iter().zip(&matrix.stages) {
+        for build in builds {
+            let script = build.host.script(&invocation.directory, [build.command.clone()]);
+            text += &job(&names[&build.key.hash], stage, &build.host, &script);
+            // Past the limit, `needs` is left out. The job then waits for all earlier stages.
+            if build.needs.len() <= MAX_NEEDS {
+                text += &format!("  needs: {}\n", yaml_list(build.needs.iter().map(|hash| &names[hash])));
+            }
         }
     }
-    if text.len() > FILE_BYTES {
+    if text.len() > MAX_FILE_BYTES {
         return Err(Error::other("the pipeline would be larger than GitLab's limit of 1 MiB for a file")
             .help("write one for each few lanes, with `--lanes A,B`"));
     }
     Ok(text)
 }
 
-/// Plans each group on its own host, and then starts the [`builds`] as a child of its own.
+/// The pipeline that plans each group on its own host, and then starts [`builds`] as a child pipeline.
 pub fn planners(groups: &[Group], invocation: &Invocation) -> String {
     let mut text = head(&["plan", "join", "build"].map(String::from));
     let planner = |name: &str, stage, group: &Group, subcommand, arguments: &str, file: &str| {
@@ -66,7 +62,7 @@ pub fn planners(groups: &[Group], invocation: &Invocation) -> String {
     )
 }
 
-/// Without the rule, a child of a merge request's pipeline would have no job.
+/// The start of a pipeline. Without its rule, the child of a merge request's pipeline would have no job.
 fn head(stages: &[String]) -> String {
     format!(
         "# Written by `stack export gitlab`. It builds what the remote lacks, and pushes it.\n\
@@ -76,14 +72,18 @@ fn head(stages: &[String]) -> String {
 }
 
 fn job(name: &str, stage: &str, host: &Host, script: &[String]) -> String {
-    // GitLab expands variables in these two, and leaves a script to the shell.
+    // GitLab expands variables in `image` and `tags`. It passes `script` to the shell unchanged.
     let literal = |text: &String| text.replace('$', "$$");
     let mut text = format!("\n{}:\n  stage: {stage}\n", yaml(name));
-    text.extend(host.image.iter().map(|image| format!("  image: {}\n", yaml(&literal(image)))));
+    if let Some(image) = &host.image {
+        text += &format!("  image: {}\n", yaml(&literal(image)));
+    }
     if !host.runner.is_empty() {
         text += &format!("  tags: {}\n", yaml_list(host.runner.iter().map(literal)));
     }
     text += "  script:\n";
-    text.extend(script.iter().map(|line| format!("    - {}\n", yaml(line))));
+    for line in script {
+        text += &format!("    - {}\n", yaml(line));
+    }
     text
 }

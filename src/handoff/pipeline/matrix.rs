@@ -1,4 +1,4 @@
-//! The jobs in stages, and their form as JSON.
+//! Sorts the build jobs into stages, and reads and writes them as JSON.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -26,13 +26,13 @@ const FORMAT: u32 = 1;
 pub struct Job {
     #[serde(flatten)]
     pub key: Key,
-    /// The lanes that lack it. It is built as the first of them says.
+    /// The lanes that need this package. The job builds it with the settings of the first one.
     pub lanes: Vec<Name>,
-    /// The hashes of the jobs that must have ended well.
+    /// The hashes of the jobs that must succeed first.
     pub needs: Vec<Digest>,
     #[serde(flatten)]
     pub host: Host,
-    /// For a POSIX shell.
+    /// A command line for a POSIX shell.
     pub command: String,
 }
 
@@ -42,32 +42,35 @@ pub struct Matrix {
     pub stages: Vec<Vec<Job>>,
 }
 
-/// What `plan` uses and the remote lacks, with what those builds need and it lacks too; dependencies first.
+/// The packages to build, with dependencies first. A build-only dependency counts only if its dependent must be built.
 pub fn lacking<'a>(plan: &'a Plan, on_remote: &HashSet<Digest>) -> Vec<&'a Arc<Package>> {
     let mut needed: HashSet<&Digest> = plan.roots.iter().map(|root| &root.key.hash).collect();
-    let mut lacking = Vec::new();
+    let mut missing = Vec::new();
     for package in plan.packages.iter().rev() {
         if needed.contains(&package.key.hash) {
-            let is_lacking = package.build().is_some() && !on_remote.contains(&package.key.hash);
-            let depends = package.depends.iter().filter(|dependency| is_lacking || !dependency.build_only);
-            needed.extend(depends.map(|dependency| &dependency.package.key.hash));
-            lacking.extend(is_lacking.then_some(package));
+            let is_missing = package.build().is_some() && !on_remote.contains(&package.key.hash);
+            let dependencies = package.depends.iter().filter(|dependency| is_missing || !dependency.build_only);
+            needed.extend(dependencies.map(|dependency| &dependency.package.key.hash));
+            if is_missing {
+                missing.push(package);
+            }
         }
     }
-    lacking.reverse();
-    lacking
+    missing.reverse();
+    missing
 }
 
 impl Job {
-    /// The jobs for the `packages` of one lane, which are in order.
+    /// The jobs for the `packages` of one lane. Dependencies must come before their dependents.
     pub fn all(packages: &[&Arc<Package>], lane: Option<&Name>, host: &Host, invocation: &Invocation) -> Vec<Self> {
         let hashes: HashSet<&Digest> = packages.iter().map(|package| &package.key.hash).collect();
         let lane_flag = lane.map(|lane| format!("--lane={lane}")).unwrap_or_default();
         let job = |package: &&Arc<Package>| {
-            let (key, needs) = (package.key.clone(), awaited(package, |below| hashes.contains(&below.key.hash)));
+            let (key, needs) =
+                (package.key.clone(), awaited(package, |dependency| hashes.contains(&dependency.key.hash)));
             Self {
                 lanes: lane.into_iter().cloned().collect(),
-                needs: needs.into_iter().map(|below| below.key.hash.clone()).collect(),
+                needs: needs.into_iter().map(|dependency| dependency.key.hash.clone()).collect(),
                 host: host.clone(),
                 command: invocation
                     .line("cache warm", &format!("{lane_flag} --only={}/{}", key.name, key.hash.short())),
@@ -79,13 +82,17 @@ impl Job {
 }
 
 impl Matrix {
-    /// Puts each job into the earliest stage that it can run in. Of those with one hash, the first is kept.
+    /// Puts each job into the earliest stage that it can run in. Jobs with the same hash are merged into the first.
     pub fn new(jobs: impl IntoIterator<Item = Job>) -> Result<Self> {
-        let (mut stages, mut places) = (Vec::<Vec<Job>>::new(), HashMap::<Digest, (usize, usize)>::new());
+        let (mut stages, mut positions) = (Vec::<Vec<Job>>::new(), HashMap::<Digest, (usize, usize)>::new());
         for job in jobs {
-            if let Some((stage, index)) = places.get(&job.key.hash) {
+            if let Some((stage, index)) = positions.get(&job.key.hash) {
                 let lanes = &mut stages[*stage][*index].lanes;
-                lanes.extend(Vec::from_iter(job.lanes.into_iter().filter(|lane| !lanes.contains(lane))));
+                for lane in job.lanes {
+                    if !lanes.contains(&lane) {
+                        lanes.push(lane);
+                    }
+                }
                 continue;
             }
             let unknown = |hash: &Digest| {
@@ -96,10 +103,13 @@ impl Matrix {
                 ))
                 .help("give `--with` only whole files, as `stack export matrix` wrote them")
             };
-            let after = |hash| places.get(hash).map(|(stage, _)| stage + 1).ok_or_else(|| unknown(hash));
-            let stage = job.needs.iter().try_fold(0, |latest, hash| after(hash).map(|stage| latest.max(stage)))?;
+            let mut stage = 0;
+            for hash in &job.needs {
+                let (earlier, _) = positions.get(hash).ok_or_else(|| unknown(hash))?;
+                stage = stage.max(earlier + 1);
+            }
             stages.resize_with(stages.len().max(stage + 1), Vec::new);
-            places.insert(job.key.hash.clone(), (stage, stages[stage].len()));
+            positions.insert(job.key.hash.clone(), (stage, stages[stage].len()));
             stages[stage].push(job);
         }
         Ok(Self { stages })
@@ -121,7 +131,7 @@ impl Matrix {
         serde_json::from_str(&text.content).map_err(unreadable)
     }
 
-    /// One line for each job.
+    /// Writes each job on its own line, so that the file is easy to read and to compare.
     pub fn to_json(&self, directory: &str) -> String {
         let job = |job: &Job| format!("  {}", serde_json::to_string(job).expect("a job is plain data"));
         let stage = |jobs: &Vec<Job>| format!("\n [\n{}\n ]", jobs.iter().map(job).collect::<Vec<_>>().join(",\n"));

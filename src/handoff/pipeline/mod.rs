@@ -1,12 +1,12 @@
-//! The work that a remote lacks, as jobs for a CI system. The remote is their only channel.
+//! Generates CI jobs that build the packages that are missing from a remote. Jobs pass prefixes to each other only through it.
 //!
-//! A hash holds the system and the compilers, so a lane can be planned only on its own runner and in its own image.
-//! Each kind of host therefore plans its lanes, and the plans are joined by hash.
+//! A hash includes the system and the compilers, so a lane can be planned only on its own runner and in its own image.
+//! Each kind of host therefore plans its own lanes. The plans are then merged, and jobs with the same hash become one.
 
 pub mod github;
 pub mod gitlab;
 mod matrix;
-mod text;
+mod yaml;
 
 pub use matrix::{Job, Matrix, lacking};
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub struct Host {
     pub setup: Vec<String>,
 }
 
-/// The lanes that share a host. There are none for specs.
+/// The lanes that run on the same host. For specs from the command line, `lanes` is empty.
 #[derive(Debug, Default, Serialize)]
 pub struct Group {
     pub host: Host,
@@ -31,7 +31,7 @@ pub struct Group {
 /// What every `stack` command of a pipeline has in common.
 pub struct Invocation {
     pub program: String,
-    /// The working directory, from the top of the checkout.
+    /// The working directory, relative to the top of the checkout.
     pub directory: String,
     pub flags: Vec<String>,
     pub specs: Vec<String>,
@@ -45,13 +45,17 @@ impl Host {
 
     /// The shell commands of one job.
     fn script(&self, directory: &str, commands: impl IntoIterator<Item = String>) -> Vec<String> {
-        let change = (directory != ".").then(|| format!("cd {}", shell_word(&format!("./{directory}"))));
-        self.setup.iter().cloned().chain(change).chain(commands).collect()
+        let mut script = self.setup.clone();
+        if directory != "." {
+            script.push(format!("cd {}", shell_word(&format!("./{directory}"))));
+        }
+        script.extend(commands);
+        script
     }
 }
 
 impl Group {
-    /// Lanes keep their order, in each group and among the groups.
+    /// Groups lanes by their host. The groups, and the lanes in each group, keep the order of `lanes`.
     pub fn all(lanes: impl IntoIterator<Item = (Name, Host)>) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for (lane, host) in lanes {
@@ -65,20 +69,16 @@ impl Group {
 }
 
 impl Invocation {
-    /// `arguments` are shell text, and need no quoting.
+    /// One `stack` command line. `arguments` is shell code, so it is not quoted.
     fn line(&self, subcommand: &str, arguments: &str) -> String {
-        let flags = self.flags.iter().map(|flag| shell_word(flag));
-        let specs = self.specs.iter().map(|spec| shell_word(spec));
-        let divider = (!self.specs.is_empty()).then(|| "--".to_owned());
-        let own = arguments.split_whitespace().map(str::to_owned);
-        [format!("{} {subcommand}", self.program)]
-            .into_iter()
-            .chain(flags)
-            .chain(own)
-            .chain(divider)
-            .chain(specs)
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut words = vec![format!("{} {subcommand}", self.program)];
+        words.extend(self.flags.iter().map(|flag| shell_word(flag)));
+        words.extend(arguments.split_whitespace().map(str::to_owned));
+        if !self.specs.is_empty() {
+            words.push("--".to_owned());
+            words.extend(self.specs.iter().map(|spec| shell_word(spec)));
+        }
+        words.join(" ")
     }
 }
 

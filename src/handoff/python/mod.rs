@@ -1,15 +1,15 @@
 //! Links a prefix into a Python environment, so that it imports and its scripts run with no variable set.
 //!
-//! A link is one `.pth` file in the environment's site directory, and a small script in its `bin` for each of the
-//! prefix's. The `.pth` file is written first and removed last, so it is what says that a package is linked.
+//! A link is one `.pth` file in the environment's site directory, and a small script in its `bin` for each program
+//! of the prefix. The `.pth` file is written first and removed last, so a package is linked exactly when that file exists.
 
-mod fit;
+mod compatibility;
 mod requirements;
 mod scripts;
 
 use std::path::{Path, PathBuf};
 
-pub use fit::check_fit;
+pub use compatibility::check_fit;
 pub use requirements::missing_requirements;
 
 use super::write_if_changed;
@@ -26,16 +26,16 @@ use crate::{
 
 const FORMAT: u32 = 1;
 
-/// One prefix in one environment, checked and ready to be written.
+/// The link of one prefix into one environment. It has passed all checks, and is not yet written.
 pub struct Link<'a> {
     pub entry: &'a Entry,
     pub sites: Vec<PathBuf>,
-    /// Each script's place in the environment, and its text.
+    /// The path of each script in the environment, and its text.
     pub scripts: Vec<(PathBuf, String)>,
     python: &'a Python,
 }
 
-/// The system's own tools run on its Python, and would import what is linked there.
+/// Refuses the system's Python, because the system's own tools would import what is linked there.
 pub fn check_linkable(python: &Python) -> Result<()> {
     if !is_system_directory(&python.prefix) {
         return Ok(());
@@ -53,21 +53,24 @@ pub fn linked(python: &Python) -> Result<Vec<Name>> {
     for file in pattern::find(&python.own_site, "stack-*.pth")? {
         match wheel::linked_package(&file) {
             Some((_, format)) if format > FORMAT => return Err(Error::newer_format(file.display(), format, FORMAT)),
-            found => names.extend(found.map(|(name, _)| name)),
+            Some((name, _)) => names.push(name),
+            None => {}
         }
     }
     Ok(names)
 }
 
-/// Removes a link, and with it what keeps its prefix from `gc`.
+/// Removes a link. After that, `gc` may remove its prefix.
 pub fn unlink(python: &Python, package: &Name) -> Result<()> {
-    scripts::linked(python, package)?.iter().try_for_each(|script| files::remove(script))?;
+    for script in scripts::linked(python, package)? {
+        files::remove(&script)?;
+    }
     files::remove(&wheel::link_file(&python.own_site, package))
 }
 
 impl<'a> Link<'a> {
-    /// `entry` is a wheel's, and `needs` has it and all that it needs at run time, dependents first.
-    pub fn new(store: &Store, entry: &'a Entry, needs: &[Entry], python: &'a Python) -> Result<Self> {
+    /// `entry` must be a wheel. `closure` has that entry and all its run-time dependencies, with dependents first.
+    pub fn new(store: &Store, entry: &'a Entry, closure: &[Entry], python: &'a Python) -> Result<Self> {
         let (name, prefix) = (&entry.key.name, store.link(&entry.key));
         let file = wheel::link_file(&python.own_site, name);
         if !linked(python)?.contains(name) && file.exists() {
@@ -75,11 +78,13 @@ impl<'a> Link<'a> {
                 .help("move it away"));
         }
         let sites = wheel::sites(&prefix);
-        sites.iter().try_for_each(|site| check_not_hidden(name, site, python))?;
-        Ok(Self { entry, sites, scripts: scripts::of_prefix(store, entry, needs, python)?, python })
+        for site in &sites {
+            check_not_hidden(name, site, python)?;
+        }
+        Ok(Self { entry, sites, scripts: scripts::of_prefix(store, entry, closure, python)?, python })
     }
 
-    /// Replaces the package's earlier link. Says whether anything changed.
+    /// Replaces the package's earlier link. Returns whether anything changed.
     pub fn write(&self, store: &Store) -> Result<bool> {
         let key = &self.entry.key;
         let mut text = format!("{}{FORMAT}\n# `stack unlink {}` removes it.\n", wheel::LINK_HEADER, key.name);
@@ -91,7 +96,7 @@ impl<'a> Link<'a> {
         }
         let file = wheel::link_file(&self.python.own_site, &key.name);
         let mut changed = write_if_changed(&file, &text)?;
-        // `gc` keeps this for as long as the file is there, and all that it needs.
+        // While the file exists, `gc` keeps this prefix and its dependencies.
         store.note_project(&fs_err::canonicalize(&file)?, "link", [key]);
         for earlier in scripts::linked(self.python, &key.name)? {
             if self.scripts.iter().all(|(path, _)| *path != earlier) {
@@ -111,19 +116,22 @@ pub fn check_apart(links: &[Link<'_>]) -> Result<()> {
     for (index, link) in links.iter().enumerate() {
         for other in &links[..index] {
             let shared = link.scripts.iter().find(|(path, _)| other.scripts.iter().any(|(own, _)| own == path));
-            let clash = match shared {
+            let conflict = match shared {
                 _ if link.entry.key.name == other.entry.key.name => "they are builds of one package".to_owned(),
                 Some((path, _)) => format!("each has a script {}", path.display()),
                 None => continue,
             };
             let (one, another) = (link.entry.key.label(), other.entry.key.label());
-            return Err(Error::usage(format!("{one} and {another} cannot both be linked: {clash}")).help("choose one"));
+            return Err(
+                Error::usage(format!("{one} and {another} cannot both be linked: {conflict}")).help("choose one")
+            );
         }
     }
     Ok(())
 }
 
-/// The environment's own site directory comes before every directory that a `.pth` file adds.
+/// Refuses a module that the environment also has. Python searches the environment's own site directory before any directory
+/// from a `.pth` file, so it would never import the linked one.
 fn check_not_hidden(package: &Name, site: &Path, python: &Python) -> Result<()> {
     for module in pattern::find(site, "{*/__init__.py,*.py,*.so}")? {
         let other = python.own_site.join(module.strip_prefix(site).unwrap_or(&module));

@@ -1,4 +1,4 @@
-//! Finds the Python packages that linked wheels need and the environment lacks. Installing them is left to its own tools.
+//! Finds the Python packages that linked wheels require and that are missing. The user installs them with pip or conda.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -8,11 +8,11 @@ use crate::{
     toolchain::Python,
 };
 
-/// By name only. A requirement with a condition, such as an extra's, is left out.
+/// This compares names and ignores versions. It skips requirements that have a marker, such as those of an extra.
 pub fn missing_requirements(link: &Link<'_>, all: &[Link<'_>], python: &Python) -> Result<Vec<String>> {
     let mut present = BTreeSet::new();
     for site in python.sites.iter().chain(all.iter().flat_map(|link| &link.sites)) {
-        let name_of = |path: PathBuf| Some(normal(path.file_stem()?.to_str()?.split('-').next()?));
+        let name_of = |path: PathBuf| Some(normalized(path.file_stem()?.to_str()?.split('-').next()?));
         present.extend(pattern::find(site, "*.{dist-info,egg-info}")?.into_iter().filter_map(name_of));
     }
     let mut missing = Vec::new();
@@ -25,12 +25,12 @@ pub fn missing_requirements(link: &Link<'_>, all: &[Link<'_>], python: &Python) 
             let names = required
                 .filter(|line| !line.contains(';'))
                 .filter_map(|line| line.trim().split(|letter| !is_in_name(letter)).next());
-            missing.extend(names.filter(|name| !present.contains(&normal(name))).map(str::to_owned));
+            missing.extend(names.filter(|name| !present.contains(&normalized(name))).map(str::to_owned));
         }
     }
     Ok(missing)
 }
 
-fn normal(name: &str) -> String {
+fn normalized(name: &str) -> String {
     name.to_lowercase().replace(['-', '.'], "_")
 }

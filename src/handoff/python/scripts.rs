@@ -14,7 +14,7 @@ use crate::{
         files, pattern,
         shell::in_quotes,
     },
-    handoff::listable,
+    handoff::for_search_path,
     plan::wheel,
     spec::Name,
     store::{Entry, Store},
@@ -32,25 +32,26 @@ fn starts_with(path: &Path, text: &str) -> bool {
         && start == text.as_bytes()
 }
 
-/// Those that a link of `package` made, and that nothing has replaced since.
+/// The scripts that a link of `package` created and that nothing has replaced since.
 pub fn linked(python: &Python, package: &Name) -> Result<Vec<PathBuf>> {
     let header = header(package);
     Ok(pattern::find(&python.prefix, "bin/*")?.into_iter().filter(|path| starts_with(path, &header)).collect())
 }
 
-pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python) -> Result<Vec<(PathBuf, String)>> {
+/// The path and the text of a script for each program in the prefix.
+pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Python) -> Result<Vec<(PathBuf, String)>> {
     let (name, bin) = (&entry.key.name, python.prefix.join("bin"));
-    // A launcher must find the MPI that it was built with, and the processes that it starts this environment's Python.
-    let mut directories = program_directories(store, needs);
+    // A launcher must find the MPI that it was built with. The processes that it starts must find this environment's Python.
+    let mut directories = program_directories(store, closure);
     directories.retain(|directory| *directory != bin);
     directories.push(bin.clone());
-    let path = in_quotes(&listable(&directories)?.join(":"));
+    let path = in_quotes(&for_search_path(&directories)?.join(":"));
     let word = |path: &Path| in_quotes(&path.to_string_lossy());
     let mut scripts = Vec::new();
     for program in pattern::find(&store.link(&entry.key), "bin/*")?.into_iter().filter(|path| is_program(path)) {
-        let span = bin.join(program.file_name().unwrap_or_default());
-        if span.symlink_metadata().is_ok() && !starts_with(&span, &header(name)) {
-            return Err(Error::other(format!("{} exists, and is not from a link of {name}", span.display()))
+        let script = bin.join(program.file_name().unwrap_or_default());
+        if script.symlink_metadata().is_ok() && !starts_with(&script, &header(name)) {
+            return Err(Error::other(format!("{} exists, and is not from a link of {name}", script.display()))
                 .help("remove the package that it belongs to from the environment"));
         }
         let interpreter = starts_with(&program, wheel::SHEBANG).then(|| word(&python.executable) + " ");
@@ -61,15 +62,15 @@ pub fn of_prefix(store: &Store, entry: &Entry, needs: &[Entry], python: &Python)
             interpreter.unwrap_or_default(),
             word(&program)
         );
-        scripts.push((span, text));
+        scripts.push((script, text));
     }
     Ok(scripts)
 }
 
-/// The `bin` of each prefix and external that is needed at run time. Those of wheels are linked themselves.
-fn program_directories(store: &Store, needs: &[Entry]) -> Vec<PathBuf> {
-    let built = needs.iter().filter(|entry| !wheel::is_wheel(entry)).map(|entry| store.link(&entry.key));
-    let externals = needs.iter().flat_map(|entry| {
+/// The `bin` directories of the run-time dependencies. Wheels are skipped, because their programs get their own scripts.
+fn program_directories(store: &Store, closure: &[Entry]) -> Vec<PathBuf> {
+    let built = closure.iter().filter(|entry| !wheel::is_wheel(entry)).map(|entry| store.link(&entry.key));
+    let externals = closure.iter().flat_map(|entry| {
         let needed = entry.inputs.iter().filter_map(|input| input.label.strip_prefix("dependency "));
         needed.filter_map(|name| {
             let label = format!("external {name} prefix");
@@ -85,7 +86,7 @@ fn program_directories(store: &Store, needs: &[Entry]) -> Vec<PathBuf> {
     directories
 }
 
-/// Replaces a script in one step. Says whether it wrote.
+/// Replaces a script atomically. Returns whether it wrote.
 pub fn write(path: &Path, text: &str) -> Result<bool> {
     if is_program(path) && std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(false);
@@ -93,7 +94,7 @@ pub fn write(path: &Path, text: &str) -> Result<bool> {
     let write = || {
         let mut draft = files::draft_in(path.parent().unwrap_or(path))?;
         draft.write_all(text.as_bytes())?;
-        // Whoever may read it may run it.
+        // Everyone who may read the script may also run it.
         let mode = draft.as_file().metadata()?.permissions().mode();
         draft.as_file().set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
         draft.into_temp_path().persist(path).map_err(std::io::Error::from)

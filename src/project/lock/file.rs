@@ -1,4 +1,4 @@
-//! The lock as text: one fact to a line, in a fixed order, so that it diffs and merges cleanly.
+//! Reads and writes `stack.lock`. It has one value on each line, in a fixed order, so that it diffs and merges cleanly.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct LockFile {
+struct LockDocument {
     #[expect(dead_code, reason = "it must be there, and `toml::parse` checks it")]
     format: u32,
     #[serde(default)]
@@ -47,7 +47,7 @@ struct PackageTable {
     external: bool,
 }
 
-/// Reads lines and not TOML, so that not even a damaged lock of a later release is written over.
+/// This searches the lines and does not parse TOML, so that even a damaged lock from a later release is never overwritten.
 pub fn refuse_newer(text: &Arc<Text>) -> Result<()> {
     let format = |line: &str| line.trim().strip_prefix("format")?.trim().strip_prefix('=')?.trim().parse().ok();
     match text.content.lines().filter_map(format).max() {
@@ -57,7 +57,7 @@ pub fn refuse_newer(text: &Arc<Text>) -> Result<()> {
 }
 
 pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
-    let file: LockFile = toml::parse(text, FORMAT)?;
+    let file: LockDocument = toml::parse(text, FORMAT)?;
     let mut lock = Lockfile::default();
     for (name, lane) in file.lanes {
         let packages = lane.packages.into_iter().map(|(name, table)| Ok((name, package(table, text)?)));
@@ -109,9 +109,9 @@ impl fmt::Display for Lockfile {
                 line(f, if *counted { "counts-as" } else { "version" }, version.as_str())?;
                 match source {
                     LockedSource::Commit { url, reference, commit } => {
-                        [("git", url), ("ref", reference), ("commit", commit)]
-                            .into_iter()
-                            .try_for_each(|(key, value)| line(f, key, value))?;
+                        line(f, "git", url)?;
+                        line(f, "ref", reference)?;
+                        line(f, "commit", commit)?;
                     }
                     LockedSource::Archive(sha256) => line(f, "sha256", sha256.as_str())?,
                     LockedSource::Tree => writeln!(f, "working-tree = true")?,

@@ -1,4 +1,4 @@
-//! `stack.lock`: each lane's versions, providers and commits. It holds nothing of the machine.
+//! `stack.lock`: each lane's versions, providers and commits. Nothing in it depends on the machine.
 
 mod file;
 #[cfg(test)]
@@ -25,21 +25,21 @@ pub struct Lockfile {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LockedLane {
     pub providers: BTreeMap<Name, Name>,
-    /// None is an external, of which the lock holds only the name.
+    /// `None` means an external. The lock records only its name.
     pub packages: BTreeMap<Name, Option<Locked>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Locked {
     pub version: Version,
-    /// The version is only what a fork, a ref or a working tree counts as, so it ends with that source.
+    /// The version was assumed for a fork, a ref or a working tree. It is not kept when the project stops using that source.
     pub counted: bool,
     pub source: LockedSource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LockedSource {
-    /// `url` is as it is written, less its credentials.
+    /// `url` is as the user wrote it, but without credentials.
     Commit {
         url: String,
         reference: String,
@@ -49,18 +49,19 @@ pub enum LockedSource {
     Tree,
 }
 
-/// What may be done about a lock that cannot be read as it is.
+/// How far a command may go to repair a lock that it cannot parse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LockRecovery {
+    /// Fail.
     None,
-    /// Keep all that the two sides of a merge conflict do not disagree on.
+    /// Resolve a merge conflict by dropping the entries on which its two sides disagree.
     Conflicts,
-    /// As `Conflicts`, and otherwise start from nothing.
+    /// Like `Conflicts`. If the lock is damaged in another way, start with an empty one.
     Anything,
 }
 
 impl Lockfile {
-    /// The file's text, if there is one.
+    /// Reads the file, if it exists.
     pub fn text(path: &Path) -> Result<Option<Arc<Text>>> {
         path.exists().then(|| Text::read(path, limits::LOCK_BYTES)).transpose()
     }
@@ -96,15 +97,15 @@ impl Lockfile {
         self
     }
 
-    /// The commit that a ref of a package's repository is held at, in whichever lane.
+    /// The locked commit of a ref in a package's repository. All lanes use the same commit for one ref.
     pub fn commit(&self, package: &Name, url: &str, reference: &str) -> Option<&str> {
         // `@git.main` and `@main` are one branch.
         fn short(reference: &str) -> &str {
             reference.strip_prefix("refs/heads/").unwrap_or(reference)
         }
         self.lanes.values().find_map(|lane| match &lane.packages.get(package)?.as_ref()?.source {
-            LockedSource::Commit { url: at, reference: held, commit }
-                if at == url && short(held) == short(reference) =>
+            LockedSource::Commit { url: locked_url, reference: locked_ref, commit }
+                if locked_url == url && short(locked_ref) == short(reference) =>
             {
                 Some(commit.as_str())
             }
@@ -113,6 +114,7 @@ impl Lockfile {
     }
 }
 
+/// Adds `theirs` to `ours`. An entry that the two have with different values is dropped.
 fn merge<T: PartialEq>(ours: &mut BTreeMap<Name, T>, theirs: BTreeMap<Name, T>) {
     for (name, value) in theirs {
         if ours.remove(&name).is_none_or(|own| own == value) {
@@ -121,16 +123,22 @@ fn merge<T: PartialEq>(ours: &mut BTreeMap<Name, T>, theirs: BTreeMap<Name, T>) 
     }
 }
 
-/// The file as each side of its conflicts had it.
+/// Splits a file with merge conflicts into our version and their version.
 fn sides(text: &Text) -> [Arc<Text>; 2] {
-    let (mut sides, mut taken_by) = ([String::new(), String::new()], [true, true]);
+    let (mut sides, mut belongs_to) = ([String::new(), String::new()], [true, true]);
     for line in text.content.split_inclusive('\n') {
         match line.get(..7) {
-            Some("<<<<<<<") => taken_by = [true, false],
-            Some("|||||||") => taken_by = [false, false],
-            Some("=======") => taken_by = [false, true],
-            Some(">>>>>>>") => taken_by = [true, true],
-            _ => sides.iter_mut().zip(taken_by).filter(|(_, takes)| *takes).for_each(|(side, _)| side.push_str(line)),
+            Some("<<<<<<<") => belongs_to = [true, false],
+            Some("|||||||") => belongs_to = [false, false],
+            Some("=======") => belongs_to = [false, true],
+            Some(">>>>>>>") => belongs_to = [true, true],
+            _ => {
+                for (side, belongs) in sides.iter_mut().zip(belongs_to) {
+                    if belongs {
+                        side.push_str(line);
+                    }
+                }
+            }
         }
     }
     sides.map(|side| Text::new("one side of the conflict in stack.lock", &side))

@@ -7,7 +7,7 @@ use proptest::{
 
 use super::*;
 
-/// Format 1 as it was released. It must always read, and be written back byte for byte.
+/// Format 1 as it was released. Every release must read it, and write it back byte for byte.
 const SAMPLE: &str = include_str!("../../../tests/fixtures/formats-1/stack.lock");
 
 fn read(content: &str, recovery: LockRecovery) -> Result<Lockfile> {
@@ -39,7 +39,7 @@ fn a_newer_format_is_refused_however_damaged() {
 }
 
 #[test]
-fn mending_a_conflict_drops_only_what_the_sides_disagree_on() {
+fn repairing_a_conflict_drops_only_what_the_sides_disagree_on() {
     let commit = |digit: &str| format!("commit = \"{}\"\n", digit.repeat(40));
     let conflict = format!("<<<<<<< a\n{}||||||| b\n{}=======\n{}>>>>>>> c\n", commit("3"), commit("1"), commit("4"));
     let mut expected = read(SAMPLE, LockRecovery::None).unwrap();

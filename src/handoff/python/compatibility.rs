@@ -1,4 +1,4 @@
-//! Holds what a wheel was compiled against, as its hash records it, against a Python environment.
+//! Checks that a Python environment has what a wheel was compiled against, according to the inputs of its hash.
 
 use crate::{
     base::error::{Error, ErrorKind, Result},
@@ -8,7 +8,7 @@ use crate::{
     toolchain::{Machine, Python},
 };
 
-/// The ABI must be the same, and each framework the same build. Another patch release of Python will do.
+/// The environment must have the same ABI and the same build of each framework. Python's patch release may differ.
 pub fn check_fit(entry: &Entry, python: &Python, machine: &Machine, catalog: &Catalog) -> Result<()> {
     let recorded = |label: String| entry.inputs.iter().find(|input| input.label == label).map(|input| &input.value);
     let another = format!("`stack link {}` takes the build that fits, and makes it if need be", entry.key.name);
