@@ -12,7 +12,7 @@ use crate::{
 
 const MARK: &str = "<!-- scripts/write-pages writes all that follows. -->\n";
 
-/// What a person has to add about a package, such as why a part of it was not built.
+/// Remarks on packages from `notes.toml`, such as why a part of it was not built.
 pub type Notes = BTreeMap<String, String>;
 
 pub fn updated(page: &str, recipes: &[Recipe], results: &Results, notes: &Notes) -> String {
@@ -60,7 +60,9 @@ fn section(recipe: &Recipe, results: &Results, note: Option<&String>) -> String 
     let builds: Vec<&Build> = results.builds.get(name).into_iter().flatten().collect();
     let mut facts = Vec::new();
     let mut fact = |label: &str, items: Vec<String>| {
-        facts.extend((!items.is_empty()).then(|| format!("- {label}: {}\n", listed(items))));
+        if !items.is_empty() {
+            facts.push(format!("- {label}: {}\n", listed(items)));
+        }
     };
     let provided: BTreeSet<String> = recipe.provides.iter().map(|provided| code(&provided.value)).collect();
     fact("Provides", provided.into_iter().collect());
@@ -125,8 +127,9 @@ fn values(name: &str, variant: &Variant, words: &[&str]) -> (Vec<String>, Vec<St
     let start = format!("{name}=");
     let built: BTreeSet<&str> =
         words.iter().filter_map(|word| word.strip_prefix(&start)).flat_map(|list| list.split(',')).collect();
-    let joined =
-        |values: Vec<&str>| Vec::from_iter((!values.is_empty()).then(|| format!("`{name}` ({})", values.join(", "))));
+    let joined = |values: Vec<&str>| {
+        if values.is_empty() { Vec::new() } else { vec![format!("`{name}` ({})", values.join(", "))] }
+    };
     let others = match &variant.values {
         Some(all) => joined(all.iter().map(String::as_str).filter(|value| !built.contains(value)).collect()),
         None => vec![format!("any {}`{name}`", if built.is_empty() { "" } else { "other " })],

@@ -10,7 +10,7 @@ use crate::{
     support::{Site, remotes::files_naming},
 };
 
-/// Each entry is a kind, a path that is written unchecked, and the content or the link's target.
+/// Builds a tar file. Each entry has a kind, a path that is not validated, and the content or the link's target.
 fn tar(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for &(kind, path, text) in entries {
@@ -27,6 +27,7 @@ fn tar(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
     archive.into_inner().unwrap()
 }
 
+/// Serves `archive` as the release 1.0 of `lib`, at `base`.
 fn release(site: &Site, base: &str, archive: &[u8]) {
     site.write("served/download", archive);
     let sha256 = hex::encode(Sha256::digest(archive));
@@ -137,7 +138,7 @@ fn a_file_past_the_size_limit_is_refused_before_it_is_written() {
 }
 
 #[test]
-fn a_mirror_holds_archives() {
+fn a_mirror_contains_archives() {
     let (site, _server) = served();
     site.write("work/stack.toml", "specs = ['lib']");
     site.stack("mirror ../mirror").ok();

@@ -2,7 +2,7 @@
 
 use crate::support::{Site, read, source, write};
 
-/// The text above the carets of a diagnostic.
+/// The text that the carets of a diagnostic mark.
 fn marked(stderr: &str) -> String {
     let lines: Vec<&str> = stderr.lines().collect();
     let carets = lines.iter().position(|line| line.trim_start().starts_with('|') && line.contains('^')).expect(stderr);
@@ -88,7 +88,7 @@ fn every_built_in_recipe_reads() {
 }
 
 #[test]
-fn a_key_of_the_top_that_landed_in_a_table_is_sent_back_there() {
+fn a_top_level_key_inside_a_table_is_reported_with_where_it_belongs() {
     let site = Site::new();
     write(site.work.join("stack.toml"), "specs = ['lib']\n[sources.lib]\nbranch = 'main'\nremotes = ['shared']\n");
     site.stack("install").exits(2).says("`remotes` in this table").says("top of the file");

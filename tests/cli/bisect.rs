@@ -83,7 +83,7 @@ fn outside_a_project_it_takes_specs_and_prefers_what_is_built_here_or_on_a_remot
 }
 
 #[test]
-fn a_commit_that_does_not_build_is_skipped_unless_that_is_what_is_hunted() {
+fn a_commit_that_does_not_build_is_skipped_unless_build_failures_are_the_target() {
     let (site, commits) = project(8, 7.., 3..=5);
     let found = site.stack("bisect lib --json -- check").ok().says("lib does not build");
     assert_eq!(found.json()["first_bad"], commits[7]);
@@ -91,9 +91,9 @@ fn a_commit_that_does_not_build_is_skipped_unless_that_is_what_is_hunted() {
 
     let broken = &commits[5];
     site.stack(&format!("bisect lib --bad {broken} -- check")).exits(5).says("is not bad").says("--build-failure");
-    for hunt in ["", "--build-failure -- check"] {
+    for flags in ["", "--build-failure -- check"] {
         assert_eq!(
-            site.stack(&format!("bisect lib --json --bad {broken} {hunt}")).ok().json()["first_bad"],
+            site.stack(&format!("bisect lib --json --bad {broken} {flags}")).ok().json()["first_bad"],
             commits[3]
         );
     }
@@ -114,8 +114,7 @@ fn when_only_skipped_commits_are_left_each_is_named() {
 #[test]
 fn wrong_ends_and_exit_codes_end_the_search_with_the_cause() {
     let (site, commits) = project(2, 2.., 0..0);
-    let refused =
-        |arguments: &str, code, cause: &str| drop(site.stack(&format!("bisect {arguments}")).exits(code).says(cause));
+    let refused = |arguments: &str, code, cause: &str| site.stack(&format!("bisect {arguments}")).fails(code, &[cause]);
     refused("lib -- false", 1, "is not good: `false` exited with code 1");
     refused("lib -- true", 1, "is not bad: `true` exited with code 0");
     refused("lib -- chek", 127, "`chek` could not be started");
@@ -129,7 +128,7 @@ fn wrong_ends_and_exit_codes_end_the_search_with_the_cause() {
     refused("lib --source lib=../mirror/lib.git -- check", 2, "working tree");
     assert_eq!(site.stack("bisect lib --json -- sh -c 'check || exit 127'").ok().json()["first_bad"], commits[2]);
 
-    // What fails at every commit is no verdict on one.
+    // A package that does not depend on the commit fails at every step, so its failure says nothing about a commit.
     site.script("other", "", "false");
     site.stack("add other").ok();
     refused("lib -- check", 5, "could not install other");
@@ -149,9 +148,9 @@ fn merges_are_searched_as_git_searches_them() {
 
     let apart = site.stack(&format!("bisect lib --json --good {} --bad side -- check", main[2])).ok();
     assert_eq!((&steps(&apart)[2]["commit"], &apart.json()["first_bad"]), (&json!(commits[1]), &json!(side[1])));
-    lib.git(&["checkout", "-q", "-b", "mended", &side[1]]);
+    lib.git(&["checkout", "-q", "-b", "repaired", &side[1]]);
     lib.commit(&[("state", "fine")]);
-    site.stack("bisect lib --good mended -- check").exits(1).says(&format!("the merge base {:.10} is bad", side[1]));
+    site.stack("bisect lib --good repaired -- check").exits(1).says(&format!("the merge base {:.10} is bad", side[1]));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! How the steps in `cache/` come by the program: from a release archive, or under another name beside Haskell's `stack`.
+//! How the CI steps in `cache/` get the program: from a release archive, or under another name beside Haskell's `stack`.
 
 use std::{env::consts::ARCH, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
 
@@ -91,7 +91,7 @@ fn a_version_is_a_release_of_the_actions_repository() {
 }
 
 #[test]
-fn a_download_that_is_unproven_or_no_release_is_refused() {
+fn a_download_with_a_wrong_checksum_or_without_the_program_is_refused() {
     let runner = Runner::new();
     let wrong = "0".repeat(64);
     let refused = runner.download(&format!("{}?token=secret", runner.url), &wrong).exits(1);

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::Command};
 use crate::support::{Run, STACK, Site, conda, run};
 
 const AWKWARD: &str = "it's \"${HOME}\" @CMAKE_VERSION@ $<1:x> a;b \\ ]] #";
-/// It finds one library in each of three ways, and prints their numbers.
+/// This project finds each of the three libraries in a different way. Its program prints their numbers.
 const LISTS: &str = r#"cmake_minimum_required(VERSION 3.17)
 #include
 project(app C)
@@ -36,7 +36,7 @@ fn with_each_cmake(test: impl Fn(&App)) {
             Site::with_libraries(&format!("specs = ['mesh', 'units@main', 'timer@main']\n[cmake]\n{variables}\n"));
         site.write("work/CMakeLists.txt", LISTS);
         site.write("work/main.c", MAIN);
-        // Other copies, as an active conda environment would bring them.
+        // Other copies of the libraries, like those in an active conda environment.
         for name in ["units", "mesh", "timer"] {
             site.repo(name).git(&["clone", "-q", ".", &format!("../../copies/{name}")]);
             let make = ["-C", &site.path_text(&format!("copies/{name}")), "all", "install", "NUMBER=99"];
@@ -71,7 +71,7 @@ impl App {
         assert_eq!(run(Command::new(self.site.path(&format!("work/{build}/app"))).env_clear()).ok().stdout, numbers);
     }
 
-    /// Builds, moves two libraries, has `follow` do what the user does next, and builds in the same directory again.
+    /// Builds, updates two libraries, calls `follow` for what the user does next, and builds in the same directory again.
     #[track_caller]
     fn follows_an_update(&self, build: &str, chained: &str, follow: impl Fn()) {
         let seen = || format!("{AWKWARD}|a\nb|{}|{chained}", self.site.resolve("").field("units", "prefix"));
@@ -155,7 +155,7 @@ fn one_include_installs_and_follows_the_lock_and_the_manifest() {
 }
 
 #[test]
-fn a_copy_that_was_found_before_the_graph_had_one_gives_way() {
+fn a_copy_that_was_found_before_the_graph_had_one_is_replaced() {
     with_each_cmake(|app| {
         app.site.edit("work/stack.toml", "'mesh', 'units@main', 'timer@main'", "'units'");
         app.site.install("");
@@ -233,7 +233,7 @@ fn the_graphs_libraries_come_before_a_runpath_that_an_external_brings() {
     site.write("recipes/kit.toml", "[detect]\nfiles = ['lib/libunits.so']\n");
     site.write("kit/lib/libunits.so", "another copy");
     site.write("work/main.c", "int main(void) { return 0; }");
-    // As FindMPI's targets do.
+    // FindMPI's targets add such a flag.
     let lists =
         "add_executable(app main.c)\ntarget_link_options(app PRIVATE -Wl,-rpath,${CMAKE_SOURCE_DIR}/../kit/lib)";
     site.write("work/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.17)\nproject(app C)\n{lists}\n"));

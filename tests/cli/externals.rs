@@ -1,10 +1,10 @@
-//! Installations that exist: finding them, hashing them, and what a toolkit refuses.
+//! Externals: how they are found and hashed, and which compilers and architectures a toolkit refuses.
 
 use std::path::PathBuf;
 
 use crate::support::{Site, read, run, write};
 
-/// A directory with the files that the `cuda` recipe looks for, and an `nvcc` that only tells a version.
+/// A directory with the files that the `cuda` recipe looks for, and an `nvcc` that only prints a version.
 fn toolkit(site: &Site, directory: &str, version: &str, include: &str, lib: &str) -> PathBuf {
     let prefix = site.top.join(directory);
     write(prefix.join("bin/nvcc"), format!("#!/bin/sh\necho 'Cuda compilation tools, V{version}'\n"));
@@ -46,7 +46,7 @@ fn each_layout_of_cuda_is_found() {
 }
 
 #[test]
-fn a_missing_or_unfit_toolkit_says_how_to_name_one() {
+fn a_missing_or_unsuitable_toolkit_says_how_to_name_one() {
     let site = site();
     site.stack("install ucx@1.13 +cuda --external cuda=../home")
         .exits(3)
@@ -110,7 +110,9 @@ fn rocm_is_found_and_its_target_reaches_kokkos_in_its_own_spelling() {
     let site = Site::new();
     let rocm = site.top.join("rocm");
     write(rocm.join("bin/hipconfig"), "#!/bin/sh\necho 6.2.41134-65d174c3e\n");
-    ["bin/hipcc", "include/hip/hip_version.h", "lib/libamdhip64.so"].iter().for_each(|file| write(rocm.join(file), ""));
+    for file in ["bin/hipcc", "include/hip/hip_version.h", "lib/libamdhip64.so"] {
+        write(rocm.join(file), "");
+    }
     // No source is needed to see the arguments: configuring an empty tree fails, and the error shows its command.
     let empty = site.repo("kokkos");
     empty.commit(&[("README", "")]);

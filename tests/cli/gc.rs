@@ -1,4 +1,4 @@
-//! `cache gc`, here and on a directory remote.
+//! `cache gc`, on the local cache and on a directory remote.
 
 use std::{
     fs::{self, File},
@@ -9,6 +9,7 @@ use std::{
 
 use crate::support::{Run, Site, remotes::files_in, wait_until, write};
 
+/// Makes all files under `path` look `days` old.
 fn age(path: &Path, days: u64) {
     for file in files_in(path) {
         File::open(file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60)).unwrap();
@@ -144,7 +145,9 @@ fn files_of_the_directorys_owner_stay() {
     let site = Site::new();
     site.plain("lib", "");
     let own = ["manifests/deploy.json", "trash/thesis.tex", "leases/flat.pdf", "logs/run.log", "logs/run.sh"];
-    own.iter().for_each(|file| write(site.cache.join(file), "mine"));
+    for file in own {
+        write(site.cache.join(file), "mine");
+    }
     site.install("lib");
     site.stack("cache gc --max-size 0").ok().prints("lib-1.0-");
     assert!(own.iter().all(|file| site.cache.join(file).exists()));

@@ -143,7 +143,7 @@ fn a_mirror_of_plain_clones_serves_submodules() {
 }
 
 #[test]
-fn a_written_mirror_adds_up_and_can_be_moved() {
+fn a_written_mirror_keeps_earlier_refs_and_can_be_moved() {
     let (site, lib) = package_with_submodules();
     lib.git(&["tag", "v1.0"]);
     lib.commit_file("id", "newer");
@@ -250,7 +250,7 @@ fn a_working_tree_is_its_content() {
 }
 
 #[test]
-fn a_plain_directory_that_holds_the_cache_is_a_working_tree() {
+fn a_plain_directory_that_contains_the_cache_is_a_working_tree() {
     let (site, _) = package();
     site.write("work/.gitignore", "configure\n");
     site.write("work/configure", "");

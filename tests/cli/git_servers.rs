@@ -61,7 +61,7 @@ fn pulls_short_ids_and_the_default_branch_are_found() {
 }
 
 #[test]
-fn old_and_dumb_servers_give_a_commit_that_is_no_tip() {
+fn old_and_dumb_servers_give_a_commit_that_no_ref_names() {
     let (site, upstream, server) = served();
     let old = format!("lib@git.{}", upstream.commit_file("id", "old"));
     upstream.commit_file("id", "tagged");
@@ -134,7 +134,7 @@ fn credentials_in_a_url_reach_no_message_and_no_file() {
 }
 
 #[test]
-fn instead_of_and_proxies_hold_and_hooks_do_not_run() {
+fn instead_of_and_proxies_apply_and_hooks_do_not_run() {
     let (mut site, _, server) = served();
     let empty = HttpServer::start(&site.path("work"));
     site.write("home/hooks/reference-transaction", "#!/bin/sh\nexit 1\n");

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Site, history::MARKUP, read, run, write};
 
 #[test]
-fn the_tree_and_json_show_status_time_askers_and_the_critical_path() {
+fn the_tree_and_json_show_status_time_requirements_and_the_critical_path() {
     let site = Site::with_five_packages();
     let tree = format!(
         "missing          app@1.0\n\
@@ -19,8 +19,11 @@ fn the_tree_and_json_show_status_time_askers_and_the_critical_path() {
     assert_eq!(site.stack("graph").ok().stdout, tree);
     let graph = site.stack("graph --json").ok();
     assert_eq!(graph.json()["critical_path"], json!(["base", "solver", "app"]));
-    let askers = [("lane default", "^base@main"), ("io", "base"), ("solver", "base@1: +mt")];
-    assert_eq!(graph.package("base")["asked_by"], json!(askers.map(|(by, spec)| json!({ "by": by, "spec": spec }))));
+    let requirements = [("lane default", "^base@main"), ("io", "base"), ("solver", "base@1: +mt")];
+    assert_eq!(
+        graph.package("base")["asked_by"],
+        json!(requirements.map(|(by, spec)| json!({ "by": by, "spec": spec })))
+    );
     assert_eq!((graph.field("base", "subject"), graph.hash("app")), (MARKUP.to_owned(), site.resolve("").hash("app")));
 
     site.set_build_time("tool", 400);
@@ -52,7 +55,7 @@ fn graphviz_reads_the_dot_and_finds_only_text_in_it() {
 }
 
 #[test]
-fn mermaid_and_html_hold_no_markup_of_others() {
+fn mermaid_and_html_escape_markup() {
     let site = Site::with_five_packages();
     let mermaid = site.stack("graph --format mermaid").ok().stdout;
     assert_eq!(["-->", "==>", "-.->"].map(|arrow| mermaid.matches(arrow).count()), [2, 2, 1], "{mermaid}");

@@ -40,7 +40,7 @@ fn each_shell_completes_commands_packages_variants_and_lanes() {
     renamed(&site);
     site.plain("ucmine", "[variants]\nfast = { default = true }");
     write(site.work.join("stack.toml"), "[lanes.gpu]\nspecs = ['ucmine']\n");
-    // zsh completes only at a terminal, so its `_describe` is replaced by a function that prints the offers.
+    // zsh completes only at a terminal, so its `_describe` is replaced by a function that prints the completions.
     let shells = [
         (
             "bash",

@@ -1,12 +1,12 @@
-//! How many jobs run at once, counted by the jobs themselves, and what is said when memory runs out.
+//! How many jobs run at once, as the jobs themselves count it, and the message when memory runs out.
 
 use crate::support::{Site, background::Board, read, run, write};
 
-const TOLD_ITS_JOBS: &str =
+const RECORDS_ITS_JOBS: &str =
     "build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-c\", \"echo {{ jobs }} > $PREFIX/jobs\"]]";
 
-/// A make package of six jobs. Each notes its start and its end, and none ends until `together` have started.
-fn counted(site: &Site, board: &Board, name: &str, keys: &str, together: usize) {
+/// A make package of six jobs. Each job logs its start and its end, and none ends until `together` have started.
+fn counting_package(site: &Site, board: &Board, name: &str, keys: &str, together: usize) {
     let job = format!(
         "cd {}\necho + >> jobs\nuntil [ $(grep -c + jobs) -ge {together} ]; do sleep 0.02; done\nsleep 0.1\necho - >> jobs\n",
         board.0.display()
@@ -20,11 +20,12 @@ fn counted(site: &Site, board: &Board, name: &str, keys: &str, together: usize) 
 }
 
 fn most_at_once(board: &Board) -> i32 {
-    let running = board.lines("jobs").into_iter().scan(0, |running, line| {
-        *running += if line == "+" { 1 } else { -1 };
-        Some(*running)
-    });
-    running.max().unwrap()
+    let (mut running, mut most) = (0, 0);
+    for line in board.lines("jobs") {
+        running += if line == "+" { 1 } else { -1 };
+        most = most.max(running);
+    }
+    most
 }
 
 #[test]
@@ -32,7 +33,9 @@ fn one_budget_holds_over_all_builds() {
     for (packages, jobs) in [("a", 4), ("a b c", 4), ("a b c", 2), ("a b", 1)] {
         let site = Site::new();
         let board = Board::new(&site);
-        packages.split(' ').for_each(|name| counted(&site, &board, name, "", jobs));
+        for name in packages.split(' ') {
+            counting_package(&site, &board, name, "", jobs);
+        }
         board.start(&site, &format!("install -j {jobs} {packages}")).finish().ok();
         assert_eq!(most_at_once(&board), jobs as i32, "{packages}");
     }
@@ -42,7 +45,7 @@ fn one_budget_holds_over_all_builds() {
 fn memory_per_job_lowers_the_count_of_its_package() {
     let site = Site::new();
     let board = Board::new(&site);
-    counted(&site, &board, "hungry", "memory-per-job = \"100TiB\"", 1);
+    counting_package(&site, &board, "hungry", "memory-per-job = \"100TiB\"", 1);
     board.start(&site, "install -j 4 hungry").finish().ok();
     assert_eq!(most_at_once(&board), 1);
 }
@@ -50,7 +53,7 @@ fn memory_per_job_lowers_the_count_of_its_package() {
 #[test]
 fn the_default_follows_the_affinity_mask() {
     let site = Site::new();
-    site.package("lib", TOLD_ITS_JOBS, &[("data", "")]);
+    site.package("lib", RECORDS_ITS_JOBS, &[("data", "")]);
     let allowed = rustix::thread::sched_getaffinity(None).unwrap();
     let cpu = (0..).find(|cpu| allowed.is_set(*cpu)).unwrap().to_string();
     let pinned = run(site.program("taskset").args(["-c", &cpu, crate::support::STACK, "install", "--json", "lib"]));
@@ -59,7 +62,7 @@ fn the_default_follows_the_affinity_mask() {
 
 #[test]
 fn the_default_follows_the_cpu_quota_and_the_memory_of_the_cgroup() {
-    // Both versions of the kernel's files, in a mount namespace, so that no real cgroup is touched.
+    // This writes the files of cgroup v1 and v2. It runs in a mount namespace, so that no real cgroup is touched.
     const CGROUP: &str = r#"mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup
         for group in $(awk -F: '{ print "./" $2 $3 }' /proc/self/cgroup); do
             mkdir -p $group && cd $group && touch cgroup.controllers
@@ -71,7 +74,7 @@ fn the_default_follows_the_cpu_quota_and_the_memory_of_the_cgroup() {
     let most = std::thread::available_parallelism().unwrap().get().min(2);
     for (cpus, gibibytes, jobs) in [(2, 8_u64, most), (1, 8, 1), (2, 1, 1)] {
         let site = Site::new();
-        site.package("lib", TOLD_ITS_JOBS, &[("data", "")]);
+        site.package("lib", RECORDS_ITS_JOBS, &[("data", "")]);
         let mut command = site.program("unshare");
         command.env("QUOTA", (cpus * 100_000).to_string()).env("MEMORY", (gibibytes << 30).to_string());
         let limited = run(command.args(["-rm", "sh", "-ec", CGROUP, crate::support::STACK]));

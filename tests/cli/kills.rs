@@ -1,4 +1,4 @@
-//! Signals and failures: no child lives on, nothing partial shows, and the next run works.
+//! After a signal or a failure, no child process survives, no partial prefix is visible, and the next run works.
 
 use rustix::process::Signal;
 
@@ -8,8 +8,8 @@ use crate::support::{
     wait_until,
 };
 
-/// Half installs, then waits with a plain child, one that ignores signals, and a daemon in a session of its own.
-const STUBBORN: &str = r#"
+/// This build installs one file and then waits. It has a plain child, a child that ignores signals, and a daemon in a new session.
+const HARD_TO_STOP: &str = r#"
 if [ ! -e "$BOARD/again" ]; then
     touch "$PREFIX/partial"
     echo "$TMPDIR" > "$BOARD/temporary"
@@ -24,7 +24,7 @@ fi"#;
 fn stopped_by(stop: impl FnOnce(&Background)) -> Option<i32> {
     let site = Site::new();
     let board = Board::new(&site);
-    site.script("slow", "", &board.script(STUBBORN));
+    site.script("slow", "", &board.script(HARD_TO_STOP));
     let install = board.start(&site, "install slow");
     let children = board.wait_for_lines("pids", 4);
     assert!(children.iter().all(|child| is_alive(child)));
@@ -72,7 +72,7 @@ fn a_daemon_of_a_good_build_does_not_live_on() {
 fn a_failure_stops_the_other_builds() {
     let site = Site::new();
     let board = Board::new(&site);
-    site.script("slow", "", &board.script(&STUBBORN.replace("await never", "touch \"$BOARD/begun\"; await never")));
+    site.script("slow", "", &board.script(&HARD_TO_STOP.replace("await never", "touch \"$BOARD/begun\"; await never")));
     site.script("bad", "", &board.script("await begun; exit 1"));
     let run = board.start(&site, "install --json -j 2 slow bad").finish().exits(5);
     assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["bad"], ["slow"]]);

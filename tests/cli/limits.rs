@@ -1,8 +1,8 @@
-//! Past a limit comes a refusal that names it, and no input makes `stack` itself large.
+//! Input that exceeds a limit is refused with a message that names the limit. No input makes `stack` use much memory.
 
 use crate::support::{Run, STACK, Site, background::Board, read, run, source, write};
 
-/// `stack` with one gibibyte of data and thirty seconds of CPU, so that a limit which does not hold fails the test.
+/// Runs `stack` with 1 GiB of memory and 30 seconds of CPU, so that the test fails if a limit is not enforced.
 fn confined(site: &Site, arguments: &[&str]) -> Run {
     run(site.program("prlimit").args(["--data=1073741824", "--cpu=30", STACK]).args(arguments))
 }

@@ -1,4 +1,4 @@
-//! What the lock holds, and when it may change.
+//! What `stack.lock` contains, and when it may change.
 
 use crate::support::{STACK, Site, run};
 
@@ -21,7 +21,7 @@ fn locked_refuses_a_missing_or_outdated_lock_and_takes_any_spelling_of_a_current
 }
 
 #[test]
-fn the_lock_holds_nothing_of_the_machine_and_needs_nothing_of_it() {
+fn the_lock_contains_nothing_of_the_machine_and_needs_nothing_of_it() {
     let fork = "sources.units.git = 'https://me:secret@stack.invalid/fork.git'";
     let gpu = "[lanes.gpu]\nspecs = ['cuda', 'mpi', '%clang@99']\nexternals.cuda = '{{ environ.NOT_SET }}'\n\
                externals.openmpi = 'auto'";
@@ -54,7 +54,7 @@ fn a_new_lane_takes_the_commits_and_versions_that_are_locked() {
 }
 
 #[test]
-fn a_merge_conflict_is_named_and_mended() {
+fn a_merge_conflict_is_named_and_repaired() {
     let site = Site::with_libraries("specs = ['mesh@main', 'units@main']\n");
     let [mesh, old] = ["mesh", "units"].map(|name| site.resolve("").commit(name));
     let [theirs, newest, _] =
@@ -71,7 +71,7 @@ fn a_merge_conflict_is_named_and_mended() {
 }
 
 #[test]
-fn a_damaged_lock_is_written_anew_only_by_update_and_a_newer_one_never() {
+fn a_damaged_lock_is_written_again_only_by_update_and_a_newer_one_never() {
     let site = Site::with_libraries("specs = ['units']\n");
     site.write("work/stack.lock", "format = 1\n[lanes.defa");
     site.stack("lock").fails(2, &["stack update"]);

@@ -1,10 +1,14 @@
 //! `export prefix`. `tests/slow/merged_prefix.rs` does it with the real stack.
 
-use std::{fs, path::PathBuf};
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use crate::support::{Site, bare, read, remotes::files_naming, run, write};
+use crate::support::{
+    STACK, Site, bare, read,
+    remotes::{files_naming, spoil},
+    run, write,
+};
 
-/// It loads a plug-in by a path that is compiled in, and whose length is too.
+/// This program loads a plug-in from a path that is compiled in. It also checks that the length of the path has not changed.
 const HOST: &str = r#"#include <dlfcn.h>
 #include <stdio.h>
 int main(void) {
@@ -26,7 +30,7 @@ ln -s "$(command -v low-tool)" "$PREFIX/bin/below"
 ln -sr "$(command -v low-tool)" "$PREFIX/bin/beside"
 "#;
 
-fn compiled(site: &Site, name: &str, keys: &str, files: &[(&str, &str)]) {
+fn compiled_package(site: &Site, name: &str, keys: &str, files: &[(&str, &str)]) {
     site.package(
         name,
         &format!("build = 'script'\nlanguages = ['c']\nsteps = [['sh', '-e', 'build.sh']]\n{keys}"),
@@ -40,7 +44,7 @@ fn programs_links_cmake_and_pkg_config_work_where_it_is_put_with_the_cache_delet
     site.cmake_library("low", 2, &[]);
     site.cmake_library("high", 40, &["low"]);
     let files = [("build.sh", BUILD), ("host.c", HOST), ("plug.c", "int plug(void) { return 7; }")];
-    compiled(&site, "app", "depends = ['low']", &files);
+    compiled_package(&site, "app", "depends = ['low']", &files);
     write(site.work.join("stack.toml"), "specs = ['high', 'app']\nenv.LOW = '{{ deps.low.prefix }}/lib'");
     let (direct, image) = (site.top.join("direct"), site.top.join("image"));
     site.stack("export prefix ../direct").ok().warns(0).says("of 3 packages");
@@ -68,7 +72,18 @@ fn programs_links_cmake_and_pkg_config_work_where_it_is_put_with_the_cache_delet
 }
 
 #[test]
-fn a_clash_is_named_and_leaves_nothing_until_one_side_is_preferred() {
+fn exported_files_are_writable_and_follow_the_umask() {
+    let site = Site::new();
+    site.script("lib", "", "install -D -m 555 data \"$PREFIX/bin/tool\"\ninstall -m 444 data \"$PREFIX\"");
+    site.install("lib");
+    run(site.program("sh").args(["-c", "umask 027 && \"$0\" export prefix tree lib", STACK])).ok();
+    for (path, mode) in [("bin", 0o750), ("bin/tool", 0o750), ("data", 0o640), ("share/stack/env.sh", 0o640)] {
+        assert_eq!(site.work.join("tree").join(path).metadata().unwrap().permissions().mode() & 0o777, mode, "{path}");
+    }
+}
+
+#[test]
+fn a_conflict_is_named_and_leaves_nothing_until_one_side_is_preferred() {
     let site = Site::new();
     let shared = "cd \"$PREFIX\"\necho same >COPYING\nln -s \"$PREFIX/COPYING\" LICENCE\n";
     site.script("one", "", &format!("{shared}echo one >NEWS\nmkdir lib\nln -s lib lib64"));
@@ -88,7 +103,7 @@ fn what_cannot_be_moved_is_named() {
     let site = Site::new();
     let source = "#include <stdio.h>\nint main(void) { char path[] = PREFIX; puts(path); }";
     let build = r#"$CC -O0 -DPREFIX="\"$PREFIX\"" cut.c -o "$PREFIX/cut""#;
-    compiled(&site, "cut", "", &[("build.sh", build), ("cut.c", source)]);
+    compiled_package(&site, "cut", "", &[("build.sh", build), ("cut.c", source)]);
     let cause = "cut@1.0: `cut` has a path that was cut into pieces";
     site.stack("export prefix a cut").exits(1).says(cause).says("--allow-immovable");
     site.stack("export prefix a cut --allow-immovable").ok().warns(1).says(cause);
@@ -109,7 +124,7 @@ fn what_cannot_be_moved_is_named() {
 }
 
 #[test]
-fn it_writes_only_a_whole_tree_into_a_free_place() {
+fn it_writes_only_a_complete_tree_and_only_into_an_empty_directory() {
     let site = Site::new();
     site.plain("lib", "");
     write(site.work.join("mine/notes"), "mine");
@@ -131,7 +146,7 @@ fn it_writes_only_a_whole_tree_into_a_free_place() {
     names.sort();
     assert_eq!(names, ["data", "share"]);
 
-    write(site.install("lib").prefix("lib").join("data"), "two\n");
+    spoil(&site.install("lib").prefix("lib").join("data"));
     site.stack("export prefix damaged lib").exits(1).says("`data` differs from the manifest").says("--mend");
     assert!(!site.work.join("damaged").exists());
 }

@@ -19,7 +19,7 @@ use crate::support::{
 const GPU_LANE: &str = "[lanes.gpu]\nspecs = ['kernels']\nexternals.sdk = '{{ environ.SDK }}'\n\
     ci = { runner = ['self-hosted', 'gpu'], image = 'acme/sdk:1' }\n";
 
-/// `top` and `kernels` need `base` at run time, and `tool` to build. Each build writes its name to `built`.
+/// `top` and `kernels` depend on `base` at run time, and on `tool` to build. Each build writes its name to `built`.
 fn project(lanes: &str) -> (Site, Board) {
     let site = Site::new();
     let board = Board::new(&site);
@@ -79,8 +79,10 @@ fn the_matrix_has_what_the_remote_lacks_once_and_in_stages() {
     assert_eq!(board.lines("built"), ["base", "tool", "top"]);
     assert_eq!(stages(&site, ""), json!([]));
 
-    // A tool is needed only by a build, and an order holds across a package that is there.
-    ["base", "tool"].iter().for_each(|name| fs::remove_file(site.remote_files(name).0).unwrap());
+    // `tool` is not built, because no build needs it. `over` waits for `base`, although `top` between them is on the remote.
+    for name in ["base", "tool"] {
+        fs::remove_file(site.remote_files(name).0).unwrap();
+    }
     assert_eq!(stages(&site, "--lanes default"), json!([["base"]]));
     site.plain("over", "depends = ['top']");
     assert_eq!(stages(&site, "over"), json!([["base"], ["over"]]));
@@ -154,9 +156,9 @@ fn names_and_values_stay_text() {
             .current_dir(site.work.join(TEXT)))
         .ok();
         if kind == "github" {
-            drop(service.github(&file, false))
+            service.github(&file, false);
         } else {
-            service.gitlab(&file)
+            service.gitlab(&file);
         }
         assert_eq!(
             service.passed().ran.iter().map(|job| (job.runner.clone(), job.image.as_str())).collect::<Vec<_>>(),

@@ -86,7 +86,7 @@ fn additions_to_a_recipe_are_used_and_hashed() {
 }
 
 #[test]
-fn lanes_add_to_the_top_win_in_a_clash_and_share_builds() {
+fn lanes_extend_and_override_the_top_level_and_share_builds() {
     let lanes = "[lanes.fast]\nspecs = ['mesh +fast']\nenv.WHO = '{{ lane }}'\n[lanes.timed]\nspecs = ['timer']\n";
     let site = Site::with_libraries(&format!("specs = ['mesh@1.0 ~fast']\nenv.WHO = 'top'\n{lanes}"));
     site.install("--all-lanes").built(&["mesh", "mesh", "timer", "units"]);
@@ -121,7 +121,7 @@ fn an_install_with_nothing_to_do_needs_no_source_and_rewrites_no_file() {
 }
 
 #[test]
-fn flags_beat_the_environment_which_beats_the_manifest_which_beats_the_settings() {
+fn flags_override_the_environment_then_the_manifest_then_the_settings() {
     let site = Site::with_libraries("specs = ['units']\n");
     site.write("home/.config/stack/config.toml", "git-mirror = 'of-settings'");
     site.stack_without_mirror("lock").fails(4, &[".config/stack/of-settings/units.git"]);

@@ -1,4 +1,4 @@
-//! Builds with the real pip, and what of a Python environment is in their hash.
+//! Builds with the real pip, and which parts of a Python environment are in their hash.
 
 use std::net::TcpListener;
 
@@ -17,7 +17,7 @@ fn wheel(site: &Site, name: &str, keys: &str, code: &str) {
 }
 
 #[test]
-fn the_hash_holds_the_abi_and_the_frameworks_build_and_not_the_environments_path() {
+fn the_hash_includes_the_abi_and_the_frameworks_build_and_not_the_environments_path() {
     let site = Site::new();
     site.adder(&[]);
     let hash = |flags: String| site.resolve(&format!("adder {flags}")).hash("adder");
@@ -61,7 +61,8 @@ fn a_restored_wheel_names_no_environment_and_runs_in_another() {
     let built = first.stack(&site, "install adder --json").ok().built(&["adder"]);
     run(site.program("grep").args(["-r", "first venv"]).arg(built.prefix("adder").join(""))).exits(1);
     first.stack(&site, &format!("cache push adder --remote {}", remote.display())).ok();
-    [&site.cache, &first.prefix].iter().for_each(|directory| std::fs::remove_dir_all(directory).unwrap());
+    site.remove("cache");
+    site.remove("first venv");
 
     site.cache = site.top.join("another/cache");
     let second = site.venv("second").with_frame("1.0", 40);
@@ -118,7 +119,7 @@ fn a_wheel_that_runs_cmake_gets_its_dependencies_settings() {
 }
 
 #[test]
-fn a_runpath_into_the_environment_is_refused_unless_the_hash_holds_its_path() {
+fn a_runpath_into_the_environment_is_refused_unless_the_hash_includes_its_path() {
     let site = Site::new();
     site.adder(&[]);
     let repo = site.repo("adder");
@@ -136,7 +137,7 @@ fn a_runpath_into_the_environment_is_refused_unless_the_hash_holds_its_path() {
 }
 
 #[test]
-fn what_an_environment_lacks_is_named() {
+fn what_is_missing_from_an_environment_is_named() {
     let site = Site::new();
     site.adder(&[]);
     let (empty, full) = (site.venv("empty"), site.venv("full").with_frame("1.0", 40));

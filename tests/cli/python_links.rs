@@ -1,5 +1,7 @@
 //! `link` and `unlink`, in real venvs and conda environments.
 
+use std::os::unix::fs::PermissionsExt;
+
 use crate::support::{Site, python::Environment, read, run, write};
 
 fn listing(site: &Site, environment: &Environment) -> String {
@@ -25,6 +27,10 @@ fn a_link_works_with_no_variable_is_kept_from_gc_and_can_be_undone() {
     let linked = venv.stack(&site, "link adder --json").ok().says("Linked adder@1.0");
     assert!(!linked.stderr.contains("warning"), "{}", linked.stderr);
     assert_eq!(venv.stack(&site, "link adder --json").ok().package("adder")["changed"], false);
+    // pip and the user must be able to replace the link's files, although the prefix is read-only.
+    for (path, owner_mode) in [(venv.prefix.join("bin/adder-run"), 0o700), (venv.site.join("stack-adder.pth"), 0o600)] {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o700, owner_mode, "{path:?}");
+    }
 
     site.stack("cache gc --max-size 0").ok();
     venv.bare("python", &["-c", "import adder; print(adder.value())"]).ok().prints("42");

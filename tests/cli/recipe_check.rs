@@ -1,4 +1,4 @@
-//! `recipe check`: each kind of fault is found at its line, and sound recipes pass.
+//! `recipe check`: each kind of fault is found at its line, and correct recipes pass.
 
 use crate::support::{Site, source, write};
 
@@ -17,7 +17,7 @@ each = "arch"
 installs = ["lib/gpu-{{ value }}.so"]
 "#;
 
-/// A sound recipe `lib` that goes on with `tables`, and its dependencies.
+/// A site with a correct recipe `lib` and its dependencies. `top` is added at the top of the recipe, and `tables` at the end.
 fn site_with(top: &str, tables: &str) -> Site {
     let site = Site::new();
     let variant = "[variants]\nx = { default = false, unprovable = 'a test' }";
@@ -37,7 +37,7 @@ fn the_built_in_recipes_pass() {
 
 #[test]
 fn each_fault_is_found_at_its_line_with_a_next_step() {
-    // The top of the recipe, the tables at its end, a text on the faulty line, and the message.
+    // Each case has the top of the recipe, the tables at its end, a text on the faulty line, and the message.
     let cases = [
         ("args = ['{{ prefx }}']", "", "prefx", "`prefx` is not defined"),
         ("args = ['{{ prefix']", "", "{{ prefix", "broken template"),

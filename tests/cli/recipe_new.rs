@@ -6,13 +6,15 @@ use crate::support::{Repo, Site, bare, read, run, write};
 
 const MAIN: &str = "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n";
 
-fn released(repo: &Repo, files: &[(&str, &str)], tags: &[&str]) {
+fn commit_and_tag(repo: &Repo, files: &[(&str, &str)], tags: &[&str]) {
     repo.commit(files);
-    tags.iter().for_each(|tag| drop(repo.git(&["tag", tag])));
+    for tag in tags {
+        repo.git(&["tag", tag]);
+    }
 }
 
-/// The recipe that is written for the repository `name` of the mirror. It passes the check.
-fn written(site: &Site, name: &str) -> toml::Table {
+/// Runs `recipe new` on the repository `name` in the mirror, asserts that the recipe passes `recipe check`, and returns it.
+fn new_recipe(site: &Site, name: &str) -> toml::Table {
     let file = site.stack(&format!("recipe new https://me:secret@stack.invalid/org/{name}.git")).ok().stdout;
     site.stack(&format!("recipe check {}", name.to_lowercase())).ok();
     read(file.trim()).parse().unwrap()
@@ -29,10 +31,10 @@ fn a_cmake_project_installs_with_no_edit() {
     let license = "Permission is hereby granted,\n * free of charge, … or substantial portions of the Software.";
     let repo = site.repo("hello");
     repo.git(&["checkout", "-q", "-b", "trunk"]);
-    released(&repo, &[("Makefile", "")], &["hello-1.9"]);
+    commit_and_tag(&repo, &[("Makefile", "")], &["hello-1.9"]);
     let files = [("CMakeLists.txt", lists), ("main.c", MAIN), ("LICENSE.md", license), ("tests/a.cpp", "")];
-    released(&repo, &files, &["hello-1.10"]);
-    released(&repo, &[("main.c", "broken")], &["hello-2.0-rc1"]);
+    commit_and_tag(&repo, &files, &["hello-1.10"]);
+    commit_and_tag(&repo, &[("main.c", "broken")], &["hello-2.0-rc1"]);
     repo.git(&["branch", "main"]);
     let expected = toml::toml! {
         description = "Says 'hello' \\\\ {{ twice }}"
@@ -47,7 +49,7 @@ fn a_cmake_project_installs_with_no_edit() {
         versions = ["1.10", "1.9"]
         branches = ["trunk"]
     };
-    assert_eq!(written(&site, "Hello"), expected);
+    assert_eq!(new_recipe(&site, "Hello"), expected);
     assert!(read(site.recipes.join("hello.toml")).contains("looks for Absent"));
     assert_eq!(bare(site.install("hello").prefix("hello").join("bin/hello")), "hello");
 }
@@ -60,13 +62,13 @@ fn an_autotools_project_installs_with_no_edit() {
     let files = [
         ("configure.ac", configure),
         ("Makefile.am", "bin_PROGRAMS = hello\nhello_SOURCES = main.c\n"),
-        // It installs nothing, so it is not the build to use.
+        // This file installs nothing, so CMake must not be chosen.
         ("CMakeLists.txt", "project(hello)\n"),
         ("README", "hello\n=====\n\n[![CI](a)](b)\n\nA [small](c) **greeter**. It is old.\n"),
         ("main.c", MAIN),
     ];
-    released(&site.repo("hello"), &files, &["R_1_2_0"]);
-    let recipe = written(&site, "hello");
+    commit_and_tag(&site.repo("hello"), &files, &["R_1_2_0"]);
+    let recipe = new_recipe(&site, "hello");
     assert_eq!(recipe["tools"], toml::Value::from(vec!["autoreconf", "automake"]));
     assert_eq!(recipe["description"].as_str(), Some("A small greeter"));
     assert_eq!(bare(site.install("hello@1.2").prefix("hello").join("bin/hello")), "hello");
@@ -83,7 +85,7 @@ fn other_build_systems_are_recognised_without_a_release() {
     for (file, content, system, languages) in cases {
         let site = Site::new();
         site.repo("a").commit(&[(file, content)]);
-        let recipe = written(&site, "a");
+        let recipe = new_recipe(&site, "a");
         assert_eq!((recipe["build"].as_str(), &recipe["languages"]), (Some(system), &languages.into()));
         assert_eq!(recipe["source"]["branches"], toml::Value::from(vec!["main"]));
     }
@@ -94,9 +96,9 @@ fn without_a_mirror_or_a_directory_the_recipe_goes_to_recipes() {
     let site = Site::new();
     let repo = Repo::at(site.work.join("upstream"));
     repo.git(&["checkout", "-q", "-b", "next"]);
-    released(&repo, &[("Makefile", "install:\n\tcp Makefile $(PREFIX)\n")], &["v1.0"]);
+    commit_and_tag(&repo, &[("Makefile", "install:\n\tcp Makefile $(PREFIX)\n")], &["v1.0"]);
     repo.git(&["branch", "main"]);
-    // Only the git program reads a bundle, as it does a server.
+    // libgit2 cannot read a bundle, so this goes through the git program, as a fetch from a server does.
     repo.git(&["bundle", "create", "-q", "../sent.bundle", "--all"]);
     let stack =
         |arguments: &str| run(site.command(arguments).env_remove("STACK_GIT_MIRROR").env_remove("STACK_RECIPES"));

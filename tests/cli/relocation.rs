@@ -18,7 +18,7 @@ ln -s script "$PREFIX/bin/relative"
 touch "$PREFIX/lib/$(printf 'long é %0200d' 0)"
 "#;
 
-fn compiled(site: &Site, name: &str, files: &[(&str, &str)]) {
+fn compiled_package(site: &Site, name: &str, files: &[(&str, &str)]) {
     site.package(name, "build = 'script'\nlanguages = ['c']\nsteps = [['sh', '-e', 'build.sh']]", files);
 }
 
@@ -27,7 +27,7 @@ fn everything_works_under_a_longer_a_shorter_and_a_deeper_cache() {
     let site = Site::new();
     site.cmake_library("low", 2, &[]);
     site.cmake_library("high", 40, &["low"]);
-    compiled(
+    compiled_package(
         &site,
         "app",
         &[("build.sh", BUILD), ("host.c", PLUG_IN_HOST), ("plug.c", "int plug(void) { return 7; }")],
@@ -64,7 +64,7 @@ fn a_path_that_the_compiler_cut_up_is_a_miss_elsewhere() {
     let site = Site::new();
     let source = "#include <stdio.h>\nint main(void) { char path[] = PREFIX; puts(path); }";
     let build = r#"$CC -O0 -DPREFIX="\"$PREFIX\"" cut.c -o "$PREFIX/cut""#;
-    compiled(&site, "cut", &[("build.sh", build), ("cut.c", source)]);
+    compiled_package(&site, "cut", &[("build.sh", build), ("cut.c", source)]);
     site.stack("cache warm cut --remote ../remote").ok();
     site.stack("cache warm --json cut --remote ../remote --cache-dir ../b")
         .ok()

@@ -38,8 +38,8 @@ fn round_trip(server: &Server) -> (Site, Keys) {
     (site, keys)
 }
 
-/// Spoils the largest file that the server keeps.
-fn damage_is_mended(server: &Server, site: &Site, keys: &Keys) {
+/// Damages the largest file on the server, and checks that a push repairs it.
+fn damage_is_repaired(server: &Server, site: &Site, keys: &Keys) {
     spoil(&files_in(&server.path("data")).into_iter().max_by_key(|path| path.metadata().unwrap().len()).unwrap());
     site.stack_at(server, keys, "install large --cache-only --cache-dir ../fourth").exits(6).says("is damaged");
     site.stack_at(server, keys, "cache push large").ok().says("1 pushed");
@@ -50,7 +50,7 @@ fn damage_is_mended(server: &Server, site: &Site, keys: &Keys) {
 fn nginx_serves_and_takes_pushes_with_its_token() {
     let server = Server::nginx();
     let (site, keys) = round_trip(&server);
-    damage_is_mended(&server, &site, &keys);
+    damage_is_repaired(&server, &site, &keys);
     let downloads = || server.requests().iter().filter(|line| line.starts_with("GET /cache/archives/")).count();
     let before = downloads();
     site.stack_at(&server, &keys, "cache warm large --cache-dir ../empty").ok();
@@ -92,7 +92,7 @@ fn s3_takes_parts_reads_anonymously_and_is_collected() {
 fn a_registry_takes_dockers_login_from_its_file_or_a_helper() {
     let server = Server::registry();
     let (site, keys) = round_trip(&server);
-    damage_is_mended(&server, &site, &keys);
+    damage_is_repaired(&server, &site, &keys);
     let install = format!("install --json top --allow-unsigned --cache-only --cache-dir ../b --remote {}", server.url);
     site.stack(&install).exits(6).says("docker login").warns(1);
     write(site.top.join("home/.docker/config.json"), r#"{"credsStore": "tests"}"#);

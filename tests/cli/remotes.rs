@@ -15,7 +15,7 @@ use crate::support::{
     wait_until, write,
 };
 
-const QUICK: [(&str, &str); 1] = [("STACK_REMOTE_TIMEOUT", "1")];
+const SHORT_TIMEOUT: [(&str, &str); 1] = [("STACK_REMOTE_TIMEOUT", "1")];
 
 #[test]
 fn a_restore_needs_no_source_and_no_build_dependency() {
@@ -47,7 +47,7 @@ fn a_dead_remote_costs_one_warning_and_the_next_one_serves() {
             "install --json top --allow-unsigned --remote {} --remote ../remote --cache-dir ../c{index}",
             mock.url
         );
-        site.stack_with(&QUICK, &arguments).ok().restored(&["base", "top"]).warns(1).says(&mock.url);
+        site.stack_with(&SHORT_TIMEOUT, &arguments).ok().restored(&["base", "top"]).warns(1).says(&mock.url);
         let archives: Vec<_> = mock.requests().into_iter().filter(|path| path.starts_with("/archives/")).collect();
         if matches!(fault, Fault::Stalls | Fault::Drips) {
             let distinct: std::collections::HashSet<_> = archives.iter().collect();
@@ -62,8 +62,12 @@ fn a_silent_remote_of_any_kind_is_waited_for_once() {
     for (index, remote) in ["http://HOST/cache", "s3://bucket", "oci://HOST/cache"].into_iter().enumerate() {
         let mock = Mock::new(&site.top, Fault::Silent);
         let remote = remote.replace("HOST", &format!("127.0.0.1:{}", mock.port));
-        let variables =
-            [QUICK[0], ("AWS_ENDPOINT_URL", &mock.url), ("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b")];
+        let variables = [
+            SHORT_TIMEOUT[0],
+            ("AWS_ENDPOINT_URL", &mock.url),
+            ("AWS_ACCESS_KEY_ID", "a"),
+            ("AWS_SECRET_ACCESS_KEY", "b"),
+        ];
         let run = site.stack_with(
             &variables,
             &format!("install --json top --allow-unsigned --remote {remote} --cache-dir ../c{index}"),
@@ -105,7 +109,7 @@ fn a_damaged_entry_is_a_build_and_a_push_mends_it() {
 }
 
 #[test]
-fn a_prefix_is_not_published_without_what_it_needs() {
+fn a_prefix_is_not_published_without_its_dependencies() {
     let site = Site::with_pushed_graph();
     fs::remove_file(site.remote_files("base").0).unwrap();
     site.stack("install --json top --cache-only --remote ../remote --cache-dir ../b").exits(6).restored(&[]);

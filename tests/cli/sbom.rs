@@ -1,10 +1,10 @@
-//! `export sbom`, held against CycloneDX's own schema.
+//! `export sbom`, validated against CycloneDX's own schema.
 
 use serde_json::{Value, json};
 
 use crate::support::{Site, conda, history::MARKUP, read, run, write};
 
-/// Prints each package URL's source, then the bill's fault, then that of a copy that is spoiled.
+/// Prints the source in each package URL. Then it prints the validation errors of the bill, and of a broken copy.
 const VALIDATE: &str = "import json
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
@@ -56,8 +56,8 @@ fn the_bill_is_valid_and_has_commits_licences_and_dependencies() {
     assert_eq!(component("tool")["licenses"], json!([{ "license": { "name": "See COPYING" } }]));
     assert_eq!([&component("tool")["scope"], &component("found")["scope"]], ["excluded", "required"]);
     assert_eq!(component("packed")["hashes"][0]["content"], "a".repeat(64));
-    let below = |reference: &Value| &find("dependencies", "ref", reference)["dependsOn"];
-    assert_eq!(*below(&bill["metadata"]["component"]["bom-ref"]), json!([component("top")["bom-ref"]]));
+    let dependencies_of = |reference: &Value| &find("dependencies", "ref", reference)["dependsOn"];
+    assert_eq!(*dependencies_of(&bill["metadata"]["component"]["bom-ref"]), json!([component("top")["bom-ref"]]));
     let needed = ["base", "found", "packed", "tool", "tree"].map(|name| &component(name)["bom-ref"]);
-    assert_eq!(*below(&component("top")["bom-ref"]), json!(needed));
+    assert_eq!(*dependencies_of(&component("top")["bom-ref"]), json!(needed));
 }

@@ -1,4 +1,4 @@
-//! One cache, several users. Becoming another user takes root.
+//! One cache with several users. The tests need root to become other users.
 
 use std::{
     fs::Permissions,
@@ -98,7 +98,8 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
 fn a_member_of_the_group_takes_over_the_killed_build_of_another() {
     let site = open_site();
     let board = Board::new(&site);
-    [&site.cache, &board.0].into_iter().for_each(|directory| share(directory));
+    share(&site.cache);
+    share(&board.0);
     let script = "mkdir -m 700 closed \"$PREFIX/closed\"\ntouch closed/file \"$PREFIX/closed/file\"\n\
                   echo >> \"$BOARD/$(id -u)\"\nawait go";
     site.script("slow", "", &board.script(script));

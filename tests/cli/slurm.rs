@@ -1,8 +1,8 @@
-//! What `--slurm` does without a Slurm, and with answers that a small one cannot give. `tests/slow` has the real one.
+//! `--slurm` without Slurm, and with fake programs for answers that a small cluster cannot give. `tests/slow` uses a real Slurm.
 
 use crate::support::{PATH, Run, Site, read, write};
 
-/// `squeue` is the script of that program. No job ever runs.
+/// Runs `stack` with fake Slurm programs. `sinfo` is the output of that program, and `squeue` is its script. No job ever runs.
 fn with_stand_ins(site: &Site, sinfo: &str, squeue: &str, arguments: &str) -> Run {
     let bin = site.top.join("bin");
     let sbatch = format!("echo \"$@\" >{}/submitted\necho 'Welcome'\necho '7;cluster'", site.top.display());
@@ -14,9 +14,13 @@ fn with_stand_ins(site: &Site, sinfo: &str, squeue: &str, arguments: &str) -> Ru
     site.stack_with(&[("PATH", format!("{}:{PATH}", bin.display()))], arguments)
 }
 
-/// Each case waits a second for its first `squeue`.
-fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
-    std::thread::scope(|scope| cases.into_iter().for_each(|case| drop(scope.spawn(|| check(case)))));
+/// Runs the cases in parallel, because each waits a second for its first `squeue`.
+fn in_parallel<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+    std::thread::scope(|scope| {
+        for case in cases {
+            scope.spawn(|| check(case));
+        }
+    });
 }
 
 #[test]
@@ -39,7 +43,7 @@ fn each_end_of_a_job_is_named() {
         ("7|FAILED|n1|JobLaunchFailure", "the nodes must see the cache directory"),
         ("8|RUNNING|n1|None", "job 7 is no longer known to Slurm"),
     ];
-    side_by_side(ends, |(line, words)| {
+    in_parallel(ends, |(line, words)| {
         let site = Site::new();
         site.plain("lib", "");
         with_stand_ins(&site, "", &format!("echo '{line}'"), "install --slurm lib").exits(5).says(words);
@@ -70,7 +74,7 @@ fn a_request_fits_the_largest_node_of_its_partition() {
         ("partition = 'bare'", "", "--cpus-per-task=8 ", None),
         ("args = ['--mem-per-cpu=1G']", "", "--mem-per-cpu=1G", None),
     ];
-    side_by_side(cases, |(settings, flags, cpus, memory)| {
+    in_parallel(cases, |(settings, flags, cpus, memory)| {
         let site = Site::new();
         site.plain("lib", "");
         write(site.work.join("stack.toml"), format!("specs = ['lib']\n[slurm]\n{settings}\n"));

@@ -1,4 +1,4 @@
-//! Refusals and choices of the resolver, as a user meets them.
+//! Refusals and choices of the resolver, as a user sees them.
 
 use crate::support::{Run, Site, read, write};
 
@@ -32,7 +32,7 @@ fn a_variant_that_a_version_lacks_names_the_versions_that_have_it() {
 }
 
 #[test]
-fn the_configuration_orders_providers_and_the_request_beats_it() {
+fn the_configuration_orders_providers_and_the_request_overrides_it() {
     let site = Site::new();
     site.plain("alpha", "provides = [\"wire\"]");
     site.plain("beta", "provides = [\"wire\"]");
@@ -58,6 +58,6 @@ fn an_unlisted_version_is_found_among_the_tags() {
 }
 
 #[test]
-fn swapped_letters_are_the_likeliest_slip() {
+fn swapped_letters_are_the_likeliest_typo() {
     Site::new().stack("resolve uxc").exits(2).says("did you mean `ucx`");
 }

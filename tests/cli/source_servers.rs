@@ -1,4 +1,4 @@
-//! Servers on loopback that hand out a directory: `git http-backend` and plain files over HTTP or HTTPS, and sshd.
+//! Servers on loopback that serve a directory: `git http-backend` and plain files over HTTP or HTTPS, and sshd.
 
 use std::{
     fs,
@@ -46,11 +46,11 @@ impl Drop for Listener {
     }
 }
 
-/// What happens to an answer that carries a pack or a file.
+/// A fault in a response that contains a git pack or a file.
 #[derive(Clone, Copy)]
 pub enum Fault {
     CutShort,
-    /// Half of it comes, and then nothing.
+    /// The server sends half of it, and then keeps the connection open.
     Stall,
     ServerError,
 }
@@ -63,13 +63,13 @@ pub struct Behaviour {
     pub old_protocol: bool,
     /// Serves repositories as plain files.
     pub dumb: bool,
-    /// One for each of the next answers.
+    /// The faults of the next responses, one for each.
     pub faults: Vec<Fault>,
-    /// The target of each request so far. A proxy's are whole URLs.
+    /// The target of each request so far. A request to a proxy has a whole URL.
     pub requests: Vec<String>,
 }
 
-/// It also answers as a proxy, from the same directory.
+/// Serves a directory over HTTP. It also acts as a proxy that answers from the same directory.
 pub struct HttpServer {
     pub url: String,
     behaviour: Arc<Mutex<Behaviour>>,
@@ -81,7 +81,7 @@ impl HttpServer {
         Self::listen(root, None)
     }
 
-    /// Makes its own certificate in `keys`, and returns the path of that.
+    /// Creates a self-signed certificate in the directory `keys`, and also returns the certificate's path.
     pub fn start_with_tls(root: &Path, keys: &Path) -> (Self, PathBuf) {
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
                        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
@@ -186,7 +186,7 @@ fn git_backend(root: &Path, variables: &[(&str, &str)], request: &[u8]) -> io::R
     Ok((String::from_utf8_lossy(&printed[..end]).into_owned(), printed[end + 4..].to_vec()))
 }
 
-/// An sshd that lets in the one key that its agent holds.
+/// An sshd, and an ssh-agent with the only key that the sshd accepts.
 pub struct SshServer {
     /// An ssh configuration in which the host `forge` is this server.
     pub client_config: PathBuf,

@@ -49,7 +49,7 @@ fn needs_are_followed_and_hashed() {
 }
 
 #[test]
-fn a_mirror_holds_what_the_lanes_need_and_nothing_else() {
+fn a_mirror_contains_what_the_lanes_need_and_nothing_else() {
     let (site, _) = superproject();
     let written = || {
         let names = fs::read_dir(site.path("mirror")).unwrap().map(|entry| entry.unwrap().file_name());

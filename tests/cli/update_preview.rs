@@ -7,7 +7,7 @@ use crate::{
     support::{Repo, Site, read, remotes::files_in, write},
 };
 
-/// An installed project in which `top` needs `lib`, and `other` stands aside. `lib` took 100 s to build, and `top` 20.
+/// An installed project in which `top` depends on `lib`, and `other` is unrelated. `lib` took 100 s to build, and `top` 20.
 fn project() -> (Site, Repo) {
     let site = Site::new();
     let lib = site.plain("lib", "");
@@ -24,17 +24,17 @@ fn project() -> (Site, Repo) {
 fn it_shows_moves_subjects_builds_and_their_time_and_changes_nothing() {
     let (site, lib) = project();
     site.stack("update --dry-run").ok().says("nothing would move");
-    let [first, second] = ["Add a \x1b[31mfeature", "Mend the feature"].map(|subject| lib.commit_as(subject, &[]));
+    let [first, second] = ["Add a \x1b[31mfeature", "Fix the feature"].map(|subject| lib.commit_as(subject, &[]));
     let state = || (files_in(&site.work).iter().map(read).collect::<Vec<_>>(), files_in(&site.cache.join("store")));
     let before = state();
     let shown = site.stack("update --dry-run").ok().stdout;
     let expected = format!(
-        "→ main {second:.10} (2 commits)\n  {second:.10} Mend the feature\n  {first:.10} Add a  [31mfeature\n\
+        "→ main {second:.10} (2 commits)\n  {second:.10} Fix the feature\n  {first:.10} Add a  [31mfeature\n\
          Would build, which took about 2m 00s last time\n  lib@main  1m 40s\n  top@1.0   20.0s\n"
     );
     assert!(shown.starts_with("lib: main ") && shown.ends_with(&expected), "{shown}");
     let plan = site.stack("update lib --dry-run --json").ok();
-    assert_eq!(plan.json()["moves"][0]["log"][0]["subject"], "Mend the feature");
+    assert_eq!(plan.json()["moves"][0]["log"][0]["subject"], "Fix the feature");
     assert_eq!(plan.package("lib")["build_seconds"], json!(100.0));
     assert_eq!(site.stack("update other --dry-run --json").ok().json()["packages"], Value::Array(Vec::new()));
     assert_eq!(state(), before);

@@ -1,12 +1,14 @@
-//! Externals in the layouts of their makers' installers, made up here from file names and version macros.
+//! Externals in the layouts of their vendors' installers. These are fakes that have only the file names and version macros.
 //! The slow suite has the real packages that can be downloaded.
 
 use std::path::Path;
 
 use crate::support::{Site, run, write};
 
-fn lay_out(prefix: &Path, files: &[(&str, &str)]) {
-    files.iter().for_each(|(path, content)| write(prefix.join(path), content));
+fn write_files(prefix: &Path, files: &[(&str, &str)]) {
+    for (path, content) in files {
+        write(prefix.join(path), content);
+    }
 }
 
 /// The value of a template in a project that needs `name`, when `variable` is `directory`.
@@ -41,7 +43,7 @@ fn tensorrt_is_found_with_either_form_of_its_version_macros() {
 fn cudnn_is_found_in_the_cuda_toolkit_and_refused_without_its_headers() {
     let site = Site::new();
     let top = site.top.join("cuda");
-    lay_out(&top, &[("lib64/libcudnn.so", ""), ("lib64/libcudnn.so.8", "")]);
+    write_files(&top, &[("lib64/libcudnn.so", ""), ("lib64/libcudnn.so.8", "")]);
     site.stack(&format!("resolve cudnn --external cudnn={}", top.display())).exits(3).says("cudnn_version");
     let header = "#define CUDNN_MAJOR 8\n#define CUDNN_MINOR 0\n#define CUDNN_PATCHLEVEL 5\n";
     write(top.join("include/cudnn_version.h"), header);
@@ -58,7 +60,7 @@ fn each_part_of_oneapi_is_found_in_its_own_directory_and_latest_is_resolved() {
     };
     let tbb = "#define TBB_VERSION_MAJOR 2021\n// Update\n#define TBB_VERSION_MINOR 8\n#define TBB_VERSION_PATCH 0\n";
     let ccl = "#define CCL_MAJOR_VERSION  2021\n#define CCL_MINOR_VERSION  8\n#define CCL_UPDATE_VERSION 0\n";
-    lay_out(
+    write_files(
         &top,
         &[
             ("dal/2023.0.0/include/services/library_version_info.h", &dal("2023")),

@@ -2,16 +2,22 @@
 
 use std::fs;
 
-use crate::support::{Site, remotes::spoil, write};
+use crate::support::{
+    Site,
+    remotes::{spoil, while_writable},
+    write,
+};
 
 #[test]
-fn each_difference_is_named_and_mended_from_a_remote() {
+fn each_difference_is_named_and_repaired_from_a_remote() {
     let site = Site::with_pushed_graph();
     site.stack("cache verify").ok().says("3 intact, 0 damaged");
     let base = site.install("base").prefix("base");
     spoil(&base.join("noise"));
-    fs::remove_file(base.join("where")).unwrap();
-    write(base.join("extra"), "");
+    while_writable(&base, || {
+        fs::remove_file(base.join("where")).unwrap();
+        write(base.join("extra"), "");
+    });
     site.stack("cache verify")
         .exits(1)
         .prints("noise was changed")

@@ -12,7 +12,7 @@ use crate::support::{
 };
 
 #[test]
-fn only_what_the_remote_lacks_is_built_and_only_what_that_needs_is_restored() {
+fn only_missing_packages_are_built_and_only_their_dependencies_are_restored() {
     let site = Site::with_pushed_graph();
     let warm =
         |cache: &str| site.stack(&format!("cache warm --json top --remote ../remote --cache-dir ../{cache}")).ok();

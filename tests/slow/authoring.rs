@@ -1,4 +1,4 @@
-//! `recipe new` on real libraries that the catalog lacks.
+//! `recipe new` on real libraries that have no built-in recipe.
 
 use crate::support::{Site, bare, read, run, write};
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Repo, Site, read, real, run};
 
-/// The Adler-32 of 1000 bytes of 255, whose sums pass the modulus.
+/// Checks the Adler-32 of 1000 bytes of 255. Its sums exceed the modulus, so a wrong modulus changes the result.
 const CHECK: &str = "#include <string.h>\n#include <zlib.h>\n\
     int main(void) { unsigned char bytes[1000]; memset(bytes, 255, 1000); return adler32(1, bytes, 1000) != 0xe6e9e446; }";
 

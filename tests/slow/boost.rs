@@ -62,7 +62,7 @@ fn b2_keeps_to_the_budget_and_takes_slots_that_come_free() {
             "echo + >> {jobs}\nuntil [ $(grep -c + {jobs}) -ge {starts} ]; do sleep 0.05; done\n{then}\necho - >> {jobs}\n"
         )
     };
-    // It holds one of two slots until b2 compiles. The first compiler then waits for a second, which needs that slot.
+    // This build uses one of the two job slots until b2 compiles. b2's first compiler then waits for a second, which needs that slot.
     site.script("other", "", &job(2, "sleep 1 && cp data \"$PREFIX\""));
     let compiler = format!("case $* in *part*.cpp*)\n{};; esac\nexec g++ \"$@\"\n", job(3, "sleep 0.2"));
     let keys = "build = 'b2'\nenv.CXX = 'sh {{ source }}/compiler.sh'\ninstalls = ['lib/libparts.so']";

@@ -1,4 +1,4 @@
-//! MPI, Gloo, Kokkos on CUDA and the libraries below them, each called by a small program.
+//! MPI, Gloo, Kokkos on CUDA and their dependencies, each called by a small program.
 
 use std::{
     path::{Path, PathBuf},
@@ -21,7 +21,7 @@ use crate::{
 
 const OPEN_MPI: &str = "openmpi@4.1.4 +ucx ^ucx@1.13.1 ^hwloc@2.9.0";
 
-/// Open MPI 4 and 5: as root, on one core, with no ssh, and with messages on loopback or in shared memory.
+/// These variables let Open MPI 4 and 5 run as root, on one core, with no ssh, and with messages on loopback or in shared memory.
 const ON_ONE_MACHINE: [(&str, &str); 8] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
@@ -53,7 +53,7 @@ fn two_processes(site: &Site, mpi: &Path, options: &str) -> Run {
     run(&mut launch).ok().prints("2 processes add up to 3\n")
 }
 
-/// Asserts that a memory map holds each of these libraries, and only from the site's cache.
+/// Asserts that a memory map contains each of these libraries, and only from the site's cache.
 #[track_caller]
 fn loads_from_cache(site: &Site, map: &str, libraries: &[&str]) {
     for library in libraries {
@@ -98,10 +98,10 @@ fn mpich_runs_two_processes_over_sockets() {
     loads_from_cache(&site, &job.stdout, &["libmpi", "libhwloc"]);
 }
 
-/// Others' builds have the variants that are not built here, and lack some, so they show that each proof tells the two apart.
+/// Debian's and conda's builds have variants that the tests do not build. They show that each install check tells on from off.
 #[test]
 #[ignore = "needs Debian's and conda's MPI"]
-fn the_proofs_of_variants_hold_on_debians_and_condas_builds() {
+fn the_install_checks_of_variants_work_on_debians_and_condas_builds() {
     let site = Site::real();
     let ask = |spec: &str, prefix: &Path| {
         let name = spec.split(' ').next().unwrap();
@@ -190,7 +190,7 @@ fn a_cuda_program_links_against_kokkos_with_no_gpu_also_after_a_restore_elsewher
 fn example(name: &str, lane: &str) -> Site {
     let site = Site::real();
     site.copy_example(name);
-    // The other lanes name sources that the mirrors lack, so they stay as they are locked against empty repositories.
+    // The sources of the other lanes are not in the mirrors, so those lanes stay locked against empty repositories.
     let mut lock: toml_edit::DocumentMut = read(Example::lock(name).site.work.join("stack.lock")).parse().unwrap();
     lock["lanes"].as_table_mut().unwrap().remove(lane).unwrap();
     write(site.work.join("stack.lock"), lock.to_string());

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Site, history::MARKUP, read, run, write};
 
-/// Runs after the page's own script, and leaves what it sees in the page's title.
+/// This script runs after the page's own, and writes what it finds into the page's title.
 const PROBE: &str = r#"<script>{
 const all = (selector) => [...document.querySelectorAll(selector)];
 const names = (selector) => all(selector).map((one) => one.querySelector("b").textContent).sort();
@@ -42,8 +42,10 @@ fn chromium(site: &Site, page: &str) -> Command {
     command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
     command.args(["--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"]);
     command.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=../browser"]);
-    // It does not start as root otherwise.
-    command.args((site.top.metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
+    // Chromium does not start as root without this flag.
+    if site.top.metadata().unwrap().uid() == 0 {
+        command.arg("--no-sandbox");
+    }
     command.arg(format!("file://{}/{page}", site.work.display()));
     command
 }
@@ -95,7 +97,7 @@ fn a_page_of_five_packages_shows_each_fact_as_text_and_answers_a_click() {
 #[ignore = "starts a browser"]
 fn a_page_of_a_hundred_packages_has_room_for_each() {
     let site = Site::new();
-    // Layers that widen towards the bottom, with some edges that pass layers.
+    // Layers that widen towards the bottom, with some edges that skip layers.
     let starts = [0, 1, 6, 18, 38, 62, 84, 100];
     let name = |number: usize| format!("{}{number}", ["mesh", "linear-solver", "io", "fft", "runtime"][number % 5]);
     let mut below = vec![Vec::new(); 100];
@@ -113,7 +115,9 @@ fn a_page_of_a_hundred_packages_has_room_for_each() {
         site.plain(&name(number), &format!("depends = {depends:?}\n{}", if number % 2 == 0 { variants } else { "" }));
     }
     site.install(&(6..18).map(name).collect::<Vec<_>>().join(" "));
-    (0..100).for_each(|number| site.set_build_time(&name(number), 5 + number as u64 * 53 % 400));
+    for number in 0..100 {
+        site.set_build_time(&name(number), 5 + number as u64 * 53 % 400);
+    }
     site.stack("init mesh0").ok();
     let seen = look(&site, "fft43");
     assert_eq!((&seen["nodes"], seen["rows"].as_object().unwrap().len()), (&json!(100), 100));

@@ -18,7 +18,9 @@ fn an_archive_with_too_many_entries_is_refused() {
     directory.set_cksum();
     let mut archive = zstd::Encoder::new(Vec::new(), 1).unwrap();
     let thousand = directory.as_bytes().repeat(1000);
-    (0..2001).for_each(|_| archive.write_all(&thousand).unwrap());
+    for _ in 0..2001 {
+        archive.write_all(&thousand).unwrap();
+    }
     let archive = archive.finish().unwrap();
     write(site.top.join("served/lib"), &archive);
     let (url, sha256) = (format!("file://{}/served", site.top.display()), hex::encode(Sha256::digest(&archive)));

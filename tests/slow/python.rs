@@ -32,7 +32,7 @@ fn the_frameworks_are_found_in_their_own_packages() {
 fn horovod_is_built_once_and_allreduces_after_a_restore_into_another_venv() {
     let mut site = Site::real();
     site.copy_example("horovod");
-    // The other lane names a version that the mirror lacks, so it stays as it is locked against empty repositories.
+    // The other lane's version is not in the mirror, so that lane stays locked against empty repositories.
     let mut lock: toml_edit::DocumentMut = read(Example::lock("horovod").site.work.join("stack.lock")).parse().unwrap();
     lock["lanes"].as_table_mut().unwrap().remove("latest").unwrap();
     write(site.work.join("stack.lock"), lock.to_string());
@@ -64,7 +64,7 @@ fn horovod_is_built_once_and_allreduces_after_a_restore_into_another_venv() {
         command
     };
     let report = run(horovodrun().arg("--check-build")).ok();
-    // It always ticks PyTorch, since `horovod.torch` imports without its extension.
+    // `--check-build` always lists PyTorch as available, since `horovod.torch` imports without its extension.
     report.prints("[X] TensorFlow").prints("[X] MPI").prints("[ ] Gloo");
     let job = ["-np", "2", "--mpi-args=--oversubscribe --mca oob_tcp_if_include lo", "--network-interface", "lo"];
     let printed = run(horovodrun().args(job).args(["python", "allreduce.py"])).ok();

@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use crate::support::{Site, bare, real::cuda, remotes::files_naming, run, servers::Server};
 
-/// Takes the shared cache away until it is dropped.
+/// Renames the shared cache, so that nothing can use it, until this value is dropped.
 struct Hidden(PathBuf);
 
 impl Hidden {

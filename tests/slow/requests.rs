@@ -1,4 +1,4 @@
-//! Counts the requests that an S3 remote gets. `docs/pipelines.md` rests its estimate on these numbers.
+//! Counts the requests that an S3 remote gets. `docs/pipelines.md` bases its estimate on these numbers.
 
 use crate::support::{Site, read, real::in_repository, servers::Server};
 

@@ -14,7 +14,7 @@ use crate::support::{
     wait_until, write,
 };
 
-/// `top` needs `slow`, which needs `base`. The build of `slow` writes its process's id to `started`, and waits for `go`.
+/// `top` depends on `slow`, which depends on `base`. The build of `slow` writes its process's id to `started`, and waits for `go`.
 struct Chain {
     cluster: Cluster,
     site: Site,
@@ -39,7 +39,7 @@ impl Chain {
         Background::start(self.cluster.command(&self.site, arguments).env("CCACHE_DIR", &self.board.0))
     }
 
-    /// Has `stop` end the job of `slow` in mid-build, and checks that a second run does what is left and no more.
+    /// Calls `stop` to end the job of `slow` during its build. Then it checks that a second run builds only what is left.
     fn stopped_by(&self, stop: impl FnOnce(&str), state: &str) -> Run {
         let first = self.start("install --json --slurm top");
         let build = self.board.wait_for_lines("started", 1).remove(0);
@@ -60,7 +60,7 @@ impl Chain {
 
 #[test]
 #[ignore = "starts Slurm"]
-fn each_missing_package_is_a_job_with_its_needs_and_its_lanes_settings() {
+fn each_missing_package_is_a_job_with_its_dependencies_and_its_lanes_settings() {
     let (cluster, site) = (Cluster::start(), Site::new());
     site.plain("there", "");
     site.install("there");

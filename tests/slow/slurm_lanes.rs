@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::support::{Site, bare, read, run, slurm::Cluster, write};
 
 /// The project's lane `other` differs in one package. `built` has each name once for each build of it, in order.
-/// Gives what the project's `hello-hpc` prints in each lane.
+/// Returns what the project's `hello-hpc` prints in each lane.
 fn through_slurm(site: &Site, built: &[&str]) -> [String; 2] {
     assert!(!site.cache.exists());
     let cluster = Cluster::start();
@@ -37,7 +37,7 @@ fn the_real_stack_is_built_in_two_lanes_on_two_nodes() {
     let mut site = Site::real();
     site.cache = site.top.join("cache");
     site.copy("examples/hello-hpc", &site.work);
-    // What a developer's own run has left there.
+    // A developer's own run may have left these files there.
     run(site.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
     let manifest = site.work.join("stack.toml");
     write(

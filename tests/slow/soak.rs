@@ -18,10 +18,10 @@ use crate::support::{
     read, run,
 };
 
-/// The same numbers in every run.
-struct Dice(u64);
+/// Pseudo-random numbers that are the same in every run.
+struct Random(u64);
 
-impl Dice {
+impl Random {
     fn below(&mut self, end: u64) -> u64 {
         self.0 += 1;
         u64::from_le_bytes(Sha256::digest(self.0.to_le_bytes())[..8].try_into().unwrap()) % end
@@ -44,7 +44,7 @@ fn clear(directory: &Path) {
     run(Command::new("rm").arg("-rf").arg(directory)).ok();
 }
 
-/// Empties a cache but for the compilers' fingerprints, which take longer to make than all the rest.
+/// Empties a cache except for the compilers' fingerprints, which take longer to make than all the rest.
 fn clear_cache(cache: &Path) {
     let paths = fs::read_dir(cache).into_iter().flatten().map(|entry| entry.unwrap().path());
     run(Command::new("rm").arg("-rf").args(paths.filter(|path| !path.ends_with("fingerprints")))).ok();
@@ -52,7 +52,7 @@ fn clear_cache(cache: &Path) {
 
 /// `above` and `below`, which each install `data` in `pieces` files, and a file that names the prefix. Returns `data`.
 fn two_packages(site: &Site, bytes: usize, pieces: usize) -> String {
-    let data = Dice(0).text(bytes);
+    let data = Random(0).text(bytes);
     let script = format!("split -n {pieces} data \"$PREFIX/piece-\"\necho \"$PREFIX\" > \"$PREFIX/place\"\n");
     for (name, keys) in [("below", ""), ("above", "depends = [\"below\"]")] {
         let keys = format!("build = \"script\"\nlanguages = []\nsteps = [[\"sh\", \"-e\", \"build.sh\"]]\n{keys}");
@@ -69,7 +69,7 @@ fn assert_whole(prefix: &Path, data: &str) {
     assert_eq!(Path::new(read(prefix.join("place")).trim()), prefix.canonicalize().unwrap());
 }
 
-/// A stretch of one command's work.
+/// One phase of a command's work, during which the command is killed.
 struct Phase<'a> {
     name: &'a str,
     command: &'a str,
@@ -151,7 +151,7 @@ fn two_hundred_kills_leave_nothing_in_the_way() {
             has_ended: &never,
         },
     ];
-    let mut dice = Dice(1 << 32);
+    let mut dice = Random(1 << 32);
     for phase in phases {
         let mut length = phase.run_for(&site, Duration::MAX).unwrap();
         let (mut kills, mut attempts) = (0, 0);
@@ -175,7 +175,9 @@ fn two_hundred_kills_leave_nothing_in_the_way() {
             }
             let installed = site.install(&next);
             assert!(!installed.stderr.contains("damaged"), "{}", installed.stderr);
-            ["above", "below"].iter().for_each(|name| assert_whole(&installed.prefix(name), &data));
+            for name in ["above", "below"] {
+                assert_whole(&installed.prefix(name), &data);
+            }
             site.stack("cache verify").ok();
             if phase.name == "push" {
                 site.stack(&push).ok();
@@ -207,13 +209,14 @@ fn sixteen_processes_and_a_gc_build_each_package_once() {
         );
         site.script(name, &format!("depends = {depends:?}"), &board.script(&script));
     }
-    // It needs the whole graph and waits, which keeps the graph in use until the round is counted.
+    // This package depends on the whole graph and waits, which keeps the graph in use until the builds of the round are counted.
     site.script("user", "depends = [\"app\"]", &board.script("await go"));
     site.plain("unused", "");
-    let mut dice = Dice(2 << 32);
+    let mut dice = Random(2 << 32);
     for _ in 0..20 {
         clear_cache(&site.cache);
-        [board.0.join("builds"), board.0.join("go")].iter().for_each(|path| clear(path));
+        clear(&board.0.join("builds"));
+        clear(&board.0.join("go"));
         let unused = site.install("unused").prefix("unused");
         let user = board.start(&site, "install --json user");
         user.wait_until_it_says("@1.0");
@@ -236,20 +239,22 @@ fn sixteen_processes_and_a_gc_build_each_package_once() {
         builds.sort();
         assert_eq!(builds, ["app", "base", "io", "math", "mesh", "net", "solver"]);
         assert_eq!(runs.iter().map(|run| run.with_status("built").len()).sum::<usize>(), graph.len() + 1);
-        graph.iter().for_each(|(name, _)| assert_eq!(read(runs[15].prefix(name).join("data")), "one\n"));
+        for (name, _) in &graph {
+            assert_eq!(read(runs[15].prefix(name).join("data")), "one\n");
+        }
         assert!(!unused.exists(), "the gc removed nothing");
         site.stack("cache verify").ok();
     }
 }
 
-/// A small tmpfs, which only a namespace of its own can see.
-struct Disk<'a> {
+/// A small tmpfs in its own mount namespace.
+struct SmallDisk<'a> {
     site: &'a Site,
     path: PathBuf,
     namespace: Background,
 }
 
-impl<'a> Disk<'a> {
+impl<'a> SmallDisk<'a> {
     const PAGE: u64 = 4096;
 
     fn mount(site: &'a Site, path: PathBuf) -> Self {
@@ -285,9 +290,9 @@ impl<'a> Disk<'a> {
         run
     }
 
-    /// Lets the disk run full at each page that the command writes. Returns what the failures said.
-    fn sweep(&self, arguments: &str, prepare: impl Fn(), check: impl Fn()) -> String {
-        let mut said = String::new();
+    /// Runs the command with 0, 1, 2, … free pages until it succeeds. Returns the messages of all failures.
+    fn fail_at_each_page(&self, arguments: &str, prepare: impl Fn(), check: impl Fn()) -> String {
+        let mut messages = String::new();
         for pages in 0.. {
             prepare();
             let full = self.with_free_pages(pages, arguments);
@@ -299,11 +304,11 @@ impl<'a> Disk<'a> {
             assert!(matches!(full.code, Some(1 | 4 | 5)), "{case}");
             let names_the_cause = ["No space left", "is full"].iter().any(|cause| full.stderr.contains(cause));
             assert!(names_the_cause && full.stderr.contains(self.path.to_str().unwrap()), "{case}");
-            said += &full.stderr;
+            messages += &full.stderr;
             self.stack(arguments).ok();
             check();
         }
-        said
+        messages
     }
 }
 
@@ -312,7 +317,7 @@ impl<'a> Disk<'a> {
 fn a_full_disk_in_each_phase_names_the_path_and_passes() {
     let mut site = Site::new();
     site.cache = site.top.join("disk/cache");
-    let disk = Disk::mount(&site, site.top.join("disk"));
+    let disk = SmallDisk::mount(&site, site.top.join("disk"));
     two_packages(&site, 12_000, 2);
     let empty = || clear_cache(&disk.seen_from_outside("cache"));
     let verify = || {
@@ -320,12 +325,15 @@ fn a_full_disk_in_each_phase_names_the_path_and_passes() {
         disk.stack("cache verify").ok();
     };
 
-    let said = disk.sweep("install above", empty, verify);
-    assert!(said.contains("cannot get the source") && said.contains("failed in its"), "a phase was not reached");
+    let messages = disk.fail_at_each_page("install above", empty, verify);
+    assert!(
+        messages.contains("cannot get the source") && messages.contains("failed in its"),
+        "a phase was not reached"
+    );
 
     let [roomy, tight] = [site.top.join("remote"), disk.path.join("remote")].map(|path| path.display().to_string());
     disk.stack(&format!("cache push above --remote {roomy}")).ok();
-    assert!(!disk.sweep(&format!("install above --cache-only --remote {roomy}"), empty, verify).is_empty());
+    assert!(!disk.fail_at_each_page(&format!("install above --cache-only --remote {roomy}"), empty, verify).is_empty());
 
     let restores = || {
         empty();
@@ -333,9 +341,9 @@ fn a_full_disk_in_each_phase_names_the_path_and_passes() {
         verify();
     };
     let push = format!("cache push above --remote {tight}");
-    assert!(!disk.sweep(&push, || clear(&disk.seen_from_outside("remote")), restores).is_empty());
+    assert!(!disk.fail_at_each_page(&push, || clear(&disk.seen_from_outside("remote")), restores).is_empty());
 
-    // The way out of a full disk must work on one.
+    // `gc` is how users free space, so it must work on a full disk.
     disk.with_free_pages(0, "cache gc --max-size 0").ok();
     assert_ne!(disk.stack("prefix above").code, Some(0));
     disk.stack("install above").ok();

@@ -79,7 +79,7 @@ fn rocm_is_found_as_debian_lays_it_out() {
 fn the_mxnet_example_links_openblas_cudnn_protobuf_and_zeromq() {
     let (site, venv) = (Site::real(), made_by("python-env", "cudnn"));
     site.copy_example("mxnet");
-    // A lock holds every lane. The versions of the others, which the mirrors lack, are only locked and never built.
+    // A lock covers every lane. The versions of the other lanes are not in the mirrors, so they are locked and never built.
     for (name, tag) in [("openblas", "v0.3.10"), ("zeromq", "v4.3.5"), ("zlib", "v1.3.2")] {
         let copy = Repo { path: site.mirror.join(format!("{name}.git")) };
         let mirror = copy.path.canonicalize().unwrap();
@@ -114,7 +114,7 @@ fn the_oap_mllib_example_sums_over_two_processes_with_either_onetbb() {
         let loaded = in_lane("ldd check").stdout;
         let is_chosen = |line: &str| line.contains("libtbb.so") && line.contains(onetbb.to_str().unwrap());
         assert!(loaded.lines().any(is_chosen), "{loaded}");
-        // In a network of its own, since Intel's launcher and libraries listen on whatever interface they find.
+        // This runs in its own network namespace, because Intel's launcher and libraries listen on whatever interface they find.
         let job = "CCL_KVS_IFACE=lo I_MPI_DEBUG=1 timeout 120 mpiexec -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -n 2 ./check";
         in_lane(&format!("unshare -rn sh -c 'PATH=$PATH:/usr/sbin; ip link set lo up; {job}'"))
             .prints("2 processes with oneTBB 2021.8: 5050")

@@ -1,4 +1,4 @@
-//! Commands that run while a test goes on, and builds that report to the test and wait for it.
+//! Runs commands in the background, and lets a test synchronize with the builds that they start.
 
 use std::{
     io::{Read, Seek},
@@ -35,7 +35,7 @@ impl Background {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    /// As a terminal does on Ctrl-C.
+    /// Signals the whole process group, as a terminal does on Ctrl-C.
     pub fn signal_group(&self, signal: Signal) {
         kill_process_group(Pid::from_child(&self.child), signal).unwrap();
     }
@@ -65,7 +65,8 @@ impl Drop for Background {
     }
 }
 
-/// A directory that builds may write to, since `stack` is told that it is the compiler cache.
+/// A directory through which a test and its builds exchange files. The sandbox lets builds write to it, because it is passed as
+/// `CCACHE_DIR`.
 pub struct Board(pub PathBuf);
 
 impl Board {
@@ -74,7 +75,8 @@ impl Board {
         Self(site.top.join("board"))
     }
 
-    /// The start of a build script. `$BOARD` is this directory, and `await NAME` waits until it holds that file.
+    /// A build script that runs `rest` and then installs `data`. In `rest`, `$BOARD` is this directory, and `await NAME` waits until
+    /// the file NAME exists in it.
     pub fn script(&self, rest: &str) -> String {
         format!(
             "BOARD={}\nawait() {{ until [ -e \"$BOARD/$1\" ]; do sleep 0.02; done; }}\n{rest}\ncp data \"$PREFIX\"\n",
@@ -86,6 +88,7 @@ impl Board {
         Background::start(site.command(arguments).env("CCACHE_DIR", &self.0))
     }
 
+    /// Creates the file that `await NAME` waits for.
     pub fn post(&self, name: &str) {
         write(self.0.join(name), "");
     }
@@ -101,6 +104,7 @@ impl Board {
     }
 }
 
+/// Whether the process with this id exists and is not a zombie.
 pub fn is_alive(process: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{process}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }

@@ -15,22 +15,21 @@ use super::{PATH, Run, STACK, Site, conda, read, run, write};
 
 static CHECKER: LazyLock<PathBuf> = LazyLock::new(|| conda("check-jsonschema"));
 
-/// A job that has run.
-pub struct Ran {
+pub struct FinishedJob {
     pub name: String,
     pub runner: Value,
     pub image: String,
     pub run: Run,
 }
 
-/// `site.work` is the repository. A job whose image has `sdk` in its name finds that toolkit through `SDK`.
+/// A simulated CI service. `site.work` is the repository. If a job's image has `sdk` in its name, `$SDK` points to that toolkit.
 pub struct Service<'a> {
     site: &'a Site,
     pub secrets: BTreeMap<String, String>,
-    pub ran: Vec<Ran>,
+    pub ran: Vec<FinishedJob>,
 }
 
-/// Reads a file with a real YAML parser. `check` is Python that may look at `document` first.
+/// Reads a file with a real YAML parser. `check` is Python code that may inspect the parsed `document`.
 fn parse(file: &Path, check: &str) -> Run {
     let script = format!(
         "import json, sys, ruamel.yaml\ndocument = ruamel.yaml.YAML(typ='safe', pure=True).load(open(sys.argv[1], 'rb'))\n{check}\nprint(json.dumps(document))"
@@ -38,7 +37,7 @@ fn parse(file: &Path, check: &str) -> Run {
     run(Command::new(CHECKER.join("bin/python")).args(["-I", "-c", &script]).arg(file))
 }
 
-/// The pipeline as JSON, if it passes GitLab's published schema, which check-jsonschema carries.
+/// Validates a pipeline against GitLab's schema, which comes with check-jsonschema, and prints it as JSON.
 pub fn gitlab_schema(file: &Path) -> Run {
     let check = "import jsonschema, importlib.util, pathlib\n\
         top = pathlib.Path(importlib.util.find_spec('check_jsonschema').origin).parent\n\
@@ -48,7 +47,7 @@ pub fn gitlab_schema(file: &Path) -> Run {
 }
 
 pub fn actionlint(file: &Path) -> Run {
-    // It knows no label of a self-hosted runner, and SC2016 only remarks that a `$` stays text.
+    // actionlint does not know the labels of self-hosted runners. SC2016 only says that a `$` in single quotes is not expanded.
     run(Command::new(conda("actionlint").join("bin/actionlint"))
         .args(["-ignore", "label .* is unknown|SC2016"])
         .arg(file))
@@ -63,7 +62,7 @@ impl<'a> Service<'a> {
         Self { site, secrets: BTreeMap::new(), ran: Vec::new() }
     }
 
-    /// Runs one job in `checkout`, and gives whether it ended well.
+    /// Runs one job in the checkout, and returns whether it succeeded.
     pub fn job(
         &mut self,
         name: &str,
@@ -80,9 +79,9 @@ impl<'a> Service<'a> {
             bash.env("SDK", self.site.top.join("sdk"));
         }
         let run = run(&mut bash);
-        let is_well = run.code == Some(0);
-        self.ran.push(Ran { name: name.to_owned(), runner, image: image.to_owned(), run });
-        is_well
+        let succeeded = run.code == Some(0);
+        self.ran.push(FinishedJob { name: name.to_owned(), runner, image: image.to_owned(), run });
+        succeeded
     }
 
     fn machine(&self) -> PathBuf {
@@ -101,7 +100,10 @@ impl<'a> Service<'a> {
 
     #[track_caller]
     pub fn passed(&self) -> &Self {
-        self.ran.iter().for_each(|job| assert_eq!(job.run.code, Some(0), "{}: {}", job.name, job.run.stderr));
+        assert!(!self.ran.is_empty(), "no job has run");
+        for job in &self.ran {
+            assert_eq!(job.run.code, Some(0), "{}: {}", job.name, job.run.stderr);
+        }
         self
     }
 
@@ -109,7 +111,7 @@ impl<'a> Service<'a> {
         self.ran.iter().map(|job| job.name.as_str()).collect()
     }
 
-    /// Lints a workflow and runs it; with `only_plan`, up to its job `plan`. Gives the outputs of its jobs.
+    /// Lints a workflow, runs it, and returns the outputs of its jobs. With `only_plan`, it stops after the job `plan`.
     pub fn github(&mut self, file: &Path, only_plan: bool) -> Value {
         actionlint(file).ok();
         self.ran.clear();
@@ -123,7 +125,7 @@ impl<'a> Service<'a> {
             if condition.is_some_and(|(left, right)| evaluate(left, &context) == evaluate(right, &context)) {
                 continue;
             }
-            let entries = match fill(&job["strategy"]["matrix"]["include"], &context) {
+            let entries = match expand_expressions(&job["strategy"]["matrix"]["include"], &context) {
                 Value::Array(entries) => entries,
                 _ => vec![Value::Null],
             };
@@ -145,7 +147,7 @@ impl<'a> Service<'a> {
         let [checkout, step] = job["steps"].as_array().unwrap().as_slice() else { panic!("two steps are expected") };
         assert!(checkout["uses"].as_str().unwrap().starts_with("actions/checkout@"));
         self.fresh_machine();
-        let text = |value: &Value| fill(value, &context).as_str().unwrap_or_default().to_owned();
+        let text = |value: &Value| expand_expressions(value, &context).as_str().unwrap_or_default().to_owned();
         let mut variables: Vec<_> =
             step["env"].as_object().unwrap().iter().map(|(name, value)| (name.clone(), text(value))).collect();
         let output = self.machine().join("output");
@@ -155,8 +157,13 @@ impl<'a> Service<'a> {
                 .map(|(name, path)| (name.to_owned(), path.display().to_string())),
         );
         let name = job.get("name").map_or(id.to_owned(), text);
-        if !self.job(&name, fill(&job["runs-on"], &context), &text(&job["container"]), &text(&step["run"]), &variables)
-        {
+        if !self.job(
+            &name,
+            expand_expressions(&job["runs-on"], &context),
+            &text(&job["container"]),
+            &text(&step["run"]),
+            &variables,
+        ) {
             return None;
         }
         let written = read(output);
@@ -171,7 +178,7 @@ impl<'a> Service<'a> {
             };
             context["steps"][step["id"].as_str().unwrap()]["outputs"][name] = json!(value);
         }
-        Some(fill(&job["outputs"], &context))
+        Some(expand_expressions(&job["outputs"], &context))
     }
 
     /// Checks a pipeline against the schema, and runs it and the children that it starts.
@@ -182,7 +189,7 @@ impl<'a> Service<'a> {
         assert!(!pending.is_empty(), "GitLab refuses an empty pipeline");
         let stage_of = |job: &Value| words(&stages).iter().position(|stage| job["stage"] == *stage).unwrap();
         let mut artifacts = BTreeMap::<String, String>::new();
-        // The latest stage that may start goes first, so that only `needs` keeps the order where it is given.
+        // The job of the latest stage that may start runs first, so that a missing entry in `needs` causes a failure.
         loop {
             let is_ready = |job: &Value| match job.get("needs") {
                 Some(needs) => words(needs).iter().all(|name| self.names().contains(name)),
@@ -199,7 +206,9 @@ impl<'a> Service<'a> {
                 continue;
             }
             self.fresh_machine();
-            artifacts.iter().for_each(|(path, content)| write(self.checkout().join(path), content));
+            for (path, content) in &artifacts {
+                write(self.checkout().join(path), content);
+            }
             let mut variables = Vec::from_iter(self.secrets.clone());
             variables.push(("CI_PROJECT_DIR".to_owned(), self.checkout().display().to_string()));
             let expand =
@@ -220,12 +229,14 @@ impl<'a> Service<'a> {
     }
 }
 
-/// `value` with GitHub's expressions worked out. One that is a whole string keeps its type.
-fn fill(value: &Value, context: &Value) -> Value {
+/// Evaluates GitHub's expressions in `value`. If a string is just one expression, the result may have any type.
+fn expand_expressions(value: &Value, context: &Value) -> Value {
     static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{\{ *(.*?) *\}\}").unwrap());
     match value {
-        Value::Array(items) => items.iter().map(|item| fill(item, context)).collect(),
-        Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), fill(field, context))).collect(),
+        Value::Array(items) => items.iter().map(|item| expand_expressions(item, context)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), expand_expressions(field, context))).collect()
+        }
         Value::String(text) => match EXPRESSION.captures(text).filter(|found| found[0] == *text) {
             Some(whole) => evaluate(&whole[1], context),
             None => json!(EXPRESSION.replace_all(text, |found: &Captures<'_>| {

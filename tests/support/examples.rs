@@ -3,7 +3,7 @@
 //! ```ignore
 //! let example = Example::lock("cylon");
 //! example.lanes_are(&["default", "local"]);
-//! example.lane("default").holds(&["gloo@main +mpi", "openmpi external", "ucx@1.15.0"]).provides(&[("mpi", "openmpi")]);
+//! example.lane("default").has_packages(&["gloo@main +mpi", "openmpi external", "ucx@1.15.0"]).provides(&[("mpi", "openmpi")]);
 //! ```
 
 use std::{collections::BTreeSet, fs, path::Path};
@@ -24,14 +24,14 @@ pub struct Lane<'a> {
 }
 
 impl Site {
-    /// Copies `examples/NAME` into the working directory, without what a developer's own run has left there.
+    /// Copies `examples/NAME` into the working directory, without the files that a developer's own run may have left there.
     pub fn copy_example(&self, name: &str) {
         self.copy(&format!("examples/{name}"), &self.work);
         super::run(self.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
     }
 
-    /// Gives `package` a repository with these refs to commits of `objects`. It is written by hand, since the whole catalog
-    /// would take some hundred runs of git.
+    /// Gives `package` a repository with these refs to commits of `objects`. The files are written directly, because the whole
+    /// catalog would take hundreds of git commands.
     pub fn mirror_of<'a>(&self, package: &str, objects: &Repo, refs: impl Iterator<Item = (&'a String, &'a String)>) {
         let bare = self.mirror.join(format!("{package}.git"));
         write(bare.join("HEAD"), read(objects.path.join(".git/refs/heads/main")));
@@ -83,10 +83,10 @@ impl Example {
 }
 
 impl Lane<'_> {
-    /// Asserts that the lane has exactly these packages. Each is `NAME`, `NAME@VERSION` or `NAME external`, and goes on with
+    /// Asserts that the lane has exactly these packages. Each is `NAME`, `NAME@VERSION` or `NAME external`, followed by
     /// any of its variants: `+on`, `~off`, `key=a,b`.
     #[track_caller]
-    pub fn holds(self, specs: &[&str]) -> Self {
+    pub fn has_packages(self, specs: &[&str]) -> Self {
         let packages = self.graph["packages"].as_array().unwrap();
         let name_of = |spec: &&str| spec.split(['@', ' ']).next().unwrap().to_owned();
         let found: BTreeSet<String> = packages.iter().map(|package| package["name"].as_str().unwrap().into()).collect();
@@ -98,7 +98,7 @@ impl Lane<'_> {
             let fits = package["external"] == words.contains(&"external")
                 && version.is_none_or(|version| package["version"] == version)
                 && words[1..].iter().all(|word| *word == "external" || has_variant(&package["variants"], word));
-            assert!(fits, "the lane `{}` has not `{spec}` but {package}", self.name);
+            assert!(fits, "the lane `{}` has {package} in place of `{spec}`", self.name);
         }
         self
     }

@@ -2,7 +2,7 @@
 
 use super::Site;
 
-/// Each command, such as `stack cache gc`, and its help, in the order in which the help lists them.
+/// Returns each command, such as `stack cache gc`, and its help, in the order in which the help lists them.
 pub fn all_helps(site: &Site) -> Vec<(String, String)> {
     let (mut pending, mut helps) = (vec!["stack".to_owned()], Vec::new());
     while let Some(command) = pending.pop() {

@@ -1,14 +1,14 @@
-//! Histories of commits and of builds, for the commands that read them.
+//! Sites with earlier builds and build times, for `why`, `graph` and `update --dry-run`.
 
 use serde_json::{Value, json};
 
 use super::{Site, read, remotes::files_in, write};
 
-/// Text that means something in each of HTML, DOT, Mermaid, Lua, Tcl and a shell, and nothing if it stays text.
+/// Text with special characters of HTML, DOT, Mermaid, Lua, Tcl and shells. Output that escapes it correctly gives it back unchanged.
 pub const MARKUP: &str = r#"</script><b id="x">&lt; "; \N \" ]] ]=] [exit] $env(HOME) $(false) `false` '{ é *a* \"#;
 
 impl Site {
-    /// Changes how long the builds of a package are remembered to have taken.
+    /// Overwrites the recorded build time in each entry of a package.
     pub fn set_build_time(&self, name: &str, seconds: u64) {
         for path in files_in(&self.cache.join("entries").join(name)) {
             let mut entry: Value = serde_json::from_str(&read(&path)).unwrap();
@@ -17,8 +17,8 @@ impl Site {
         }
     }
 
-    /// A project of five packages: `app` needs `solver` and `io`, both need `base`, and `io` is built with `tool`.
-    /// All but `app` are installed, and the longest chain is base, solver. Its texts are [`MARKUP`].
+    /// A project of five packages: `app` depends on `solver` and `io`, which both depend on `base`, and `io` is built with `tool`.
+    /// All but `app` are installed, and the longest chain is base, solver. Its free texts are [`MARKUP`].
     pub fn with_five_packages() -> Self {
         let site = Self::new();
         let base =

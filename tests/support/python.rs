@@ -70,7 +70,7 @@ impl Environment {
         Self { prefix, site }
     }
 
-    /// Installs the framework `frame`. `value` is what one build of it differs in from another.
+    /// Installs the framework `frame`. Two builds of one version differ in `value`.
     pub fn with_frame(self, version: &str, value: i32) -> Self {
         write(self.site.join("frame/__init__.py"), format!("version = '{version}'\n"));
         write(self.site.join("frame/frame.h"), format!("#define FRAME {value}\n"));
@@ -78,12 +78,12 @@ impl Environment {
         self
     }
 
-    /// `stack`, with this environment active.
+    /// Runs `stack` with this environment active.
     pub fn stack(&self, site: &Site, arguments: &str) -> Run {
         run(site.command(arguments).env("PATH", format!("{}/bin:/usr/bin:/bin", self.prefix.display())))
     }
 
-    /// One of its programs, with no variable set.
+    /// Runs one of the environment's programs, with no variable set.
     pub fn bare(&self, program: &str, arguments: &[&str]) -> Run {
         let mut command = std::process::Command::new(self.prefix.join("bin").join(program));
         run(command.env_clear().current_dir("/").args(arguments))

@@ -7,7 +7,7 @@ use super::{Run, Site, conda, recipe_digests, run, write};
 /// The whole stack, as `examples/hello-hpc` asks for it.
 pub const STACK_SPECS: &str = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 benchmark@1.9.1 +shared";
 
-/// The directory of the shared cache where [`Run::noted`] writes.
+/// [`Run::noted`] writes to this directory of the shared cache.
 pub const NOTED: &str = "noted-by-tests";
 
 /// The directory that `scripts/make-mirrors` filled.
@@ -16,7 +16,7 @@ pub fn mirrors() -> PathBuf {
     std::env::var_os("STACK_TEST_MIRRORS").expect("run the slow suite with scripts/test-slow").into()
 }
 
-/// `scripts/test-slow` empties it, unless it is told to keep what an earlier run built.
+/// The cache that the slow tests share. `scripts/test-slow` empties it, unless it is told to keep what an earlier run built.
 pub fn shared_cache() -> PathBuf {
     let cache = mirrors().with_file_name("slow-cache");
     std::fs::create_dir_all(&cache).unwrap();
@@ -33,7 +33,7 @@ pub fn in_repository(path: &str) -> PathBuf {
 }
 
 impl Run {
-    /// Tells `docs/packages.md` of a real package that the shared cache does not show to be one: an external that nothing was
+    /// Records a result for `docs/packages.md` that cannot be read from the shared cache. That is an external that nothing was
     /// built against, or a build of a mirror's source under another commit.
     pub fn noted(self, name: &str) -> Self {
         let note = shared_cache().join(NOTED).join(format!("{}.json", self.hash(name)));
@@ -41,7 +41,7 @@ impl Run {
         self
     }
 
-    /// Asserts that this version of `name` was found on the machine, and notes it.
+    /// Asserts that this version of `name` was found on the machine, and records it for `docs/packages.md`.
     #[track_caller]
     pub fn detected(self, name: &str, version: &str) -> Self {
         assert_eq!((&*self.field(name, "status"), &*self.field(name, "version")), ("external", version));

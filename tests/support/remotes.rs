@@ -1,6 +1,10 @@
-//! What the tests of remotes share.
+//! Sites with a remote, and helpers that inspect or damage stored files.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use super::{Run, Site, run, servers::Server};
 
@@ -10,7 +14,7 @@ pub struct Keys {
 }
 
 impl Site {
-    /// `top` needs `base` at run time and `tool` to build. Each installs a file that names its prefix.
+    /// `top` depends on `base` at run time, and on `tool` only to build. Each installs a file that names its prefix.
     pub fn with_graph() -> Self {
         let site = Self::new();
         for (name, keys) in [("base", ""), ("tool", ""), ("top", "depends = ['base']\nbuild-depends = ['tool']")] {
@@ -23,7 +27,7 @@ impl Site {
         site
     }
 
-    /// The same, installed and pushed to the directory `../remote`.
+    /// Like [`Self::with_graph`], with all packages installed and pushed to the directory `../remote`.
     pub fn with_pushed_graph() -> Self {
         let site = Self::with_graph();
         site.stack("cache warm top --remote ../remote").ok();
@@ -34,7 +38,7 @@ impl Site {
         run(self.command(arguments).envs(variables.iter().map(|(name, value)| (name, value.as_ref()))))
     }
 
-    /// With `server` as the remote, and its login.
+    /// Runs `stack` with `server` as the remote, with its login and with `keys`.
     pub fn stack_at(&self, server: &Server, keys: &Keys, arguments: &str) -> Run {
         let mut variables = server.login.clone();
         variables.push(("STACK_REMOTE", server.url.clone()));
@@ -77,19 +81,27 @@ pub fn files_in(directory: &Path) -> Vec<PathBuf> {
     entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path).collect()
 }
 
-/// Those whose content or target holds `text`.
+/// The files under `directory` that contain `text`, and the links whose target contains it.
 pub fn files_naming(directory: &Path, text: &str) -> Vec<PathBuf> {
     let names = |path: &PathBuf| {
-        let target = std::fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes());
-        memchr::memmem::find(&target.or_else(|_| std::fs::read(path)).unwrap(), text.as_bytes()).is_some()
+        let target = fs::read_link(path).map(|target| target.into_os_string().into_encoded_bytes());
+        memchr::memmem::find(&target.or_else(|_| fs::read(path)).unwrap(), text.as_bytes()).is_some()
     };
     files_in(directory).into_iter().filter(names).collect()
 }
 
-/// Changes one byte in the middle of a file.
+/// Runs `change` while `path` is writable, and then restores its mode. Published files are read-only, and only root ignores that.
+pub fn while_writable(path: &Path, change: impl FnOnce()) {
+    let before = path.metadata().unwrap().permissions();
+    fs::set_permissions(path, Permissions::from_mode(before.mode() | 0o200)).unwrap();
+    change();
+    fs::set_permissions(path, before).unwrap();
+}
+
+/// Changes one bit in the middle of a file, even if the file is read-only.
 pub fn spoil(path: &Path) {
-    let mut bytes = std::fs::read(path).unwrap();
+    let mut bytes = fs::read(path).unwrap();
     let middle = bytes.len() / 2;
     bytes[middle] ^= 1;
-    std::fs::write(path, bytes).unwrap();
+    while_writable(path, || fs::write(path, bytes).unwrap());
 }

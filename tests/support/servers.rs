@@ -17,7 +17,7 @@ use tempfile::TempDir;
 pub const TOKEN: &str = "token-for-tests";
 pub const PASSWORD: &str = "password-for-tests";
 
-/// A remote, with the variables that give a login to it. Its process ends with it.
+/// A remote, and the variables that log in to it. Dropping it kills its process.
 pub struct Server {
     pub url: String,
     pub login: Vec<(&'static str, String)>,
@@ -45,19 +45,19 @@ impl Server {
         self.directory.path().join(name)
     }
 
-    /// A directory that is not there yet.
+    /// A directory remote that does not exist yet.
     pub fn directory() -> Self {
         let mut server = Self::new();
         server.url = server.path("data/cache").display().to_string();
         server
     }
 
-    /// Anyone reads, and the token writes. It keeps its files in `data`, and `/moved/` redirects to `/cache/`.
+    /// An HTTP remote. Anyone may read, and writing needs the token. It keeps its files in `data`, and `/moved/` redirects to `/cache/`.
     pub fn nginx() -> Self {
         Self::new().start_nginx("http", "")
     }
 
-    /// The same behind TLS, with a certificate that only `SSL_CERT_FILE` of its login makes known.
+    /// Like [`Self::nginx`], with TLS. Its certificate is self-signed, and its login sets `SSL_CERT_FILE` to it.
     pub fn nginx_with_tls() -> Self {
         let mut server = Self::new();
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=loopback \
@@ -96,7 +96,7 @@ impl Server {
         self.run(command.arg("-p").arg(self.path("")).args(["-e", "stderr", "-c", "nginx.conf"]));
     }
 
-    /// No remote, but a place for processes to meet.
+    /// A Redis server. It is not a remote: Gloo's processes use it to find each other.
     pub fn redis() -> Self {
         let mut server = Self::new();
         let port = server.port.to_string();
@@ -166,7 +166,7 @@ impl Server {
         server
     }
 
-    /// Writes an object, or makes a bucket, with another client than the one under test.
+    /// Writes an object, or makes a bucket, with curl, so that the client under test is not involved.
     pub fn s3_put(&self, path: &str, content: &str) -> bool {
         let mut curl = Command::new("curl");
         curl.args(["-qsf", "--noproxy", "*", "--max-time", "20", "-X", "PUT", "--data-binary", content])
@@ -176,7 +176,7 @@ impl Server {
         curl.output().unwrap().status.success()
     }
 
-    /// Docker's registry, which wants a password for everything. It keeps its files in `data`.
+    /// Docker's registry, which needs a password for everything. It keeps its files in `data`.
     pub fn registry() -> Self {
         let server = Self::new();
         fs::write(server.path("htpasswd"), output(Command::new("htpasswd").args(["-Bbn", "ci", PASSWORD]))).unwrap();
@@ -251,8 +251,7 @@ impl Server {
 
 /// The prefix of one of the conda-forge environments.
 pub fn tool(name: &str) -> PathBuf {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/conda-env");
-    String::from_utf8(output(Command::new(script).arg(name))).unwrap().trim().into()
+    super::conda(name)
 }
 
 fn output(command: &mut Command) -> Vec<u8> {
@@ -267,19 +266,22 @@ pub fn free_ports<const N: usize>() -> [u16; N] {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
-    /// Takes the request and never answers.
+    /// Reads the request and never answers.
     Silent,
-    /// Closes the connection without a word.
+    /// Closes the connection without an answer.
     HangsUp,
     Status(u16),
+    /// Answers with a web page.
     Garbage,
-    /// These three serve records well, and send half of an archive: then they close, fall silent, or go on byte by byte.
+    /// Serves records, but closes the connection after half of an archive.
     Cuts,
+    /// Like `Cuts`, but keeps the connection open.
     Stalls,
+    /// Like `Stalls`, but sends the rest at five bytes per second.
     Drips,
 }
 
-/// Serves a directory remote over HTTP, badly. It takes no PUT.
+/// Serves a directory remote over HTTP with one kind of fault. It does not support PUT.
 pub struct Mock {
     pub url: String,
     pub port: u16,
@@ -300,7 +302,7 @@ impl Mock {
         Self { url: format!("http://127.0.0.1:{port}"), port, requests }
     }
 
-    /// The paths that were asked for.
+    /// The paths of the requests so far.
     pub fn requests(&self) -> Vec<String> {
         self.requests.lock().unwrap().clone()
     }

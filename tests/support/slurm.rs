@@ -19,7 +19,7 @@ pub struct Cluster {
     daemons: Vec<Child>,
 }
 
-/// What `scontrol` says of a job.
+/// The line that `scontrol` prints for a job.
 #[derive(Debug)]
 pub struct Job(String);
 
@@ -71,15 +71,17 @@ impl Cluster {
         let files = "--socket=$PWD/munge.socket --key-file=$PWD/munge.key --pid-file=$PWD/munge.pid --seed-file=$PWD/munge.seed";
         cluster.start_daemon(&[], &format!("exec /usr/sbin/munged --foreground {files}"));
         cluster.wait_until(|cluster| cluster.directory.path().join("munge.socket").exists());
-        // Slurm listens on the address of the host's name, and only this name is sure to be loopback.
-        let mut apart = vec!["unshare", "--uts", "--mount"];
-        apart.extend(["--map-current-user", "--keep-caps"].into_iter().filter(|_| !geteuid().is_root()));
+        // Slurm listens on the address of the host name. The daemons get the name `localhost`, so that this is always loopback.
+        let mut unshare = vec!["unshare", "--uts", "--mount"];
+        if !geteuid().is_root() {
+            unshare.extend(["--map-current-user", "--keep-caps"]);
+        }
         for script in [
             "exec /usr/sbin/slurmctld -D",
             "exec /usr/sbin/slurmd -D -N n1",
             &format!("{on_n2}\nexec /usr/sbin/slurmd -D -N n2"),
         ] {
-            cluster.start_daemon(&apart, &format!("hostname localhost\n{script}"));
+            cluster.start_daemon(&unshare, &format!("hostname localhost\n{script}"));
             cluster.wait_until(|_| !listeners(controller).is_empty());
         }
         cluster.wait_until(|cluster| cluster.try_ask("sinfo -h -N -p main -o %t").stdout == "idle\nidle\n");
@@ -123,7 +125,7 @@ impl Cluster {
         run(self.program(&words[0]).args(&words[1..]))
     }
 
-    /// What one of Slurm's programs prints.
+    /// Runs one of Slurm's programs, and returns its output.
     #[track_caller]
     pub fn ask(&self, line: &str) -> String {
         self.try_ask(line).ok().stdout.trim().to_owned()
@@ -136,7 +138,7 @@ impl Cluster {
         command
     }
 
-    /// What the controller keeps on disk, which holds each queued job's script and variables.
+    /// The controller's state files, which contain the script and the variables of each queued job.
     pub fn saved_state(&self) -> String {
         let files = super::remotes::files_in(&self.directory.path().join("state"));
         files.iter().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()).collect()
@@ -167,7 +169,7 @@ impl Cluster {
 }
 
 impl Drop for Cluster {
-    /// A job's processes outlive its slurmd, so the jobs end first.
+    /// A job's processes outlive its slurmd, so the jobs are cancelled first.
     fn drop(&mut self) {
         for _ in 0..100 {
             let left = self.try_ask("squeue --noheader --format=%i").stdout;

@@ -6,17 +6,17 @@ use regex_lite::Regex;
 
 use crate::support::{Run, STACK, Site, run};
 
-/// The arguments of each `stack` that stands where a shell, or a CI file, starts a command.
+/// Finds each `stack` at the start of a shell command or a CI step, and returns its arguments.
 pub fn in_text(text: &str) -> Vec<Vec<String>> {
     let start = r"(?m)(?:^\s*|[(;|&] ?|\$ |srun |run: |script: |^\s*- )(?:\w+=\S* )*(?:hpc-)?stack ";
     let arguments = r#"((?:'[^'\n]*'|"[^"\n]*"|\$\([^)\n]*\)|[^\n'"|&;()<>])*)"#;
     let (command, text) = (Regex::new(&format!("{start}{arguments}")).unwrap(), text.replace("\\\n", " "));
-    // A line of usage is no command.
+    // A usage line is not a command.
     let lines = command.captures_iter(&text).filter(|found| !found[1].contains("[OPTIONS]"));
     lines.map(|found| shlex::split(&found[1]).unwrap_or_else(|| panic!("cannot split {}", &found[0]))).collect()
 }
 
-/// The same for code in a sentence or a table, up to the first placeholder such as `NAME` or `[SPEC…]`.
+/// Like [`in_text`], for inline code. A command is cut at its first placeholder, such as `NAME` or `[SPEC…]`.
 pub fn in_prose(prose: &str) -> Vec<Vec<String>> {
     let placeholder = Regex::new(r" (--?[a-z-]+[ =])?(\[|\S*[A-Z]{3}|\S*…|\S*\\?\|).*").unwrap();
     let spans = prose.split('`').skip(1).step_by(2);
@@ -24,7 +24,7 @@ pub fn in_prose(prose: &str) -> Vec<Vec<String>> {
 }
 
 pub struct Checker {
-    /// It has the built-in recipes, and a repository for each.
+    /// This site has the built-in recipes, and a repository for each.
     site: Site,
     answers: BTreeMap<Vec<String>, Result<String, String>>,
 }
@@ -44,7 +44,7 @@ impl Checker {
     }
 
     fn check(&mut self, words: &[&str]) -> Result<(), String> {
-        // All that stands before `--help` is parsed, and nothing is done.
+        // With `--help` at the end, the arguments are parsed and nothing is run.
         let help = self.ask(&[words, &["--help"]].concat())?;
         let usage = help.lines().find(|line| line.starts_with("Usage:")).unwrap_or_default();
         let (mut positional, mut names, mut rest) = (Vec::new(), Vec::new(), words.iter().copied());
@@ -53,7 +53,9 @@ impl Checker {
             if !word.starts_with('-') {
                 let is_subcommand =
                     positional.is_empty() && (word == "spec" || usage.split(' ').any(|part| part == word));
-                positional.extend((!is_subcommand && !word.starts_with('/')).then_some(word));
+                if !is_subcommand && !word.starts_with('/') {
+                    positional.push(word);
+                }
             } else if let Some(values) = Regex::new(&format!(r"{flag}(, --\S+)?(( <\S+)+)")).unwrap().captures(&help) {
                 let count = values[2].matches(" <").count() - usize::from(attached.is_some());
                 let values: Vec<&str> = attached.into_iter().chain(rest.by_ref().take(count)).collect();
@@ -66,7 +68,7 @@ impl Checker {
             positional.remove(0);
         }
         if (usage.contains("SPEC") || usage.contains("NAME")) && !positional.is_empty() {
-            // Locking asks nothing of the machine, so a spec with CUDA or another compiler is checked too.
+            // Locking does not look at the machine, so a spec with CUDA or another compiler is checked too.
             self.ask(&[&["init"], &positional[..]].concat())?;
         }
         names.into_iter().try_for_each(|name| self.ask(&["info", name]).map(drop))

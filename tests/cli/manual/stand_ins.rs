@@ -70,7 +70,9 @@ fn stand_in(name: &str, mut recipe: Value) -> Value {
     };
     recipe.as_object_mut().unwrap().retain(shapes_the_graph);
     if let Some(Value::Array(rules)) = recipe.get_mut("when") {
-        rules.iter_mut().for_each(|rule| rule.as_object_mut().unwrap().retain(shapes_the_graph));
+        for rule in rules.iter_mut() {
+            rule.as_object_mut().unwrap().retain(shapes_the_graph);
+        }
         rules.retain(|rule| rule.as_object().unwrap().len() > 1);
     }
     recipe["build"] = json!("script");
