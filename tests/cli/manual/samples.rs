@@ -64,9 +64,10 @@ impl Sample {
                 (run, is_shown)
             }
             Some(arguments) => {
-                // The page quotes a part of the messages, without their indentation and their `error:` label.
+                // The page quotes some of the messages, without their indentation and their `error:` label.
                 let run = site.stack(arguments);
-                let is_shown = expected_output::is_within(&without_margin(&block.text), &without_margin(&run.stderr));
+                let (shown, printed) = (without_margin(&block.text), without_margin(&run.stderr));
+                let is_shown = shown.split_inclusive('\n').all(|line| expected_output::is_within(line, &printed));
                 (run, is_shown)
             }
         };

@@ -10,7 +10,7 @@ use crate::support::{
     write,
 };
 
-const MANIFEST: &str = "specs = ['ucx', 'kokkos']\n[lanes.more]\nspecs = ['gloo']\n";
+const MANIFEST: &str = "specs = ['ucx@1.15.0', 'kokkos']\n[lanes.more]\nspecs = ['gloo']\n";
 const LISTS: &str = "cmake_minimum_required(VERSION 3.21)\nproject(heat NONE)\nenable_testing()\n\
                      add_test(NAME all COMMAND ${CMAKE_SOURCE_DIR}/run-tests)\n";
 /// The build scripts of the releases and of the branches. The branches give `stack bisect` something to find: Kokkos does not
