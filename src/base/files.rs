@@ -16,12 +16,12 @@ use super::{
     sharing,
 };
 
-/// Names `path` in an error from a call that does not.
+/// Adds the action and the path to an error, for calls whose own error does not name the path.
 pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -> Error {
     move |cause| Error::from(cause.into()).context(format_args!("failed to {action} `{}`", path.display()))
 }
 
-/// A temporary file with the mode of an ordinary one, to be renamed when it is whole. Its directory is made first.
+/// Creates `directory` and a temporary file in it, to be renamed when it is complete. It has an ordinary file's mode.
 pub fn draft_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
     make_directory(directory)?;
     tempfile::Builder::new()
@@ -29,12 +29,12 @@ pub fn draft_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
         .tempfile_in(directory)
 }
 
-/// Makes a directory and those above it, for a place that may lie outside the cache.
+/// Creates a directory and its parents. Outside a shared cache, the user's original umask applies.
 pub fn make_directory(directory: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(sharing::mode_in(directory, 0o777)).create(directory)
 }
 
-/// Replaces a file in one step, making its directory first. A reader sees the old content or the new.
+/// Replaces a file atomically, and creates its directory if needed. A reader sees the old content or the new.
 pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let directory = path.parent().unwrap_or(Path::new("."));
     let write = || {
@@ -47,20 +47,20 @@ pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 /// Writes to a path that the user named. A link or a device, such as `/dev/stdout`, is written through and not replaced.
 pub fn write_named(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    match path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        true => Ok(fs_err::write(path, content)?),
-        false => write_whole(path, content),
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Ok(fs_err::write(path, content)?);
     }
+    write_whole(path, content)
 }
 
-/// Sets a file's times to now, where that is allowed. Unlike a given time, that needs no ownership of the file.
+/// Sets a file's times to now, and ignores errors. Only the owner may set a chosen time, but any writer may set "now".
 pub fn touch(path: &Path) {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     let _ =
         rustix::fs::utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
 }
 
-/// 16 hexadecimal digits that no other process picks.
+/// Returns 16 random hexadecimal digits.
 pub fn random_name() -> io::Result<String> {
     Ok(format!("{:016x}", getrandom::u64().map_err(io::Error::other)?))
 }
@@ -77,19 +77,19 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs_err::read(path)?).map_err(failed("read", path))
 }
 
-/// Removes a file or a tree, read-only directories included. It need not exist.
+/// Removes a file or a tree, even one with read-only directories. A missing path is no error.
 pub fn remove(path: &Path) -> Result<()> {
-    let Ok(found) = path.symlink_metadata() else {
+    let Ok(metadata) = path.symlink_metadata() else {
         return Ok(());
     };
-    if !found.is_dir() {
+    if !metadata.is_dir() {
         return Ok(fs_err::remove_file(path)?);
     }
     if std::fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
     for entry in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
-        // What stays closed is named by the removal below.
+        // If this fails, the removal below reports the directory.
         let _ = std::fs::set_permissions(entry.path(), Permissions::from_mode(0o700));
     }
     Ok(fs_err::remove_dir_all(path)?)

@@ -1,11 +1,14 @@
-//! File locks. The kernel ends one with its holder, so none is ever stale.
+//! File locks. The kernel releases a lock when its process ends, so a lock is never stale.
+//!
+//! The process that has a lock may remove the file. So after taking a lock, a process checks that the path still names
+//! the file that it has locked, and starts again if not.
 
 use std::{
     fs::{File, TryLockError},
     io::{self, Write},
     os::{
         fd::{AsFd, BorrowedFd},
-        unix::fs::OpenOptionsExt,
+        unix::fs::{MetadataExt, OpenOptionsExt},
     },
     path::Path,
 };
@@ -28,10 +31,10 @@ pub enum Locks {
 pub struct Lock(File);
 
 impl Locks {
-    /// Waits for the lock. If another process has it, `on_wait` is first told which.
+    /// Waits for the lock. If another process has it, `on_wait` is first called with a description of that process.
     pub fn exclusive(self, path: &Path, on_wait: impl FnOnce(&str)) -> Result<Lock> {
         let lock = self.take(path, File::try_lock, File::lock, on_wait)?;
-        lock.sign();
+        lock.record_owner();
         Ok(lock)
     }
 
@@ -39,13 +42,31 @@ impl Locks {
         self.take(path, File::try_lock_shared, File::lock_shared, on_wait)
     }
 
-    /// The lock, unless another process has it.
+    /// Takes the lock without waiting. Returns `None` if another process has it.
     pub fn try_exclusive(self, path: &Path) -> Result<Option<Lock>> {
-        let file = open(path)?;
-        match if self == Self::On { file.try_lock() } else { Ok(()) } {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(explain(path, cause)),
+        loop {
+            let file = open(path)?;
+            if self == Self::Off {
+                return Ok(Some(Lock(file)));
+            }
+            match file.try_lock() {
+                Ok(()) if was_removed(&file, path) => {}
+                Ok(()) => return Ok(Some(Lock(file))),
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(cause)) => return Err(lock_error(path, cause)),
+            }
+        }
+    }
+
+    /// Whether a process has an exclusive lock on the file. `None` means that this cannot be found out.
+    pub fn is_locked(self, path: &Path) -> Option<bool> {
+        if self == Self::Off {
+            return None;
+        }
+        match File::open(path).ok()?.try_lock_shared() {
+            Ok(()) => Some(false),
+            Err(TryLockError::WouldBlock) => Some(true),
+            Err(TryLockError::Error(_)) => None,
         }
     }
 
@@ -56,29 +77,46 @@ impl Locks {
         wait: fn(&File) -> io::Result<()>,
         on_wait: impl FnOnce(&str),
     ) -> Result<Lock> {
-        let file = open(path)?;
-        match if self == Self::On { attempt(&file) } else { Ok(()) } {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                let holder = std::fs::read_to_string(path).ok().filter(|holder| !holder.is_empty());
-                on_wait(holder.as_deref().unwrap_or("another process"));
-                wait(&file).map_err(|cause| explain(path, cause))?;
+        let mut on_wait = Some(on_wait);
+        loop {
+            let file = open(path)?;
+            if self == Self::Off {
+                return Ok(Lock(file));
             }
-            Err(TryLockError::Error(cause)) => return Err(explain(path, cause)),
+            match attempt(&file) {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => {
+                    if let Some(on_wait) = on_wait.take() {
+                        let owner = std::fs::read_to_string(path).ok().filter(|owner| !owner.is_empty());
+                        on_wait(owner.as_deref().unwrap_or("another process"));
+                    }
+                    wait(&file).map_err(|cause| lock_error(path, cause))?;
+                }
+                Err(TryLockError::Error(cause)) => return Err(lock_error(path, cause)),
+            }
+            if !was_removed(&file, path) {
+                return Ok(Lock(file));
+            }
         }
-        Ok(Lock(file))
+    }
+}
+
+fn was_removed(file: &File, path: &Path) -> bool {
+    match path.metadata() {
+        Ok(at_path) => file.metadata().is_ok_and(|opened| opened.ino() != at_path.ino()),
+        Err(cause) => cause.kind() == io::ErrorKind::NotFound,
     }
 }
 
 impl Lock {
-    /// Says who holds the lock. Only a waiter's message needs it, so a full disk does not stop the holder.
-    fn sign(&self) {
+    /// Writes which process has the lock. Only a waiting process's message needs this, so a full disk is no error.
+    fn record_owner(&self) {
         let host = rustix::system::uname();
         let holder = format!("process {} on {}", std::process::id(), host.nodename().to_string_lossy());
         let _ = self.0.set_len(0).and_then(|()| (&self.0).write_all(holder.as_bytes()));
     }
 
-    /// Adds to the locked file. Opening it anew would truncate it, which makes ext4 write it to disk at once.
+    /// Appends to the locked file. Writing it by its path would truncate it, which makes ext4 flush it to disk at once.
     pub fn append(&self, text: &str) -> io::Result<()> {
         (&self.0).write_all(text.as_bytes())
     }
@@ -101,10 +139,10 @@ fn open(path: &Path) -> Result<File> {
     options.read(true).write(true).create(true).truncate(false).mode(sharing::mode_in(directory, 0o666));
     let opened = files::make_directory(directory).and_then(|()| options.open(path));
     opened.map_err(|cause| {
-        // A lock comes before every write, so this is where a cache that is someone else's shows.
-        let is_closed = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
+        // Every write to the cache starts with a lock, so this is where a read-only cache is noticed.
+        let is_read_only = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
         let error = files::failed("lock", path)(cause);
-        if !is_closed {
+        if !is_read_only {
             return error;
         }
         error
@@ -113,7 +151,7 @@ fn open(path: &Path) -> Result<File> {
     })
 }
 
-fn explain(path: &Path, cause: io::Error) -> Error {
+fn lock_error(path: &Path, cause: io::Error) -> Error {
     let unsupported = matches!(Errno::from_io_error(&cause), Some(Errno::NOSYS | Errno::NOLCK | Errno::OPNOTSUPP));
     let error = files::failed("lock", path)(cause);
     if !unsupported {

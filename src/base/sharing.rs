@@ -1,4 +1,4 @@
-//! Directories that a group shares. Making the cache directory setgid and group-writable asks for that.
+//! Lets a Unix group share a cache. The user asks for that by making the cache directory setgid and group-writable.
 
 use std::{
     fs::Permissions,
@@ -11,48 +11,50 @@ use rustix::{fs::Mode, process::umask};
 
 const SETGID_AND_WRITABLE: u32 = 0o2020;
 
-/// The umask as the user set it, once it has been changed. Like the umask, it belongs to the process.
-static OWN_UMASK: OnceLock<Mode> = OnceLock::new();
+/// The user's original umask, after this process has changed its own. It is global because the umask is.
+static ORIGINAL_UMASK: OnceLock<Mode> = OnceLock::new();
 
-/// Whether `directory` is shared, or would be if it were made.
+/// Whether `directory` is shared, or would be shared if it were created.
 pub fn is_shared(directory: &Path) -> bool {
     let nearest = directory.ancestors().find_map(|directory| directory.metadata().ok());
-    nearest.is_some_and(|found| found.mode() & SETGID_AND_WRITABLE == SETGID_AND_WRITABLE)
+    nearest.is_some_and(|metadata| metadata.mode() & SETGID_AND_WRITABLE == SETGID_AND_WRITABLE)
 }
 
-/// Lets the group write all that this process and its children make from now on.
+/// Changes the umask, so that the group can write everything that this process and its children create.
 pub fn admit_group() {
-    umask(*OWN_UMASK.get_or_init(|| umask(Mode::RWXO)) - Mode::RWXG);
+    umask(*ORIGINAL_UMASK.get_or_init(|| umask(Mode::RWXO)) - Mode::RWXG);
 }
 
-/// Gives the user's umask back, for a program that replaces this process.
+/// Restores the user's umask, for a program that replaces this process.
 pub fn restore_umask() {
-    if let Some(own) = OWN_UMASK.get() {
-        umask(*own);
+    if let Some(original) = ORIGINAL_UMASK.get() {
+        umask(*original);
     }
 }
 
-/// The mode to make something with in `directory`. Outside shared directories, the user's own umask still holds.
+/// The mode for a new file in `directory`. Outside shared directories, the user's original umask still applies.
 pub fn mode_in(directory: &Path, mode: u32) -> u32 {
-    OWN_UMASK.get().filter(|_| !is_shared(directory)).map_or(mode, |own| mode & !own.as_raw_mode())
+    ORIGINAL_UMASK.get().filter(|_| !is_shared(directory)).map_or(mode, |original| mode & !original.as_raw_mode())
 }
 
 /// Lets the group read and remove a tree, whatever modes a build gave it.
 pub fn open_to_group(top: &Path) {
-    let Some(group) = top.parent().and_then(|parent| parent.metadata().ok()).map(|found| found.gid()) else { return };
+    let Some(group) = top.parent().and_then(|parent| parent.metadata().ok()).map(|metadata| metadata.gid()) else {
+        return;
+    };
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
-        let Some(found) = path.symlink_metadata().ok().filter(|found| !found.is_symlink()) else { continue };
-        let mode = found.mode() & 0o7777;
-        let wanted = mode | if found.is_dir() { 0o2770 } else { (mode & 0o500) >> 3 };
-        // What cannot be changed is named by whoever fails to read or remove it.
-        if found.gid() != group {
+        let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else { continue };
+        let mode = metadata.mode() & 0o7777;
+        let wanted = mode | if metadata.is_dir() { 0o2770 } else { (mode & 0o500) >> 3 };
+        // Errors are ignored here. A later command that cannot read or remove the file will name it.
+        if metadata.gid() != group {
             let _ = std::os::unix::fs::lchown(&path, None, Some(group));
         }
         if wanted != mode {
             let _ = std::fs::set_permissions(&path, Permissions::from_mode(wanted));
         }
-        if found.is_dir() {
+        if metadata.is_dir() {
             pending.extend(std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
         }
     }

@@ -1,4 +1,4 @@
-//! What compiled files say about themselves. Only their tables are read, since a library can be larger than memory.
+//! Reads the headers of compiled files. Only their tables are read, because a library can be larger than memory.
 
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
@@ -18,7 +18,7 @@ const ELF: &[u8] = b"\x7fELF";
 const ARCHIVE: &[u8] = b"!<arch>\n";
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const LTO: &str = "LTO code, which can hide paths";
-/// The header before each member of an archive, and where in it the member's size is written.
+/// The length of the header before each member of a static library, and where it has the member's size.
 const MEMBER_HEADER: u64 = 60;
 const MEMBER_SIZE: std::ops::Range<usize> = 48..58;
 
@@ -35,9 +35,9 @@ impl<'a> Region<'a> {
         Some(Self { file, start: 0, size: file.metadata().ok()?.len() })
     }
 
-    /// Fewer bytes at the end.
-    fn read(self, offset: u64, most: u64) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; usize::try_from(most.min(self.size.checked_sub(offset)?)).ok()?];
+    /// Reads `length` bytes, or fewer at the end of the region.
+    fn read(self, offset: u64, length: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(length.min(self.size.checked_sub(offset)?)).ok()?];
         self.file.read_exact_at(&mut bytes, self.start + offset).ok().map(|()| bytes)
     }
 
@@ -63,19 +63,23 @@ impl<'a> Region<'a> {
 
     fn sections(self) -> Option<(Vec<SectionHeader>, Vec<u8>)> {
         let (header, context) = self.header().filter(|(header, _)| header.e_shoff != 0)?;
-        let first = |count: u64| {
+        let first_sections = |count: u64| {
             let table = self.read(header.e_shoff, count.checked_mul(header.e_shentsize.into())?)?;
             SectionHeader::parse_from(&table, 0, usize::try_from(count).ok()?, context).ok()
         };
-        // Numbers that are too large for the file's header are in the first section's.
-        let sections = first(if header.e_shnum == 0 { first(1)?[0].sh_size } else { header.e_shnum.into() })?;
+        // If the count or the index is too large for the file's header, it is in the first section's header.
+        let sections = first_sections(if header.e_shnum == 0 {
+            first_sections(1)?.first()?.sh_size
+        } else {
+            header.e_shnum.into()
+        })?;
         let index = Some(u32::from(header.e_shstrndx)).filter(|index| *index != SHN_XINDEX);
-        let names = sections.get(index.unwrap_or(sections[0].sh_link) as usize)?;
+        let names = sections.get(index.unwrap_or(sections.first()?.sh_link) as usize)?;
         let names = self.read(names.sh_offset, names.sh_size)?;
         Some((sections, names))
     }
 
-    fn hiding_place(self) -> Option<&'static str> {
+    fn unsearchable_part(self) -> Option<&'static str> {
         if self.starts_with(BITCODE) {
             return Some(LTO);
         }
@@ -95,7 +99,7 @@ impl<'a> Region<'a> {
         let table = self.read(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
         let mut segments = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context).ok()?;
         let segment = segments.iter_mut().find(|segment| segment.p_type == PT_DYNAMIC)?;
-        // The parser is given this segment alone.
+        // The parser gets only this segment's bytes, so the segment's offset becomes zero.
         let entries = self.read(std::mem::take(&mut segment.p_offset), segment.p_filesz)?;
         let dynamic = Dynamic::parse(&entries, &segments, context).ok()??;
         let strings = self.read(dynamic.info.strtab as u64, dynamic.info.strsz as u64)?;
@@ -111,14 +115,19 @@ impl<'a> Region<'a> {
     }
 }
 
+/// Whether a file with these first bytes is an ELF file, a static library or LLVM bitcode.
 pub(super) fn is_compiled(start: &[u8]) -> bool {
     [ELF, ARCHIVE, BITCODE].iter().any(|magic| start.starts_with(magic))
 }
 
-/// The part of a compiled file where a path could be without showing in its bytes.
-pub(super) fn hiding_place(file: &File) -> Option<&'static str> {
+/// Names a part of a compiled file that can contain a path in an encoded form, which a search does not find.
+pub(super) fn unsearchable_part(file: &File) -> Option<&'static str> {
     let whole = Region::whole(file)?;
-    if whole.starts_with(ARCHIVE) { whole.members().find_map(Region::hiding_place) } else { whole.hiding_place() }
+    if whole.starts_with(ARCHIVE) {
+        whole.members().find_map(Region::unsearchable_part)
+    } else {
+        whole.unsearchable_part()
+    }
 }
 
 /// What the dynamic loader reads from a program or a shared library.
@@ -127,7 +136,7 @@ pub struct Linkage {
     pub runpath: Vec<String>,
 }
 
-/// None for any other kind of file.
+/// Returns `None` if the file is not dynamically linked.
 pub fn linkage(path: &Path) -> Result<Option<Linkage>> {
     Ok(Region::whole(fs_err::File::open(path)?.file()).and_then(Region::linkage))
 }

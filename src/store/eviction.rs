@@ -1,4 +1,5 @@
-//! Chooses what `gc` removes, here or on a remote: the least recently used first, and never what a kept item needs.
+//! Chooses what `gc` removes, locally or on a remote: the least recently used item first, and never a dependency of an
+//! item that stays.
 
 use std::{
     cmp::Reverse,
@@ -16,10 +17,13 @@ pub struct GcLimits {
 pub struct Item<T> {
     pub name: String,
     pub size: u64,
+    /// The time of the last use.
     pub used: SystemTime,
-    /// The names of other items.
+    /// The names of the items that this one depends on.
     pub needs: Vec<String>,
+    /// A pinned item stays, whatever the limits are.
     pub pinned: bool,
+    /// What the caller needs to remove the item.
     pub what: T,
 }
 
@@ -32,31 +36,34 @@ pub struct Collected {
 
 #[derive(Debug, serde::Serialize)]
 pub struct Removed {
-    /// `prefix`; `log`, with its build directory; `unfinished`; `source`; or `ccache`.
+    /// `prefix`, `log` (with its build directory), `unfinished`, `source`, `ccache`, `stubs`, `fingerprints`, `cmake`,
+    /// `slurm` or `timings`.
     pub kind: &'static str,
     pub name: String,
     pub bytes: u64,
 }
 
 impl GcLimits {
-    /// The items to remove, each before those that it needs, and the size of the rest.
+    /// Returns the items to remove, each before its dependencies, and the total size of the items that stay.
     pub fn evict<T>(self, mut items: Vec<Item<T>>) -> (Vec<Item<T>>, u64) {
         items.sort_by_key(|item| Reverse((item.pinned, item.used)));
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
         for (index, item) in items.iter().enumerate() {
             by_name.entry(&item.name).or_default().push(index);
         }
-        // Most wanted first. An item comes after all that it needs, and they are wanted as much as it is.
+        // `order` starts with the items that are most worth keeping. A depth-first walk puts each item after its
+        // dependencies, and a dependency inherits the pin and the time of use of its most valuable dependent.
         let (mut order, mut seen) = (Vec::new(), vec![false; items.len()]);
-        for (first, wanted) in items.iter().enumerate() {
+        for (first, dependent) in items.iter().enumerate() {
             let mut pending = vec![(first, false)];
             while let Some((index, is_expanded)) = pending.pop() {
                 if is_expanded {
-                    order.push((index, wanted.pinned, wanted.used));
-                } else if !std::mem::replace(&mut seen[index], true) {
+                    order.push((index, dependent.pinned, dependent.used));
+                } else if !seen[index] {
+                    seen[index] = true;
                     pending.push((index, true));
-                    let needs = items[index].needs.iter().filter_map(|name| by_name.get(name.as_str()));
-                    pending.extend(needs.flatten().map(|index| (*index, false)));
+                    let dependencies = items[index].needs.iter().filter_map(|name| by_name.get(name.as_str()));
+                    pending.extend(dependencies.flatten().map(|index| (*index, false)));
                 }
             }
         }

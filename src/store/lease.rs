@@ -1,16 +1,35 @@
-//! Says which prefixes a running command uses, so that nothing removes them meanwhile.
+//! Records which prefixes a running command uses, so that no other command removes them in the meantime.
 //!
-//! A lease is one locked file that lists directory names. Leases are taken under a shared lock, and whoever removes
-//! prefixes holds that lock alone while it reads the leases and takes the links away.
+//! A lease is a locked file. Its first line says who took it, and each further line is a prefix's directory name. A
+//! lease of release 1 has only the names.
+//!
+//! A command writes its lease before it looks for a prefix's link. A command that removes one prefix reads the leases
+//! after it has removed the link. So one of the two always sees the other. `gc` and `uninstall` decide about many
+//! prefixes at once, so they block new leases instead, with [`Store::freeze`].
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    io,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+    time::Duration,
+};
 
-use super::{Key, Store, list};
+use serde::{Deserialize, Serialize};
+
+use super::{Key, Root, Store, file_name, list, process_identity::ProcessIdentity};
 use crate::base::{
-    error::Result,
+    error::{Error, Result},
     files,
     lock::{Lock, Locks},
 };
+
+const REMOVAL_LOCK: &str = "removal";
+/// How long a lease counts if neither a lock nor `/proc` shows whether its process still runs.
+const UNCHECKED_LIFETIME: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// Marks the leases of this command. The process ID cannot do that, because `stack run` passes it on to its program.
+static COMMAND_ID: LazyLock<String> = LazyLock::new(|| files::random_name().unwrap_or_default());
 
 pub struct Lease {
     path: PathBuf,
@@ -19,41 +38,157 @@ pub struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        // One that stays behind is unlocked, and so counts for nothing.
+        // If the file stays, other commands see that its process has ended, and ignore it.
         let _ = std::fs::remove_file(&self.path);
     }
 }
 
+/// The first line of a lease.
+#[derive(Serialize, Deserialize)]
+struct LeaseOwner {
+    command_id: String,
+    process: ProcessIdentity,
+    /// The root under which the command sees this cache.
+    root: Root,
+    is_locked: bool,
+}
+
+/// A lease as another command reads it.
+struct LeaseFile {
+    path: PathBuf,
+    owner: Option<LeaseOwner>,
+    directories: Vec<String>,
+}
+
 impl Store {
-    /// Take it before looking at what is present. A cache that is read-only, full or without locks gives none: reading
-    /// must work there, and a command that goes on to write will meet the cause itself.
+    /// Take the lease before you check which prefixes are present.
+    ///
+    /// Returns `None` if the cache is read-only, full or without locks. Reading must still work there, and a command
+    /// that goes on to write will report the cause itself.
     pub fn lease<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Option<Lease> {
-        let _guard = self.locks.shared(&self.cache.join("locks/removal"), |_| {}).ok()?;
-        let name = format!("{}-{}", std::process::id(), files::random_name().ok()?);
-        let path = self.cache.join("leases").join(name);
+        let _guard = self.locks.shared(&self.layout.lock(REMOVAL_LOCK), |_| {}).ok()?;
+        let path = self.layout.leases().join(format!("{}-{}", std::process::id(), files::random_name().ok()?));
         let lease = Lease { lock: self.locks.try_exclusive(&path).ok()??, path };
-        let directories: String = keys.into_iter().map(|key| key.directory_name() + "\n").collect();
-        lease.lock.append(&directories).ok().map(|()| lease)
+        let owner = LeaseOwner {
+            command_id: COMMAND_ID.clone(),
+            process: ProcessIdentity::current(),
+            root: self.root.clone(),
+            is_locked: self.locks == Locks::On,
+        };
+        let mut text = serde_json::to_string(&owner).ok()? + "\n";
+        for key in keys {
+            text += &(key.directory_name() + "\n");
+        }
+        lease.lock.append(&text).ok()?;
+        Some(lease)
     }
 
-    /// Keeps new leases out for as long as the lock is held, and gives the directory names that running commands use.
+    /// Blocks new leases until the returned lock is dropped. Also returns the directory names that running commands use.
     pub fn freeze(&self) -> Result<(Lock, BTreeSet<String>)> {
-        let guard = self.locks.exclusive(&self.cache.join("locks/removal"), |_| {})?;
+        let guard = self.locks.exclusive(&self.layout.lock(REMOVAL_LOCK), |_| {})?;
         let mut in_use = BTreeSet::new();
-        let is_lease =
-            |path: &PathBuf| path.to_string_lossy().rsplit('-').next().is_some_and(files::is_like_random_name);
-        for path in list(&self.cache.join("leases"))?.into_iter().filter(is_lease) {
-            if self.locks == Locks::On && self.locks.try_exclusive(&path)?.is_some() {
-                files::remove(&path)?;
-            } else if let Ok(directories) = std::fs::read_to_string(&path) {
-                in_use.extend(directories.lines().map(str::to_owned));
+        for lease in self.read_leases()? {
+            if self.is_active(&lease) {
+                in_use.extend(lease.directories);
+            } else {
+                files::remove(&lease.path)?;
             }
         }
         Ok((guard, in_use))
     }
 
-    /// Notes the time of use on the entry's file, where the cache can be written.
+    /// Fails if another running command uses the prefix. A repair can ask this first, to skip the prefix; replacing
+    /// and removing check it again themselves.
+    pub fn check_unused(&self, key: &Key) -> Result<()> {
+        let link = self.link(key);
+        match link.read_link() {
+            Ok(target) => self.check_target_unused(&file_name(&link), &target),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Removes the link that publishes a prefix, unless another running command uses the prefix.
+    pub fn unpublish(&self, link: &Path) -> Result<()> {
+        self.unpublish_with(link, |link| fs_err::remove_file(link))
+    }
+
+    /// As [`Self::unpublish`], where `take_away` removes or renames the link.
+    pub(super) fn unpublish_with(&self, link: &Path, take_away: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let Ok(target) = link.read_link() else {
+            return files::remove(link);
+        };
+        let directory = file_name(link);
+        self.check_target_unused(&directory, &target)?;
+        take_away(link)?;
+        // A command may have taken a lease and seen the link since the first check.
+        if let Err(error) = self.check_target_unused(&directory, &target) {
+            fs_err::os::unix::fs::symlink(&target, link)?;
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    fn check_target_unused(&self, directory: &str, target: &Path) -> Result<()> {
+        if target.starts_with(self.root.path()) && !target.is_dir() {
+            return Ok(());
+        }
+        for lease in self.read_leases()? {
+            // A command under another root than the prefix's own only wants the prefix, and cannot be using it.
+            let can_use = |owner: &LeaseOwner| owner.command_id != *COMMAND_ID && target.starts_with(owner.root.path());
+            if lease.directories.iter().any(|name| name == directory)
+                && lease.owner.as_ref().is_none_or(can_use)
+                && self.is_active(&lease)
+            {
+                return Err(self.in_use_error(directory, lease.owner.as_ref()));
+            }
+        }
+        Ok(())
+    }
+
+    fn in_use_error(&self, directory: &str, owner: Option<&LeaseOwner>) -> Error {
+        let mut error = Error::other(format!("a running `stack` command uses {directory}"));
+        if let Some(LeaseOwner { process, root, .. }) = owner {
+            error = error.note(format!("it is process {} on {}", process.pid, process.host));
+            if *root != self.root {
+                error = error
+                    .note(format!("it sees this cache at {}, and a prefix works under one path only", root.cache()))
+                    .help("give the cache the same path in both places, or choose another with `--cache-dir DIR`");
+            }
+        }
+        error.help("try again when it has ended")
+    }
+
+    fn read_leases(&self) -> Result<Vec<LeaseFile>> {
+        let mut leases = Vec::new();
+        for path in list(&self.layout.leases())? {
+            if file_name(&path).rsplit('-').next().is_some_and(files::is_like_random_name)
+                && let Ok(text) = std::fs::read_to_string(&path)
+            {
+                let mut lines = text.lines().peekable();
+                let owner =
+                    lines.next_if(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
+                leases.push(LeaseFile { path, owner, directories: lines.map(str::to_owned).collect() });
+            }
+        }
+        Ok(leases)
+    }
+
+    /// Whether the command that took a lease may still run.
+    fn is_active(&self, lease: &LeaseFile) -> bool {
+        if lease.owner.as_ref().is_none_or(|owner| owner.is_locked)
+            && let Some(is_locked) = self.locks.is_locked(&lease.path)
+        {
+            return is_locked;
+        }
+        if let Some(is_running) = lease.owner.as_ref().and_then(|owner| owner.process.is_running()) {
+            return is_running;
+        }
+        let written = lease.path.metadata().and_then(|metadata| metadata.modified());
+        written.is_ok_and(|time| time.elapsed().unwrap_or_default() < UNCHECKED_LIFETIME)
+    }
+
+    /// Records the time of use for `gc`, as the entry's modification time. A read-only cache records nothing.
     pub fn mark_used(&self, key: &Key) {
-        files::touch(&self.entry_path(key));
+        files::touch(&self.layout.entry(key));
     }
 }

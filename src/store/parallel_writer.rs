@@ -1,4 +1,4 @@
-//! Creates a prefix's many small files on several threads, since that takes longer than unpacking them.
+//! Creates a prefix's many small files on several threads, because creating them takes longer than decompressing them.
 
 use std::{
     io::{self, Write},
@@ -9,12 +9,12 @@ use std::{
     time::SystemTime,
 };
 
-/// A larger file is written as it is read.
-pub const LARGEST_SMALL_FILE: u64 = 256 << 10;
+/// A larger file is not kept in memory. The caller writes it while it reads it.
+pub const MAX_SMALL_FILE_BYTES: u64 = 256 << 10;
 const BATCH_FILES: usize = 64;
 const BATCH_BYTES: usize = 1 << 20;
-/// More only wait for the file system's locks.
-const MOST_THREADS: usize = 4;
+/// More threads would only wait for the file system's locks.
+const MAX_THREADS: usize = 4;
 
 pub struct SmallFile {
     pub path: PathBuf,
@@ -25,7 +25,7 @@ pub struct SmallFile {
 
 type Batch = Vec<SmallFile>;
 
-/// It starts no thread for less than one batch.
+/// The threads start when the first batch is full, so a small prefix starts none.
 pub struct ParallelWriter<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     batch: Batch,
@@ -45,16 +45,16 @@ impl<'scope, 'env> ParallelWriter<'scope, 'env> {
             return Ok(());
         }
         let sender = self.sender.get_or_insert_with(|| {
-            let (sender, receiver) = mpsc::sync_channel(2 * MOST_THREADS);
+            let (sender, receiver) = mpsc::sync_channel(2 * MAX_THREADS);
             let receiver = Arc::new(Mutex::new(receiver));
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) {
+            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
                 let receiver = Arc::clone(&receiver);
                 let next = move || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
                 self.threads.push(self.scope.spawn(|| std::iter::from_fn(next).try_for_each(write_batch)));
             }
             sender
         });
-        // No one receives once every thread has failed.
+        // Sending fails only when every thread has failed. `finish` then returns the cause.
         sender.send(std::mem::take(&mut self.batch)).or_else(|_| self.finish())
     }
 
@@ -62,20 +62,25 @@ impl<'scope, 'env> ParallelWriter<'scope, 'env> {
     pub fn finish(&mut self) -> io::Result<()> {
         self.sender = None;
         write_batch(std::mem::take(&mut self.batch))?;
-        self.threads.drain(..).try_for_each(|thread| thread.join().expect("writing a file does not panic"))
+        for thread in self.threads.drain(..) {
+            thread.join().expect("writing a file does not panic")?;
+        }
+        Ok(())
     }
 }
 
 fn write_batch(batch: Batch) -> io::Result<()> {
-    batch.into_iter().try_for_each(|SmallFile { path, executable, modified, content }| {
+    for SmallFile { path, executable, modified, content } in batch {
         let mut file = create(&path, executable)?;
         file.write_all(&content)?;
-        file.set_modified(modified)
-    })
+        file.set_modified(modified)?;
+    }
+    Ok(())
 }
 
+/// Creates a read-only file. Only the returned handle can write to it.
 pub fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
     let mut options = std::fs::File::options();
-    options.write(true).create_new(true).mode(if executable { 0o777 } else { 0o666 });
+    options.write(true).create_new(true).mode(if executable { 0o555 } else { 0o444 });
     fs_err::OpenOptions::from_options(options).open(path)
 }

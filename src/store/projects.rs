@@ -1,4 +1,4 @@
-//! Remembers what each project last installed, so that `gc` keeps it for as long as the project is there.
+//! Records what each project last installed, so that `gc` keeps it for as long as the project exists.
 
 use std::{
     collections::BTreeSet,
@@ -10,28 +10,52 @@ use serde::{Deserialize, Serialize};
 use super::{Key, Store, list};
 use crate::base::{digest::Digest, error::Result, files};
 
+/// The prefixes of one lane of a project.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Known {
+struct ProjectRecord {
     /// The project's `stack.toml`.
     file: PathBuf,
     directories: BTreeSet<String>,
 }
 
+impl ProjectRecord {
+    /// A project that this user may not look at is assumed to exist.
+    fn project_exists(&self) -> bool {
+        self.file.try_exists().unwrap_or(true)
+    }
+}
+
 impl Store {
-    /// Replaces what is known of one lane. A cache that cannot be written cannot be collected either, so that is no error.
+    /// Replaces the record of one lane. Errors are ignored, because `gc` cannot run in a read-only cache either.
     pub fn note_project<'a>(&self, file: &Path, lane: &str, keys: impl IntoIterator<Item = &'a Key>) {
-        let known = Known { file: file.to_owned(), directories: keys.into_iter().map(Key::directory_name).collect() };
+        let directories = keys.into_iter().map(Key::directory_name).collect();
+        let record = ProjectRecord { file: file.to_owned(), directories };
         let name = format!("{}-{lane}.json", Digest::of(file.as_os_str().as_encoded_bytes()).short());
-        let path = self.cache.join("projects").join(name);
-        if files::read_json::<Known>(&path).ok().as_ref() != Some(&known) {
-            let _ = files::write_json(&path, &known);
+        let path = self.layout.projects().join(name);
+        if files::read_json::<ProjectRecord>(&path).ok().as_ref() != Some(&record) {
+            let _ = files::write_json(&path, &record);
         }
     }
 
-    /// The directory names that known projects need. A project that this user may not look at counts as there.
+    /// The directory names of the prefixes that existing projects use.
     pub fn needed_by_projects(&self) -> Result<BTreeSet<String>> {
-        let known = list(&self.cache.join("projects"))?.into_iter().filter_map(|path| files::read_json(&path).ok());
-        let is_there = |known: &Known| known.file.try_exists().unwrap_or(true);
-        Ok(known.filter(is_there).flat_map(|known| known.directories).collect())
+        let records = self.project_records()?.into_iter().map(|(_, record)| record);
+        Ok(records.filter(ProjectRecord::project_exists).flat_map(|record| record.directories).collect())
+    }
+
+    /// A record stays while one of its prefixes does, because the project may be on a disk that is not mounted now.
+    pub(super) fn remove_unused_project_records(&self) -> Result<()> {
+        for (path, record) in self.project_records()? {
+            let has_link = |directory: &String| self.layout.links().join(directory).is_symlink();
+            if !record.project_exists() && !record.directories.iter().any(has_link) {
+                files::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn project_records(&self) -> Result<Vec<(PathBuf, ProjectRecord)>> {
+        let read = |path: PathBuf| files::read_json(&path).ok().map(|record| (path, record));
+        Ok(list(&self.layout.projects())?.into_iter().filter_map(read).collect())
     }
 }

@@ -1,41 +1,41 @@
-//! Moves a prefix to another root: one same-length substitution at each offset that its manifest lists.
+//! Copies a prefix to another root. All roots have the same length, so relocation replaces the bytes at each offset
+//! that the manifest lists, and nothing else changes.
 
 use std::{
-    collections::HashSet,
     io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
+    path::Path,
     time::SystemTime,
 };
 
 use super::{
-    Content, Entry, FileRecord, Key, Manifest, Root, Store,
+    Content, FileRecord, Manifest, Root,
     parallel_writer::{self, ParallelWriter, SmallFile},
 };
 use crate::base::{
     digest::{Digest, Hasher},
     error::{Error, Result},
-    files, limits,
-    lock::Lock,
 };
 
 const BLANK: [u8; Root::LENGTH] = [0; Root::LENGTH];
 
-/// Tells bad content from trouble with the place that it goes to.
+/// Why a prefix could not be filled.
 #[derive(Debug)]
 pub enum Broken {
+    /// The content that was read is damaged or incomplete. Another copy may still work.
     Source(io::Error),
+    /// The prefix could not be written, for example because the disk is full.
     Target(Error),
 }
 
-/// Reads one file of a manifest with another root in it, and fails at the end unless the content is as listed.
-/// No root stands for zeros, as in an archive.
+/// Reads one file of a manifest, and replaces the root `from` with the root `to`. The read fails if the content differs
+/// from the manifest.
 pub struct Relocated<'a, R> {
     source: R,
     path: &'a str,
     size: u64,
     digest: &'a Digest,
-    /// Those that are not yet passed.
+    /// The offsets of the roots that are not completely read yet.
     roots: &'a [u64],
     from: &'a [u8],
     to: &'a [u8],
@@ -44,7 +44,7 @@ pub struct Relocated<'a, R> {
 }
 
 impl<'a, R: Read> Relocated<'a, R> {
-    /// None for a directory or a link.
+    /// Returns `None` for a directory or a link. A root of `None` means zeros, which is what a remote's archive contains.
     pub fn new(source: R, file: &'a FileRecord, from: Option<&'a Root>, to: Option<&'a Root>) -> Option<Self> {
         let Content::File { size, digest, roots, .. } = &file.content else {
             return None;
@@ -70,15 +70,16 @@ impl<R: Read> Read for Relocated<'_, R> {
         while let Some(&root) = self.roots.first().filter(|root| **root < end) {
             let root_end = root + Root::LENGTH as u64;
             let (low, high) = (root.max(start), root_end.min(end));
-            let here = (low - start) as usize..(high - start) as usize;
-            let part = (low - root) as usize..(high - root) as usize;
-            if buffer[here.clone()] != self.from[part.clone()] {
+            // A root may be split between two reads. `in_buffer` and `in_root` are the part that this read has.
+            let in_buffer = (low - start) as usize..(high - start) as usize;
+            let in_root = (low - root) as usize..(high - root) as usize;
+            if buffer[in_buffer.clone()] != self.from[in_root.clone()] {
                 return Err(self.differs());
             }
-            self.hasher.update(&buffer[hashed..here.start]);
-            self.hasher.update(&BLANK[part.clone()]);
-            hashed = here.end;
-            buffer[here].copy_from_slice(&self.to[part]);
+            self.hasher.update(&buffer[hashed..in_buffer.start]);
+            self.hasher.update(&BLANK[in_root.clone()]);
+            hashed = in_buffer.end;
+            buffer[in_buffer].copy_from_slice(&self.to[in_root]);
             if root_end > end {
                 break;
             }
@@ -94,44 +95,8 @@ impl<R: Read> Read for Relocated<'_, R> {
 }
 
 impl Manifest {
-    /// Refuses a list that would lead out of its prefix. A path's parent must be a listed directory, so it is never a
-    /// link.
-    fn check(&self) -> io::Result<()> {
-        let refuse = |why: String| Err(io::Error::new(io::ErrorKind::InvalidData, why));
-        if self.files.len() as u64 > limits::UNPACKED_FILES {
-            return refuse(format!("it has more files than the limit of {}", limits::UNPACKED_FILES));
-        }
-        let (mut directories, mut seen, mut total) = (HashSet::new(), HashSet::new(), 0_u64);
-        for FileRecord { path, content } in &self.files {
-            if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
-                return refuse(format!("the path {path:?} leads out of the prefix"));
-            }
-            if path.rsplit_once('/').is_some_and(|(parent, _)| !directories.contains(parent)) {
-                return refuse(format!("the path {path:?} leads through something that is not a directory"));
-            }
-            if !seen.insert(path) {
-                return refuse(format!("the path {path:?} is there twice"));
-            }
-            match content {
-                Content::Directory => drop(directories.insert(path.as_str())),
-                Content::Link { .. } => {}
-                Content::File { size, roots, .. } => {
-                    total = total.saturating_add(*size);
-                    let after = |free, root: &u64| root.checked_add(Root::LENGTH as u64).filter(|_| *root >= free);
-                    if roots.iter().try_fold(0, after).is_none_or(|end| end > *size) {
-                        return refuse(format!("the roots of {path:?} overlap or lie outside it"));
-                    }
-                }
-            }
-        }
-        if total > limits::UNPACKED_BYTES {
-            let limit = bytesize::ByteSize(limits::UNPACKED_BYTES);
-            return refuse(format!("it unpacks to more than the limit of {limit}"));
-        }
-        Ok(())
-    }
-
-    /// Fills the empty directory `prefix`. `open` gives each file's content, which names the root `from`, and its time.
+    /// Fills the empty directory `prefix`. `open` returns each file's modification time and its content, which
+    /// contains the root `from`.
     pub fn fill<R: Read>(
         &self,
         prefix: &Path,
@@ -139,9 +104,9 @@ impl Manifest {
         to: &Root,
         mut open: impl FnMut(&FileRecord) -> io::Result<(R, SystemTime)>,
     ) -> Result<(), Broken> {
-        self.check().map_err(Broken::Source)?;
+        self.validate().map_err(Broken::Source)?;
         let target = |cause: io::Error| Broken::Target(cause.into());
-        let mut buffer = vec![0; parallel_writer::LARGEST_SMALL_FILE as usize];
+        let mut buffer = vec![0; parallel_writer::MAX_SMALL_FILE_BYTES as usize];
         std::thread::scope(|scope| {
             let mut parallel_writer = ParallelWriter::new(scope);
             for file in &self.files {
@@ -152,10 +117,10 @@ impl Manifest {
                         fs_err::os::unix::fs::symlink(parts.join(to.as_str()), path).map_err(target)?;
                     }
                     Content::File { executable, size, .. } => {
-                        // The time is kept, since Python's byte code is valid only for a source file of the same time.
+                        // The time is kept, because Python's byte code is valid only for a source with the same time.
                         let (source, modified) = open(file).map_err(Broken::Source)?;
                         let mut source = Relocated::new(source, file, from, Some(to)).expect("it is a file");
-                        if size <= parallel_writer::LARGEST_SMALL_FILE {
+                        if size <= parallel_writer::MAX_SMALL_FILE_BYTES {
                             let mut content = Vec::with_capacity(size as usize);
                             source.read_to_end(&mut content).map_err(Broken::Source)?;
                             parallel_writer.add(SmallFile { path, executable, modified, content }).map_err(target)?;
@@ -174,58 +139,16 @@ impl Manifest {
     }
 }
 
-impl Entry {
-    /// Why this prefix cannot be moved to `root`, if so.
-    pub fn tie_elsewhere(&self, root: &Root) -> Option<String> {
-        let why = self.immovable.as_ref().filter(|_| self.root != *root)?;
-        Some(format!("it cannot be relocated from the cache directory {}: {why}", self.root.cache()))
-    }
-}
-
-impl Store {
-    /// The entry of a prefix that came here when the cache directory was moved or copied, and still names the old
-    /// place.
-    pub fn stranded(&self, key: &Key) -> Option<Entry> {
-        self.entry(key).ok().filter(|entry| entry.root != self.root && self.stranded_prefix(entry).is_dir())
-    }
-
-    pub(super) fn stranded_prefix(&self, entry: &Entry) -> PathBuf {
-        self.cache.join(entry.root.padding()).join("opt").join(entry.key.directory_name())
-    }
-
-    /// Relocates a stranded prefix and publishes it.
-    pub fn adopt(&self, entry: &Entry, held: &Lock) -> Result<(), Broken> {
-        let key = &entry.key;
-        let manifest = self.manifest(key).map_err(|error| Broken::Source(io::Error::other(error)))?;
-        // Two cache directories of one length have the same padding, so the old prefix may be where the new one goes.
-        let aside = self.build_dir(key);
-        let prepare = || {
-            files::fresh_dir(&aside)?;
-            files::remove(&self.link(key))?;
-            fs_err::rename(self.stranded_prefix(entry), &aside)?;
-            self.begin(key, held)
-        };
-        let prefix = prepare().map_err(Broken::Target)?;
-        let filled = manifest.fill(&prefix, Some(&entry.root), &self.root, |file| open_plain(&aside, file));
-        files::remove(&aside).map_err(Broken::Target)?;
-        if filled.is_err() {
-            self.remove(key, held).map_err(Broken::Target)?;
-            return filled;
-        }
-        self.publish(&Entry { root: self.root.clone(), ..entry.clone() }, &manifest, held).map_err(Broken::Target)
-    }
-}
-
-/// Opens a file of a prefix for [`Relocated`], after checking what that cannot see.
+/// Opens a regular file of a prefix for [`Relocated`]. It first compares the type, size and mode with the manifest.
 pub fn open_plain(prefix: &Path, file: &FileRecord) -> io::Result<(fs_err::File, SystemTime)> {
     let path = prefix.join(&file.path);
-    let found = fs_err::symlink_metadata(&path)?;
+    let metadata = fs_err::symlink_metadata(&path)?;
     let is_as_listed = matches!(file.content, Content::File { size, executable, .. }
-        if found.is_file() && found.len() == size && (found.permissions().mode() & 0o100 != 0) == executable);
+        if metadata.is_file() && metadata.len() == size && (metadata.permissions().mode() & 0o100 != 0) == executable);
     if !is_as_listed {
         return Err(io::Error::new(io::ErrorKind::InvalidData, format!("`{}` differs from the manifest", file.path)));
     }
-    Ok((fs_err::File::open(path)?, found.modified()?))
+    Ok((fs_err::File::open(path)?, metadata.modified()?))
 }
 
 #[cfg(test)]
@@ -237,10 +160,10 @@ mod tests {
 
     use super::*;
 
-    /// Gives a few bytes at a time, as a network does.
-    struct Drip<'a>(&'a [u8], usize);
+    /// Returns a few bytes at a time, as a network does.
+    struct SlowReader<'a>(&'a [u8], usize);
 
-    impl Read for Drip<'_> {
+    impl Read for SlowReader<'_> {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
             let most = buffer.len().min(self.1);
             self.0.read(&mut buffer[..most])
@@ -266,15 +189,15 @@ mod tests {
             let mut content = parts.join(old.as_str().as_bytes());
             std::fs::write(first.path().join("data"), &content)?;
             std::os::unix::fs::symlink(old.path().join("opt/x"), first.path().join("link"))?;
-            let (manifest, _) = Manifest::scan(first.path(), &old).unwrap();
+            let manifest = Manifest::scan_prefix(first.path(), &old, &[]).unwrap().manifest;
             let fill = |into: &Path, content: &[u8]| {
-                manifest.fill(into, Some(&old), &new, |_| Ok((Drip(content, step), SystemTime::UNIX_EPOCH)))
+                manifest.fill(into, Some(&old), &new, |_| Ok((SlowReader(content, step), SystemTime::UNIX_EPOCH)))
             };
 
             fill(second.path(), &content).unwrap();
             prop_assert_eq!(std::fs::read(second.path().join("data"))?, parts.join(new.as_str().as_bytes()));
             prop_assert_eq!(std::fs::read_link(second.path().join("link"))?, new.path().join("opt/x"));
-            prop_assert_eq!(&Manifest::scan(second.path(), &new).unwrap().0, &manifest);
+            prop_assert_eq!(&Manifest::scan_prefix(second.path(), &new, &[]).unwrap().manifest, &manifest);
 
             prop_assume!(!content.is_empty());
             *changed.get_mut(&mut content) ^= 1;

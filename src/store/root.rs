@@ -1,4 +1,6 @@
-//! The padded root. It has one length on every machine, so moving a prefix is one same-length substitution.
+//! The padded root: the cache directory, then a directory name that fills the path up to a fixed length.
+//!
+//! The length is the same on every machine, so relocating a prefix replaces bytes and never changes a file's size.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
 
-/// No run of [`Root::PIECE`] bytes occurs twice in this, or in ordinary files. It is part of the store's format.
+/// No run of [`Root::PIECE`] bytes occurs twice in this text, or in ordinary files. The text is part of the store's format.
 const PADDING: &str = "_pad_q7zj0xk3wv9b5ygm2hf8ntc4rl6d1sp0uaz9eqi3oxj7kwb2vym5gfh4tnr8cld6ps1au0ze9iq3xo7jw2kv5by4mg8fh6tr1nc0ld9sp3ua7ez2qi5ox4jk8wb6v";
-const LEAST_PADDING: usize = 32;
+const MIN_PADDING: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -16,7 +18,7 @@ pub struct Root(String);
 
 impl Root {
     pub const LENGTH: usize = 128;
-    /// The shortest piece of the padding that is taken as a sign of a path that a compiler cut up.
+    /// This many bytes of the padding in a file show that a compiler has cut a path into pieces.
     pub const PIECE: usize = 8;
 
     pub(super) fn under(cache: &Path) -> Result<Self> {
@@ -29,7 +31,7 @@ impl Root {
         if let Some(letter) = Self::unfit_letter(text) {
             return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
         }
-        let longest = Self::LENGTH - LEAST_PADDING - 1;
+        let longest = Self::LENGTH - MIN_PADDING - 1;
         if text.len() > longest {
             return Err(refuse(format!("is {} bytes long, and the limit is {longest}", text.len())));
         }
@@ -37,7 +39,7 @@ impl Root {
         Ok(Self(format!("{text}/{}", &PADDING[..Self::LENGTH - text.len() - 1])))
     }
 
-    /// A character of `path` that RUNPATHs or makefiles cannot carry.
+    /// The first character of `path` that does not work in a RUNPATH or a makefile.
     pub fn unfit_letter(path: &str) -> Option<char> {
         path.chars().find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter))
     }
@@ -55,9 +57,9 @@ impl Root {
         self.0.rsplit_once('/').map_or("", |(cache, _)| cache)
     }
 
-    /// Whether a directory of this name is the root of a cache directory of some length.
+    /// Whether `name` is the padding for a cache directory of any length.
     pub(super) fn is_padding(name: &str) -> bool {
-        name.len() >= LEAST_PADDING && PADDING.starts_with(name)
+        name.len() >= MIN_PADDING && PADDING.starts_with(name)
     }
 
     pub(super) fn padding(&self) -> &str {
@@ -75,12 +77,14 @@ impl TryFrom<String> for Root {
     }
 }
 
-/// The real path of a directory that need not exist yet.
+/// The real path of a directory that may not exist yet.
 pub(super) fn real_path(path: &Path) -> Result<PathBuf> {
     let mut real = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(real.pop()),
+            Component::ParentDir => {
+                real.pop();
+            }
             _ => real.push(component),
         }
         if real.is_symlink() {
@@ -111,7 +115,7 @@ mod tests {
         for length in 1..=95 {
             let root = Root::under(Path::new(&format!("/{}", "c".repeat(length - 1)))).unwrap();
             assert_eq!(root.as_str().len(), Root::LENGTH);
-            assert!(root.padding().len() >= LEAST_PADDING);
+            assert!(root.padding().len() >= MIN_PADDING);
         }
         assert!(Root::under(Path::new(&format!("/{}", "c".repeat(95)))).is_err());
     }

@@ -1,18 +1,27 @@
-//! Holds a prefix against its manifest.
+//! Compares a published prefix with its manifest.
 
 use std::{
-    collections::{BTreeMap, HashSet},
-    path::PathBuf,
+    collections::HashSet,
+    io::{self, Write},
+    path::{Path, PathBuf},
 };
 
-use super::{Key, Manifest, Store, list};
-use crate::base::error::Result;
+use walkdir::WalkDir;
+
+use super::{Content, FileRecord, Key, Relocated, Store, bytecode, list, open_plain, stamp::Snapshot};
+use crate::base::{
+    error::{Error, Result},
+    files,
+};
+
+/// How many differences an error lists.
+const MAX_LISTED: usize = 5;
 
 impl Store {
     /// The links of published prefixes whose entries are lost, so that no other command lists them.
     pub fn unlisted(&self) -> Result<Vec<PathBuf>> {
-        // The links first: an entry is written before its link.
-        let mut links = list(&self.cache.join("store"))?;
+        // The links are read first, because an entry is written before its link.
+        let mut links = list(&self.layout.links())?;
         let listed: HashSet<PathBuf> = self.entries()?.iter().map(|entry| self.link(&entry.key)).collect();
         let is_published =
             |link: &PathBuf| link.read_link().is_ok_and(|to| to.starts_with(self.root.path()) && to.is_dir());
@@ -20,24 +29,97 @@ impl Store {
         Ok(links)
     }
 
-    /// How a published prefix differs from what was installed, one line for each file.
+    /// How a published prefix differs from what was installed, one line for each file. It reads every file.
     pub fn damage(&self, key: &Key) -> Vec<String> {
-        let (listed, found) = match (self.manifest(key), Manifest::scan(&self.prefix(key), &self.root)) {
-            (Ok(listed), Ok((found, _))) => (listed, found),
-            (Err(error), _) | (_, Err(error)) => return vec![error.to_string()],
+        self.differences(key, |_| true).unwrap_or_else(|error| vec![error.to_string()])
+    }
+
+    /// Fails if a file of a published prefix was changed, added or removed, or if a link has another target.
+    ///
+    /// It usually reads only metadata. It reads the content once if the prefix has no stamp or was copied. Python's
+    /// `__pycache__` directories are skipped, because Python writes them by itself.
+    pub fn check_unchanged(&self, key: &Key) -> Result<()> {
+        let differences = self.differences_since_stamp(key).unwrap_or_else(|error| vec![error.to_string()]);
+        let Some((first, rest)) = differences.split_first() else {
+            return Ok(());
         };
-        let mut found: BTreeMap<_, _> = found.files.into_iter().map(|file| (file.path, file.content)).collect();
-        let mut damage = Vec::new();
-        for file in listed.files {
-            match found.remove(&file.path) {
-                None => damage.push(format!("{} is missing", file.path)),
-                Some(content) if content != file.content => damage.push(format!("{} was changed", file.path)),
-                Some(_) => {}
+        let mut error = Error::other(format!("{} differs from what was installed: {first}", key.full_label()));
+        for line in rest.iter().take(MAX_LISTED - 1) {
+            error = error.note(line);
+        }
+        if differences.len() > MAX_LISTED {
+            error = error.note(format!("{} more files differ", differences.len() - MAX_LISTED));
+        }
+        Err(error.note(format!("its prefix is {}", self.link(key).display())).help("run `stack cache verify --repair`"))
+    }
+
+    fn differences_since_stamp(&self, key: &Key) -> Result<Vec<String>> {
+        let (snapshot, stamp) = (Snapshot::take(&self.prefix(key))?, self.layout.stamp(key));
+        let not_covered = snapshot.not_covered_by(&stamp);
+        if not_covered.as_ref().is_some_and(HashSet::is_empty) {
+            return Ok(Vec::new());
+        }
+        // The new stamp is written before any content is read, so that its time is earlier than every later edit.
+        let new_stamp = files::draft_in(&self.layout.stamps()).and_then(|mut file| {
+            file.write_all(snapshot.stamp.as_str().as_bytes())?;
+            Ok(file)
+        });
+        let differences = self.differences(key, |path| match &not_covered {
+            Some(paths) => paths.contains(path),
+            None => !bytecode::is_in_cache_directory(path),
+        })?;
+        if differences.is_empty()
+            && let Ok(file) = new_stamp
+        {
+            // Without a stamp, as in a read-only cache, the next check is only slower.
+            let _ = file.persist(stamp);
+        }
+        Ok(differences)
+    }
+
+    /// Compares the listed files for which `is_wanted` is true, and looks for files that are not listed.
+    fn differences(&self, key: &Key, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
+        let (prefix, manifest) = (self.prefix(key), self.manifest(key)?);
+        manifest.validate().map_err(files::failed("read", &self.layout.manifest(key)))?;
+        let mut differences = Vec::new();
+        for file in manifest.files.iter().filter(|file| is_wanted(Path::new(&file.path))) {
+            match self.is_as_listed(&prefix, file) {
+                Ok(true) => {}
+                Ok(false) => differences.push(format!("{} was changed", file.path)),
+                Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                    differences.push(format!("{} is missing", file.path));
+                }
+                Err(cause) => differences.push(cause.to_string()),
             }
         }
-        // Python writes these by itself, beside any module that it imports.
-        let added = found.keys().filter(|path| !path.split('/').any(|part| part == "__pycache__"));
-        damage.extend(added.map(|path| format!("{path} was added")));
-        damage
+        let listed: HashSet<&Path> = manifest.files.iter().map(|file| Path::new(&file.path)).collect();
+        for entry in WalkDir::new(&prefix).min_depth(1).sort_by_file_name() {
+            let entry = entry?;
+            let path = entry.path().strip_prefix(&prefix).unwrap_or(entry.path());
+            if !listed.contains(path) && !bytecode::is_in_cache_directory(path) {
+                differences.push(format!("{} was added", path.display()));
+            }
+        }
+        Ok(differences)
+    }
+
+    fn is_as_listed(&self, prefix: &Path, file: &FileRecord) -> io::Result<bool> {
+        let path = prefix.join(&file.path);
+        match &file.content {
+            Content::Directory => Ok(fs_err::symlink_metadata(path)?.is_dir()),
+            Content::Link { target } => Ok(fs_err::symlink_metadata(&path)?.is_symlink()
+                && fs_err::read_link(path)?.as_os_str() == target.join(self.root.as_str()).as_str()),
+            Content::File { .. } => {
+                let read = open_plain(prefix, file).and_then(|(source, _)| {
+                    let checked = Relocated::new(source, file, Some(&self.root), None).expect("it is a file");
+                    io::copy(&mut io::BufReader::with_capacity(128 << 10, checked), &mut io::sink())
+                });
+                match read {
+                    Ok(_) => Ok(true),
+                    Err(cause) if cause.kind() == io::ErrorKind::InvalidData => Ok(false),
+                    Err(cause) => Err(cause),
+                }
+            }
+        }
     }
 }
