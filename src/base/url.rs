@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 pub const USER_AGENT: &str = concat!("stack/", env!("CARGO_PKG_VERSION"));
-/// A query parameter whose name has one of these in it is a credential.
+/// A query parameter is a credential if its name contains one of these words.
 const SECRET_WORDS: [&str; 7] = ["token", "sig", "secret", "password", "credential", "key", "auth"];
 
-/// `url` without credentials. An ssh user's name is none, but over HTTP the name is often a token.
+/// Returns `url` without credentials. The user name is kept for ssh. It is dropped for HTTP, where it is often a token.
 pub fn redact(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else {
         return url.to_owned();
@@ -26,7 +26,13 @@ pub fn redact(url: &str) -> String {
     format!("{scheme}://{authority}{path}{}{query}", if query.is_empty() { "" } else { "?" })
 }
 
-/// `text` with every URL in it redacted.
+/// Returns `url` without credentials and without its whole query. A log also shows URLs that servers chose, and their
+/// secret parameters can have any name.
+pub fn for_log(url: &str) -> String {
+    redact(url).split(['?', '#']).next().unwrap_or_default().to_owned()
+}
+
+/// Removes the credentials from every URL in `text`.
 pub fn redact_all(text: &str) -> String {
     text.split_inclusive(char::is_whitespace).map(redact).collect()
 }
@@ -39,7 +45,7 @@ pub fn local_path(url: &str) -> Option<PathBuf> {
     (!has_host(url)).then(|| url.into())
 }
 
-/// Whether it starts with a scheme, or with a host as in `host:path`, and so is no plain path.
+/// Whether `url` starts with a scheme, or with a host as in `host:path`. Otherwise it is a plain path.
 pub fn has_host(url: &str) -> bool {
     url.split('/').next().is_some_and(|first| first.contains(':'))
 }
@@ -48,7 +54,7 @@ pub fn is_relative(url: &str) -> bool {
     url.starts_with("./") || url.starts_with("../")
 }
 
-/// `relative` below `base`, which counts as a directory, as it does for a submodule.
+/// Resolves `relative` against `base`. `base` is treated as a directory, as git does for a submodule's URL.
 pub fn join(base: &str, relative: &str) -> String {
     let path_start = match base.split_once("://") {
         Some((scheme, rest)) => rest.find('/').map_or(base.len(), |slash| scheme.len() + 3 + slash),
@@ -68,7 +74,7 @@ pub fn join(base: &str, relative: &str) -> String {
     format!("{host}{root}{}", parts.join("/"))
 }
 
-/// The directory that `git clone` would make.
+/// The name of the directory that `git clone` would create.
 pub fn repository_name(url: &str) -> &str {
     let path = url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
     path.rsplit(['/', ':']).next().unwrap_or(path)
@@ -91,6 +97,7 @@ mod tests {
             assert_eq!(redact(url), clean);
         }
         assert_eq!(redact_all("no 'http://a:b@host/c': 401\n"), "no 'http://host/c': 401\n");
+        assert_eq!(for_log("https://me:word@host/a.tgz?e=1&h=x#y"), "https://host/a.tgz");
     }
 
     #[test]

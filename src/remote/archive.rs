@@ -1,6 +1,7 @@
-//! A prefix as one zstd tar: `manifest.json`, then `prefix/PATH` for each plain file, with zeros in place of each root.
+//! Packs and unpacks a prefix. An archive is one zstd-compressed tar file: first `manifest.json`, then `prefix/PATH` for
+//! each regular file, with zeros in place of each occurrence of the root.
 //!
-//! Directories, links and modes come from the manifest alone. Both directions stream.
+//! Directories, links and modes are only in the manifest. Packing and unpacking both stream.
 
 use std::{
     io::{self, BufWriter, Read, Write},
@@ -21,21 +22,22 @@ use crate::{
 
 const MANIFEST: &str = "manifest.json";
 const LEVEL: i32 = 3;
-/// Room for one member's headers, its long name included.
+/// The limit on the tar headers of one member, including a long name.
 const HEADER_BYTES: u64 = 8 << 10;
 
 #[derive(Serialize, Deserialize)]
-struct Contents {
-    /// Gives each push an archive of its own. So `gc` never removes one that a push counts on, and a push can mend an
-    /// entry on a server that will not replace a blob.
+struct ManifestFile {
+    /// A random id, which gives each push an archive with its own digest. So `gc` never removes an archive that a running
+    /// push relies on, and a push can repair an entry on a server that does not replace blobs.
     push: String,
     #[serde(flatten)]
     manifest: Manifest,
 }
 
-/// Gives the archive and its manifest. Fails with [`io::ErrorKind::InvalidData`] if a file is not as listed.
+/// Returns the digests and sizes of the archive and of its manifest. Fails with [`io::ErrorKind::InvalidData`] if a file
+/// does not match the manifest.
 pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) -> io::Result<(Blob, Blob)> {
-    let contents = Contents { push: files::random_name()?, manifest };
+    let contents = ManifestFile { push: files::random_name()?, manifest };
     let listing = serde_json::to_vec(&contents)?;
     let mut encoder = zstd::Encoder::new(Measured::new(into), LEVEL)?;
     encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8) as u32))?;
@@ -45,21 +47,22 @@ pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) ->
         if let Content::File { size, executable, .. } = file.content {
             let (source, modified) =
                 open_plain(prefix, file).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
-            let blanked = Relocated::new(source, file, Some(root), None).expect("it is a file");
-            tar.append_data(&mut header(size, executable, modified), member(&file.path), blanked)?;
+            let without_roots = Relocated::new(source, file, Some(root), None).expect("it is a file");
+            tar.append_data(&mut header(size, executable, modified), member(&file.path), without_roots)?;
         }
     }
-    let archive = blob_of(tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?);
+    let archive = measured_blob(tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?);
     Ok((archive, Blob { digest: Digest::of(&listing), size: listing.len() as u64 }))
 }
 
-/// Fills the empty directory `prefix`. Only a success means that all of it is what the record promises.
+/// Unpacks into the empty directory `prefix`. The archive's digest is checked last, so after an error the caller must
+/// remove what was written.
 pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) -> Result<Manifest, Broken> {
     let mut source = Measured::new(source.take(record.archive.size.saturating_add(1)));
     let manifest = {
-        let room = std::cell::Cell::new(record.manifest.size.saturating_add(HEADER_BYTES));
+        let bytes_left = std::cell::Cell::new(record.manifest.size.saturating_add(HEADER_BYTES));
         let decoder = zstd::Decoder::new(&mut source).map_err(Broken::Source)?;
-        let mut tar = tar::Archive::new(Rationed { source: decoder, room: &room });
+        let mut tar = tar::Archive::new(LimitedReader { source: decoder, bytes_left: &bytes_left });
         let mut members = tar.entries().map_err(Broken::Source)?;
         let mut next = |name: &str| {
             let found = members.next().unwrap_or_else(|| Err(invalid(format!("it lacks {name:?}"))))?;
@@ -71,21 +74,21 @@ pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) ->
         let manifest =
             next(MANIFEST).and_then(|found| read_manifest(found, &record.manifest)).map_err(Broken::Source)?;
         manifest.fill(prefix, None, root, |file| {
-            room.set(HEADER_BYTES);
+            bytes_left.set(HEADER_BYTES);
             let found = next(&member(&file.path))?;
-            room.set(found.size());
+            bytes_left.set(found.size());
             let modified = SystemTime::UNIX_EPOCH + Duration::from_secs(found.header().mtime()?.min(1 << 33));
             Ok((found, modified))
         })?;
         manifest
     };
-    read_to_confirm(source, &record.archive).map_err(Broken::Source)?;
+    read_rest_and_verify(source, &record.archive).map_err(Broken::Source)?;
     Ok(manifest)
 }
 
-/// Reads an archive to its end, to see that it is the one that `blob` names.
-pub fn confirm(source: impl Read, blob: &Blob) -> io::Result<()> {
-    read_to_confirm(Measured::new(source.take(blob.size.saturating_add(1))), blob)
+/// Reads an archive to its end, and checks its digest and size.
+pub fn verify(source: impl Read, blob: &Blob) -> io::Result<()> {
+    read_rest_and_verify(Measured::new(source.take(blob.size.saturating_add(1))), blob)
 }
 
 fn read_manifest(member: impl Read, blob: &Blob) -> io::Result<Manifest> {
@@ -122,28 +125,29 @@ fn invalid(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Erro
     io::Error::new(io::ErrorKind::InvalidData, why)
 }
 
-/// Ends early, so that a header cannot make the tar reader hold a name of any length.
-struct Rationed<'a, R> {
+/// A reader whose limit can be changed while the tar reader owns it. Without a limit, a crafted header could make the tar
+/// reader load a name of any length into memory.
+struct LimitedReader<'a, R> {
     source: R,
-    room: &'a std::cell::Cell<u64>,
+    bytes_left: &'a std::cell::Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = (&mut self.source).take(self.room.get()).read(buffer)?;
-        self.room.set(self.room.get() - count as u64);
+        let count = (&mut self.source).take(self.bytes_left.get()).read(buffer)?;
+        self.bytes_left.set(self.bytes_left.get() - count as u64);
         Ok(count)
     }
 }
 
-fn blob_of<T>(measured: Measured<T>) -> Blob {
+fn measured_blob<T>(measured: Measured<T>) -> Blob {
     let (digest, size) = measured.finish();
     Blob { digest, size }
 }
 
-fn read_to_confirm(mut source: Measured<impl Read>, blob: &Blob) -> io::Result<()> {
+fn read_rest_and_verify(mut source: Measured<impl Read>, blob: &Blob) -> io::Result<()> {
     io::copy(&mut source, &mut io::sink())?;
-    if blob_of(source) != *blob {
+    if measured_blob(source) != *blob {
         return Err(invalid("it does not have the digest that the record gives"));
     }
     Ok(())

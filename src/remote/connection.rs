@@ -1,4 +1,5 @@
-//! One remote for the length of a run. Once it is found dead, it is asked nothing more and warned of no more.
+//! The state of one remote during one run. A remote that is found unavailable gets no further request, and each remote
+//! causes at most one warning.
 
 use std::{
     sync::{
@@ -10,67 +11,82 @@ use std::{
 
 use super::{
     Address,
-    backend::{self, Backend, Fault, Outcome},
+    backend::{self, Backend, RemoteError, RemoteResult},
+    layout::RecordPath,
     record::Blob,
 };
-use crate::base::{environ::Environ, error::Error, event::Progress};
-
-/// The pause before each further attempt.
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+use crate::{
+    base::{environ::Environ, error::Error, event::Progress},
+    net,
+};
 
 pub struct Connection {
     pub address: Address,
     environ: Environ,
     timeout: Duration,
     progress: Progress,
-    backend: OnceLock<Outcome<Box<dyn Backend>>>,
-    down: OnceLock<String>,
-    /// A remote that refuses writes can still be read.
-    unwritable: OnceLock<String>,
+    backend: OnceLock<RemoteResult<Box<dyn Backend>>>,
+    /// Why the remote cannot be read. It is then not written to either.
+    read_error: OnceLock<String>,
+    /// Why the remote cannot be written to. It can still be read.
+    write_error: OnceLock<String>,
     has_warned: AtomicBool,
-    /// Archives that failed to restore, which a push in this run replaces.
+    /// The archives that failed to restore. A push in this run replaces them.
     damaged: Mutex<Vec<Blob>>,
 }
 
 impl Connection {
     pub fn new(address: Address, environ: Environ, timeout: Duration, progress: Progress) -> Self {
-        let (backend, down, unwritable, has_warned, damaged) = Default::default();
-        Self { address, environ, timeout, progress, backend, down, unwritable, has_warned, damaged }
+        let (backend, read_error, write_error, has_warned, damaged) = Default::default();
+        Self { address, environ, timeout, progress, backend, read_error, write_error, has_warned, damaged }
     }
 
-    pub fn read<T>(&self, request: impl FnMut(&dyn Backend) -> Outcome<T>) -> Outcome<T> {
-        self.attempt(&self.down, request)
+    /// Runs a request that reads, with retries.
+    pub fn read<T>(&self, request: impl FnMut(&dyn Backend) -> RemoteResult<T>) -> RemoteResult<T> {
+        self.run(&self.read_error, request)
     }
 
-    pub fn write<T>(&self, request: impl FnMut(&dyn Backend) -> Outcome<T>) -> Outcome<T> {
-        self.attempt(&self.unwritable, request)
+    /// Runs a request that writes, with retries.
+    pub fn write<T>(&self, request: impl FnMut(&dyn Backend) -> RemoteResult<T>) -> RemoteResult<T> {
+        self.run(&self.write_error, request)
     }
 
-    /// Why nothing more can be written, if so.
-    pub fn write_fault(&self) -> Option<&String> {
-        self.down.get().or(self.unwritable.get())
+    /// Why nothing more can be written in this run, if that is so.
+    pub fn write_error(&self) -> Option<&String> {
+        self.read_error.get().or(self.write_error.get())
     }
 
-    fn attempt<T>(
+    /// A failure that is not limited to this request is saved in `saved_error`, and later requests fail with it at once.
+    fn run<T>(
         &self,
-        breaker: &OnceLock<String>,
-        mut request: impl FnMut(&dyn Backend) -> Outcome<T>,
-    ) -> Outcome<T> {
-        let mut pauses = PAUSES.iter();
-        loop {
-            if let Some(why) = self.down.get().or(breaker.get()) {
-                return Err(Fault::Down(why.clone()));
+        saved_error: &OnceLock<String>,
+        mut request: impl FnMut(&dyn Backend) -> RemoteResult<T>,
+    ) -> RemoteResult<T> {
+        let result = net::retry(&self.address, |_| {
+            // Another thread may have given up on the remote since the last attempt.
+            if let Some(reason) = self.read_error.get().or(saved_error.get()) {
+                return Err(RemoteError::Unavailable(reason.clone()));
             }
             let backend = self.backend.get_or_init(|| backend::connect(&self.address, &self.environ, self.timeout));
-            match (backend.as_deref().map_err(Fault::clone).and_then(&mut request), pauses.next()) {
-                (Err(Fault::Transient(_)), Some(pause)) => std::thread::sleep(*pause),
-                (Err(Fault::Transient(why) | Fault::Down(why)), _) => drop(breaker.set(why)),
-                (outcome, _) => return outcome,
+            request(backend.as_deref().map_err(RemoteError::clone)?)
+        });
+        match result {
+            Err(RemoteError::Transient(reason) | RemoteError::Unavailable(reason)) => {
+                Err(RemoteError::Unavailable(saved_error.get_or_init(|| reason).clone()))
             }
+            result => result,
         }
     }
 
-    pub fn note_damaged(&self, archive: &Blob) {
+    /// Records a use for `gc`. A failure is ignored, because the entry is then only collected sooner.
+    pub fn mark_used(&self, path: &RecordPath) {
+        let _ = self.read(|backend| {
+            backend.mark_used(path);
+            Ok(())
+        });
+    }
+
+    pub fn mark_damaged(&self, archive: &Blob) {
         self.damaged.lock().unwrap_or_else(PoisonError::into_inner).push(archive.clone());
     }
 
@@ -78,12 +94,14 @@ impl Connection {
         self.damaged.lock().unwrap_or_else(PoisonError::into_inner).contains(archive)
     }
 
-    /// Warns, unless this remote has had its warning, and gives the reason for the miss.
-    pub fn complain(&self, trouble: Error) -> String {
-        let trouble = trouble.context(format_args!("the remote {}", self.address));
-        let reason = trouble.to_string();
-        if !self.has_warned.swap(true, Ordering::Relaxed) {
-            self.progress.warn(trouble);
+    /// Shows `error` as a warning if it is this remote's first. Returns its text, as the reason for a miss.
+    pub fn warn_once(&self, error: Error) -> String {
+        let error = error.context(format_args!("the remote {}", self.address));
+        let reason = error.to_string();
+        if self.has_warned.swap(true, Ordering::Relaxed) {
+            tracing::debug!("{reason}");
+        } else {
+            self.progress.warn(error);
         }
         reason
     }

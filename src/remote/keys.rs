@@ -1,4 +1,4 @@
-//! Ed25519 keys as people copy them. No message repeats what was given, since it may be a secret.
+//! Ed25519 keys and their text form. No message quotes its input, because the input may be a secret key.
 
 use std::fmt;
 
@@ -31,17 +31,17 @@ impl PublicKey {
         key.map(Self).ok_or_else(|| not_a_key("public", PUBLIC))
     }
 
-    /// The keys in a variable: keys, or files of keys, with commas or white space between them.
+    /// Reads a variable that lists keys, or files of keys, separated by commas or white space.
     pub fn from_variable(environ: &Environ, name: &str) -> Result<Vec<Self>> {
         let read = || {
-            let value = in_file(environ, environ.get(name).unwrap_or_default())?;
-            let texts = words(&value).map(|word| in_file(environ, word)).collect::<Result<Vec<_>>>()?;
+            let value = file_or_value(environ, environ.get(name).unwrap_or_default())?;
+            let texts = words(&value).map(|word| file_or_value(environ, word)).collect::<Result<Vec<_>>>()?;
             texts.iter().flat_map(|text| words(text)).map(Self::parse).collect::<Result<Vec<_>>>()
         };
         read().map_err(|error| error.context(name))
     }
 
-    pub(super) fn signed(&self, message: &[u8], signature: &str) -> bool {
+    pub(super) fn verifies(&self, message: &[u8], signature: &str) -> bool {
         let signature = hex::decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
         signature.is_some_and(|signature| self.0.verify_strict(message, &signature).is_ok())
     }
@@ -74,10 +74,10 @@ impl SigningKey {
         Ok(Self(ed25519_dalek::SigningKey::from_bytes(&seed)))
     }
 
-    /// The key in a variable, or in the file that it names.
+    /// Reads a variable that contains the key, or the path of a file with the key.
     pub fn from_variable(environ: &Environ, name: &str) -> Result<Option<Self>> {
         let read = |value| {
-            let seed = decode(&in_file(environ, value)?, SECRET).ok_or_else(|| not_a_key("signing", SECRET))?;
+            let seed = decode(&file_or_value(environ, value)?, SECRET).ok_or_else(|| not_a_key("signing", SECRET))?;
             Ok(Self(ed25519_dalek::SigningKey::from_bytes(&seed)))
         };
         environ.get(name).map(read).transpose().map_err(|error: Error| error.context(name))
@@ -96,18 +96,18 @@ impl SigningKey {
     }
 }
 
-fn decode(text: &str, start: &str) -> Option<[u8; 32]> {
+fn decode(text: &str, prefix: &str) -> Option<[u8; 32]> {
     let text = text.trim_start_matches('\u{feff}').trim().to_ascii_lowercase();
-    hex::decode(text.strip_prefix(start)?).ok()?.try_into().ok()
+    hex::decode(text.strip_prefix(prefix)?).ok()?.try_into().ok()
 }
 
-fn not_a_key(kind: &str, start: &str) -> Error {
-    Error::usage(format!("this is not a {kind} key, which is `{start}` and 64 hexadecimal digits"))
+fn not_a_key(kind: &str, prefix: &str) -> Error {
+    Error::usage(format!("this is not a {kind} key, which is `{prefix}` and 64 hexadecimal digits"))
         .help("`stack cache keygen` makes a pair; a variable may also name a file that holds the key")
 }
 
-/// The text of the file that `value` names, or else `value`.
-fn in_file(environ: &Environ, value: &str) -> Result<String> {
+/// Returns the file's content if `value` is the path of a file, and otherwise `value` itself.
+fn file_or_value(environ: &Environ, value: &str) -> Result<String> {
     let path = environ.absolute(value.trim());
     Ok(if path.is_file() { Text::read(&path, limits::FILE_BYTES)?.content.clone() } else { value.to_owned() })
 }

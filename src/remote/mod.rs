@@ -1,8 +1,8 @@
-//! Prefixes on other machines: for each hash, one small signed record and one archive. There is no index, so writers
-//! never conflict.
+//! Binary caches on other machines. For each hash, a remote has one small signed record and one archive. There is no
+//! index, so two writers never conflict.
 //!
-//! Every method blocks, and may be called from several threads. Nothing connects before it is needed. For a reader,
-//! whatever is wrong with a remote is one warning and a miss.
+//! Every method blocks, and may be called from several threads. No connection is made before it is needed. For a
+//! command that only reads, any problem with a remote is one warning and a miss.
 
 mod address;
 mod archive;
@@ -10,9 +10,11 @@ mod backend;
 mod by_hash;
 mod connection;
 #[cfg(test)]
-mod frozen;
+mod format_tests;
 mod gc;
 mod keys;
+mod layout;
+mod lookup;
 mod push;
 pub mod record;
 mod restore;
@@ -24,7 +26,7 @@ pub use address::Address;
 use connection::Connection;
 pub use keys::{PublicKey, SigningKey};
 pub use push::{Pushed, VerifyLevel};
-pub use restore::{Hit, Miss};
+pub use lookup::{Hit, Miss};
 pub use trust::{Accepted, Trust};
 
 use crate::{
@@ -37,14 +39,15 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const REPAIR_HELP: &str = "`stack cache push` on a machine that has the prefix mends it";
 
 #[derive(Default)]
 pub struct Options {
-    /// In the order in which they are tried. The first is the one that is written to.
+    /// The remotes are read in this order. Only the first is written to.
     pub addresses: Vec<Address>,
     pub trust: Trust,
     pub signing_key: Option<SigningKey>,
-    /// Push a prefix although it links host libraries that no recipe declares.
+    /// Whether to push a prefix that links host libraries that no recipe declares.
     pub allow_undeclared: bool,
     pub offline: bool,
 }

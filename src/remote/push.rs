@@ -1,12 +1,13 @@
-//! Sends a prefix to the first remote: the archive, then the record, so that a reader gets a whole entry or none.
+//! Pushes a prefix to the first remote. The record is written after the archive, so a reader finds a whole entry or none.
 
 use std::io::{self, Seek};
 
 use super::{
     Connection, Remotes, archive,
-    backend::{Fault, Outcome, Slot},
-    record::{FORMAT, Record, Signed, Unreadable},
-    restore::{Found, Query, mark_used},
+    backend::{Backend, RemoteError, RemoteResult},
+    layout::RecordPath,
+    lookup::{Lookup, Query},
+    record::{FORMAT, Record, RecordError, Signed},
 };
 use crate::{
     base::{
@@ -18,18 +19,18 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pushed {
-    /// With the archive's size.
+    /// The number is the archive's size in bytes.
     Sent(u64),
     AlreadyThere,
-    /// With the reason.
+    /// The prefix must stay off remotes, for this reason.
     Withheld(String),
 }
 
-/// How an entry that is already there is checked.
+/// How a push checks an archive that is already on the remote.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum VerifyLevel {
     Size,
-    /// Downloads the archive.
+    /// This downloads the whole archive.
     Digest,
 }
 
@@ -40,25 +41,25 @@ impl Remotes {
         if let Some(why) = self.reason_to_withhold(&entry) {
             return Ok(Pushed::Withheld(why));
         }
-        // It does not name the package, so that a dead remote's failures read as one.
-        let failed = |fault: Fault| Error::other(format!("cannot push to {}: {fault}", connection.address));
-        let (slot, found) = match self.look(connection, Query::Key(key)) {
-            Err(Fault::Denied(_)) => (Slot::of(&key.hash), Found::Nothing),
+        // The message does not name the package, so that equal failures of an unavailable remote can be shown once.
+        let failed = |error: RemoteError| Error::other(format!("cannot push to {}: {error}", connection.address));
+        let (record_path, found) = match self.look_up(connection, Query::Key(key)) {
+            Err(RemoteError::Rejected(_)) => (RecordPath::of(&key.hash), Lookup::Missing),
             other => other.map_err(failed)?,
         };
         match found {
-            Found::Unreadable(Unreadable::Newer(format)) => {
+            Lookup::Unreadable(RecordError::NewerFormat(format)) => {
                 let what = format_args!("the record of {} on {}", key.label(), connection.address);
                 return Err(Error::newer_format(what, format, FORMAT));
             }
-            Found::Record(signed) if self.is_sound(connection, &signed, verify_level).map_err(failed)? => {
-                mark_used(connection, &slot);
+            Lookup::Record(signed) if self.is_intact(connection, &signed, verify_level).map_err(failed)? => {
+                connection.mark_used(&record_path);
                 return Ok(Pushed::AlreadyThere);
             }
             _ => {}
         }
-        if let Some(why) = connection.write_fault() {
-            return Err(failed(Fault::Down(why.clone())));
+        if let Some(why) = connection.write_error() {
+            return Err(failed(RemoteError::Unavailable(why.clone())));
         }
         let (record, content) = self.pack(entry)?;
         let bytes = record.to_bytes(self.options.signing_key.as_ref()).map_err(io::Error::from)?;
@@ -66,73 +67,74 @@ impl Remotes {
             let limit = bytesize::ByteSize(limits::RECORD_BYTES);
             return Err(Error::other(format!("the record of {} is larger than the limit of {limit}", key.label())));
         }
-        let from_start = || content.try_clone().and_then(|mut content| content.rewind().map(|()| content));
-        connection
-            .write(|backend| {
-                backend.upload(&record.archive, from_start().map_err(|cause| Fault::Denied(cause.to_string()))?)
-            })
-            .and_then(|()| connection.write(|backend| backend.write(&slot, &bytes, &record.archive)))
-            .map_err(failed)?;
-        // Only explanations need these, and some servers let no file be replaced.
-        for latest in Slot::pointers(&key.name, &record.entry.inputs) {
-            let _ = connection.write(|backend| {
-                let old = backend.read(&latest).ok().flatten().map(|bytes| Signed::parse(&bytes));
-                let is_newer = matches!(old, Some(Err(Unreadable::Newer(_))));
-                Ok(!is_newer && backend.write(&latest, &bytes, &record.archive).is_ok())
-            });
-        }
+        let upload = |backend: &dyn Backend| {
+            let from_start = content.try_clone().and_then(|mut content| content.rewind().map(|()| content));
+            backend.upload(&record.archive, from_start.map_err(|cause| RemoteError::Rejected(cause.to_string()))?)
+        };
+        connection.write(upload).map_err(failed)?;
+        connection.write(|backend| backend.write(&record_path, &bytes, &record.archive)).map_err(failed)?;
+        update_latest(connection, &record, &bytes);
         Ok(Pushed::Sent(record.archive.size))
     }
 
-    /// Whether a push would find nothing to do. Downloads no archive.
+    /// Whether a push would have nothing to do. This downloads no archive.
     pub fn has(&self, key: &Key) -> bool {
         let Ok(connection) = self.writable() else { return false };
-        let Ok((slot, Found::Record(signed))) = self.look(connection, Query::Key(key)) else { return false };
-        let is_there = self.is_sound(connection, &signed, VerifyLevel::Size).unwrap_or(false);
+        let Ok((record_path, Lookup::Record(signed))) = self.look_up(connection, Query::Key(key)) else { return false };
+        let is_there = self.is_intact(connection, &signed, VerifyLevel::Size).unwrap_or(false);
         if is_there {
-            mark_used(connection, &slot);
+            connection.mark_used(&record_path);
         }
         is_there
     }
 
-    /// Fails if the remote that is written to was found dead, which [`Self::has`] takes for an empty one.
+    /// Fails if the first remote was found unavailable. [`Self::has`] does not tell that apart from an empty remote.
     pub fn check_alive(&self) -> Result<()> {
         let connection = self.writable()?;
-        let dead = |why| Error::other(format!("cannot ask the remote {}: {why}", connection.address));
-        connection.write_fault().map_or(Ok(()), |why| Err(dead(why)))
+        match connection.write_error() {
+            Some(why) => Err(Error::other(format!("cannot ask the remote {}: {why}", connection.address))),
+            None => Ok(()),
+        }
     }
 
     fn reason_to_withhold(&self, entry: &Entry) -> Option<String> {
         if entry.from_working_tree {
             return Some("it, or a package below it, was built from a working tree".to_owned());
         }
+        if entry.undeclared_libraries.is_empty() || self.options.allow_undeclared {
+            return None;
+        }
         let libraries = entry.undeclared_libraries.join(", ");
-        (!libraries.is_empty() && !self.options.allow_undeclared).then(|| {
-            format!("it links {libraries}, which no recipe declares; `--allow-undeclared` pushes it all the same")
-        })
+        Some(format!("it links {libraries}, which no recipe declares; `--allow-undeclared` pushes it all the same"))
     }
 
-    /// Whether an entry can stay. Without a key to sign with, a push could not make a better signature.
-    fn is_sound(&self, connection: &Connection, signed: &Signed, verify_level: VerifyLevel) -> Outcome<bool> {
-        let own = self.options.signing_key.as_ref().map(|key| key.public());
-        if own.is_some_and(|own| !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_by(key)))
-            || signed.claimed_signer().is_some_and(|signer| !signed.is_by(signer))
+    /// Whether an entry that is already on the remote can stay.
+    fn is_intact(&self, connection: &Connection, signed: &Signed, verify_level: VerifyLevel) -> RemoteResult<bool> {
+        // A push without a signing key could not add a trusted signature, so it does not require one.
+        if let Some(own) = self.options.signing_key.as_ref().map(|key| key.public())
+            && !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_by(key))
         {
+            return Ok(false);
+        }
+        if signed.claimed_signer().is_some_and(|signer| !signed.is_by(signer)) {
             return Ok(false);
         }
         let blob = &signed.record.archive;
         let checked = connection.read(|backend| match verify_level {
             VerifyLevel::Size => backend.has(blob),
             VerifyLevel::Digest => {
-                Ok(backend.download(blob)?.is_some_and(|source| archive::confirm(source, blob).is_ok()))
+                Ok(backend.download(blob)?.is_some_and(|source| archive::verify(source, blob).is_ok()))
             }
         });
-        let is_whole =
-            checked.or_else(|fault| if matches!(fault, Fault::Denied(_)) { Ok(false) } else { Err(fault) })?;
-        Ok(is_whole && !connection.is_damaged(blob))
+        match checked {
+            Ok(is_whole) => Ok(is_whole && !connection.is_damaged(blob)),
+            Err(RemoteError::Rejected(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
-    /// The archive's digest is its name, so it is written out before it is sent: to a file that a kill cannot leave behind.
+    /// The archive is named by its digest, so it must be complete before the upload starts. It is written to a file with
+    /// no name, which a killed process cannot leave behind.
     fn pack(&self, entry: Entry) -> Result<(Record, std::fs::File)> {
         let key = &entry.key;
         let mut content = tempfile::tempfile_in(&self.store.cache)
@@ -150,5 +152,18 @@ impl Remotes {
             }
         })?;
         Ok((Record { format: FORMAT, archive, manifest, entry }, content))
+    }
+}
+
+/// Copies a record to `latest`. Failures are ignored: the copies only explain misses, and some servers never replace a file.
+fn update_latest(connection: &Connection, record: &Record, bytes: &[u8]) {
+    for path in RecordPath::latest(&record.entry.key.name, &record.entry.inputs) {
+        let _ = connection.write(|backend| {
+            let old = backend.read(&path).ok().flatten().map(|bytes| Signed::parse(&bytes));
+            if !matches!(old, Some(Err(RecordError::NewerFormat(_)))) {
+                let _ = backend.write(&path, bytes, &record.archive);
+            }
+            Ok(())
+        });
     }
 }

@@ -1,4 +1,4 @@
-//! The small file that says what a remote has for one hash.
+//! A record is the small file that describes one prefix on a remote.
 //!
 //! Its first line is the record as JSON. Each further line is a signature of exactly that line's bytes.
 
@@ -10,16 +10,16 @@ use crate::{
     store::Entry,
 };
 
-/// The version of records, archives and their places on a remote.
+/// The format version of records, of archives and of their paths on a remote.
 pub const FORMAT: u32 = 1;
-/// Keeps a signature from meaning anything elsewhere.
-const CONTEXT: &[u8] = b"stack record\n";
+/// This is signed along with the record, so that the signature is valid for no other purpose.
+const SIGNATURE_CONTEXT: &[u8] = b"stack record\n";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub format: u32,
     pub archive: Blob,
-    /// The archive's first member. It is checked before anything is written, since it says where files and roots go.
+    /// The archive's first member. It decides which paths are written, so its digest is checked before any of them is.
     pub manifest: Blob,
     pub entry: Entry,
 }
@@ -36,6 +36,7 @@ struct Signature {
     signature: String,
 }
 
+/// A parsed record with its signatures, which are not verified yet.
 pub struct Signed {
     pub record: Record,
     message: Vec<u8>,
@@ -43,18 +44,17 @@ pub struct Signed {
 }
 
 #[derive(Debug)]
-pub enum Unreadable {
-    Newer(u32),
+pub enum RecordError {
+    NewerFormat(u32),
     TooLarge,
-    Garbage,
+    Damaged,
 }
 
 impl Record {
     pub fn to_bytes(&self, key: Option<&SigningKey>) -> serde_json::Result<Vec<u8>> {
         let mut bytes = serde_json::to_vec(self)?;
-        let signature =
-            key.map(|key| Signature { key: key.public(), signature: key.sign(&[CONTEXT, &bytes].concat()) });
-        if let Some(signature) = signature {
+        if let Some(key) = key {
+            let signature = Signature { key: key.public(), signature: key.sign(&[SIGNATURE_CONTEXT, &bytes].concat()) };
             bytes.push(b'\n');
             serde_json::to_writer(&mut bytes, &signature)?;
         }
@@ -64,27 +64,29 @@ impl Record {
 }
 
 impl Signed {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Unreadable> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, RecordError> {
         if let Some(format) = format::of_json(bytes).filter(|format| *format > FORMAT) {
-            return Err(Unreadable::Newer(format));
+            return Err(RecordError::NewerFormat(format));
         }
         if bytes.len() as u64 > limits::RECORD_BYTES {
-            return Err(Unreadable::TooLarge);
+            return Err(RecordError::TooLarge);
         }
         let mut lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();
         Ok(Self {
-            record: serde_json::from_slice(first).map_err(|_| Unreadable::Garbage)?,
-            message: [CONTEXT, first].concat(),
+            record: serde_json::from_slice(first).map_err(|_| RecordError::Damaged)?,
+            message: [SIGNATURE_CONTEXT, first].concat(),
             signatures: lines.filter_map(|line| serde_json::from_slice(line).ok()).collect(),
         })
     }
 
+    /// Whether the record has a valid signature by `key`.
     pub fn is_by(&self, key: &PublicKey) -> bool {
         let claim = self.signatures.iter().find(|claim| claim.key == *key);
-        claim.is_some_and(|claim| key.signed(&self.message, &claim.signature))
+        claim.is_some_and(|claim| key.verifies(&self.message, &claim.signature))
     }
 
+    /// The key that the first signature names, whether or not that signature is valid.
     pub fn claimed_signer(&self) -> Option<&PublicKey> {
         self.signatures.first().map(|claim| &claim.key)
     }

@@ -1,4 +1,4 @@
-//! Whose records are believed, and which projects' keys the user has accepted.
+//! Decides which records are trusted, and remembers which keys the user accepted for each project.
 
 use std::path::{Path, PathBuf};
 
@@ -18,20 +18,20 @@ const FORMAT: u32 = 1;
 pub struct Trust {
     pub keys: Vec<PublicKey>,
     pub allow_unsigned: bool,
-    /// The project asks for signatures, by keys that the user has not accepted.
+    /// Whether the project lists keys that the user has not accepted.
     pub has_unaccepted: bool,
     /// The key that this command signs with.
     pub own: Option<PublicKey>,
 }
 
 impl Trust {
-    fn takes_unsigned(&self, is_network: bool) -> bool {
+    fn accepts_unsigned(&self, is_network: bool) -> bool {
         self.keys.is_empty() && (self.allow_unsigned || !(is_network || self.has_unaccepted))
     }
 
-    /// Why no record of a remote could pass, so that asking it is of no use.
-    pub(super) fn bars(&self, is_network: bool) -> Option<Error> {
-        if self.takes_unsigned(is_network) || !self.keys.is_empty() || self.own.is_some() {
+    /// Returns the reason if no record of a remote could be trusted. The remote then gets no request.
+    pub(super) fn reason_to_skip(&self, is_network: bool) -> Option<Error> {
+        if self.accepts_unsigned(is_network) || !self.keys.is_empty() || self.own.is_some() {
             return None;
         }
         Some(if self.has_unaccepted {
@@ -43,10 +43,10 @@ impl Trust {
         })
     }
 
-    /// Why a record does not pass, if so.
-    pub(super) fn refuses(&self, signed: &Signed, is_network: bool) -> Option<String> {
+    /// Returns the reason if a record is not trusted.
+    pub(super) fn reason_to_reject(&self, signed: &Signed, is_network: bool) -> Option<String> {
         let mut keys = self.keys.iter().chain(&self.own);
-        if self.takes_unsigned(is_network) || keys.clone().any(|key| signed.is_by(key)) {
+        if self.accepts_unsigned(is_network) || keys.clone().any(|key| signed.is_by(key)) {
             return None;
         }
         Some(match signed.claimed_signer() {
@@ -60,11 +60,11 @@ impl Trust {
 /// The keys that the user accepted for one project. They are kept outside the cache, which others may share.
 pub struct Accepted {
     path: Option<PathBuf>,
-    note: Note,
+    file: AcceptedKeysFile,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Note {
+struct AcceptedKeysFile {
     format: u32,
     #[serde(default)]
     project: String,
@@ -79,18 +79,18 @@ impl Accepted {
         let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|directory| directory.join(name));
         let bytes = path.as_deref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
         format::refuse_newer("the list of accepted keys", &bytes, FORMAT)?;
-        let note = serde_json::from_slice::<Note>(&bytes).ok();
-        let keys = note.filter(|note| note.project == project).map(|note| note.keys).unwrap_or_default();
-        Ok(Self { path, note: Note { format: FORMAT, project, keys } })
+        let file = serde_json::from_slice::<AcceptedKeysFile>(&bytes).ok();
+        let keys = file.filter(|file| file.project == project).map(|file| file.keys).unwrap_or_default();
+        Ok(Self { path, file: AcceptedKeysFile { format: FORMAT, project, keys } })
     }
 
     pub fn has(&self, key: &PublicKey) -> bool {
-        self.note.keys.contains(key)
+        self.file.keys.contains(key)
     }
 
     pub fn add(mut self, keys: &[PublicKey]) -> Result<()> {
-        self.note.keys.extend_from_slice(keys);
+        self.file.keys.extend_from_slice(keys);
         let path = self.path.ok_or_else(|| Error::other("neither HOME nor XDG_STATE_HOME is set"))?;
-        files::write_json(&path, &self.note)
+        files::write_json(&path, &self.file)
     }
 }

@@ -10,20 +10,23 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use oci_client::secrets::RegistryAuth;
 use serde::Deserialize;
 
-use super::{Fault, Outcome, network::Network};
-use crate::base::{environ::Environ, limits, text::Text};
+use super::{RemoteError, RemoteResult};
+use crate::{
+    base::{environ::Environ, limits, text::Text},
+    net::Network,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Config {
-    auths: BTreeMap<String, Saved>,
+struct DockerConfig {
+    auths: BTreeMap<String, Login>,
     cred_helpers: BTreeMap<String, String>,
     creds_store: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Saved {
+struct Login {
     /// `USER:PASSWORD` in base 64.
     auth: String,
     #[serde(alias = "Username")]
@@ -34,25 +37,25 @@ struct Saved {
     registrytoken: String,
 }
 
-pub fn find(registry: &str, environ: &Environ, network: Network) -> Outcome<RegistryAuth> {
+pub fn find(registry: &str, environ: &Environ, network: Network) -> RemoteResult<RegistryAuth> {
     let path = environ.absolute(environ.get("DOCKER_CONFIG").unwrap_or("~/.docker")).join("config.json");
     if !path.exists() {
         return Ok(RegistryAuth::Anonymous);
     }
-    let text = Text::read(&path, limits::FILE_BYTES).map_err(|error| Fault::Down(error.to_string()))?;
+    let text = Text::read(&path, limits::FILE_BYTES).map_err(|error| RemoteError::Unavailable(error.to_string()))?;
     // The parser's own message could quote a password.
-    let mut config: Config = serde_json::from_str(&text.content).map_err(|cause| {
-        Fault::Down(format!("{} is not a Docker login file, from line {} on", path.display(), cause.line()))
+    let mut config: DockerConfig = serde_json::from_str(&text.content).map_err(|cause| {
+        RemoteError::Unavailable(format!("{} is not a Docker login file, from line {} on", path.display(), cause.line()))
     })?;
     let server = config.auths.keys().find(|server| host_of(server) == host_of(registry)).cloned();
     let helper = config.cred_helpers.remove(registry).or(config.creds_store);
-    let helped = helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
-    let saved = helped.or_else(|| config.auths.remove(&server?)).unwrap_or_default();
-    let pair = STANDARD.decode(&saved.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
-    let (user, password) = pair.split_once(':').unwrap_or((&saved.username, &saved.password));
-    let password = if saved.identitytoken.is_empty() { password } else { &saved.identitytoken };
-    Ok(if !saved.registrytoken.is_empty() && saved.registrytoken.bytes().all(|byte| byte.is_ascii_graphic()) {
-        RegistryAuth::Bearer(saved.registrytoken)
+    let from_helper = helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
+    let login = from_helper.or_else(|| config.auths.remove(&server?)).unwrap_or_default();
+    let pair = STANDARD.decode(&login.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let (user, password) = pair.split_once(':').unwrap_or((&login.username, &login.password));
+    let password = if login.identitytoken.is_empty() { password } else { &login.identitytoken };
+    Ok(if !login.registrytoken.is_empty() && login.registrytoken.bytes().all(|byte| byte.is_ascii_graphic()) {
+        RegistryAuth::Bearer(login.registrytoken)
     } else if password.is_empty() {
         RegistryAuth::Anonymous
     } else {
@@ -60,17 +63,20 @@ pub fn find(registry: &str, environ: &Environ, network: Network) -> Outcome<Regi
     })
 }
 
-/// None if the helper has no login for this server, since a public repository needs none.
-fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -> Option<Saved> {
+/// Returns `None` if the credential helper has no login for this server. That is no error, because a public repository
+/// needs none.
+fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -> Option<Login> {
     let mut input = tempfile::tempfile().ok()?;
     input.write_all(server.as_bytes()).and_then(|()| input.rewind()).ok()?;
-    let mut command = Command::new(environ.which(&format!("docker-credential-{helper}"))?);
+    let program = environ.which(&format!("docker-credential-{helper}"))?;
+    tracing::info!("{} get", program.display());
+    let mut command = Command::new(program);
     command.arg("get").stdin(input).stderr(Stdio::null());
-    let answer = network.ask(async { Ok(tokio::process::Command::from(command).kill_on_drop(true).output().await) });
-    serde_json::from_slice(&answer.ok()?.ok()?.stdout).ok()
+    let run = async { RemoteResult::Ok(tokio::process::Command::from(command).kill_on_drop(true).output().await) };
+    serde_json::from_slice(&network.wait(run).ok()?.ok()?.stdout).ok()
 }
 
-/// Old entries are URLs, and Docker Hub goes by several names.
+/// Old versions of Docker save a URL in place of a host name, and Docker Hub has several host names.
 fn host_of(server: &str) -> &str {
     let host = server.split_once("://").map_or(server, |(_, rest)| rest).split('/').next().unwrap_or(server);
     if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host }

@@ -4,29 +4,28 @@ use std::{fs::File, io::Read};
 
 use reqwest::{Body, Client, Method, RequestBuilder, Response, StatusCode, Url, header::CONTENT_LENGTH};
 
-use super::{
-    Backend, Blob, Fault, Outcome, Slot, archive_path,
-    network::{self, Network, Pulse},
+use super::{Backend, Blob, MIN_DOWNLOAD_BYTES, RecordPath, RemoteError, RemoteResult, archive_path};
+use crate::{
+    base::{environ::Environ, limits},
+    net::{self, Network, UploadProgress},
 };
-use crate::base::{environ::Environ, url::USER_AGENT};
 
-const LOGIN: &str = "STACK_REMOTE_TOKEN gives the token";
+const LOGIN_HINT: &str = "STACK_REMOTE_TOKEN gives the token";
+const UPLOAD_CHUNK_BYTES: usize = 256 << 10;
 
-pub struct Http {
+pub struct HttpBackend {
     base: Url,
     token: Option<String>,
-    /// It follows redirects, and drops the token on the way to another host.
-    client: Client,
+    client: &'static Client,
     network: Network,
 }
 
-impl Http {
-    pub fn new(base: &Url, environ: &Environ, network: Network) -> Outcome<Self> {
-        let client = Client::builder().user_agent(USER_AGENT).referer(false).build();
-        // A login in the URL is sent in the token's place.
+impl HttpBackend {
+    pub fn new(base: &Url, environ: &Environ, network: Network) -> RemoteResult<Self> {
+        // A login in the URL overrides the token.
         let token = environ.get("STACK_REMOTE_TOKEN").filter(|_| base.username().is_empty());
         let token = token.map(|token| token.trim().to_owned());
-        Ok(Self { base: base.clone(), token, client: client.map_err(network::unreachable)?, network })
+        Ok(Self { base: base.clone(), token, client: net::client()?, network })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -39,63 +38,65 @@ impl Http {
         }
     }
 
-    async fn get(&self, path: &str) -> Outcome<Option<Response>> {
-        found(self.request(Method::GET, path).send().await.map_err(network::unreachable)?)
+    async fn get(&self, path: &str) -> RemoteResult<Option<Response>> {
+        none_if_missing(net::send(self.request(Method::GET, path)).await?)
     }
 
-    async fn put(&self, path: &str, size: u64, body: Body) -> Outcome<()> {
+    async fn put(&self, path: &str, size: u64, body: Body) -> RemoteResult<()> {
         let request = self.request(Method::PUT, path).header(CONTENT_LENGTH, size).body(body);
-        match request.send().await.map_err(network::unreachable)?.status() {
-            status if status.is_success() => Ok(()),
-            StatusCode::FORBIDDEN => Err(Fault::Down(network::refused(StatusCode::FORBIDDEN, LOGIN).to_string())),
-            status => Err(network::refused(status, LOGIN)),
+        let status = net::send(request).await?.status();
+        if status.is_success() {
+            return Ok(());
         }
+        let error = RemoteError::from_status(status, LOGIN_HINT);
+        // A server that forbids one upload forbids the next too, so no further archive is packed for it.
+        Err(if status == StatusCode::FORBIDDEN { RemoteError::Unavailable(error.to_string()) } else { error })
     }
 }
 
-fn found(response: Response) -> Outcome<Option<Response>> {
+fn none_if_missing(response: Response) -> RemoteResult<Option<Response>> {
     match response.status() {
         StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
         status if status.is_success() => Ok(Some(response)),
-        status => Err(network::refused(status, LOGIN)),
+        status => Err(RemoteError::from_status(status, LOGIN_HINT)),
     }
 }
 
-impl Backend for Http {
-    fn read(&self, slot: &Slot) -> Outcome<Option<Vec<u8>>> {
-        self.network.ask(async {
-            match self.get(&slot.path()).await? {
-                Some(response) => network::small(response.bytes_stream()).await.map(Some),
+impl Backend for HttpBackend {
+    fn read(&self, path: &RecordPath) -> RemoteResult<Option<Vec<u8>>> {
+        self.network.wait(async {
+            match self.get(&path.path()).await? {
+                Some(response) => Ok(Some(net::read_limited(response.bytes_stream(), limits::RECORD_BYTES).await?)),
                 None => Ok(None),
             }
         })
     }
 
-    fn write(&self, slot: &Slot, record: &[u8], _archive: &Blob) -> Outcome<()> {
-        self.network.ask(self.put(&slot.path(), record.len() as u64, record.to_vec().into()))
+    fn write(&self, path: &RecordPath, record: &[u8], _archive: &Blob) -> RemoteResult<()> {
+        self.network.wait(self.put(&path.path(), record.len() as u64, record.to_vec().into()))
     }
 
-    fn download(&self, archive: &Blob) -> Outcome<Option<Box<dyn Read>>> {
-        let response = self.network.ask(self.get(&archive_path(archive)))?;
-        Ok(response.map(|response| self.network.reader(response.bytes_stream())))
+    fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
+        let response = self.network.wait(self.get(&archive_path(archive)))?;
+        Ok(response.map(|response| self.network.reader(response.bytes_stream(), MIN_DOWNLOAD_BYTES)))
     }
 
-    fn has(&self, archive: &Blob) -> Outcome<bool> {
+    fn has(&self, archive: &Blob) -> RemoteResult<bool> {
         let path = archive_path(archive);
-        let response = self.network.ask(async {
-            let response = self.request(Method::HEAD, &path).send().await.map_err(network::unreachable)?;
+        let response = self.network.wait(async {
+            let response = net::send(self.request(Method::HEAD, &path)).await?;
             match response.status() {
                 StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED => self.get(&path).await,
-                _ => found(response),
+                _ => none_if_missing(response),
             }
         })?;
         let size = |response: &Response| response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse::<u64>().ok();
         Ok(response.is_some_and(|response| size(&response).is_none_or(|size| size == archive.size)))
     }
 
-    fn upload(&self, archive: &Blob, content: File) -> Outcome<()> {
-        let pulse = Pulse::default();
-        let body = Body::wrap_stream(network::chunks(content, 256 << 10, &pulse));
-        self.network.send(&pulse, self.put(&archive_path(archive), archive.size, body))
+    fn upload(&self, archive: &Blob, content: File) -> RemoteResult<()> {
+        let progress = UploadProgress::default();
+        let body = Body::wrap_stream(progress.stream(content, UPLOAD_CHUNK_BYTES));
+        self.network.wait_for_upload(&progress, self.put(&archive_path(archive), archive.size, body))
     }
 }

@@ -8,176 +8,148 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::{
-    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
-    aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as BuildSetting},
-    path::Path,
-};
-use reqwest::Url;
+use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart, aws::AmazonS3, path::Path};
+use reqwest::{StatusCode, Url};
 
 use super::{
-    Backend, Blob, Collectable, Fault, Listed, Outcome, Slot, archive_path,
-    network::{self, Network, Pulse},
+    Backend, Blob, Listable, ListedFile, MIN_DOWNLOAD_BYTES, RecordPath, RemoteError, RemoteResult, archive_path, s3_client,
 };
-use crate::base::environ::Environ;
+use crate::{
+    base::{environ::Environ, limits},
+    net::{self, Network, UploadProgress},
+};
 
 /// S3 takes up to 10,000 parts of 5 MiB to 5 GiB each, and no more than 5 GB in one plain PUT.
 const PART_BYTES: u64 = 8 << 20;
-const MOST_PARTS: u64 = 10_000;
+const MAX_PARTS: u64 = 10_000;
 const PARTS_AT_ONCE: usize = 4;
-const LOGIN: &str = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY give the login";
+const LOGIN_HINT: &str = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY give the login";
 
-pub struct S3 {
+pub struct S3Backend {
     bucket: AmazonS3,
     prefix: Path,
     network: Network,
-    marks_use: AtomicBool,
+    /// This turns false when a write is rejected, so that a read-only user tries it only once.
+    can_mark_used: AtomicBool,
 }
 
-impl S3 {
-    pub fn new(url: &Url, environ: &Environ, network: Network) -> Outcome<Self> {
-        let builder = configure(url, environ);
-        let marks_use = AtomicBool::new(!is_anonymous(&builder));
-        let prefix = Path::from_url_path(url.path()).map_err(|cause| Fault::Down(cause.to_string()))?;
-        let bucket = builder.build().map_err(|cause| Fault::Down(network::root_cause(&cause)))?;
-        Ok(Self { bucket, prefix, network, marks_use })
+impl S3Backend {
+    pub fn new(url: &Url, environ: &Environ, network: Network) -> RemoteResult<Self> {
+        let builder = s3_client::configure(url.host_str().unwrap_or_default(), environ);
+        let can_mark_used = AtomicBool::new(!s3_client::is_anonymous(&builder));
+        let prefix = Path::from_url_path(url.path()).map_err(|cause| RemoteError::Unavailable(cause.to_string()))?;
+        let bucket = builder.build().map_err(|cause| RemoteError::Unavailable(net::root_cause(&cause)))?;
+        Ok(Self { bucket, prefix, network, can_mark_used })
     }
 
     fn path(&self, path: &str) -> Path {
         self.prefix.parts().chain(path.split('/').map(Into::into)).collect()
     }
 
-    async fn put(&self, path: &str, content: Vec<u8>) -> Outcome<()> {
-        self.bucket.put(&self.path(path), content.into()).await.map(drop).map_err(unwritable)
+    async fn put(&self, path: &str, content: Vec<u8>) -> RemoteResult<()> {
+        self.bucket.put(&self.path(path), content.into()).await.map(drop).map_err(write_error)
     }
 }
 
-fn configure(url: &Url, environ: &Environ) -> AmazonS3Builder {
-    // `Network` bounds the waits. The client's own limit would end a long transfer that is going well.
-    let options = ClientOptions::new().with_timeout_disabled().with_connect_timeout_disabled().with_allow_http(true);
-    let retry = RetryConfig { max_retries: 2, ..RetryConfig::default() };
-    let mut builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry);
-    for (name, value) in environ.variables().filter(|(name, _)| name.starts_with("AWS_")) {
-        if let Ok(setting) = name.to_ascii_lowercase().parse() {
-            builder = builder.with_config(setting, value.trim());
-        }
-    }
-    let is_set = |setting| builder.get_config_value(&setting).is_some();
-    let has_login =
-        [BuildSetting::AccessKeyId, BuildSetting::SecretAccessKey, BuildSetting::ContainerCredentialsRelativeUri]
-            .into_iter()
-            .any(is_set)
-            || is_set(BuildSetting::WebIdentityTokenFile) && is_set(BuildSetting::RoleArn)
-            || is_set(BuildSetting::ContainerCredentialsFullUri)
-                && is_set(BuildSetting::ContainerAuthorizationTokenFile);
-    // Left alone, the client would ask the instance's metadata service, which most machines lack.
-    if !has_login && !environ.is_on("STACK_S3_INSTANCE_ROLE") {
-        builder = builder.with_skip_signature(true);
-    }
-    builder.with_bucket_name(url.host_str().unwrap_or_default())
-}
-
-fn is_anonymous(builder: &AmazonS3Builder) -> bool {
-    builder.get_config_value(&BuildSetting::SkipSignature).is_some_and(|value| value == "true")
-}
-
-/// The client has already repeated what was worth repeating.
-fn fault(cause: object_store::Error) -> Fault {
+/// No error is transient, because the S3 client has already done the retries.
+fn remote_error(cause: object_store::Error) -> RemoteError {
     match cause {
-        object_store::Error::PermissionDenied { .. } => network::refused(reqwest::StatusCode::FORBIDDEN, LOGIN),
-        object_store::Error::Unauthenticated { .. } => network::refused(reqwest::StatusCode::UNAUTHORIZED, LOGIN),
-        cause => Fault::Down(network::root_cause(&cause)),
+        object_store::Error::PermissionDenied { .. } => RemoteError::from_status(StatusCode::FORBIDDEN, LOGIN_HINT),
+        object_store::Error::Unauthenticated { .. } => RemoteError::from_status(StatusCode::UNAUTHORIZED, LOGIN_HINT),
+        cause => RemoteError::Unavailable(net::root_cause(&cause)),
     }
 }
 
-fn unwritable(cause: object_store::Error) -> Fault {
-    Fault::Down(fault(cause).to_string())
+/// A bucket that rejects one upload rejects the next too, so no further archive is packed for it.
+fn write_error(cause: object_store::Error) -> RemoteError {
+    RemoteError::Unavailable(remote_error(cause).to_string())
 }
 
-fn optional<T>(result: object_store::Result<T>) -> Outcome<Option<T>> {
+fn none_if_missing<T>(result: object_store::Result<T>) -> RemoteResult<Option<T>> {
     match result {
         Ok(found) => Ok(Some(found)),
-        Err(object_store::Error::NotFound { source, .. }) if network::root_cause(&*source).contains("NoSuchBucket") => {
-            Err(Fault::Down("there is no such bucket".to_owned()))
+        // Only the error code in the body tells a missing bucket from a missing object.
+        Err(object_store::Error::NotFound { source, .. }) if net::root_cause(&*source).contains("NoSuchBucket") => {
+            Err(RemoteError::Unavailable("there is no such bucket".to_owned()))
         }
         Err(object_store::Error::NotFound { .. }) => Ok(None),
-        Err(cause) => Err(fault(cause)),
+        Err(cause) => Err(remote_error(cause)),
     }
 }
 
-impl Backend for S3 {
-    fn read(&self, slot: &Slot) -> Outcome<Option<Vec<u8>>> {
-        self.network.ask(async {
-            match optional(self.bucket.get(&self.path(&slot.path())).await)? {
-                Some(found) => network::small(found.into_stream()).await.map(Some),
+impl Backend for S3Backend {
+    fn read(&self, record_path: &RecordPath) -> RemoteResult<Option<Vec<u8>>> {
+        self.network.wait(async {
+            match none_if_missing(self.bucket.get(&self.path(&record_path.path())).await)? {
+                Some(found) => Ok(Some(net::read_limited(found.into_stream(), limits::RECORD_BYTES).await?)),
                 None => Ok(None),
             }
         })
     }
 
-    fn write(&self, slot: &Slot, record: &[u8], _archive: &Blob) -> Outcome<()> {
-        self.network.ask(self.put(&slot.path(), record.to_vec()))
+    fn write(&self, record_path: &RecordPath, record: &[u8], _archive: &Blob) -> RemoteResult<()> {
+        self.network.wait(self.put(&record_path.path(), record.to_vec()))
     }
 
-    fn download(&self, archive: &Blob) -> Outcome<Option<Box<dyn Read>>> {
-        let found = self.network.ask(async { optional(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
-        Ok(found.map(|found| self.network.reader(found.into_stream())))
+    fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
+        let found = self.network.wait(async { none_if_missing(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
+        Ok(found.map(|found| self.network.reader(found.into_stream(), MIN_DOWNLOAD_BYTES)))
     }
 
-    fn has(&self, archive: &Blob) -> Outcome<bool> {
-        let found = self.network.ask(async { optional(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
+    fn has(&self, archive: &Blob) -> RemoteResult<bool> {
+        let found = self.network.wait(async { none_if_missing(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
         Ok(found.is_some_and(|found| found.size == archive.size))
     }
 
-    fn upload(&self, archive: &Blob, mut content: File) -> Outcome<()> {
-        let (path, pulse) = (archive_path(archive), Pulse::default());
-        let unreadable = |cause: std::io::Error| Fault::Denied(cause.to_string());
+    fn upload(&self, archive: &Blob, mut content: File) -> RemoteResult<()> {
+        let (path, progress) = (archive_path(archive), UploadProgress::default());
+        let unreadable = |cause: std::io::Error| RemoteError::Rejected(cause.to_string());
         if archive.size <= PART_BYTES {
             let mut bytes = Vec::new();
             content.read_to_end(&mut bytes).map_err(unreadable)?;
-            return self.network.send(&pulse, self.put(&path, bytes));
+            return self.network.wait_for_upload(&progress, self.put(&path, bytes));
         }
-        let part = PART_BYTES.max(archive.size.div_ceil(MOST_PARTS)) as usize;
-        self.network.send(&pulse, async {
-            let upload = self.bucket.put_multipart(&self.path(&path)).await.map_err(unwritable)?;
+        let part = PART_BYTES.max(archive.size.div_ceil(MAX_PARTS)) as usize;
+        self.network.wait_for_upload(&progress, async {
+            let upload = self.bucket.put_multipart(&self.path(&path)).await.map_err(write_error)?;
             let mut parts = WriteMultipart::new_with_chunk_size(upload, part);
-            let mut chunks = network::chunks(content, 1 << 20, &pulse).boxed();
+            let mut chunks = progress.stream(content, 1 << 20).boxed();
             let sent = async {
                 while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
-                    parts.wait_for_capacity(PARTS_AT_ONCE).await.map_err(unwritable)?;
+                    parts.wait_for_capacity(PARTS_AT_ONCE).await.map_err(write_error)?;
                     parts.put(chunk);
                 }
-                parts.wait_for_capacity(0).await.map_err(unwritable)
+                parts.wait_for_capacity(0).await.map_err(write_error)
             };
-            if let Err(fault) = sent.await {
-                // Parts that are left behind are billed, and no listing shows them.
+            if let Err(error) = sent.await {
+                // The parts of an unfinished upload cost money, and no listing shows them.
                 let _ = parts.abort().await;
-                return Err(fault);
+                return Err(error);
             }
-            parts.finish().await.map(drop).map_err(unwritable)
+            parts.finish().await.map(drop).map_err(write_error)
         })
     }
 
-    fn mark_used(&self, slot: &Slot) {
-        if self.marks_use.load(Ordering::Relaxed) && self.network.ask(self.put(&slot.use_path(), vec![b'\n'])).is_err()
+    fn mark_used(&self, record_path: &RecordPath) {
+        if self.can_mark_used.load(Ordering::Relaxed) && self.network.wait(self.put(&record_path.last_use_path(), vec![b'\n'])).is_err()
         {
-            self.marks_use.store(false, Ordering::Relaxed);
+            self.can_mark_used.store(false, Ordering::Relaxed);
         }
     }
 
-    fn collectable(&self) -> Option<&dyn Collectable> {
+    fn as_listable(&self) -> Option<&dyn Listable> {
         Some(self)
     }
 }
 
-impl Collectable for S3 {
-    /// The client asks for one page after another, and each gets its own time.
-    fn list(&self, directory: &str) -> Outcome<Vec<Listed>> {
+impl Listable for S3Backend {
+    /// The client requests the listing page by page, and the timeout applies to each page.
+    fn list(&self, directory: &str) -> RemoteResult<Vec<ListedFile>> {
         let start = self.path(directory);
         let (mut objects, mut listed) = (self.bucket.list(Some(&start)), Vec::new());
-        while let Some(object) = self.network.ask(async { objects.try_next().await.map_err(fault) })? {
+        while let Some(object) = self.network.wait(async { objects.try_next().await.map_err(remote_error) })? {
             let name = object.location.as_ref().strip_prefix(start.as_ref()).unwrap_or_default();
-            listed.push(Listed {
+            listed.push(ListedFile {
                 path: format!("{directory}{name}"),
                 size: object.size,
                 modified: object.last_modified.into(),
@@ -186,22 +158,12 @@ impl Collectable for S3 {
         Ok(listed)
     }
 
-    fn modified(&self, path: &str) -> Outcome<Option<SystemTime>> {
-        let found = self.network.ask(async { optional(self.bucket.head(&self.path(path)).await) })?;
+    fn modified(&self, path: &str) -> RemoteResult<Option<SystemTime>> {
+        let found = self.network.wait(async { none_if_missing(self.bucket.head(&self.path(path)).await) })?;
         Ok(found.map(|found| found.last_modified.into()))
     }
 
-    fn delete(&self, path: &str) -> Outcome<()> {
-        self.network.ask(async { optional(self.bucket.delete(&self.path(path)).await).map(drop) })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn without_a_login_requests_are_anonymous() {
-        assert!(is_anonymous(&configure(&Url::parse("s3://bucket/path").unwrap(), &Environ::default())));
+    fn delete(&self, path: &str) -> RemoteResult<()> {
+        self.network.wait(async { none_if_missing(self.bucket.delete(&self.path(path)).await).map(drop) })
     }
 }

@@ -1,4 +1,4 @@
-//! Opens what an earlier release pushed. The sample in `tests/fixtures/formats-1/remote` must never be made anew.
+//! Opens what an earlier release pushed. The sample in `tests/fixtures/formats-1/remote` must never be regenerated.
 
 use std::path::Path;
 

@@ -1,0 +1,108 @@
+//! Sets up the S3 client from the `AWS_*` variables, and connects it to the shared HTTP client, log and retry policy.
+
+use std::time::Instant;
+
+use object_store::{
+    BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig,
+    aws::{AmazonS3Builder, AmazonS3ConfigKey as ConfigKey},
+    client::{HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector},
+};
+
+use crate::{base::environ::Environ, net};
+
+pub fn configure(bucket: &str, environ: &Environ) -> AmazonS3Builder {
+    // `net::Network` limits the waits. The client's own limit would end a long transfer that is going well.
+    let options = ClientOptions::new().with_timeout_disabled().with_connect_timeout_disabled().with_allow_http(true);
+    let mut builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry_config());
+    let mut has_http_settings = false;
+    for (name, value) in environ.variables() {
+        if name.starts_with("AWS_")
+            && let Ok(key) = name.to_ascii_lowercase().parse()
+        {
+            has_http_settings |= matches!(key, ConfigKey::Client(_));
+            builder = builder.with_config(key, value.trim());
+        }
+    }
+    // Without this, the client would ask the instance's metadata service for a login, and most machines have none.
+    if !has_login(&builder) && !environ.is_on("STACK_S3_INSTANCE_ROLE") {
+        builder = builder.with_skip_signature(true);
+    }
+    builder.with_bucket_name(bucket).with_http_connector(Connector { bucket: bucket.to_owned(), has_http_settings })
+}
+
+pub fn is_anonymous(builder: &AmazonS3Builder) -> bool {
+    builder.get_config_value(&ConfigKey::SkipSignature).is_some_and(|value| value == "true")
+}
+
+fn has_login(builder: &AmazonS3Builder) -> bool {
+    let is_set = |key| builder.get_config_value(&key).is_some();
+    is_set(ConfigKey::AccessKeyId)
+        || is_set(ConfigKey::SecretAccessKey)
+        || is_set(ConfigKey::ContainerCredentialsRelativeUri)
+        || (is_set(ConfigKey::WebIdentityTokenFile) && is_set(ConfigKey::RoleArn))
+        || (is_set(ConfigKey::ContainerCredentialsFullUri) && is_set(ConfigKey::ContainerAuthorizationTokenFile))
+}
+
+/// The S3 client does its own retries, because only it can repeat one part of a large upload.
+fn retry_config() -> RetryConfig {
+    let [first, .., last] = net::RETRY_DELAYS;
+    let backoff = BackoffConfig { init_backoff: first, max_backoff: last, base: last.div_duration_f64(first) };
+    RetryConfig { backoff, max_retries: net::ATTEMPTS - 1, ..RetryConfig::default() }
+}
+
+#[derive(Debug)]
+struct Connector {
+    bucket: String,
+    /// Whether a variable such as `AWS_PROXY_URL` changes how HTTP is spoken.
+    has_http_settings: bool,
+}
+
+impl HttpConnector for Connector {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        // The shared client has none of these settings. It also allows plain HTTP, which a token service must not use.
+        let allows_http = options.get_config_value(&ClientConfigKey::AllowHttp).is_some_and(|value| value == "true");
+        let client = if self.has_http_settings || !allows_http {
+            ReqwestConnector::default().connect(options)?
+        } else {
+            let shared = net::client().map_err(|cause| object_store::Error::Generic { store: "S3", source: cause.into() });
+            HttpClient::new(shared?.clone())
+        };
+        Ok(HttpClient::new(LoggingClient { client, bucket: self.bucket.clone() }))
+    }
+}
+
+#[derive(Debug)]
+struct LoggingClient {
+    client: HttpClient,
+    bucket: String,
+}
+
+#[async_trait::async_trait]
+impl HttpService for LoggingClient {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let uri = request.uri();
+        let host = uri.host().unwrap_or_default();
+        let is_for_bucket =
+            host.starts_with(&format!("{}.", self.bucket)) || uri.path().split('/').any(|part| part == self.bucket);
+        // Any other request asks for credentials, and its path can be a secret.
+        let url = if is_for_bucket { uri.to_string() } else { host.to_owned() };
+        net::log_request(request.method(), &url);
+        let started = Instant::now();
+        let response = self.client.execute(request).await;
+        match &response {
+            Ok(response) => net::log_response(&url, response.status(), started),
+            Err(cause) => tracing::debug!("the request to S3 failed: {}", net::root_cause(cause)),
+        }
+        response
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_login_requests_are_anonymous() {
+        assert!(is_anonymous(&configure("bucket", &Environ::default())));
+    }
+}
