@@ -20,7 +20,9 @@ pub fn retry<T, E: Retryable>(target: impl Display, mut attempt: impl FnMut(usiz
         match attempt(failures) {
             Err(error) if error.is_transient() => {
                 let (number, delay_ms) = (failures + 1, delay.as_millis());
-                tracing::debug!("attempt {number} of {ATTEMPTS} at {target} failed: {error}; retrying in {delay_ms} ms");
+                tracing::debug!(
+                    "attempt {number} of {ATTEMPTS} at {target} failed: {error}; retrying in {delay_ms} ms"
+                );
                 std::thread::sleep(delay);
             }
             result => return result,

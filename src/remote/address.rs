@@ -47,7 +47,9 @@ impl Address {
             "http" | "https" => Self::Http(url.clone()),
             "s3" => Self::S3(url.clone()),
             "oci" | "oci+http" => Self::Oci(url.clone()),
-            other => return Err(invalid(format!("there is no kind of remote called `{other}`")).suggest(other, SCHEMES)),
+            other => {
+                return Err(invalid(format!("there is no kind of remote called `{other}`")).suggest(other, SCHEMES));
+            }
         };
         if url.host_str().is_none_or(str::is_empty) {
             return Err(invalid(format!("the remote {address} has no host or bucket")));
@@ -58,7 +60,8 @@ impl Address {
         }
         let is_allowed = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '.' | '_' | '-' | '/');
         let repository = url.path().trim_matches('/');
-        if matches!(address, Self::Oci(_)) && (repository.is_empty() || !repository.to_lowercase().chars().all(is_allowed))
+        if matches!(address, Self::Oci(_))
+            && (repository.is_empty() || !repository.to_lowercase().chars().all(is_allowed))
         {
             return Err(invalid(format!("the remote {address} needs a repository, with no tag, after its host")));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Hit, Miss, Remotes, backend::RemoteError, no_remote, lookup::Query};
+use super::{Hit, Miss, Remotes, backend::RemoteError, lookup::Query, no_remote};
 use crate::base::{
     digest::Digest,
     error::{Error, ErrorKind, Result},
@@ -43,7 +43,9 @@ impl Remotes {
             }
             let address = &connection.address;
             match connection.read(|backend| backend.list_hashes()) {
-                Ok(Some(hashes)) => matching.extend(hashes.into_iter().filter(|hash| hash.as_str().starts_with(digits))),
+                Ok(Some(hashes)) => {
+                    matching.extend(hashes.into_iter().filter(|hash| hash.as_str().starts_with(digits)))
+                }
                 Ok(None) => cannot_list.push(format!("the remote {address} cannot list its hashes")),
                 Err(RemoteError::Rejected(cause)) => {
                     cannot_list.push(format!("the remote {address} cannot list its hashes: {cause}"));

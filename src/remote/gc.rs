@@ -12,7 +12,7 @@ use super::{
     Remotes,
     backend::{Listable, ListedFile, RemoteError, RemoteResult},
     layout::{self, RecordPath},
-    record::{FORMAT, Record, Signed, RecordError},
+    record::{FORMAT, Record, RecordError, Signed},
 };
 use crate::{
     base::{
@@ -116,7 +116,8 @@ impl Remotes {
 
     /// Returns `None` for a record that is damaged or gone.
     fn record_at(&self, record_path: &RecordPath) -> Result<Option<Record>> {
-        let bytes = self.writable()?.read(|backend| backend.read(record_path)).map_err(|error| self.gc_error(&error))?;
+        let bytes =
+            self.writable()?.read(|backend| backend.read(record_path)).map_err(|error| self.gc_error(&error))?;
         match Signed::parse(&bytes.unwrap_or_default()) {
             Ok(signed) => Ok(Some(signed.record)),
             Err(RecordError::Damaged | RecordError::TooLarge) => Ok(None),

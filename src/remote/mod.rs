@@ -25,8 +25,8 @@ use std::time::Duration;
 pub use address::Address;
 use connection::Connection;
 pub use keys::{PublicKey, SigningKey};
-pub use push::{Pushed, VerifyLevel};
 pub use lookup::{Hit, Miss};
+pub use push::{Pushed, VerifyLevel};
 pub use trust::{Accepted, Trust};
 
 use crate::{

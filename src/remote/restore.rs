@@ -68,7 +68,8 @@ impl Remotes {
             }
             Ok(Err(Broken::Source(cause))) => {
                 connection.mark_damaged(&record.archive);
-                let cause = RemoteError::of_transfer(&cause).map_or_else(|| cause.to_string(), |error| error.to_string());
+                let cause =
+                    RemoteError::of_transfer(&cause).map_or_else(|| cause.to_string(), |error| error.to_string());
                 let message = format!("the archive of {label} is damaged: {}", cause.replace(char::is_control, " "));
                 Err(RestoreError::Remote(Error::other(message).help(REPAIR_HELP)))
             }

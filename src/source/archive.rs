@@ -32,14 +32,14 @@ pub fn unpack(archive: &Path, sha256: &Digest, writer: &mut Writer) -> Result<()
             EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
                 writer.file(&path, executable, entry.size(), &mut entry)?;
             }
-            // Devices, pipes, and the header in which `git archive` notes its commit.
+            // Devices and pipes are skipped, and so is the header in which `git archive` records its commit.
             _ => {}
         }
     }
     strip_top_directory(writer.top())
 }
 
-/// Goes by the first bytes, since many download URLs end in no file name.
+/// Detects the compression from the first bytes, because many download URLs have no file extension.
 fn decompressed(archive: &Path) -> Result<Box<dyn Read>> {
     let mut file = BufReader::new(fs_err::File::open(archive)?);
     Ok(match file.fill_buf()? {
@@ -58,7 +58,7 @@ fn not_tar(cause: io::Error) -> Error {
         .help("name a tar file, plain or compressed with gzip, bzip2, xz or zstd")
 }
 
-/// If `tree` holds one directory and nothing else, puts that directory's content in its place.
+/// If `tree` contains one directory and nothing else, moves that directory's content up into `tree`.
 fn strip_top_directory(tree: &Path) -> Result<()> {
     let entries = fs_err::read_dir(tree)?.collect::<io::Result<Vec<_>>>()?;
     let [only] = entries.as_slice() else {
@@ -67,10 +67,10 @@ fn strip_top_directory(tree: &Path) -> Result<()> {
     if !only.file_type()?.is_dir() {
         return Ok(());
     }
-    // It may hold an entry of its own name.
-    let aside = tempfile::tempdir_in(tree).map_err(files::failed("write to", tree))?;
-    fs_err::rename(only.path(), aside.path())?;
-    for entry in fs_err::read_dir(aside.path())?.collect::<io::Result<Vec<_>>>()? {
+    // The directory is renamed first, because it may contain an entry with its own name.
+    let renamed = tempfile::tempdir_in(tree).map_err(files::failed("write to", tree))?;
+    fs_err::rename(only.path(), renamed.path())?;
+    for entry in fs_err::read_dir(renamed.path())?.collect::<io::Result<Vec<_>>>()? {
         fs_err::rename(entry.path(), tree.join(entry.file_name()))?;
     }
     Ok(())

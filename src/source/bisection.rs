@@ -1,11 +1,12 @@
-//! The search for the first bad commit. The `git` program does it, in a scratch repository that borrows the history.
+//! Searches for the first bad commit with `git bisect`. It runs in a temporary repository that shares the objects of the
+//! cached history, so no repository of the user is changed.
 
 use std::collections::BTreeSet;
 
 use git2::Repository;
 use serde::Serialize;
 
-use super::{Commit, Freshness, Sources, about, git::Held, repository, unavailable};
+use super::{Commit, Freshness, Sources, for_package, git::LockedRepository, repository, unavailable};
 use crate::{
     base::error::{Error, Result},
     spec::{CommitId, Name, Reference},
@@ -19,7 +20,7 @@ pub enum Verdict {
     Skip,
 }
 
-/// One end of a search: a ref, and the way back from it, such as `~3`.
+/// The good or the bad end of a bisection: a ref, and a suffix that selects an ancestor, such as `~3`.
 pub struct End {
     pub reference: Reference,
     pub ancestry: String,
@@ -27,15 +28,16 @@ pub struct End {
 
 pub struct Bisection<'a> {
     sources: &'a Sources,
-    draft: Held<'a>,
+    draft: LockedRepository<'a>,
     repository: Repository,
-    /// The earliest that is known to be bad.
+    /// The earliest commit that is known to be bad.
     pub bad: CommitId,
-    /// In the order in which they were found.
+    /// The good commits, in the order in which they were found.
     pub good: Vec<CommitId>,
     skipped: BTreeSet<CommitId>,
-    /// The arguments of `git bisect` that git is still to get. It fails if it is told of the step that ends the search.
-    untold: Vec<Vec<String>>,
+    /// The `git bisect` commands that have not run yet. They wait until the next suggestion is needed, because git can
+    /// fail on the command that ends the search.
+    pending_commands: Vec<Vec<String>>,
 }
 
 impl End {
@@ -52,7 +54,7 @@ impl From<Reference> for End {
 }
 
 impl Sources {
-    /// Gives `search` a bisection of the commits between the good end and the bad one.
+    /// Calls `search` with a bisection of the commits between the two ends. The good end comes first.
     pub fn bisect<T>(
         &self,
         name: &Name,
@@ -61,14 +63,14 @@ impl Sources {
         search: impl FnOnce(&mut Bisection<'_>) -> Result<T>,
     ) -> Result<T> {
         let upstream = self.upstream(name, url);
-        let named = |end: &End| self.commit_of(&upstream, &end.reference, Freshness::Usual).map_err(about(name));
+        let named = |end: &End| self.commit_of(&upstream, &end.reference, Freshness::Usual).map_err(for_package(name));
         let (good, bad) = (named(&ends[0])?, named(&ends[1])?);
-        let history = self.history_with(&upstream, &[&good, &bad]).map_err(about(name))?;
+        let history = self.history_with(&upstream, &[&good, &bad]).map_err(for_package(name))?;
         self.with_draft(&format!("{good}-{bad}-bisect"), &upstream, |draft| {
             let objects = history.join("objects");
             fs_err::write(draft.path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-            if let Ok(cut) = std::fs::read(history.join("shallow")) {
-                fs_err::write(draft.path.join("shallow"), cut)?;
+            if let Ok(shallow_commits) = std::fs::read(history.join("shallow")) {
+                fs_err::write(draft.path.join("shallow"), shallow_commits)?;
             }
             let repository = Repository::open_bare(draft.path).map_err(repository::unreadable(draft.path))?;
             let walked = |commit: &CommitId, End { reference, ancestry }: &End| {
@@ -78,11 +80,12 @@ impl Sources {
             };
             let (good, bad) = (walked(&good, &ends[0])?, walked(&bad, &ends[1])?);
             check_order(&repository, &good, &bad)?;
-            // git wants a HEAD to come back to.
+            // `git bisect start` needs a valid HEAD.
             fs_err::write(draft.path.join("HEAD"), format!("{bad}\n"))?;
-            let untold = vec![["start", "--no-checkout", bad.as_str(), good.as_str()].map(str::to_owned).into()];
+            let pending_commands =
+                vec![["start", "--no-checkout", bad.as_str(), good.as_str()].map(str::to_owned).into()];
             let (good, skipped) = (vec![good], BTreeSet::new());
-            search(&mut Bisection { sources: self, draft, repository, bad, good, skipped, untold })
+            search(&mut Bisection { sources: self, draft, repository, bad, good, skipped, pending_commands })
         })
     }
 }
@@ -108,16 +111,16 @@ impl Bisection<'_> {
         Ok(Commit::from(&self.repository.find_commit(id.oid()).map_err(repository::unreadable(self.draft.path))?))
     }
 
-    /// Where the two ends part, unless the good one is an ancestor of the bad. A fault that is already there is not
-    /// among the suspects.
+    /// The merge bases of the two ends. The list is empty if the good end is an ancestor of the bad one. If a merge base
+    /// is already bad, the first bad commit is not among the suspects.
     pub fn merge_bases(&self) -> Result<Vec<CommitId>> {
         let bases = self.repository.merge_bases(self.good[0].oid(), self.bad.oid());
         let bases = bases.map_err(repository::unreadable(self.draft.path))?;
         Ok(bases.iter().map(|base| CommitId::from(*base)).filter(|base| *base != self.good[0]).collect())
     }
 
-    /// The commits that may be the first bad one, the bad one among them. Those that halve the rest best come first,
-    /// each with the number of suspects that its test is sure to rule out.
+    /// The commits that may be the first bad one, including [`Self::bad`]. Each comes with the number of suspects that
+    /// testing it is sure to rule out. The highest number comes first.
     pub fn suspects(&self) -> Result<Vec<(CommitId, usize)>> {
         let mut arguments = vec!["rev-list", "--bisect-all", self.bad.as_str(), "--not"];
         arguments.extend(self.good.iter().map(CommitId::as_str));
@@ -132,9 +135,9 @@ impl Bisection<'_> {
         *commit != self.bad && !self.skipped.contains(commit)
     }
 
-    /// The commit that git would test next. Some suspect must be untested.
+    /// The commit that git would test next. At least one suspect must be untested.
     pub fn suggestion(&mut self) -> Result<CommitId> {
-        for words in std::mem::take(&mut self.untold) {
+        for words in std::mem::take(&mut self.pending_commands) {
             self.git(&["bisect"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>())?;
         }
         let commit: CommitId = self.git(&["rev-parse", "BISECT_HEAD"])?.trim().parse()?;
@@ -148,21 +151,23 @@ impl Bisection<'_> {
         match verdict {
             Verdict::Good => self.good.push(commit.clone()),
             Verdict::Bad => self.bad = commit.clone(),
-            Verdict::Skip => drop(self.skipped.insert(commit.clone())),
+            Verdict::Skip => {
+                self.skipped.insert(commit.clone());
+            }
         }
-        self.untold.push(vec![format!("{verdict:?}").to_lowercase(), commit.to_string()]);
+        self.pending_commands.push(vec![format!("{verdict:?}").to_lowercase(), commit.to_string()]);
     }
 
-    /// The commit to stay at: of those that passed, the latest one before the bad commit.
+    /// The good commit that is closest before the bad one. The user can pin it until the fault is fixed.
     pub fn last_good(&self) -> CommitId {
         let distance = |good: &&CommitId| {
-            let (behind, aside) = self.repository.graph_ahead_behind(self.bad.oid(), good.oid()).unwrap_or_default();
-            (aside > 0, behind)
+            let (behind, diverged) = self.repository.graph_ahead_behind(self.bad.oid(), good.oid()).unwrap_or_default();
+            (diverged > 0, behind)
         };
         self.good.iter().min_by_key(distance).expect("the good end is there").clone()
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {
-        self.sources.git(self.draft.path, Some(self.draft.lock), arguments)
+        Ok(self.sources.git(self.draft.path, Some(self.draft.lock), arguments)?)
     }
 }

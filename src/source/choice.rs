@@ -1,4 +1,4 @@
-//! Which source each package of a graph means.
+//! Chooses the origin of each package in a graph, from its recipe and its version.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,8 @@ use crate::{
     spec::{Name, Reference},
 };
 
-/// The origin of each package that is not external. `replaced` holds those that the user named.
+/// The origin of each package that is not external. `replaced` has the origins that the user named, which
+/// override the recipe's.
 pub fn origins(graph: &Graph, replaced: &BTreeMap<Name, Origin>) -> Result<BTreeMap<Name, Origin>> {
     let built = graph.nodes.iter().filter(|node| node.version().is_some());
     built.map(|node| Ok((node.name().clone(), origin(node, replaced.get(node.name()))?))).collect()

@@ -1,8 +1,8 @@
-//! Brings single commits into the cache, by the cheapest way that their repository allows.
+//! Fetches single commits into the cache, in the cheapest way that their repository allows.
 
 use std::path::{Path, PathBuf};
 
-use super::{Sources, git::Held, repository, unavailable, upstream::Upstream};
+use super::{Sources, error::FetchError, git::LockedRepository, repository, unavailable, upstream::Upstream};
 use crate::{
     base::{
         error::{Error, Result},
@@ -11,63 +11,68 @@ use crate::{
     spec::{CommitId, Name, Reference},
 };
 
-const KEPT_REF: &str = "refs/heads/main";
+const CACHED_REF: &str = "refs/heads/main";
 
 impl Sources {
     pub(super) fn commit_path(&self, commit: &CommitId) -> PathBuf {
         self.path("commits", commit.as_str())
     }
 
-    /// False if `upstream` does not have the commit. `reference` may lead to it.
+    /// Returns false if `upstream` does not have the commit. `reference` is a ref that may point to it.
     pub(super) fn fetch_commit(
         &self,
         upstream: &Upstream,
         commit: &CommitId,
         reference: Option<&Reference>,
-    ) -> Result<bool> {
-        let kept = self.commit_path(commit);
-        if kept.exists() {
+    ) -> Result<bool, FetchError> {
+        let cached = self.commit_path(commit);
+        if cached.exists() {
             return Ok(true);
         }
-        self.check_reach(upstream, format_args!("commit {commit}"))?;
+        self.check_online(upstream, format_args!("commit {commit}")).map_err(FetchError::Unavailable)?;
         self.with_draft(commit.as_str(), upstream, |draft| {
-            if kept.exists() {
+            // Another process may have fetched it while this one waited for the lock.
+            if cached.exists() {
                 return Ok(true);
             }
-            let found = match upstream.open()? {
+            let found = match upstream.open().map_err(FetchError::Unavailable)? {
                 Some(local) => self.copy_commit(local.commondir(), commit, draft)?,
                 None => self.download_commit(upstream, commit, reference, draft)?,
             };
             if found {
                 fs_err::create_dir_all(self.options.dir.join("commits"))?;
-                fs_err::rename(draft.path, &kept)?;
+                fs_err::rename(draft.path, &cached)?;
             }
             Ok(found)
         })
     }
 
-    /// Gives `work` an empty repository, and removes what is left of it afterwards.
-    pub(super) fn with_draft<T>(
+    /// Calls `work` with an empty, locked repository, and removes that repository afterwards.
+    pub(super) fn with_draft<T, E: From<Error>>(
         &self,
         key: &str,
         upstream: &Upstream,
-        work: impl FnOnce(Held<'_>) -> Result<T>,
-    ) -> Result<T> {
+        work: impl FnOnce(LockedRepository<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
         let lock = self.lock(key, &upstream.to_string())?;
         let path = self.path("drafts", key);
-        let result = start_over(&path).and_then(|()| work(Held { path: &path, lock: &lock }));
+        reset_repository(&path)?;
+        let result = work(LockedRepository { path: &path, lock: &lock });
         let removed = files::remove(&path);
-        result.and_then(|done| removed.map(|()| done))
+        let value = result?;
+        removed?;
+        Ok(value)
     }
 
+    /// Tries a shallow fetch by id, then a shallow fetch by each name of the ref, and then the whole history.
     fn download_commit(
         &self,
         upstream: &Upstream,
         commit: &CommitId,
         reference: Option<&Reference>,
-        draft: Held<'_>,
-    ) -> Result<bool> {
-        // Servers that speak the old protocol send only what a ref names.
+        draft: LockedRepository<'_>,
+    ) -> Result<bool, FetchError> {
+        // A server with git's old protocol sends only commits that a ref points to.
         let names = reference.map(Reference::full_names).unwrap_or_default();
         let names = names.iter().map(String::as_str).filter(|name| git2::Reference::is_valid_name(name));
         for wanted in [commit.as_str()].into_iter().chain(names) {
@@ -76,41 +81,47 @@ impl Sources {
             {
                 return Ok(true);
             }
-            start_over(draft.path)?;
+            reset_repository(draft.path)?;
         }
         let copied =
             self.with_history(upstream, |history| Ok(self.copy_commit(history, commit, draft)?.then_some(())))?;
         Ok(copied.is_some())
     }
 
-    /// Packs one commit of a repository on this machine. Nothing is unpacked on the way, so this is quick.
-    fn copy_commit(&self, from: &Path, commit: &CommitId, draft: Held<'_>) -> Result<bool> {
-        if repository::objects(from)?.find_commit(commit.oid()).is_err() {
+    /// Copies one commit from a repository on this machine. Its objects stay compressed, so this is fast.
+    fn copy_commit(&self, from: &Path, commit: &CommitId, draft: LockedRepository<'_>) -> Result<bool, FetchError> {
+        if repository::objects(from).map_err(FetchError::Unavailable)?.find_commit(commit.oid()).is_err() {
             return Ok(false);
         }
-        let borrowed = draft.path.join("objects/info/alternates");
-        fs_err::write(&borrowed, from.join("objects").as_os_str().as_encoded_bytes())?;
+        let alternates = draft.path.join("objects/info/alternates");
+        fs_err::write(&alternates, from.join("objects").as_os_str().as_encoded_bytes())?;
         fs_err::write(draft.path.join("shallow"), format!("{commit}\n"))?;
-        files::write_whole(&draft.path.join(KEPT_REF), format!("{commit}\n"))?;
-        self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"])
-            .map_err(|error| error.context(format_args!("cannot copy {commit} from {}", from.display())))?;
-        fs_err::remove_file(borrowed)?;
+        files::write_whole(&draft.path.join(CACHED_REF), format!("{commit}\n"))?;
+        self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"]).map_err(|failed| {
+            failed.map(|error| error.context(format!("cannot copy {commit} from {}", from.display())))
+        })?;
+        fs_err::remove_file(alternates)?;
         Ok(true)
     }
 
-    /// Brings the copy of all of `upstream` up to date, until `look` finds something in it.
+    /// Updates the cached history of `upstream` in steps, until `search` finds something in it.
     pub(super) fn with_history<T>(
         &self,
         upstream: &Upstream,
-        mut look: impl FnMut(&Path) -> Result<Option<T>>,
-    ) -> Result<Option<T>> {
+        mut search: impl FnMut(&Path) -> Result<Option<T>, FetchError>,
+    ) -> Result<Option<T>, FetchError> {
         let lock = self.lock(&upstream.key(), &upstream.to_string())?;
         let path = self.path("history", &upstream.key());
         repository::create(&path)?;
-        // Pull requests can outweigh all the rest, so they come last.
+        // The refs of pull requests can be larger than all others together, so they are fetched last.
         for refs in [&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..], &["+refs/*:refs/*"]] {
-            self.git_fetch(upstream, Held { path: &path, lock: &lock }, &["--prune", "--update-shallow"], refs)?;
-            if let Some(found) = look(&path)? {
+            self.git_fetch(
+                upstream,
+                LockedRepository { path: &path, lock: &lock },
+                &["--prune", "--update-shallow"],
+                refs,
+            )?;
+            if let Some(found) = search(&path)? {
                 return Ok(Some(found));
             }
         }
@@ -118,12 +129,18 @@ impl Sources {
     }
 }
 
-fn start_over(draft: &Path) -> Result<()> {
+fn reset_repository(draft: &Path) -> Result<()> {
     files::remove(draft)?;
     repository::create(draft)
 }
 
-pub fn gone(name: &Name, upstream: &Upstream, reference: &Reference, commit: &CommitId, locked: bool) -> Error {
+pub fn commit_not_found(
+    name: &Name,
+    upstream: &Upstream,
+    reference: &Reference,
+    commit: &CommitId,
+    locked: bool,
+) -> Error {
     let error = match (locked, reference.is_id_of(commit)) {
         (true, _) => unavailable(format!("the locked commit {commit} is gone from {upstream}"))
             .help(format!("`stack update {name}` locks what the {} is now", reference.described())),
@@ -134,5 +151,5 @@ pub fn gone(name: &Name, upstream: &Upstream, reference: &Reference, commit: &Co
                 .help(format!("`stack update {name}` asks for it again"))
         }
     };
-    upstream.explaining_the_mirror(error)
+    upstream.with_mirror_note(error)
 }

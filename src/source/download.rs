@@ -1,26 +1,25 @@
-//! Brings source archives into the cache.
+//! Downloads source archives into the cache.
 
 use std::{
-    io::Write,
+    io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use reqwest::StatusCode;
-
 use super::{
     Sources,
-    retry::{self, Failure},
+    error::{FetchError, timeout_message},
     unavailable,
 };
-use crate::base::{
-    digest::Digest,
-    error::{ErrorKind, Result},
-    files, limits, url,
+use crate::{
+    base::{digest::Digest, error::Result, files, limits, url},
+    net::{self, Network, RequestError},
 };
 
-/// The directory of a mirror that holds archives, each named by its digest.
+/// The directory of a mirror that contains the archives. Each is named by its digest.
 pub const MIRROR_DIRECTORY: &str = "archives";
+/// A slow download is not a failure, because nothing can replace a source. Only silence is.
+const MIN_DOWNLOAD_BYTES: usize = 1;
 
 impl Sources {
     pub(super) fn archive_path(&self, sha256: &Digest) -> PathBuf {
@@ -28,89 +27,101 @@ impl Sources {
     }
 
     pub(super) fn fetch_archive(&self, url: &str, sha256: &Digest) -> Result<()> {
-        let kept = self.archive_path(sha256);
-        if kept.exists() {
+        let cached = self.archive_path(sha256);
+        if cached.exists() {
             return Ok(());
         }
         let _lock = self.lock(sha256.as_str(), &url::redact(url))?;
-        if kept.exists() {
+        // Another process may have downloaded it while this one waited for the lock.
+        if cached.exists() {
             return Ok(());
         }
-        let draft = self.path("drafts", sha256.as_str());
         for directory in ["drafts", "archives"] {
             fs_err::create_dir_all(self.options.dir.join(directory))?;
         }
-        let get = |url: &str| files::remove(&draft).and_then(|()| self.download(url, sha256, &draft));
-        let mirrored =
-            self.options.mirror.as_ref().map(|mirror| url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")));
-        let result = match mirrored.as_deref().map(get) {
-            None => get(url),
-            Some(Err(first)) if first.kind == ErrorKind::Source => {
-                get(url).map_err(|error| error.note(format!("before that, {first}")))
-            }
-            Some(result) => result,
-        };
-        let result = result.and_then(|()| Ok(fs_err::rename(&draft, &kept)?));
-        result.and(files::remove(&draft))
+        let draft = self.path("drafts", sha256.as_str());
+        if let Err(error) = self.download_from_mirror_or_url(url, sha256, &draft) {
+            // The download's own error is the one to report. `gc` removes a draft that stays.
+            let _ = files::remove(&draft);
+            return Err(error.into());
+        }
+        Ok(fs_err::rename(&draft, &cached)?)
     }
 
-    fn download(&self, url: &str, sha256: &Digest, draft: &Path) -> Result<()> {
+    fn download_from_mirror_or_url(&self, url: &str, sha256: &Digest, draft: &Path) -> Result<(), FetchError> {
+        let Some(mirror) = &self.options.mirror else {
+            return self.download(url, sha256, draft);
+        };
+        match self.download(&url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")), sha256, draft) {
+            Err(FetchError::Unavailable(first)) => self
+                .download(url, sha256, draft)
+                .map_err(|second| second.map(|error| error.note(format!("before that, {first}")))),
+            result => result,
+        }
+    }
+
+    fn download(&self, url: &str, sha256: &Digest, draft: &Path) -> Result<(), FetchError> {
+        files::remove(draft)?;
         let upstream = self.upstream_at(url);
-        self.check_reach(&upstream, "the archive")?;
+        self.check_online(&upstream, "the archive").map_err(FetchError::Unavailable)?;
         match &upstream.path {
-            Some(path) if !path.is_file() => return Err(unavailable(format!("there is no archive at {upstream}"))),
-            Some(path) => drop(std::io::copy(&mut fs_err::File::open(path)?, &mut fs_err::File::create(draft)?)?),
+            Some(path) if !path.is_file() => {
+                return Err(FetchError::Unavailable(unavailable(format!("there is no archive at {upstream}"))));
+            }
+            Some(path) => {
+                io::copy(&mut fs_err::File::open(path)?, &mut fs_err::File::create(draft)?)?;
+            }
             None => {
                 let timeout = self.timeout()?;
-                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-                self.with_retries(url, || runtime.block_on(get(url, timeout, draft)))?;
+                self.with_retries(url, || download_once(url, timeout, draft))?;
             }
         }
         let found = Digest::of_file(draft)?;
         if found != *sha256 {
-            return Err(unavailable(format!("{upstream} does not have the sha256 that the recipe gives"))
-                .note(format!("expected {sha256}"))
-                .note(format!("found    {found}"))
-                .help("check the URL; change `sha256` only if you trust the new file"));
+            return Err(FetchError::Unavailable(
+                unavailable(format!("{upstream} does not have the sha256 that the recipe gives"))
+                    .note(format!("expected {sha256}"))
+                    .note(format!("found    {found}"))
+                    .help("check the URL; change `sha256` only if you trust the new file"),
+            ));
         }
         Ok(())
     }
 }
 
-async fn get(url: &str, timeout: Duration, draft: &Path) -> Result<(), Failure> {
-    let failed = |cause| classify(url, timeout, cause);
-    let client = reqwest::Client::builder()
-        .user_agent(url::USER_AGENT)
-        .connect_timeout(timeout)
-        .read_timeout(timeout)
-        .build()
-        .map_err(failed)?;
-    let mut response = client.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-    let mut file = fs_err::File::create(draft)?;
-    let mut size = 0;
-    while let Some(chunk) = response.chunk().await.map_err(failed)? {
-        size += chunk.len() as u64;
-        if size > limits::UNPACKED_BYTES {
+fn download_once(url: &str, timeout: Duration, draft: &Path) -> Result<(), FetchError> {
+    let body = open_url(url, timeout).map_err(|cause| download_error(url, &cause))?;
+    match io::copy(&mut body.take(limits::UNPACKED_BYTES + 1), &mut fs_err::File::create(draft)?) {
+        Ok(size) if size > limits::UNPACKED_BYTES => {
             let limit = bytesize::ByteSize(limits::UNPACKED_BYTES);
-            return Err(unavailable(format!("{} is larger than the limit of {limit}", url::redact(url))).into());
+            Err(FetchError::Unavailable(unavailable(format!(
+                "{} is larger than the limit of {limit}",
+                url::redact(url)
+            ))))
         }
-        file.write_all(&chunk)?;
+        Ok(_) => Ok(()),
+        Err(error) => match RequestError::inside(&error) {
+            Some(cause) => Err(download_error(url, cause)),
+            None => Err(error.into()),
+        },
     }
-    Ok(())
 }
 
-fn classify(url: &str, timeout: Duration, cause: reqwest::Error) -> Failure {
-    let cause = cause.without_url();
-    let chain = std::iter::successors(Some(&cause as &dyn std::error::Error), |cause| cause.source());
-    let reason = match cause.status() {
-        Some(status) => format!("the server answers {status}"),
-        None if cause.is_timeout() => retry::silent_for(timeout),
-        None => url::redact_all(&chain.last().map(ToString::to_string).unwrap_or_default()),
+fn open_url(url: &str, timeout: Duration) -> Result<Box<dyn Read>, RequestError> {
+    let network = Network::new(timeout)?;
+    let response = network.wait(net::send(net::client()?.get(url)))?.error_for_status()?;
+    Ok(network.reader(response.bytes_stream(), MIN_DOWNLOAD_BYTES))
+}
+
+fn download_error(url: &str, cause: &RequestError) -> FetchError {
+    let reason = match cause {
+        RequestError::Timeout(timeout) => timeout_message(*timeout),
+        _ => cause.to_string(),
     };
     let error = unavailable(format!("cannot download {}: {reason}", url::redact(url)));
-    let is_refusal = |status: StatusCode| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS;
-    if cause.is_builder() || cause.is_redirect() || cause.status().is_some_and(is_refusal) {
-        return Failure::Final(error.help("check the `url` in the recipe"));
+    if cause.is_transient() {
+        FetchError::Transient(error)
+    } else {
+        FetchError::Unavailable(error.help("check the `url` in the recipe"))
     }
-    Failure::Broken(error)
 }

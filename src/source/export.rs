@@ -1,4 +1,5 @@
-//! From a commit in the cache to files. Blobs are written as they are stored, whatever anyone's git settings say.
+//! Writes the files of a cached commit and its submodules. Each file is written exactly as it is stored: git settings and
+//! `.gitattributes` have no effect.
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
@@ -28,9 +29,9 @@ impl Sources {
     }
 
     fn export_files(&self, commit: &CommitId, at: &Path, writer: &mut Writer) -> Result<()> {
-        let kept = self.commit_path(commit);
-        let damaged = repository::damaged(&kept);
-        let objects = repository::objects(&kept)?;
+        let cached = self.commit_path(commit);
+        let damaged = repository::damaged(&cached);
+        let objects = repository::objects(&cached)?;
         let mut pending = vec![(at.to_owned(), objects.find_commit(commit.oid()).map_err(&damaged)?.tree_id())];
         while let Some((directory, tree)) = pending.pop() {
             for entry in &objects.find_tree(tree).map_err(&damaged)? {

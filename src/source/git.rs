@@ -1,4 +1,4 @@
-//! Runs the user's own `git`, so that their ssh settings, credential helpers, proxies and `insteadOf` rules all hold.
+//! Runs the user's own `git`, so that their ssh settings, credential helpers, proxies and `insteadOf` rules all apply.
 
 use std::{
     collections::BTreeMap,
@@ -10,22 +10,19 @@ use std::{
 };
 
 use super::{
-    Sources, repository,
-    retry::{self, Failure},
-    unavailable,
+    Sources,
+    error::{FetchError, timeout_message},
+    git_failure::GitFailure,
+    repository, unavailable,
     upstream::Upstream,
 };
 use crate::{
-    base::{
-        error::{Error, ErrorKind, Result},
-        files,
-        lock::Lock,
-        url,
-    },
+    base::{error::Result, files, lock::Lock},
     process::{ExitStatus, Job, Output, Shared},
 };
 
-/// Variables that tie git to one repository. They are set when a hook or `git bisect run` calls `stack`.
+/// These variables tie git to one repository, so they are not passed on. They are set when a hook or `git bisect run`
+/// calls `stack`.
 const REPOSITORY_VARIABLES: [&str; 14] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -43,7 +40,8 @@ const REPOSITORY_VARIABLES: [&str; 14] = [
     "GIT_WORK_TREE",
 ];
 
-/// Nothing runs beside the command, and all that arrives is kept as a pack, which is whole or absent.
+/// These settings turn off hooks and background work. They also make git store every download as one pack, which a killed
+/// fetch cannot leave half written.
 const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -56,55 +54,21 @@ const SETTINGS: [&str; 9] = [
     "repack.writeBitmaps=false",
 ];
 
-/// What git says when a server works, but will not send what was asked for in this way.
-const DECLINED: [&str; 6] = [
-    "not our ref",
-    "unadvertised object",
-    "not support shallow",
-    "couldn't find remote ref",
-    "no such remote ref",
-    "did not send all necessary objects",
-];
-const DENIED: [&str; 8] = [
-    "authentication failed",
-    "could not read username",
-    "could not read password",
-    "permission denied (",
-    "permission denied, please",
-    "host key verification failed",
-    "error: 401",
-    "error: 403",
-];
-const HOPELESS: [&str; 9] = [
-    "not found",
-    "does not appear to be a git repository",
-    "not exported",
-    "not allowed",
-    "blocked",
-    "certificate",
-    "is not a git command",
-    "unable to find remote helper",
-    "bad config",
-];
-const DISK_FULL: [&str; 3] = ["no space left on device", "out of diskspace", "disk quota exceeded"];
+/// The timeout of a command that may prompt. The user may need time to find their passphrase.
+const INTERACTIVE_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// A person may be looking for their passphrase.
-const ATTENDED_TIMEOUT: Duration = Duration::from_secs(600);
-/// Lines of git's output that an error shows.
-const SHOWN_LINES: usize = 8;
-
-/// Held while git has the terminal, so that two questions never mix.
+/// This is locked while git has the terminal, so that the prompts of two commands never mix.
 static TERMINAL: Mutex<()> = Mutex::new(());
 
-/// A repository that git may write to, since its lock is held.
+/// A repository that git may write to, because this process has its lock.
 #[derive(Clone, Copy)]
-pub struct Held<'a> {
+pub struct LockedRepository<'a> {
     pub path: &'a Path,
     pub lock: &'a Lock,
 }
 
 impl Sources {
-    /// What `git ls-remote` prints.
+    /// Returns the output of `git ls-remote`.
     pub(super) fn ls_remote(&self, upstream: &Upstream, options: &[&str], patterns: &[String]) -> Result<String> {
         let patterns = patterns.iter().map(String::as_str);
         let arguments: Vec<_> =
@@ -112,15 +76,15 @@ impl Sources {
         Ok(self.transfer(upstream, None, &arguments)?.unwrap_or_default())
     }
 
-    /// False if the server declines.
+    /// Returns false if the server declines to send these refs.
     pub(super) fn git_fetch(
         &self,
         upstream: &Upstream,
-        into: Held<'_>,
+        into: LockedRepository<'_>,
         options: &[&str],
         refs: &[&str],
-    ) -> Result<bool> {
-        // The progress lines are the sign of life that the timeout waits for.
+    ) -> Result<bool, FetchError> {
+        // Without progress lines, a long download would be silent and run into the timeout.
         let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", &upstream.url], refs].concat();
         let answer = self.transfer(upstream, Some(into), &arguments);
         files::remove(&into.path.join("FETCH_HEAD"))?;
@@ -128,55 +92,70 @@ impl Sources {
     }
 
     /// Runs a command that needs no network, and returns what it prints.
-    pub(super) fn git(&self, git_dir: &Path, lock: Option<&Lock>, arguments: &[&str]) -> Result<String> {
+    pub(super) fn git(&self, git_dir: &Path, lock: Option<&Lock>, arguments: &[&str]) -> Result<String, FetchError> {
         let output =
             self.job(git_dir, arguments)?.output_with(&Shared { lock: lock.map(AsFd::as_fd), job_pool: None })?;
-        if output.ending.is_success() {
+        let Some(failure) = GitFailure::of(&output) else {
             return Ok(output.stdout);
-        }
-        Err(explain(format!("`git {}` failed in {}", arguments[0], git_dir.display()), git_dir, &output))
+        };
+        Err(failure.to_error(format!("`git {}` failed in {}", arguments[0], git_dir.display()), git_dir, &output))
     }
 
-    fn transfer(&self, upstream: &Upstream, into: Option<Held<'_>>, arguments: &[&str]) -> Result<Option<String>> {
-        // With no repository of its own, git would take the settings of the one around the working directory.
-        let git_dir = into.map_or(Path::new("/dev/null"), |held| held.path);
+    /// Runs a command that talks to `upstream`, with retries. Returns its output, or `None` if the server declines.
+    fn transfer(
+        &self,
+        upstream: &Upstream,
+        into: Option<LockedRepository<'_>>,
+        arguments: &[&str],
+    ) -> Result<Option<String>, FetchError> {
+        // Without `--git-dir`, git would use the settings of any repository around the working directory.
+        let git_dir = into.map_or(Path::new("/dev/null"), |repository| repository.path);
         let mut job = self.job(git_dir, arguments)?;
         if !upstream.from_user {
             job.env.insert("GIT_PROTOCOL_FROM_USER".to_owned(), "0".to_owned());
         }
-        let shared = Shared { lock: into.map(|held| held.lock.as_fd()), job_pool: None };
-        let timeout = self.timeout()?;
+        let shared = Shared { lock: into.map(|repository| repository.lock.as_fd()), job_pool: None };
         self.with_retries(&upstream.url, || {
-            into.map_or(Ok(()), |held| repository::mend(held.path))?;
-            let mut output = watch(&without_prompts(job.clone()), &shared, timeout)?;
-            if says(&output, &DENIED) && self.is_attended() {
-                let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
-                self.progress.status("Signing in", format!("to {upstream}"));
-                output = watch(&Job { attended: true, ..job.clone() }, &shared, timeout.max(ATTENDED_TIMEOUT))?;
+            if into.is_some() {
+                repository::remove_stale_files(git_dir)?;
             }
-            if output.ending.is_success() {
+            let output = self.run_with_login(&job, &shared, upstream)?;
+            let Some(failure) = GitFailure::of(&output) else {
                 return Ok(Some(output.stdout));
+            };
+            tracing::debug!("`git {}` {}; the cause is classified as {failure:?}", arguments[0], output.ending);
+            let error = failure.to_error(format!("git cannot fetch from {upstream}"), git_dir, &output);
+            match failure {
+                GitFailure::Declined => Ok(None),
+                GitFailure::Interrupted | GitFailure::DiskFull => Err(error),
+                GitFailure::Authentication => Err(error.map(|error| {
+                    error.help(
+                        "check that `git ls-remote` reads that URL without asking: give git a credential helper, or \
+                         ssh an agent and a known host key",
+                    )
+                })),
+                GitFailure::Unknown if upstream.path.is_none() => Err(FetchError::Transient(error.into())),
+                GitFailure::Unknown | GitFailure::Permanent => {
+                    Err(error.map(|error| error.help("check the URL, and that `git clone` can get it")))
+                }
             }
-            if says(&output, &DECLINED) {
-                return Ok(None);
-            }
-            let error = explain(format!("git cannot fetch from {upstream}"), git_dir, &output);
-            Err(if says(&output, &DENIED) {
-                Failure::Final(error.help(
-                    "check that `git ls-remote` reads that URL without asking: give git a credential helper, or ssh \
-                     an agent and a known host key",
-                ))
-            } else if error.kind != ErrorKind::Source {
-                Failure::Final(error)
-            } else if says(&output, &HOPELESS) || upstream.path.is_some() {
-                Failure::Final(error.help("check the URL, and that `git clone` can get it"))
-            } else {
-                Failure::Broken(error)
-            })
         })
     }
 
-    fn is_attended(&self) -> bool {
+    /// Runs `job` without prompts, so that fetches can run in parallel. If it needs a login and a user is at the
+    /// terminal, it runs again with prompts.
+    fn run_with_login(&self, job: &Job, shared: &Shared<'_>, upstream: &Upstream) -> Result<Output> {
+        let timeout = self.timeout()?;
+        let output = run_with_timeout(&without_prompts(job.clone()), shared, timeout)?;
+        if GitFailure::of(&output) != Some(GitFailure::Authentication) || !self.is_interactive() {
+            return Ok(output);
+        }
+        let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
+        self.progress.status("Signing in", format!("to {upstream}"));
+        run_with_timeout(&Job { attended: true, ..job.clone() }, shared, timeout.max(INTERACTIVE_TIMEOUT))
+    }
+
+    fn is_interactive(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal() && !self.environ.is_on("CI")
     }
 
@@ -189,15 +168,15 @@ impl Sources {
         argv.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(str::to_owned));
         argv.extend(arguments.iter().map(|&argument| argument.to_owned()));
         let inherited = self.environ.variables().filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name));
-        // Its messages are matched in English.
-        let own = [("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1")];
+        // `GitFailure` knows only git's English messages.
+        let overrides = [("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1")];
         let env: BTreeMap<_, _> =
-            inherited.chain(own).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+            inherited.chain(overrides).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         Ok(Job { argv, env, directory: self.environ.working_dir.clone(), ..Job::default() })
     }
 }
 
-/// An unattended job has no terminal. This keeps it from opening a window in its place.
+/// Turns off all prompts. Without a terminal, ssh and credential helpers would otherwise open a window.
 fn without_prompts(mut job: Job) -> Job {
     if !job.env.contains_key("SSH_ASKPASS_REQUIRE") {
         job.env.remove("SSH_ASKPASS");
@@ -208,8 +187,8 @@ fn without_prompts(mut job: Job) -> Job {
     job
 }
 
-/// Runs `job` until it ends or has printed nothing for `timeout`.
-fn watch(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result<Output> {
+/// Runs `job`, and kills it if it prints nothing for `timeout`.
+fn run_with_timeout(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result<Output> {
     let (out_reader, out_writer) = io::pipe()?;
     let (err_reader, err_writer) = io::pipe()?;
     let running = job.start(out_writer.into(), err_writer.into(), shared)?;
@@ -231,34 +210,11 @@ fn watch(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result<Output> {
             Err(mpsc::RecvTimeoutError::Disconnected) => break running.wait(),
             Err(mpsc::RecvTimeoutError::Timeout) => {
                 drop(running);
-                printed[1].extend(format!("\n{}", retry::silent_for(timeout)).bytes());
+                printed[1].extend(format!("\n{}", timeout_message(timeout)).bytes());
                 break ExitStatus::Signalled(rustix::process::Signal::KILL.as_raw());
             }
         }
     };
     let [stdout, stderr] = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     Ok(Output { ending, stdout, stderr })
-}
-
-fn says(output: &Output, phrases: &[&str]) -> bool {
-    let text = output.stderr.to_lowercase();
-    !output.ending.is_success() && phrases.iter().any(|phrase| text.contains(phrase))
-}
-
-fn explain(message: String, git_dir: &Path, output: &Output) -> Error {
-    if output.ending == ExitStatus::Stopped {
-        return Error::new(ErrorKind::Interrupted, "git was stopped");
-    }
-    if says(output, &DISK_FULL) {
-        return files::failed("write to", git_dir)(io::Error::from(rustix::io::Errno::NOSPC));
-    }
-    let text = url::redact_all(&output.stderr);
-    let is_progress = |line: &str| line.contains("% (") || line.ends_with(", done.");
-    let lines: Vec<_> =
-        text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !is_progress(line)).collect();
-    if lines.is_empty() {
-        return unavailable(format!("{message}: it {}", output.ending));
-    }
-    let shown = &lines[lines.len().saturating_sub(SHOWN_LINES)..];
-    shown.iter().fold(unavailable(message), |error, line| error.note(line.replace(char::is_control, " ")))
 }

@@ -1,17 +1,17 @@
-//! What a repository says about its commits. Builds need none of this, so it is fetched only to be shown or bisected.
+//! Reads a repository's history. Builds do not need it, so it is fetched only for a log or a bisection.
 
 use std::path::{Path, PathBuf};
 
 use git2::Repository;
 use serde::Serialize;
 
-use super::{Pin, Sources, about, repository, unavailable, upstream::Upstream};
+use super::{Pin, Sources, for_package, repository, unavailable, upstream::Upstream};
 use crate::{
     base::error::Result,
     spec::{CommitId, Name},
 };
 
-/// How far back a server is asked for commits, before it is asked for all of them.
+/// A server is first asked for this many commits. The whole history is fetched only if they are not enough.
 const RECENT_COMMITS: usize = 250;
 
 #[derive(Clone, Debug, Serialize)]
@@ -22,20 +22,20 @@ pub struct Commit {
     pub author: String,
 }
 
-/// What lies between two commits.
+/// The difference between the histories of an old and a new commit.
 pub struct Log {
-    /// Those that only the new one has, the newest first.
+    /// The commits that only the new history has, newest first.
     pub added: Vec<Commit>,
-    /// The number that only the old one has.
+    /// The number of commits that only the old history has.
     pub dropped: usize,
 }
 
 impl From<&git2::Commit<'_>> for Commit {
     fn from(commit: &git2::Commit<'_>) -> Self {
-        let (text, author) = (String::from_utf8_lossy, commit.author());
+        let author = commit.author();
         Self {
             id: commit.id().into(),
-            subject: text(commit.summary_bytes().unwrap_or_default()).into_owned(),
+            subject: String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned(),
             author: format!(
                 "{} <{}>",
                 String::from_utf8_lossy(author.name_bytes()),
@@ -46,15 +46,16 @@ impl From<&git2::Commit<'_>> for Commit {
 }
 
 impl Sources {
-    /// A pinned commit, if it can be read without the network.
+    /// Returns the pinned commit if it can be read without the network.
     pub fn commit_at_hand(&self, name: &Name, pin: &Pin) -> Option<Commit> {
         let Pin::Commit { url, commit, .. } = pin else { return None };
         let read = |repository: Repository| Some(Commit::from(&repository.find_commit(commit.oid()).ok()?));
-        let kept = repository::objects(&self.commit_path(commit)).ok();
-        kept.and_then(read).or_else(|| read(self.upstream(name, url).open().ok()??))
+        let cached = repository::objects(&self.commit_path(commit)).ok();
+        cached.and_then(read).or_else(|| read(self.upstream(name, url).open().ok()??))
     }
 
-    /// The number of commits that `new` adds to `old`. None if it does not descend from it, or that is costly to learn.
+    /// The number of commits that `new` adds to `old`. Returns `None` if `new` does not descend from `old`, or if
+    /// the answer needs the whole history.
     pub fn commits_between(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Option<usize> {
         let log = self.recent_log(&self.upstream(name, url), old, new).ok()??;
         (log.dropped == 0).then_some(log.added.len())
@@ -65,7 +66,7 @@ impl Sources {
         if let Ok(Some(log)) = self.recent_log(&upstream, old, new) {
             return Ok(log);
         }
-        let history = self.history_with(&upstream, &[old, new]).map_err(about(name))?;
+        let history = self.history_with(&upstream, &[old, new]).map_err(for_package(name))?;
         Repository::open_bare(&history)
             .and_then(|all| between(&all, old, new))
             .map_err(repository::unreadable(&history))
@@ -75,16 +76,16 @@ impl Sources {
         if let Some(local) = upstream.open()? {
             return Ok(between(&local, old, new).ok());
         }
-        self.check_reach(upstream, "the history")?;
+        self.check_online(upstream, "the history")?;
         self.with_draft(&format!("{new}-history"), upstream, |draft| {
             self.git_fetch(upstream, draft, &[&format!("--depth={RECENT_COMMITS}")], &[new.as_str()])?;
             Ok(Repository::open_bare(draft.path).and_then(|recent| between(&recent, old, new)).ok())
         })
     }
 
-    /// A git directory on this machine that has `commits` and all that the repository has before them.
+    /// Returns a local git directory that has `commits` and their ancestors. The history is fetched if necessary.
     pub(super) fn history_with(&self, upstream: &Upstream, commits: &[&CommitId]) -> Result<PathBuf> {
-        let lacking = |path: &Path| {
+        let first_missing = |path: &Path| {
             let objects = repository::objects(path).ok();
             commits.iter().find(|commit| objects.as_ref().is_none_or(|all| all.find_commit(commit.oid()).is_err()))
         };
@@ -92,15 +93,15 @@ impl Sources {
             Some(local) => local.commondir().to_owned(),
             None => {
                 let path = self.path("history", &upstream.key());
-                if lacking(&path).is_some() {
-                    self.check_reach(upstream, "the history")?;
+                if first_missing(&path).is_some() {
+                    self.check_online(upstream, "the history")?;
                     self.progress.status("Fetching", format!("the history of {upstream}"));
-                    self.with_history(upstream, |path| Ok(lacking(path).is_none().then_some(())))?;
+                    self.with_history(upstream, |path| Ok(first_missing(path).is_none().then_some(())))?;
                 }
                 path
             }
         };
-        match lacking(&path) {
+        match first_missing(&path) {
             Some(commit) => Err(unavailable(format!("{upstream} has no commit {commit}"))
                 .help("check the id; a force-push may have taken the commit away")),
             None => Ok(path),

@@ -1,39 +1,46 @@
-//! Refs to commits, commits to trees.
+//! Gets the source of a package. *Pinning* turns a ref into a commit, *fetching* brings that commit or an archive into the
+//! cache, and *unpacking* writes its files for a build.
 //!
-//! | In the source cache | Holds |
+//! | In the source cache | Content |
 //! |---|---|
-//! | `commits/COMMIT` | One commit without its history, as a bare repository. It never changes once it is there |
+//! | `commits/COMMIT` | One commit without its history, as a bare repository. It is never changed |
 //! | `archives/SHA256` | A downloaded archive whose digest was checked |
-//! | `refs/URL/REF` | What a ref was last seen to be |
+//! | `refs/URL/REF` | The commit that a ref pointed to when it was last looked up |
 //! | `history/URL` | A whole repository, for bisections, short commit ids and servers that cannot send one commit |
-//! | `drafts/`, `locks/` | Transfers under way. A draft is renamed into place when it is whole |
+//! | `drafts/`, `locks/` | Running transfers. A draft is renamed into place when it is complete |
 
 mod archive;
 mod bisection;
+mod checkout;
 mod choice;
 mod commits;
 mod download;
+mod error;
 mod export;
 mod git;
+mod git_failure;
 mod history;
-mod memory;
+mod links;
 mod mirror;
 mod origin;
+mod ref_cache;
 mod refs;
 mod repository;
-mod retry;
 mod selection;
 mod submodule;
 mod tree;
 mod upstream;
-
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 pub use bisection::{Bisection, End, Verdict};
 pub use choice::origins;
 pub use history::{Commit, Log};
+pub use links::unblock_links;
 pub use origin::{Freshness, Origin, Pin};
 pub use selection::Submodules;
 pub use writer::level_times;
@@ -52,9 +59,9 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Options {
-    /// `CACHE/sources`. It need not exist, and may be read-only.
+    /// The source cache, `CACHE/sources`. It need not exist, and may be read-only.
     pub dir: PathBuf,
-    /// An absolute directory or a URL.
+    /// The git mirror, as an absolute path or a URL.
     pub mirror: Option<String>,
     pub offline: bool,
     pub locks: Locks,
@@ -72,84 +79,111 @@ impl Sources {
         Self { options, environ, progress }
     }
 
-    /// Asks the repositories side by side. With nothing to ask, it starts no thread.
+    /// Pins several origins in parallel. If all refs are cached, no thread is started.
     pub fn pin_all(
         &self,
         origins: impl IntoIterator<Item = (Name, Origin)>,
         freshness: Freshness,
     ) -> Result<Vec<(Name, Pin)>> {
-        let (mut pins, mut open) = (Vec::new(), Vec::new());
+        let (mut pins, mut uncached) = (Vec::new(), Vec::new());
         for (name, origin) in origins {
             if let Origin::Git { url, reference } = &origin
-                && let Some(commit) = self.known_commit(&self.upstream(&name, url), reference, freshness)
+                && let Some(commit) = self.cached_commit(&self.upstream(&name, url), reference, freshness)
             {
                 pins.push((
                     name,
                     Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false },
                 ));
             } else {
-                open.push((name, origin));
+                uncached.push((name, origin));
             }
         }
-        pins.extend(parallel::try_map(open, |(name, origin)| {
+        pins.extend(parallel::try_map(uncached, |(name, origin)| {
             self.pin(&name, &origin, freshness).map(|pin| (name, pin))
         })?);
         Ok(pins)
     }
 
-    /// Settles what `origin` stands for now.
+    /// Finds the exact commit, archive or content that `origin` means now.
     pub fn pin(&self, name: &Name, origin: &Origin, freshness: Freshness) -> Result<Pin> {
         Ok(match origin {
             Origin::Git { url, reference } => {
-                let commit = self.commit_of(&self.upstream(name, url), reference, freshness).map_err(about(name))?;
+                let commit =
+                    self.commit_of(&self.upstream(name, url), reference, freshness).map_err(for_package(name))?;
                 Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false }
             }
             Origin::Archive { url, sha256 } => Pin::Archive { url: url.clone(), sha256: sha256.clone() },
             Origin::Tree(path) => {
-                Pin::Tree { path: path.clone(), digest: self.read_tree(path, None).map_err(about(name))? }
+                Pin::Tree { path: path.clone(), digest: self.read_tree(path, None).map_err(for_package(name))?.digest }
             }
         })
     }
 
-    /// Brings a source into the cache, with the submodules that are chosen.
+    /// Fetches a source and its selected submodules into the cache.
     pub fn fetch(&self, name: &Name, pin: &Pin, submodules: &Submodules) -> Result<()> {
+        self.fetch_pin(name, pin, submodules).map_err(for_package(name))
+    }
+
+    fn fetch_pin(&self, name: &Name, pin: &Pin, submodules: &Submodules) -> Result<()> {
         match pin {
             Pin::Commit { url, reference, commit, locked } => {
                 let upstream = self.upstream(name, url);
-                self.fetch_commit(&upstream, commit, Some(reference)).and_then(|found| {
-                    if !found {
-                        return Err(commits::gone(name, &upstream, reference, commit, *locked));
-                    }
-                    self.fetch_chosen(&upstream, commit, submodules)
-                })
+                if !self.fetch_commit(&upstream, commit, Some(reference))? {
+                    return Err(commits::commit_not_found(name, &upstream, reference, commit, *locked));
+                }
+                self.fetch_selected(&upstream, commit, submodules)
             }
             Pin::Archive { url, sha256 } => self.fetch_archive(url, sha256),
             Pin::Tree { .. } => Ok(()),
         }
-        .map_err(about(name))
     }
 
-    /// Writes a fetched source into the empty directory `into`, as plain files that all have the same time.
+    /// Writes a fetched source into the empty directory `into`. All files get the same modification time, and links to
+    /// unhashed files are blocked, as [`links`] describes.
     pub fn unpack(&self, name: &Name, pin: &Pin, submodules: &Submodules, into: &Path) -> Result<()> {
         let mut writer = writer::Writer::new(into)?;
-        match pin {
-            Pin::Commit { commit, .. } => self
-                .chosen_paths(commit, submodules)
-                .and_then(|paths| self.export(commit, paths.as_deref(), Path::new(""), &mut writer, 0)),
-            Pin::Archive { sha256, .. } => archive::unpack(&self.archive_path(sha256), sha256, &mut writer),
-            Pin::Tree { path, digest } => self.read_tree(path, Some(&mut writer)).and_then(|copied| {
-                if copied == *digest {
-                    return Ok(());
-                }
-                Err(unavailable(format!("the working tree {} changed after it was hashed", path.display()))
-                    .help("run the same command again"))
-            }),
+        let link_targets = self.write_files(pin, submodules, &mut writer).map_err(for_package(name))?;
+        if writer.has_links() {
+            let blocked = links::block_links(into, &link_targets)?;
+            if !blocked.is_empty() {
+                self.progress.warn(links::warning(name, &blocked));
+            }
         }
-        .map_err(about(name))?;
         level_times(into)
     }
 
-    /// Where every ref is looked up, if not at its own URL.
+    /// Returns the paths outside the written files whose content is also in the pin's digest.
+    fn write_files(
+        &self,
+        pin: &Pin,
+        submodules: &Submodules,
+        writer: &mut writer::Writer,
+    ) -> Result<BTreeSet<PathBuf>> {
+        match pin {
+            Pin::Commit { commit, .. } => {
+                let paths = self.selected_paths(commit, submodules)?;
+                self.export(commit, paths.as_deref(), Path::new(""), writer, 0)?;
+                Ok(BTreeSet::new())
+            }
+            Pin::Archive { sha256, .. } => {
+                archive::unpack(&self.archive_path(sha256), sha256, writer)?;
+                Ok(BTreeSet::new())
+            }
+            Pin::Tree { path, digest } => {
+                let copied = self.read_tree(path, Some(writer))?;
+                if copied.digest != *digest {
+                    return Err(unavailable(format!(
+                        "the working tree {} changed after it was hashed",
+                        path.display()
+                    ))
+                    .help("run the same command again"));
+                }
+                Ok(copied.link_targets)
+            }
+        }
+    }
+
+    /// The git mirror without its credentials, if one is set.
     pub fn git_mirror(&self) -> Option<String> {
         self.options.mirror.as_deref().map(redact)
     }
@@ -160,7 +194,7 @@ impl Sources {
         match pin {
             Pin::Commit { url, reference, commit, .. } => self
                 .mirror_package(name, url, reference, commit, dir)
-                .and_then(|()| self.chosen_paths(commit, submodules))
+                .and_then(|()| self.selected_paths(commit, submodules))
                 .and_then(|paths| self.mirror_submodules(commit, paths.as_deref(), dir)),
             Pin::Archive { sha256, .. } => self.mirror_archive(sha256, dir),
             Pin::Tree { path, .. } => {
@@ -171,14 +205,14 @@ impl Sources {
                 Ok(())
             }
         }
-        .map_err(about(name))
+        .map_err(for_package(name))
     }
 
     fn path(&self, directory: &str, key: &str) -> PathBuf {
         self.options.dir.join(directory).join(key)
     }
 
-    /// Takes the lock for the draft `key`, which brings in `what`.
+    /// Takes the lock of the draft `key`. `what` names the source in the message about waiting.
     fn lock(&self, key: &str, what: &str) -> Result<Lock> {
         let waiting = |holder: &str| self.progress.status("Waiting", format!("for {holder}, which fetches {what}"));
         self.options.locks.exclusive(&self.path("locks", key), waiting)
@@ -189,6 +223,6 @@ fn unavailable(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Source, message)
 }
 
-fn about(name: &Name) -> impl FnOnce(Error) -> Error {
+fn for_package(name: &Name) -> impl FnOnce(Error) -> Error {
     move |error| error.context(format_args!("cannot get the source of {name}"))
 }

@@ -1,4 +1,4 @@
-//! Where a source comes from, as asked for and as settled.
+//! Where a source comes from: an [`Origin`] is what was asked for, and a [`Pin`] is the exact content that it meant.
 
 use std::path::PathBuf;
 
@@ -43,14 +43,14 @@ pub enum Pin {
     },
 }
 
-/// When a ref that was seen before is asked for again.
+/// Which cached refs are looked up in their repository again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freshness {
-    /// Branches and pull requests are, tags are not.
+    /// Branches and pull requests are looked up again. Tags are not.
     Usual,
-    /// All are.
+    /// Every ref is looked up again.
     Refresh,
-    /// None is.
+    /// No cached ref is looked up again.
     Remembered,
 }
 

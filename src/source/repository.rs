@@ -1,4 +1,4 @@
-//! Git repositories on disk, made and read with none of the user's templates and settings.
+//! Creates and opens git repositories on disk. The user's git templates and settings are not used.
 
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,9 @@ use crate::base::{
     files,
 };
 
-/// Makes `path` a bare repository, unless it is one.
+/// Creates a bare repository at `path`, unless there is one already.
 pub fn create(path: &Path) -> Result<()> {
-    // Copying tools drop empty directories, which git needs.
+    // git needs these directories even when they are empty, and some tools drop empty directories when they copy a cache.
     for directory in ["objects/info", "objects/pack", "refs"] {
         fs_err::create_dir_all(path.join(directory))?;
     }
@@ -23,7 +23,7 @@ pub fn create(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The objects of the bare repository `path`, whoever owns it.
+/// Opens only the objects of the bare repository `path`. This also works if another user owns it.
 pub fn objects(path: &Path) -> Result<Repository> {
     let open = || {
         let odb = Odb::new()?;
@@ -33,7 +33,7 @@ pub fn objects(path: &Path) -> Result<Repository> {
     open().map_err(unreadable(path))
 }
 
-/// The git directory of the checkout whose top is `directory`. Submodules and further working trees keep it elsewhere.
+/// The git directory of the checkout at `directory`. In a submodule or a linked worktree, `.git` is a file that names it.
 pub fn git_dir(directory: &Path) -> Option<PathBuf> {
     let dot_git = directory.join(".git");
     let found = match std::fs::read_to_string(&dot_git) {
@@ -43,13 +43,14 @@ pub fn git_dir(directory: &Path) -> Option<PathBuf> {
     found.join("HEAD").is_file().then_some(found)
 }
 
-/// The git directory that several working trees share.
+/// The git directory that all worktrees of a repository share.
 pub fn common_dir(git_dir: &Path) -> PathBuf {
     git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).unwrap_or_default().trim())
 }
 
-/// Removes what a killed git leaves behind. The caller holds the repository's lock, so no git is at work in it.
-pub fn mend(path: &Path) -> Result<()> {
+/// Removes the lock files and partial packs that a killed git leaves behind. The caller must have the repository's lock,
+/// so that no git is running in it.
+pub fn remove_stale_files(path: &Path) -> Result<()> {
     for entry in walkdir::WalkDir::new(path) {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy();
@@ -65,7 +66,7 @@ pub fn unreadable(path: &Path) -> impl Fn(git2::Error) -> Error {
     move |cause| unavailable(format!("the repository {} cannot be read: {}", path.display(), cause.message()))
 }
 
-/// As [`unreadable`], for a repository of the cache.
+/// Like [`unreadable`], but for a repository in the cache, which the user can simply remove.
 pub fn damaged(path: &Path) -> impl Fn(git2::Error) -> Error {
     move |cause| unreadable(path)(cause).help("remove that directory, and it is fetched again")
 }

@@ -1,4 +1,4 @@
-//! Which submodules a package needs: those that its recipe lists, and those that they in turn ask for.
+//! Selects the submodules that a package needs: those that its recipe lists, and those that these depend on.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -13,8 +13,9 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submodules {
-    /// None stands for all.
+    /// The paths in the recipe's `submodules`. `None` means all submodules.
     pub listed: Option<Vec<String>>,
+    /// The recipe's `submodule-needs`, which find the submodules that a selected one depends on.
     #[serde(deserialize_with = "deserialize_needs")]
     pub needs: Vec<SubmoduleNeed>,
 }
@@ -36,43 +37,51 @@ fn deserialize_needs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<S
 }
 
 impl Sources {
-    /// Fetches the chosen submodules in rounds, since what one needs is known only once it is here.
-    pub(super) fn fetch_chosen(&self, upstream: &Upstream, commit: &CommitId, chosen: &Submodules) -> Result<()> {
-        self.follow(commit, chosen, |paths| self.fetch_submodules(upstream, commit, paths, 0)).map(drop)
+    /// Fetches the selected submodules in rounds, because a submodule's dependencies are known only after it is fetched.
+    pub(super) fn fetch_selected(&self, upstream: &Upstream, commit: &CommitId, selection: &Submodules) -> Result<()> {
+        self.expand_selection(commit, selection, |paths| self.fetch_submodules(upstream, commit, paths, 0)).map(drop)
     }
 
-    /// The paths of the chosen submodules of a commit that is fetched. None stands for all.
-    pub(super) fn chosen_paths(&self, commit: &CommitId, chosen: &Submodules) -> Result<Option<Vec<String>>> {
-        self.follow(commit, chosen, |_| Ok(()))
+    /// The paths of the selected submodules of a fetched commit. `None` means all.
+    pub(super) fn selected_paths(&self, commit: &CommitId, selection: &Submodules) -> Result<Option<Vec<String>>> {
+        self.expand_selection(commit, selection, |_| Ok(()))
     }
 
-    /// `bring` gets the paths that each round adds, before their files are read.
-    fn follow(
+    /// Adds dependencies to the listed paths until nothing new is found. `fetch` is called with the new paths of each
+    /// round, before their files are read.
+    fn expand_selection(
         &self,
         commit: &CommitId,
-        chosen: &Submodules,
-        bring: impl Fn(Option<&[String]>) -> Result<()>,
+        selection: &Submodules,
+        fetch: impl Fn(Option<&[String]>) -> Result<()>,
     ) -> Result<Option<Vec<String>>> {
-        let Some(listed) = chosen.listed.as_ref().filter(|_| !chosen.needs.is_empty()) else {
-            return bring(chosen.listed.as_deref()).map(|()| chosen.listed.clone());
+        let Some(listed) = selection.listed.as_ref().filter(|_| !selection.needs.is_empty()) else {
+            fetch(selection.listed.as_deref())?;
+            return Ok(selection.listed.clone());
         };
-        let (mut all, mut added): (BTreeSet<String>, _) = (listed.iter().cloned().collect(), listed.clone());
+        let mut all: BTreeSet<String> = listed.iter().cloned().collect();
+        let mut added = listed.clone();
         while !added.is_empty() {
-            bring(Some(&added))?;
+            fetch(Some(&added))?;
             let mut needed = Vec::new();
             for submodule in self.submodules(commit, Some(&added), 0)? {
-                needed.extend(self.needs_of(&submodule, &chosen.needs)?);
+                needed.extend(self.dependencies_of(&submodule, &selection.needs)?);
             }
-            // An empty path would take every submodule.
-            added = needed.into_iter().filter(|path| !path.is_empty() && all.insert(path.clone())).collect();
+            added.clear();
+            for path in needed {
+                // An empty path would select every submodule.
+                if !path.is_empty() && all.insert(path.clone()) {
+                    added.push(path);
+                }
+            }
         }
         Ok(Some(all.into_iter().collect()))
     }
 
-    fn needs_of(&self, submodule: &Submodule, needs: &[SubmoduleNeed]) -> Result<Vec<String>> {
-        let kept = self.commit_path(&submodule.commit);
-        let damaged = repository::damaged(&kept);
-        let objects = repository::objects(&kept)?;
+    fn dependencies_of(&self, submodule: &Submodule, needs: &[SubmoduleNeed]) -> Result<Vec<String>> {
+        let cached = self.commit_path(&submodule.commit);
+        let damaged = repository::damaged(&cached);
+        let objects = repository::objects(&cached)?;
         let tree = objects.find_commit(submodule.commit.oid()).and_then(|found| found.tree()).map_err(&damaged)?;
         let mut paths = Vec::new();
         for need in needs {

@@ -1,15 +1,12 @@
-//! The submodules that a commit needs, and where each may be had.
+//! Lists the submodules of a commit, and fetches each from the first location that has it.
 
 use std::{collections::BTreeMap, io::Write, os::fd::AsRawFd, path::Path};
 
 use rustix::fs::MemfdFlags;
 
-use super::{Sources, repository, unavailable, upstream::Upstream};
+use super::{Sources, error::FetchError, repository, unavailable, upstream::Upstream};
 use crate::{
-    base::{
-        error::{ErrorKind, Result},
-        limits, parallel, url,
-    },
+    base::{error::Result, limits, parallel, url},
     spec::CommitId,
 };
 
@@ -18,19 +15,19 @@ pub struct Submodule {
     pub path: String,
     pub url: String,
     pub commit: CommitId,
-    /// Those of its own submodules that are needed; none stands for all.
+    /// The paths of the nested submodules that are needed. `None` means all.
     pub wanted: Option<Vec<String>>,
 }
 
 impl Submodule {
-    /// Its NAME in a mirror.
+    /// The name of its repository in a mirror, without `.git`.
     pub fn mirror_name(&self) -> &str {
         Some(url::repository_name(&self.url)).filter(|name| !name.is_empty()).unwrap_or("submodules")
     }
 }
 
 impl Sources {
-    /// The wanted submodules of a commit in the cache, which is `depth` levels below the package.
+    /// The direct submodules of a cached commit that `wanted` selects. `depth` is 0 for the package's own commit.
     pub(super) fn submodules(
         &self,
         commit: &CommitId,
@@ -42,14 +39,14 @@ impl Sources {
             return Err(unavailable(format!("submodules are nested deeper than the limit of {limit} levels"))
                 .help("name those that are needed with `submodules` in the recipe"));
         }
-        let kept = self.commit_path(commit);
-        let objects = repository::objects(&kept)?;
+        let cached = self.commit_path(commit);
+        let objects = repository::objects(&cached)?;
         let tree =
-            objects.find_commit(commit.oid()).and_then(|found| found.tree()).map_err(repository::damaged(&kept))?;
+            objects.find_commit(commit.oid()).and_then(|found| found.tree()).map_err(repository::damaged(&cached))?;
         let Some(entry) = tree.get_name(".gitmodules").filter(|_| wanted != Some(&[])) else {
             return Ok(Vec::new());
         };
-        let text = objects.find_blob(entry.id()).map_err(repository::damaged(&kept))?;
+        let text = objects.find_blob(entry.id()).map_err(repository::damaged(&cached))?;
         let mut found = Vec::new();
         for (name, mut keys) in parse(text.content())? {
             let (Some(path), Some(url)) = (keys.remove("path"), keys.remove("url")) else { continue };
@@ -61,11 +58,11 @@ impl Sources {
                 None => None,
                 Some(wanted) if wanted.iter().any(|one| *one == name || Path::new(&path).starts_with(one)) => None,
                 Some(wanted) => {
-                    let inside = wanted.iter().filter_map(|one| one.strip_prefix(&path)?.strip_prefix('/'));
-                    Some(inside.map(str::to_owned).collect::<Vec<_>>())
+                    let nested = wanted.iter().filter_map(|one| one.strip_prefix(&path)?.strip_prefix('/'));
+                    Some(nested.map(str::to_owned).collect::<Vec<_>>())
                 }
             };
-            if wanted.as_ref().is_none_or(|inside| !inside.is_empty())
+            if wanted.as_ref().is_none_or(|nested| !nested.is_empty())
                 && found.iter().all(|other: &Submodule| other.path != path)
             {
                 found.push(Submodule { name, path, url, commit: link.id().into(), wanted });
@@ -82,57 +79,56 @@ impl Sources {
         depth: usize,
     ) -> Result<()> {
         let fetch = |submodule: &Submodule| {
-            self.fetch_submodule(parent, submodule)
-                .map_err(|error| error.context(format_args!("submodule `{}`", submodule.path)))
-                .and_then(|from| {
-                    self.fetch_submodules(&from, &submodule.commit, submodule.wanted.as_deref(), depth + 1)
-                })
+            let upstream = self
+                .fetch_submodule(parent, submodule)
+                .map_err(|error| error.context(format_args!("submodule `{}`", submodule.path)))?;
+            self.fetch_submodules(&upstream, &submodule.commit, submodule.wanted.as_deref(), depth + 1)
         };
         let all = self.submodules(commit, wanted, depth)?;
-        // Deeper levels stay in their thread.
+        // Only the first level is fetched in parallel, so that the number of threads does not multiply.
         if depth == 0 { parallel::try_map(&all, fetch).map(drop) } else { all.iter().try_for_each(fetch) }
     }
 
-    /// Returns the repository that it came from.
+    /// Returns the repository that had the commit. Relative URLs of nested submodules are resolved against it.
     fn fetch_submodule(&self, parent: &Upstream, submodule: &Submodule) -> Result<Upstream> {
         let mut failures = Vec::new();
-        for upstream in self.places(parent, submodule) {
+        for upstream in self.locations(parent, submodule) {
             match self.fetch_commit(&upstream, &submodule.commit, None) {
                 Ok(true) => return Ok(upstream),
                 Ok(false) => failures.push(
                     unavailable(format!("{upstream} has no commit {}", submodule.commit))
                         .help("check that the submodule's commit was pushed"),
                 ),
-                Err(error) if error.kind == ErrorKind::Source => failures.push(error),
-                Err(error) => return Err(error),
+                Err(FetchError::Transient(error) | FetchError::Unavailable(error)) => failures.push(error),
+                Err(FetchError::Local(error)) => return Err(error),
             }
         }
         let last = failures.pop().expect("a submodule's own URL is always tried");
         Err(failures.iter().fold(last, |error, earlier| error.note(format!("before that, {earlier}"))))
     }
 
-    /// The mirror comes before a URL that leads out of it.
-    fn places(&self, parent: &Upstream, submodule: &Submodule) -> Vec<Upstream> {
+    /// The repositories to try, in order. The mirror comes before an absolute URL.
+    fn locations(&self, parent: &Upstream, submodule: &Submodule) -> Vec<Upstream> {
         let mirrored = [submodule.mirror_name(), &submodule.name].into_iter().filter(|name| !name.contains(".."));
-        let mut places: Vec<_> = mirrored.filter_map(|name| self.in_mirror(name)).collect();
+        let mut locations: Vec<_> = mirrored.filter_map(|name| self.in_mirror(name)).collect();
         if url::is_relative(&submodule.url) {
             let url = url::join(&parent.url, &submodule.url);
             let path = parent.path.as_ref().map(|_| url.clone().into());
-            places.insert(0, Upstream { url, path, ..parent.clone() });
+            locations.insert(0, Upstream { url, path, ..parent.clone() });
         } else if parent.path.is_some() {
-            places.push(self.upstream_at(&submodule.url));
+            locations.push(self.upstream_at(&submodule.url));
         } else {
-            // A server must not point at this machine's files, unless the user's git settings allow that.
-            places.push(Upstream { url: submodule.url.clone(), path: None, from_user: false, in_mirror: false });
+            // A repository on a server must not name this machine's files, unless the user's git settings allow that.
+            locations.push(Upstream { url: submodule.url.clone(), path: None, from_user: false, in_mirror: false });
         }
-        places.dedup_by(|a, b| a.url == b.url);
-        places
+        locations.dedup_by(|a, b| a.url == b.url);
+        locations
     }
 }
 
-/// The keys of each submodule in a `.gitmodules` file.
+/// Parses a `.gitmodules` file into the keys and values of each submodule.
 fn parse(text: &[u8]) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
-    // git2 reads settings only from files, and the cache may be read-only.
+    // git2 parses settings only from a file, and the cache may be read-only. So the file is made in memory.
     let memory = rustix::fs::memfd_create("gitmodules", MemfdFlags::CLOEXEC).map_err(std::io::Error::from)?;
     let mut file = std::fs::File::from(memory);
     file.write_all(text)?;

@@ -1,135 +1,67 @@
-//! A user's working tree. One walk both hashes and copies it, so what is built is what was hashed.
+//! Hashes and copies a user's working tree. The same walk does both, so the build gets exactly what was hashed.
 
 use std::{
     collections::BTreeSet,
-    ffi::OsStr,
     io,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
-    rc::Rc,
 };
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
-
-use super::{Sources, repository, unavailable, writer::Writer};
+use super::{Sources, checkout::Checkout, unavailable, writer::Writer};
 use crate::base::{
     digest::{Digest, Hasher, Measured},
     error::Result,
 };
 
-/// git's own, and what `stack` writes into a project while it works.
-const LEFT_OUT: [&str; 4] = [".git", ".stack", "stack.lock", "CMakeUserPresets.json"];
+/// These are git's own files, and the files that `stack` writes into a project while it runs.
+const SKIPPED_NAMES: [&str; 4] = [".git", ".stack", "stack.lock", "CMakeUserPresets.json"];
 
-/// What git knows of the directory that is being walked.
-#[derive(Clone)]
-struct Checkout {
-    /// Whole paths. An ignore rule does not hide a tracked file.
-    tracked: Rc<BTreeSet<PathBuf>>,
-    /// The outermost first.
-    rules: Vec<Rc<Gitignore>>,
-    /// Whether the directory itself is ignored.
-    ignored: bool,
+pub struct HashedTree {
+    pub digest: Digest,
+    /// The real paths behind the tree's absolute links. Their content is in the digest, so a build may read them.
+    pub link_targets: BTreeSet<PathBuf>,
 }
 
-struct Walk<'a> {
+struct TreeWalk<'a> {
     sources: &'a Sources,
     top: &'a Path,
-    /// Directories that `stack` writes to, which may lie inside the tree.
-    own: Vec<PathBuf>,
+    /// The directories that `stack` writes to. They are skipped if they are inside the tree.
+    stack_directories: Vec<PathBuf>,
     hasher: Hasher,
+    link_targets: BTreeSet<PathBuf>,
     copy: Option<&'a mut Writer>,
 }
 
 impl Sources {
-    /// The digest of the tree at `path`, which is also written to `copy`.
-    pub(super) fn read_tree(&self, path: &Path, copy: Option<&mut Writer>) -> Result<Digest> {
+    /// Hashes the tree at `path`. If `copy` is given, the tree is also written to it.
+    pub(super) fn read_tree(&self, path: &Path, copy: Option<&mut Writer>) -> Result<HashedTree> {
         let top = self.environ.absolute(path).canonicalize().ok().filter(|top| top.is_dir()).ok_or_else(|| {
             unavailable(format!("there is no directory at {}", path.display()))
                 .help("check the path of the working tree")
         })?;
-        let own = [self.options.dir.parent(), copy.as_ref().map(|writer| writer.top())];
-        let own = own.into_iter().flatten().filter_map(|directory| directory.canonicalize().ok()).collect();
-        let mut walk = Walk { sources: self, top: &top, own, hasher: Hasher::default(), copy };
-        walk.directory(&top, self.checkout_around(&top)?)?;
-        Ok(walk.hasher.finish())
-    }
-
-    /// The checkout that `top` is a part of. One that tracks nothing of it merely happens to be around it.
-    fn checkout_around(&self, top: &Path) -> Result<Option<Checkout>> {
-        let Some(root) =
-            top.ancestors().find(|directory| repository::git_dir(directory).is_some()).filter(|root| *root != top)
-        else {
-            return Ok(None);
-        };
-        let mut checkout = self.checkout_at(root)?.filter(|checkout| checkout.tracks(top));
-        let between: Vec<_> = top.ancestors().skip(1).take_while(|directory| directory.starts_with(root)).collect();
-        if let Some(checkout) = &mut checkout {
-            between
-                .into_iter()
-                .rev()
-                .for_each(|directory| checkout.add_rules(directory, &directory.join(".gitignore")));
-        }
-        Ok(checkout)
-    }
-
-    fn checkout_at(&self, root: &Path) -> Result<Option<Checkout>> {
-        let Some(git_dir) = repository::git_dir(root) else {
-            return Ok(None);
-        };
-        let tracked = match git2::Index::open(&git_dir.join("index")) {
-            Ok(index) => index.iter().map(|entry| root.join(OsStr::from_bytes(&entry.path))).collect(),
-            // Only git reads a split or a sparse index.
-            Err(_) => {
-                let listed = self.git(&git_dir, None, &["-C", &root.to_string_lossy(), "ls-files", "-z"])?;
-                listed.split_terminator('\0').map(|path| root.join(path)).collect()
-            }
-        };
-        let mut checkout = Checkout { tracked: Rc::new(tracked), rules: Vec::new(), ignored: false };
-        checkout.add_rules(root, &repository::common_dir(&git_dir).join("info/exclude"));
-        Ok(Some(checkout))
+        let written = [self.options.dir.parent(), copy.as_ref().map(|writer| writer.top())];
+        let stack_directories = written.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
+        let hasher = Hasher::default();
+        let mut walk =
+            TreeWalk { sources: self, top: &top, stack_directories, hasher, link_targets: BTreeSet::new(), copy };
+        walk.directory(&top, self.enclosing_checkout(&top)?)?;
+        Ok(HashedTree { digest: walk.hasher.finish(), link_targets: walk.link_targets })
     }
 }
 
-impl Checkout {
-    fn add_rules(&mut self, directory: &Path, file: &Path) {
-        if file.is_file() {
-            let mut builder = GitignoreBuilder::new(directory);
-            // As in git, a line that is no pattern matches nothing.
-            let _ = builder.add(file);
-            self.rules.extend(builder.build().ok().map(Rc::new));
-        }
-    }
-
-    /// Whether `path`, or anything below it, is tracked.
-    fn tracks(&self, path: &Path) -> bool {
-        self.tracked.range(path.to_owned()..).next().is_some_and(|first| first.starts_with(path))
-    }
-
-    fn ignores(&self, path: &Path, is_directory: bool) -> bool {
-        let mut verdicts = self.rules.iter().rev().map(|rules| rules.matched(path, is_directory));
-        self.ignored || verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
-    }
-}
-
-impl Walk<'_> {
-    fn directory(&mut self, directory: &Path, around: Option<Checkout>) -> Result<()> {
-        let mut checkout = self.sources.checkout_at(directory)?.or(around);
+impl TreeWalk<'_> {
+    fn directory(&mut self, directory: &Path, enclosing: Option<Checkout>) -> Result<()> {
+        let mut checkout = self.sources.checkout_at(directory)?.or(enclosing);
         if let Some(checkout) = &mut checkout {
-            checkout.add_rules(directory, &directory.join(".gitignore"));
+            checkout.read_gitignore(directory);
         }
-        let mut entries = fs_err::read_dir(directory)?.collect::<io::Result<Vec<_>>>()?;
-        entries.sort_by_key(fs_err::DirEntry::file_name);
-        for entry in entries {
+        for entry in self.entries(directory)? {
             let (path, kind) = (entry.path(), entry.file_type()?);
-            if LEFT_OUT.iter().any(|name| entry.file_name() == *name) || self.own.contains(&path) {
-                continue;
-            }
-            let ignored = checkout.as_ref().is_some_and(|checkout| checkout.ignores(&path, kind.is_dir()));
-            if ignored && checkout.as_ref().is_some_and(|checkout| !checkout.tracks(&path)) {
+            if checkout.as_ref().is_some_and(|checkout| checkout.excludes(&path, kind.is_dir())) {
                 continue;
             }
             if kind.is_dir() {
-                self.directory(&path, checkout.clone().map(|checkout| Checkout { ignored, ..checkout }))?;
+                self.directory(&path, checkout.as_ref().map(|checkout| checkout.enter(&path)))?;
             } else if kind.is_symlink() {
                 self.link(&path)?;
             } else if kind.is_file() {
@@ -139,42 +71,92 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// The entries of a directory, sorted by name, without those that are always skipped.
+    fn entries(&self, directory: &Path) -> Result<Vec<fs_err::DirEntry>> {
+        let mut entries = fs_err::read_dir(directory)?.collect::<io::Result<Vec<_>>>()?;
+        entries.retain(|entry| {
+            !SKIPPED_NAMES.iter().any(|name| entry.file_name() == *name)
+                && !self.stack_directories.contains(&entry.path())
+        });
+        entries.sort_by_key(fs_err::DirEntry::file_name);
+        Ok(entries)
+    }
+
     fn link(&mut self, path: &Path) -> Result<()> {
         let target = fs_err::read_link(path)?;
-        // The build reads what is behind such a link, and not a copy of it.
-        let outside = target.canonicalize().ok().filter(|real| target.is_absolute() && !real.starts_with(self.top));
-        if outside.as_ref().is_some_and(|real| real.is_dir()) {
-            return Err(unavailable(format!("{} links to a directory outside the working tree", path.display()))
-                .note("a change there would not be noticed")
-                .help("copy the directory in, or have git ignore the link"));
-        }
-        let path = path.strip_prefix(self.top).unwrap_or(path);
-        if let Some(file) = outside.filter(|real| real.is_file()) {
-            self.record(path, "linked file", Digest::of_file(&file)?.as_str().as_bytes());
+        // A relative link is resolved in the copy, which has only hashed files. An absolute link still leads to the
+        // original, even if that is an ignored file of this tree.
+        if target.is_absolute() {
+            self.hash_original(path)?;
         }
         self.record(path, "link", target.as_os_str().as_bytes());
-        self.copy.as_mut().map_or(Ok(()), |writer| writer.link(path, &target))
+        match &mut self.copy {
+            Some(writer) => writer.link(path.strip_prefix(self.top).unwrap_or(path), &target),
+            None => Ok(()),
+        }
+    }
+
+    /// Hashes all that a build can read at `path` in the original tree. Links are followed, and no ignore rule applies.
+    fn hash_original(&mut self, path: &Path) -> Result<()> {
+        let Ok(real) = path.canonicalize() else {
+            return Ok(());
+        };
+        if real.is_file() {
+            let is_executable = is_executable(&fs_err::metadata(&real)?);
+            let kind = if is_executable { "linked program" } else { "linked file" };
+            self.record(path, kind, Digest::of_file(&real)?.as_str().as_bytes());
+            self.link_targets.insert(real);
+        } else if real.is_dir() {
+            // Such a directory can be as large as `/usr`, and it would be read on every command.
+            if !real.starts_with(self.top) {
+                return Err(unavailable(format!("{} links to a directory outside the working tree", path.display()))
+                    .note("a change there would not be noticed")
+                    .help("copy the directory in, or have git ignore the link"));
+            }
+            self.record(path, "linked directory", real.strip_prefix(self.top).unwrap_or(&real).as_os_str().as_bytes());
+            // Each directory is read only once, because links can form a loop.
+            if self.link_targets.insert(real.clone()) {
+                for entry in self.entries(&real)? {
+                    self.hash_original(&entry.path())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn file(&mut self, path: &Path) -> Result<()> {
         let file = fs_err::File::open(path)?;
-        let found = file.metadata()?;
-        let executable = found.permissions().mode() & 0o100 != 0;
-        let path = path.strip_prefix(self.top).unwrap_or(path);
+        let metadata = file.metadata()?;
+        let is_executable = is_executable(&metadata);
         let mut content = Measured::new(file);
         match &mut self.copy {
-            Some(writer) => writer.file(path, executable, found.len(), &mut content)?,
-            None => drop(io::copy(&mut content, &mut io::sink())?),
+            Some(writer) => {
+                writer.file(
+                    path.strip_prefix(self.top).unwrap_or(path),
+                    is_executable,
+                    metadata.len(),
+                    &mut content,
+                )?;
+            }
+            None => {
+                io::copy(&mut content, &mut io::sink())?;
+            }
         }
-        self.record(path, if executable { "program" } else { "file" }, content.finish().0.as_str().as_bytes());
+        self.record(path, if is_executable { "program" } else { "file" }, content.finish().0.as_str().as_bytes());
         Ok(())
     }
 
+    /// Adds one entry to the digest. Its path counts from the top, so that a tree keeps its digest when it is moved.
     fn record(&mut self, path: &Path, kind: &str, content: &[u8]) {
+        let path = path.strip_prefix(self.top).unwrap_or(path);
         for field in [path.as_os_str().as_bytes(), kind.as_bytes(), content] {
             self.hasher.field(field);
         }
     }
+}
+
+fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    metadata.permissions().mode() & 0o100 != 0
 }
 
 #[cfg(test)]

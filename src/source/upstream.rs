@@ -1,4 +1,4 @@
-//! The repository that is really asked for a package, once the mirror has had its say.
+//! Chooses the repository that a package is fetched from: the one in the git mirror, or else the one at its URL.
 
 use std::{fmt, path::PathBuf};
 
@@ -14,13 +14,13 @@ use crate::{
     spec::Name,
 };
 
-/// It shows itself without credentials.
+/// A repository or an archive to fetch from. Its `Display` form has no credentials.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Upstream {
     pub url: String,
-    /// Set if it is on this machine, where it is read in place and also offline.
+    /// This is set if it is on this machine. It is then read directly, even with `--offline`.
     pub path: Option<PathBuf>,
-    /// False if a server named it, as a submodule. git then allows fewer protocols.
+    /// This is false for a submodule that a server named. git then allows fewer protocols.
     pub from_user: bool,
     pub in_mirror: bool,
 }
@@ -41,8 +41,8 @@ impl Sources {
         Upstream { url, path, from_user: true, in_mirror: false }
     }
 
-    /// Refuses to go to the network for `what` when offline.
-    pub(super) fn check_reach(&self, upstream: &Upstream, what: impl fmt::Display) -> Result<()> {
+    /// Fails if `--offline` is set and `upstream` is on the network. `what` names the thing that is needed from it.
+    pub(super) fn check_online(&self, upstream: &Upstream, what: impl fmt::Display) -> Result<()> {
         if self.options.offline && upstream.path.is_none() {
             return Err(unavailable(format!("{what} of {upstream} is not in the cache, and `--offline` is set")).help(
                 "run once without `--offline`, or name a directory that `stack mirror` made with `--git-mirror`",
@@ -53,7 +53,7 @@ impl Sources {
 }
 
 impl Upstream {
-    pub fn explaining_the_mirror(&self, error: Error) -> Error {
+    pub fn with_mirror_note(&self, error: Error) -> Error {
         if !self.in_mirror {
             return error;
         }
@@ -62,12 +62,13 @@ impl Upstream {
         )
     }
 
-    /// Its name in the cache.
+    /// The name of its directories in the cache.
     pub fn key(&self) -> String {
         Digest::of(self.to_string()).as_str()[..32].to_owned()
     }
 
-    /// None for what only the `git` program can read: a server, a bundle, or a newer kind of repository.
+    /// Opens a local repository with git2. Returns `None` if only the `git` program can read it: it is on a server, or
+    /// is a bundle, or has a newer format.
     pub fn open(&self) -> Result<Option<Repository>> {
         let Some(path) = self.path.as_ref().filter(|path| !path.is_file()) else {
             return Ok(None);
@@ -75,10 +76,10 @@ impl Upstream {
         let suffixed = PathBuf::from(format!("{}.git", path.display()));
         let bare = [path.clone(), suffixed].into_iter().find(|directory| directory.join("HEAD").is_file());
         match repository::git_dir(path).or(bare) {
-            // Unlike `open`, this does not mind who owns it. Only refs and objects are read, and nothing of it is run.
+            // Unlike `open`, this accepts another user's repository. That is safe, because only refs and objects are read.
             Some(directory) => Ok(Repository::open_bare(directory).ok()),
             None if self.in_mirror => {
-                Err(self.explaining_the_mirror(unavailable(format!("the git mirror has no repository {self}"))))
+                Err(self.with_mirror_note(unavailable(format!("the git mirror has no repository {self}"))))
             }
             None => Err(unavailable(format!("there is no git repository at {self}")).help("check the path")),
         }

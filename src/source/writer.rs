@@ -1,4 +1,5 @@
-//! Writes a source tree: nothing outside it, nothing through a link, nothing past the limits.
+//! Writes the files of a source. The paths are untrusted, so the writer refuses to write outside its directory, through a
+//! link, or past the size limits.
 
 use std::{
     collections::HashSet,
@@ -13,66 +14,74 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use super::unavailable;
 use crate::base::{error::Result, files, limits};
 
-/// The start of the year 2000. Zip files, and so wheels, cannot hold a time before 1980.
+/// The start of the year 2000. Zip files, and so Python wheels, cannot store a time before 1980.
 const SOURCE_TIME: Timespec = Timespec { tv_sec: 946_684_800, tv_nsec: 0 };
 
-/// All its paths are relative to the tree's top.
+/// The paths that its methods take are relative to `top`.
 pub struct Writer {
     top: PathBuf,
-    /// Those that are known to be directories, and no links.
+    /// The paths that were checked to be real directories, and not links.
     directories: HashSet<PathBuf>,
     entries: u64,
     bytes: u64,
+    has_links: bool,
 }
 
 impl Writer {
     pub fn new(top: &Path) -> Result<Self> {
         fs_err::create_dir_all(top)?;
-        Ok(Self { top: top.to_owned(), directories: HashSet::new(), entries: 0, bytes: 0 })
+        Ok(Self { top: top.to_owned(), directories: HashSet::new(), entries: 0, bytes: 0, has_links: false })
     }
 
     pub fn top(&self) -> &Path {
         &self.top
     }
 
+    /// Whether any symbolic link was written.
+    pub fn has_links(&self) -> bool {
+        self.has_links
+    }
+
     pub fn directory(&mut self, path: &Path) -> Result<()> {
         self.count(0)?;
-        self.make_directories(&inside(path)?)
+        self.make_directories(&checked_relative(path)?)
     }
 
     pub fn file(&mut self, path: &Path, executable: bool, size: u64, content: &mut impl Read) -> Result<()> {
         self.count(size)?;
-        let path = self.make_room(path)?;
+        let path = self.prepare_path(path)?;
         let mut file = fs_err::File::create_new(&path)?;
         io::copy(content, &mut file)?;
-        // Builds copy files with their modes, so the user's umask must not show in them.
+        // Builds copy files with their modes, so the modes must not depend on the user's umask.
         Ok(file.set_permissions(Permissions::from_mode(if executable { 0o755 } else { 0o644 }))?)
     }
 
     pub fn link(&mut self, path: &Path, target: &Path) -> Result<()> {
         self.count(0)?;
-        Ok(fs_err::os::unix::fs::symlink(target, self.make_room(path)?)?)
+        self.has_links = true;
+        Ok(fs_err::os::unix::fs::symlink(target, self.prepare_path(path)?)?)
     }
 
-    /// Gives an entry that was written before a second name.
+    /// Adds a second name for an entry that was written earlier.
     pub fn hard_link(&mut self, path: &Path, original: &Path) -> Result<()> {
         self.count(0)?;
-        let original = inside(original)?;
-        if original == inside(path)? {
+        let original = checked_relative(original)?;
+        if original == checked_relative(path)? {
             return Ok(());
         }
         self.make_directories(original.parent().unwrap_or(&original))?;
-        Ok(fs_err::hard_link(self.top.join(original), self.make_room(path)?)?)
+        Ok(fs_err::hard_link(self.top.join(original), self.prepare_path(path)?)?)
     }
 
-    /// Returns the whole path, with nothing at it. In an archive, a later entry replaces an earlier one.
-    fn make_room(&mut self, path: &Path) -> Result<PathBuf> {
-        let path = inside(path)?;
+    /// Creates the parents of `path`, and returns its full path. An existing file is removed, because a later entry of an
+    /// archive replaces an earlier one.
+    fn prepare_path(&mut self, path: &Path) -> Result<PathBuf> {
+        let path = checked_relative(path)?;
         self.make_directories(path.parent().unwrap_or(&path))?;
-        let whole = self.top.join(path);
-        match fs_err::remove_file(&whole) {
+        let full_path = self.top.join(path);
+        match fs_err::remove_file(&full_path) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause.into()),
-            _ => Ok(whole),
+            _ => Ok(full_path),
         }
     }
 
@@ -80,14 +89,14 @@ impl Writer {
         let is_new = |directory: &&Path| !directory.as_os_str().is_empty() && !self.directories.contains(*directory);
         let new: Vec<_> = path.ancestors().take_while(is_new).collect();
         for directory in new.into_iter().rev() {
-            let whole = self.top.join(directory);
-            match whole.symlink_metadata() {
+            let full_path = self.top.join(directory);
+            match full_path.symlink_metadata() {
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
                     let directory = directory.display();
                     return Err(unavailable(format!("it writes through `{directory}`, which is a link or a file")));
                 }
-                Err(_) => fs_err::create_dir(whole)?,
+                Err(_) => fs_err::create_dir(full_path)?,
             }
             self.directories.insert(directory.to_owned());
         }
@@ -108,7 +117,7 @@ impl Writer {
     }
 }
 
-fn inside(path: &Path) -> Result<PathBuf> {
+fn checked_relative(path: &Path) -> Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     if parts.clone().any(|part| !matches!(part, Component::Normal(_))) {
         return Err(unavailable(format!("its path `{}` leads out of the source tree", path.display())));
@@ -116,7 +125,7 @@ fn inside(path: &Path) -> Result<PathBuf> {
     Ok(parts.collect())
 }
 
-/// Gives everything in `tree` the same time, so that make finds no shipped file out of date.
+/// Gives every file in `tree` the same modification time, so that make does not regenerate a shipped file.
 pub fn level_times(tree: &Path) -> Result<()> {
     let times = Timestamps { last_access: SOURCE_TIME, last_modification: SOURCE_TIME };
     for entry in walkdir::WalkDir::new(tree) {

@@ -8,7 +8,7 @@ use std::{
     time::SystemTime,
 };
 
-use super::{Backend, Blob, Listable, RemoteError, ListedFile, RemoteResult, RecordPath, archive_path};
+use super::{Backend, Blob, Listable, ListedFile, RecordPath, RemoteError, RemoteResult, archive_path};
 use crate::base::{files, limits};
 
 pub struct DirectoryBackend(pub PathBuf);
@@ -34,7 +34,8 @@ impl DirectoryBackend {
             draft.as_file().sync_all()?;
             draft.persist(&path).map(drop).map_err(io::Error::from)
         };
-        write().map_err(|cause| RemoteError::Unavailable(format!("failed to write in {}: {cause}", directory.display())))
+        write()
+            .map_err(|cause| RemoteError::Unavailable(format!("failed to write in {}: {cause}", directory.display())))
     }
 }
 

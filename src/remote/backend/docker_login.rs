@@ -45,11 +45,16 @@ pub fn find(registry: &str, environ: &Environ, network: Network) -> RemoteResult
     let text = Text::read(&path, limits::FILE_BYTES).map_err(|error| RemoteError::Unavailable(error.to_string()))?;
     // The parser's own message could quote a password.
     let mut config: DockerConfig = serde_json::from_str(&text.content).map_err(|cause| {
-        RemoteError::Unavailable(format!("{} is not a Docker login file, from line {} on", path.display(), cause.line()))
+        RemoteError::Unavailable(format!(
+            "{} is not a Docker login file, from line {} on",
+            path.display(),
+            cause.line()
+        ))
     })?;
     let server = config.auths.keys().find(|server| host_of(server) == host_of(registry)).cloned();
     let helper = config.cred_helpers.remove(registry).or(config.creds_store);
-    let from_helper = helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
+    let from_helper =
+        helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
     let login = from_helper.or_else(|| config.auths.remove(&server?)).unwrap_or_default();
     let pair = STANDARD.decode(&login.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
     let (user, password) = pair.split_once(':').unwrap_or((&login.username, &login.password));

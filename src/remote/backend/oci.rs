@@ -70,7 +70,13 @@ impl OciBackend {
         self.log(method, &format!("blobs/{digest}"));
     }
 
-    async fn put(&self, client: &Client, archive: &Blob, mut content: File, progress: &UploadProgress) -> Result<(), OciError> {
+    async fn put(
+        &self,
+        client: &Client,
+        archive: &Blob,
+        mut content: File,
+        progress: &UploadProgress,
+    ) -> Result<(), OciError> {
         let image = self.image("latest");
         self.log_blob("PUT", &oci_digest(archive));
         client.auth(&image, &self.login, RegistryOperation::Push).await?;
@@ -148,14 +154,17 @@ impl Backend for OciBackend {
             self.log_blob("GET", &manifest.config.digest);
             // Only the digest is passed on, because a whole descriptor could send the client to other URLs.
             match none_if_missing(self.client.pull_blob_stream(&image, manifest.config.digest.as_str()).await)? {
-                Some(record) => Ok(Some(net::read_limited(record.stream, limits::RECORD_BYTES).await.unwrap_or_default())),
+                Some(record) => {
+                    Ok(Some(net::read_limited(record.stream, limits::RECORD_BYTES).await.unwrap_or_default()))
+                }
                 None => Ok(None),
             }
         })
     }
 
     fn write(&self, record_path: &RecordPath, record: &[u8], archive: &Blob) -> RemoteResult<()> {
-        let (image, blob) = (self.image(&record_path.tag()), Blob { digest: Digest::of(record), size: record.len() as u64 });
+        let (image, blob) =
+            (self.image(&record_path.tag()), Blob { digest: Digest::of(record), size: record.len() as u64 });
         let manifest = OciImageManifest {
             media_type: Some(OCI_IMAGE_MEDIA_TYPE.to_owned()),
             config: descriptor(RECORD_TYPE, &blob),
@@ -163,23 +172,27 @@ impl Backend for OciBackend {
             ..OciImageManifest::default()
         };
         self.log_blob("PUT", &oci_digest(&blob));
-        self.network
-            .wait(async { self.client.push_blob(&image, record.to_vec(), &oci_digest(&blob)).await.map_err(remote_error) })?;
+        self.network.wait(async {
+            self.client.push_blob(&image, record.to_vec(), &oci_digest(&blob)).await.map_err(remote_error)
+        })?;
         self.log("PUT", &format!("manifests/{}", record_path.tag()));
-        self.network.wait(async { self.client.push_manifest(&image, &manifest.into()).await.map(drop).map_err(remote_error) })
+        self.network
+            .wait(async { self.client.push_manifest(&image, &manifest.into()).await.map(drop).map_err(remote_error) })
     }
 
     fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
         let (image, name) = (self.image("latest"), oci_digest(archive));
         self.log_blob("GET", &name);
-        let found = self.network.wait(async { none_if_missing(self.client.pull_blob_stream(&image, name.as_str()).await) })?;
+        let found =
+            self.network.wait(async { none_if_missing(self.client.pull_blob_stream(&image, name.as_str()).await) })?;
         Ok(found.map(|found| self.network.reader(found.stream, MIN_DOWNLOAD_BYTES)))
     }
 
     fn has(&self, archive: &Blob) -> RemoteResult<bool> {
         self.log_blob("HEAD", &oci_digest(archive));
-        self.network
-            .wait(async { self.client.blob_exists(&self.image("latest"), &oci_digest(archive)).await.map_err(remote_error) })
+        self.network.wait(async {
+            self.client.blob_exists(&self.image("latest"), &oci_digest(archive)).await.map_err(remote_error)
+        })
     }
 
     fn list_hashes(&self) -> RemoteResult<Option<Vec<Digest>>> {
@@ -189,7 +202,8 @@ impl Backend for OciBackend {
         loop {
             self.log("GET", "tags/list");
             let request = self.client.list_tags(&image, &self.login, Some(TAGS_PER_PAGE), last.as_deref());
-            let page = self.network.wait(async { none_if_missing(request.await) })?.map(|page| page.tags).unwrap_or_default();
+            let page =
+                self.network.wait(async { none_if_missing(request.await) })?.map(|page| page.tags).unwrap_or_default();
             // A registry may send shorter pages than it was asked for, or ignore `last`. So the list ends with the
             // first page that adds nothing.
             let count_before = tags.len();
@@ -204,7 +218,8 @@ impl Backend for OciBackend {
     /// The archive is sent in one request, because registries disagree on the allowed size of a chunk. It is sent in chunks
     /// only if the registry refuses such a large body.
     fn upload(&self, archive: &Blob, content: File) -> RemoteResult<()> {
-        let (progress, again) = (UploadProgress::default(), content.try_clone().map_err(|cause| RemoteError::Rejected(cause.to_string()))?);
+        let (progress, again) =
+            (UploadProgress::default(), content.try_clone().map_err(|cause| RemoteError::Rejected(cause.to_string()))?);
         self.network.wait_for_upload(&progress, async {
             match self.put(&self.client, archive, content, &progress).await {
                 Err(OciError::ServerError { code: 413 | 416, .. }) => {

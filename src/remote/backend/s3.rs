@@ -12,7 +12,8 @@ use object_store::{ObjectStore, ObjectStoreExt, WriteMultipart, aws::AmazonS3, p
 use reqwest::{StatusCode, Url};
 
 use super::{
-    Backend, Blob, Listable, ListedFile, MIN_DOWNLOAD_BYTES, RecordPath, RemoteError, RemoteResult, archive_path, s3_client,
+    Backend, Blob, Listable, ListedFile, MIN_DOWNLOAD_BYTES, RecordPath, RemoteError, RemoteResult, archive_path,
+    s3_client,
 };
 use crate::{
     base::{environ::Environ, limits},
@@ -92,12 +93,14 @@ impl Backend for S3Backend {
     }
 
     fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
-        let found = self.network.wait(async { none_if_missing(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
+        let found =
+            self.network.wait(async { none_if_missing(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
         Ok(found.map(|found| self.network.reader(found.into_stream(), MIN_DOWNLOAD_BYTES)))
     }
 
     fn has(&self, archive: &Blob) -> RemoteResult<bool> {
-        let found = self.network.wait(async { none_if_missing(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
+        let found =
+            self.network.wait(async { none_if_missing(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
         Ok(found.is_some_and(|found| found.size == archive.size))
     }
 
@@ -131,7 +134,8 @@ impl Backend for S3Backend {
     }
 
     fn mark_used(&self, record_path: &RecordPath) {
-        if self.can_mark_used.load(Ordering::Relaxed) && self.network.wait(self.put(&record_path.last_use_path(), vec![b'\n'])).is_err()
+        if self.can_mark_used.load(Ordering::Relaxed)
+            && self.network.wait(self.put(&record_path.last_use_path(), vec![b'\n'])).is_err()
         {
             self.can_mark_used.store(false, Ordering::Relaxed);
         }

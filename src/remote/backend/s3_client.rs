@@ -64,7 +64,8 @@ impl HttpConnector for Connector {
         let client = if self.has_http_settings || !allows_http {
             ReqwestConnector::default().connect(options)?
         } else {
-            let shared = net::client().map_err(|cause| object_store::Error::Generic { store: "S3", source: cause.into() });
+            let shared =
+                net::client().map_err(|cause| object_store::Error::Generic { store: "S3", source: cause.into() });
             HttpClient::new(shared?.clone())
         };
         Ok(HttpClient::new(LoggingClient { client, bucket: self.bucket.clone() }))
