@@ -11,7 +11,6 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        files,
         lock::Lock,
     },
     store::{Broken, Entry, Manifest, Staged},
@@ -41,7 +40,7 @@ impl Remotes {
                 }
                 Err(error) => error,
             };
-            files::remove(&self.store.prefix(key))?;
+            self.store.abort(key, lock)?;
             match error {
                 RestoreError::Local(error) => return Err(error),
                 RestoreError::Remote(error) => miss.reasons.push(connection.warn_once(error)),
