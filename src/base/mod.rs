@@ -1,5 +1,6 @@
 //! Code that every stage uses: errors, events, the environment, files, digests and source spans.
 
+pub mod cancel;
 pub mod cmake;
 pub mod digest;
 pub mod environ;

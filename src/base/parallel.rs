@@ -1,6 +1,7 @@
-//! Runs blocking requests side by side.
+//! Runs blocking requests in parallel.
 
 use std::{
+    io,
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering},
@@ -8,41 +9,71 @@ use std::{
     thread,
 };
 
-use super::error::Result;
+use super::{
+    cancel::CancellationToken,
+    error::{Error, Result},
+};
 
-/// Enough to hide the network's delay, and below the 10 unfinished logins that sshd takes by default.
-const AT_ONCE: usize = 8;
+/// This is enough to hide the network's latency. It is below the 10 unfinished logins that sshd allows by default.
+const MAX_THREADS: usize = 8;
 
-/// `work` of each item, in the order of the items. It starts no thread for fewer than two.
+/// Applies `work` to each item, and returns the results in the order of the items.
+///
+/// The calling thread works too, so a single item starts no thread. The others inherit its cancellation token.
 pub fn map<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
     let items: Vec<I> = items.into_iter().collect();
-    let threads = items.len().min(AT_ONCE);
+    let threads = items.len().min(MAX_THREADS);
     let queue = Mutex::new(items.into_iter().enumerate());
     let next = || queue.lock().expect("taking an item does not panic").next();
-    let drain = || std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect::<Vec<_>>();
-    let mut done = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
-        let mut done = drain();
-        for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    let work_until_empty = || {
+        let mut results = Vec::new();
+        while let Some((index, item)) = next() {
+            results.push((index, work(item)));
         }
-        done
+        results
+    };
+    let token = CancellationToken::current();
+    let mut results = thread::scope(|scope| {
+        let mut workers = Vec::new();
+        for _ in 1..threads {
+            // If the system allows no more threads, those that exist do all the work.
+            if let Ok(worker) = thread::Builder::new().spawn_scoped(scope, || token.scope(work_until_empty)) {
+                workers.push(worker);
+            }
+        }
+        let mut results = work_until_empty();
+        for worker in workers {
+            results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
     });
-    done.sort_by_key(|(index, _)| *index);
-    done.into_iter().map(|(_, result)| result).collect()
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// As [`map`], giving the first failure in the order of the items. No item is started after one has failed.
+/// Like [`map`], but returns the first failure in the order of the items. No item starts after one has failed.
 pub fn try_map<I: Send, T: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let has_failed = AtomicBool::new(false);
     let attempt = |item| {
-        (!has_failed.load(Ordering::SeqCst))
-            .then(|| work(item).inspect_err(|_| has_failed.store(true, Ordering::SeqCst)))
+        if has_failed.load(Ordering::SeqCst) {
+            return None;
+        }
+        let result = work(item);
+        if result.is_err() {
+            has_failed.store(true, Ordering::SeqCst);
+        }
+        Some(result)
     };
     map(items, attempt).into_iter().flatten().collect()
+}
+
+/// The error for a thread that the system did not start.
+pub fn cannot_spawn(cause: io::Error) -> Error {
+    Error::other(format!("cannot start a thread: {cause}"))
+        .help("raise the limit on processes (`ulimit -u`) or on memory (`ulimit -v`), or pass a lower `-j`")
 }
 
 #[cfg(test)]
@@ -50,13 +81,12 @@ mod tests {
     use std::sync::atomic::AtomicUsize;
 
     use super::*;
-    use crate::base::error::Error;
 
     #[test]
     fn a_dead_server_is_not_asked_for_every_item() {
         let asked = AtomicUsize::new(0);
         let ask = |_| Err::<(), _>(Error::other(asked.fetch_add(1, Ordering::SeqCst).to_string()));
         assert!(try_map(0..100, ask).is_err());
-        assert!(asked.into_inner() <= AT_ONCE);
+        assert!(asked.into_inner() <= MAX_THREADS);
     }
 }

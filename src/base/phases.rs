@@ -1,4 +1,4 @@
-//! When one package's install was in which phase.
+//! Records when each phase of a package's install (fetch, configure, build, …) started and ended, for `--timings`.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -14,12 +14,12 @@ pub struct Phase {
     pub end: Instant,
 }
 
-/// Clones share one list.
+/// The phases of one package. Clones share one list.
 #[derive(Clone, Default)]
-pub struct Phases(Arc<Mutex<State>>);
+pub struct Phases(Arc<Mutex<Timeline>>);
 
 #[derive(Default)]
-struct State {
+struct Timeline {
     ended: Vec<Phase>,
     current: Option<(String, Instant)>,
 }
@@ -32,23 +32,25 @@ impl Phases {
         }
     }
 
-    /// Enters a phase, and shows it on the line of `task`.
+    /// Enters a phase, and shows it on the progress line of `task`.
     pub fn announce(&self, progress: &Progress, task: &str, name: &str) {
         progress.phase(task, name);
         self.enter(name);
     }
 
+    /// Ends the current phase, if there is one.
     pub fn leave(&self) {
         let mut state = self.state();
-        let ended = state.current.take().map(|(name, start)| Phase { name, start, end: Instant::now() });
-        state.ended.extend(ended);
+        if let Some((name, start)) = state.current.take() {
+            state.ended.push(Phase { name, start, end: Instant::now() });
+        }
     }
 
     pub fn ended(&self) -> Vec<Phase> {
         self.state().ended.clone()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Timeline> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

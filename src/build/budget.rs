@@ -1,13 +1,18 @@
-//! How many jobs this process may really run: by its affinity mask, its cgroup's quota, and its memory.
+//! Finds the CPUs and the memory that this process may really use, which decide the default number of job slots.
+//!
+//! A container or a Slurm job sees all of its machine but may use only a part. The CPUs come from the affinity mask and
+//! the cgroup's quota. The memory is the lowest cgroup limit, or else the installed memory. Without `-j` there is one
+//! slot for each CPU, but no more than one for each GiB, because the kernel kills compilers when memory runs out.
 
 use std::path::{Path, PathBuf};
 
-/// What a compile job is taken to need when its recipe does not say.
+/// The memory that one compile job is assumed to need, if its recipe has no `memory-per-job`.
 pub const USUAL_JOB_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ResourceLimits {
     pub cpus: usize,
+    /// In bytes.
     pub memory: u64,
 }
 
@@ -29,13 +34,15 @@ impl ResourceLimits {
         self.cpus.min(self.jobs_of(USUAL_JOB_MEMORY))
     }
 
-    /// How many jobs of this size fit into memory; at least one.
+    /// Returns how many jobs of this size fit into memory, but at least one.
     pub fn jobs_of(self, job_memory: u64) -> usize {
         usize::try_from(self.memory / job_memory).unwrap_or(usize::MAX).max(1)
     }
 }
 
-/// The lowest limit on the process's cgroup or on one above it. `groups` has lines of `ID:CONTROLLERS:PATH`.
+/// Returns the lowest memory limit of the process's cgroup and its ancestors, for cgroup v1 and v2.
+///
+/// `groups` is the content of `/proc/self/cgroup`, whose lines are `ID:CONTROLLERS:PATH`.
 fn cgroup_memory(mount: &Path, groups: &str) -> Option<u64> {
     let limit_files = |line: &str| -> Option<Vec<PathBuf>> {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
@@ -67,7 +74,9 @@ mod tests {
             ("ci/job/memory.max", "max\n"),
             ("memory/old/memory.limit_in_bytes", "2000\n"),
         ];
-        limits.iter().for_each(|(file, limit)| write_whole(&mount.path().join(file), limit).unwrap());
+        for (file, limit) in limits {
+            write_whole(&mount.path().join(file), limit).unwrap();
+        }
         assert_eq!(cgroup_memory(mount.path(), "0::/ci/job\n"), Some(3000));
         assert_eq!(cgroup_memory(mount.path(), "5:cpu:/ci\n4:memory:/old\n"), Some(2000));
         assert_eq!(cgroup_memory(mount.path(), "0::/\n"), None);

@@ -1,4 +1,22 @@
-//! One pool of job slots for all running builds. It is a GNU make jobserver: a pipe that holds a byte for each free slot.
+//! The job slots that all builds of one run share, so that `-j N` limits the whole run and not each build.
+//!
+//! The slots are a GNU make jobserver: a pipe that contains one byte for each free slot. A process reads a byte before
+//! it starts a job, and writes the byte back when the job ends. Without `-j`, [`ResourceLimits`] decides the number.
+//!
+//! Every build first takes one slot with [`JobPool::take`], and keeps it until it ends. If several builds wait, the one
+//! with the highest priority gets the next slot. Each step of the build then uses the slots in one of four ways:
+//!
+//! | The step | Its slots |
+//! |---|---|
+//! | Is serial, like `configure` | It runs in the build's own slot |
+//! | Is `make` | It inherits the pipe. Its first job runs in the build's own slot, and it reads a byte for each other job |
+//! | Accepts only `-j N`, or is limited by memory | [`Slot::widen`] reserves a fair share of the slots that are free now. The number stays the same until the step ends |
+//! | Reads a byte for every job, even the first | [`Slot::lend`] puts the build's own slot into the pipe. Otherwise the step would wait for ever with `-j 1` |
+//!
+//! [`Slot::narrow`] ends a step, and leaves the build with its own slot.
+//!
+//! A process that is killed never writes its bytes back, so slots can be lost. For that reason no build waits for a
+//! slot that it has lent, and the pipe is refilled whenever no build is running.
 
 use std::{
     cell::Cell,
@@ -14,124 +32,147 @@ use std::{
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::ResourceLimits;
-use crate::base::error::Result;
+use crate::base::{cancel::CancellationToken, error::Result};
 
-/// A pipe holds at least one page.
-const MOST_JOBS: usize = 4096;
+/// Every pipe has room for this many bytes, so returning a slot never blocks.
+const MAX_JOBS: usize = 4096;
+const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
+/// A GNU make jobserver.
 pub struct JobPool {
+    /// The number of slots.
     pub jobs: usize,
     pub budget: ResourceLimits,
     reader: PipeReader,
     writer: PipeWriter,
-    /// The same pipe, opened again: old makes fail if their end does not block, and this end must not.
-    own_reader: File,
-    state: Mutex<State>,
-    turn: Condvar,
+    /// The same pipe, opened a second time. `stack` must not block on it, but old makes fail if `reader` does not block.
+    nonblocking_reader: File,
+    builds: Mutex<Builds>,
+    /// It is notified when a build stops waiting, so that the next one in priority can try.
+    queue_changed: Condvar,
 }
 
+/// The builds that use the jobserver.
 #[derive(Default)]
-struct State {
-    /// The priorities of the builds that wait for their first slot.
+struct Builds {
+    /// The priorities of the builds that wait for their own slot.
     waiting: Vec<u64>,
-    holders: usize,
+    /// The number of builds that have their own slot.
+    running: usize,
 }
 
-/// The slot that a build holds from start to end, and any more that one of its steps took.
+/// The slot that a build keeps from start to end, and the slots that its current step has reserved.
 pub struct Slot<'a> {
     pool: &'a JobPool,
-    extra: Cell<usize>,
-    /// Whether its own slot is in the pool.
+    reserved: Cell<usize>,
+    /// Whether the build's own slot is in the pipe.
     is_lent: Cell<bool>,
 }
 
 impl JobPool {
     pub fn new(jobs: Option<usize>) -> Result<Self> {
         let budget = ResourceLimits::of_this_process();
-        let jobs = jobs.unwrap_or_else(|| budget.default_jobs()).clamp(1, MOST_JOBS);
+        let jobs = jobs.unwrap_or_else(|| budget.default_jobs()).clamp(1, MAX_JOBS);
         let (reader, writer) = io::pipe()?;
-        let not_blocking = rustix::fs::OFlags::NONBLOCK.bits().cast_signed();
-        let own_reader = File::options()
+        let nonblocking_reader = File::options()
             .read(true)
-            .custom_flags(not_blocking)
+            .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
             .open(format!("/proc/self/fd/{}", reader.as_raw_fd()))?;
-        let pool = Self { jobs, budget, reader, writer, own_reader, state: Mutex::default(), turn: Condvar::new() };
-        pool.give(jobs);
+        let (builds, queue_changed) = (Mutex::default(), Condvar::new());
+        let pool = Self { jobs, budget, reader, writer, nonblocking_reader, builds, queue_changed };
+        pool.release(jobs);
         Ok(pool)
     }
 
+    /// The two ends of the pipe, for a child process to inherit.
     pub(super) fn ends(&self) -> [BorrowedFd<'_>; 2] {
         [self.reader.as_fd(), self.writer.as_fd()]
     }
 
+    /// Waits for a build's own slot. It fails if the run was cancelled meanwhile.
     pub(super) fn take(&self, priority: u64) -> Result<Slot<'_>> {
-        let mut state = self.state();
-        state.waiting.push(priority);
+        let mut builds = self.builds();
+        builds.waiting.push(priority);
         loop {
-            state = self
-                .turn
-                .wait_while(state, |state| state.waiting.iter().any(|other| *other > priority))
+            builds = self
+                .queue_changed
+                .wait_while(builds, |builds| builds.waiting.iter().any(|other| *other > priority))
                 .unwrap_or_else(PoisonError::into_inner);
-            if self.take_free(1) == 1 {
+            if self.try_acquire(1) == 1 {
                 break;
             }
-            drop(state);
-            // An interrupted wait only leads to another look.
-            let _ =
-                poll(&mut [PollFd::new(&self.own_reader, PollFlags::IN)], Some(&Timespec { tv_sec: 1, tv_nsec: 0 }));
-            state = self.state();
+            drop(builds);
+            // If the wait is interrupted, the loop simply tries again.
+            let _ = poll(&mut [PollFd::new(&self.nonblocking_reader, PollFlags::IN)], Some(&POLL_TIMEOUT));
+            builds = self.builds();
         }
-        let own = state.waiting.iter().position(|other| *other == priority).expect("it was added above");
-        state.waiting.swap_remove(own);
-        state.holders += 1;
-        self.turn.notify_all();
-        Ok(Slot { pool: self, extra: Cell::new(0), is_lent: Cell::new(false) })
+        let position = builds.waiting.iter().position(|other| *other == priority).expect("it was added above");
+        builds.waiting.swap_remove(position);
+        builds.running += 1;
+        drop(builds);
+        self.queue_changed.notify_all();
+        let slot = Slot { pool: self, reserved: Cell::new(0), is_lent: Cell::new(false) };
+        // A cancellation kills the running builds, which frees their slots. So the wait above needs no check.
+        CancellationToken::current().check()?;
+        Ok(slot)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn builds(&self) -> MutexGuard<'_, Builds> {
+        self.builds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_free(&self, most: usize) -> usize {
-        (&self.own_reader).read(&mut vec![0; most]).unwrap_or(0)
+    /// Takes up to `count` free slots without waiting, and returns how many it got.
+    fn try_acquire(&self, count: usize) -> usize {
+        (&self.nonblocking_reader).read(&mut vec![0; count]).unwrap_or(0)
     }
 
-    fn give(&self, count: usize) {
-        (&self.writer).write_all(&vec![b'+'; count]).expect("the pool's pipe is open, and has room for every slot");
+    fn release(&self, count: usize) {
+        (&self.writer).write_all(&vec![b'+'; count]).expect("the pipe is open, and has room for every slot");
     }
 }
 
 impl Slot<'_> {
-    /// For a tool that only takes `-j N`: takes the slots that are free, up to a fair share and to `most` in all.
-    pub fn widen(&self, most: usize) -> usize {
-        let state = self.pool.state();
-        let share = self.pool.jobs.div_ceil(state.holders + state.waiting.len());
-        self.extra.set(self.pool.take_free(share.min(most).saturating_sub(1)));
-        1 + self.extra.get()
+    /// Reserves free slots for a step that accepts only `-j N`, and returns N.
+    ///
+    /// N is at most `limit`, and at most an equal share for each build that is running or waiting.
+    pub fn widen(&self, limit: usize) -> usize {
+        let builds = self.pool.builds();
+        let share = self.pool.jobs.div_ceil(builds.running + builds.waiting.len());
+        self.reserved.set(self.pool.try_acquire(share.min(limit).saturating_sub(1)));
+        1 + self.reserved.get()
     }
 
-    /// For a step whose every job takes a slot, the first included. Returns how many there are in all.
+    /// Puts the build's own slot into the pipe, for a step that reads a byte even for its first job. Returns the total
+    /// number of slots.
     pub fn lend(&self) -> usize {
-        self.pool.give(usize::from(!self.is_lent.replace(true)));
+        if !self.is_lent.replace(true) {
+            self.pool.release(1);
+        }
         self.pool.jobs
     }
 
-    /// Ends a step. A lent slot is not waited for, since a job that was killed never returns its own.
+    /// Ends a step. It releases the reserved slots, and takes a lent slot back if one is free.
     pub fn narrow(&self) {
-        self.pool.give(self.extra.take());
-        self.is_lent.set(self.is_lent.get() && self.pool.take_free(1) == 0);
+        self.pool.release(self.reserved.take());
+        if self.is_lent.get() && self.pool.try_acquire(1) == 1 {
+            self.is_lent.set(false);
+        }
     }
 }
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
-        let mut state = self.pool.state();
-        state.holders -= 1;
-        if state.holders > 0 {
-            return self.pool.give(usize::from(!self.is_lent.get()) + self.extra.get());
+        let mut builds = self.pool.builds();
+        builds.running -= 1;
+        if builds.running == 0 {
+            // No slot is in use now, so refilling the pipe repairs what killed processes have lost.
+            self.pool.try_acquire(2 * MAX_JOBS);
+            self.pool.release(self.pool.jobs);
+            return;
         }
-        // A make that was killed never returned its slots. With no build running, the pool can be set right.
-        self.pool.take_free(2 * MOST_JOBS);
-        self.pool.give(self.pool.jobs);
+        self.pool.release(self.reserved.get());
+        if !self.is_lent.get() {
+            self.pool.release(1);
+        }
     }
 }

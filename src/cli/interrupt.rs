@@ -1,4 +1,4 @@
-//! Ctrl-C, and a CI system's SIGTERM: stop every child, and exit.
+//! Handles Ctrl-C and SIGTERM, which CI systems send. Both cancel all work and end the command.
 
 use std::{
     sync::{
@@ -12,14 +12,20 @@ use std::{
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    base::error::{ErrorKind, Result},
+    base::{
+        cancel::CancellationToken,
+        error::{ErrorKind, Result},
+        parallel,
+    },
     process, slurm,
     ui::Ui,
 };
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// Nothing needs unwinding: whatever is half done is unpublished, and the next run clears it.
+/// Starts the thread that waits for a signal.
+///
+/// That thread exits the process without unwinding. Unfinished prefixes are not published, and the next run removes them.
 pub fn watch(ui: &Arc<Ui>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let (mut interrupt, mut terminate) = {
@@ -27,7 +33,7 @@ pub fn watch(ui: &Arc<Ui>) -> Result<()> {
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
     };
     let ui = Arc::clone(ui);
-    thread::spawn(move || {
+    let handle_signal = move || {
         runtime.block_on(async {
             tokio::select! {
                 _ = interrupt.recv() => {}
@@ -35,15 +41,18 @@ pub fn watch(ui: &Arc<Ui>) -> Result<()> {
             }
         });
         INTERRUPTED.store(true, Ordering::SeqCst);
+        // This comes before the cancellation, which would keep `scancel` from starting.
         slurm::cancel_all(&*ui);
         ui.interrupted();
-        process::stop_all(Duration::from_secs(1));
+        CancellationToken::root().cancel();
+        process::wait_for_all(Duration::from_secs(1));
         std::process::exit(ErrorKind::Interrupted as i32);
-    });
+    };
+    thread::Builder::new().spawn(handle_signal).map_err(parallel::cannot_spawn)?;
     Ok(())
 }
 
-/// Work that fails because it was stopped must not end the process with another code first.
+/// Never returns after a signal. Otherwise cancelled work could end the process first, with another exit code.
 pub fn wait_if_interrupted() {
     while INTERRUPTED.load(Ordering::SeqCst) {
         thread::park();

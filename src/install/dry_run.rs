@@ -1,10 +1,10 @@
-//! What an install would do, and how long that took before. It changes nothing.
+//! Finds out what an install would do, and how long that took before. It installs nothing.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::{HashMap, HashSet}, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Installer, Outcome, Status, merged, rounds, supply::InstallSource};
+use super::{Installer, Outcome, Status, graph::{InstallGraph, Node, NodeId}, lookup::InstallSource, merged};
 use crate::{
     base::{digest::Digest, parallel},
     plan::{Package, Plan},
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
-    /// It is present or external, or only a build that is not needed would use it.
+    /// The package is present or external, or it is a build-only dependency that no build needs.
     None,
     Restore,
     Build,
@@ -25,14 +25,14 @@ pub struct PlannedAction {
     pub package: Arc<Package>,
     pub status: Status,
     pub action: Action,
-    /// Why a build of this very hash does not serve, if there was one.
+    /// Why an earlier build with the same hash cannot be used, if there was one.
     pub obstacle: Option<String>,
-    /// The recorded build that is most like it, which is its own if there was one.
+    /// The recorded build with the same hash, or else the one that is most like it.
     pub nearest: Option<Entry>,
 }
 
 pub struct DryRun {
-    /// Dependencies first.
+    /// There is one action for each package, dependencies first.
     pub actions: Vec<PlannedAction>,
 }
 
@@ -45,44 +45,47 @@ impl PlannedAction {
 impl Installer {
     pub fn dry_run(&self, remotes: &Remotes, plans: &[&Plan]) -> DryRun {
         let outcomes: Vec<_> = merged(plans).iter().map(|package| Outcome::before(package, &self.store)).collect();
-        let supplies = self.supplies(remotes, &outcomes);
-        let roots: Vec<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
-        let wanted = rounds::wanted(&roots, &outcomes, |index| supplies[index].is_build());
-        let planned = |(index, (Outcome { package, status, .. }, supply)): (usize, (Outcome, InstallSource))| {
-            let (action, obstacle, nearest) = match supply {
-                _ if status != Status::Missing => (Action::None, None, self.store.entry(&package.key).ok()),
-                InstallSource::Adopt(entry) => (Action::Restore, None, Some(*entry)),
-                InstallSource::Restore(hit) => (Action::Restore, None, Some(hit.entry().clone())),
-                InstallSource::Build(miss) => {
+        let mut graph = InstallGraph::new(&self.store, &outcomes);
+        self.find_sources(remotes, &mut graph);
+        let needed: HashSet<_> = graph.missing(&graph.roots_of(plans), Node::needs_build).into_iter().collect();
+        let plan_action = |(id, Outcome { package, status, .. }): (NodeId, Outcome)| {
+            let (action, obstacle, nearest) = match &graph[id].source {
+                None => (Action::None, None, self.store.entry(&package.key).ok()),
+                Some(InstallSource::Build(miss)) => {
                     let nearest = self.nearest_build(remotes, &package);
-                    (Action::Build, self.obstacle(&package, &miss, nearest.as_ref()), nearest)
+                    (Action::Build, self.why_unusable(&package, miss, nearest.as_ref()), nearest)
                 }
+                Some(source) => (Action::Restore, None, source.entry().cloned()),
             };
-            let action = if wanted.contains(&index) { action } else { Action::None };
+            let action = if needed.contains(&id) { action } else { Action::None };
             PlannedAction { package, status, action, obstacle, nearest }
         };
-        DryRun { actions: parallel::map(outcomes.into_iter().zip(supplies).enumerate(), planned) }
+        DryRun { actions: parallel::map(graph.ids().zip(outcomes), plan_action) }
     }
 }
 
 impl DryRun {
-    /// The chain of packages whose builds took longest, dependencies first. No number of jobs builds the graph quicker.
+    /// Returns the chain of builds that took longest, dependencies first. No number of jobs builds the graph faster.
     pub fn critical_path(&self) -> Vec<&PlannedAction> {
-        // For each package, the time at which it would be done, and the one that it would wait for last.
-        let mut ends: HashMap<&Digest, (Duration, usize)> = HashMap::new();
-        let mut waits_for = Vec::new();
+        // This has the time at which each package would be finished, and its index.
+        let mut finishes: HashMap<&Digest, (Duration, usize)> = HashMap::new();
+        // This has the dependency that each package would wait for longest.
+        let mut predecessors = Vec::new();
         for (index, planned) in self.actions.iter().enumerate() {
-            let below = planned.package.depends.iter().map(|dependency| ends[&dependency.package.key.hash]);
-            let last = below.max().filter(|(end, _)| !end.is_zero());
-            let end = last.unwrap_or_default().0.saturating_add(planned.build_time().unwrap_or_default());
-            ends.insert(&planned.package.key.hash, (end, index));
-            waits_for.push(last.map(|(_, index)| index));
+            let dependencies = planned.package.depends.iter().map(|dependency| finishes[&dependency.package.key.hash]);
+            let last = dependencies.max().filter(|(finish, _)| !finish.is_zero());
+            let finish = last.unwrap_or_default().0.saturating_add(planned.build_time().unwrap_or_default());
+            finishes.insert(&planned.package.key.hash, (finish, index));
+            predecessors.push(last.map(|(_, index)| index));
         }
-        let last = ends.values().max().filter(|(end, _)| !end.is_zero()).map(|(_, index)| *index);
-        let chain = std::iter::successors(last, |index| waits_for[*index]).map(|index| &self.actions[index]);
-        let mut chain: Vec<_> = chain.collect();
-        chain.reverse();
-        chain
+        let mut next = finishes.values().max().filter(|(finish, _)| !finish.is_zero()).map(|(_, index)| *index);
+        let mut path = Vec::new();
+        while let Some(index) = next {
+            path.push(&self.actions[index]);
+            next = predecessors[index];
+        }
+        path.reverse();
+        path
     }
 }
 

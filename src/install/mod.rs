@@ -1,24 +1,32 @@
-//! Brings the packages of one or more plans into the store: each is present, restored or built.
+//! Installs the packages of one or more plans into the store. Each package is already present, is restored, or is built.
+//!
+//! `graph` has the packages of a run, `lookup` finds where the missing ones come from, and `schedule` runs the `tasks`
+//! that install them.
 
+mod by_hash;
 mod cluster;
 mod dry_run;
 mod execute;
+mod graph;
+mod lookup;
+mod miss;
 mod outcome;
 mod prepare;
-mod rounds;
 mod schedule;
-mod supply;
+mod tasks;
 mod warm;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
+pub use by_hash::{RestoreOutcome, RestoreReport};
 pub use cluster::{Cluster, Message, Order, Placement};
 pub use dry_run::{Action, DryRun, PlannedAction, total_time};
+use graph::InstallGraph;
 pub use outcome::{Outcome, Status};
 
 use crate::{
     base::{
-        error::{Error, Result},
+        error::{Error, ErrorKind, Result},
         event::{Event, Progress},
     },
     plan::{Package, Plan},
@@ -28,6 +36,7 @@ use crate::{
     toolchain::Machine,
 };
 
+/// The settings and services with which packages are installed.
 #[derive(Clone)]
 pub struct Installer {
     pub store: Store,
@@ -41,72 +50,98 @@ pub struct Installer {
     pub remotes: Arc<dyn Fn() -> Result<Remotes> + Send + Sync>,
     /// The user's temporary directory.
     pub temporary: PathBuf,
-    /// Directories of compiler caches, which builds may write.
+    /// Builds may write to these directories of compiler caches.
     pub compiler_caches: Vec<PathBuf>,
-    /// If set, builds are Slurm jobs.
+    /// If this is set, builds are Slurm jobs.
     pub cluster: Option<Arc<Cluster>>,
 }
 
+/// The result of a run.
 pub struct Installed {
-    /// One for each package of the plans, dependencies first.
+    /// There is one outcome for each package of the plans, dependencies first.
     pub outcomes: Vec<Outcome>,
-    /// Keeps the prefixes from being removed while it is held.
+    /// No other command removes the prefixes while this lease exists.
     pub lease: Option<Lease>,
-    /// Why the command must fail although no package did.
+    /// The command must fail with this error, although no package of the plans has failed.
     pub refusal: Option<Error>,
 }
 
-/// The packages of all `plans`, each hash once, dependencies first.
+/// Returns the packages of all `plans`, dependencies first. A package that several plans share appears once.
 pub fn merged(plans: &[&Plan]) -> Vec<Arc<Package>> {
     let mut seen = HashSet::new();
-    plans.iter().flat_map(|plan| &plan.packages).filter(|package| seen.insert(&package.key.hash)).cloned().collect()
+    let mut packages = Vec::new();
+    for package in plans.iter().flat_map(|plan| &plan.packages) {
+        if seen.insert(&package.key.hash) {
+            packages.push(Arc::clone(package));
+        }
+    }
+    packages
 }
 
 impl Installer {
-    /// A package that fails is reported and shows in its outcome. An error means that nothing was started.
+    /// A package's failure is reported when it happens, and is in its outcome. An error means that the run as a whole
+    /// could not go on, for example because a build tool is missing.
     pub fn install(&self, plans: &[&Plan]) -> Result<Installed> {
         let mut installed = self.begin(plans);
-        let roots: Vec<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
-        if !rounds::wanted(&roots, &installed.outcomes, |_| true).is_empty() {
-            installed.refusal = self.bring(&(self.remotes)()?, &roots, &mut installed.outcomes, &|_| {})?;
+        if installed.outcomes.iter().all(|outcome| outcome.status != Status::Missing) {
+            return Ok(installed);
         }
-        Ok(installed.settled())
+        let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
+        let roots = graph.roots_of(plans);
+        if !graph.missing(&roots, |_| false).is_empty() {
+            installed.refusal = self.run_scheduler(&(self.remotes)()?, &mut graph, &roots, None)?;
+        }
+        skip_unneeded(&mut graph, installed.refusal.is_some());
+        Ok(installed.with_outcomes_of(graph))
     }
 
-    /// How the packages stand before anything is done.
+    /// Takes a lease on the packages of the plans, and finds out which of them are present.
     fn begin(&self, plans: &[&Plan]) -> Installed {
         let packages = merged(plans);
         let lease = self.store.lease(packages.iter().map(|package| &package.key));
         let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &self.store)).collect();
-        let present = outcomes.iter().filter(|outcome| outcome.status == Status::Present);
-        present.for_each(|outcome| self.store.mark_used(&outcome.package.key));
-        packages.iter().for_each(|package| self.link_stubs(package));
+        for outcome in &outcomes {
+            if outcome.status == Status::Present {
+                self.store.mark_used(&outcome.package.key);
+            }
+            self.link_stubs(&outcome.package);
+        }
         Installed { outcomes, lease, refusal: None }
     }
 
-    fn fetch(&self, Outcome { package, phases, .. }: &Outcome) -> Result<()> {
-        let (build, task) = (package.build().expect("an external is never missing"), package.key.label());
-        phases.announce(&self.progress, &task, "fetch");
-        let fetched = self.sources.fetch(&package.key.name, &build.pin, &build.submodules);
-        phases.leave();
-        self.progress.report(Event::Gone { task });
-        fetched
-    }
-
-    fn fail(&self, outcome: &mut Outcome, error: Error) {
+    /// Shows a package's failure, and returns the error to record for it.
+    fn report_failure(&self, mut error: Error) -> Error {
+        // The run was not cancelled, so someone else has killed the task's supervisor.
+        if error.kind == ErrorKind::Interrupted {
+            error = error.with_kind(ErrorKind::Build);
+        }
         self.progress.report(Event::Failure(error.clone()));
-        (outcome.status, outcome.failure) = (Status::Failed, Some(error));
+        error
     }
 }
 
 impl Installed {
-    /// What is still missing was skipped, unless `--cache-only` refused to build it.
-    fn settled(mut self) -> Self {
-        for outcome in self.outcomes.iter_mut().filter(|outcome| outcome.status == Status::Missing) {
-            if self.refusal.is_none() || outcome.miss.is_none() {
-                outcome.status = Status::Skipped;
+    fn with_outcomes_of(mut self, graph: InstallGraph) -> Self {
+        // A package that no plan has gets no outcome, so its failure must end the command in this way.
+        for node in graph.nodes().iter().filter(|node| node.package.is_none()) {
+            if let Some(failure) = &node.failure {
+                let message = format!("could not install {}", node.key.full_label());
+                self.refusal.get_or_insert(Error::new(failure.kind, message));
+            } else if let Some(Err(error)) = &node.pushed {
+                self.refusal.get_or_insert_with(|| error.clone());
             }
         }
+        self.outcomes = graph.into_outcomes();
         self
+    }
+}
+
+/// Marks the packages that are still missing after a run as skipped, except those that the run named as unavailable.
+fn skip_unneeded(graph: &mut InstallGraph, are_any_unavailable: bool) {
+    for id in graph.ids() {
+        let node = &mut graph[id];
+        if node.status == Status::Missing && !(are_any_unavailable && node.miss.is_some()) {
+            node.status = Status::Skipped;
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What became of a package.
+//! The result of an install for one package.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ pub enum Status {
     Built,
     Restored,
     Failed,
-    /// Not tried: something failed first, or only a build that was not needed would have used it.
+    /// It was not installed, because something else failed first, or because no build needed this build-only dependency.
     Skipped,
 }
 
@@ -40,15 +40,15 @@ pub struct Outcome {
     pub took: Duration,
     pub phases: Phases,
     pub failure: Option<Error>,
-    /// Why no earlier build serves.
+    /// Why no cache could provide it.
     pub miss: Option<String>,
-    /// How much longer its build took than its restore.
+    /// The time that a restore saved, compared with the recorded build time.
     pub saved: Duration,
     pub pushed: Option<Result<Pushed>>,
 }
 
 impl Outcome {
-    /// How the package stands before anything is done.
+    /// The outcome before anything is installed: the package is external, present or missing.
     pub fn before(package: &Arc<Package>, store: &Store) -> Self {
         let status = match package.build() {
             None => Status::External,

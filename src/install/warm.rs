@@ -1,111 +1,71 @@
-//! Fills a remote: from what is installed, or by building what it lacks.
+//! Fills a remote, either with what is installed or by building what the remote is missing.
 
-use std::{
-    collections::HashSet,
-    sync::{Mutex, mpsc},
-    thread,
-    time::Instant,
+use super::{
+    Installed, Installer, Status,
+    graph::{InstallGraph, NodeId},
+    skip_unneeded,
 };
-
-use super::{Installed, Installer, Outcome, Status};
 use crate::{
     base::{
         error::{Error, Result},
-        event::Event,
         parallel,
     },
-    plan::{Plan, closure},
+    plan::Plan,
     remote::{Pushed, Remotes, VerifyLevel},
-    store::Key,
 };
 
-const PUSHES_AT_ONCE: usize = 4;
-
 impl Installer {
-    /// Builds or restores only what the first remote lacks, and pushes each prefix as soon as it is there.
+    /// Builds or restores only what the first remote is missing, and pushes each prefix as soon as it is installed.
     pub fn warm(&self, remotes: &Remotes, plans: &[&Plan]) -> Result<Installed> {
         let mut installed = self.begin(plans);
-        let outcomes = &mut installed.outcomes;
-        let there = parallel::map(outcomes.iter(), |outcome| {
-            outcome.status != Status::External && remotes.has(&outcome.package.key)
-        });
-        let used = closure(plans.iter().flat_map(|plan| &plan.roots));
-        let mut lacking: HashSet<_> = used.iter().map(|package| &package.key.hash).collect();
-        for (outcome, _) in outcomes.iter_mut().zip(there).filter(|(_, is_there)| *is_there) {
-            lacking.remove(&outcome.package.key.hash);
-            outcome.pushed = Some(Ok(Pushed::AlreadyThere));
-        }
-        let tops: Vec<_> = lacking.into_iter().collect();
-        let (brought, pushed) = self.pushing(remotes, VerifyLevel::Size, outcomes, |outcomes, push| {
-            let is_lacking =
-                |index: &usize| outcomes[*index].status == Status::Present && outcomes[*index].pushed.is_none();
-            (0..outcomes.len()).filter(is_lacking).for_each(push);
-            if super::rounds::wanted(&tops, outcomes, |_| true).is_empty() {
-                return Ok(None);
+        let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
+        let is_on_remote =
+            parallel::map(graph.nodes(), |node| node.status != Status::External && remotes.has(&node.key));
+        for (id, is_on_remote) in graph.ids().zip(is_on_remote) {
+            if is_on_remote {
+                graph[id].pushed = Some(Ok(Pushed::AlreadyThere));
             }
-            self.bring(remotes, &tops, outcomes, push)
-        });
-        installed.refusal = brought?;
-        pushed.into_iter().for_each(|(index, pushed)| installed.outcomes[index].pushed = Some(pushed));
-        Ok(installed.settled())
+        }
+        let roots = missing_on_remote(remotes, &mut graph, plans);
+        installed.refusal = self.run_scheduler(remotes, &mut graph, &roots, Some(VerifyLevel::Size))?;
+        skip_unneeded(&mut graph, installed.refusal.is_some());
+        Ok(installed.with_outcomes_of(graph))
     }
 
-    /// Pushes all of the plans that is installed, and checks what the remote already has of it.
+    /// Pushes every installed package of the plans. If the remote already has a package, its archive is verified.
     pub fn push(&self, remotes: &Remotes, plans: &[&Plan]) -> Installed {
         let mut installed = self.begin(plans);
-        let ((), pushed) = self.pushing(remotes, VerifyLevel::Digest, &mut installed.outcomes, |outcomes, push| {
-            (0..outcomes.len()).filter(|index| outcomes[*index].status == Status::Present).for_each(push);
-        });
-        pushed.into_iter().for_each(|(index, pushed)| installed.outcomes[index].pushed = Some(pushed));
-        let roots: Vec<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| &root.key.hash).collect();
-        let missing = super::rounds::wanted(&roots, &installed.outcomes, |_| false);
-        let missing: Vec<_> = missing.into_iter().map(|index| installed.outcomes[index].package.key.label()).collect();
-        installed.refusal = (!missing.is_empty()).then(|| {
-            Error::other(format!("not installed, and so not pushed: {}", missing.join(", ")))
-                .help("run `stack install` first, or `stack cache warm`, which builds and pushes")
-        });
-        installed
-    }
-
-    /// Runs `work`, and meanwhile pushes each package whose index it hands on.
-    fn pushing<T>(
-        &self,
-        remotes: &Remotes,
-        verify_level: VerifyLevel,
-        outcomes: &mut [Outcome],
-        work: impl FnOnce(&mut [Outcome], &dyn Fn(usize)) -> T,
-    ) -> (T, Vec<(usize, Result<Pushed>)>) {
-        let keys: Vec<Key> = outcomes.iter().map(|outcome| outcome.package.key.clone()).collect();
-        let (sender, receiver) = mpsc::channel::<usize>();
-        let receiver = Mutex::new(receiver);
-        let next = || receiver.lock().expect("taking an index does not panic").recv().ok();
-        let pusher = || {
-            std::iter::from_fn(next)
-                .map(|index| (index, self.push_one(remotes, &keys[index], verify_level)))
-                .collect::<Vec<_>>()
-        };
-        thread::scope(|scope| {
-            let pushers: Vec<_> = (0..PUSHES_AT_ONCE).map(|_| scope.spawn(pusher)).collect();
-            let done = work(outcomes, &|index| sender.send(index).expect("the receiver outlives the work"));
-            drop(sender);
-            let join = |pusher: thread::ScopedJoinHandle<'_, _>| {
-                pusher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            (done, pushers.into_iter().flat_map(join).collect())
-        })
-    }
-
-    fn push_one(&self, remotes: &Remotes, key: &Key, verify_level: VerifyLevel) -> Result<Pushed> {
-        let (started, task) = (Instant::now(), key.label());
-        let pushed = remotes.push(key, verify_level)?;
-        match &pushed {
-            Pushed::Sent(size) => {
-                let task = format!("{task} ({})", bytesize::ByteSize(*size));
-                self.progress.report(Event::Done { task, verb: "Pushed", took: started.elapsed() });
-            }
-            Pushed::Withheld(why) => self.progress.warn(Error::other(format!("{task} is not pushed: {why}"))),
-            Pushed::AlreadyThere => {}
+        let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
+        // With no roots, the scheduler installs nothing.
+        installed.refusal = self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
+        let mut missing = graph.missing(&graph.roots_of(plans), |_| false);
+        if !missing.is_empty() {
+            missing.sort();
+            let labels: Vec<_> = missing.into_iter().map(|id| graph[id].key.label()).collect();
+            let error = Error::other(format!("not installed, and so not pushed: {}", labels.join(", ")))
+                .help("run `stack install` first, or `stack cache warm`, which builds and pushes");
+            installed.refusal = Some(error);
         }
-        Ok(pushed)
+        installed.with_outcomes_of(graph)
     }
+}
+
+/// Returns the packages that a restore of the plans would need and the remote does not have.
+fn missing_on_remote(remotes: &Remotes, graph: &mut InstallGraph, plans: &[&Plan]) -> Vec<NodeId> {
+    let roots = graph.roots_of(plans);
+    let runtime_closure = graph.closure(&roots, |_| false);
+    let is_absent = |id: NodeId| graph[id].pushed.is_none() && graph[id].status != Status::External;
+    // A prefix on the remote may refer to a build-only dependency. Its record is read only if one of those is absent.
+    if graph.ids().any(|id| is_absent(id) && !runtime_closure.contains(&id)) {
+        let on_remote: Vec<_> = graph.ids().filter(|id| graph[*id].pushed.is_some()).collect();
+        let entries = parallel::map(&on_remote, |id| remotes.entry(&graph[*id].key.hash));
+        for (id, entry) in on_remote.into_iter().zip(entries) {
+            if let Some(entry) = entry {
+                graph.add_references(id, entry.needs);
+            }
+        }
+    }
+    let mut needed = graph.closure(&roots, |_| false);
+    needed.retain(|id| graph[*id].pushed.is_none());
+    needed
 }

@@ -1,8 +1,10 @@
 //! Child processes that never outlive `stack`.
 //!
-//! Each runs under a supervisor: this same program, started with a hidden argument. The two share a socket. When the
-//! command ends, or the socket closes because `stack` dropped it or died, the supervisor kills all that is left.
+//! Each command runs under a supervisor, which is this same program, started with a hidden argument. `stack` and the
+//! supervisor share a socket. The supervisor kills all of the command's descendants when the command ends, or when the
+//! socket closes. The socket closes when the work is cancelled, when [`Running`] is dropped, and when `stack` dies.
 
+mod log;
 mod sandbox;
 mod supervisor;
 
@@ -17,10 +19,11 @@ use std::{
     },
     path::PathBuf,
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
 };
 
+pub use log::ProcessLog;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags},
@@ -29,42 +32,46 @@ pub use sandbox::is_available as sandbox_is_available;
 use serde::{Deserialize, Serialize};
 pub use supervisor::supervise;
 
-use crate::base::error::{Error, Result};
+use crate::base::{
+    cancel::{CallbackGuard, CancellationToken},
+    error::{Error, Result},
+};
 
 /// The argument that makes this program a supervisor.
 pub const SUPERVISOR_ARGUMENT: &str = "--supervise";
 
-/// The descriptors that one job can be given: a job pool's two, and a lock.
-const MOST_DESCRIPTORS: usize = 3;
+/// A supervisor gets at most the two ends of a jobserver pipe and one lock.
+const MAX_DESCRIPTORS: usize = 3;
 
-/// The sockets of the supervisors that may be running. None once the command has been interrupted.
-static RUNNING: Mutex<Option<Vec<Weak<UnixStream>>>> = Mutex::new(Some(Vec::new()));
+/// The sockets of the supervisors that may be running, so that Ctrl-C can wait for them.
+static SUPERVISOR_SOCKETS: Mutex<Vec<Weak<UnixStream>>> = Mutex::new(Vec::new());
 
+/// A command to run under a supervisor.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     pub argv: Vec<String>,
     pub directory: PathBuf,
-    /// The whole environment; nothing is inherited.
+    /// This is the whole environment. Nothing is inherited.
     pub env: BTreeMap<String, String>,
-    /// Whether it keeps the terminal, so that it can ask for a passphrase.
+    /// Whether the command keeps the terminal, so that it can ask for a passphrase.
     pub attended: bool,
-    /// If set, the only places where it may write.
+    /// If this is set, the command runs in a sandbox and can write only under these paths.
     pub writable: Option<Vec<PathBuf>>,
-    /// With `writable`: whether it is also kept from opening TCP connections.
+    /// Whether the sandbox also denies TCP connections. It has no effect without `writable`.
     pub offline: bool,
-    /// A directory that the supervisor removes if `stack` goes away first.
+    /// The supervisor removes this directory if the command is stopped, because `stack` may be dead by then.
     pub scratch: Option<PathBuf>,
-    /// Directories that the supervisor opens to their group at the end, so that another user can take over from a
-    /// killed one.
+    /// The supervisor makes these directories group-writable at the end, so that another user can clean up after a
+    /// build that was killed.
     pub for_group: Vec<PathBuf>,
 }
 
-/// What a job shares with `stack` while it runs.
+/// The file descriptors that `stack` shares with a supervisor.
 #[derive(Default)]
 pub struct Shared<'a> {
-    /// The two ends of a jobserver pipe, which the job is told of in `MAKEFLAGS`.
+    /// The two ends of a jobserver pipe. The command inherits them, and finds their numbers in `MAKEFLAGS`.
     pub job_pool: Option<[BorrowedFd<'a>; 2]>,
-    /// A lock that lasts until the job's last process is dead.
+    /// The supervisor keeps this lock until the command's last process is dead.
     pub lock: Option<BorrowedFd<'a>>,
 }
 
@@ -72,9 +79,9 @@ pub struct Shared<'a> {
 pub enum ExitStatus {
     Exited(i32),
     Signalled(i32),
-    /// It could not be started, for this reason.
+    /// The command could not be started, for this reason.
     NotStarted(String),
-    /// `stack` was interrupted, or someone killed the supervisor.
+    /// The work was cancelled, or someone killed the supervisor.
     Stopped,
 }
 
@@ -101,53 +108,73 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// A job that has started. Dropping it kills the job.
+/// A command that has started. Dropping it kills the command and all its descendants.
 pub struct Running {
     supervisor: Child,
     socket: Arc<UnixStream>,
+    /// It stays [`ExitStatus::Stopped`] unless the supervisor reports another.
+    status: ExitStatus,
+    log: ProcessLog,
+    _stop_on_cancel: CallbackGuard,
 }
 
-/// Stops one job from another thread.
-pub struct Stopper(Weak<UnixStream>);
-
 impl Job {
-    /// Starts the job with no standard input.
+    /// Starts the command with no standard input. It is killed when the thread's current token is cancelled.
     pub fn start(&self, stdout: Stdio, stderr: Stdio, shared: &Shared<'_>) -> Result<Running> {
-        let start = || -> io::Result<Running> {
-            let (socket, theirs) = UnixStream::pair()?;
-            let socket = Arc::new(socket);
-            let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-            let running = running.as_mut().ok_or(io::ErrorKind::Interrupted)?;
-            let mut command = Command::new("/proc/self/exe");
-            command.arg(SUPERVISOR_ARGUMENT).stdin(OwnedFd::from(theirs)).stdout(stdout).stderr(stderr);
-            if !self.attended {
-                // Out of the terminal's reach from the start, so that Ctrl-C is for `stack` alone.
-                std::os::unix::process::CommandExt::process_group(&mut command, 0);
-            }
-            let supervisor = command.spawn()?;
-            drop(command);
-            running.retain(|socket| socket.strong_count() > 0);
-            running.push(Arc::downgrade(&socket));
-            let started = Running { supervisor, socket };
-            self.send(&started.socket, shared)?;
-            Ok(started)
-        };
-        start().map_err(|cause| Error::from(cause).context(format_args!("failed to start `{}`", self.argv[0])))
+        let token = CancellationToken::current();
+        token.check()?;
+        self.spawn_supervisor(stdout, stderr, shared, &token).or_else(|cause| {
+            // A cancellation closes the socket, which makes the start fail.
+            token.check()?;
+            Err(Error::from(cause).context(format_args!("failed to start `{}`", self.argv[0])))
+        })
     }
 
+    fn spawn_supervisor(
+        &self,
+        stdout: Stdio,
+        stderr: Stdio,
+        shared: &Shared<'_>,
+        token: &CancellationToken,
+    ) -> io::Result<Running> {
+        let (socket, supervisor_end) = UnixStream::pair()?;
+        let socket = Arc::new(socket);
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(SUPERVISOR_ARGUMENT).stdin(OwnedFd::from(supervisor_end)).stdout(stdout).stderr(stderr);
+        if !self.attended {
+            // The terminal sends Ctrl-C to a process group, and only `stack` itself must get it.
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        }
+        let log = ProcessLog::start(&self.argv, &self.directory);
+        let supervisor = command.spawn()?;
+        // `command` still has the supervisor's end of the socket and of the output pipes.
+        drop(command);
+
+        let mut sockets = supervisor_sockets();
+        sockets.retain(|socket| socket.strong_count() > 0);
+        sockets.push(Arc::downgrade(&socket));
+        drop(sockets);
+        let to_close = Arc::clone(&socket);
+        let _stop_on_cancel = token.on_cancel(move || request_stop(&to_close));
+        let running = Running { supervisor, socket, status: ExitStatus::Stopped, log, _stop_on_cancel };
+        self.send(&running.socket, shared)?;
+        Ok(running)
+    }
+
+    /// Sends the supervisor its descriptors, and then the command as one line of JSON.
     fn send(&self, mut socket: &UnixStream, shared: &Shared<'_>) -> io::Result<()> {
         let descriptors: Vec<_> = shared.job_pool.into_iter().flatten().chain(shared.lock).collect();
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
         ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let has_pool = [u8::from(shared.job_pool.is_some())];
-        rustix::net::sendmsg(socket, &[IoSlice::new(&has_pool)], &mut ancillary, SendFlags::NOSIGNAL)?;
+        let has_jobserver = [u8::from(shared.job_pool.is_some())];
+        rustix::net::sendmsg(socket, &[IoSlice::new(&has_jobserver)], &mut ancillary, SendFlags::NOSIGNAL)?;
         let mut line = serde_json::to_vec(self)?;
         line.push(b'\n');
         socket.write_all(&line)
     }
 
-    /// Runs the job to its end and collects what it prints.
+    /// Runs the command to its end and collects what it prints.
     pub fn output(&self) -> Result<Output> {
         self.output_with(&Shared::default())
     }
@@ -170,45 +197,39 @@ impl Job {
 }
 
 impl Running {
-    pub fn stopper(&self) -> Stopper {
-        Stopper(Arc::downgrade(&self.socket))
-    }
-
-    /// Returns when the job and all that it started are dead.
-    pub fn wait(self) -> ExitStatus {
-        serde_json::from_reader(io::BufReader::new(&*self.socket)).unwrap_or(ExitStatus::Stopped)
+    /// Returns when the command and all its descendants are dead.
+    pub fn wait(mut self) -> ExitStatus {
+        if let Ok(status) = serde_json::from_reader(io::BufReader::new(&*self.socket)) {
+            self.status = status;
+        }
+        self.status.clone()
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.stopper().stop();
+        request_stop(&self.socket);
         let _ = self.supervisor.wait();
+        self.log.finish(&self.status);
     }
 }
 
-impl Stopper {
-    pub fn stop(&self) {
-        if let Some(socket) = self.0.upgrade() {
-            // It fails only if the supervisor is gone already.
-            let _ = socket.shutdown(Shutdown::Write);
-        }
-    }
+/// Tells a supervisor to kill its command.
+fn request_stop(socket: &UnixStream) {
+    // This fails only if the supervisor has already exited.
+    let _ = socket.shutdown(Shutdown::Write);
 }
 
-/// Stops every job, lets no new one start, and waits up to `patience` for each to die.
-pub fn stop_all(patience: Duration) {
-    let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default();
-    let sockets: Vec<_> = running.iter().filter_map(Weak::upgrade).collect();
-    running.into_iter().for_each(|socket| Stopper(socket).stop());
-    let patience = Timespec::try_from(patience).ok();
+fn supervisor_sockets() -> MutexGuard<'static, Vec<Weak<UnixStream>>> {
+    SUPERVISOR_SOCKETS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Waits up to `timeout` for each command to die. Ctrl-C calls this after it has cancelled them.
+pub fn wait_for_all(timeout: Duration) {
+    let sockets: Vec<_> = supervisor_sockets().iter().filter_map(Weak::upgrade).collect();
+    let timeout = Timespec::try_from(timeout).ok();
     for socket in sockets {
         // The supervisor answers, or closes its end, when it has killed everything.
-        let _ = poll(&mut [PollFd::new(&*socket, PollFlags::IN)], patience.as_ref());
+        let _ = poll(&mut [PollFd::new(&*socket, PollFlags::IN)], timeout.as_ref());
     }
-}
-
-/// Whether [`stop_all`] has been called.
-pub fn is_stopping() -> bool {
-    RUNNING.lock().unwrap_or_else(PoisonError::into_inner).is_none()
 }

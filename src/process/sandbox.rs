@@ -6,14 +6,15 @@ use landlock::{
     ABI, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
 };
 
-/// Landlock's first version forbids every move between directories, which builds need, so it counts as none.
+/// Landlock's first version forbids every move between directories, and builds need such moves. So the sandbox
+/// needs the second version.
 pub fn is_available() -> bool {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
     ruleset.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()
 }
 
-/// From now on, this thread and its children write only under `writable`. If `offline`, they open no TCP connection
-/// either, from Linux 6.7.
+/// From now on, this thread and its children can write only under `writable`. If `offline` is set, they cannot open
+/// TCP connections either, on Linux 6.7 and later.
 pub(super) fn enter(writable: &[PathBuf], offline: bool) -> io::Result<()> {
     if !is_available() {
         return Ok(());

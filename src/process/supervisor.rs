@@ -1,4 +1,4 @@
-//! The supervisor's side: run one job, and leave no process of it behind.
+//! The supervisor process. It runs one command, and leaves none of the command's descendants alive.
 
 use std::{
     io::{self, BufRead, BufReader, IoSliceMut},
@@ -21,44 +21,46 @@ use rustix::{
     process::{self, Pid, Signal, WaitOptions},
 };
 
-use super::{ExitStatus, Job, MOST_DESCRIPTORS, sandbox};
+use super::{ExitStatus, Job, MAX_DESCRIPTORS, sandbox};
 use crate::base::{files, sharing};
 
-/// The whole life of a supervisor, whose standard input is the socket to `stack`.
+/// The `main` function of a supervisor. Its standard input is the socket to `stack`.
 pub fn supervise() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let (has_pool, descriptors) = receive_descriptors(&socket)?;
+    let (has_jobserver, descriptors) = receive_descriptors(&socket)?;
     let mut line = String::new();
     BufReader::new(&socket).read_line(&mut line)?;
     let job: Job = serde_json::from_str(&line)?;
-    let pool = descriptors.get(..2).filter(|_| has_pool);
-    let ending = run(&job, pool, &socket).unwrap_or_else(|cause| ExitStatus::NotStarted(cause.to_string()));
+    let jobserver = if has_jobserver { descriptors.get(..2) } else { None };
+    let status = run(&job, jobserver, &socket).unwrap_or_else(|cause| ExitStatus::NotStarted(cause.to_string()));
     kill_descendants();
-    if let (ExitStatus::Stopped, Some(scratch)) = (&ending, &job.scratch) {
-        // There is no one left to tell of a failure.
+    if let (ExitStatus::Stopped, Some(scratch)) = (&status, &job.scratch) {
+        // `stack` may be dead, so a failure cannot be reported.
         let _ = files::remove(scratch);
     }
-    job.for_group.iter().for_each(|directory| sharing::open_to_group(directory));
+    for directory in &job.for_group {
+        sharing::open_to_group(directory);
+    }
     drop(descriptors);
-    Ok(serde_json::to_writer(&socket, &ending)?)
+    Ok(serde_json::to_writer(&socket, &status)?)
 }
 
 fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> {
-    let mut has_pool = [0];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_DESCRIPTORS))];
+    let mut has_jobserver = [0];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    // Closed on exec, so that no daemon of the job can keep the lock.
-    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut has_pool)], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
+    // The descriptors are closed on exec, so that no daemon that the command starts can keep the lock.
+    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut has_jobserver)], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
     let mut descriptors = Vec::new();
     for message in ancillary.drain() {
         if let RecvAncillaryMessage::ScmRights(received) = message {
             descriptors.extend(received);
         }
     }
-    Ok((has_pool == [1], descriptors))
+    Ok((has_jobserver == [1], descriptors))
 }
 
-fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
+fn run(job: &Job, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
     process::set_child_subreaper(Some(process::getpid()))?;
     let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
@@ -67,22 +69,25 @@ fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<E
         leave_terminal();
         command.process_group(0);
     }
-    if let Some([reader, writer]) = pool {
+    if let Some([reader, writer]) = jobserver {
         rustix::io::fcntl_setfd(reader, FdFlags::empty())?;
         rustix::io::fcntl_setfd(writer, FdFlags::empty())?;
-        // make 4.2 renamed the option, and each make ignores in MAKEFLAGS the name that it does not know.
+        // make 4.2 renamed the option, and every make ignores the options in MAKEFLAGS that it does not know.
         let ends = format!("{},{}", reader.as_raw_fd(), writer.as_raw_fd());
-        let own = job.env.get("MAKEFLAGS").map_or("", String::as_str);
-        command.env("MAKEFLAGS", format!("{own} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
+        let flags = job.env.get("MAKEFLAGS").map_or("", String::as_str);
+        command.env("MAKEFLAGS", format!("{flags} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
     }
-    // A sandbox binds the thread that enters it, and this one must still be able to remove the scratch directory.
+    // The sandbox restricts the thread that enters it. The main thread stays outside, to remove the scratch directory.
     let spawn = || {
-        job.writable.as_deref().map_or(Ok(()), |writable| sandbox::enter(writable, job.offline))?;
+        if let Some(writable) = &job.writable {
+            sandbox::enter(writable, job.offline)?;
+        }
         command.spawn()
     };
     let child = thread::scope(|scope| scope.spawn(spawn).join().expect("starting a process does not panic"))?;
     let child = Pid::from_child(&child);
 
+    // One thread waits for the socket to close, and another for the command to end. The first of them decides.
     let (sender, first) = mpsc::channel();
     let mut watched = socket.try_clone()?;
     let stopped = sender.clone();
@@ -91,21 +96,21 @@ fn run(job: &Job, pool: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<E
         stopped.send(ExitStatus::Stopped)
     });
     thread::spawn(move || sender.send(reap_until(child)));
-    let ending = first.recv().unwrap_or(ExitStatus::Stopped);
-    if ending == ExitStatus::Stopped && !job.attended {
+    let status = first.recv().unwrap_or(ExitStatus::Stopped);
+    if status == ExitStatus::Stopped && !job.attended {
         let _ = process::kill_process_group(child, Signal::KILL);
     }
-    Ok(ending)
+    Ok(status)
 }
 
 /// With no controlling terminal, a program that would ask a question fails at once.
 fn leave_terminal() {
-    // `stack` made this process a group leader, and a leader cannot start a session: go back to its group first.
+    // `stack` made this process a group leader, and a leader cannot start a session. So it rejoins that group first.
     let _ = process::getpgid(process::getppid()).and_then(|group| process::setpgid(None, Some(group)));
     let _ = process::setsid();
 }
 
-/// Reaps orphans too, as init would: a build may wait for a process of its own to disappear.
+/// Waits for `child`. It also reaps orphans, as init does, because a build may wait for one to disappear.
 fn reap_until(child: Pid) -> ExitStatus {
     loop {
         match process::wait(WaitOptions::empty()) {
@@ -140,7 +145,7 @@ fn children() -> Vec<Pid> {
     let children = processes.filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // "PID (NAME) STATE PARENT …", where NAME can hold anything.
+        // The format is "PID (NAME) STATE PARENT …", where NAME can contain any character.
         (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
     });
     children.collect()

@@ -1,9 +1,9 @@
-//! Slurm through its own programs: `sinfo`, `sbatch`, `squeue` and `scancel`.
+//! Talks to Slurm through its own programs: `sinfo`, `sbatch`, `squeue` and `scancel`.
 //!
-//! `sacct` is never asked, since many clusters keep no accounts.
+//! `sacct` is never used, because many clusters have no accounting.
 
-mod request;
-mod state;
+mod sbatch;
+mod squeue;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -12,8 +12,8 @@ use std::{
     time::Duration,
 };
 
-pub use request::{Needs, Node, Request};
-pub use state::{End, Seen, State};
+pub use sbatch::{JobResources, NodeType, SbatchOptions};
+pub use squeue::{JobEnd, JobStatus, JobState};
 
 use crate::{
     base::{
@@ -27,38 +27,40 @@ use crate::{
 
 pub type JobId = u32;
 
-/// How long Ctrl-C waits for an `sbatch` that is under way to name its job.
-const SUBMISSION_PATIENCE: Duration = Duration::from_secs(15);
-/// A job needs no remote and no source, and Slurm would keep these with it.
+/// Ctrl-C waits this long for a running `sbatch` to print its job's id.
+const SBATCH_TIMEOUT: Duration = Duration::from_secs(15);
+/// Slurm stores a job's environment, and a job uses no remote. So it gets no variable that starts with one of these.
 const SECRET_VARIABLES: [&str; 3] = ["STACK_SIGNING_KEY", "STACK_REMOTE", "AWS_"];
-/// These change what the programs print, or which jobs they mean.
-const MEDDLING_VARIABLES: [&str; 6] =
+/// These variables change what Slurm's programs print, or which jobs they select.
+const INTERFERING_VARIABLES: [&str; 6] =
     ["SINFO_", "SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR"];
 
-/// What this process has in Slurm's hands, for Ctrl-C to take back.
-struct Submitted {
-    by: Option<(Slurm, PathBuf)>,
+/// The jobs that this process has submitted and that have not ended. Ctrl-C cancels them.
+struct ActiveJobs {
+    /// The client that submitted the jobs, and the directory of their output files.
+    submitter: Option<(Slurm, PathBuf)>,
     jobs: BTreeSet<JobId>,
     is_submitting: bool,
     is_interrupted: bool,
 }
 
-static SUBMITTED: Mutex<Submitted> =
-    Mutex::new(Submitted { by: None, jobs: BTreeSet::new(), is_submitting: false, is_interrupted: false });
-static ANSWERED: Condvar = Condvar::new();
+static ACTIVE_JOBS: Mutex<ActiveJobs> =
+    Mutex::new(ActiveJobs { submitter: None, jobs: BTreeSet::new(), is_submitting: false, is_interrupted: false });
+static SBATCH_ENDED: Condvar = Condvar::new();
 
-fn submitted() -> MutexGuard<'static, Submitted> {
-    SUBMITTED.lock().unwrap_or_else(PoisonError::into_inner)
+fn active_jobs() -> MutexGuard<'static, ActiveJobs> {
+    ACTIVE_JOBS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn check_not_interrupted(submitted: &Submitted) -> Result<()> {
-    if submitted.is_interrupted { Err(Error::new(ErrorKind::Interrupted, "the jobs were cancelled")) } else { Ok(()) }
+fn check_not_interrupted(active: &ActiveJobs) -> Result<()> {
+    if active.is_interrupted { Err(Error::new(ErrorKind::Interrupted, "the jobs were cancelled")) } else { Ok(()) }
 }
 
+/// A client of Slurm.
 #[derive(Clone)]
 pub struct Slurm {
     programs: BTreeMap<&'static str, PathBuf>,
-    /// What the programs get, and through `sbatch` the jobs.
+    /// The environment of Slurm's programs. `sbatch` passes it on to the jobs.
     variables: BTreeMap<String, String>,
 }
 
@@ -71,7 +73,7 @@ impl Slurm {
             })
         };
         let is_kept =
-            |name: &str| !SECRET_VARIABLES.iter().chain(&MEDDLING_VARIABLES).any(|start| name.starts_with(start));
+            |name: &str| !SECRET_VARIABLES.iter().chain(&INTERFERING_VARIABLES).any(|start| name.starts_with(start));
         let variables = environ.variables().filter(|(name, _)| is_kept(name)).map(|(name, value)| {
             (
                 name.to_owned(),
@@ -84,7 +86,7 @@ impl Slurm {
         })
     }
 
-    fn ask(&self, program: &str, arguments: impl IntoIterator<Item = String>) -> Result<String> {
+    fn run_program(&self, program: &str, arguments: impl IntoIterator<Item = String>) -> Result<String> {
         let argv = [self.programs[program].to_string_lossy().into_owned()].into_iter().chain(arguments).collect();
         let job = process::Job { argv, directory: "/".into(), env: self.variables.clone(), ..Default::default() };
         let output = job.output()?;
@@ -94,17 +96,17 @@ impl Slurm {
         Err(Error::other(format!("`{program}` {}", output.ending)).note(output.stderr.trim()))
     }
 
-    /// The kinds of node in each partition.
-    pub fn nodes(&self) -> Result<Vec<Node>> {
-        let listing = self.ask("sinfo", ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from))?;
-        Ok(listing.lines().filter_map(Node::parse).collect())
+    /// Lists the kinds of node in each partition.
+    pub fn node_types(&self) -> Result<Vec<NodeType>> {
+        let listing = self.run_program("sinfo", ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from))?;
+        Ok(listing.lines().filter_map(NodeType::parse).collect())
     }
 
     /// Submits `script`, which starts in `directory` and writes [`output_file`] there.
-    pub fn submit(&self, request: &Request, after: &[JobId], script: &str, directory: &Path) -> Result<JobId> {
+    pub fn submit(&self, options: &SbatchOptions, after: &[JobId], script: &str, directory: &Path) -> Result<JobId> {
         let file = directory.join("job.sh");
         files::write_whole(&file, script)?;
-        let mut arguments = request.0.clone();
+        let mut arguments = options.0.clone();
         arguments.extend(["--parsable", "--export=ALL", "--open-mode=append", "--output=%j.out"].map(String::from));
         arguments.push(format!("--chdir={}", directory.display()));
         if !after.is_empty() {
@@ -114,42 +116,51 @@ impl Slurm {
         }
         arguments.push(file.to_string_lossy().into_owned());
         {
-            let mut submitted = submitted();
-            check_not_interrupted(&submitted)?;
-            (submitted.by, submitted.is_submitting) = (Some((self.clone(), directory.to_owned())), true);
+            let mut active = active_jobs();
+            check_not_interrupted(&active)?;
+            (active.submitter, active.is_submitting) = (Some((self.clone(), directory.to_owned())), true);
         }
-        let id = self.ask("sbatch", arguments).and_then(|answer| {
+        let id = self.run_program("sbatch", arguments).and_then(|answer| {
             // A site's wrapper may print its own lines around `ID` or `ID;CLUSTER`.
             let id = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
             id.ok_or_else(|| Error::other("`sbatch` named no job").note(answer.trim()))
         });
-        let mut submitted = submitted();
-        submitted.jobs.extend(id.iter().copied());
-        submitted.is_submitting = false;
-        ANSWERED.notify_all();
-        check_not_interrupted(&submitted).and(id)
+        let mut active = active_jobs();
+        if let Ok(id) = id {
+            active.jobs.insert(id);
+        }
+        active.is_submitting = false;
+        SBATCH_ENDED.notify_all();
+        check_not_interrupted(&active).and(id)
     }
 
-    /// The user's jobs that the controller remembers, which is for some minutes after their end.
-    pub fn jobs(&self) -> Result<HashMap<JobId, Seen>> {
+    /// Lists the user's jobs. The controller remembers a job for some minutes after its end.
+    pub fn jobs(&self) -> Result<HashMap<JobId, JobStatus>> {
         let arguments = ["--noheader", "--all", "--states=all", "--format=%i|%T|%N|%r"].map(String::from);
         let user = format!("--user={}", rustix::process::getuid().as_raw());
-        let listing = self.ask("squeue", arguments.into_iter().chain([user]));
-        let mut submitted = submitted();
-        check_not_interrupted(&submitted)?;
-        let jobs: HashMap<_, _> = listing?.lines().filter_map(Seen::parse).collect();
-        submitted.jobs.retain(|id| jobs.get(id).is_some_and(|seen| !matches!(seen.state, State::Ended(_))));
+        let listing = self.run_program("squeue", arguments.into_iter().chain([user]));
+        let mut active = active_jobs();
+        check_not_interrupted(&active)?;
+        let jobs: HashMap<_, _> = listing?.lines().filter_map(JobStatus::parse).collect();
+        active.jobs.retain(|id| jobs.get(id).is_some_and(|status| !matches!(status.state, JobState::Ended(_))));
         Ok(jobs)
     }
 
+    /// Cancels these jobs. After Ctrl-C it fails, because [`cancel_all`] then cancels every job.
     pub fn cancel(&self, jobs: &[JobId]) -> Result<()> {
-        let ids: Vec<String> = jobs.iter().map(JobId::to_string).collect();
-        if !ids.is_empty() {
-            // With `--quiet`, a job that has ended meanwhile is no error.
-            let asked = self.ask("scancel", ["--quiet".to_owned()].into_iter().chain(ids.clone()));
-            asked.map_err(|error| error.help(format!("cancel the jobs yourself: `scancel {}`", ids.join(" "))))?;
+        check_not_interrupted(&active_jobs())?;
+        self.run_scancel(jobs)
+    }
+
+    fn run_scancel(&self, jobs: &[JobId]) -> Result<()> {
+        if jobs.is_empty() {
+            return Ok(());
         }
-        submitted().jobs.retain(|id| !jobs.contains(id));
+        let ids: Vec<String> = jobs.iter().map(JobId::to_string).collect();
+        // With `--quiet`, a job that has ended meanwhile is not an error.
+        self.run_program("scancel", ["--quiet".to_owned()].into_iter().chain(ids.clone()))
+            .map_err(|error| error.help(format!("cancel the jobs yourself: `scancel {}`", ids.join(" "))))?;
+        active_jobs().jobs.retain(|id| !jobs.contains(id));
         Ok(())
     }
 }
@@ -160,21 +171,24 @@ pub fn output_file(directory: &Path, job: JobId) -> PathBuf {
 
 /// Cancels the jobs that this process submitted, by their ids, and lets it submit no more.
 pub fn cancel_all(progress: &dyn Reporter) {
-    let mut submitted = submitted();
-    submitted.is_interrupted = true;
-    let waited = ANSWERED.wait_timeout_while(submitted, SUBMISSION_PATIENCE, |submitted| submitted.is_submitting);
-    let (submitted, _) = waited.unwrap_or_else(PoisonError::into_inner);
-    if submitted.is_submitting {
+    let mut active = active_jobs();
+    active.is_interrupted = true;
+    let waited = SBATCH_ENDED.wait_timeout_while(active, SBATCH_TIMEOUT, |active| active.is_submitting);
+    let (active, _) = waited.unwrap_or_else(PoisonError::into_inner);
+    if active.is_submitting {
         progress.warn(Error::other("`sbatch` has not answered, and may still queue a job").help("look with `squeue`"));
     }
-    let (by, jobs) = (submitted.by.clone(), Vec::from_iter(submitted.jobs.iter().copied()));
-    drop(submitted);
-    let Some((slurm, directory)) = by.filter(|_| !jobs.is_empty()) else { return };
-    match slurm.cancel(&jobs) {
+    let (submitter, jobs) = (active.submitter.clone(), Vec::from_iter(active.jobs.iter().copied()));
+    drop(active);
+    let Some((slurm, directory)) = submitter else { return };
+    if jobs.is_empty() {
+        return;
+    }
+    match slurm.run_scancel(&jobs) {
         Ok(()) => {
             let ids: Vec<String> = jobs.iter().map(JobId::to_string).collect();
             progress.status("Cancelled", format!("job {}", ids.join(", ")));
-            // What a dying job still writes there is cleared by a later run.
+            // A dying job may still write there. A later run removes those files.
             let _ = files::remove(&directory);
         }
         Err(error) => progress.warn(error),

@@ -1,4 +1,6 @@
-//! A job's events, as lines of JSON in its output, among whatever Slurm and the shell write there.
+//! Passes a job's events to the command that submitted it.
+//!
+//! Each event is one line of JSON in the job's output file. Slurm and the shell write other lines to the same file.
 
 use std::{
     io::{Read, Seek, SeekFrom},
@@ -16,9 +18,10 @@ use crate::base::{
     text::Text,
 };
 
-/// Lines that are not events, of which the last are kept.
-const OTHER_LINES: usize = 12;
+/// This many of the last lines that are not events are kept, to explain a failure.
+const MAX_OTHER_LINES: usize = 12;
 
+/// One event of a job.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Message {
@@ -26,14 +29,14 @@ pub enum Message {
     Phase(String),
     Percent(u8),
     Waiting(String),
-    Warning(Trouble),
-    Failure(Trouble),
+    Warning(SerializedError),
+    Failure(SerializedError),
     Built(Duration),
 }
 
-/// An [`Error`] on its way to another machine.
+/// An [`Error`] in a form that can be sent to another machine.
 #[derive(Serialize, Deserialize)]
-pub struct Trouble {
+pub struct SerializedError {
     kind: ErrorKind,
     message: String,
     /// A text's origin and content, and the span in it.
@@ -43,7 +46,7 @@ pub struct Trouble {
 }
 
 impl Message {
-    /// None for what the submitter does not show.
+    /// Returns `None` for an event that the submitting command does not show.
     pub fn of(event: Event) -> Option<Self> {
         Some(match event {
             Event::Phase { phase, .. } if phase != "fetch" => Self::Phase(phase),
@@ -56,13 +59,13 @@ impl Message {
         })
     }
 
-    /// It starts with a line break, in case another writer left its line open.
+    /// The result starts with a line break, in case another writer has not ended its line.
     pub fn to_line(&self) -> String {
         format!("\n{}\n", serde_json::json!(self))
     }
 }
 
-impl From<&Error> for Trouble {
+impl From<&Error> for SerializedError {
     fn from(error: &Error) -> Self {
         let span = error.span.as_ref();
         Self {
@@ -75,8 +78,8 @@ impl From<&Error> for Trouble {
     }
 }
 
-impl From<Trouble> for Error {
-    fn from(Trouble { kind, message, span, notes, helps }: Trouble) -> Self {
+impl From<SerializedError> for Error {
+    fn from(SerializedError { kind, message, span, notes, helps }: SerializedError) -> Self {
         let error = helps.into_iter().fold(notes.into_iter().fold(Self::new(kind, message), Self::note), Self::help);
         match span {
             Some((origin, content, range)) => error.at(&Arc::new(Text { origin, content }).span(range)),
@@ -86,23 +89,24 @@ impl From<Trouble> for Error {
 }
 
 /// Reads a job's output as it grows.
-pub struct Tail {
+pub struct OutputReader {
     path: PathBuf,
     offset: u64,
     pub other_lines: Vec<String>,
 }
 
-impl Tail {
+impl OutputReader {
     pub fn new(path: PathBuf) -> Self {
         Self { path, offset: 0, other_lines: Vec::new() }
     }
 
-    /// The file is opened anew each time, which is when NFS looks for what others have written.
-    pub fn news(&mut self) -> Vec<Message> {
+    /// This opens the file again on each call, because only then does NFS look for what other hosts have written.
+    pub fn read_new_events(&mut self) -> Vec<Message> {
         let mut bytes = Vec::new();
-        // It is not there before the job starts.
+        // The file does not exist before the job starts.
         let _ = std::fs::File::open(&self.path)
             .and_then(|mut file| file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read_to_end(&mut bytes)));
+        // An unfinished last line is read again by the next call.
         bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1));
         self.offset += bytes.len() as u64;
         let mut messages = Vec::new();
@@ -112,7 +116,7 @@ impl Tail {
                 Err(_) => self.other_lines.push(line.to_owned()),
             }
         }
-        self.other_lines.drain(..self.other_lines.len().saturating_sub(OTHER_LINES));
+        self.other_lines.drain(..self.other_lines.len().saturating_sub(MAX_OTHER_LINES));
         messages
     }
 }

@@ -1,25 +1,26 @@
-//! What one job asks of Slurm: the build's needs, cut to fit a node, and the user's settings.
+//! Chooses the `sbatch` options of a job, from the user's settings and the resources that fit a node.
 
 use crate::{base::environ::Environ, project::SlurmSettings};
 
 const MEBIBYTE: u64 = 1 << 20;
 
+/// The resources that a build would like to have.
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct JobResources {
     pub cpus: usize,
     pub memory_per_cpu: u64,
 }
 
-/// One line of `sinfo`.
-pub struct Node {
+/// One kind of compute node in a partition, which is one line of `sinfo`.
+pub struct NodeType {
     partition: String,
     in_default_partition: bool,
     cpus: usize,
-    /// In MiB. None where the cluster does not count memory, which Slurm shows as 1.
+    /// The memory in MiB. It is `None` if the cluster does not count memory, which Slurm shows as 1.
     memory: Option<u64>,
 }
 
-impl Node {
+impl NodeType {
     pub(super) fn parse(line: &str) -> Option<Self> {
         let [partition, cpus, memory] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
         Some(Self {
@@ -30,8 +31,8 @@ impl Node {
         })
     }
 
-    /// The CPUs and the MiB that this node can give.
-    fn share(&self, cpus: usize, per_cpu: u64) -> (usize, Option<u64>) {
+    /// Reduces a request until it fits this node, and returns its CPUs and its MiB.
+    fn fit(&self, cpus: usize, per_cpu: u64) -> (usize, Option<u64>) {
         let fitting = self.memory.map_or(usize::MAX, |memory| usize::try_from(memory / per_cpu).unwrap_or(usize::MAX));
         let cpus = cpus.min(self.cpus).min(fitting).max(1);
         (cpus, self.memory.map(|memory| memory.min(per_cpu * cpus as u64)))
@@ -39,35 +40,39 @@ impl Node {
 }
 
 /// Options of `sbatch`.
-pub struct Request(pub(super) Vec<String>);
+pub struct SbatchOptions(pub(super) Vec<String>);
 
-impl Request {
-    pub fn new(name: &str, needs: Needs, settings: &SlurmSettings, nodes: &[Node], environ: &Environ) -> Self {
-        // The environment beats the files, as it does for every setting.
-        let settle = |variable, written: Option<&String>| environ.get(variable).map(str::to_owned).or(written.cloned());
-        let partition = settle("SBATCH_PARTITION", settings.partition.as_ref().map(|name| &name.0));
-        let account = settle("SBATCH_ACCOUNT", settings.account.as_ref().map(|name| &name.0));
-        let time = settle("SBATCH_TIMELIMIT", settings.time.as_ref().map(|limit| &limit.0));
+impl SbatchOptions {
+    pub fn new(name: &str, resources: JobResources, settings: &SlurmSettings, nodes: &[NodeType], environ: &Environ) -> Self {
+        // The environment overrides the files, as it does for every setting.
+        let setting = |variable, from_file: Option<&String>| environ.get(variable).map(str::to_owned).or(from_file.cloned());
+        let partition = setting("SBATCH_PARTITION", settings.partition.as_ref().map(|name| &name.0));
+        let account = setting("SBATCH_ACCOUNT", settings.account.as_ref().map(|name| &name.0));
+        let time = setting("SBATCH_TIMELIMIT", settings.time.as_ref().map(|limit| &limit.0));
         let extra = || settings.args.iter().map(|option| option.0.as_str());
 
         let named = extra().rev().find_map(|option| option.strip_prefix("--partition=")).or(partition.as_deref());
-        let is_candidate = |node: &&Node| {
+        let is_candidate = |node: &&NodeType| {
             named.map_or(node.in_default_partition, |names| names.split(',').any(|name| name == node.partition))
         };
-        let cpus = settings.max_cpus.map_or(needs.cpus, |most| needs.cpus.min(most.get()));
-        let per_cpu = needs.memory_per_cpu.div_ceil(MEBIBYTE).max(1);
-        let best = nodes.iter().filter(is_candidate).map(|node| node.share(cpus, per_cpu)).max();
+        let cpus = settings.max_cpus.map_or(resources.cpus, |max| resources.cpus.min(max.get()));
+        let per_cpu = resources.memory_per_cpu.div_ceil(MEBIBYTE).max(1);
+        let best = nodes.iter().filter(is_candidate).map(|node| node.fit(cpus, per_cpu)).max();
         let (cpus, memory) = best.unwrap_or((cpus, Some(per_cpu.saturating_mul(cpus as u64))));
-        // Slurm refuses two ways of asking for memory.
+        // Slurm rejects a job that asks for memory in two ways.
         let asks_for_memory = extra().any(|option| option.starts_with("--mem=") || option.starts_with("--mem-per-"))
             || environ.variables().any(|(name, _)| name.starts_with("SBATCH_MEM_PER_"));
         let memory = memory.filter(|_| !asks_for_memory).map(|mebibytes| format!("{mebibytes}M"));
 
         let mut options = vec![format!("--job-name={name}"), format!("--cpus-per-task={cpus}")];
-        // A job that is queued again starts over in silence; one that ends can be named.
+        // A requeued job would start again without a word. With `--no-requeue` it ends, and `stack` can say why.
         options.extend(["--nodes=1", "--ntasks=1", "--no-requeue"].map(String::from));
         let valued = [("mem", memory), ("partition", partition), ("account", account), ("time", time)];
-        options.extend(valued.into_iter().filter_map(|(option, value)| Some(format!("--{option}={}", value?))));
+        for (option, value) in valued {
+            if let Some(value) = value {
+                options.push(format!("--{option}={value}"));
+            }
+        }
         options.extend(extra().map(str::to_owned));
         Self(options)
     }

@@ -1,0 +1,73 @@
+//! Finds out where each missing package can come from: a moved cache, a remote, or a build.
+
+use super::{Installer, Status, graph::InstallGraph};
+use crate::{
+    base::parallel,
+    remote::{Hit, Miss, Remotes},
+    store::{Entry, Key},
+};
+
+/// Where a missing package will come from.
+#[derive(Clone)]
+pub(super) enum InstallSource {
+    /// The cache directory was moved, and the prefix in it can be relocated.
+    MovedCache(Box<Entry>),
+    Remote(Box<Hit>),
+    /// No cache can provide it, for these reasons.
+    Build(Miss),
+}
+
+impl InstallSource {
+    /// The stored entry of the prefix that will be restored.
+    pub(super) fn entry(&self) -> Option<&Entry> {
+        match self {
+            Self::MovedCache(entry) => Some(entry),
+            Self::Remote(hit) => Some(hit.entry()),
+            Self::Build(_) => None,
+        }
+    }
+}
+
+impl Installer {
+    /// Gives every missing node a source. The lookups run in parallel.
+    pub(super) fn find_sources(&self, remotes: &Remotes, graph: &mut InstallGraph) {
+        // An entry that is found can add nodes, which the next pass looks up.
+        loop {
+            let ids: Vec<_> =
+                graph.ids().filter(|id| graph[*id].status == Status::Missing && graph[*id].source.is_none()).collect();
+            if ids.is_empty() {
+                return;
+            }
+            let keys = ids.iter().map(|id| &graph[*id].key);
+            let find = |key| self.find_source(remotes, key);
+            let sources = if remotes.is_empty() { keys.map(find).collect() } else { parallel::map(keys, find) };
+            for (id, source) in ids.into_iter().zip(sources) {
+                graph.set_source(id, source);
+            }
+        }
+    }
+
+    fn find_source(&self, remotes: &Remotes, key: &Key) -> InstallSource {
+        let Some(entry) = self.store.stranded(key) else {
+            return find_on_remotes(remotes, key, None);
+        };
+        match entry.tie_elsewhere(&self.store.root) {
+            None => InstallSource::MovedCache(Box::new(entry)),
+            Some(why) => find_on_remotes(remotes, key, Some(format!("the cache was moved, and {why}"))),
+        }
+    }
+}
+
+/// `local_problem` says why the copy in the local cache cannot be used, if there is one.
+pub(super) fn find_on_remotes(remotes: &Remotes, key: &Key, local_problem: Option<String>) -> InstallSource {
+    match remotes.find(key) {
+        Ok(hit) => InstallSource::Remote(Box::new(hit)),
+        Err(mut miss) => {
+            if let Some(problem) = local_problem {
+                miss.is_known = true;
+                miss.reasons.push(problem);
+            }
+            InstallSource::Build(miss)
+        }
+    }
+}

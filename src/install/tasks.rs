@@ -1,0 +1,193 @@
+//! The four kinds of task that the scheduler runs on this machine: fetch, restore, build and push.
+//!
+//! Each task handles one package, blocks its thread, and knows nothing of the graph.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Installer, Status,
+    lookup::{InstallSource, find_on_remotes},
+};
+use crate::{
+    base::{
+        cancel::CancellationToken,
+        error::{Error, Result},
+        event::Event,
+        lock::Lock,
+        phases::Phases,
+    },
+    build::JobPool,
+    plan::Package,
+    remote::{Pushed, Remotes, VerifyLevel},
+    store::{Broken, Key},
+};
+
+pub(super) struct FetchTask {
+    pub package: Arc<Package>,
+    pub phases: Phases,
+}
+
+pub(super) struct RestoreTask {
+    pub key: Key,
+    pub source: InstallSource,
+    pub phases: Phases,
+}
+
+pub(super) struct BuildTask {
+    pub package: Arc<Package>,
+    pub phases: Phases,
+    /// Why no cache provides the package.
+    pub miss: Option<String>,
+    /// Among the builds that wait for a job slot, the highest priority goes first.
+    pub priority: u64,
+}
+
+pub(super) struct PushTask {
+    pub key: Key,
+    pub verify_level: VerifyLevel,
+}
+
+pub(super) enum RestoreResult {
+    Restored {
+        took: Duration,
+        build_time: Duration,
+    },
+    /// Another process installed the package first.
+    AlreadyPresent,
+    /// The prefix was unpacked and removed again, because one of its dependencies could not be restored.
+    Discarded,
+    /// The source was unusable, and this is the next one to try.
+    FallBack(InstallSource),
+}
+
+impl FetchTask {
+    pub fn run(self, installer: &Installer, token: &CancellationToken) -> Result<()> {
+        let Self { package, phases } = self;
+        let task = package.key.label();
+        phases.announce(&installer.progress, &task, "fetch");
+        let sources = Arc::clone(&installer.sources);
+        // A fetch can wait for a slow server, or for another process that fetches the same source.
+        let result = token.run_until_cancelled(move || {
+            let build = package.build().expect("an external is never missing");
+            sources.fetch(&package.key.name, &build.pin, &build.submodules)
+        });
+        phases.leave();
+        installer.progress.report(Event::Gone { task });
+        result
+    }
+}
+
+impl RestoreTask {
+    /// After an archive is unpacked, `wait_for_dependencies` gets the references of the prefix. It returns whether they
+    /// are all installed, and only then is the prefix published.
+    pub fn run(
+        self,
+        installer: &Installer,
+        remotes: &Remotes,
+        token: &CancellationToken,
+        wait_for_dependencies: impl FnOnce(Vec<Key>) -> bool,
+    ) -> Result<RestoreResult> {
+        let result = self.restore(installer, remotes, token, wait_for_dependencies);
+        self.phases.leave();
+        let task = self.key.label();
+        installer.progress.report(match result {
+            Ok(RestoreResult::Restored { took, .. }) => Event::Done { task, verb: "Restored", took },
+            _ => Event::Gone { task },
+        });
+        result
+    }
+
+    fn restore(
+        &self,
+        installer: &Installer,
+        remotes: &Remotes,
+        token: &CancellationToken,
+        wait_for_dependencies: impl FnOnce(Vec<Key>) -> bool,
+    ) -> Result<RestoreResult> {
+        let (key, store) = (&self.key, &installer.store);
+        let lock = lock_prefix(installer, key, token)?;
+        if store.has(key) {
+            return Ok(RestoreResult::AlreadyPresent);
+        }
+        let started = Instant::now();
+        self.phases.announce(&installer.progress, &key.label(), "restore");
+        let build_time = match &self.source {
+            InstallSource::Remote(hit) => {
+                let staged = match remotes.restore(hit, &lock)? {
+                    Ok(staged) => staged,
+                    Err(miss) => return Ok(RestoreResult::FallBack(InstallSource::Build(miss))),
+                };
+                // The archive may have come from a later remote than the hit, with other references.
+                if !wait_for_dependencies(store.entry(key)?.needs) {
+                    store.remove(key, &lock)?;
+                    return Ok(RestoreResult::Discarded);
+                }
+                staged.publish()?;
+                staged.build_time
+            }
+            InstallSource::MovedCache(entry) => match store.adopt(entry, &lock) {
+                Ok(()) => entry.build_time,
+                Err(Broken::Target(error)) => return Err(error),
+                Err(Broken::Source(cause)) => {
+                    let why = format!("the cache was moved from {}, and {cause}", entry.root.cache());
+                    return Ok(RestoreResult::FallBack(find_on_remotes(remotes, key, Some(why))));
+                }
+            },
+            InstallSource::Build(_) => return Ok(RestoreResult::FallBack(self.source.clone())),
+        };
+        Ok(RestoreResult::Restored { took: started.elapsed(), build_time })
+    }
+}
+
+impl BuildTask {
+    /// Returns [`Status::Present`] if another process installed the package first.
+    pub fn run(self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
+        let result = token.scope(|| self.build(installer, pool, token));
+        self.phases.leave();
+        if result.is_err() {
+            installer.progress.report(Event::Gone { task: self.package.key.label() });
+        }
+        result
+    }
+
+    fn build(&self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
+        let key = &self.package.key;
+        let lock = lock_prefix(installer, key, token)?;
+        if installer.store.has(key) {
+            return Ok(Status::Present);
+        }
+        installer.report_miss(&key.label(), self.miss.as_deref());
+        let entry = installer.execute(&self.package, pool, &self.phases, &lock, self.priority)?;
+        installer.progress.report(Event::Done { task: key.label(), verb: "Built", took: entry.build_time });
+        Ok(Status::Built)
+    }
+}
+
+impl PushTask {
+    pub fn run(self, installer: &Installer, remotes: &Remotes) -> Result<Pushed> {
+        let (started, label) = (Instant::now(), self.key.label());
+        let pushed = remotes.push(&self.key, self.verify_level)?;
+        match &pushed {
+            Pushed::Sent(size) => {
+                let task = format!("{label} ({})", bytesize::ByteSize(*size));
+                installer.progress.report(Event::Done { task, verb: "Pushed", took: started.elapsed() });
+            }
+            Pushed::Withheld(why) => installer.progress.warn(Error::other(format!("{label} is not pushed: {why}"))),
+            Pushed::AlreadyThere => {}
+        }
+        Ok(pushed)
+    }
+}
+
+/// Takes the lock of a prefix. Another process may keep it for a whole build, so a cancellation ends the wait.
+fn lock_prefix(installer: &Installer, key: &Key, token: &CancellationToken) -> Result<Lock> {
+    let (store, progress, key) = (installer.store.clone(), Arc::clone(&installer.progress), key.clone());
+    token.run_until_cancelled(move || {
+        store.lock(&key, |holder| {
+            progress.status("Waiting", format!("for {holder}, which is installing {}", key.label()))
+        })
+    })
+}
