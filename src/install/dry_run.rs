@@ -1,10 +1,19 @@
 //! Finds out what an install would do, and how long that took before. It installs nothing.
 
-use std::{collections::{HashMap, HashSet}, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde::Serialize;
 
-use super::{Installer, Outcome, Status, graph::{InstallGraph, Node, NodeId}, lookup::InstallSource, merged};
+use super::{
+    Installer, Outcome, Status,
+    graph::{InstallGraph, Node, NodeId},
+    lookup::InstallSource,
+    merged,
+};
 use crate::{
     base::{digest::Digest, parallel},
     plan::{Package, Plan},

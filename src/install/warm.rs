@@ -37,7 +37,8 @@ impl Installer {
         let mut installed = self.begin(plans);
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         // With no roots, the scheduler installs nothing.
-        installed.refusal = self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
+        installed.refusal =
+            self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
         let mut missing = graph.missing(&graph.roots_of(plans), |_| false);
         if !missing.is_empty() {
             missing.sort();

@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use sbatch::{JobResources, NodeType, SbatchOptions};
-pub use squeue::{JobEnd, JobStatus, JobState};
+pub use squeue::{JobEnd, JobState, JobStatus};
 
 use crate::{
     base::{
@@ -98,7 +98,8 @@ impl Slurm {
 
     /// Lists the kinds of node in each partition.
     pub fn node_types(&self) -> Result<Vec<NodeType>> {
-        let listing = self.run_program("sinfo", ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from))?;
+        let listing =
+            self.run_program("sinfo", ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from))?;
         Ok(listing.lines().filter_map(NodeType::parse).collect())
     }
 

@@ -43,9 +43,16 @@ impl NodeType {
 pub struct SbatchOptions(pub(super) Vec<String>);
 
 impl SbatchOptions {
-    pub fn new(name: &str, resources: JobResources, settings: &SlurmSettings, nodes: &[NodeType], environ: &Environ) -> Self {
+    pub fn new(
+        name: &str,
+        resources: JobResources,
+        settings: &SlurmSettings,
+        nodes: &[NodeType],
+        environ: &Environ,
+    ) -> Self {
         // The environment overrides the files, as it does for every setting.
-        let setting = |variable, from_file: Option<&String>| environ.get(variable).map(str::to_owned).or(from_file.cloned());
+        let setting =
+            |variable, from_file: Option<&String>| environ.get(variable).map(str::to_owned).or(from_file.cloned());
         let partition = setting("SBATCH_PARTITION", settings.partition.as_ref().map(|name| &name.0));
         let account = setting("SBATCH_ACCOUNT", settings.account.as_ref().map(|name| &name.0));
         let time = setting("SBATCH_TIMELIMIT", settings.time.as_ref().map(|limit| &limit.0));

@@ -42,7 +42,9 @@ impl JobStatus {
     pub(super) fn parse(line: &str) -> Option<(JobId, Self)> {
         let [id, state, host, reason] = line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..] else { return None };
         let state = match state {
-            "PENDING" | "REQUEUED" | "REQUEUE_FED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => JobState::Queued,
+            "PENDING" | "REQUEUED" | "REQUEUE_FED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => {
+                JobState::Queued
+            }
             "RUNNING" => JobState::Running,
             "COMPLETED" => JobState::Ended(JobEnd::Completed),
             "FAILED" => JobState::Ended(JobEnd::Failed),

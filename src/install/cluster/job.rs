@@ -37,7 +37,8 @@ impl SubmittedJob {
     pub fn read_output(&mut self, progress: &Progress) -> bool {
         let mut has_started_or_ended = false;
         for message in self.output.read_new_events() {
-            has_started_or_ended |= matches!(message, Message::Started { .. } | Message::Failure(_) | Message::Built(_));
+            has_started_or_ended |=
+                matches!(message, Message::Started { .. } | Message::Failure(_) | Message::Built(_));
             match message {
                 Message::Started { node } => {
                     // A job that was requeued starts again, so its earlier failure no longer applies.

@@ -74,7 +74,11 @@ enum NodeState {
 /// What a task's thread tells the scheduler.
 enum TaskMessage {
     /// The restore has unpacked its prefix. This is the only message after which the thread goes on.
-    Staged { id: NodeId, references: Vec<Key>, publish: Sender<()> },
+    Staged {
+        id: NodeId,
+        references: Vec<Key>,
+        publish: Sender<()>,
+    },
     RestoreEnded(NodeId, Result<RestoreResult>),
     FetchEnded(NodeId, Result<()>),
     BuildEnded(NodeId, Result<Status>, Duration),
@@ -129,7 +133,8 @@ impl Installer {
     ) -> Result<Option<Error>> {
         let mut push_queue = VecDeque::new();
         if push.is_some() {
-            push_queue.extend(graph.ids().filter(|id| graph[*id].status == Status::Present && graph[*id].pushed.is_none()));
+            push_queue
+                .extend(graph.ids().filter(|id| graph[*id].status == Status::Present && graph[*id].pushed.is_none()));
         }
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {
