@@ -60,7 +60,7 @@ fn host_of(service: &Service<'_>, package: &str) -> (Value, String) {
 }
 
 #[test]
-fn the_matrix_has_what_the_remote_lacks_once_and_in_stages() {
+fn the_matrix_has_each_missing_package_once_and_in_stages() {
     let (site, board) = project("[lanes.more]\nspecs = ['tool']\nci.image = 'debian:12'\n");
     let matrix = site.stack("export matrix").ok().json();
     let (resolved, top) = (site.resolve(""), &matrix["stages"][1][0]);

@@ -101,7 +101,9 @@ fn pushed_and_restored_files_follow_the_umask() {
     let script = "umask 002 && \"$0\" cache warm base --remote ../remote && \"$0\" install base --remote ../remote --cache-dir ../b";
     run(site.program("sh").args(["-c", script, crate::support::STACK])).ok();
     let (record, archive) = site.remote_files("base");
-    for path in [record, archive, site.install("base --cache-dir ../b").prefix("base").join("where")] {
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o664, "{path:?}");
+    let prefix = site.install("base --cache-dir ../b").prefix("base");
+    // The files of a prefix are read-only, and its directories are not.
+    for (path, mode) in [(record, 0o664), (archive, 0o664), (prefix.join("where"), 0o444), (prefix, 0o775)] {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, mode, "{path:?}");
     }
 }

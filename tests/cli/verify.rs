@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{
     Site,
-    remotes::{spoil, while_writable},
+    remotes::spoil,
     write,
 };
 
@@ -14,10 +14,8 @@ fn each_difference_is_named_and_repaired_from_a_remote() {
     site.stack("cache verify").ok().says("3 intact, 0 damaged");
     let base = site.install("base").prefix("base");
     spoil(&base.join("noise"));
-    while_writable(&base, || {
-        fs::remove_file(base.join("where")).unwrap();
-        write(base.join("extra"), "");
-    });
+    fs::remove_file(base.join("where")).unwrap();
+    write(base.join("extra"), "");
     site.stack("cache verify")
         .exits(1)
         .prints("noise was changed")

@@ -326,10 +326,13 @@ fn answer(mut stream: TcpStream, directory: &Path, fault: Fault, seen: &Mutex<Ve
     stream.write_all(sent)?;
     match fault {
         Fault::Stalls if !rest.is_empty() => wait_for_client(stream),
-        Fault::Drips => rest.chunks(1).try_for_each(|byte| {
-            thread::sleep(Duration::from_millis(200));
-            stream.write_all(byte)
-        }),
+        Fault::Drips => {
+            for byte in rest.chunks(1) {
+                thread::sleep(Duration::from_millis(200));
+                stream.write_all(byte)?;
+            }
+            Ok(())
+        }
         _ => Ok(()),
     }
 }
