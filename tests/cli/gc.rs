@@ -54,7 +54,9 @@ fn failed_builds_logs_and_sources_go_too() {
     site.script("bad", "", "head -c 100000 /dev/zero | tee object; exit 1");
     site.install("good");
     site.stack("install bad").exits(5);
-    site.stack("cache gc --max-size 0").ok().prints("log     bad-1.0").prints("source  commits/");
+    let table = site.stack("cache gc --max-size 0").ok().stdout;
+    let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("log bad-1.0") && words.contains("source commits/"), "{table}");
     let left = files_in(&site.cache)
         .into_iter()
         .filter(|path| path.symlink_metadata().unwrap().len() > 20_000 || path.is_symlink());

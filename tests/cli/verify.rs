@@ -2,11 +2,7 @@
 
 use std::fs;
 
-use crate::support::{
-    Site,
-    remotes::spoil,
-    write,
-};
+use crate::support::{Site, remotes::spoil, write};
 
 #[test]
 fn each_difference_is_named_and_repaired_from_a_remote() {
