@@ -12,16 +12,17 @@ use crate::{
     ui::diagnostic::{Severity, render},
 };
 
-type Target = fn(&str);
+type FuzzTarget = fn(&str);
 
-const TARGETS: [(&str, Target); 4] = [("spec", spec), ("recipe", recipe), ("project", project), ("address", address)];
+const TARGETS: [(&str, FuzzTarget); 4] =
+    [("spec", spec), ("recipe", recipe), ("project", project), ("address", address)];
 
-static CHOSEN: OnceLock<Target> = OnceLock::new();
+static CHOSEN: OnceLock<FuzzTarget> = OnceLock::new();
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| CHOSEN.get_or_init(chosen)(&String::from_utf8_lossy(text)));
 
 /// libFuzzer leaves arguments that start with `--` alone.
-fn chosen() -> Target {
+fn chosen() -> FuzzTarget {
     let is_named = |name: &str| std::env::args().any(|argument| argument == format!("--target={name}"));
     TARGETS.into_iter().find(|(name, _)| is_named(name)).expect("scripts/fuzz names a target").1
 }

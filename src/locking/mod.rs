@@ -3,15 +3,15 @@
 //! Nothing here looks at compilers or externals, so every machine writes the same lock. A ref that is locked is never
 //! asked for.
 
-mod moves;
-mod written;
+mod change;
+mod declared;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
 };
 
-pub use moves::LockChange;
+pub use change::LockChange;
 
 use crate::{
     base::{
@@ -66,7 +66,7 @@ impl Locker<'_> {
         &self,
         old: &Lockfile,
         lock_mode: &LockMode,
-        excused: impl Fn(&Name, &Error) -> bool,
+        may_keep_old: impl Fn(&Name, &Error) -> bool,
     ) -> Result<Lockfile> {
         let mut kept = old.clone();
         if let LockMode::Update(names) = lock_mode {
@@ -79,7 +79,7 @@ impl Locker<'_> {
         for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
             let locked = match (self.lock_lane(name, lane, &kept, &new, lock_mode), old.lanes.get(name)) {
                 (Ok(locked), _) => locked,
-                (Err(error), Some(locked)) if error.kind != ErrorKind::Refused && excused(name, &error) => {
+                (Err(error), Some(locked)) if error.kind != ErrorKind::Refused && may_keep_old(name, &error) => {
                     locked.clone()
                 }
                 (Err(error), _) if self.manifest.lanes.len() > 1 => {
@@ -90,8 +90,8 @@ impl Locker<'_> {
             new.lanes.insert(name.clone(), locked);
         }
         if *lock_mode == LockMode::None && new != *old {
-            let moves = LockChange::between(old, &new);
-            return Err(moves.iter().fold(outdated(), |error, change| error.note(change.to_string())));
+            let changes = LockChange::between(old, &new);
+            return Err(changes.iter().fold(outdated(), |error, change| error.note(change.to_string())));
         }
         Ok(new)
     }
@@ -110,13 +110,16 @@ impl Locker<'_> {
             LockMode::Update(_) => &FreshTags(self.sources),
         };
         let graph = resolve::resolve(&input(name, lane, kept), &self.catalog(lane)?, tags)?;
-        let sources = parallel::try_map(written::origins(&graph, lane)?, |(package, origin)| {
+        let sources = parallel::try_map(declared::origins(&graph, lane)?, |(package, origin)| {
             let source = match &origin {
                 Origin::Git { url, reference } => {
-                    let (url, reference) = written::key(url, reference);
-                    let held = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
-                    let commit =
-                        held.map_or_else(|| self.ask(&package, origin, lane, lock_mode), |held| Ok(held.to_owned()))?;
+                    let (url, reference) = declared::key(url, reference);
+                    let locked_commit =
+                        [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
+                    let commit = locked_commit.map_or_else(
+                        || self.look_up_commit(&package, origin, lane, lock_mode),
+                        |locked_commit| Ok(locked_commit.to_owned()),
+                    )?;
                     LockedSource::Commit { url, reference, commit }
                 }
                 Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
@@ -133,7 +136,7 @@ impl Locker<'_> {
         Ok(LockedLane { packages: packages.collect(), providers: graph.providers })
     }
 
-    fn ask(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
+    fn look_up_commit(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
         let freshness = match lock_mode {
             LockMode::None => {
                 return Err(outdated().note(format!("it has no commit for what is now asked of {package}")));
@@ -168,17 +171,17 @@ impl Locker<'_> {
         replaced: &BTreeMap<Name, Origin>,
     ) -> Result<BTreeMap<Name, Pin>> {
         let (mut pins, mut open) = (BTreeMap::new(), Vec::new());
-        for (package, origin) in written::origins(graph, lane)? {
+        for (package, origin) in declared::origins(graph, lane)? {
             if let Some(origin) = replaced.get(&package) {
                 open.push((package, origin.clone()));
                 continue;
             }
-            let held = match &origin {
-                Origin::Git { url, reference } => Some(written::key(url, reference)),
+            let locked_commit = match &origin {
+                Origin::Git { url, reference } => Some(declared::key(url, reference)),
                 _ => None,
             };
-            let held = held.and_then(|(url, reference)| lock.commit(&package, &url, &reference));
-            match (self.located(&package, origin, lane)?, held) {
+            let locked_commit = locked_commit.and_then(|(url, reference)| lock.commit(&package, &url, &reference));
+            match (self.located(&package, origin, lane)?, locked_commit) {
                 (Origin::Git { url, reference }, Some(commit)) => {
                     pins.insert(package, Pin::Commit { url, reference, commit: commit.parse()?, locked: true });
                 }

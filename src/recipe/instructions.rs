@@ -104,7 +104,7 @@ impl Patch {
 
 /// An entry of `installs`.
 #[derive(Clone, Debug)]
-pub struct InstallCheck {
+pub struct InstallCheckTemplate {
     pub glob: Template,
     pub contains: Option<Template>,
 }
@@ -122,7 +122,7 @@ pub struct Instructions {
     pub patches: Vec<Patch>,
     pub submodules: Option<Vec<Template>>,
     pub submodule_needs: Vec<SubmoduleNeed>,
-    pub installs: Vec<InstallCheck>,
+    pub installs: Vec<InstallCheckTemplate>,
     pub exported_env: BTreeMap<String, Template>,
     pub exported_cmake: BTreeMap<String, Template>,
     pub memory_per_job: Option<u64>,
@@ -158,9 +158,9 @@ impl Instructions {
         };
         let check = |entry: &Spanned<StringOr<InstallCheckTable>>| match &entry.value {
             StringOr::String(glob) => {
-                Template::new(glob, entry.span(text)).map(|glob| InstallCheck { glob, contains: None })
+                Template::new(glob, entry.span(text)).map(|glob| InstallCheckTemplate { glob, contains: None })
             }
-            StringOr::Table(table) => Ok(InstallCheck {
+            StringOr::Table(table) => Ok(InstallCheckTemplate {
                 glob: template(&table.file)?,
                 contains: table.contains.as_ref().map(template).transpose()?,
             }),

@@ -1,17 +1,17 @@
 //! Recipes: where a package's source is, which variants it has, and how each is built.
 
 mod catalog;
-mod check;
 mod condition;
 mod detect;
 mod file;
-mod growth;
 mod instructions;
 mod location;
+mod parse;
 mod provider_index;
 mod source;
 mod submodule_need;
 mod template;
+mod template_limits;
 #[cfg(test)]
 mod tests;
 mod variant;

@@ -8,7 +8,7 @@ use std::{
 
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, syntax::SyntaxConfig, value::ValueKind};
 
-use super::growth;
+use super::template_limits;
 use crate::base::{
     error::{Error, Result},
     limits,
@@ -24,9 +24,9 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(limits::TEMPLATE_STEPS));
     engine.set_debug(true);
-    growth::bound_filters(&mut engine);
+    template_limits::bound_filters(&mut engine);
     engine.set_formatter(|output, _, value| {
-        growth::size_of(value)?;
+        template_limits::size_of(value)?;
         match value.kind() {
             ValueKind::Bool => write!(output, "{}", value.is_true()),
             ValueKind::Seq => {
@@ -99,7 +99,7 @@ impl Template {
             return Err(Error::usage("a NUL character cannot be passed to a program").at(&template.span));
         }
         if !template.is_plain() {
-            if let Some((message, range)) = growth::refusal(text) {
+            if let Some((message, range)) = template_limits::find_forbidden(text) {
                 return Err(Error::usage(message)
                     .at(&template.span.inside(text, range))
                     .help("write the parts one after another, as in `{{ a }}-{{ b }}`, or compute it in a script"));

@@ -1,35 +1,35 @@
 //! What a failure is made of. `refusal` puts it into words.
 
 use super::{
-    ask::{AskId, Asker, Asks},
-    scope::Id,
+    package_set::PackageId,
+    requirement::{RequiredBy, RequirementId, Requirements},
 };
 use crate::spec::Name;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
     /// A part of a spec is demanded.
-    Asked(AskId, Part),
+    Required(RequirementId, SpecPart),
     /// A part of a spec is demanded, and nothing can meet it, whatever else is chosen.
-    Unmet(AskId, Part),
+    Unsatisfiable(RequirementId, SpecPart),
     /// A `++` reaches this package's variant. It was first seen in that spec.
-    Spread(Id, Name, AskId),
+    Propagated(PackageId, Name, RequirementId),
     /// A package's rule with a `conflict`.
-    Conflict(Id, usize),
+    Conflict(PackageId, usize),
     /// A package's variant exists only under its condition.
-    Conditional(Id, Name),
+    Conditional(PackageId, Name),
     /// A package's many-valued variant needs a value.
-    NotEmpty(Id, Name),
+    NotEmpty(PackageId, Name),
     /// Only some rules of a package provide the virtual: the package, and the virtual.
-    Provides(Id, Id),
+    Provides(PackageId, PackageId),
     /// Something must depend on a `^` of the request.
-    Needed(AskId),
+    Reachable(RequirementId),
     /// One of the cycles found so far.
     Cycle(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum SpecPart {
     Presence,
     Version,
     Variant(Name),
@@ -37,20 +37,22 @@ pub enum Part {
 
 /// One step of a cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
-    Dependency(AskId),
+pub enum CycleStep {
+    Dependency(RequirementId),
     /// A virtual, and its provider.
-    Provider(Id, Id),
+    Provider(PackageId, PackageId),
 }
 
-impl Link {
+impl CycleStep {
     /// The package or the virtual where the step starts.
-    pub fn from(self, asks: &Asks<'_>) -> Id {
+    pub fn from(self, requirements: &Requirements<'_>) -> PackageId {
         match self {
             Self::Provider(id, _) => id,
-            Self::Dependency(ask) => match asks.all[ask].by {
-                Asker::Rule(id, _) => id,
-                Asker::Root | Asker::Constraint => unreachable!("nothing leads to the request, so it is in no cycle"),
+            Self::Dependency(requirement) => match requirements.all[requirement].by {
+                RequiredBy::Rule(id, _) => id,
+                RequiredBy::Root | RequiredBy::Constraint => {
+                    unreachable!("nothing leads to the request, so it is in no cycle")
+                }
             },
         }
     }

@@ -1,14 +1,14 @@
 //! From specs and recipes to a graph. `docs/resolver.md` describes the rules and the method.
 
-mod answer;
-mod ask;
 mod attempt;
 mod encode;
 mod fact;
 mod graph;
 mod input;
-mod refusal;
-mod scope;
+mod package_set;
+mod report;
+mod requirement;
+mod solution;
 mod solver;
 #[cfg(test)]
 mod tests;

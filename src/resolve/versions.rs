@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{
     Choice, ResolverInput, Tags,
-    ask::{AskId, Asks},
-    scope::{Entry, Id},
+    package_set::{PackageEntry, PackageId},
+    requirement::{RequirementId, Requirements},
 };
 use crate::{
     base::error::Result,
@@ -15,9 +15,9 @@ use crate::{
 
 /// What the tags gave for each demand that no listed version meets.
 #[derive(Default)]
-pub struct Tagged(BTreeMap<(Name, VersionReq), Vec<Version>>);
+pub struct TaggedVersions(BTreeMap<(Name, VersionReq), Vec<Version>>);
 
-impl Tagged {
+impl TaggedVersions {
     pub fn look_up(&mut self, recipe: &Recipe, range: &VersionReq, tags: &dyn Tags) -> Result<()> {
         // Tags such as `stable` fall in open ranges, and are no releases.
         let numbered = |version: &Version| version.as_str().starts_with(|first: char| first.is_ascii_digit());
@@ -33,7 +33,7 @@ impl Tagged {
 pub struct Candidate {
     pub choice: Choice,
     /// It may be taken only if one of these is in force; always, if none.
-    pub named_by: Option<Vec<AskId>>,
+    pub named_by: Option<Vec<RequirementId>>,
 }
 
 impl Candidate {
@@ -52,11 +52,17 @@ impl Candidate {
 pub struct Candidates {
     pub list: Vec<Candidate>,
     /// Demands that only a tag can meet, and that have not been looked up.
-    pub unlisted: Vec<AskId>,
+    pub unlisted: Vec<RequirementId>,
 }
 
 impl Candidates {
-    pub fn new(id: Id, entry: &Entry, asks: &Asks<'_>, input: &ResolverInput, tagged: &Tagged) -> Self {
+    pub fn new(
+        id: PackageId,
+        entry: &PackageEntry,
+        requirements: &Requirements<'_>,
+        input: &ResolverInput,
+        tagged: &TaggedVersions,
+    ) -> Self {
         let mut all = Self::default();
         let source = entry.recipe.as_ref().and_then(|recipe| recipe.source.as_ref());
         let Some(source) = source.filter(|_| !entry.external) else {
@@ -74,21 +80,23 @@ impl Candidates {
         let free_branches = source.branches.iter().filter(|_| source.releases.is_empty());
         let free: Vec<&Version> = releases.into_iter().chain(free_branches).collect();
         free.iter().for_each(|version| all.add(Choice::Version((*version).clone()), None));
-        for &ask in &asks.of[id] {
-            let constraint = &asks.all[ask].spec.constraint;
+        for &requirement in &requirements.of[id] {
+            let constraint = &requirements.all[requirement].spec.constraint;
             if let Some(git) = &constraint.git {
                 let version = git.counts_as.as_ref().unwrap_or(source.unreleased_version()).clone();
-                all.add(Choice::Ref { reference: git.reference.clone(), version }, Some(ask));
+                all.add(Choice::Ref { reference: git.reference.clone(), version }, Some(requirement));
             }
             let Some(range) = &constraint.version else { continue };
             let branches: Vec<&Version> = source.branches.iter().filter(|branch| range.names(branch)).collect();
             if has_tags && !free.iter().chain(&branches).any(|version| range.contains(version)) {
                 match tagged.0.get(&(entry.name.clone(), range.clone())) {
-                    Some(found) => found.iter().for_each(|found| all.add(Choice::Version(found.clone()), Some(ask))),
-                    None => all.unlisted.push(ask),
+                    Some(found) => {
+                        found.iter().for_each(|found| all.add(Choice::Version(found.clone()), Some(requirement)))
+                    }
+                    None => all.unlisted.push(requirement),
                 }
             }
-            branches.into_iter().for_each(|branch| all.add(Choice::Version(branch.clone()), Some(ask)));
+            branches.into_iter().for_each(|branch| all.add(Choice::Version(branch.clone()), Some(requirement)));
         }
         all.list.sort_by_cached_key(|candidate| match &candidate.choice {
             Choice::Version(version) => {
@@ -101,15 +109,15 @@ impl Candidates {
         all
     }
 
-    fn add(&mut self, choice: Choice, ask: Option<AskId>) {
+    fn add(&mut self, choice: Choice, requirement: Option<RequirementId>) {
         let same = |known: &&mut Candidate| match (&known.choice, &choice) {
             (Choice::Version(a), Choice::Version(b)) => a == b,
             (Choice::Ref { reference: a, version: x }, Choice::Ref { reference: b, version: y }) => a == b && x == y,
             _ => false,
         };
         match self.list.iter_mut().find(same) {
-            Some(known) => known.named_by.iter_mut().for_each(|named_by| named_by.extend(ask)),
-            None => self.list.push(Candidate { choice, named_by: ask.map(|ask| vec![ask]) }),
+            Some(known) => known.named_by.iter_mut().for_each(|named_by| named_by.extend(requirement)),
+            None => self.list.push(Candidate { choice, named_by: requirement.map(|requirement| vec![requirement]) }),
         }
     }
 }

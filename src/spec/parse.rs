@@ -21,11 +21,11 @@ use crate::base::{
     text::Span,
 };
 
-type Input<'a> = LocatingSlice<&'a str>;
+type SpecInput<'a> = LocatingSlice<&'a str>;
 
 /// All that one text says.
 #[derive(Default)]
-pub(super) struct Sentence {
+pub(super) struct ParsedText {
     /// What stands before the first name.
     pub leading: Constraint,
     pub roots: Vec<Spec>,
@@ -33,7 +33,7 @@ pub(super) struct Sentence {
     pub constraints: Vec<Spec>,
     pub settings: BuildSettings,
     /// Those that follow another hash.
-    pub more_hashes: Vec<String>,
+    pub extra_hashes: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -48,13 +48,13 @@ enum Token<'a> {
     Hash(&'a str),
 }
 
-fn word<'a>(input: &mut Input<'a>) -> Result<&'a str, EmptyError> {
+fn word<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
     take_while(1.., Name::is_part).parse_next(input)
 }
 
 /// Runs up to a `/` that starts a hash. A branch's name may have one too, as `release/2` does, so after a word it takes
 /// the eight digits that `stack list` shows.
-fn versions<'a>(input: &mut Input<'a>) -> Result<&'a str, EmptyError> {
+fn versions<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
     let end = input.find(|letter| !Version::is_part(letter) && !":,=".contains(letter)).unwrap_or(input.len());
     let hash = input[..end].rsplit_once('/').filter(|(before, last)| {
         last.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -63,7 +63,7 @@ fn versions<'a>(input: &mut Input<'a>) -> Result<&'a str, EmptyError> {
     winnow::token::take(hash.map_or(end, |(before, _)| before.len())).parse_next(input)
 }
 
-fn value(input: &mut Input<'_>) -> Result<String, EmptyError> {
+fn value(input: &mut SpecInput<'_>) -> Result<String, EmptyError> {
     let escaped = repeat(0.., alt((preceded('\\', any), none_of(['"', '\\']))));
     alt((
         delimited('"', escaped, '"'),
@@ -81,7 +81,7 @@ pub(super) fn quote(value: &str) -> String {
     value.to_owned()
 }
 
-fn token<'a>(input: &mut Input<'a>) -> Result<Token<'a>, EmptyError> {
+fn token<'a>(input: &mut SpecInput<'a>) -> Result<Token<'a>, EmptyError> {
     let reference = take_till(0.., |letter: char| letter.is_whitespace() || letter == '=');
     let sign = alt((
         "++".value((true, true)),
@@ -107,24 +107,24 @@ fn token<'a>(input: &mut Input<'a>) -> Result<Token<'a>, EmptyError> {
 }
 
 /// Reads `text`, which is written at `place`.
-pub(super) fn sentence(text: &str, span: &Span) -> Result<Sentence> {
+pub(super) fn parse_text(text: &str, span: &Span) -> Result<ParsedText> {
     if text.len() > limits::SPEC_BYTES {
         return Err(Error::usage(format!("a spec is longer than the limit of {} bytes", limits::SPEC_BYTES))
             .at(&span.inside(text, 0..0)));
     }
-    let mut reader = Reader::default();
+    let mut builder = TextBuilder::default();
     let mut input = LocatingSlice::new(text);
     loop {
         let _: Result<_, EmptyError> = take_while(0.., char::is_whitespace).parse_next(&mut input);
         let Some(next) = input.chars().next() else {
-            return Ok(reader.sentence);
+            return Ok(builder.output);
         };
         let start = input.current_token_start();
         let parsed: Result<(Token<'_>, Range<usize>), _> = token.with_span().parse_next(&mut input);
         let (token, range) =
             parsed.map_err(|_| unexpected(next).at(&span.inside(text, start..start + next.len_utf8())))?;
         let span = span.inside(text, range);
-        reader.take(token, &span).map_err(|error| error.at(&span))?;
+        builder.take(token, &span).map_err(|error| error.at(&span))?;
     }
 }
 
@@ -146,14 +146,14 @@ fn unexpected(letter: char) -> Error {
 }
 
 #[derive(Default)]
-struct Reader {
-    sentence: Sentence,
+struct TextBuilder {
+    output: ParsedText,
     in_constraint: bool,
 }
 
-impl Reader {
+impl TextBuilder {
     fn constraint(&mut self) -> &mut Constraint {
-        let Sentence { leading, roots, constraints, .. } = &mut self.sentence;
+        let ParsedText { leading, roots, constraints, .. } = &mut self.output;
         let specs = if self.in_constraint { constraints } else { roots };
         specs.last_mut().map_or(leading, |spec| &mut spec.constraint)
     }
@@ -164,16 +164,16 @@ impl Reader {
         match token {
             Token::Package(name) => {
                 self.in_constraint = false;
-                self.sentence.roots.push(spec(name)?);
+                self.output.roots.push(spec(name)?);
             }
             Token::Dependency(name) => {
                 self.in_constraint = true;
-                self.sentence.constraints.push(spec(name)?);
+                self.output.constraints.push(spec(name)?);
             }
             Token::Compiler(family, version) => {
                 let version = version.map(str::parse).transpose()?;
                 let compiler = Some(CompilerSpec { family: family.parse()?, version, span: span.clone() });
-                self.sentence.settings.join(BuildSettings { compiler, ..BuildSettings::default() })?;
+                self.output.settings.join(BuildSettings { compiler, ..BuildSettings::default() })?;
             }
             Token::Git("", _) => {
                 return Err(
@@ -186,7 +186,7 @@ impl Reader {
             }
             Token::Versions(versions) => self.unversioned()?.version = Some(versions.parse()?),
             Token::Hash(hash) if self.constraint().hash.is_some() => {
-                self.sentence.more_hashes.push(hash.to_ascii_lowercase())
+                self.output.extra_hashes.push(hash.to_ascii_lowercase())
             }
             Token::Hash(hash) => self.constraint().hash = Some(hash.to_ascii_lowercase()),
             Token::Switch { name, on, propagate } => {
@@ -200,7 +200,7 @@ impl Reader {
                 match BuildSetting::named(name.as_str()) {
                     Some(setting) => {
                         let values = [(setting, (setting.normalize(&value)?, span.clone()))].into();
-                        self.sentence.settings.join(BuildSettings { compiler: None, values })?;
+                        self.output.settings.join(BuildSettings { compiler: None, values })?;
                     }
                     None => self.variant(name.clone(), words(&name, &value)?, propagate, span)?,
                 }

@@ -9,10 +9,10 @@ use crate::base::error::Error;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
-pub struct VersionReq(Vec<Range>);
+pub struct VersionReq(Vec<VersionRange>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Range {
+enum VersionRange {
     Exactly(Version),
     /// A version and all that start with it.
     Series(Version),
@@ -22,9 +22,9 @@ enum Range {
 impl VersionReq {
     pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {
-            Range::Exactly(exact) => version == exact,
-            Range::Series(series) => version >= series && version.is_up_to(series),
-            Range::Between(start, end) => {
+            VersionRange::Exactly(exact) => version == exact,
+            VersionRange::Series(series) => version >= series && version.is_up_to(series),
+            VersionRange::Between(start, end) => {
                 start.as_ref().is_none_or(|start| version >= start)
                     && end.as_ref().is_none_or(|end| version.is_up_to(end))
             }
@@ -33,7 +33,7 @@ impl VersionReq {
 
     /// Whether some version is in both. If one is, the later start of two ranges is too.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let open = |set: &Self| set.0.iter().any(|range| matches!(range, Range::Between(None, _)));
+        let open = |set: &Self| set.0.iter().any(|range| matches!(range, VersionRange::Between(None, _)));
         open(self) && open(other)
             || self.starts().chain(other.starts()).any(|start| self.contains(start) && other.contains(start))
     }
@@ -41,16 +41,16 @@ impl VersionReq {
     /// The lowest version of each range that has one.
     pub fn starts(&self) -> impl Iterator<Item = &Version> {
         self.0.iter().filter_map(|range| match range {
-            Range::Exactly(start) | Range::Series(start) => Some(start),
-            Range::Between(start, _) => start.as_ref(),
+            VersionRange::Exactly(start) | VersionRange::Series(start) => Some(start),
+            VersionRange::Between(start, _) => start.as_ref(),
         })
     }
 
     /// Whether `version` is spelt out, and does not just fall in a range. Only then is a branch a candidate.
     pub fn names(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {
-            Range::Exactly(named) | Range::Series(named) => named == version,
-            Range::Between(start, end) => start.as_ref() == Some(version) || end.as_ref() == Some(version),
+            VersionRange::Exactly(named) | VersionRange::Series(named) => named == version,
+            VersionRange::Between(start, end) => start.as_ref() == Some(version) || end.as_ref() == Some(version),
         })
     }
 }
@@ -59,7 +59,7 @@ impl FromStr for VersionReq {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.split(',').map(Range::from_str).collect::<Result<_, _>>().map(Self)
+        text.split(',').map(VersionRange::from_str).collect::<Result<_, _>>().map(Self)
     }
 }
 
@@ -71,7 +71,7 @@ impl TryFrom<String> for VersionReq {
     }
 }
 
-impl FromStr for Range {
+impl FromStr for VersionRange {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
@@ -100,9 +100,9 @@ impl fmt::Display for VersionReq {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bound = |bound: &Option<Version>| bound.as_ref().map_or("", Version::as_str).to_owned();
         let ranges = self.0.iter().map(|range| match range {
-            Range::Exactly(version) => format!("={version}"),
-            Range::Series(version) => version.to_string(),
-            Range::Between(start, end) => format!("{}:{}", bound(start), bound(end)),
+            VersionRange::Exactly(version) => format!("={version}"),
+            VersionRange::Series(version) => version.to_string(),
+            VersionRange::Between(start, end) => format!("{}:{}", bound(start), bound(end)),
         });
         f.write_str(&ranges.collect::<Vec<_>>().join(","))
     }

@@ -44,38 +44,38 @@ impl Request {
 
     /// Reads `text`, which is written at `place`.
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
-        let sentence = parse::sentence(text, span)?;
-        if !sentence.leading.is_empty() && sentence.leading.hash.is_none() {
-            let leading = sentence.leading.to_string();
+        let parsed = parse::parse_text(text, span)?;
+        if !parsed.leading.is_empty() && parsed.leading.hash.is_none() {
+            let leading = parsed.leading.to_string();
             return Err(Error::usage(format!("`{}` stands before any package's name", leading.trim()))
                 .at(span)
                 .help(format!("write the name first: `NAME{leading}`")));
         }
-        let specs = sentence.roots.iter().chain(&sentence.constraints);
-        if specs.map(|spec| &spec.constraint).chain([&sentence.leading]).any(|constraint| constraint.hash.is_some()) {
+        let specs = parsed.roots.iter().chain(&parsed.constraints);
+        if specs.map(|spec| &spec.constraint).chain([&parsed.leading]).any(|constraint| constraint.hash.is_some()) {
             return Err(misplaced_hash(span));
         }
         for setting in [BuildSetting::Target, BuildSetting::BuildType, BuildSetting::Cxxstd] {
-            if let Some((_, span)) = sentence.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
+            if let Some((_, span)) = parsed.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
                 return Err(Error::usage(format!("`{}` takes one value", setting.key())).at(span));
             }
         }
-        Ok(Self { roots: sentence.roots, constraints: sentence.constraints, settings: sentence.settings })
+        Ok(Self { roots: parsed.roots, constraints: parsed.constraints, settings: parsed.settings })
     }
 
     /// Splits arguments about installed prefixes into the hashes (`/3f9a`) and the request that remains.
     pub fn with_hashes(arguments: &[String]) -> Result<(Vec<NamedHash>, Self)> {
         let span = Self::text_of(arguments);
-        let sentence = parse::sentence(span.as_str(), &span)?;
+        let parsed = parse::parse_text(span.as_str(), &span)?;
         let mut hashes: Vec<_> =
-            sentence.leading.hash.iter().chain(&sentence.more_hashes).map(|hash| (None, hash.clone())).collect();
-        if hashes.is_empty() && sentence.roots.iter().all(|root| root.constraint.hash.is_none()) {
+            parsed.leading.hash.iter().chain(&parsed.extra_hashes).map(|hash| (None, hash.clone())).collect();
+        if hashes.is_empty() && parsed.roots.iter().all(|root| root.constraint.hash.is_none()) {
             return Ok((hashes, Self::parse(span.as_str(), &span)?));
         }
         let (hashed, roots): (Vec<_>, Vec<_>) =
-            sentence.roots.into_iter().partition(|root| root.constraint.hash.is_some());
+            parsed.roots.into_iter().partition(|root| root.constraint.hash.is_some());
         hashes.extend(hashed.into_iter().filter_map(|root| Some((Some(root.name), root.constraint.hash?))));
-        Ok((hashes, Self { roots, constraints: sentence.constraints, settings: sentence.settings }))
+        Ok((hashes, Self { roots, constraints: parsed.constraints, settings: parsed.settings }))
     }
 
     /// Adds another request of the same standing, such as the next entry of a list.
@@ -138,14 +138,14 @@ pub struct Condition {
 
 impl Condition {
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
-        let sentence = parse::sentence(text, span)?;
-        if let Some(root) = sentence.roots.first() {
+        let parsed = parse::parse_text(text, span)?;
+        if let Some(root) = parsed.roots.first() {
             let name = &root.name;
             return Err(Error::usage(format!("a condition cannot hold the bare name `{name}`"))
                 .at(&root.span)
                 .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")));
         }
-        for constraint in sentence.constraints.iter().map(|spec| &spec.constraint).chain([&sentence.leading]) {
+        for constraint in parsed.constraints.iter().map(|spec| &spec.constraint).chain([&parsed.leading]) {
             if constraint.hash.is_some() {
                 return Err(misplaced_hash(span));
             }
@@ -155,7 +155,7 @@ impl Condition {
                     .help("test the version that it counts as"));
             }
         }
-        Ok(Self { own: sentence.leading, dependencies: sentence.constraints, settings: sentence.settings })
+        Ok(Self { own: parsed.leading, dependencies: parsed.constraints, settings: parsed.settings })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -15,36 +15,36 @@ const STAGES: [&str; 3] = ["alpha", "beta", "rc"];
 #[serde(try_from = "String", into = "String")]
 pub struct Version {
     text: String,
-    release: Vec<Part>,
-    stage: Stage,
+    release: Vec<Component>,
+    stage: ReleaseStage,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Part {
-    SpannedString(String),
+enum Component {
+    Word(String),
     /// The count of digits comes first, so that numbers of any size compare.
     Number(usize, String),
     Branch(usize),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Stage {
-    Before(usize, Option<Part>),
+enum ReleaseStage {
+    Before(usize, Option<Component>),
     Final,
 }
 
-impl Part {
+impl Component {
     fn new(run: &str) -> Self {
         if run.starts_with(|first: char| first.is_ascii_digit()) {
             let digits = run.trim_start_matches('0');
             return Self::Number(digits.len(), digits.to_owned());
         }
         let word = run.to_ascii_lowercase();
-        BRANCH_WORDS.iter().position(|known| *known == word).map_or(Self::SpannedString(word), Self::Branch)
+        BRANCH_WORDS.iter().position(|known| *known == word).map_or(Self::Word(word), Self::Branch)
     }
 
     fn stage(&self) -> Option<usize> {
-        STAGES.iter().position(|stage| matches!(self, Self::SpannedString(word) if word == stage))
+        STAGES.iter().position(|stage| matches!(self, Self::Word(word) if word == stage))
     }
 }
 
@@ -59,7 +59,7 @@ impl Version {
     }
 
     pub fn is_prerelease(&self) -> bool {
-        self.stage != Stage::Final
+        self.stage != ReleaseStage::Final
     }
 
     /// Whether this is within a range that ends at `end`. `:1.4` holds 1.4.9, and not 1.5alpha.
@@ -85,21 +85,21 @@ impl FromStr for Version {
             )));
         }
         let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic());
-        let mut release: Vec<Part> = (text.as_bytes().chunk_by(|a, b| class(a) == class(b)))
+        let mut release: Vec<Component> = (text.as_bytes().chunk_by(|a, b| class(a) == class(b)))
             .filter(|run| run[0].is_ascii_alphanumeric())
-            .map(|run| Part::new(&String::from_utf8_lossy(run)))
+            .map(|run| Component::new(&String::from_utf8_lossy(run)))
             .collect();
         let (stage, stage_parts) = match release.as_slice() {
-            [_, .., word, number @ Part::Number(..)] => {
-                (word.stage().map(|stage| Stage::Before(stage, Some(number.clone()))), 2)
+            [_, .., word, number @ Component::Number(..)] => {
+                (word.stage().map(|stage| ReleaseStage::Before(stage, Some(number.clone()))), 2)
             }
-            [_, .., word] => (word.stage().map(|stage| Stage::Before(stage, None)), 1),
+            [_, .., word] => (word.stage().map(|stage| ReleaseStage::Before(stage, None)), 1),
             _ => (None, 0),
         };
         if stage.is_some() {
             release.truncate(release.len() - stage_parts);
         }
-        Ok(Self { text: text.to_owned(), release, stage: stage.unwrap_or(Stage::Final) })
+        Ok(Self { text: text.to_owned(), release, stage: stage.unwrap_or(ReleaseStage::Final) })
     }
 }
 

@@ -3,8 +3,8 @@
 use archspec::cpu::Microarchitecture;
 
 use super::{
-    cases::{Cases, Goal},
     dependencies::recipes_of,
+    samples::{SampleQuery, Sampler},
 };
 use crate::{
     base::error::{Error, Result},
@@ -15,47 +15,48 @@ use crate::{
 
 const NEVER: &str = "this condition can never hold";
 
-pub fn never_holding(cases: &Cases<'_>, catalog: &Catalog, families: &Families) -> Vec<Error> {
-    let variants = cases.recipe.variants.values().map(|variant| {
+pub fn unsatisfiable(sampler: &Sampler<'_>, catalog: &Catalog, families: &Families) -> Vec<Error> {
+    let variants = sampler.recipe.variants.values().map(|variant| {
         let what = format!("the variant `{}` can never exist", variant.name);
-        let goal = Goal { demands: vec![&variant.condition.own], despite_conflicts: true, ..Goal::default() };
-        reachable(cases, &goal, &what).map_err(|error| error.at(&variant.span))
+        let query =
+            SampleQuery { constraints: vec![&variant.condition.own], ignore_conflicts: true, ..SampleQuery::default() };
+        reachable(sampler, &query, &what).map_err(|error| error.at(&variant.span))
     });
-    let rules = cases.recipe.rules.iter().map(|rule| {
-        own_part(cases, rule).map_err(|error| error.at(&rule.span))?;
-        rule.condition.dependencies.iter().try_for_each(|spec| dependency_part(cases, rule, spec, catalog))?;
+    let rules = sampler.recipe.rules.iter().map(|rule| {
+        own_part(sampler, rule).map_err(|error| error.at(&rule.span))?;
+        rule.condition.dependencies.iter().try_for_each(|spec| dependency_part(sampler, rule, spec, catalog))?;
         machine_part(&rule.condition.settings, families)
     });
     variants.chain(rules).filter_map(Result::err).collect()
 }
 
-fn own_part(cases: &Cases<'_>, rule: &Rule) -> Result<()> {
-    let goal = Goal::of_rule(rule);
-    reachable(cases, &Goal { despite_conflicts: true, ..goal.clone() }, NEVER)?;
-    if rule.conflict.is_some() || cases.find(&goal).is_some() {
+fn own_part(sampler: &Sampler<'_>, rule: &Rule) -> Result<()> {
+    let query = SampleQuery::of_rule(rule);
+    reachable(sampler, &SampleQuery { ignore_conflicts: true, ..query.clone() }, NEVER)?;
+    if rule.conflict.is_some() || sampler.find(&query).is_some() {
         return Ok(());
     }
     let what = if rule.condition.is_empty() && rule.each.is_none() { "this recipe can never be built" } else { NEVER };
-    let example = cases.find(&Goal { despite_conflicts: true, ..goal });
+    let example = sampler.find(&SampleQuery { ignore_conflicts: true, ..query });
     let refusing =
-        cases.recipe.rules.iter().filter(|other| example.iter().any(|case| case.meets(&other.condition.own)));
+        sampler.recipe.rules.iter().filter(|other| example.iter().any(|sample| sample.meets(&other.condition.own)));
     let reasons = refusing.filter_map(|other| Some(format!("`{}`: {}", other.condition, other.conflict.as_ref()?)));
     let error = Error::usage(format!("{what}: a `conflict` refuses all that it matches"));
     Err(reasons.fold(error, Error::note).help("narrow the conflict, or remove this table"))
 }
 
-fn reachable(cases: &Cases<'_>, goal: &Goal<'_>, what: &str) -> Result<()> {
-    if cases.find(goal).is_some() {
+fn reachable(sampler: &Sampler<'_>, query: &SampleQuery<'_>, what: &str) -> Result<()> {
+    if sampler.find(query).is_some() {
         return Ok(());
     }
-    let mut ranges = goal.demands.iter().filter_map(|constraint| constraint.version.as_ref());
-    if let Some(range) = ranges.find(|range| !cases.versions().any(|version| range.contains(version))) {
-        let listed: Vec<&str> = cases.listed.iter().map(|version| version.as_str()).collect();
-        return Err(Error::usage(format!("{what}: no version of {} fits `@{range}`", cases.recipe.name))
+    let mut ranges = query.constraints.iter().filter_map(|constraint| constraint.version.as_ref());
+    if let Some(range) = ranges.find(|range| !sampler.versions().any(|version| range.contains(version))) {
+        let listed: Vec<&str> = sampler.listed.iter().map(|version| version.as_str()).collect();
+        return Err(Error::usage(format!("{what}: no version of {} fits `@{range}`", sampler.recipe.name))
             .note(format!("its versions are {}", listed.join(", ")))
             .help("correct the range, or add the version to `[source]`"));
     }
-    let variants = cases.needed(goal).into_iter().map(|name| &cases.recipe.variants[name]);
+    let variants = sampler.needed(query).into_iter().map(|name| &sampler.recipe.variants[name]);
     let notes = variants
         .filter(|variant| !variant.condition.is_empty())
         .map(|variant| format!("`{}` exists only with `{}`", variant.name, variant.condition));
@@ -63,7 +64,7 @@ fn reachable(cases: &Cases<'_>, goal: &Goal<'_>, what: &str) -> Result<()> {
     Err(notes.fold(error, Error::note).help("change the condition, or the `if` of that variant"))
 }
 
-fn dependency_part(cases: &Cases<'_>, rule: &Rule, tested: &Spec, catalog: &Catalog) -> Result<()> {
+fn dependency_part(sampler: &Sampler<'_>, rule: &Rule, tested: &Spec, catalog: &Catalog) -> Result<()> {
     // An unknown name is a finding of its own.
     let Ok(meant) = recipes_of(tested, catalog) else { return Ok(()) };
     let is_meant = |spec: &Spec| {
@@ -71,23 +72,24 @@ fn dependency_part(cases: &Cases<'_>, rule: &Rule, tested: &Spec, catalog: &Cata
         recipes.iter().any(|recipe| meant.iter().any(|other| other.name == recipe.name))
     };
     let mut can_be_there = false;
-    for other in &cases.recipe.rules {
+    for other in &sampler.recipe.rules {
         for spec in other.depends.iter().chain(&other.build_depends).filter(|spec| is_meant(spec)) {
             let is_certain =
                 other.condition.is_empty() || other.condition.to_string() == rule.condition.own.to_string().trim();
             if is_certain && spec.name == tested.name && contradict(&spec.constraint, &tested.constraint) {
-                return Err(Error::usage(format!("{NEVER}: {} depends on `{spec}` here", cases.recipe.name))
+                return Err(Error::usage(format!("{NEVER}: {} depends on `{spec}` here", sampler.recipe.name))
                     .at(&tested.span)
                     .help("correct one of the two, or remove this table"));
             }
-            let demands = vec![&rule.condition.own, &other.condition.own];
-            can_be_there |= cases.find(&Goal { demands, despite_conflicts: true, ..Goal::default() }).is_some();
+            let constraints = vec![&rule.condition.own, &other.condition.own];
+            can_be_there |=
+                sampler.find(&SampleQuery { constraints, ignore_conflicts: true, ..SampleQuery::default() }).is_some();
         }
     }
     if can_be_there {
         return Ok(());
     }
-    Err(Error::usage(format!("{NEVER}: {} is no direct dependency of {} here", tested.name, cases.recipe.name))
+    Err(Error::usage(format!("{NEVER}: {} is no direct dependency of {} here", tested.name, sampler.recipe.name))
         .at(&tested.span)
         .help("`^NAME` tests only what `depends` or `build-depends` name; add it there"))
 }

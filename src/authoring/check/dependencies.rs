@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cases::takes_unlisted_versions;
+use super::samples::takes_unlisted_versions;
 use crate::{
     base::error::{Error, Result},
     recipe::{Catalog, Recipe},

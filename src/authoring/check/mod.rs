@@ -1,12 +1,12 @@
 //! Finds the faults of a recipe that loading it does not, with no build and no network.
 
-mod cases;
-mod checks;
 mod conditions;
 mod dependencies;
+mod install_checks;
+mod samples;
 mod templates;
 
-use cases::Cases;
+use samples::Sampler;
 
 use crate::{
     base::error::Error,
@@ -39,12 +39,12 @@ impl Checker<'_> {
     }
 
     fn findings(&self, recipe: &Recipe) -> Vec<Error> {
-        let cases = Cases::new(recipe);
+        let sampler = Sampler::new(recipe);
         [
             dependencies::unknown(recipe, self.catalog),
-            conditions::never_holding(&cases, self.catalog, self.families),
-            templates::broken(&cases, self.catalog),
-            checks::missing(&cases),
+            conditions::unsatisfiable(&sampler, self.catalog, self.families),
+            templates::broken(&sampler, self.catalog),
+            install_checks::missing(&sampler),
         ]
         .concat()
     }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    cases::{Case, Cases, Goal},
     dependencies::recipes_of,
+    samples::{Sample, SampleQuery, Sampler},
 };
 use crate::{
     base::error::{Error, Result},
@@ -21,10 +21,10 @@ const UNKNOWN: &str = "1";
 
 type Fields = BTreeMap<String, &'static str>;
 
-pub fn broken(cases: &Cases<'_>, catalog: &Catalog) -> Vec<Error> {
-    let recipe = cases.recipe;
+pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
+    let recipe = sampler.recipe;
     let mut findings = of_detect(recipe);
-    let widest = widest_context(cases, catalog);
+    let widest = widest_context(sampler, catalog);
     for rule in &recipe.rules {
         let context = rule.each.iter().fold(widest.clone(), |context, _| context.with("value", UNKNOWN));
         let templates = rule.instructions.templates();
@@ -32,9 +32,9 @@ pub fn broken(cases: &Cases<'_>, catalog: &Catalog) -> Vec<Error> {
         let undefined: Vec<Error> = templates.iter().flat_map(|template| template.never_defined(&context)).collect();
         if undefined.is_empty() {
             let names: BTreeSet<String> = templates.iter().flat_map(|template| template.names()).collect();
-            findings.extend(samples(cases, rule, &names).iter().find_map(|case| {
-                let error = render(recipe, rule, case, catalog).err()?;
-                Some(if names.is_empty() { error } else { error.note(format!("for `{}`", case.show(recipe))) })
+            findings.extend(samples_for(sampler, rule, &names).iter().find_map(|sample| {
+                let error = render(recipe, rule, sample, catalog).err()?;
+                Some(if names.is_empty() { error } else { error.note(format!("for `{}`", sample.show(recipe))) })
             }));
         }
         findings.extend(undefined);
@@ -61,12 +61,12 @@ fn of_detect(recipe: &Recipe) -> Vec<Error> {
 }
 
 /// Builds in which the rule applies: one of each version, and one with each value of each variant that it may feel.
-fn samples(cases: &Cases<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Case> {
-    let goal = Goal::of_rule(rule);
-    let mut goals = vec![goal.clone()];
+fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Sample> {
+    let query = SampleQuery::of_rule(rule);
+    let mut queries = vec![query.clone()];
     if !names.is_empty() {
-        goals.extend(cases.listed.iter().map(|version| Goal { version: Some(version), ..goal.clone() }));
-        for (name, variant) in &cases.recipe.variants {
+        queries.extend(sampler.listed.iter().map(|version| SampleQuery { version: Some(version), ..query.clone() }));
+        for (name, variant) in &sampler.recipe.variants {
             // A switch can bring a dependency or another variant without being named.
             if matches!(variant.default, Value::Switch(_))
                 || rule.each.as_ref() == Some(name)
@@ -74,30 +74,30 @@ fn samples(cases: &Cases<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Case
                 || names.iter().any(|name| name.starts_with("deps."))
             {
                 // `native` is given a name before any template sees it.
-                let values = cases.values_of(variant).into_iter().filter(|value| value.words() != ["native"]);
-                goals.extend(values.map(|value| goal.clone().with_variant(name, Some(value))));
+                let values = sampler.values_of(variant).into_iter().filter(|value| value.words() != ["native"]);
+                queries.extend(values.map(|value| query.clone().with_variant(name, Some(value))));
             }
         }
     }
     let mut seen = BTreeSet::new();
-    goals.iter().filter_map(|goal| cases.find(goal)).filter(|case| seen.insert(case.clone())).collect()
+    queries.iter().filter_map(|query| sampler.find(query)).filter(|sample| seen.insert(sample.clone())).collect()
 }
 
-fn render(recipe: &Recipe, rule: &Rule, case: &Case, catalog: &Catalog) -> Result<()> {
-    let matching = recipe.rules.iter().filter(|rule| case.meets(&rule.condition.own));
+fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> Result<()> {
+    let matching = recipe.rules.iter().filter(|rule| sample.meets(&rule.condition.own));
     let specs = matching.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
-    let deps = dependency_names(specs.chain(&rule.condition.dependencies).collect(), catalog, Reach::Usual);
-    let context = common_context(case, rule);
+    let deps = dependency_names(specs.chain(&rule.condition.dependencies).collect(), catalog, DependencyScope::Likely);
+    let context = common_context(sample, rule);
     let mut applied = Applied::default();
     if recipe.source.is_some() {
         let built = context.clone().with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
-        for (context, _) in plan::applications(rule, &case.variants, &built) {
+        for (context, _) in plan::applications(rule, &sample.variants, &built) {
             applied.add(&rule.instructions, &context, "")?;
         }
     }
     if recipe.detect.is_some() {
         let as_external = |error: Error| error.note("an external's templates see `paths`, and not `deps` or `source`");
-        for (context, _) in plan::applications(rule, &case.variants, &context.with("paths", paths_of(recipe))) {
+        for (context, _) in plan::applications(rule, &sample.variants, &context.with("paths", paths_of(recipe))) {
             applied.add_exports(&rule.instructions, &context).map_err(as_external)?;
             applied.add_proofs(&rule.instructions, &context, "").map_err(as_external)?;
         }
@@ -107,30 +107,30 @@ fn render(recipe: &Recipe, rule: &Rule, case: &Case, catalog: &Catalog) -> Resul
 }
 
 /// What a built package and an external both see, on a machine that meets the rule's condition.
-fn common_context(case: &Case, rule: &Rule) -> Context {
+fn common_context(sample: &Sample, rule: &Rule) -> Context {
     let settings = &rule.condition.settings;
     let setting = |setting: BuildSetting| settings.get(setting).and_then(|values| values.split(',').next());
     let family = settings.compiler.as_ref().map_or("gcc", |compiler| compiler.family.as_str());
-    let variants: BTreeMap<_, _> = case.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
+    let variants: BTreeMap<_, _> = sample.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
     Context::default()
         .with("compilers", BTreeMap::from([("family", family), ("c", UNKNOWN), ("cxx", UNKNOWN), ("fortran", UNKNOWN)]))
         .with("build_type", setting(BuildSetting::BuildType).unwrap_or("Release"))
         .with("cxxstd", setting(BuildSetting::Cxxstd))
         .with("target", setting(BuildSetting::Target).unwrap_or(std::env::consts::ARCH))
-        .with("version", &case.version)
+        .with("version", &sample.version)
         .with("variants", variants)
         .with("prefix", UNKNOWN)
 }
 
 /// Every name that any build of the recipe defines.
-fn widest_context(cases: &Cases<'_>, catalog: &Catalog) -> Context {
-    let recipe = cases.recipe;
+fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> Context {
+    let recipe = sampler.recipe;
     let variants = recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
-    let version = cases.versions().next().expect("a recipe lists a version, or takes any").clone();
-    let mut context = common_context(&Case { version, variants }, &recipe.rules[0]).with("paths", paths_of(recipe));
+    let version = sampler.versions().next().expect("a recipe lists a version, or takes any").clone();
+    let mut context = common_context(&Sample { version, variants }, &recipe.rules[0]).with("paths", paths_of(recipe));
     if recipe.source.is_some() {
         let specs = recipe.rules.iter().flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
-        let deps = dependency_names(specs.collect(), catalog, Reach::Possible);
+        let deps = dependency_names(specs.collect(), catalog, DependencyScope::Possible);
         context = context.with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
     }
     context
@@ -141,14 +141,14 @@ fn paths_of(recipe: &Recipe) -> Fields {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reach {
+enum DependencyScope {
     /// What defaults and demands bring.
-    Usual,
+    Likely,
     Possible,
 }
 
 /// `deps`, with `specs` as the direct dependencies.
-fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTreeMap<String, Fields> {
+fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, scope: DependencyScope) -> BTreeMap<String, Fields> {
     let mut pending: Vec<Spec> = specs.into_iter().cloned().collect();
     let (mut names, mut seen) = (BTreeMap::<String, Fields>::new(), BTreeSet::new());
     while let Some(spec) = pending.pop() {
@@ -159,7 +159,8 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTree
         names.entry(spec.name.identifier()).or_default().extend(always.clone());
         for recipe in recipes_of(&spec, catalog).unwrap_or_default() {
             // A package that can be built has `paths` only when the user makes it external.
-            let paths = paths_of(&recipe).into_keys().filter(|_| reach == Reach::Possible || recipe.source.is_none());
+            let paths =
+                paths_of(&recipe).into_keys().filter(|_| scope == DependencyScope::Possible || recipe.source.is_none());
             let fields: Fields = paths.map(|key| (key.replace('-', "_"), UNKNOWN)).chain(always.clone()).collect();
             let virtuals = recipe.rules.iter().flat_map(|rule| &rule.provides).map(|offer| &offer.name);
             for name in virtuals.chain([&recipe.name]) {
@@ -167,8 +168,8 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, reach: Reach) -> BTree
             }
             let variants = likely_variants(&recipe, &spec);
             let rules = recipe.rules.iter();
-            let rules =
-                rules.filter(|rule| reach == Reach::Possible || variants_satisfy(&rule.condition.own, &variants));
+            let rules = rules
+                .filter(|rule| scope == DependencyScope::Possible || variants_satisfy(&rule.condition.own, &variants));
             pending.extend(rules.flat_map(|rule| rule.depends.iter().cloned()));
         }
     }

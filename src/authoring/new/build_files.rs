@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::tree::{Tree, found, regex};
+use super::tree::{SourceTree, first_groups, regex};
 use crate::{
     recipe::{BuildSystem, Language},
     toolchain::Python,
@@ -12,12 +12,12 @@ use crate::{
 const CMAKE_DIRECTORIES: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
 /// How the names end of options whose work no user of a library needs. Tests often download a framework, too. The start
 /// of a name says nothing, since it is the project's, and that may be called "benchmark".
-const NEEDLESS: &str = concat!(
+const UNNEEDED_OPTION: &str = concat!(
     r"(?i)(^|_)((unit)?tests?|testing|examples?|samples?|demos?|docs?|documentation|benchmarks?|fuzz(ers?|ing)?|werror)",
     r"(_build|_enabled?)?$"
 );
 
-pub struct Build {
+pub struct DetectedBuild {
     pub system: BuildSystem,
     pub subdir: Option<&'static str>,
     pub languages: BTreeSet<Language>,
@@ -25,10 +25,10 @@ pub struct Build {
     pub depends: Vec<&'static str>,
     pub args: Vec<String>,
     /// Packages that it looks for, perhaps only under some option.
-    pub sought: Vec<String>,
+    pub searched_packages: Vec<String>,
 }
 
-pub fn read(tree: &Tree<'_>) -> Option<Build> {
+pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
     let has_any = |files: &[&str]| files.iter().any(|file| tree.has(file));
     let cmake_installs = || {
         let install = regex(r"(?i)\binstall\s*\(");
@@ -46,11 +46,11 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
     } else if nested.is_some() {
         cmake(tree, nested)
     } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
-        Build { depends: vec![Python::PACKAGE], ..Build::new(BuildSystem::Pip) }
+        DetectedBuild { depends: vec![Python::PACKAGE], ..DetectedBuild::new(BuildSystem::Pip) }
     } else if tree.has("CMakeLists.txt") {
         cmake(tree, None)
     } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {
-        Build::new(BuildSystem::Make)
+        DetectedBuild::new(BuildSystem::Make)
     } else {
         return None;
     };
@@ -61,12 +61,12 @@ pub fn read(tree: &Tree<'_>) -> Option<Build> {
             build.languages.insert(language);
         }
     }
-    build.sought.sort();
-    build.sought.dedup();
+    build.searched_packages.sort();
+    build.searched_packages.dedup();
     Some(build)
 }
 
-impl Build {
+impl DetectedBuild {
     fn new(system: BuildSystem) -> Self {
         Self {
             system,
@@ -75,7 +75,7 @@ impl Build {
             tools: Vec::new(),
             depends: Vec::new(),
             args: Vec::new(),
-            sought: Vec::new(),
+            searched_packages: Vec::new(),
         }
     }
 }
@@ -90,39 +90,46 @@ fn languages_among(words: &[String]) -> BTreeSet<Language> {
     words.iter().filter_map(language).collect()
 }
 
-fn cmake(tree: &Tree<'_>, subdir: Option<&'static str>) -> Build {
+fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
     let code =
         tree.code(&format!("{}CMakeLists.txt", subdir.map(|directory| format!("{directory}/")).unwrap_or_default()));
     let unquoted = regex(r#""[^"]*""#).replace_all(&code, "_");
-    let project = found(r"(?i)\bproject\s*\(\s*[^\s)]+([^)]*)", &unquoted).join(" ");
+    let project = first_groups(r"(?i)\bproject\s*\(\s*[^\s)]+([^)]*)", &unquoted).join(" ");
     let words: Vec<String> = project.split_whitespace().map(str::to_owned).collect();
     let mut languages = languages_among(&words);
     if languages.is_empty() && !words.iter().any(|word| word == "NONE") {
         languages.extend([Language::C, Language::Cxx]);
     }
     // Fortran is mostly enabled under an option, and must not be demanded of everyone.
-    languages.extend(languages_among(&found(r"(?i)\benable_language\s*\(\s*(C|CXX)\b", &code)));
+    languages.extend(languages_among(&first_groups(r"(?i)\benable_language\s*\(\s*(C|CXX)\b", &code)));
     let mut args = BTreeSet::new();
     if regex(r"(?i)\binclude\s*\(\s*CTest\b|\bBUILD_TESTING\b").is_match(&code) {
         args.insert("-DBUILD_TESTING=OFF".to_owned());
     }
-    let (needless, negated) = (regex(NEEDLESS), regex(r"(?i)(^|_)(disable|no|skip|without)_"));
+    let (unneeded, negated) = (regex(UNNEEDED_OPTION), regex(r"(?i)(^|_)(disable|no|skip|without)_"));
     for option in regex(r"(?i)\boption\s*\(\s*(\w+)\s+_\s*([^\s)]*)").captures_iter(&unquoted) {
         let (name, default) = (&option[1], option[2].to_uppercase());
         let is_off = matches!(default.as_str(), "" | "OFF" | "FALSE" | "NO" | "0");
-        if needless.is_match(name) && is_off == negated.is_match(name) {
+        if unneeded.is_match(name) && is_off == negated.is_match(name) {
             args.insert(format!("-D{name}={}", if is_off { "ON" } else { "OFF" }));
         }
     }
-    let mut sought = found(r"(?i)\bfind_package\s*\(\s*([\w+-]+)", &code);
-    let tools = sought.iter().any(|name| name == "PkgConfig").then_some("pkg-config").into_iter().collect();
-    sought.retain(|name| !["Threads", "PkgConfig", "Git", "Doxygen"].contains(&name.as_str()));
-    Build { subdir, languages, tools, args: args.into_iter().collect(), sought, ..Build::new(BuildSystem::Cmake) }
+    let mut searched_packages = first_groups(r"(?i)\bfind_package\s*\(\s*([\w+-]+)", &code);
+    let tools = searched_packages.iter().any(|name| name == "PkgConfig").then_some("pkg-config").into_iter().collect();
+    searched_packages.retain(|name| !["Threads", "PkgConfig", "Git", "Doxygen"].contains(&name.as_str()));
+    DetectedBuild {
+        subdir,
+        languages,
+        tools,
+        args: args.into_iter().collect(),
+        searched_packages,
+        ..DetectedBuild::new(BuildSystem::Cmake)
+    }
 }
 
-fn autotools(tree: &Tree<'_>) -> Build {
+fn autotools(tree: &SourceTree<'_>) -> DetectedBuild {
     let code = tree.code("configure.ac") + &tree.code("configure.in");
-    let mut languages = languages_among(&found(r"(?m)^AC_PROG_(CXX|FC|F77)\b", &code));
+    let mut languages = languages_among(&first_groups(r"(?m)^AC_PROG_(CXX|FC|F77)\b", &code));
     languages.insert(Language::C);
     let is_generated = !tree.has("configure");
     let tools = [
@@ -132,19 +139,23 @@ fn autotools(tree: &Tree<'_>) -> Build {
         ("autopoint", is_generated && code.contains("AM_GNU_GETTEXT")),
         ("pkg-config", code.contains("PKG_")),
     ];
-    Build {
+    DetectedBuild {
         languages,
         tools: tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect(),
-        sought: found(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
-        ..Build::new(BuildSystem::Autotools)
+        searched_packages: first_groups(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
+        ..DetectedBuild::new(BuildSystem::Autotools)
     }
 }
 
-fn meson(tree: &Tree<'_>) -> Build {
+fn meson(tree: &SourceTree<'_>) -> DetectedBuild {
     let code = tree.code("meson.build");
     // The languages follow the name, and end where the first keyword starts.
-    let project = found(r"\bproject\s*\(\s*'[^']*'([^:)]*)", &code).join(" ");
-    let mut sought = found(r"\bdependency\s*\(\s*'([\w.+-]+)'", &code);
-    sought.retain(|name| name != "threads");
-    Build { languages: languages_among(&found(r"'(\w+)'", &project)), sought, ..Build::new(BuildSystem::Meson) }
+    let project = first_groups(r"\bproject\s*\(\s*'[^']*'([^:)]*)", &code).join(" ");
+    let mut searched_packages = first_groups(r"\bdependency\s*\(\s*'([\w.+-]+)'", &code);
+    searched_packages.retain(|name| name != "threads");
+    DetectedBuild {
+        languages: languages_among(&first_groups(r"'(\w+)'", &project)),
+        searched_packages,
+        ..DetectedBuild::new(BuildSystem::Meson)
+    }
 }

@@ -1,7 +1,7 @@
 //! Writes a first recipe from what a repository shows: its tags, its build files and its licence.
 
-mod about;
 mod build_files;
+mod metadata;
 mod tags;
 mod tree;
 
@@ -21,7 +21,7 @@ use crate::{
 /// The text of a recipe for the repository at `url`, which is read at its newest release.
 pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     let refs = sources.branches_and_tags(name, url)?;
-    let scheme = tags::Scheme::of(&refs.tags, name);
+    let scheme = tags::TagScheme::of(&refs.tags, name);
     let is_usable = |branch: &String| {
         branch.parse::<Version>().is_ok_and(|branch| scheme.iter().all(|scheme| !scheme.versions.contains(&branch)))
     };
@@ -42,25 +42,25 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     let (directory, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
     sources.fetch(name, &pin, &none)?;
     sources.unpack(name, &pin, &none, directory.path())?;
-    let tree = tree::Tree::new(directory.path());
+    let tree = tree::SourceTree::new(directory.path());
     let build = build_files::read(&tree).ok_or_else(|| {
         Error::usage(format!("{} has no build system that is known, at {reference}", redact(url)))
             .note("there is no CMakeLists.txt, configure, configure.ac, meson.build, pyproject.toml, setup.py or Makefile")
             .help(format!("write {name}.toml by hand, with `build = \"script\"` and its `steps`"))
     })?;
 
-    let mut text = Lines::default();
-    text.key("description", about::description(&tree));
-    text.key("homepage", about::homepage(&tree, &redact(url)));
-    text.key("license", about::license(&tree));
+    let mut text = RecipeWriter::default();
+    text.key("description", metadata::description(&tree));
+    text.key("homepage", metadata::homepage(&tree, &redact(url)));
+    text.key("license", metadata::license(&tree));
     text.key("build", Some(build.system.name()));
     text.key("subdir", build.subdir);
     text.key("languages", Some(build.languages.iter().map(|language| language.name()).collect::<Vec<_>>()));
     text.list("tools", build.tools);
-    if !build.sought.is_empty() {
+    if !build.searched_packages.is_empty() {
         text.0 += &format!(
             "# The build looks for {}. Add to `depends` what it needs, and turn off the rest.\n",
-            build.sought.join(", ")
+            build.searched_packages.join(", ")
         );
     }
     text.list("depends", build.depends);
@@ -82,9 +82,9 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
 
 /// TOML in which all that came from the repository is a quoted string.
 #[derive(Default)]
-struct Lines(String);
+struct RecipeWriter(String);
 
-impl Lines {
+impl RecipeWriter {
     fn key(&mut self, key: &str, value: Option<impl Into<Value>>) {
         self.0.extend(value.map(|value| format!("{key} = {}\n", value.into())));
     }

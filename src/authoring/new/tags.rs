@@ -12,7 +12,7 @@ const FORMS: [(&str, char); 4] =
     [(r"\d+(\.\d+)+(-\d+$)?", '.'), (r"\d+(_\d+)+", '_'), (r"\d+(-\d+){2,}", '-'), (r"\d+$", '.')];
 
 #[derive(Debug)]
-pub struct Scheme {
+pub struct TagScheme {
     /// The recipe's `tag`.
     pub template: String,
     /// Newest first.
@@ -20,7 +20,7 @@ pub struct Scheme {
     pub newest_tag: String,
 }
 
-impl Scheme {
+impl TagScheme {
     /// Projects change their scheme, and tag other things too. So a usual scheme beats an odd one, and of the usual
     /// ones that with the highest version is taken for the present one. One letter after a version is odd, as in `1.1a`.
     pub fn of(tags: &[String], package: &Name) -> Option<Self> {
@@ -61,7 +61,7 @@ fn is_usual(before: &str, package: &Name) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Scheme;
+    use super::TagScheme;
 
     #[test]
     fn the_present_scheme_is_found_among_other_tags() {
@@ -79,10 +79,10 @@ mod tests {
         ];
         for (package, tags, template, versions) in cases {
             let tags: Vec<String> = tags.split(' ').map(str::to_owned).collect();
-            let scheme = Scheme::of(&tags, &package.parse().unwrap()).unwrap();
+            let scheme = TagScheme::of(&tags, &package.parse().unwrap()).unwrap();
             let listed: Vec<&str> = scheme.versions.iter().map(|version| version.as_str()).collect();
             assert_eq!((scheme.template.as_str(), listed.join(" ").as_str()), (template, versions));
         }
-        assert!(Scheme::of(&["latest".into(), "v1.0-beta".into()], &"a".parse().unwrap()).is_none());
+        assert!(TagScheme::of(&["latest".into(), "v1.0-beta".into()], &"a".parse().unwrap()).is_none());
     }
 }

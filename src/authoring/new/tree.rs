@@ -6,13 +6,13 @@ use regex_lite::Regex;
 
 use crate::base::{limits, text::Text};
 
-pub struct Tree<'a> {
+pub struct SourceTree<'a> {
     top: &'a Path,
     /// Relative to the top, the shallowest first. Links are left out, since they can lead anywhere.
     pub files: Vec<String>,
 }
 
-impl<'a> Tree<'a> {
+impl<'a> SourceTree<'a> {
     pub fn new(top: &'a Path) -> Self {
         let entries = walkdir::WalkDir::new(top).sort_by_file_name().into_iter().flatten();
         let paths = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
@@ -52,6 +52,6 @@ pub fn regex(pattern: &str) -> Regex {
 }
 
 /// The first group of each match.
-pub fn found(pattern: &str, text: &str) -> Vec<String> {
+pub fn first_groups(pattern: &str, text: &str) -> Vec<String> {
     regex(pattern).captures_iter(text).map(|groups| groups[1].to_owned()).collect()
 }

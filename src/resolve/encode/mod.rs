@@ -8,9 +8,9 @@
 //!
 //! Only the first two kinds are choices. They are made dependents first, and all else follows from them.
 
-mod demands;
+mod reachability;
+mod requirements;
 mod rules;
-mod support;
 mod variants;
 
 use std::collections::{BTreeMap, HashMap};
@@ -19,11 +19,11 @@ pub use variants::VariantVars;
 
 use super::{
     ResolverInput,
-    ask::{AskId, Asker, Asks},
-    fact::{Fact, Link},
-    scope::{Id, Scope},
+    fact::{CycleStep, Fact},
+    package_set::{PackageId, PackageSet},
+    requirement::{RequiredBy, RequirementId, Requirements},
     solver::{Literal, Problem, ROOT, Var},
-    versions::{Candidates, Tagged},
+    versions::{Candidates, TaggedVersions},
 };
 use crate::{
     base::error::Error,
@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// The variables of a package or a virtual.
-pub struct Vars {
+pub struct PackageVars {
     /// The version, or the provider.
     pub choice: Var,
     /// Has one option, which requires the package's other variables.
@@ -43,38 +43,39 @@ pub struct Vars {
 }
 
 /// Something that was put off, and must be seen to if a solution meets its literal.
-pub enum Deferred {
+pub enum DeferredCheck {
     /// The package is not in scope.
-    Missing(AskId),
+    Missing(RequirementId),
     /// The version must be looked up in the tags.
-    Unlisted(AskId),
+    Unlisted(RequirementId),
     Fault(Error),
 }
 
 pub struct Encoding<'a> {
     pub input: &'a ResolverInput,
-    pub scope: &'a Scope,
-    pub asks: &'a Asks<'a>,
+    pub scope: &'a PackageSet,
+    pub requirements: &'a Requirements<'a>,
     pub problem: Problem<Fact>,
-    pub vars: Vec<Vars>,
-    pub deferred: Vec<(Literal, Deferred)>,
+    pub vars: Vec<PackageVars>,
+    pub deferred: Vec<(Literal, DeferredCheck)>,
     /// Each `++` demand, by variant.
     propagated: HashMap<&'a Name, Vec<&'a VariantConstraint>>,
     /// A `++` demand at an entry, and whether it is the request's.
-    spreads: HashMap<(Id, &'a Name, &'a VariantRequest, bool), Var>,
-    reached: HashMap<Id, Var>,
+    spreads: HashMap<(PackageId, &'a Name, &'a VariantRequest, bool), Var>,
+    reached: HashMap<PackageId, Var>,
 }
 
 impl<'a> Encoding<'a> {
     pub fn new(
         input: &'a ResolverInput,
-        scope: &'a Scope,
-        asks: &'a Asks<'a>,
-        tagged: &Tagged,
-        cycles: &[Vec<Link>],
+        scope: &'a PackageSet,
+        requirements: &'a Requirements<'a>,
+        tagged: &TaggedVersions,
+        cycles: &[Vec<CycleStep>],
     ) -> Self {
         let mut propagated: HashMap<_, Vec<&VariantConstraint>> = HashMap::new();
-        for (name, constraint) in asks.all.iter().flat_map(|ask| &ask.spec.constraint.variants) {
+        for (name, constraint) in requirements.all.iter().flat_map(|requirement| &requirement.spec.constraint.variants)
+        {
             let known =
                 propagated.get(name).is_some_and(|all| all.iter().any(|known| known.wanted == constraint.wanted));
             if constraint.propagate && !known {
@@ -84,7 +85,7 @@ impl<'a> Encoding<'a> {
         let mut this = Self {
             input,
             scope,
-            asks,
+            requirements,
             problem: Problem::new(),
             vars: Vec::new(),
             deferred: Vec::new(),
@@ -99,44 +100,44 @@ impl<'a> Encoding<'a> {
             this.encode_providers(id);
             this.encode_naming(id);
         }
-        (0..asks.all.len()).for_each(|ask| this.encode_ask(ask));
+        (0..requirements.all.len()).for_each(|requirement| this.encode_ask(requirement));
         cycles.iter().enumerate().for_each(|(number, cycle)| this.forbid_cycle(number, cycle));
         this
     }
 
-    fn declare(&mut self, id: Id, tagged: &Tagged) {
+    fn declare(&mut self, id: PackageId, tagged: &TaggedVersions) {
         let entry = &self.scope.entries[id];
         let candidates = match entry.recipe {
-            Some(_) => Candidates::new(id, entry, self.asks, self.input, tagged),
+            Some(_) => Candidates::new(id, entry, self.requirements, self.input, tagged),
             None => Candidates::default(),
         };
         let options = candidates.list.len() + entry.providers.len();
         let (choice, body) = (self.problem.choice(options), self.problem.choice(1));
         (0..options).for_each(|option| self.problem.require(choice, option, Literal::any(body)));
-        self.vars.push(Vars { choice, body, candidates, variants: BTreeMap::new(), rules: Vec::new() });
+        self.vars.push(PackageVars { choice, body, candidates, variants: BTreeMap::new(), rules: Vec::new() });
         self.declare_variants(id);
         self.declare_rules(id);
     }
 
     /// Makes `literal`'s variable get a value whenever the package `id` is in the graph.
-    fn attach(&mut self, id: Id, literal: Literal) -> Literal {
+    fn attach(&mut self, id: PackageId, literal: Literal) -> Literal {
         self.problem.require(self.vars[id].body, 0, Literal::any(literal.var));
         literal
     }
 
-    fn applies(&self, id: Id, rule: usize) -> Literal {
+    fn applies(&self, id: PackageId, rule: usize) -> Literal {
         self.vars[id].rules[rule].map_or_else(Literal::never, |var| Literal::is(var, 0))
     }
 
-    pub fn in_force(&self, ask: AskId) -> Literal {
-        match self.asks.all[ask].by {
-            Asker::Root | Asker::Constraint => Literal::is(ROOT, 0),
-            Asker::Rule(id, rule) => self.applies(id, rule),
+    pub fn in_force(&self, requirement: RequirementId) -> Literal {
+        match self.requirements.all[requirement].by {
+            RequiredBy::Root | RequiredBy::Constraint => Literal::is(ROOT, 0),
+            RequiredBy::Rule(id, rule) => self.applies(id, rule),
         }
     }
 
     /// Holds when `provider` is the one that `id` gets.
-    fn provided_by(&self, id: Id, provider: Id) -> Literal {
+    fn provided_by(&self, id: PackageId, provider: PackageId) -> Literal {
         Literal {
             var: self.vars[id].choice,
             options: self.scope.providers(id).position(|each| each == provider).into_iter().collect(),

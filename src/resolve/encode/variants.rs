@@ -7,8 +7,8 @@ use crate::{
     recipe::{Value, Variant},
     resolve::{
         fact::Fact,
-        scope::Id,
-        solver::{Literal, Solution, Var},
+        package_set::PackageId,
+        solver::{Assignment, Literal, Var},
     },
     spec::{Name, VariantConstraint, VariantRequest},
 };
@@ -16,10 +16,10 @@ use crate::{
 pub struct VariantVars {
     /// None if it always does.
     pub(super) exists: Option<Literal>,
-    shape: Shape,
+    shape: VariantEncoding,
 }
 
-enum Shape {
+enum VariantEncoding {
     /// The value of each option. None stands for "does not exist", or for an external's "not demanded".
     One(Var, Vec<Option<Value>>),
     /// Each word, and the literal that it is in.
@@ -30,12 +30,12 @@ impl VariantVars {
     /// Literals that all hold exactly when the variant exists and has the value.
     pub(super) fn has(&self, wanted: &VariantRequest) -> Vec<Literal> {
         match (&self.shape, wanted) {
-            (Shape::One(var, values), _) => {
+            (VariantEncoding::One(var, values), _) => {
                 let fits = |option: &usize| values[*option].as_ref().is_some_and(|value| value.satisfies(wanted));
                 vec![Literal { var: *var, options: (0..values.len()).filter(fits).collect() }]
             }
-            (Shape::Many(_), VariantRequest::Switch(_)) => vec![Literal::never()],
-            (Shape::Many(members), VariantRequest::Words(words)) => {
+            (VariantEncoding::Many(_), VariantRequest::Switch(_)) => vec![Literal::never()],
+            (VariantEncoding::Many(members), VariantRequest::Words(words)) => {
                 let member = |word: &String| members.iter().find(|(own, _)| own.eq_ignore_ascii_case(word));
                 words.iter().map(|word| member(word).map_or_else(Literal::never, |(_, is_in)| is_in.clone())).collect()
             }
@@ -44,15 +44,15 @@ impl VariantVars {
 
     pub(super) fn members(&self) -> Vec<Literal> {
         match &self.shape {
-            Shape::One(..) => Vec::new(),
-            Shape::Many(members) => members.iter().map(|(_, is_in)| is_in.clone()).collect(),
+            VariantEncoding::One(..) => Vec::new(),
+            VariantEncoding::Many(members) => members.iter().map(|(_, is_in)| is_in.clone()).collect(),
         }
     }
 
-    pub fn value(&self, solution: &Solution, external: bool) -> Option<Value> {
+    pub fn value(&self, solution: &Assignment, external: bool) -> Option<Value> {
         match &self.shape {
-            Shape::One(var, values) => values[solution.option(*var)?].clone(),
-            Shape::Many(members) => {
+            VariantEncoding::One(var, values) => values[solution.option(*var)?].clone(),
+            VariantEncoding::Many(members) => {
                 let chosen = members.iter().filter(|(_, is_in)| solution.holds(is_in));
                 let words: BTreeSet<String> = chosen.map(|(word, _)| word.clone()).collect();
                 let exists = self.exists.as_ref().is_none_or(|exists| solution.holds(exists));
@@ -64,14 +64,14 @@ impl VariantVars {
 
 impl<'a> Encoding<'a> {
     /// A variant comes after those that its condition tests. Recipes have no cycle among them.
-    pub(super) fn declare_variants(&mut self, id: Id) {
+    pub(super) fn declare_variants(&mut self, id: PackageId) {
         for variant in self.scope.entries[id].recipe.iter().flat_map(|recipe| recipe.variants_in_order()) {
             let vars = self.declare_variant(id, variant);
             self.vars[id].variants.insert(variant.name.clone(), vars);
         }
     }
 
-    fn declare_variant(&mut self, id: Id, variant: &Variant) -> VariantVars {
+    fn declare_variant(&mut self, id: PackageId, variant: &Variant) -> VariantVars {
         let external = self.scope.entries[id].external;
         let exists = (!external && !variant.condition.is_empty()).then(|| {
             let tests = self.tests(id, &variant.condition.own);
@@ -95,7 +95,7 @@ impl<'a> Encoding<'a> {
                 self.problem.require(var, 0, exists.not());
                 (1..values.len()).for_each(|option| self.problem.require(var, option, conditional(exists.clone())));
             }
-            return VariantVars { exists, shape: Shape::One(var, values) };
+            return VariantVars { exists, shape: VariantEncoding::One(var, values) };
         };
         // If one word must be taken, it is the one decided last, so that should be the first listed.
         let (usual, others): (Vec<_>, Vec<_>) =
@@ -108,7 +108,7 @@ impl<'a> Encoding<'a> {
             exists.iter().for_each(|exists| self.problem.require(var, option, conditional(exists.clone())));
             members.push((word, self.attach(id, Literal::is(var, option))));
         }
-        let vars = VariantVars { exists, shape: Shape::Many(members) };
+        let vars = VariantVars { exists, shape: VariantEncoding::Many(members) };
         if !external && !variant.default.words().is_empty() {
             let filled = self.problem.some(&vars.members());
             self.attach(id, filled.clone());
@@ -120,7 +120,7 @@ impl<'a> Encoding<'a> {
     }
 
     /// Where `when` holds, only the words that are demanded are wanted, and no longer the default's.
-    pub(super) fn replace_default(&mut self, id: Id, name: &Name, when: &Literal) {
+    pub(super) fn replace_default(&mut self, id: PackageId, name: &Name, when: &Literal) {
         for is_in in self.vars[id].variants[name].members() {
             self.problem.favour(is_in.var, usize::from(is_in.options.contains(0)), when.clone());
         }
@@ -128,8 +128,9 @@ impl<'a> Encoding<'a> {
 
     /// The recipe's default, or the inherited one. Requests that disagree on a single value pass on neither.
     fn default_of(&self, variant: &Variant) -> Value {
-        let given = self.asks.requested().take_while(|_| variant.inherit);
-        let given = given.filter_map(|ask| variant.interpret(ask.spec.constraint.variants.get(&variant.name)?).ok());
+        let given = self.requirements.requested().take_while(|_| variant.inherit);
+        let given = given
+            .filter_map(|requirement| variant.interpret(requirement.spec.constraint.variants.get(&variant.name)?).ok());
         let mut given: BTreeSet<Value> = given.collect();
         match (given.len(), &variant.default) {
             (2.., Value::Many(_)) => Value::Many(given.iter().flat_map(Value::words).map(str::to_owned).collect()),
@@ -139,9 +140,13 @@ impl<'a> Encoding<'a> {
     }
 
     /// The default's words first. Without `values`, the others are those that something may demand.
-    fn words(&self, id: Id, variant: &Variant, default: &Value) -> Vec<String> {
-        let asks = [id].into_iter().chain(self.asks.provided[id].iter().copied()).flat_map(|id| &self.asks.of[id]);
-        let direct = asks.filter_map(|ask| self.asks.all[*ask].spec.constraint.variants.get(&variant.name));
+    fn words(&self, id: PackageId, variant: &Variant, default: &Value) -> Vec<String> {
+        let requirements = [id]
+            .into_iter()
+            .chain(self.requirements.provided[id].iter().copied())
+            .flat_map(|id| &self.requirements.of[id]);
+        let direct = requirements
+            .filter_map(|requirement| self.requirements.all[*requirement].spec.constraint.variants.get(&variant.name));
         let demands: Vec<&VariantConstraint> =
             direct.chain(self.propagated.get(&variant.name).into_iter().flatten().copied()).collect();
         let demanded: BTreeSet<Value> =

@@ -3,12 +3,12 @@
 //! A variable gets a value only once a chosen option requires it. Variables are PubGrub's packages, and options its
 //! versions.
 
+mod option_set;
 mod search;
-mod set;
 
 use std::rc::Rc;
 
-pub use set::Set;
+pub use option_set::OptionSet;
 
 pub type Var = usize;
 
@@ -16,17 +16,17 @@ pub type Var = usize;
 #[derive(Clone, Debug)]
 pub struct Literal {
     pub var: Var,
-    pub options: Set,
+    pub options: OptionSet,
 }
 
 impl Literal {
     pub fn is(var: Var, option: usize) -> Self {
-        Self { var, options: Set::from_iter([option]) }
+        Self { var, options: OptionSet::from_iter([option]) }
     }
 
     /// Requires only that the variable has a value.
     pub fn any(var: Var) -> Self {
-        Self { var, options: Set::default().not() }
+        Self { var, options: OptionSet::default().not() }
     }
 
     pub fn always() -> Self {
@@ -41,28 +41,28 @@ impl Literal {
         Self { var: self.var, options: self.options.not() }
     }
 
-    pub fn because<F>(self, fact: F) -> Requirement<F> {
-        Requirement { literal: self, fact: Some(fact) }
+    pub fn because<F>(self, fact: F) -> Consequence<F> {
+        Consequence { literal: self, fact: Some(fact) }
     }
 }
 
 /// A literal, and the fact to report if it has a part in a failure.
 #[derive(Clone)]
-pub struct Requirement<F> {
+pub struct Consequence<F> {
     literal: Literal,
     fact: Option<F>,
 }
 
-impl<F> From<Literal> for Requirement<F> {
+impl<F> From<Literal> for Consequence<F> {
     fn from(literal: Literal) -> Self {
         Self { literal, fact: None }
     }
 }
 
-pub type Requirements<F> = Vec<Requirement<F>>;
+pub type Consequences<F> = Vec<Consequence<F>>;
 
 /// When a variable is decided, unless only one option is left.
-pub enum Turn {
+pub enum DecisionOrder {
     /// A real choice. Earlier variables and earlier options win.
     Choice,
     /// It follows from these variables, so deciding it after them costs no choice its best option.
@@ -72,8 +72,8 @@ pub enum Turn {
 }
 
 struct Variable<F> {
-    turn: Turn,
-    options: Vec<Requirements<F>>,
+    turn: DecisionOrder,
+    options: Vec<Consequences<F>>,
     /// Options to try first, each if its literal already holds.
     favourites: Vec<(Literal, usize)>,
     /// Variables that test this one, each with all of its tests. See [`Problem::foresee`].
@@ -100,16 +100,16 @@ impl<F: Clone> Problem<F> {
 
     /// A choice among options that require nothing yet.
     pub fn choice(&mut self, options: usize) -> Var {
-        self.add(Turn::Choice, vec![Vec::new(); options])
+        self.add(DecisionOrder::Choice, vec![Vec::new(); options])
     }
 
-    pub fn add(&mut self, turn: Turn, options: Vec<Requirements<F>>) -> Var {
+    pub fn add(&mut self, turn: DecisionOrder, options: Vec<Consequences<F>>) -> Var {
         self.variables.push(Variable { turn, options, favourites: Vec::new(), watchers: Vec::new() });
         self.variables.len() - 1
     }
 
-    pub fn require(&mut self, var: Var, option: usize, requirement: impl Into<Requirement<F>>) {
-        self.variables[var].options[option].push(requirement.into());
+    pub fn require(&mut self, var: Var, option: usize, consequence: impl Into<Consequence<F>>) {
+        self.variables[var].options[option].push(consequence.into());
     }
 
     pub fn favour(&mut self, var: Var, option: usize, when: Literal) {
@@ -119,9 +119,9 @@ impl<F: Clone> Problem<F> {
     /// Gives `var`, which has one option, others, so that it keeps the first exactly when all `tests` hold. A test's
     /// variable is required only where the tests before it hold.
     pub fn define(&mut self, var: Var, tests: &[Literal]) {
-        let plain = |tests: &[Literal]| tests.iter().cloned().map(Requirement::from).collect::<Vec<_>>();
+        let plain = |tests: &[Literal]| tests.iter().cloned().map(Consequence::from).collect::<Vec<_>>();
         let variable = &mut self.variables[var];
-        variable.turn = Turn::After(tests.iter().map(|test| test.var).collect());
+        variable.turn = DecisionOrder::After(tests.iter().map(|test| test.var).collect());
         variable.options[0].extend(plain(tests));
         for (index, test) in tests.iter().enumerate() {
             variable.options.push(plain(&tests[..index]).into_iter().chain([test.not().into()]).collect());
@@ -148,7 +148,7 @@ impl<F: Clone> Problem<F> {
     }
 
     /// Requires `then` if `test` holds.
-    pub fn implies(&mut self, test: &Literal, then: Requirements<F>) -> Literal {
+    pub fn implies(&mut self, test: &Literal, then: Consequences<F>) -> Literal {
         let var = self.all(std::slice::from_ref(test)).var;
         self.variables[var].options[0].extend(then);
         Literal::any(var)
@@ -156,9 +156,9 @@ impl<F: Clone> Problem<F> {
 }
 
 /// The option of each variable that has one.
-pub struct Solution(Vec<Option<usize>>);
+pub struct Assignment(Vec<Option<usize>>);
 
-impl Solution {
+impl Assignment {
     pub fn option(&self, var: Var) -> Option<usize> {
         self.0[var]
     }

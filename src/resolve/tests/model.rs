@@ -16,7 +16,7 @@ pub const VARIANTS: [&str; 4] = ["s", "r", "one", "many"];
 pub const WORDS: [&str; 3] = ["x", "y", "z"];
 
 #[derive(Clone, Debug, Default)]
-pub struct Wish {
+pub struct ModelConstraint {
     /// Inclusive. `(BRANCH, BRANCH)` names the branch, and another that ends there is open.
     pub versions: Option<(u8, u8)>,
     pub variant: Option<(usize, u8)>,
@@ -25,32 +25,32 @@ pub struct Wish {
 
 #[derive(Clone, Debug)]
 pub enum Effect {
-    Depends(usize, Wish),
+    Depends(usize, ModelConstraint),
     Provides(Option<(u8, u8)>),
     Conflict,
 }
 
 #[derive(Clone, Debug)]
-pub struct Rule {
-    pub own: Wish,
-    pub dependency: Option<(usize, Wish)>,
+pub struct ModelRule {
+    pub own: ModelConstraint,
+    pub dependency: Option<(usize, ModelConstraint)>,
     pub effect: Effect,
 }
 
 #[derive(Clone, Debug)]
-pub struct Package {
+pub struct ModelPackage {
     /// Its releases are 1 up to this.
     pub newest: u8,
     /// Each variant's default, and where it exists.
-    pub variants: [Option<(u8, Wish)>; 4],
-    pub rules: Vec<Rule>,
+    pub variants: [Option<(u8, ModelConstraint)>; 4],
+    pub rules: Vec<ModelRule>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Model {
-    pub packages: Vec<Package>,
-    pub roots: Vec<(usize, Wish)>,
-    pub constraints: Vec<(usize, Wish)>,
+    pub packages: Vec<ModelPackage>,
+    pub roots: Vec<(usize, ModelConstraint)>,
+    pub constraints: Vec<(usize, ModelConstraint)>,
 }
 
 fn range() -> impl Strategy<Value = (u8, u8)> + Clone {
@@ -65,27 +65,27 @@ fn value(variant: usize, number: u8) -> u8 {
     }
 }
 
-fn wish(versions: f64, variant: f64) -> impl Strategy<Value = Wish> + Clone {
+fn constraint(versions: f64, variant: f64) -> impl Strategy<Value = ModelConstraint> + Clone {
     let variant = weighted(variant, (0..4_usize, 0..6_u8).prop_map(|(which, number)| (which, value(which, number))));
     (weighted(versions, range()), variant, proptest::bool::weighted(0.2))
-        .prop_map(|(versions, variant, propagate)| Wish { versions, variant, propagate })
+        .prop_map(|(versions, variant, propagate)| ModelConstraint { versions, variant, propagate })
 }
 
-fn package() -> impl Strategy<Value = Package> {
+fn package() -> impl Strategy<Value = ModelPackage> {
     let effect = prop_oneof![
-        6 => (0..=VIRTUAL, wish(0.25, 0.8)).prop_map(|(target, wish)| Effect::Depends(target, wish)),
+        6 => (0..=VIRTUAL, constraint(0.25, 0.8)).prop_map(|(target, constraint)| Effect::Depends(target, constraint)),
         2 => weighted(0.5, range()).prop_map(Effect::Provides),
         1 => Just(Effect::Conflict),
     ];
-    let rule = (wish(0.3, 0.9), weighted(0.2, (0..=VIRTUAL, wish(0.4, 0.8))), effect)
-        .prop_map(|(own, dependency, effect)| Rule { own, dependency, effect });
-    let variant = |share: f64| weighted(share, (0..6_u8, wish(0.2, 0.5)));
+    let rule = (constraint(0.3, 0.9), weighted(0.2, (0..=VIRTUAL, constraint(0.4, 0.8))), effect)
+        .prop_map(|(own, dependency, effect)| ModelRule { own, dependency, effect });
+    let variant = |share: f64| weighted(share, (0..6_u8, constraint(0.2, 0.5)));
     (1..=2_u8, (variant(0.8), variant(0.5), variant(0.25), variant(0.25)), vec(rule, 0..5))
-        .prop_map(|(newest, variants, rules)| Package { newest, variants: variants.into(), rules })
+        .prop_map(|(newest, variants, rules)| ModelPackage { newest, variants: variants.into(), rules })
 }
 
 pub fn model() -> impl Strategy<Value = Model> {
-    let specs = |count| vec((0..=VIRTUAL, wish(0.15, 0.5)), count);
+    let specs = |count| vec((0..=VIRTUAL, constraint(0.15, 0.5)), count);
     (vec(package(), PACKAGES), specs(1..3), prop_oneof![2 => specs(0..1), 1 => specs(1..3)])
         .prop_map(|(packages, roots, constraints)| Model { packages, roots, constraints }.well_formed())
 }
@@ -93,10 +93,11 @@ pub fn model() -> impl Strategy<Value = Model> {
 impl Model {
     /// Takes out what would be a mistake in writing: a variant that is not there, or a virtual that nothing provides.
     fn well_formed(mut self) -> Self {
-        let provides = |package: &Package| package.rules.iter().any(|rule| matches!(rule.effect, Effect::Provides(_)));
+        let provides =
+            |package: &ModelPackage| package.rules.iter().any(|rule| matches!(rule.effect, Effect::Provides(_)));
         if !self.packages.iter().any(provides) {
-            self.packages[0].rules.push(Rule {
-                own: Wish::default(),
+            self.packages[0].rules.push(ModelRule {
+                own: ModelConstraint::default(),
                 dependency: None,
                 effect: Effect::Provides(None),
             });
@@ -106,9 +107,9 @@ impl Model {
         has.push(
             [0, 1, 2, 3].map(|which| self.packages.iter().any(|each| provides(each) && each.variants[which].is_some())),
         );
-        let fit = |target: usize, wish: &mut Wish, is_test: bool| {
-            wish.variant = wish.variant.filter(|(which, _)| has[target][*which]);
-            wish.propagate &= !is_test && wish.variant.is_some() && target != VIRTUAL;
+        let fit = |target: usize, constraint: &mut ModelConstraint, is_test: bool| {
+            constraint.variant = constraint.variant.filter(|(which, _)| has[target][*which]);
+            constraint.propagate &= !is_test && constraint.variant.is_some() && target != VIRTUAL;
         };
         for (index, package) in self.packages.iter_mut().enumerate() {
             for (which, variant) in package.variants.iter_mut().enumerate() {
@@ -124,23 +125,28 @@ impl Model {
                 rule.dependency = rule.dependency.take().filter(|_| std::mem::take(&mut may_test_dependency));
                 // Whether it provides the virtual would turn on whether it provides the virtual.
                 rule.dependency.take_if(|(target, _)| *target == VIRTUAL && matches!(rule.effect, Effect::Provides(_)));
-                rule.dependency.iter_mut().for_each(|(target, wish)| fit(*target, wish, true));
-                if let Effect::Depends(target, wish) = &mut rule.effect {
+                rule.dependency.iter_mut().for_each(|(target, constraint)| fit(*target, constraint, true));
+                if let Effect::Depends(target, constraint) = &mut rule.effect {
                     // Most dependencies point one way, or nearly every graph would be a cycle.
                     if *target <= index && (rule.own.variant.is_none() || *target == index) {
                         *target = index + 1;
                     }
-                    fit(*target, wish, false);
+                    fit(*target, constraint, false);
                 }
             }
         }
-        self.roots.iter_mut().chain(&mut self.constraints).for_each(|(target, wish)| fit(*target, wish, false));
+        self.roots
+            .iter_mut()
+            .chain(&mut self.constraints)
+            .for_each(|(target, constraint)| fit(*target, constraint, false));
         self
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let roots = self.roots.iter().map(|(target, wish)| format!("{}{wish}", NAMES[*target]));
-        roots.chain(self.constraints.iter().map(|(target, wish)| format!("^{}{wish}", NAMES[*target]))).collect()
+        let roots = self.roots.iter().map(|(target, constraint)| format!("{}{constraint}", NAMES[*target]));
+        roots
+            .chain(self.constraints.iter().map(|(target, constraint)| format!("^{}{constraint}", NAMES[*target])))
+            .collect()
     }
 }
 
@@ -149,7 +155,7 @@ fn words(variant: usize, value: u8) -> Vec<&'static str> {
     (0..3).filter(is_in).map(|index| WORDS[index]).collect()
 }
 
-impl std::fmt::Display for Wish {
+impl std::fmt::Display for ModelConstraint {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.versions {
             Some((BRANCH, _)) => write!(f, "@main")?,
@@ -168,7 +174,7 @@ impl std::fmt::Display for Wish {
     }
 }
 
-impl Package {
+impl ModelPackage {
     pub fn text(&self) -> String {
         let versions: Vec<String> = (1..=self.newest).map(|version| version.to_string()).collect();
         let mut text = format!(
@@ -184,12 +190,16 @@ impl Package {
             };
             text += &format!("{} = {{ default = {default}, if = '{condition}' }}\n", VARIANTS[which]);
         }
-        for Rule { own, dependency, effect } in &self.rules {
-            let dependency = dependency.as_ref().map(|(target, wish)| format!(" ^{}{wish}", NAMES[*target]));
+        for ModelRule { own, dependency, effect } in &self.rules {
+            let dependency =
+                dependency.as_ref().map(|(target, constraint)| format!(" ^{}{constraint}", NAMES[*target]));
             let effect = match effect {
-                Effect::Depends(target, wish) => format!("depends = ['{}{wish}']", NAMES[*target]),
+                Effect::Depends(target, constraint) => format!("depends = ['{}{constraint}']", NAMES[*target]),
                 Effect::Provides(versions) => {
-                    format!("provides = ['virtual{}']", Wish { versions: *versions, ..Wish::default() })
+                    format!(
+                        "provides = ['virtual{}']",
+                        ModelConstraint { versions: *versions, ..ModelConstraint::default() }
+                    )
                 }
                 Effect::Conflict => "conflict = 'no'".to_owned(),
             };

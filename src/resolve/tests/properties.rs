@@ -14,7 +14,7 @@ use proptest::{
 use super::{
     Repositories,
     model::{BRANCH, Model, NAMES, PACKAGES, VARIANTS, VIRTUAL, WORDS, model},
-    oracle::{self, State, World},
+    oracle::{self, ModelGraph, PackageState},
     scenarios::show,
 };
 use crate::{
@@ -34,27 +34,27 @@ fn index(name: &Name) -> usize {
     NAMES.iter().position(|known| *known == name.as_str()).unwrap()
 }
 
-fn world(graph: &Graph) -> World {
+fn model_graph(graph: &Graph) -> ModelGraph {
     let word = |word: &String| WORDS.iter().position(|known| known == word).unwrap() as u8;
     let number = |value: &Value| match value {
         Value::Switch(on) => u8::from(*on),
         Value::One(one) => word(one),
         Value::Many(many) => many.iter().map(|one| 1 << word(one)).sum(),
     };
-    let mut world = World { provider: graph.providers.values().next().map(index), ..World::default() };
+    let mut model_graph = ModelGraph { provider: graph.providers.values().next().map(index), ..ModelGraph::default() };
     for node in &graph.nodes {
         let version = node.version().unwrap().as_str().parse().unwrap_or(BRANCH);
         let values = VARIANTS.map(|name| node.variants.get(name).map(number));
-        world.states[index(node.name())] = Some(State { version, values });
+        model_graph.states[index(node.name())] = Some(PackageState { version, values });
     }
-    world
+    model_graph
 }
 
-fn check_graph(model: &Model, graph: &Graph, answers: &[World]) -> TestCaseResult {
-    let world = world(graph);
-    let edges = oracle::judge(model, world).filter(|_| oracle::is_possible(model, &world));
+fn check_graph(model: &Model, graph: &Graph, solutions: &[ModelGraph]) -> TestCaseResult {
+    let model_graph = model_graph(graph);
+    let edges = oracle::validate(model, model_graph).filter(|_| oracle::is_possible(model, &model_graph));
     let edges = edges.ok_or_else(|| TestCaseError::fail("the graph is not valid"))?;
-    prop_assert!(answers.contains(&world), "the oracle missed a valid graph");
+    prop_assert!(solutions.contains(&model_graph), "the oracle missed a valid graph");
     let mut placed = 0;
     for node in &graph.nodes {
         let expected = edges[index(node.name())];
@@ -64,7 +64,7 @@ fn check_graph(model: &Model, graph: &Graph, answers: &[World]) -> TestCaseResul
         prop_assert_eq!(found & !placed, 0, "{} stands before a dependency", node.name());
         placed |= 1 << index(node.name());
     }
-    let better = answers.iter().find(|other| oracle::is_better(model, other, &world));
+    let better = solutions.iter().find(|other| oracle::is_better(model, other, &model_graph));
     prop_assert!(better.is_none(), "a default was given up needlessly: {better:?}");
     Ok(())
 }
@@ -123,21 +123,21 @@ fn tests_virtual_but_names_provider(recipe: &Recipe, graph: &Graph) -> bool {
 }
 
 fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
-    let (answer, answers) = (solve(model), oracle::answers(model));
-    let shown = show(&answer);
-    match &answer {
+    let (result, solutions) = (solve(model), oracle::solutions(model));
+    let shown = show(&result);
+    match &result {
         Ok(graph) => {
-            check_graph(model, graph, &answers)?;
+            check_graph(model, graph, &solutions)?;
             check_conditions(graph)?;
         }
         Err(error) => {
             prop_assert_eq!(error.kind, ErrorKind::NoSolution);
-            prop_assert!(answers.is_empty(), "refused, though this is valid: {:?}", answers[0]);
+            prop_assert!(solutions.is_empty(), "refused, though this is valid: {:?}", solutions[0]);
             prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.span.is_none());
             prop_assert!(!error.message.starts_with("these demands"), "the refusal names no cause");
         }
     }
-    solved.set(solved.get() + u32::from(answer.is_ok()));
+    solved.set(solved.get() + u32::from(result.is_ok()));
     let mut reversed = model.clone();
     reversed.roots.reverse();
     reversed.constraints.reverse();

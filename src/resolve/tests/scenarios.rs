@@ -17,15 +17,15 @@ use crate::{
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ScenarioFile {
     /// Without any, the built-in ones.
     recipes: Option<BTreeMap<Name, toml::Table>>,
-    case: Vec<Case>,
+    case: Vec<Scenario>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct Case {
+struct Scenario {
     name: String,
     request: String,
     externals: BTreeSet<Name>,
@@ -51,9 +51,10 @@ fn show_node(node: &Node) -> String {
     let choice = match &node.choice {
         Choice::Version(version) => format!("@{version}"),
         Choice::Ref { reference, version } => format!("@git.{reference}={version}"),
-        Choice::External(demands) => {
-            let demands: String = demands.iter().map(|each| format!(", @{} for {}", each.versions, each.by)).collect();
-            format!(" (external{demands})")
+        Choice::External(constraints) => {
+            let constraints: String =
+                constraints.iter().map(|each| format!(", @{} for {}", each.versions, each.by)).collect();
+            format!(" (external{constraints})")
         }
     };
     let edges = node.edges.iter().map(|edge| format!("{}{}", edge.name, if edge.build_only { " (build)" } else { "" }));
@@ -62,8 +63,8 @@ fn show_node(node: &Node) -> String {
     format!("{}{}{edges}", line.trim(), if edges.is_empty() { "" } else { " → " })
 }
 
-pub(super) fn show(answer: &Result<Graph>) -> String {
-    let lines: Vec<String> = match answer {
+pub(super) fn show(result: &Result<Graph>) -> String {
+    let lines: Vec<String> = match result {
         Ok(graph) => {
             let providers = graph.providers.iter().map(|(name, provider)| format!("{name} = {provider}"));
             graph.nodes.iter().map(show_node).chain(providers).collect()
@@ -78,7 +79,7 @@ pub(super) fn show(answer: &Result<Graph>) -> String {
     lines.join("\n")
 }
 
-fn run(case: &Case, catalog: &Catalog) -> String {
+fn run(case: &Scenario, catalog: &Catalog) -> String {
     let input = ResolverInput {
         request: Request::from_arguments(&case.request.split(' ').map(str::to_owned).collect::<Vec<_>>()).unwrap(),
         externals: case.externals.clone(),
@@ -103,7 +104,7 @@ fn every_scenario_ends_as_written() {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/scenarios");
     let (mut count, mut wrong) = (0, String::new());
     for path in glob::glob(&format!("{}/*.toml", glob::Pattern::escape(&directory.to_string_lossy()))).unwrap() {
-        let file: File = toml::from_str(&fs_err::read_to_string(path.unwrap()).unwrap()).unwrap();
+        let file: ScenarioFile = toml::from_str(&fs_err::read_to_string(path.unwrap()).unwrap()).unwrap();
         let catalog = file.recipes.map_or_else(Catalog::default, |recipes| {
             Catalog::of_texts(recipes.into_iter().map(|(name, recipe)| (name, recipe_text(recipe))))
         });
@@ -136,7 +137,7 @@ fn a_chain_may_be_as_long_as_the_limit_and_no_longer() {
 }
 
 #[test]
-fn a_refusal_at_the_end_of_a_long_chain_stays_short() {
+fn a_report_at_the_end_of_a_long_chain_stays_short() {
     for bottom in ["when = [{ if = '@1', conflict = 'broken' }]", "depends = ['p1']"] {
         let shown = show(&chain(3000, bottom));
         assert!(shown.starts_with("exit 3") && shown.contains("p3000"), "{shown}");

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// A bit for each option. The first 64 need no allocation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Set {
+pub struct OptionSet {
     first: u64,
     /// Never ends with a word that equals `beyond`, so that equal sets are equal values.
     more: Vec<u64>,
@@ -12,7 +12,7 @@ pub struct Set {
     beyond: u64,
 }
 
-impl Set {
+impl OptionSet {
     pub fn contains(&self, option: usize) -> bool {
         self.word(option / 64) >> (option % 64) & 1 == 1
     }
@@ -43,7 +43,7 @@ impl Set {
     }
 }
 
-impl FromIterator<usize> for Set {
+impl FromIterator<usize> for OptionSet {
     fn from_iter<I: IntoIterator<Item = usize>>(options: I) -> Self {
         let mut set = Self::default();
         for option in options {
@@ -55,13 +55,13 @@ impl FromIterator<usize> for Set {
     }
 }
 
-impl fmt::Display for Set {
+impl fmt::Display for OptionSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
 }
 
-impl pubgrub::VersionSet for Set {
+impl pubgrub::VersionSet for OptionSet {
     type V = usize;
 
     fn empty() -> Self {
@@ -87,14 +87,14 @@ impl pubgrub::VersionSet for Set {
 
 #[cfg(test)]
 mod tests {
-    use super::Set;
+    use super::OptionSet;
 
     #[test]
     fn sets_of_many_options_are_equal_when_their_members_are() {
-        let (wide, narrow) = (Set::from_iter([3, 64, 200]), Set::from_iter([3, 70]));
-        assert_eq!(wide.and(&narrow), Set::from_iter([3]));
+        let (wide, narrow) = (OptionSet::from_iter([3, 64, 200]), OptionSet::from_iter([3, 70]));
+        assert_eq!(wide.and(&narrow), OptionSet::from_iter([3]));
         assert_eq!(wide.and(&narrow.not()).below(300).collect::<Vec<_>>(), [64, 200]);
-        assert_eq!(wide.not().and(&wide), Set::default());
+        assert_eq!(wide.not().and(&wide), OptionSet::default());
         assert!(wide.not().contains(1000) && !wide.not().contains(200));
     }
 }

@@ -1,48 +1,52 @@
 //! What a spec in the request or in `depends` requires of its package, and with `++` of all below it.
 
-use super::{Deferred, Encoding};
+use super::{DeferredCheck, Encoding};
 use crate::{
     base::error::Error,
     recipe::Value,
     resolve::{
-        ask::{AskId, Asker},
-        fact::{Fact, Part},
-        scope::Id,
-        solver::{Literal, Requirements, Turn},
+        fact::{Fact, SpecPart},
+        package_set::PackageId,
+        requirement::{RequiredBy, RequirementId},
+        solver::{Consequences, DecisionOrder, Literal},
     },
     spec::{Name, Spec, VariantConstraint},
 };
 
 impl<'a> Encoding<'a> {
-    pub(super) fn encode_ask(&mut self, ask: AskId) {
-        let in_force = self.in_force(ask);
+    pub(super) fn encode_ask(&mut self, requirement: RequirementId) {
+        let in_force = self.in_force(requirement);
         if in_force.options.is_empty() {
             return;
         }
-        let Some(id) = self.asks.all[ask].target else {
-            return self.deferred.push((in_force, Deferred::Missing(ask)));
+        let Some(id) = self.requirements.all[requirement].target else {
+            return self.deferred.push((in_force, DeferredCheck::Missing(requirement)));
         };
-        let constraint = &self.asks.all[ask].spec.constraint;
-        let mut required = vec![Literal::any(self.vars[id].choice).because(Fact::Asked(ask, Part::Presence))];
-        match self.faults(id, self.asks.all[ask].spec).into_iter().next() {
-            Some(fault) => self.deferred.push((in_force.clone(), Deferred::Fault(fault))),
-            None if self.scope.entries[id].recipe.is_none() => required.extend(self.of_virtual(ask, id)),
+        let constraint = &self.requirements.all[requirement].spec.constraint;
+        let mut required =
+            vec![Literal::any(self.vars[id].choice).because(Fact::Required(requirement, SpecPart::Presence))];
+        match self.faults(id, self.requirements.all[requirement].spec).into_iter().next() {
+            Some(fault) => self.deferred.push((in_force.clone(), DeferredCheck::Fault(fault))),
+            None if self.scope.entries[id].recipe.is_none() => required.extend(self.of_virtual(requirement, id)),
             None => {
-                required.extend(self.of_version(ask, id));
-                required.extend(self.of_variants(ask, id, &in_force));
+                required.extend(self.of_version(requirement, id));
+                required.extend(self.of_variants(requirement, id, &in_force));
             }
         }
         for (name, variant) in constraint.variants.iter().filter(|(_, variant)| variant.propagate) {
-            required.push(self.spread(ask, id, name, variant).because(Fact::Asked(ask, Part::Variant(name.clone()))));
+            required.push(
+                self.spread(requirement, id, name, variant)
+                    .because(Fact::Required(requirement, SpecPart::Variant(name.clone()))),
+            );
         }
-        if self.asks.all[ask].by == Asker::Constraint {
-            required.push(self.reached(id).because(Fact::Needed(ask)));
+        if self.requirements.all[requirement].by == RequiredBy::Constraint {
+            required.push(self.reached(id).because(Fact::Reachable(requirement)));
         }
         required.into_iter().for_each(|each| self.problem.require(in_force.var, 0, each));
     }
 
     /// What is wrong with `spec` as it is written. One provider that understands it is enough for a virtual.
-    pub(in crate::resolve) fn faults(&self, id: Id, spec: &Spec) -> Vec<Error> {
+    pub(in crate::resolve) fn faults(&self, id: PackageId, spec: &Spec) -> Vec<Error> {
         let constraint = &spec.constraint;
         let entry = &self.scope.entries[id];
         let mut faults = Vec::new();
@@ -59,7 +63,7 @@ impl<'a> Encoding<'a> {
         faults
     }
 
-    fn fault(&self, id: Id, name: &Name, constraint: &VariantConstraint) -> Option<Error> {
+    fn fault(&self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Option<Error> {
         let recipe = self.scope.entries[id].recipe.as_ref()?;
         if constraint.propagate && !recipe.variants.contains_key(name) {
             return None;
@@ -67,25 +71,25 @@ impl<'a> Encoding<'a> {
         recipe.variant(name, &constraint.span).and_then(|variant| variant.interpret(constraint)).err()
     }
 
-    fn of_version(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
-        let constraint = &self.asks.all[ask].spec.constraint;
+    fn of_version(&mut self, requirement: RequirementId, id: PackageId) -> Consequences<Fact> {
+        let constraint = &self.requirements.all[requirement].spec.constraint;
         if constraint.version.is_none() && constraint.git.is_none() || self.scope.entries[id].external {
             return Vec::new();
         }
-        if self.vars[id].candidates.unlisted.contains(&ask) {
-            self.deferred.push((self.in_force(ask), Deferred::Unlisted(ask)));
+        if self.vars[id].candidates.unlisted.contains(&requirement) {
+            self.deferred.push((self.in_force(requirement), DeferredCheck::Unlisted(requirement)));
             return Vec::new();
         }
         let fitting = self.fitting_versions(id, constraint);
-        let fact = if fitting.options.is_empty() { Fact::Unmet } else { Fact::Asked };
-        vec![fitting.because(fact(ask, Part::Version))]
+        let fact = if fitting.options.is_empty() { Fact::Unsatisfiable } else { Fact::Required };
+        vec![fitting.because(fact(requirement, SpecPart::Version))]
     }
 
     /// `when` holds if the demands are in force on this package.
-    fn of_variants(&mut self, ask: AskId, id: Id, when: &Literal) -> Requirements<Fact> {
+    fn of_variants(&mut self, requirement: RequirementId, id: PackageId, when: &Literal) -> Consequences<Fact> {
         let mut required = Vec::new();
-        for (name, constraint) in &self.asks.all[ask].spec.constraint.variants {
-            let fact = Fact::Asked(ask, Part::Variant(name.clone()));
+        for (name, constraint) in &self.requirements.all[requirement].spec.constraint.variants {
+            let fact = Fact::Required(requirement, SpecPart::Variant(name.clone()));
             if self.fault(id, name, constraint).is_some() {
                 required.push(Literal::never().because(fact));
             } else if let Some(vars) = self.vars[id].variants.get(name) {
@@ -96,7 +100,7 @@ impl<'a> Encoding<'a> {
                     _ => vars.has(&constraint.wanted),
                 };
                 required.extend(literals.into_iter().map(|literal| literal.because(fact.clone())));
-                if self.asks.all[ask].is_requested() {
+                if self.requirements.all[requirement].is_requested() {
                     self.replace_default(id, name, when);
                 }
             }
@@ -105,7 +109,7 @@ impl<'a> Encoding<'a> {
     }
 
     /// Requires the value, without requiring that the variant exists.
-    fn where_it_exists(&mut self, id: Id, name: &Name, constraint: &VariantConstraint) -> Vec<Literal> {
+    fn where_it_exists(&mut self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Vec<Literal> {
         let vars = &self.vars[id].variants[name];
         let has = vars.has(&constraint.wanted);
         match vars.exists.clone() {
@@ -114,35 +118,41 @@ impl<'a> Encoding<'a> {
         }
     }
 
-    fn of_virtual(&mut self, ask: AskId, id: Id) -> Requirements<Fact> {
-        let constraint = &self.asks.all[ask].spec.constraint;
+    fn of_virtual(&mut self, requirement: RequirementId, id: PackageId) -> Consequences<Fact> {
+        let constraint = &self.requirements.all[requirement].spec.constraint;
         if constraint.is_empty() {
             return Vec::new();
         }
         let range = constraint.version.as_ref();
         if self.scope.providers(id).all(|provider| self.providing_rules(provider, id, range).is_empty()) {
-            return vec![Literal::never().because(Fact::Unmet(ask, Part::Version))];
+            return vec![Literal::never().because(Fact::Unsatisfiable(requirement, SpecPart::Version))];
         }
         let mut options = Vec::new();
         for provider in self.scope.providers(id) {
             let chosen = self.provided_by(id, provider);
-            let mut required = self.of_variants(ask, provider, &chosen);
+            let mut required = self.of_variants(requirement, provider, &chosen);
             if range.is_some() {
                 let provides = self.provides(provider, id, range);
-                required.push(provides.because(Fact::Asked(ask, Part::Version)));
+                required.push(provides.because(Fact::Required(requirement, SpecPart::Version)));
             }
             required.push(chosen.into());
             options.push(required);
         }
-        let var = self.problem.add(Turn::After(vec![self.vars[id].choice]), options);
-        vec![Literal::any(var).because(Fact::Asked(ask, Part::Presence))]
+        let var = self.problem.add(DecisionOrder::After(vec![self.vars[id].choice]), options);
+        vec![Literal::any(var).because(Fact::Required(requirement, SpecPart::Presence))]
     }
 
     /// Requires `demand` of `top` and of all below it, wherever the variant exists.
-    fn spread(&mut self, origin: AskId, top: Id, name: &'a Name, constraint: &'a VariantConstraint) -> Literal {
-        let requested = self.asks.all[origin].is_requested();
+    fn spread(
+        &mut self,
+        origin: RequirementId,
+        top: PackageId,
+        name: &'a Name,
+        constraint: &'a VariantConstraint,
+    ) -> Literal {
+        let requested = self.requirements.all[origin].is_requested();
         let mut queue = Vec::new();
-        let at = |this: &mut Self, queue: &mut Vec<_>, id: Id| {
+        let at = |this: &mut Self, queue: &mut Vec<_>, id: PackageId| {
             Literal::any(*this.spreads.entry((id, name, &constraint.wanted, requested)).or_insert_with(|| {
                 let var = this.problem.choice(1);
                 queue.push((id, var));
@@ -153,16 +163,16 @@ impl<'a> Encoding<'a> {
         while let Some((id, var)) = queue.pop() {
             if self.vars[id].variants.contains_key(name) {
                 for literal in self.where_it_exists(id, name, constraint) {
-                    self.problem.require(var, 0, literal.because(Fact::Spread(id, name.clone(), origin)));
+                    self.problem.require(var, 0, literal.because(Fact::Propagated(id, name.clone(), origin)));
                 }
                 if requested {
                     self.replace_default(id, name, &Literal::any(var));
                 }
             }
-            for &ask in &self.asks.by[id] {
-                let Some(target) = self.asks.all[ask].target else { continue };
-                let below = at(self, &mut queue, target).because(Fact::Asked(ask, Part::Presence));
-                let passed = self.problem.implies(&self.in_force(ask), vec![below]);
+            for &requirement in &self.requirements.by[id] {
+                let Some(target) = self.requirements.all[requirement].target else { continue };
+                let below = at(self, &mut queue, target).because(Fact::Required(requirement, SpecPart::Presence));
+                let passed = self.problem.implies(&self.in_force(requirement), vec![below]);
                 self.problem.require(var, 0, passed);
             }
             for provider in self.scope.providers(id) {

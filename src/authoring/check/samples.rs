@@ -8,16 +8,16 @@ use crate::{
 };
 
 /// Choices after which a search stops avoiding conflicts. It then finds a case too many, and reports nothing wrongly.
-const MOST_CHOICES: usize = 20_000;
+const MAX_CHOICES: usize = 20_000;
 
 /// One build of a recipe.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Case {
+pub struct Sample {
     pub version: Version,
     pub variants: Variants,
 }
 
-impl Case {
+impl Sample {
     pub fn meets(&self, constraint: &Constraint) -> bool {
         recipe::satisfies(constraint, Some(&self.version), &self.variants)
     }
@@ -32,19 +32,19 @@ impl Case {
 
 /// What a case must be like.
 #[derive(Clone, Default)]
-pub struct Goal<'a> {
-    pub demands: Vec<&'a Constraint>,
+pub struct SampleQuery<'a> {
+    pub constraints: Vec<&'a Constraint>,
     /// Variants that must exist, each perhaps with the value that it must have.
     pub variants: Vec<(&'a Name, Option<Value>)>,
     pub version: Option<&'a Version>,
-    pub despite_conflicts: bool,
+    pub ignore_conflicts: bool,
 }
 
-impl<'a> Goal<'a> {
+impl<'a> SampleQuery<'a> {
     /// The cases in which the rule may apply.
     pub fn of_rule(rule: &'a Rule) -> Self {
         let variants = rule.each.iter().map(|name| (name, None)).collect();
-        Self { demands: vec![&rule.condition.own], variants, ..Self::default() }
+        Self { constraints: vec![&rule.condition.own], variants, ..Self::default() }
     }
 
     pub fn with_variant(mut self, name: &'a Name, value: Option<Value>) -> Self {
@@ -53,7 +53,7 @@ impl<'a> Goal<'a> {
     }
 }
 
-pub struct Cases<'a> {
+pub struct Sampler<'a> {
     pub recipe: &'a Recipe,
     /// The releases, newest first, and then the branches.
     pub listed: Vec<Version>,
@@ -65,14 +65,14 @@ pub struct Cases<'a> {
     conflicts: Vec<&'a Constraint>,
 }
 
-impl<'a> Cases<'a> {
+impl<'a> Sampler<'a> {
     pub fn new(recipe: &'a Recipe) -> Self {
         let source = recipe.source.iter();
         let releases = source.clone().flat_map(|source| &source.releases).map(|release| &release.version);
         let listed = releases.chain(source.flat_map(|source| &source.branches)).cloned().collect();
         let mut bounds = BTreeSet::new();
         if takes_unlisted_versions(recipe) {
-            for range in own_demands(recipe).filter_map(|constraint| constraint.version.as_ref()) {
+            for range in own_constraints(recipe).filter_map(|constraint| constraint.version.as_ref()) {
                 let text = range.to_string();
                 bounds.extend(text.split([',', ':', '=']).flat_map(|bound| [bound.into(), format!("{bound}.99999")]));
             }
@@ -91,7 +91,7 @@ impl<'a> Cases<'a> {
 
     /// The values worth trying, the default first. Of many values, each is tried alone.
     pub fn values_of(&self, variant: &Variant) -> Vec<Value> {
-        let tested = own_demands(self.recipe).filter_map(|constraint| constraint.variants.get(&variant.name));
+        let tested = own_constraints(self.recipe).filter_map(|constraint| constraint.variants.get(&variant.name));
         let mut values = vec![variant.default.clone()];
         let words = variant.values.iter().flatten().cloned();
         let others: Vec<Value> = match &variant.default {
@@ -108,12 +108,12 @@ impl<'a> Cases<'a> {
     }
 
     /// The case nearest to the defaults that meets the goal.
-    pub fn find(&self, goal: &Goal<'_>) -> Option<Case> {
-        let needed = self.needed(goal);
+    pub fn find(&self, query: &SampleQuery<'_>) -> Option<Sample> {
+        let needed = self.needed(query);
         let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
-        let demands: Vec<&Constraint> = goal.demands.iter().copied().chain(existence).collect();
+        let constraints: Vec<&Constraint> = query.constraints.iter().copied().chain(existence).collect();
         let mut choices: Vec<(&Variant, Vec<Value>)> =
-            self.order.iter().map(|variant| (*variant, self.choices(variant, goal, &demands))).collect();
+            self.order.iter().map(|variant| (*variant, self.choices(variant, query, &constraints))).collect();
         // What the goal fixes comes first, so that a conflict with it is met before anything is tried in vain.
         choices.sort_by_key(|(variant, _)| !needed.contains(&variant.name));
         if choices.iter().any(|(_, values)| values.is_empty()) {
@@ -122,30 +122,30 @@ impl<'a> Cases<'a> {
         let depths: BTreeMap<&Name, usize> =
             choices.iter().enumerate().map(|(index, (variant, _))| (&variant.name, index + 1)).collect();
         let mut conflicts = vec![Vec::new(); choices.len() + 1];
-        for conflict in self.conflicts.iter().filter(|_| !goal.despite_conflicts) {
+        for conflict in self.conflicts.iter().filter(|_| !query.ignore_conflicts) {
             conflicts[conflict.variants.keys().map(|name| depths[name]).max().unwrap_or(0)].push(*conflict);
         }
-        let mut search = Search { choices, conflicts, made: 0 };
+        let mut search = VariantSearch { choices, conflicts, made: 0 };
         let fits = |version: &&Version| {
-            goal.version.is_none_or(|wanted| wanted == *version)
-                && demands
+            query.version.is_none_or(|wanted| wanted == *version)
+                && constraints
                     .iter()
                     .filter_map(|constraint| constraint.version.as_ref())
                     .all(|range| range.contains(version))
         };
         self.versions().filter(fits).find_map(|version| {
-            let mut case = Case { version: version.clone(), variants: Variants::new() };
-            search.complete(&mut case, 0).then_some(case)
+            let mut sample = Sample { version: version.clone(), variants: Variants::new() };
+            search.complete(&mut sample, 0).then_some(sample)
         })
     }
 
     /// The variants that the goal names, and those that decide whether they exist.
-    pub fn needed<'g>(&self, goal: &Goal<'g>) -> BTreeSet<&'g Name>
+    pub fn needed<'g>(&self, query: &SampleQuery<'g>) -> BTreeSet<&'g Name>
     where
         'a: 'g,
     {
-        let tested = goal.demands.iter().flat_map(|constraint| constraint.variants.keys());
-        let mut needed: BTreeSet<&Name> = tested.chain(goal.variants.iter().map(|(name, _)| *name)).collect();
+        let tested = query.constraints.iter().flat_map(|constraint| constraint.variants.keys());
+        let mut needed: BTreeSet<&Name> = tested.chain(query.variants.iter().map(|(name, _)| *name)).collect();
         for variant in self.order.iter().rev() {
             if needed.contains(&variant.name) {
                 needed.extend(variant.condition.own.variants.keys());
@@ -154,10 +154,10 @@ impl<'a> Cases<'a> {
         needed
     }
 
-    fn choices(&self, variant: &Variant, goal: &Goal<'_>, demands: &[&Constraint]) -> Vec<Value> {
+    fn choices(&self, variant: &Variant, query: &SampleQuery<'_>, constraints: &[&Constraint]) -> Vec<Value> {
         let name = &variant.name;
-        let wanted: Vec<_> = demands.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
-        let fixed = goal.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
+        let wanted: Vec<_> = constraints.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
+        let fixed = query.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
         let deciding = self.conflicts.iter().copied().chain(self.order.iter().map(|other| &other.condition.own));
         let mut values = match (fixed, &variant.default) {
             (fixed, Value::Many(default)) if !wanted.is_empty() => {
@@ -179,30 +179,30 @@ impl<'a> Cases<'a> {
     }
 }
 
-struct Search<'a> {
+struct VariantSearch<'a> {
     choices: Vec<(&'a Variant, Vec<Value>)>,
     /// By the number of choices after which each can be judged.
     conflicts: Vec<Vec<&'a Constraint>>,
     made: usize,
 }
 
-impl Search<'_> {
-    fn complete(&mut self, case: &mut Case, depth: usize) -> bool {
+impl VariantSearch<'_> {
+    fn complete(&mut self, sample: &mut Sample, depth: usize) -> bool {
         self.made += 1;
-        if self.made < MOST_CHOICES && self.conflicts[depth].iter().any(|conflict| case.meets(conflict)) {
+        if self.made < MAX_CHOICES && self.conflicts[depth].iter().any(|conflict| sample.meets(conflict)) {
             return false;
         }
         let Some((variant, values)) = self.choices.get(depth).cloned() else { return true };
-        if !case.meets(&variant.condition.own) {
-            return self.complete(case, depth + 1);
+        if !sample.meets(&variant.condition.own) {
+            return self.complete(sample, depth + 1);
         }
         for value in values {
-            case.variants.insert(variant.name.clone(), value);
-            if self.complete(case, depth + 1) {
+            sample.variants.insert(variant.name.clone(), value);
+            if self.complete(sample, depth + 1) {
                 return true;
             }
         }
-        case.variants.remove(&variant.name);
+        sample.variants.remove(&variant.name);
         false
     }
 }
@@ -212,7 +212,7 @@ pub fn takes_unlisted_versions(recipe: &Recipe) -> bool {
     recipe.detect.is_some() || recipe.source.as_ref().is_none_or(|source| source.tag_affixes().is_some())
 }
 
-fn own_demands(recipe: &Recipe) -> impl Iterator<Item = &Constraint> {
+fn own_constraints(recipe: &Recipe) -> impl Iterator<Item = &Constraint> {
     let of_variants = recipe.variants.values().map(|variant| &variant.condition.own);
     recipe.rules.iter().map(|rule| &rule.condition.own).chain(of_variants)
 }

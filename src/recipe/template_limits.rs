@@ -48,7 +48,7 @@ pub fn size_of(value: &Value) -> Result<usize, minijinja::Error> {
 }
 
 /// The first thing in a template that could feed a value back into itself, and where it stands.
-pub fn refusal(template: &str) -> Option<(String, Range<usize>)> {
+pub fn find_forbidden(template: &str) -> Option<(String, Range<usize>)> {
     const STRING: &str = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#;
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
         let raw = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw";

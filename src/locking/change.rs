@@ -26,15 +26,16 @@ pub struct LockChange {
 impl LockChange {
     pub fn between(old: &Lockfile, new: &Lockfile) -> Vec<Self> {
         let lanes: BTreeSet<&Name> = old.lanes.keys().chain(new.lanes.keys()).collect();
-        let mut moves: Vec<Self> = Vec::new();
+        let mut changes: Vec<Self> = Vec::new();
         for &lane in &lanes {
             let sides = [old, new].map(|lock| lock.lanes.get(lane).map(|lane| &lane.packages));
             for package in sides.iter().flatten().flat_map(|packages| packages.keys()).collect::<BTreeSet<_>>() {
                 let [old, new] = sides.map(|packages| packages?.get(package).cloned());
-                match moves.iter_mut().find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new)) {
+                match changes.iter_mut().find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new))
+                {
                     Some(known) => known.lanes.push(lane.clone()),
                     None if old == new => {}
-                    None => moves.push(Self {
+                    None => changes.push(Self {
                         package: package.clone(),
                         old,
                         new,
@@ -44,9 +45,9 @@ impl LockChange {
                 }
             }
         }
-        moves.iter_mut().filter(|change| change.lanes.len() == lanes.len()).for_each(|change| change.lanes.clear());
-        moves.sort_by(|a, b| a.package.cmp(&b.package));
-        moves
+        changes.iter_mut().filter(|change| change.lanes.len() == lanes.len()).for_each(|change| change.lanes.clear());
+        changes.sort_by(|a, b| a.package.cmp(&b.package));
+        changes
     }
 
     pub fn json(&self) -> serde_json::Value {

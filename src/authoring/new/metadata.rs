@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::tree::{Tree, found, regex};
+use super::tree::{SourceTree, first_groups, regex};
 
 /// A longer text is no one-line description.
 const LONGEST_DESCRIPTION: usize = 160;
@@ -28,11 +28,12 @@ const LICENSES: [(&str, &[&str]); 16] = [
     ("Zlib", &["altered source versions must be plainly marked"]),
 ];
 
-pub fn description(tree: &Tree<'_>) -> Option<String> {
-    let of_cmake = found(r#"(?i)\bproject\s*\([^)]*\bDESCRIPTION\s+"([^"]*)""#, &tree.code("CMakeLists.txt"));
-    let of_python = found(r#"(?m)^description\s*=\s*"([^"]*)""#, &tree.read("pyproject.toml"));
+pub fn description(tree: &SourceTree<'_>) -> Option<String> {
+    let of_cmake = first_groups(r#"(?i)\bproject\s*\([^)]*\bDESCRIPTION\s+"([^"]*)""#, &tree.code("CMakeLists.txt"));
+    let of_python = first_groups(r#"(?m)^description\s*=\s*"([^"]*)""#, &tree.read("pyproject.toml"));
     let pkg_config_files: Vec<&str> = tree.matching(r"\.pc\.(in|cmake)$").take(1).collect();
-    let of_pkg_config = pkg_config_files.iter().flat_map(|file| found(r"(?m)^Description:(.*)", &tree.read(file)));
+    let of_pkg_config =
+        pkg_config_files.iter().flat_map(|file| first_groups(r"(?m)^Description:(.*)", &tree.read(file)));
     let of_readme = tree.matching(r"(?i)^readme(\.\w+)?$").filter_map(|file| first_sentence(&tree.read(file)));
     let candidates = of_cmake.into_iter().chain(of_python).chain(of_pkg_config).chain(of_readme);
     let mut lines = candidates.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -53,14 +54,14 @@ fn first_sentence(readme: &str) -> Option<String> {
     plain.split(". ").next().map(str::to_owned)
 }
 
-pub fn homepage(tree: &Tree<'_>, url: &str) -> Option<String> {
-    let declared = found(r#"\bHOMEPAGE_URL\s+"?(https?://[^\s")$]+)["\s)]"#, &tree.code("CMakeLists.txt"));
+pub fn homepage(tree: &SourceTree<'_>, url: &str) -> Option<String> {
+    let declared = first_groups(r#"\bHOMEPAGE_URL\s+"?(https?://[^\s")$]+)["\s)]"#, &tree.code("CMakeLists.txt"));
     let of_url = url.starts_with("https://").then(|| url.trim_end_matches('/').trim_end_matches(".git").to_owned());
     declared.into_iter().next().or(of_url)
 }
 
 /// None also where the files name several, since only a reader can tell whether that means "and" or "or".
-pub fn license(tree: &Tree<'_>) -> Option<&'static str> {
+pub fn license(tree: &SourceTree<'_>) -> Option<&'static str> {
     let identify = |file: &str| {
         let text = tree.read(file).to_lowercase();
         let words: Vec<&str> =

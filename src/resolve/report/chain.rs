@@ -3,56 +3,64 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::resolve::{
-    ask::{AskId, Asker},
     encode::Encoding,
     fact::Fact,
-    scope::{Id, Scope},
+    package_set::{PackageId, PackageSet},
+    requirement::{RequiredBy, RequirementId},
 };
 
 /// Steps shown at each end of a long chain.
 const ENDS: usize = 3;
 
-pub struct Chains<'a> {
-    scope: &'a Scope,
+pub struct DependencyChains<'a> {
+    scope: &'a PackageSet,
     /// The step above each entry: an entry, and its rule unless it is a virtual. None at the top.
-    above: HashMap<Id, Option<(Id, Option<Asker>)>>,
+    above: HashMap<PackageId, Option<(PackageId, Option<RequiredBy>)>>,
 }
 
-impl<'a> Chains<'a> {
+impl<'a> DependencyChains<'a> {
     /// Follows only dependencies that have a share in the failure, since others may not be in the graph at all.
     pub fn new(encoding: &Encoding<'a>, facts: &BTreeSet<Fact>) -> Self {
-        let Encoding { scope, asks, .. } = encoding;
+        let Encoding { scope, requirements, .. } = encoding;
         let involved = facts.iter().filter_map(|fact| match fact {
-            Fact::Asked(ask, _) | Fact::Unmet(ask, _) => Some(*ask),
+            Fact::Required(requirement, _) | Fact::Unsatisfiable(requirement, _) => Some(*requirement),
             _ => None,
         });
-        let involved: BTreeSet<AskId> = involved.collect();
+        let involved: BTreeSet<RequirementId> = involved.collect();
         let mut above = HashMap::new();
-        for kind in [Asker::Root, Asker::Constraint] {
-            let tops = involved.iter().map(|ask| &asks.all[*ask]).filter(|ask| ask.by == kind);
-            let mut queue: VecDeque<_> = tops.filter_map(|ask| Some((ask.target?, None))).collect();
+        for kind in [RequiredBy::Root, RequiredBy::Constraint] {
+            let tops = involved
+                .iter()
+                .map(|requirement| &requirements.all[*requirement])
+                .filter(|requirement| requirement.by == kind);
+            let mut queue: VecDeque<_> = tops.filter_map(|requirement| Some((requirement.target?, None))).collect();
             while let Some((id, step)) = queue.pop_front() {
                 if above.contains_key(&id) {
                     continue;
                 }
                 above.insert(id, step);
-                let below = asks.by[id].iter().filter(|ask| involved.contains(ask)).map(|ask| &asks.all[*ask]);
-                queue.extend(below.filter_map(|ask| Some((ask.target?, Some((id, Some(ask.by)))))));
+                let below = requirements.by[id]
+                    .iter()
+                    .filter(|requirement| involved.contains(requirement))
+                    .map(|requirement| &requirements.all[*requirement]);
+                queue.extend(
+                    below.filter_map(|requirement| Some((requirement.target?, Some((id, Some(requirement.by)))))),
+                );
                 queue.extend(scope.providers(id).map(|provider| (provider, Some((id, None)))));
             }
         }
         Self { scope, above }
     }
 
-    pub fn to(&self, id: Id) -> String {
+    pub fn to(&self, id: PackageId) -> String {
         self.ending(id, self.scope.entries[id].name.to_string())
     }
 
     /// The chain to `id`, which is itself shown as `last`.
-    pub fn ending(&self, id: Id, last: String) -> String {
-        let above = |id: Id| self.above.get(&id).copied().flatten();
+    pub fn ending(&self, id: PackageId, last: String) -> String {
+        let above = |id: PackageId| self.above.get(&id).copied().flatten();
         let steps = std::iter::successors(above(id), |(id, _)| above(*id));
-        let show = |(id, rule): (Id, Option<Asker>)| {
+        let show = |(id, rule): (PackageId, Option<RequiredBy>)| {
             rule.map_or_else(|| self.scope.entries[id].name.to_string(), |rule| rule.show(self.scope))
         };
         let mut steps: Vec<String> = [last].into_iter().chain(steps.map(show)).collect();
@@ -61,7 +69,7 @@ impl<'a> Chains<'a> {
     }
 
     /// Whether some other package leads to `id`.
-    pub fn is_indirect(&self, id: Id) -> bool {
+    pub fn is_indirect(&self, id: PackageId) -> bool {
         matches!(self.above.get(&id), Some(Some(_)))
     }
 }

@@ -17,18 +17,18 @@ use crate::{
     spec::{Name, Spec},
 };
 
-/// A place in [`Scope::entries`].
-pub type Id = usize;
+/// A place in [`PackageSet::entries`].
+pub type PackageId = usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum LoadMode {
     /// What defaults and demands lead to. This is enough unless a default gives way.
     Likely,
     /// What any rule leads to.
     Possible,
 }
 
-pub struct Entry {
+pub struct PackageEntry {
     pub name: Name,
     /// None for a virtual.
     pub recipe: Option<Arc<Recipe>>,
@@ -37,7 +37,7 @@ pub struct Entry {
     pub providers: Vec<Name>,
 }
 
-impl Entry {
+impl PackageEntry {
     pub fn load(spec: &Spec, input: &ResolverInput, catalog: &Catalog) -> Result<Self> {
         let name = &spec.name;
         if let Some(recipe) = catalog.find(name)? {
@@ -77,23 +77,24 @@ impl Entry {
     }
 }
 
-pub struct Scope {
+pub struct PackageSet {
     /// Dependents first, as far as cycles allow.
-    pub entries: Vec<Entry>,
-    ids: HashMap<Name, Id>,
+    pub entries: Vec<PackageEntry>,
+    ids: HashMap<Name, PackageId>,
 }
 
-impl Scope {
+impl PackageSet {
     /// A recipe that cannot be read is left out, so that it is an error only if the graph needs it.
-    pub fn explore(input: &ResolverInput, catalog: &Catalog, extent: Extent) -> Result<Self> {
-        let mut walk = Walk { input, catalog, found: BTreeMap::new(), demanded: HashSet::new(), queue: Vec::new() };
+    pub fn explore(input: &ResolverInput, catalog: &Catalog, load_mode: LoadMode) -> Result<Self> {
+        let mut walk =
+            PackageLoader { input, catalog, found: BTreeMap::new(), demanded: HashSet::new(), queue: Vec::new() };
         for spec in input.specs() {
             walk.follow(spec)?;
         }
         let mut followed = HashSet::new();
         while let Some(entry) = walk.queue.pop() {
             for (index, (rule, spec, _)) in entry.dependencies().enumerate() {
-                if (extent == Extent::Possible || walk.is_likely(&entry, &entry.rules()[rule]))
+                if (load_mode == LoadMode::Possible || walk.is_likely(&entry, &entry.rules()[rule]))
                     && followed.insert((entry.name.clone(), index))
                 {
                     walk.follow(spec).ok();
@@ -103,20 +104,20 @@ impl Scope {
         Ok(Self::ordered(walk.found.into_values().filter_map(Arc::into_inner).collect(), input))
     }
 
-    pub fn id(&self, name: &Name) -> Option<Id> {
+    pub fn id(&self, name: &Name) -> Option<PackageId> {
         self.ids.get(name).copied()
     }
 
     /// The providers of `id`; none if it is a package.
-    pub fn providers(&self, id: Id) -> impl Iterator<Item = Id> {
+    pub fn providers(&self, id: PackageId) -> impl Iterator<Item = PackageId> {
         self.entries[id].providers.iter().map(|name| self.ids[name])
     }
 
-    fn new(entries: Vec<Entry>) -> Self {
+    fn new(entries: Vec<PackageEntry>) -> Self {
         Self { ids: entries.iter().enumerate().map(|(id, entry)| (entry.name.clone(), id)).collect(), entries }
     }
 
-    fn ordered(by_name: Vec<Entry>, input: &ResolverInput) -> Self {
+    fn ordered(by_name: Vec<PackageEntry>, input: &ResolverInput) -> Self {
         let scope = Self::new(by_name);
         let top = scope.entries.len();
         let mut provided = vec![Vec::new(); top];
@@ -145,21 +146,21 @@ impl Scope {
     }
 }
 
-struct Walk<'a> {
+struct PackageLoader<'a> {
     input: &'a ResolverInput,
     catalog: &'a Catalog,
-    found: BTreeMap<Name, Arc<Entry>>,
+    found: BTreeMap<Name, Arc<PackageEntry>>,
     /// Variants that something demands: of one package, or of all.
     demanded: HashSet<(Option<Name>, Name)>,
-    queue: Vec<Arc<Entry>>,
+    queue: Vec<Arc<PackageEntry>>,
 }
 
-impl Walk<'_> {
+impl PackageLoader<'_> {
     fn follow(&mut self, spec: &Spec) -> Result<()> {
         if !self.found.contains_key(&spec.name) {
-            let entry = Entry::load(spec, self.input, self.catalog)?;
+            let entry = PackageEntry::load(spec, self.input, self.catalog)?;
             for provider in &entry.providers {
-                self.add(Entry::package(self.catalog.get(provider, &spec.span)?, self.input));
+                self.add(PackageEntry::package(self.catalog.get(provider, &spec.span)?, self.input));
             }
             self.add(entry);
         }
@@ -176,7 +177,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: PackageEntry) {
         self.found.entry(entry.name.clone()).or_insert_with(|| {
             let entry = Arc::new(entry);
             self.queue.push(Arc::clone(&entry));
@@ -184,7 +185,7 @@ impl Walk<'_> {
         });
     }
 
-    fn is_likely(&self, entry: &Entry, rule: &Rule) -> bool {
+    fn is_likely(&self, entry: &PackageEntry, rule: &Rule) -> bool {
         rule.condition.own.variants.iter().all(|(name, test)| {
             entry.recipe.as_ref().is_some_and(|recipe| recipe.variants[name].default.satisfies(&test.wanted))
                 || [None, Some(entry.name.clone())].into_iter().any(|of| self.demanded.contains(&(of, name.clone())))

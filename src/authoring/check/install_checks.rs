@@ -1,43 +1,44 @@
 //! Variants that nothing proves.
 
-use super::cases::{Case, Cases, Goal};
+use super::samples::{Sample, SampleQuery, Sampler};
 use crate::{
     base::error::Error,
     recipe::{Rule, Value, Variant},
     spec::Name,
 };
 
-pub fn missing(cases: &Cases<'_>) -> Vec<Error> {
-    let variants = cases.recipe.variants.values().filter(|variant| variant.unprovable.is_none());
-    variants.filter(|variant| !is_proven(cases, variant)).map(unproven).collect()
+pub fn missing(sampler: &Sampler<'_>) -> Vec<Error> {
+    let variants = sampler.recipe.variants.values().filter(|variant| variant.unprovable.is_none());
+    variants.filter(|variant| !is_checked(sampler, variant)).map(unchecked_error).collect()
 }
 
 /// Whether asking for the variant, and for nothing more, brings a proof of it in some version. A switch needs one when
 /// it is on. A variant that cannot be had needs none.
-fn is_proven(cases: &Cases<'_>, variant: &Variant) -> bool {
-    let mut values = cases.values_of(variant);
+fn is_checked(sampler: &Sampler<'_>, variant: &Variant) -> bool {
+    let mut values = sampler.values_of(variant);
     values.retain(|value| *value != Value::Switch(false));
-    let goals = cases.versions().flat_map(|version| {
-        let goal = Goal { version: Some(version), ..Goal::default() };
-        values.iter().map(move |value| goal.clone().with_variant(&variant.name, Some(value.clone())))
+    let queries = sampler.versions().flat_map(|version| {
+        let query = SampleQuery { version: Some(version), ..SampleQuery::default() };
+        values.iter().map(move |value| query.clone().with_variant(&variant.name, Some(value.clone())))
     });
-    let mut builds = goals.filter_map(|goal| cases.find(&goal)).peekable();
+    let mut builds = queries.filter_map(|query| sampler.find(&query)).peekable();
     builds.peek().is_none()
-        || builds.any(|case| cases.recipe.rules.iter().any(|rule| proves(cases, rule, &case, &variant.name)))
+        || builds
+            .any(|sample| sampler.recipe.rules.iter().any(|rule| checks_variant(sampler, rule, &sample, &variant.name)))
 }
 
-fn proves(cases: &Cases<'_>, rule: &Rule, case: &Case, variant: &Name) -> bool {
+fn checks_variant(sampler: &Sampler<'_>, rule: &Rule, sample: &Sample, variant: &Name) -> bool {
     let checks = &rule.instructions.installs;
-    if checks.is_empty() || !case.meets(&rule.condition.own) {
+    if checks.is_empty() || !sample.meets(&rule.condition.own) {
         return false;
     }
     let written = format!("variants.{}", variant.identifier());
     let mut templates = checks.iter().flat_map(|check| check.contains.iter().chain([&check.glob]));
-    cases.needed(&Goal::of_rule(rule)).contains(variant)
+    sampler.needed(&SampleQuery::of_rule(rule)).contains(variant)
         || templates.any(|template| template.names().iter().any(|name| *name == written))
 }
 
-fn unproven(variant: &Variant) -> Error {
+fn unchecked_error(variant: &Variant) -> Error {
     let name = &variant.name;
     let table = match variant.default {
         Value::Switch(_) => format!("if = \"+{name}\""),
