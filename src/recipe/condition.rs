@@ -22,11 +22,15 @@ pub trait ConcretePackage {
 /// Whether a package with this version and these variants satisfies `constraint`. A git ref or a hash in the
 /// constraint is not tested; a condition cannot contain either.
 pub fn satisfies(constraint: &Constraint, version: Option<&Version>, variants: &Variants) -> bool {
-    let version_fits = match &constraint.version {
+    version_satisfies(constraint, version) && variants_satisfy(constraint, variants)
+}
+
+/// Whether `version` is in the range of `constraint`. An unknown version is in no range.
+pub fn version_satisfies(constraint: &Constraint, version: Option<&Version>) -> bool {
+    match &constraint.version {
         Some(range) => version.is_some_and(|version| range.contains(version)),
         None => true,
-    };
-    version_fits && variants_satisfy(constraint, variants)
+    }
 }
 
 /// Whether `variants` has every value that `constraint` asks for. A variant that does not exist satisfies nothing.

@@ -19,7 +19,7 @@ mod variant;
 use std::collections::BTreeMap;
 
 pub use catalog::Catalog;
-pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisfy};
+pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisfy, version_satisfies};
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
 pub use instructions::{BuildSystem, Directory, Instructions, Language, Patch};

@@ -99,7 +99,12 @@ impl Source {
         Ok(Release { version, origin })
     }
 
-    /// The tag of a version that has none of its own.
+    /// The releases, newest first, and then the branches.
+    pub fn listed_versions(&self) -> impl Iterator<Item = &Version> {
+        self.releases.iter().map(|release| &release.version).chain(&self.branches)
+    }
+
+    /// Returns the tag of a version for which the recipe gives no tag of its own.
     pub fn tag_of(&self, version: &Version) -> Result<String> {
         self.tag.render(&Context::default().with("version", version))
     }

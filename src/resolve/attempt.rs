@@ -1,5 +1,7 @@
-//! Solves with as little as is likely to do, and again whenever the answer shows that more recipes, a repository's tags
-//! or a ban on a cycle are needed.
+//! Runs the solver until it gives a usable graph.
+//!
+//! Reading recipes and listing a repository's tags are slow, and most requests need few of either. So the resolver
+//! starts with what is probably enough. It solves again if the result needs more recipes or tags, or has a cycle.
 
 use super::{
     Graph, ResolverInput, Tags,
@@ -19,9 +21,23 @@ use crate::{
 
 pub fn resolve(input: &ResolverInput, catalog: &Catalog, tags: &dyn Tags) -> Result<Graph> {
     let mut resolver = Resolver { input, catalog, tags, tagged: TaggedVersions::default() };
-    match resolver.within(LoadMode::Likely)? {
-        Ok(graph) => Ok(graph),
-        Err(_) => resolver.within(LoadMode::Possible)?,
+    let result = match resolver.attempt(LoadMode::Likely) {
+        Err(AttemptError::Retryable(_)) => resolver.attempt(LoadMode::Possible),
+        result => result,
+    };
+    result.map_err(|(AttemptError::Retryable(error) | AttemptError::Fatal(error))| error)
+}
+
+enum AttemptError {
+    /// An attempt that loads more recipes may succeed.
+    Retryable(Error),
+    /// More recipes cannot help.
+    Fatal(Error),
+}
+
+impl From<Error> for AttemptError {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
     }
 }
 
@@ -33,97 +49,122 @@ struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    /// The inner error is one that more recipes may mend.
-    fn within(&mut self, load_mode: LoadMode) -> Result<Result<Graph>> {
-        let scope = PackageSet::explore(self.input, self.catalog, load_mode)?;
-        let requirements = Requirements::new(self.input, &scope);
-        if let Err(error) = check_propagated(&scope, &requirements) {
-            return Ok(Err(error));
-        }
+    /// The loop ends because each round that continues has looked up another version range or forbidden another cycle.
+    fn attempt(&mut self, load_mode: LoadMode) -> Result<Graph, AttemptError> {
+        let packages = PackageSet::load(self.input, self.catalog, load_mode)?;
+        let requirements = Requirements::new(self.input, &packages);
+        check_propagated_variants(&packages, &requirements).map_err(AttemptError::Retryable)?;
         let mut cycles = Vec::new();
         loop {
-            let encoding = Encoding::new(self.input, &scope, &requirements, &self.tagged, &cycles);
-            let mut faults = requirements
-                .requested()
-                .flat_map(|requirement| Some(encoding.faults(requirement.target?, requirement.spec)));
-            if let Some(fault) = faults.find_map(|faults| faults.into_iter().next()) {
-                return Err(fault);
+            let encoding = Encoding::new(self.input, &packages, &requirements, &self.tagged, &cycles);
+            check_request(&encoding)?;
+            let assignment = match encoding.problem.solve() {
+                Ok(assignment) => assignment,
+                Err(facts) => {
+                    if self.look_up_all_tags(&encoding, load_mode)? {
+                        continue;
+                    }
+                    return Err(AttemptError::Retryable(report::explain(&encoding, facts, &cycles)));
+                }
+            };
+            let looked_up_tags = self.run_deferred_checks(&encoding, &assignment)?;
+            let solution = Solution::new(&encoding, &assignment);
+            let new_cycles = solution.cycles();
+            if !looked_up_tags && new_cycles.is_empty() {
+                return Ok(solution.graph()?);
             }
-            match encoding.problem.solve() {
-                Err(_) if self.look_up_all(&encoding, load_mode)? => {}
-                Err(facts) => return Ok(Err(report::explain(&encoding, facts, &cycles))),
-                Ok(solution) => {
-                    let mut again = false;
-                    for (_, deferred) in encoding.deferred.iter().filter(|(when, _)| solution.holds(when)) {
-                        match deferred {
-                            DeferredCheck::Unlisted(requirement) if is_met(&encoding, &solution, *requirement) => {}
-                            DeferredCheck::Unlisted(requirement) => {
-                                again |= self.look_up(&encoding, *requirement).map(|()| true)?
-                            }
-                            DeferredCheck::Fault(fault) => return Ok(Err(fault.clone())),
-                            DeferredCheck::Missing(requirement) => {
-                                let spec = requirements.all[*requirement].spec;
-                                let cause = PackageEntry::load(spec, self.input, self.catalog).err();
-                                return Ok(Err(cause.unwrap_or_else(|| changed(spec))));
-                            }
-                        }
+            cycles.extend(new_cycles);
+        }
+    }
+
+    /// Runs the checks that apply to `assignment`. Returns whether one looked up tags, which changes the problem.
+    fn run_deferred_checks(&mut self, encoding: &Encoding<'_>, assignment: &Assignment) -> Result<bool, AttemptError> {
+        let mut looked_up_tags = false;
+        for (trigger, check) in &encoding.deferred {
+            if !assignment.satisfies(trigger) {
+                continue;
+            }
+            match check {
+                DeferredCheck::UnlistedVersion(requirement) => {
+                    // A branch or a ref that was chosen for another reason may already satisfy the requirement.
+                    if !has_matching_version(encoding, assignment, *requirement) {
+                        self.look_up_tags(encoding, *requirement)?;
+                        looked_up_tags = true;
                     }
-                    let answer = Solution::new(&encoding, &solution);
-                    let found = answer.cycles();
-                    if !again && found.is_empty() {
-                        return answer.graph().map(Ok);
-                    }
-                    cycles.extend(found);
+                }
+                DeferredCheck::Invalid(error) => return Err(AttemptError::Retryable(error.clone())),
+                DeferredCheck::NotLoaded(requirement) => {
+                    // After the last attempt, this means that the recipe is missing or broken. Loading it says which.
+                    let spec = encoding.requirements[*requirement].spec;
+                    let cause = PackageEntry::load(spec, self.input, self.catalog).err();
+                    return Err(AttemptError::Retryable(cause.unwrap_or_else(|| recipe_changed(spec))));
                 }
             }
         }
+        Ok(looked_up_tags)
     }
 
-    fn look_up(&mut self, encoding: &Encoding<'_>, requirement: RequirementId) -> Result<()> {
-        let requirement = &encoding.requirements.all[requirement];
-        let recipe = requirement.target.and_then(|id| encoding.scope.entries[id].recipe.as_ref());
-        let wanted = recipe.zip(requirement.spec.constraint.version.as_ref());
-        wanted.map_or(Ok(()), |(recipe, range)| self.tagged.look_up(recipe, range, self.tags))
+    fn look_up_tags(&mut self, encoding: &Encoding<'_>, requirement: RequirementId) -> Result<()> {
+        let requirement = &encoding.requirements[requirement];
+        if let Some(target) = requirement.target
+            && let Some(recipe) = &encoding.packages[target].recipe
+            && let Some(range) = &requirement.spec.constraint.version
+        {
+            self.tagged.look_up(recipe, range, self.tags)?;
+        }
+        Ok(())
     }
 
-    /// An unlisted version may be the way out of a failure. Says whether there was one to look up.
-    fn look_up_all(&mut self, encoding: &Encoding<'_>, load_mode: LoadMode) -> Result<bool> {
-        let mut any = false;
-        for (_, deferred) in &encoding.deferred {
-            let DeferredCheck::Unlisted(requirement) = *deferred else { continue };
-            if encoding.requirements.all[requirement].is_requested() {
-                self.look_up(encoding, requirement)?;
-                any = true;
+    /// After a failure, looks for versions that no recipe lists, because one of them may allow a solution. Returns
+    /// whether there was anything to look up.
+    fn look_up_all_tags(&mut self, encoding: &Encoding<'_>, load_mode: LoadMode) -> Result<bool> {
+        let mut looked_up_tags = false;
+        for (_, check) in &encoding.deferred {
+            let DeferredCheck::UnlistedVersion(requirement) = *check else { continue };
+            if encoding.requirements[requirement].is_requested() {
+                self.look_up_tags(encoding, requirement)?;
+                looked_up_tags = true;
             } else if load_mode == LoadMode::Possible {
-                // The rule may never apply, so a repository that is out of reach must not hide the refusal.
-                self.look_up(encoding, requirement).ok();
-                any = true;
+                // The rule may never apply, so an unreachable repository must not hide the real conflict.
+                self.look_up_tags(encoding, requirement).ok();
+                looked_up_tags = true;
             }
         }
-        Ok(any)
+        Ok(looked_up_tags)
     }
 }
 
-/// A branch or a ref that was chosen anyway can meet a demand that no release does.
-fn is_met(encoding: &Encoding<'_>, solution: &Assignment, requirement: RequirementId) -> bool {
-    let requirement = &encoding.requirements.all[requirement];
-    requirement.target.is_some_and(|id| solution.holds(&encoding.fitting_versions(id, &requirement.spec.constraint)))
+fn has_matching_version(encoding: &Encoding<'_>, assignment: &Assignment, requirement: RequirementId) -> bool {
+    let requirement = &encoding.requirements[requirement];
+    let Some(target) = requirement.target else { return false };
+    assignment.satisfies(&encoding.matching_versions(target, &requirement.spec.constraint))
 }
 
-fn changed(spec: &Spec) -> Error {
+fn recipe_changed(spec: &Spec) -> Error {
     Error::other(format!("the recipe of `{}` changed while it was read", spec.name)).help("run the command again")
 }
 
-/// `++x` needs no `x` on its own package, but an `x` that nothing has is a typing error.
-fn check_propagated(scope: &PackageSet, requirements: &Requirements<'_>) -> Result<()> {
-    let known = || scope.entries.iter().flat_map(|entry| &entry.recipe).flat_map(|recipe| recipe.variants.keys());
-    for requirement in requirements.requested() {
-        for (name, constraint) in
-            requirement.spec.constraint.variants.iter().filter(|(_, constraint)| constraint.propagate)
+/// Rejects a request that is wrong as it is written, such as one that names an unknown variant.
+fn check_request(encoding: &Encoding<'_>) -> Result<()> {
+    for requirement in encoding.requirements.requested() {
+        if let Some(target) = requirement.target
+            && let Some(error) = encoding.spec_errors(target, requirement.spec).into_iter().next()
         {
-            if !known().any(|known| known == name) {
-                let message =
-                    format!("neither `{}` nor a package below it has a variant `{name}`", requirement.spec.name);
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+/// A package may be given `++x` even if it has no variant `x`. But if no package has one, `x` is a typing error.
+fn check_propagated_variants(packages: &PackageSet, requirements: &Requirements<'_>) -> Result<()> {
+    let recipes = || packages.iter().filter_map(|(_, package)| package.recipe.as_ref());
+    let known = || recipes().flat_map(|recipe| recipe.variants.keys());
+    for requirement in requirements.requested() {
+        let spec = requirement.spec;
+        for (name, constraint) in &spec.constraint.variants {
+            if constraint.propagate && !known().any(|known| known == name) {
+                let message = format!("neither `{}` nor a package below it has a variant `{name}`", spec.name);
                 return Err(Error::usage(message).at(&constraint.span).suggest(name.as_str(), known()));
             }
         }

@@ -1,4 +1,5 @@
-//! What a failure is made of. `refusal` puts it into words.
+//! The reasons that `encode` attaches to the solver's constraints. If there is no solution, the solver returns the
+//! facts that caused this, and `report` turns them into sentences.
 
 use super::{
     package_set::PackageId,
@@ -6,52 +7,53 @@ use super::{
 };
 use crate::spec::Name;
 
+/// A report lists facts in the order of this enum.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fact {
-    /// A part of a spec is demanded.
+    /// This part of a requirement must be satisfied.
     Required(RequirementId, SpecPart),
-    /// A part of a spec is demanded, and nothing can meet it, whatever else is chosen.
+    /// This part of a requirement cannot be satisfied, whatever else is chosen.
     Unsatisfiable(RequirementId, SpecPart),
-    /// A `++` reaches this package's variant. It was first seen in that spec.
+    /// A `++` constraint reaches this variant of this package. The requirement is the first that has the constraint.
     Propagated(PackageId, Name, RequirementId),
-    /// A package's rule with a `conflict`.
+    /// The package's rule with this index has a `conflict`.
     Conflict(PackageId, usize),
-    /// A package's variant exists only under its condition.
-    Conditional(PackageId, Name),
-    /// A package's many-valued variant needs a value.
+    /// This variant of the package exists only under its condition.
+    ConditionalVariant(PackageId, Name),
+    /// This many-valued variant of the package needs at least one value.
     NotEmpty(PackageId, Name),
-    /// Only some rules of a package provide the virtual: the package, and the virtual.
-    Provides(PackageId, PackageId),
-    /// Something must depend on a `^` of the request.
+    /// The provider provides the virtual only under the conditions of its rules.
+    Provides { provider: PackageId, virtual_id: PackageId },
+    /// Some package must depend on this `^` spec of the request.
     Reachable(RequirementId),
-    /// One of the cycles found so far.
+    /// The cycle with this index, which an earlier solution had, is forbidden.
     Cycle(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SpecPart {
+    /// The package must be in the graph.
     Presence,
     Version,
     Variant(Name),
 }
 
-/// One step of a cycle.
+/// One step of a dependency cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CycleStep {
     Dependency(RequirementId),
-    /// A virtual, and its provider.
-    Provider(PackageId, PackageId),
+    Provider { virtual_id: PackageId, provider: PackageId },
 }
 
 impl CycleStep {
     /// The package or the virtual where the step starts.
-    pub fn from(self, requirements: &Requirements<'_>) -> PackageId {
+    pub fn start(self, requirements: &Requirements<'_>) -> PackageId {
         match self {
-            Self::Provider(id, _) => id,
-            Self::Dependency(requirement) => match requirements.all[requirement].by {
-                RequiredBy::Rule(id, _) => id,
+            Self::Provider { virtual_id, .. } => virtual_id,
+            Self::Dependency(requirement) => match requirements[requirement].required_by {
+                RequiredBy::Rule(package, _) => package,
                 RequiredBy::Root | RequiredBy::Constraint => {
-                    unreachable!("nothing leads to the request, so it is in no cycle")
+                    unreachable!("nothing depends on the request, so it is in no cycle")
                 }
             },
         }

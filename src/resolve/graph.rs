@@ -1,4 +1,4 @@
-//! The resolver's answer: one version and one set of variants for each package. It holds nothing of the machine.
+//! The resolver's result: one version and one set of variants for each package. It is the same on every machine.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,9 +9,9 @@ use crate::{
 
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
-    /// Dependencies first, and otherwise by name.
+    /// A package comes after its dependencies. Apart from that, the order is by name.
     pub nodes: Vec<Node>,
-    /// The packages that were asked for, by name. A virtual is replaced by its provider.
+    /// The requested packages, sorted by name. A virtual is replaced by its provider.
     pub roots: Vec<Name>,
     /// The provider of each virtual that the graph uses.
     pub providers: BTreeMap<Name, Name>,
@@ -21,24 +21,24 @@ pub struct Graph {
 pub struct Node {
     pub recipe: Arc<Recipe>,
     pub choice: Choice,
-    /// Every variant that exists here. An external has only those that were demanded of it.
+    /// Every variant that exists in the chosen version. An external has only those that some spec requires.
     pub variants: Variants,
-    /// Direct dependencies, by name. An external has none.
+    /// The direct dependencies, sorted by name. An external has none.
     pub edges: Vec<Edge>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Choice {
-    /// A release, listed or found among the tags; a listed branch; or what another source counts as.
+    /// A release, a listed branch, or the version that a replaced source counts as.
     Version(Version),
     /// `@git.REF`, and the version that it counts as.
     Ref { reference: String, version: Version },
-    /// An installation that exists. Its version is checked once it is found.
+    /// An existing installation. A later stage finds it, and checks its version against these constraints.
     External(Vec<VersionConstraint>),
 }
 
 impl Choice {
-    /// None for an external.
+    /// Returns `None` for an external.
     pub fn version(&self) -> Option<&Version> {
         match self {
             Self::Version(version) | Self::Ref { version, .. } => Some(version),
@@ -50,13 +50,13 @@ impl Choice {
 #[derive(Clone, Debug)]
 pub struct VersionConstraint {
     pub versions: VersionReq,
-    /// Who asks, in the user's terms: `ucc +cuda`, or `the request`.
+    /// Who requires it, in the user's terms: `ucc +cuda`, or `the request`.
     pub by: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
-    /// A package; never a virtual.
+    /// The name of a package. A virtual is replaced by its provider.
     pub name: Name,
     pub build_only: bool,
 }
@@ -66,7 +66,7 @@ impl Node {
         &self.recipe.name
     }
 
-    /// None for an external.
+    /// Returns `None` for an external.
     pub fn version(&self) -> Option<&Version> {
         self.choice.version()
     }

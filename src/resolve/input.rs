@@ -1,4 +1,4 @@
-//! All that the resolver is told.
+//! Everything that the resolver is given, apart from the recipes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,15 +11,16 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct ResolverInput {
     pub request: Request,
-    /// Packages that the user takes from the machine. One that provides a virtual is tried first.
+    /// Packages that the user takes from the machine. An external provider of a virtual is tried first.
     pub externals: BTreeSet<Name>,
-    /// Packages whose source the user replaced, and what it counts as. None means the recipe's default for that.
+    /// Packages whose source the user replaced, each with the version that the new source counts as. `None` means
+    /// the recipe's unreleased version.
     pub replaced: BTreeMap<Name, Option<Version>>,
     /// For each virtual, the providers to try first.
     pub provider_order: BTreeMap<Name, Vec<Name>>,
-    /// Versions from a lock, kept wherever they still fit.
+    /// Versions from a lock. Each is kept if it still satisfies the requirements.
     pub locked_versions: BTreeMap<Name, Version>,
-    /// Providers from a lock, kept wherever they still fit.
+    /// Providers from a lock. Each is kept if it still satisfies the requirements.
     pub locked_providers: BTreeMap<Name, Name>,
 }
 
@@ -32,9 +33,11 @@ impl ResolverInput {
     }
 }
 
-/// The resolver's one window on the outside.
+/// Lists the tags of repositories. It is the only way in which the resolver reaches the network.
 pub trait Tags {
-    /// The versions that a repository's tags stand for. It is asked only when `wanted` accepts no version that the recipe
-    /// lists or the lock holds, and may answer from memory if `wanted` accepts one that it has seen.
+    /// Returns the versions that the tags of the recipe's repository stand for.
+    ///
+    /// The resolver calls this only if `wanted` accepts no version from the recipe or the lock. An implementation may
+    /// return a cached list if `wanted` accepts one of its versions.
     fn tagged_versions(&self, recipe: &Recipe, wanted: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>>;
 }

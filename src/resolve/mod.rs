@@ -1,9 +1,17 @@
-//! From specs and recipes to a graph. `docs/resolver.md` describes the rules and the method.
+//! Turns specs and recipes into a dependency graph. `docs/resolver.md` describes the rules and the method.
+//!
+//! `attempt` runs these steps, and repeats them if a solution turns out to be unusable:
+//!
+//! 1. `package_set` loads the recipes that the request may lead to, and `requirement` lists the specs in them.
+//! 2. `encode` translates both into variables with numbered options.
+//! 3. `solver` chooses an option for each variable.
+//! 4. `solution` turns those choices into a [`Graph`]. If there are none, `report` explains why.
 
 mod attempt;
 mod encode;
 mod fact;
 mod graph;
+mod id;
 mod input;
 mod package_set;
 mod report;

@@ -1,7 +1,8 @@
-//! The recipes that one attempt looks at, in the order in which they are decided.
+//! Loads the packages and virtuals that one attempt considers, and orders them as the solver will decide them.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    ops::Index,
     sync::Arc,
 };
 
@@ -10,185 +11,261 @@ use petgraph::{
     visit::{DfsPostOrder, Walker},
 };
 
-use super::ResolverInput;
+use super::{
+    ResolverInput,
+    id::{Id, IdVec, define_id},
+};
 use crate::{
     base::error::Result,
-    recipe::{Catalog, Recipe, Rule},
+    recipe::{Catalog, Recipe, Rule, Source},
     spec::{Name, Spec},
 };
 
-/// A place in [`PackageSet::entries`].
-pub type PackageId = usize;
+define_id! {
+    /// Identifies a package or a virtual in a [`PackageSet`]. The solver decides lower ids first.
+    PackageId
+}
 
+/// Which dependencies an attempt loads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum LoadMode {
-    /// What defaults and demands lead to. This is enough unless a default gives way.
+    /// Those that default and required variants lead to. That is enough unless a conflict overrides a default.
     Likely,
-    /// What any rule leads to.
+    /// Those of every rule.
     Possible,
 }
 
+/// A package or a virtual.
 pub struct PackageEntry {
     pub name: Name,
-    /// None for a virtual.
+    /// `None` for a virtual.
     pub recipe: Option<Arc<Recipe>>,
     pub external: bool,
-    /// Of a virtual, the most wanted first.
+    /// The providers of a virtual, with the most preferred first.
     pub providers: Vec<Name>,
+}
+
+/// An entry of `depends` or `build-depends`.
+pub struct DeclaredDependency<'a> {
+    /// The index of the rule that lists it.
+    pub rule: usize,
+    pub spec: &'a Spec,
+    pub build_only: bool,
 }
 
 impl PackageEntry {
     pub fn load(spec: &Spec, input: &ResolverInput, catalog: &Catalog) -> Result<Self> {
         let name = &spec.name;
         if let Some(recipe) = catalog.find(name)? {
-            return Ok(Self::package(recipe, input));
+            return Ok(Self::from_recipe(recipe, input));
         }
         let mut providers: Vec<Name> = catalog.providers(name)?.iter().map(|recipe| recipe.name.clone()).collect();
         if providers.is_empty() {
             return Err(catalog.unknown(name).at(&spec.span));
         }
         let order = input.provider_order.get(name).map_or(&[][..], Vec::as_slice);
+        // `false` sorts first. The sort is stable, so the catalog's order breaks ties.
         providers.sort_by_key(|provider| {
-            (
-                !input.request.specs().any(|spec| spec.name == *provider),
-                !input.externals.contains(provider),
-                input.locked_providers.get(name) != Some(provider),
-                order.iter().position(|listed| listed == provider).unwrap_or(order.len()),
-            )
+            let is_requested = input.request.specs().any(|spec| spec.name == *provider);
+            let is_external = input.externals.contains(provider);
+            let is_locked = input.locked_providers.get(name) == Some(provider);
+            let position = order.iter().position(|listed| listed == provider).unwrap_or(order.len());
+            (!is_requested, !is_external, !is_locked, position)
         });
         Ok(Self { name: name.clone(), recipe: None, external: false, providers })
     }
 
-    fn package(recipe: Arc<Recipe>, input: &ResolverInput) -> Self {
+    fn from_recipe(recipe: Arc<Recipe>, input: &ResolverInput) -> Self {
         let external = recipe.source.is_none() || input.externals.contains(&recipe.name);
         Self { name: recipe.name.clone(), recipe: Some(recipe), external, providers: Vec::new() }
+    }
+
+    pub fn is_virtual(&self) -> bool {
+        self.recipe.is_none()
+    }
+
+    pub fn source(&self) -> Option<&Source> {
+        self.recipe.as_ref()?.source.as_ref()
     }
 
     pub fn rules(&self) -> &[Rule] {
         self.recipe.as_ref().map_or(&[], |recipe| &recipe.rules)
     }
 
-    /// Each dependency with its rule's number, and whether it is only for the build. An external has none.
-    pub fn dependencies(&self) -> impl Iterator<Item = (usize, &Spec, bool)> {
-        self.rules().iter().enumerate().filter(|_| !self.external).flat_map(|(number, rule)| {
-            let built = rule.build_depends.iter().map(move |spec| (number, spec, true));
-            rule.depends.iter().map(move |spec| (number, spec, false)).chain(built)
-        })
+    /// The dependencies of all rules. An external has none.
+    pub fn dependencies(&self) -> Vec<DeclaredDependency<'_>> {
+        let mut dependencies = Vec::new();
+        if self.external {
+            return dependencies;
+        }
+        for (index, rule) in self.rules().iter().enumerate() {
+            for (specs, build_only) in [(&rule.depends, false), (&rule.build_depends, true)] {
+                dependencies.extend(specs.iter().map(|spec| DeclaredDependency { rule: index, spec, build_only }));
+            }
+        }
+        dependencies
     }
 }
 
 pub struct PackageSet {
-    /// Dependents first, as far as cycles allow.
-    pub entries: Vec<PackageEntry>,
+    /// A package comes before its dependencies, except where they form a cycle.
+    entries: IdVec<PackageId, Arc<PackageEntry>>,
     ids: HashMap<Name, PackageId>,
+    /// The virtuals that each package may provide.
+    virtuals: IdVec<PackageId, Vec<PackageId>>,
 }
 
 impl PackageSet {
-    /// A recipe that cannot be read is left out, so that it is an error only if the graph needs it.
-    pub fn explore(input: &ResolverInput, catalog: &Catalog, load_mode: LoadMode) -> Result<Self> {
-        let mut walk =
-            PackageLoader { input, catalog, found: BTreeMap::new(), demanded: HashSet::new(), queue: Vec::new() };
+    /// Skips a dependency whose recipe cannot be read. That becomes an error only if the solution needs it.
+    pub fn load(input: &ResolverInput, catalog: &Catalog, load_mode: LoadMode) -> Result<Self> {
+        let mut loader = PackageLoader {
+            input,
+            catalog,
+            loaded: BTreeMap::new(),
+            required_variants: HashSet::new(),
+            queue: Vec::new(),
+        };
         for spec in input.specs() {
-            walk.follow(spec)?;
+            loader.load(spec)?;
         }
         let mut followed = HashSet::new();
-        while let Some(entry) = walk.queue.pop() {
-            for (index, (rule, spec, _)) in entry.dependencies().enumerate() {
-                if (load_mode == LoadMode::Possible || walk.is_likely(&entry, &entry.rules()[rule]))
-                    && followed.insert((entry.name.clone(), index))
-                {
-                    walk.follow(spec).ok();
+        while let Some(package) = loader.queue.pop() {
+            for (index, dependency) in package.dependencies().into_iter().enumerate() {
+                let rule = &package.rules()[dependency.rule];
+                let is_wanted = load_mode == LoadMode::Possible || loader.is_likely(&package, rule);
+                if is_wanted && followed.insert((package.name.clone(), index)) {
+                    loader.load(dependency.spec).ok();
                 }
             }
         }
-        Ok(Self::ordered(walk.found.into_values().filter_map(Arc::into_inner).collect(), input))
+        let by_name = Self::new(loader.loaded.into_values().collect());
+        Ok(Self::new(by_name.in_decision_order(input)))
+    }
+
+    fn new(entries: IdVec<PackageId, Arc<PackageEntry>>) -> Self {
+        let ids: HashMap<Name, PackageId> = entries.iter().map(|(id, entry)| (entry.name.clone(), id)).collect();
+        let mut virtuals: IdVec<PackageId, Vec<PackageId>> = entries.ids().map(|_| Vec::new()).collect();
+        for (id, entry) in entries.iter() {
+            for provider in &entry.providers {
+                virtuals[ids[provider]].push(id);
+            }
+        }
+        Self { entries, ids, virtuals }
     }
 
     pub fn id(&self, name: &Name) -> Option<PackageId> {
         self.ids.get(name).copied()
     }
 
-    /// The providers of `id`; none if it is a package.
+    pub fn ids(&self) -> impl Iterator<Item = PackageId> {
+        self.entries.ids()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PackageId, &PackageEntry)> {
+        self.entries.iter().map(|(id, entry)| (id, &**entry))
+    }
+
+    /// The providers of the virtual `id`, with the most preferred first. A package has none.
     pub fn providers(&self, id: PackageId) -> impl Iterator<Item = PackageId> {
         self.entries[id].providers.iter().map(|name| self.ids[name])
     }
 
-    fn new(entries: Vec<PackageEntry>) -> Self {
-        Self { ids: entries.iter().enumerate().map(|(id, entry)| (entry.name.clone(), id)).collect(), entries }
+    /// The virtuals that the package `id` may provide.
+    pub fn virtuals_of(&self, id: PackageId) -> &[PackageId] {
+        &self.virtuals[id]
     }
 
-    fn ordered(by_name: Vec<PackageEntry>, input: &ResolverInput) -> Self {
-        let scope = Self::new(by_name);
-        let top = scope.entries.len();
-        let mut provided = vec![Vec::new(); top];
-        let mut edges = BTreeSet::new();
-        for id in 0..top {
-            for provider in scope.providers(id) {
-                provided[provider].push(id);
-                edges.insert((id, provider));
+    /// Sorts the entries topologically. The order in which they were loaded has no influence.
+    fn in_decision_order(&self, input: &ResolverInput) -> IdVec<PackageId, Arc<PackageEntry>> {
+        // Each pair says that the first entry is decided before the second.
+        let mut pairs = BTreeSet::new();
+        for (id, package) in self.iter() {
+            for provider in self.providers(id) {
+                pairs.insert((id.index(), provider.index()));
+            }
+            for dependency in package.dependencies() {
+                let Some(target) = self.id(&dependency.spec.name) else { continue };
+                pairs.insert((id.index(), target.index()));
+                // A virtual prefers a provider that is already in the graph. So it is decided after each package
+                // that may add one.
+                for virtual_id in self.virtuals_of(target) {
+                    if !self.virtuals_of(id).contains(virtual_id) {
+                        pairs.insert((id.index(), virtual_id.index()));
+                    }
+                }
             }
         }
-        for (id, entry) in scope.entries.iter().enumerate() {
-            for target in entry.dependencies().filter_map(|(_, spec, _)| scope.id(&spec.name)) {
-                edges.insert((id, target));
-                // A virtual waits for whatever may bring in one of its providers.
-                let waiting = provided[target].iter().filter(|virtual_id| !provided[id].contains(virtual_id));
-                edges.extend(waiting.map(|virtual_id| (id, *virtual_id)));
-            }
-        }
-        edges.extend(input.request.specs().filter_map(|spec| Some((top, scope.id(&spec.name)?))));
         let mut graph = DiGraph::<(), (), usize>::default();
-        let start = (0..=top).map(|_| graph.add_node(())).last().unwrap_or_default();
-        graph.extend_with_edges(edges.into_iter().rev());
-        let order: Vec<_> = DfsPostOrder::new(&graph, start).iter(&graph).collect();
-        let mut entries: Vec<_> = scope.entries.into_iter().map(Some).collect();
-        Self::new(order.iter().rev().filter_map(|node| entries.get_mut(node.index())?.take()).collect())
+        for _ in self.ids() {
+            graph.add_node(());
+        }
+        let request = graph.add_node(());
+        for id in input.request.specs().filter_map(|spec| self.id(&spec.name)) {
+            pairs.insert((request.index(), id.index()));
+        }
+        graph.extend_with_edges(pairs.into_iter().rev());
+        let post_order: Vec<_> = DfsPostOrder::new(&graph, request).iter(&graph).collect();
+        let order = post_order.into_iter().rev().filter(|node| *node != request);
+        order.map(|node| Arc::clone(&self.entries[PackageId::from_index(node.index())])).collect()
+    }
+}
+
+impl Index<PackageId> for PackageSet {
+    type Output = PackageEntry;
+
+    fn index(&self, id: PackageId) -> &PackageEntry {
+        &self.entries[id]
     }
 }
 
 struct PackageLoader<'a> {
     input: &'a ResolverInput,
     catalog: &'a Catalog,
-    found: BTreeMap<Name, Arc<PackageEntry>>,
-    /// Variants that something demands: of one package, or of all.
-    demanded: HashSet<(Option<Name>, Name)>,
+    loaded: BTreeMap<Name, Arc<PackageEntry>>,
+    /// The variants that some spec names, each with its package. `None` means that it may reach any package.
+    required_variants: HashSet<(Option<Name>, Name)>,
+    /// The entries whose rules must be examined, for the first time or again.
     queue: Vec<Arc<PackageEntry>>,
 }
 
 impl PackageLoader<'_> {
-    fn follow(&mut self, spec: &Spec) -> Result<()> {
-        if !self.found.contains_key(&spec.name) {
+    fn load(&mut self, spec: &Spec) -> Result<()> {
+        if !self.loaded.contains_key(&spec.name) {
             let entry = PackageEntry::load(spec, self.input, self.catalog)?;
             for provider in &entry.providers {
-                self.add(PackageEntry::package(self.catalog.get(provider, &spec.span)?, self.input));
+                self.add(PackageEntry::from_recipe(self.catalog.get(provider, &spec.span)?, self.input));
             }
             self.add(entry);
         }
+        // A variant that is named for the first time can make more rules likely.
+        let entry = &self.loaded[&spec.name];
         for (variant, constraint) in &spec.constraint.variants {
-            let entry = &self.found[&spec.name];
-            let of = (!constraint.propagate && entry.recipe.is_some()).then(|| spec.name.clone());
-            if self.demanded.insert((of.clone(), variant.clone())) {
-                match of {
-                    Some(_) => self.queue.push(Arc::clone(entry)),
-                    None => self.queue.extend(self.found.values().cloned()),
+            if constraint.propagate || entry.is_virtual() {
+                if self.required_variants.insert((None, variant.clone())) {
+                    self.queue.extend(self.loaded.values().cloned());
                 }
+            } else if self.required_variants.insert((Some(spec.name.clone()), variant.clone())) {
+                self.queue.push(Arc::clone(entry));
             }
         }
         Ok(())
     }
 
     fn add(&mut self, entry: PackageEntry) {
-        self.found.entry(entry.name.clone()).or_insert_with(|| {
+        if !self.loaded.contains_key(&entry.name) {
             let entry = Arc::new(entry);
             self.queue.push(Arc::clone(&entry));
-            entry
-        });
+            self.loaded.insert(entry.name.clone(), entry);
+        }
     }
 
-    fn is_likely(&self, entry: &PackageEntry, rule: &Rule) -> bool {
+    /// Whether each variant that the rule tests has the tested value by default, or is named by some spec.
+    fn is_likely(&self, package: &PackageEntry, rule: &Rule) -> bool {
+        let Some(recipe) = &package.recipe else { return false };
         rule.condition.own.variants.iter().all(|(name, test)| {
-            entry.recipe.as_ref().is_some_and(|recipe| recipe.variants[name].default.satisfies(&test.wanted))
-                || [None, Some(entry.name.clone())].into_iter().any(|of| self.demanded.contains(&(of, name.clone())))
+            recipe.variants[name].default.satisfies(&test.wanted)
+                || self.required_variants.contains(&(None, name.clone()))
+                || self.required_variants.contains(&(Some(package.name.clone()), name.clone()))
         })
     }
 }

@@ -1,7 +1,7 @@
-//! Reads a solution as a [`Graph`], or finds the cycles that keep it from being one.
+//! Turns the solver's assignment into a [`Graph`], or finds the cycles that prevent this.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque, hash_map},
     sync::Arc,
 };
 
@@ -16,142 +16,203 @@ use super::{
     Choice, Edge, Graph, Node, VersionConstraint,
     encode::Encoding,
     fact::CycleStep,
+    id::{Id, IdVec},
     package_set::PackageId,
     requirement::{RequiredBy, RequirementId},
     solver::Assignment,
 };
-use crate::base::{
-    error::{Error, Result},
-    limits,
+use crate::{
+    base::{
+        error::{Error, Result},
+        limits,
+    },
+    recipe::Variants,
+    spec::Name,
 };
 
 pub struct Solution<'a> {
     encoding: &'a Encoding<'a>,
-    solution: &'a Assignment,
-    /// A node for each entry of the scope, used or not.
-    links: DiGraph<(), CycleStep, PackageId>,
+    assignment: &'a Assignment,
+    /// Has a node for each loaded package and virtual, even an unused one. A node's index is its [`PackageId`].
+    steps: DiGraph<(), CycleStep, usize>,
+}
+
+fn node_index(id: PackageId) -> NodeIndex<usize> {
+    NodeIndex::new(id.index())
+}
+
+fn package_id(node: NodeIndex<usize>) -> PackageId {
+    PackageId::from_index(node.index())
 }
 
 impl<'a> Solution<'a> {
-    pub fn new(encoding: &'a Encoding<'a>, solution: &'a Assignment) -> Self {
-        let mut answer = Self { encoding, solution, links: DiGraph::default() };
-        let nodes: Vec<_> = encoding.vars.iter().map(|_| answer.links.add_node(())).collect();
-        for (id, node) in nodes.iter().enumerate() {
-            let dependencies =
-                answer.dependencies(id).map(|(requirement, target)| (target, CycleStep::Dependency(requirement)));
-            let provider = answer.provider(id).map(|provider| (provider, CycleStep::Provider(id, provider)));
-            for (target, link) in dependencies.chain(provider).collect::<Vec<_>>() {
-                answer.links.add_edge(*node, nodes[target], link);
+    pub fn new(encoding: &'a Encoding<'a>, assignment: &'a Assignment) -> Self {
+        let mut solution = Self { encoding, assignment, steps: DiGraph::default() };
+        for _ in encoding.packages.ids() {
+            solution.steps.add_node(());
+        }
+        for id in encoding.packages.ids() {
+            for (requirement, target) in solution.dependencies(id) {
+                solution.steps.add_edge(node_index(id), node_index(target), CycleStep::Dependency(requirement));
+            }
+            if let Some(provider) = solution.provider(id) {
+                let step = CycleStep::Provider { virtual_id: id, provider };
+                solution.steps.add_edge(node_index(id), node_index(provider), step);
             }
         }
-        answer
+        solution
     }
 
-    fn option(&self, id: PackageId) -> Option<usize> {
-        self.solution.option(self.encoding.vars[id].choice)
+    fn name(&self, id: PackageId) -> &'a Name {
+        &self.encoding.packages[id].name
     }
 
+    /// The index of the chosen version or provider. It is `None` if the graph does not use `id`.
+    fn chosen_option(&self, id: PackageId) -> Option<usize> {
+        self.assignment.option(self.encoding.vars[id].choice)
+    }
+
+    /// The chosen provider, if `id` is a virtual that the graph uses.
     fn provider(&self, id: PackageId) -> Option<PackageId> {
-        self.encoding.scope.providers(id).nth(self.option(id)?)
+        self.encoding.packages.providers(id).nth(self.chosen_option(id)?)
     }
 
-    fn in_force(&self, requirement: &&RequirementId) -> bool {
-        self.solution.holds(&self.encoding.in_force(**requirement))
+    /// The name of the package `id`, or of its provider if it is a virtual.
+    fn package_name(&self, id: PackageId) -> &'a Name {
+        self.name(self.provider(id).unwrap_or(id))
     }
 
-    fn dependencies(&self, id: PackageId) -> impl Iterator<Item = (RequirementId, PackageId)> {
+    fn is_active(&self, requirement: RequirementId) -> bool {
+        self.assignment.satisfies(&self.encoding.is_active(requirement))
+    }
+
+    /// The active requirements of the package `id`, each with its target.
+    fn dependencies(&self, id: PackageId) -> Vec<(RequirementId, PackageId)> {
         let requirements = self.encoding.requirements;
-        requirements.by[id]
-            .iter()
-            .filter(|requirement| self.in_force(requirement))
-            .filter_map(|requirement| Some((*requirement, requirements.all[*requirement].target?)))
+        let active = requirements.dependencies_of(id).iter().filter(|requirement| self.is_active(**requirement));
+        active.filter_map(|requirement| Some((*requirement, requirements[*requirement].target?))).collect()
     }
 
-    /// One short cycle from each knot of the graph.
+    /// Returns one short cycle from each strongly connected component that has any.
     pub fn cycles(&self) -> Vec<Vec<CycleStep>> {
-        kosaraju_scc(&self.links).into_iter().filter_map(|knot| self.cycle_in(knot.into_iter().collect())).collect()
+        let components = kosaraju_scc(&self.steps).into_iter();
+        components.filter_map(|component| self.cycle_in(&component.into_iter().collect())).collect()
     }
 
-    fn cycle_in(&self, knot: HashSet<NodeIndex<PackageId>>) -> Option<Vec<CycleStep>> {
-        let start = *knot.iter().min()?;
-        let (mut came_by, mut queue) = (HashMap::new(), VecDeque::from([start]));
+    /// Finds the shortest cycle through the component's first node, by breadth-first search.
+    fn cycle_in(&self, component: &HashSet<NodeIndex<usize>>) -> Option<Vec<CycleStep>> {
+        let start = *component.iter().min()?;
+        let mut predecessors = HashMap::new();
+        let mut queue = VecDeque::from([start]);
         while let Some(node) = queue.pop_front() {
-            for edge in self.links.edges(node).filter(|edge| knot.contains(&edge.target())) {
-                came_by.entry(edge.target()).or_insert_with(|| {
+            for edge in self.steps.edges(node) {
+                if component.contains(&edge.target())
+                    && let hash_map::Entry::Vacant(unvisited) = predecessors.entry(edge.target())
+                {
+                    unvisited.insert((node, *edge.weight()));
                     queue.push_back(edge.target());
-                    (node, *edge.weight())
-                });
+                }
             }
         }
-        let back = |(node, _): &(NodeIndex<PackageId>, CycleStep)| (*node != start).then(|| came_by[node]);
-        let mut cycle: Vec<CycleStep> =
-            std::iter::successors(Some(*came_by.get(&start)?), back).map(|step| step.1).collect();
+        let mut cycle = Vec::new();
+        let mut node = start;
+        while cycle.is_empty() || node != start {
+            let (previous, step) = *predecessors.get(&node)?;
+            cycle.push(step);
+            node = previous;
+        }
         cycle.reverse();
         Some(cycle)
     }
 
-    /// The solution must have no cycle.
+    /// Builds the graph, with dependencies before their dependents. The solution must have no cycle.
     pub fn graph(&self) -> Result<Graph> {
-        let Encoding { scope, requirements, .. } = self.encoding;
-        let name = |id: PackageId| &scope.entries[id].name;
+        let packages = self.encoding.packages;
         let mut graph = Graph::default();
-        let mut waiting: Vec<usize> = self.links.node_indices().map(|node| self.links.edges(node).count()).collect();
-        let mut depths = vec![0; waiting.len()];
-        // A virtual goes first, so that it holds up no package.
-        let key = |id: PackageId| (scope.entries[id].recipe.is_some(), name(id), id);
-        let used = (0..waiting.len()).filter(|id| self.option(*id).is_some());
-        let mut ready: BTreeSet<_> = used.filter(|id| waiting[*id] == 0).map(key).collect();
-        while let Some((is_package, _, id)) = ready.pop_first() {
-            let below = self.links.neighbors_directed(id.into(), Outgoing).map(|below| depths[below.index()]);
-            depths[id] = below.max().unwrap_or(0) + usize::from(is_package);
+        let mut unplaced_dependencies: IdVec<PackageId, usize> =
+            packages.ids().map(|id| self.steps.edges(node_index(id)).count()).collect();
+        let mut depths: IdVec<PackageId, usize> = packages.ids().map(|_| 0).collect();
+        // Virtuals sort first, so that they do not disturb the order of the packages, which is by name.
+        let sort_key = |id: PackageId| (!packages[id].is_virtual(), self.name(id), id);
+        let used = packages.ids().filter(|id| self.chosen_option(*id).is_some());
+        let mut ready: BTreeSet<_> = used.filter(|id| unplaced_dependencies[*id] == 0).map(sort_key).collect();
+        while let Some((is_package, name, id)) = ready.pop_first() {
+            let dependencies = self.steps.neighbors_directed(node_index(id), Outgoing).map(package_id);
+            let deepest = dependencies.map(|dependency| depths[dependency]).max().unwrap_or(0);
+            depths[id] = deepest + usize::from(is_package);
             if depths[id] > limits::GRAPH_DEPTH {
-                let (name, limit) = (name(id), limits::GRAPH_DEPTH);
-                return Err(Error::usage(format!(
-                    "the chain of dependencies from `{name}` is longer than the limit of {limit} packages"
-                ))
-                .help(format!("check `depends` in the recipes below `{name}`")));
+                return Err(too_deep(name));
             }
-            graph.nodes.extend(self.node(id));
-            graph.providers.extend(self.provider(id).map(|provider| (name(id).clone(), name(provider).clone())));
-            for above in self.links.neighbors_directed(id.into(), Incoming).map(NodeIndex::index) {
-                waiting[above] -= 1;
-                ready.extend((waiting[above] == 0).then(|| key(above)));
+            if let Some(node) = self.node(id) {
+                graph.nodes.push(node);
+            }
+            if let Some(provider) = self.provider(id) {
+                graph.providers.insert(name.clone(), self.name(provider).clone());
+            }
+            for dependent in self.steps.neighbors_directed(node_index(id), Incoming).map(package_id) {
+                unplaced_dependencies[dependent] -= 1;
+                if unplaced_dependencies[dependent] == 0 {
+                    ready.insert(sort_key(dependent));
+                }
             }
         }
-        let roots = requirements
-            .requested()
-            .filter(|requirement| requirement.by == RequiredBy::Root)
-            .filter_map(|requirement| requirement.target);
-        let roots: BTreeSet<_> = roots.map(|id| name(self.provider(id).unwrap_or(id)).clone()).collect();
-        graph.roots.extend(roots);
+        graph.roots = self.roots();
         Ok(graph)
     }
 
-    fn node(&self, id: PackageId) -> Option<Node> {
-        let Encoding { scope, requirements, vars, .. } = self.encoding;
-        let (entry, vars) = (&scope.entries[id], &vars[id]);
-        let recipe = Arc::clone(entry.recipe.as_ref()?);
-        let mut choice = vars.candidates.list[self.option(id)?].choice.clone();
-        if let Choice::External(demands) = &mut choice {
-            demands.extend(requirements.of[id].iter().filter(|requirement| self.in_force(requirement)).filter_map(
-                |requirement| {
-                    let requirement = &requirements.all[*requirement];
-                    Some(VersionConstraint {
-                        versions: requirement.spec.constraint.version.clone()?,
-                        by: requirement.by.show(scope),
-                    })
-                },
-            ));
+    fn roots(&self) -> Vec<Name> {
+        let mut roots = BTreeSet::new();
+        for requirement in self.encoding.requirements.requested() {
+            if let (RequiredBy::Root, Some(target)) = (requirement.required_by, requirement.target) {
+                roots.insert(self.package_name(target).clone());
+            }
         }
-        let values = vars.variants.iter();
-        let variants =
-            values.filter_map(|(name, vars)| Some((name.clone(), vars.value(self.solution, entry.external)?)));
-        let mut edges = BTreeMap::new();
-        for (requirement, target) in self.dependencies(id) {
-            let name = &scope.entries[self.provider(target).unwrap_or(target)].name;
-            *edges.entry(name.clone()).or_insert(true) &= requirements.all[requirement].build_only;
-        }
-        let edges = edges.into_iter().map(|(name, build_only)| Edge { name, build_only }).collect();
-        Some(Node { recipe, choice, variants: variants.collect(), edges })
+        roots.into_iter().collect()
     }
+
+    /// Returns `None` for a virtual.
+    fn node(&self, id: PackageId) -> Option<Node> {
+        let package = &self.encoding.packages[id];
+        let vars = &self.encoding.vars[id];
+        let recipe = Arc::clone(package.recipe.as_ref()?);
+        let choice = match &vars.candidates.list[self.chosen_option(id)?].choice {
+            Choice::External(_) => Choice::External(self.version_constraints(id)),
+            choice => choice.clone(),
+        };
+        let mut variants = Variants::new();
+        for (name, variant) in &vars.variants {
+            if let Some(value) = variant.value(self.assignment, package.external) {
+                variants.insert(name.clone(), value);
+            }
+        }
+        // Several rules may name one dependency. It is build-only if all of them say so.
+        let mut build_only = BTreeMap::new();
+        for (requirement, target) in self.dependencies(id) {
+            *build_only.entry(self.package_name(target).clone()).or_insert(true) &=
+                self.encoding.requirements[requirement].build_only;
+        }
+        let edges = build_only.into_iter().map(|(name, build_only)| Edge { name, build_only }).collect();
+        Some(Node { recipe, choice, variants, edges })
+    }
+
+    /// The version ranges that the external `id` must satisfy, once a later stage has found it on the machine.
+    fn version_constraints(&self, id: PackageId) -> Vec<VersionConstraint> {
+        let Encoding { packages, requirements, .. } = *self.encoding;
+        let mut constraints = Vec::new();
+        for &requirement in requirements.on(id) {
+            if let Some(versions) = &requirements[requirement].spec.constraint.version
+                && self.is_active(requirement)
+            {
+                let by = requirements[requirement].required_by.describe(packages);
+                constraints.push(VersionConstraint { versions: versions.clone(), by });
+            }
+        }
+        constraints
+    }
+}
+
+fn too_deep(name: &Name) -> Error {
+    let limit = limits::GRAPH_DEPTH;
+    Error::usage(format!("the chain of dependencies from `{name}` is longer than the limit of {limit} packages"))
+        .help(format!("check `depends` in the recipes below `{name}`"))
 }

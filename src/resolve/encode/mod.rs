@@ -1,12 +1,15 @@
-//! States a question as a [`Problem`].
+//! Translates packages and requirements into a [`Problem`] for the solver.
 //!
-//! | Variable                       | Options                                                        |
-//! |--------------------------------|----------------------------------------------------------------|
-//! | a package, a virtual           | its versions, its providers                                    |
-//! | a variant, each of many values | its values and "does not exist"; in and out                    |
-//! | a rule                         | all tests hold, with the consequences; or the first that fails |
+//! | One variable for each                  | Its options                                                      |
+//! |----------------------------------------|------------------------------------------------------------------|
+//! | package                                | its candidate versions                                           |
+//! | virtual                                | its providers                                                    |
+//! | variant with a single value            | its values, and "does not exist"                                 |
+//! | value of a variant with many values    | included, or not                                                 |
+//! | rule                                   | "applies", with its consequences; or the first test that fails   |
 //!
-//! Only the first two kinds are choices. They are made dependents first, and all else follows from them.
+//! All but the rules are real choices. They are created in the order of the [`PackageSet`], so the solver decides a
+//! package's version, then its variants, and then its dependencies. All other variables follow from these choices.
 
 mod reachability;
 mod requirements;
@@ -20,6 +23,7 @@ pub use variants::VariantVars;
 use super::{
     ResolverInput,
     fact::{CycleStep, Fact},
+    id::IdVec,
     package_set::{PackageId, PackageSet},
     requirement::{RequiredBy, RequirementId, Requirements},
     solver::{Literal, Problem, ROOT, Var},
@@ -32,115 +36,141 @@ use crate::{
 
 /// The variables of a package or a virtual.
 pub struct PackageVars {
-    /// The version, or the provider.
+    /// Chooses the version or the provider. It has a value exactly when the graph uses the package.
     pub choice: Var,
-    /// Has one option, which requires the package's other variables.
+    /// Has one option, which requires the package's other variables. Every option of `choice` requires it.
     body: Var,
     pub candidates: Candidates,
     pub variants: BTreeMap<Name, VariantVars>,
-    /// For each rule that can change the graph, a variable whose first option means that it applies.
+    /// Has an entry for each rule. If the rule can change the graph, option 0 of its variable means that it applies.
     rules: Vec<Option<Var>>,
 }
 
-/// Something that was put off, and must be seen to if a solution meets its literal.
+/// Something that the problem leaves out. It matters only if a solution makes its trigger true.
 pub enum DeferredCheck {
-    /// The package is not in scope.
-    Missing(RequirementId),
-    /// The version must be looked up in the tags.
-    Unlisted(RequirementId),
-    Fault(Error),
+    /// The requirement names a package that this attempt has not loaded.
+    NotLoaded(RequirementId),
+    /// The requirement names a version that must be looked up in the repository's tags.
+    UnlistedVersion(RequirementId),
+    /// A recipe has a mistake.
+    Invalid(Error),
+}
+
+/// A `++` constraint that has reached a package.
+#[derive(PartialEq, Eq, Hash)]
+struct Propagation<'a> {
+    package: PackageId,
+    variant: &'a Name,
+    value: &'a VariantRequest,
+    /// Whether the user wrote it. Only then does it replace the default of a many-valued variant.
+    is_requested: bool,
 }
 
 pub struct Encoding<'a> {
     pub input: &'a ResolverInput,
-    pub scope: &'a PackageSet,
+    pub packages: &'a PackageSet,
     pub requirements: &'a Requirements<'a>,
     pub problem: Problem<Fact>,
-    pub vars: Vec<PackageVars>,
+    pub vars: IdVec<PackageId, PackageVars>,
+    /// Each check with its trigger.
     pub deferred: Vec<(Literal, DeferredCheck)>,
-    /// Each `++` demand, by variant.
+    /// The distinct `++` constraints on each variant name.
     propagated: HashMap<&'a Name, Vec<&'a VariantConstraint>>,
-    /// A `++` demand at an entry, and whether it is the request's.
-    spreads: HashMap<(PackageId, &'a Name, &'a VariantRequest, bool), Var>,
-    reached: HashMap<PackageId, Var>,
+    propagation_vars: HashMap<Propagation<'a>, Var>,
+    reachable_vars: HashMap<PackageId, Var>,
 }
 
 impl<'a> Encoding<'a> {
     pub fn new(
         input: &'a ResolverInput,
-        scope: &'a PackageSet,
+        packages: &'a PackageSet,
         requirements: &'a Requirements<'a>,
         tagged: &TaggedVersions,
-        cycles: &[Vec<CycleStep>],
+        forbidden_cycles: &[Vec<CycleStep>],
     ) -> Self {
-        let mut propagated: HashMap<_, Vec<&VariantConstraint>> = HashMap::new();
-        for (name, constraint) in requirements.all.iter().flat_map(|requirement| &requirement.spec.constraint.variants)
-        {
-            let known =
-                propagated.get(name).is_some_and(|all| all.iter().any(|known| known.wanted == constraint.wanted));
-            if constraint.propagate && !known {
-                propagated.entry(name).or_default().push(constraint);
-            }
-        }
-        let mut this = Self {
+        let mut encoding = Self {
             input,
-            scope,
+            packages,
             requirements,
             problem: Problem::new(),
-            vars: Vec::new(),
+            vars: IdVec::default(),
             deferred: Vec::new(),
-            propagated,
-            spreads: HashMap::new(),
-            reached: HashMap::new(),
+            propagated: propagated_constraints(requirements),
+            propagation_vars: HashMap::new(),
+            reachable_vars: HashMap::new(),
         };
-        let ids = 0..scope.entries.len();
-        ids.clone().for_each(|id| this.declare(id, tagged));
-        for id in ids {
-            this.encode_rules(id);
-            this.encode_providers(id);
-            this.encode_naming(id);
+        // A rule can mention any package, so all variables must exist before the first rule is encoded.
+        for id in packages.ids() {
+            encoding.declare_package(id, tagged);
         }
-        (0..requirements.all.len()).for_each(|requirement| this.encode_ask(requirement));
-        cycles.iter().enumerate().for_each(|(number, cycle)| this.forbid_cycle(number, cycle));
-        this
+        for id in packages.ids() {
+            encoding.encode_rules(id);
+            encoding.encode_providers(id);
+            encoding.encode_named_candidates(id);
+        }
+        for (requirement, _) in requirements.iter() {
+            encoding.encode_requirement(requirement);
+        }
+        for (index, cycle) in forbidden_cycles.iter().enumerate() {
+            encoding.forbid_cycle(index, cycle);
+        }
+        encoding
     }
 
-    fn declare(&mut self, id: PackageId, tagged: &TaggedVersions) {
-        let entry = &self.scope.entries[id];
-        let candidates = match entry.recipe {
-            Some(_) => Candidates::new(id, entry, self.requirements, self.input, tagged),
-            None => Candidates::default(),
+    fn declare_package(&mut self, id: PackageId, tagged: &TaggedVersions) {
+        let package = &self.packages[id];
+        let candidates = if package.is_virtual() {
+            Candidates::default()
+        } else {
+            Candidates::new(id, package, self.requirements, self.input, tagged)
         };
-        let options = candidates.list.len() + entry.providers.len();
-        let (choice, body) = (self.problem.choice(options), self.problem.choice(1));
-        (0..options).for_each(|option| self.problem.require(choice, option, Literal::any(body)));
+        let options = candidates.list.len() + package.providers.len();
+        let choice = self.problem.add_choice(options);
+        let body = self.problem.add_choice(1);
+        for option in 0..options {
+            self.problem.require(choice, option, Literal::any(body));
+        }
         self.vars.push(PackageVars { choice, body, candidates, variants: BTreeMap::new(), rules: Vec::new() });
         self.declare_variants(id);
         self.declare_rules(id);
     }
 
-    /// Makes `literal`'s variable get a value whenever the package `id` is in the graph.
-    fn attach(&mut self, id: PackageId, literal: Literal) -> Literal {
-        self.problem.require(self.vars[id].body, 0, Literal::any(literal.var));
-        literal
+    /// Makes the solver decide `var` whenever the package `id` is in the graph.
+    fn attach(&mut self, id: PackageId, var: Var) {
+        self.problem.require(self.vars[id].body, 0, Literal::any(var));
     }
 
-    fn applies(&self, id: PackageId, rule: usize) -> Literal {
-        self.vars[id].rules[rule].map_or_else(Literal::never, |var| Literal::is(var, 0))
-    }
-
-    pub fn in_force(&self, requirement: RequirementId) -> Literal {
-        match self.requirements.all[requirement].by {
+    /// Returns a literal that is true when the requirement must be satisfied: always for the request, and for a
+    /// dependency when its rule applies.
+    pub fn is_active(&self, requirement: RequirementId) -> Literal {
+        match self.requirements[requirement].required_by {
             RequiredBy::Root | RequiredBy::Constraint => Literal::is(ROOT, 0),
-            RequiredBy::Rule(id, rule) => self.applies(id, rule),
+            RequiredBy::Rule(id, rule) => match self.vars[id].rules[rule] {
+                Some(var) => Literal::is(var, 0),
+                None => Literal::never(),
+            },
         }
     }
 
-    /// Holds when `provider` is the one that `id` gets.
-    fn provided_by(&self, id: PackageId, provider: PackageId) -> Literal {
-        Literal {
-            var: self.vars[id].choice,
-            options: self.scope.providers(id).position(|each| each == provider).into_iter().collect(),
+    /// Returns a literal that is true when `provider` is chosen for the virtual.
+    fn is_provided_by(&self, virtual_id: PackageId, provider: PackageId) -> Literal {
+        let option = self.packages.providers(virtual_id).position(|each| each == provider);
+        Literal { var: self.vars[virtual_id].choice, options: option.into_iter().collect() }
+    }
+}
+
+fn propagated_constraints<'a>(requirements: &Requirements<'a>) -> HashMap<&'a Name, Vec<&'a VariantConstraint>> {
+    let mut by_variant: HashMap<&Name, Vec<&VariantConstraint>> = HashMap::new();
+    for (_, requirement) in requirements.iter() {
+        for (name, constraint) in &requirement.spec.constraint.variants {
+            if !constraint.propagate {
+                continue;
+            }
+            let known = by_variant.entry(name).or_default();
+            if known.iter().all(|other| other.wanted != constraint.wanted) {
+                known.push(constraint);
+            }
         }
     }
+    by_variant
 }

@@ -1,4 +1,5 @@
-//! Requirements on the graph's shape: something leads to a `^`, something names a branch, and no cycle comes back.
+//! Encodes what is required of the graph's shape: a `^` spec must be reachable from a root, a branch must be named by
+//! something in the graph, and a cycle that an earlier solution had must not appear again.
 
 use super::Encoding;
 use crate::resolve::{
@@ -9,67 +10,83 @@ use crate::resolve::{
 };
 
 impl Encoding<'_> {
-    /// Requires a chain of dependencies from a root to `id`.
-    pub(super) fn reached(&mut self, id: PackageId) -> Literal {
-        let mut queue = Vec::new();
-        let literal = self.reached_later(id, &mut queue);
-        while let Some((id, var)) = queue.pop() {
-            let mut ways: Vec<Consequences<Fact>> = Vec::new();
-            for &requirement in &self.requirements.of[id] {
-                match self.requirements.all[requirement].by {
-                    RequiredBy::Root => ways.push(Vec::new()),
-                    RequiredBy::Rule(by, _) if by != id => {
-                        ways.push(vec![self.in_force(requirement).into(), self.reached_later(by, &mut queue).into()]);
+    /// Returns a literal that requires a chain of dependencies from a root to `target`.
+    ///
+    /// Packages in a cycle can satisfy this for each other. `attempt` then forbids that cycle and solves again.
+    pub(super) fn is_reachable(&mut self, target: PackageId) -> Literal {
+        let mut pending = Vec::new();
+        let literal = self.reachable_var(target, &mut pending);
+        while let Some((id, var)) = pending.pop() {
+            // Each alternative is one way in which the package can enter the graph.
+            let mut alternatives: Vec<Consequences<Fact>> = Vec::new();
+            for &requirement in self.requirements.on(id) {
+                match self.requirements[requirement].required_by {
+                    RequiredBy::Root => alternatives.push(Vec::new()),
+                    RequiredBy::Rule(dependent, _) if dependent != id => {
+                        let is_reachable = self.reachable_var(dependent, &mut pending);
+                        alternatives.push(vec![self.is_active(requirement).into(), is_reachable.into()]);
                     }
-                    _ => {}
+                    RequiredBy::Rule(..) | RequiredBy::Constraint => {}
                 }
             }
-            for &provided in &self.requirements.provided[id] {
-                ways.push(vec![self.provided_by(provided, id).into(), self.reached_later(provided, &mut queue).into()]);
+            for &virtual_id in self.packages.virtuals_of(id) {
+                let is_reachable = self.reachable_var(virtual_id, &mut pending);
+                alternatives.push(vec![self.is_provided_by(virtual_id, id).into(), is_reachable.into()]);
             }
-            let some_way = self.problem.add(DecisionOrder::Last, ways);
-            self.problem.require(var, 0, Literal::any(some_way));
+            // This is decided last, so that an alternative that is true anyway wins over one that changes a variant.
+            let alternative = self.problem.add(DecisionOrder::Last, alternatives);
+            self.problem.require(var, 0, Literal::any(alternative));
         }
         literal
     }
 
-    fn reached_later(&mut self, id: PackageId, queue: &mut Vec<(PackageId, Var)>) -> Literal {
-        Literal::any(*self.reached.entry(id).or_insert_with(|| {
-            let var = self.problem.choice(1);
-            queue.push((id, var));
-            var
-        }))
+    /// Returns the literal for "`id` is reachable". A new variable is added to `pending`, to get its consequences.
+    fn reachable_var(&mut self, id: PackageId, pending: &mut Vec<(PackageId, Var)>) -> Literal {
+        if let Some(var) = self.reachable_vars.get(&id) {
+            return Literal::any(*var);
+        }
+        let var = self.problem.add_choice(1);
+        self.reachable_vars.insert(id, var);
+        pending.push((id, var));
+        Literal::any(var)
     }
 
-    /// A branch, a ref or an unlisted version is taken only while a demand that names it is in force.
-    pub(super) fn encode_naming(&mut self, id: PackageId) {
+    /// Allows a branch, a git ref or an unlisted version only while a requirement that names it is active.
+    pub(super) fn encode_named_candidates(&mut self, id: PackageId) {
         for option in 0..self.vars[id].candidates.list.len() {
-            let Some(requirements) = self.vars[id].candidates.list[option].named_by.clone() else { continue };
-            if requirements.iter().any(|requirement| self.requirements.all[*requirement].is_requested()) {
+            let Some(named_by) = self.vars[id].candidates.list[option].named_by.clone() else { continue };
+            if named_by.iter().any(|requirement| self.requirements[*requirement].is_requested()) {
                 continue;
             }
-            let ways = requirements.into_iter().map(|requirement| self.in_graph(requirement)).collect();
-            let named = self.problem.add(DecisionOrder::Last, ways);
-            self.problem.require(self.vars[id].choice, option, Literal::any(named));
+            let mut alternatives = Vec::new();
+            for requirement in named_by {
+                alternatives.push(self.is_in_graph(requirement));
+            }
+            let alternative = self.problem.add(DecisionOrder::Last, alternatives);
+            self.problem.require(self.vars[id].choice, option, Literal::any(alternative));
         }
     }
 
-    fn in_graph(&mut self, requirement: RequirementId) -> Consequences<Fact> {
-        match self.requirements.all[requirement].by {
-            RequiredBy::Rule(by, _) => vec![self.in_force(requirement).into(), self.reached(by).into()],
+    /// Requires that the requirement is active, and that a root leads to the package that has it.
+    fn is_in_graph(&mut self, requirement: RequirementId) -> Consequences<Fact> {
+        match self.requirements[requirement].required_by {
+            RequiredBy::Rule(dependent, _) => {
+                vec![self.is_active(requirement).into(), self.is_reachable(dependent).into()]
+            }
             RequiredBy::Root | RequiredBy::Constraint => Vec::new(),
         }
     }
 
-    pub(super) fn forbid_cycle(&mut self, number: usize, cycle: &[CycleStep]) {
-        let mut rest = Literal::never().because(Fact::Cycle(number));
-        for link in cycle.iter().rev() {
-            let holds = match *link {
-                CycleStep::Dependency(requirement) => self.in_force(requirement),
-                CycleStep::Provider(id, provider) => self.provided_by(id, provider),
+    /// Encodes "if step 1 is taken, then if step 2 is taken, …, then fail", from the inside out.
+    pub(super) fn forbid_cycle(&mut self, index: usize, cycle: &[CycleStep]) {
+        let mut rest = Literal::never().because(Fact::Cycle(index));
+        for step in cycle.iter().rev() {
+            let is_taken = match *step {
+                CycleStep::Dependency(requirement) => self.is_active(requirement),
+                CycleStep::Provider { virtual_id, provider } => self.is_provided_by(virtual_id, provider),
             };
-            rest = self.problem.implies(&holds, vec![rest]).into();
+            rest = self.problem.implies(&is_taken, vec![rest]).into();
         }
-        self.problem.require(self.vars[cycle[0].from(self.requirements)].body, 0, rest);
+        self.problem.require(self.vars[cycle[0].start(self.requirements)].body, 0, rest);
     }
 }

@@ -1,6 +1,7 @@
-//! What a spec in the request or in `depends` requires of its package, and with `++` of all below it.
+//! Encodes what a spec of the request or of `depends` requires of its package. With `++`, that extends to all of the
+//! package's dependencies.
 
-use super::{DeferredCheck, Encoding};
+use super::{DeferredCheck, Encoding, Propagation};
 use crate::{
     base::error::Error,
     recipe::Value,
@@ -8,179 +9,217 @@ use crate::{
         fact::{Fact, SpecPart},
         package_set::PackageId,
         requirement::{RequiredBy, RequirementId},
-        solver::{Consequences, DecisionOrder, Literal},
+        solver::{Consequence, Consequences, DecisionOrder, Literal, Var},
     },
     spec::{Name, Spec, VariantConstraint},
 };
 
 impl<'a> Encoding<'a> {
-    pub(super) fn encode_ask(&mut self, requirement: RequirementId) {
-        let in_force = self.in_force(requirement);
-        if in_force.options.is_empty() {
+    pub(super) fn encode_requirement(&mut self, requirement: RequirementId) {
+        let is_active = self.is_active(requirement);
+        if is_active.options.is_empty() {
+            // Its rule has no variable, so it is never active.
             return;
         }
-        let Some(id) = self.requirements.all[requirement].target else {
-            return self.deferred.push((in_force, DeferredCheck::Missing(requirement)));
+        let Some(id) = self.requirements[requirement].target else {
+            self.deferred.push((is_active, DeferredCheck::NotLoaded(requirement)));
+            return;
         };
-        let constraint = &self.requirements.all[requirement].spec.constraint;
-        let mut required =
+        let spec = self.requirements[requirement].spec;
+        let mut consequences =
             vec![Literal::any(self.vars[id].choice).because(Fact::Required(requirement, SpecPart::Presence))];
-        match self.faults(id, self.requirements.all[requirement].spec).into_iter().next() {
-            Some(fault) => self.deferred.push((in_force.clone(), DeferredCheck::Fault(fault))),
-            None if self.scope.entries[id].recipe.is_none() => required.extend(self.of_virtual(requirement, id)),
-            None => {
-                required.extend(self.of_version(requirement, id));
-                required.extend(self.of_variants(requirement, id, &in_force));
+        if let Some(error) = self.spec_errors(id, spec).into_iter().next() {
+            self.deferred.push((is_active.clone(), DeferredCheck::Invalid(error)));
+        } else if self.packages[id].is_virtual() {
+            consequences.extend(self.virtual_consequences(requirement, id));
+        } else {
+            if let Some(version) = self.version_consequence(requirement, id) {
+                consequences.push(version);
+            }
+            consequences.extend(self.variant_consequences(requirement, id, &is_active));
+        }
+        for (name, constraint) in &spec.constraint.variants {
+            if constraint.propagate {
+                let fact = Fact::Required(requirement, SpecPart::Variant(name.clone()));
+                consequences.push(self.propagate(requirement, id, name, constraint).because(fact));
             }
         }
-        for (name, variant) in constraint.variants.iter().filter(|(_, variant)| variant.propagate) {
-            required.push(
-                self.spread(requirement, id, name, variant)
-                    .because(Fact::Required(requirement, SpecPart::Variant(name.clone()))),
-            );
+        if self.requirements[requirement].required_by == RequiredBy::Constraint {
+            consequences.push(self.is_reachable(id).because(Fact::Reachable(requirement)));
         }
-        if self.requirements.all[requirement].by == RequiredBy::Constraint {
-            required.push(self.reached(id).because(Fact::Reachable(requirement)));
+        for consequence in consequences {
+            self.problem.require(is_active.var, 0, consequence);
         }
-        required.into_iter().for_each(|each| self.problem.require(in_force.var, 0, each));
     }
 
-    /// What is wrong with `spec` as it is written. One provider that understands it is enough for a virtual.
-    pub(in crate::resolve) fn faults(&self, id: PackageId, spec: &Spec) -> Vec<Error> {
-        let constraint = &spec.constraint;
-        let entry = &self.scope.entries[id];
-        let mut faults = Vec::new();
-        if constraint.git.is_some() && (entry.external || entry.recipe.is_none()) {
-            let kind = if entry.external { "taken from this machine" } else { "a virtual" };
-            let fault = Error::usage(format!("`{}` is {kind}, so it has no git ref", entry.name));
-            faults.push(fault.at(&spec.span).help("leave out `@git.…`"));
+    /// Finds the mistakes in `spec`, which names `id`. A variant of a virtual is a mistake only if no provider has it.
+    pub(in crate::resolve) fn spec_errors(&self, id: PackageId, spec: &Spec) -> Vec<Error> {
+        let package = &self.packages[id];
+        let mut errors = Vec::new();
+        if spec.constraint.git.is_some() && (package.external || package.is_virtual()) {
+            let kind = if package.external { "taken from this machine" } else { "a virtual" };
+            let error = Error::usage(format!("`{}` is {kind}, so it has no git ref", package.name));
+            errors.push(error.at(&spec.span).help("leave out `@git.…`"));
         }
-        let packages = || self.scope.providers(id).chain(entry.recipe.as_ref().map(|_| id));
-        for (name, variant) in &constraint.variants {
-            let each: Option<Vec<Error>> = packages().map(|id| self.fault(id, name, variant)).collect();
-            faults.extend(each.into_iter().flatten().next());
+        for (name, constraint) in &spec.constraint.variants {
+            let error_of = |id: PackageId| self.variant_error(id, name, constraint);
+            let error = if package.is_virtual() {
+                let of_every_provider: Option<Vec<Error>> = self.packages.providers(id).map(error_of).collect();
+                of_every_provider.and_then(|errors| errors.into_iter().next())
+            } else {
+                error_of(id)
+            };
+            if let Some(error) = error {
+                errors.push(error);
+            }
         }
-        faults
+        errors
     }
 
-    fn fault(&self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Option<Error> {
-        let recipe = self.scope.entries[id].recipe.as_ref()?;
+    fn variant_error(&self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Option<Error> {
+        let recipe = self.packages[id].recipe.as_ref()?;
         if constraint.propagate && !recipe.variants.contains_key(name) {
             return None;
         }
         recipe.variant(name, &constraint.span).and_then(|variant| variant.interpret(constraint)).err()
     }
 
-    fn of_version(&mut self, requirement: RequirementId, id: PackageId) -> Consequences<Fact> {
-        let constraint = &self.requirements.all[requirement].spec.constraint;
-        if constraint.version.is_none() && constraint.git.is_none() || self.scope.entries[id].external {
-            return Vec::new();
+    fn version_consequence(&mut self, requirement: RequirementId, id: PackageId) -> Option<Consequence<Fact>> {
+        let constraint = &self.requirements[requirement].spec.constraint;
+        if (constraint.version.is_none() && constraint.git.is_none()) || self.packages[id].external {
+            return None;
         }
         if self.vars[id].candidates.unlisted.contains(&requirement) {
-            self.deferred.push((self.in_force(requirement), DeferredCheck::Unlisted(requirement)));
-            return Vec::new();
+            self.deferred.push((self.is_active(requirement), DeferredCheck::UnlistedVersion(requirement)));
+            return None;
         }
-        let fitting = self.fitting_versions(id, constraint);
-        let fact = if fitting.options.is_empty() { Fact::Unsatisfiable } else { Fact::Required };
-        vec![fitting.because(fact(requirement, SpecPart::Version))]
+        let matching = self.matching_versions(id, constraint);
+        let fact = if matching.options.is_empty() {
+            Fact::Unsatisfiable(requirement, SpecPart::Version)
+        } else {
+            Fact::Required(requirement, SpecPart::Version)
+        };
+        Some(matching.because(fact))
     }
 
-    /// `when` holds if the demands are in force on this package.
-    fn of_variants(&mut self, requirement: RequirementId, id: PackageId, when: &Literal) -> Consequences<Fact> {
-        let mut required = Vec::new();
-        for (name, constraint) in &self.requirements.all[requirement].spec.constraint.variants {
+    /// `applies` is true when the requirement applies to the package `id`, which may be one provider of its virtual.
+    fn variant_consequences(
+        &mut self,
+        requirement: RequirementId,
+        id: PackageId,
+        applies: &Literal,
+    ) -> Consequences<Fact> {
+        let mut consequences = Vec::new();
+        let Some(recipe) = &self.packages[id].recipe else { return consequences };
+        for (name, constraint) in &self.requirements[requirement].spec.constraint.variants {
             let fact = Fact::Required(requirement, SpecPart::Variant(name.clone()));
-            if self.fault(id, name, constraint).is_some() {
-                required.push(Literal::never().because(fact));
-            } else if let Some(vars) = self.vars[id].variants.get(name) {
-                let recipe = self.scope.entries[id].recipe.as_ref();
-                let value = recipe.and_then(|recipe| recipe.variants[name].interpret(constraint).ok());
-                let literals = match value {
-                    Some(Value::Switch(false)) => self.where_it_exists(id, name, constraint),
-                    _ => vars.has(&constraint.wanted),
-                };
-                required.extend(literals.into_iter().map(|literal| literal.because(fact.clone())));
-                if self.requirements.all[requirement].is_requested() {
-                    self.replace_default(id, name, when);
-                }
+            if self.variant_error(id, name, constraint).is_some() {
+                // Another provider accepts the constraint, so this only rules out this one.
+                consequences.push(Literal::never().because(fact));
+                continue;
+            }
+            let Some(variant) = recipe.variants.get(name) else { continue };
+            let literals = match variant.interpret(constraint) {
+                // A switch that does not exist in the chosen version counts as off.
+                Ok(Value::Switch(false)) => self.has_value_if_it_exists(id, name, constraint),
+                _ => self.vars[id].variants[name].has(&constraint.wanted),
+            };
+            for literal in literals {
+                consequences.push(literal.because(fact.clone()));
+            }
+            if self.requirements[requirement].is_requested() {
+                self.replace_default(id, name, applies);
             }
         }
-        required
+        consequences
     }
 
-    /// Requires the value, without requiring that the variant exists.
-    fn where_it_exists(&mut self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Vec<Literal> {
+    /// Returns literals that require the value, but that are also true if the variant does not exist.
+    fn has_value_if_it_exists(&mut self, id: PackageId, name: &Name, constraint: &VariantConstraint) -> Vec<Literal> {
         let vars = &self.vars[id].variants[name];
-        let has = vars.has(&constraint.wanted);
+        let has_value = vars.has(&constraint.wanted);
         match vars.exists.clone() {
-            Some(exists) => vec![self.problem.implies(&exists, has.into_iter().map(Into::into).collect())],
-            None => has,
+            Some(exists) => vec![self.problem.implies(&exists, has_value.into_iter().map(Into::into).collect())],
+            None => has_value,
         }
     }
 
-    fn of_virtual(&mut self, requirement: RequirementId, id: PackageId) -> Consequences<Fact> {
-        let constraint = &self.requirements.all[requirement].spec.constraint;
+    /// Applies a requirement on a virtual to whichever provider is chosen.
+    fn virtual_consequences(&mut self, requirement: RequirementId, virtual_id: PackageId) -> Consequences<Fact> {
+        let constraint = &self.requirements[requirement].spec.constraint;
         if constraint.is_empty() {
             return Vec::new();
         }
         let range = constraint.version.as_ref();
-        if self.scope.providers(id).all(|provider| self.providing_rules(provider, id, range).is_empty()) {
+        let mut providers = self.packages.providers(virtual_id);
+        if providers.all(|provider| self.providing_rules(provider, virtual_id, range).is_empty()) {
             return vec![Literal::never().because(Fact::Unsatisfiable(requirement, SpecPart::Version))];
         }
         let mut options = Vec::new();
-        for provider in self.scope.providers(id) {
-            let chosen = self.provided_by(id, provider);
-            let mut required = self.of_variants(requirement, provider, &chosen);
+        for provider in self.packages.providers(virtual_id) {
+            let is_chosen = self.is_provided_by(virtual_id, provider);
+            let mut consequences = self.variant_consequences(requirement, provider, &is_chosen);
             if range.is_some() {
-                let provides = self.provides(provider, id, range);
-                required.push(provides.because(Fact::Required(requirement, SpecPart::Version)));
+                let provides = self.provides(provider, virtual_id, range);
+                consequences.push(provides.because(Fact::Required(requirement, SpecPart::Version)));
             }
-            required.push(chosen.into());
-            options.push(required);
+            consequences.push(is_chosen.into());
+            options.push(consequences);
         }
-        let var = self.problem.add(DecisionOrder::After(vec![self.vars[id].choice]), options);
+        let var = self.problem.add(DecisionOrder::After(vec![self.vars[virtual_id].choice]), options);
         vec![Literal::any(var).because(Fact::Required(requirement, SpecPart::Presence))]
     }
 
-    /// Requires `demand` of `top` and of all below it, wherever the variant exists.
-    fn spread(
+    /// Returns a literal that requires `constraint` of `start` and of all its direct and indirect dependencies,
+    /// wherever the variant exists.
+    ///
+    /// Each package gets a variable that means "the constraint has reached this package". That variable requires the
+    /// value, and it requires the same variable of each active dependency.
+    fn propagate(
         &mut self,
         origin: RequirementId,
-        top: PackageId,
+        start: PackageId,
         name: &'a Name,
         constraint: &'a VariantConstraint,
     ) -> Literal {
-        let requested = self.requirements.all[origin].is_requested();
-        let mut queue = Vec::new();
-        let at = |this: &mut Self, queue: &mut Vec<_>, id: PackageId| {
-            Literal::any(*this.spreads.entry((id, name, &constraint.wanted, requested)).or_insert_with(|| {
-                let var = this.problem.choice(1);
-                queue.push((id, var));
-                var
-            }))
-        };
-        let literal = at(self, &mut queue, top);
-        while let Some((id, var)) = queue.pop() {
+        let is_requested = self.requirements[origin].is_requested();
+        let at = |package: PackageId| Propagation { package, variant: name, value: &constraint.wanted, is_requested };
+        let mut pending = Vec::new();
+        let literal = self.propagation_var(at(start), &mut pending);
+        while let Some((id, var)) = pending.pop() {
             if self.vars[id].variants.contains_key(name) {
-                for literal in self.where_it_exists(id, name, constraint) {
+                for literal in self.has_value_if_it_exists(id, name, constraint) {
                     self.problem.require(var, 0, literal.because(Fact::Propagated(id, name.clone(), origin)));
                 }
-                if requested {
+                if is_requested {
                     self.replace_default(id, name, &Literal::any(var));
                 }
             }
-            for &requirement in &self.requirements.by[id] {
-                let Some(target) = self.requirements.all[requirement].target else { continue };
-                let below = at(self, &mut queue, target).because(Fact::Required(requirement, SpecPart::Presence));
-                let passed = self.problem.implies(&self.in_force(requirement), vec![below]);
-                self.problem.require(var, 0, passed);
+            for &requirement in self.requirements.dependencies_of(id) {
+                let Some(target) = self.requirements[requirement].target else { continue };
+                let reaches_target = self.propagation_var(at(target), &mut pending);
+                let consequence = reaches_target.because(Fact::Required(requirement, SpecPart::Presence));
+                let implication = self.problem.implies(&self.is_active(requirement), vec![consequence]);
+                self.problem.require(var, 0, implication);
             }
-            for provider in self.scope.providers(id) {
-                let below = at(self, &mut queue, provider);
-                let passed = self.problem.implies(&self.provided_by(id, provider), vec![below.into()]);
-                self.problem.require(var, 0, passed);
+            for provider in self.packages.providers(id) {
+                let reaches_provider = self.propagation_var(at(provider), &mut pending);
+                let implication =
+                    self.problem.implies(&self.is_provided_by(id, provider), vec![reaches_provider.into()]);
+                self.problem.require(var, 0, implication);
             }
         }
         literal
+    }
+
+    /// Returns the literal for `propagation`. A new variable is added to `pending`, to get its consequences.
+    fn propagation_var(&mut self, propagation: Propagation<'a>, pending: &mut Vec<(PackageId, Var)>) -> Literal {
+        if let Some(var) = self.propagation_vars.get(&propagation) {
+            return Literal::any(*var);
+        }
+        let var = self.problem.add_choice(1);
+        pending.push((propagation.package, var));
+        self.propagation_vars.insert(propagation, var);
+        Literal::any(var)
     }
 }

@@ -1,4 +1,7 @@
-//! When a recipe's rules apply, and which packages provide a virtual.
+//! Encodes when a recipe's rules apply, and which packages can provide a virtual.
+//!
+//! This is the symbolic form of `recipe::condition_holds`, which evaluates a condition after everything is chosen. A
+//! property test checks that the two agree.
 
 use super::{DeferredCheck, Encoding};
 use crate::{
@@ -9,145 +12,185 @@ use crate::{
 };
 
 impl Encoding<'_> {
+    /// Adds a variable for each rule that can change the graph or reject it. A rule that depends on the machine gets
+    /// none, because the graph must be the same on every machine. `plan` applies such rules.
     pub(super) fn declare_rules(&mut self, id: PackageId) {
-        let entry = &self.scope.entries[id];
-        for rule in entry.rules() {
-            let depends = !(entry.external || rule.depends.is_empty() && rule.build_depends.is_empty());
-            let shapes_graph = depends || !rule.provides.is_empty();
-            let about_machine = !rule.condition.settings.is_empty() || self.tests_external_version(id, rule);
-            if shapes_graph && about_machine {
-                let fault = Error::usage("a condition on the version of an external cannot change the graph")
+        let package = &self.packages[id];
+        for rule in package.rules() {
+            let has_dependencies = !rule.depends.is_empty() || !rule.build_depends.is_empty();
+            let changes_graph = (has_dependencies && !package.external) || !rule.provides.is_empty();
+            let depends_on_machine = !rule.condition.settings.is_empty() || self.tests_external_version(id, rule);
+            if changes_graph && depends_on_machine {
+                let error = Error::usage("a condition on the version of an external cannot change the graph")
                     .at(&rule.span)
                     .help("the lock must be the same on every machine; let a variant decide this");
-                self.deferred.push((Literal::any(self.vars[id].choice), DeferredCheck::Fault(fault)));
+                self.deferred.push((Literal::any(self.vars[id].choice), DeferredCheck::Invalid(error)));
             }
-            let var = (!about_machine && (shapes_graph || rule.conflict.is_some())).then(|| self.problem.choice(1));
-            var.map(|var| self.attach(id, Literal::any(var)));
-            self.vars[id].rules.push(var);
+            if !depends_on_machine && (changes_graph || rule.conflict.is_some()) {
+                let var = self.problem.add_choice(1);
+                self.attach(id, var);
+                self.vars[id].rules.push(Some(var));
+            } else {
+                self.vars[id].rules.push(None);
+            }
         }
     }
 
     fn tests_external_version(&self, id: PackageId, rule: &Rule) -> bool {
-        let external = |id: PackageId| self.scope.entries[id].external;
-        let of_external =
-            |spec: &Spec| spec.constraint.version.is_some() && self.scope.id(&spec.name).is_some_and(external);
-        external(id) && rule.condition.own.version.is_some() || rule.condition.dependencies.iter().any(of_external)
+        let is_external = |id: PackageId| self.packages[id].external;
+        let tests_dependency =
+            |spec: &Spec| spec.constraint.version.is_some() && self.packages.id(&spec.name).is_some_and(is_external);
+        (is_external(id) && rule.condition.own.version.is_some())
+            || rule.condition.dependencies.iter().any(tests_dependency)
     }
 
     pub(super) fn encode_rules(&mut self, id: PackageId) {
-        for (number, rule) in self.scope.entries[id].rules().iter().enumerate() {
-            let Some(var) = self.vars[id].rules[number] else { continue };
-            let mut tests = self.tests(id, &rule.condition.own);
-            tests.extend(rule.each.iter().filter_map(|each| self.vars[id].variants[each].exists.clone()));
+        for (index, rule) in self.packages[id].rules().iter().enumerate() {
+            let Some(var) = self.vars[id].rules[index] else { continue };
+            let mut tests = self.condition_tests(id, &rule.condition.own);
+            if let Some(each) = &rule.each
+                && let Some(exists) = &self.vars[id].variants[each].exists
+            {
+                tests.push(exists.clone());
+            }
             for spec in &rule.condition.dependencies {
-                tests.push(self.has_dependency(id, number, spec));
+                tests.push(self.has_dependency(id, index, spec));
             }
-            self.problem.define(var, &tests);
-            self.problem.foresee(var, tests);
+            self.problem.define_as_all(var, &tests);
+            self.problem.watch(var, tests);
             if rule.conflict.is_some() {
-                self.problem.require(var, 0, Literal::never().because(Fact::Conflict(id, number)));
+                self.problem.require(var, 0, Literal::never().because(Fact::Conflict(id, index)));
             }
         }
     }
 
-    pub(in crate::resolve) fn fitting_versions(&self, id: PackageId, constraint: &Constraint) -> Literal {
-        let source = self.scope.entries[id].recipe.as_ref().and_then(|recipe| recipe.source.as_ref());
-        let list = &self.vars[id].candidates.list;
-        Literal {
-            var: self.vars[id].choice,
-            options: (0..list.len()).filter(|at| list[*at].fits(constraint, source)).collect(),
+    /// Returns a literal that is true when the package has a version or a git ref that `constraint` allows.
+    pub(in crate::resolve) fn matching_versions(&self, id: PackageId, constraint: &Constraint) -> Literal {
+        let source = self.packages[id].source();
+        let candidates = &self.vars[id].candidates.list;
+        let options = (0..candidates.len()).filter(|option| candidates[*option].matches(constraint, source));
+        Literal { var: self.vars[id].choice, options: options.collect() }
+    }
+
+    /// Returns literals that are all true exactly when the package satisfies `condition`.
+    pub(super) fn condition_tests(&self, id: PackageId, condition: &Constraint) -> Vec<Literal> {
+        let mut tests = Vec::new();
+        if condition.version.is_some() {
+            tests.push(self.matching_versions(id, condition));
         }
+        tests.extend(self.variant_tests(id, condition));
+        tests
     }
 
-    /// Literals that all hold exactly when the package fits `condition`.
-    pub(super) fn tests(&self, id: PackageId, condition: &Constraint) -> Vec<Literal> {
-        let version = condition.version.iter().map(|_| self.fitting_versions(id, condition));
-        version.chain(self.variant_tests(id, condition)).collect()
+    fn variant_tests(&self, id: PackageId, condition: &Constraint) -> Vec<Literal> {
+        let mut tests = Vec::new();
+        for (name, test) in &condition.variants {
+            match self.vars[id].variants.get(name) {
+                Some(variant) => tests.extend(variant.has(&test.wanted)),
+                None => tests.push(Literal::never()),
+            }
+        }
+        tests
     }
 
-    fn variant_tests(&self, id: PackageId, condition: &Constraint) -> impl Iterator<Item = Literal> {
-        condition.variants.iter().flat_map(move |(name, test)| match self.vars[id].variants.get(name) {
-            Some(variant) => variant.has(&test.wanted),
-            None => vec![Literal::never()],
-        })
-    }
-
-    /// Holds when a rule of `id` other than `asking` gives it a dependency that fits `spec`.
-    fn has_dependency(&mut self, id: PackageId, asking: usize, spec: &Spec) -> Literal {
-        let Some(tested) = self.scope.id(&spec.name) else { return Literal::never() };
-        let mut ways = Vec::new();
-        for &requirement in self.requirements.by[id]
-            .iter()
-            .filter(|requirement| self.requirements.all[**requirement].by != RequiredBy::Rule(id, asking))
-        {
-            let Some(target) = self.requirements.all[requirement].target else { continue };
-            let edge = self.in_force(requirement);
+    /// Returns a literal that is true when the package `id` has a direct dependency that satisfies `spec`. The
+    /// dependencies of `testing_rule` itself do not count, or the rule could be its own reason.
+    fn has_dependency(&mut self, id: PackageId, testing_rule: usize, spec: &Spec) -> Literal {
+        let Some(tested) = self.packages.id(&spec.name) else { return Literal::never() };
+        // Each alternative is a list of tests. It starts with those that put the tested package into the graph.
+        let mut alternatives: Vec<Vec<Literal>> = Vec::new();
+        for &requirement in self.requirements.dependencies_of(id) {
+            if self.requirements[requirement].required_by == RequiredBy::Rule(id, testing_rule) {
+                continue;
+            }
+            let Some(target) = self.requirements[requirement].target else { continue };
+            let is_active = self.is_active(requirement);
             if target == tested {
-                for fault in self.faults(tested, spec) {
-                    self.deferred.push((edge.clone(), DeferredCheck::Fault(fault)));
+                for error in self.spec_errors(tested, spec) {
+                    self.deferred.push((is_active.clone(), DeferredCheck::Invalid(error)));
                 }
-                if self.scope.entries[target].recipe.is_some() {
-                    ways.push([vec![edge.clone()], self.tests(tested, &spec.constraint)].concat());
+                if !self.packages[target].is_virtual() {
+                    let mut tests = vec![is_active.clone()];
+                    tests.extend(self.condition_tests(tested, &spec.constraint));
+                    alternatives.push(tests);
                 }
             }
-            for provider in self.scope.providers(target) {
-                let mut way = vec![edge.clone(), self.provided_by(target, provider)];
+            for provider in self.packages.providers(target) {
+                let mut tests = vec![is_active.clone(), self.is_provided_by(target, provider)];
                 if provider == tested {
-                    way.extend(self.tests(tested, &spec.constraint));
+                    // The condition names a provider, as in `^openmpi@5`.
+                    tests.extend(self.condition_tests(tested, &spec.constraint));
                 } else if target == tested {
-                    way.push(self.provides(provider, target, spec.constraint.version.as_ref()));
-                    way.extend(self.variant_tests(provider, &spec.constraint));
+                    // The condition names the virtual, as in `^mpi@3:`.
+                    tests.push(self.provides(provider, target, spec.constraint.version.as_ref()));
+                    tests.extend(self.variant_tests(provider, &spec.constraint));
                 } else {
                     continue;
                 }
-                ways.push(way);
+                alternatives.push(tests);
             }
         }
-        let mut each = Vec::new();
-        for way in ways {
-            let holds = self.problem.all(&way);
-            each.push(self.attach(id, holds));
+        let mut literals = Vec::new();
+        for tests in alternatives {
+            let literal = self.problem.all_of(&tests);
+            self.attach(id, literal.var);
+            literals.push(literal);
         }
-        let some = self.problem.some(&each);
-        self.attach(id, some)
+        let has_dependency = self.problem.any_of(&literals);
+        self.attach(id, has_dependency.var);
+        has_dependency
     }
 
-    /// The rules by which `provider` gives some version in `range` of the virtual `id`.
+    /// Returns a literal for each rule by which `provider` provides some version of the virtual that is in `range`.
     pub(super) fn providing_rules(
         &self,
         provider: PackageId,
-        id: PackageId,
+        virtual_id: PackageId,
         range: Option<&VersionReq>,
     ) -> Vec<Literal> {
-        let name = &self.scope.entries[id].name;
-        let rules = self.scope.entries[provider].rules().iter().enumerate();
-        let rules = rules.filter(|(_, rule)| rule.provides_virtual(name, range));
-        // A rule that cannot be judged is a fault, which shows only if the provider is taken.
-        let judged = |number: usize| self.vars[provider].rules[number].map(|var| Literal::is(var, 0));
-        rules.map(|(number, _)| judged(number).unwrap_or_else(Literal::always)).collect()
+        let name = &self.packages[virtual_id].name;
+        let mut literals = Vec::new();
+        for (rule, var) in self.packages[provider].rules().iter().zip(&self.vars[provider].rules) {
+            if rule.provides_virtual(name, range) {
+                // A rule without a variable depends on the machine, which is a mistake in the recipe. It counts as
+                // true, so that the mistake is reported if this provider is chosen.
+                literals.push(var.map_or_else(Literal::always, |var| Literal::is(var, 0)));
+            }
+        }
+        literals
     }
 
-    pub(super) fn provides(&mut self, provider: PackageId, id: PackageId, range: Option<&VersionReq>) -> Literal {
-        let rules = self.providing_rules(provider, id, range);
+    /// Returns a literal that is true when one of the [`Self::providing_rules`] applies.
+    pub(super) fn provides(
+        &mut self,
+        provider: PackageId,
+        virtual_id: PackageId,
+        range: Option<&VersionReq>,
+    ) -> Literal {
+        let rules = self.providing_rules(provider, virtual_id, range);
         if let [only] = rules.as_slice() {
             return only.clone();
         }
-        let some = self.problem.some(&rules);
-        self.attach(provider, some)
+        let provides = self.problem.any_of(&rules);
+        self.attach(provider, provides.var);
+        provides
     }
 
-    pub(super) fn encode_providers(&mut self, id: PackageId) {
-        let choice = self.vars[id].choice;
-        for (option, provider) in self.scope.providers(id).enumerate() {
-            let provides = self.provides(provider, id, None);
+    /// Does nothing for a package that is not a virtual.
+    pub(super) fn encode_providers(&mut self, virtual_id: PackageId) {
+        let choice = self.vars[virtual_id].choice;
+        for (option, provider) in self.packages.providers(virtual_id).enumerate() {
+            let provides = self.provides(provider, virtual_id, None);
             self.problem.require(choice, option, Literal::any(self.vars[provider].choice));
-            self.problem.require(choice, option, provides.because(Fact::Provides(provider, id)));
-            // A provider that is in the graph anyway beats a second one.
-            for &requirement in &self.requirements.of[provider] {
-                self.problem.favour(choice, option, self.in_force(requirement));
+            self.problem.require(choice, option, provides.because(Fact::Provides { provider, virtual_id }));
+            // Prefer a provider that is already in the graph, by its own name or for another virtual.
+            for &requirement in self.requirements.on(provider) {
+                self.problem.prefer(choice, option, self.is_active(requirement));
             }
-            for &other in self.requirements.provided[provider].iter().filter(|other| **other != id) {
-                self.problem.favour(choice, option, self.provided_by(other, provider));
+            for &other in self.packages.virtuals_of(provider) {
+                if other != virtual_id {
+                    self.problem.prefer(choice, option, self.is_provided_by(other, provider));
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The variables of variants: their values, best first, and where they exist.
+//! Encodes variants: which values each can take, which is preferred, and under which condition it exists.
 
 use std::collections::BTreeSet;
 
@@ -14,147 +14,207 @@ use crate::{
 };
 
 pub struct VariantVars {
-    /// None if it always does.
+    /// True when the variant exists. `None` means that it always does.
     pub(super) exists: Option<Literal>,
-    shape: VariantEncoding,
+    encoding: VariantEncoding,
 }
 
 enum VariantEncoding {
-    /// The value of each option. None stands for "does not exist", or for an external's "not demanded".
-    One(Var, Vec<Option<Value>>),
-    /// Each word, and the literal that it is in.
+    /// One variable, and the value that each of its options stands for. `None` means that the variant does not exist,
+    /// or, for an external, that nothing requires a value.
+    Single(Var, Vec<Option<Value>>),
+    /// Each possible value, with a literal that is true when the value is included.
     Many(Vec<(String, Literal)>),
 }
 
 impl VariantVars {
-    /// Literals that all hold exactly when the variant exists and has the value.
+    /// Returns literals that are all true exactly when the variant exists and has the value.
     pub(super) fn has(&self, wanted: &VariantRequest) -> Vec<Literal> {
-        match (&self.shape, wanted) {
-            (VariantEncoding::One(var, values), _) => {
-                let fits = |option: &usize| values[*option].as_ref().is_some_and(|value| value.satisfies(wanted));
-                vec![Literal { var: *var, options: (0..values.len()).filter(fits).collect() }]
+        match (&self.encoding, wanted) {
+            (VariantEncoding::Single(var, values), _) => {
+                let matches = |option: &usize| values[*option].as_ref().is_some_and(|value| value.satisfies(wanted));
+                vec![Literal { var: *var, options: (0..values.len()).filter(matches).collect() }]
             }
             (VariantEncoding::Many(_), VariantRequest::Switch(_)) => vec![Literal::never()],
             (VariantEncoding::Many(members), VariantRequest::Words(words)) => {
-                let member = |word: &String| members.iter().find(|(own, _)| own.eq_ignore_ascii_case(word));
-                words.iter().map(|word| member(word).map_or_else(Literal::never, |(_, is_in)| is_in.clone())).collect()
+                let includes = |word: &String| match members.iter().find(|(own, _)| own.eq_ignore_ascii_case(word)) {
+                    Some((_, is_included)) => is_included.clone(),
+                    None => Literal::never(),
+                };
+                words.iter().map(includes).collect()
             }
         }
     }
 
-    pub(super) fn members(&self) -> Vec<Literal> {
-        match &self.shape {
-            VariantEncoding::One(..) => Vec::new(),
-            VariantEncoding::Many(members) => members.iter().map(|(_, is_in)| is_in.clone()).collect(),
+    /// For a many-valued variant, returns the "is included" literal of each value.
+    fn members(&self) -> Vec<Literal> {
+        match &self.encoding {
+            VariantEncoding::Single(..) => Vec::new(),
+            VariantEncoding::Many(members) => members.iter().map(|(_, is_included)| is_included.clone()).collect(),
         }
     }
 
-    pub fn value(&self, solution: &Assignment, external: bool) -> Option<Value> {
-        match &self.shape {
-            VariantEncoding::One(var, values) => values[solution.option(*var)?].clone(),
+    /// Returns the chosen value, or `None` if the package does not have the variant in this solution.
+    pub fn value(&self, assignment: &Assignment, external: bool) -> Option<Value> {
+        match &self.encoding {
+            VariantEncoding::Single(var, values) => values[assignment.option(*var)?].clone(),
             VariantEncoding::Many(members) => {
-                let chosen = members.iter().filter(|(_, is_in)| solution.holds(is_in));
-                let words: BTreeSet<String> = chosen.map(|(word, _)| word.clone()).collect();
-                let exists = self.exists.as_ref().is_none_or(|exists| solution.holds(exists));
-                (exists && !(external && words.is_empty())).then_some(Value::Many(words))
+                let included = members.iter().filter(|(_, is_included)| assignment.satisfies(is_included));
+                let words: BTreeSet<String> = included.map(|(word, _)| word.clone()).collect();
+                let exists = self.exists.as_ref().is_none_or(|exists| assignment.satisfies(exists));
+                if !exists || (external && words.is_empty()) {
+                    return None;
+                }
+                Some(Value::Many(words))
             }
         }
     }
 }
 
 impl<'a> Encoding<'a> {
-    /// A variant comes after those that its condition tests. Recipes have no cycle among them.
+    /// Declares each variant after those that its condition tests.
     pub(super) fn declare_variants(&mut self, id: PackageId) {
-        for variant in self.scope.entries[id].recipe.iter().flat_map(|recipe| recipe.variants_in_order()) {
-            let vars = self.declare_variant(id, variant);
+        let Some(recipe) = &self.packages[id].recipe else { return };
+        for variant in recipe.variants_in_order() {
+            let exists = self.declare_existence(id, variant);
+            let default = self.default_value(variant);
+            let vars = match &default {
+                Value::Many(_) => self.declare_many_valued(id, variant, &default, exists),
+                Value::Switch(_) | Value::One(_) => self.declare_single_valued(id, variant, &default, exists),
+            };
             self.vars[id].variants.insert(variant.name.clone(), vars);
         }
     }
 
-    fn declare_variant(&mut self, id: PackageId, variant: &Variant) -> VariantVars {
-        let external = self.scope.entries[id].external;
-        let exists = (!external && !variant.condition.is_empty()).then(|| {
-            let tests = self.tests(id, &variant.condition.own);
-            let exists = self.problem.all(&tests);
-            self.attach(id, exists)
-        });
-        let conditional = |literal: Literal| literal.because(Fact::Conditional(id, variant.name.clone()));
-        let default = self.default_of(variant);
-        let words = self.words(id, variant, &default);
-        let Value::Many(defaults) = &default else {
-            let mut values: Vec<Option<Value>> = match default {
-                Value::Switch(on) => vec![Some(Value::Switch(on)), Some(Value::Switch(!on))],
-                _ => words.into_iter().map(|word| Some(Value::One(word))).collect(),
-            };
-            if external || exists.is_some() {
-                values.insert(0, None);
-            }
-            let var = self.problem.choice(values.len());
-            self.attach(id, Literal::any(var));
-            if let Some(exists) = &exists {
-                self.problem.require(var, 0, exists.not());
-                (1..values.len()).for_each(|option| self.problem.require(var, option, conditional(exists.clone())));
-            }
-            return VariantVars { exists, shape: VariantEncoding::One(var, values) };
-        };
-        // If one word must be taken, it is the one decided last, so that should be the first listed.
-        let (usual, others): (Vec<_>, Vec<_>) =
-            words.into_iter().partition(|word| !external && defaults.contains(word));
-        let mut members = Vec::new();
-        for (word, option) in
-            (usual.into_iter().map(|word| (word, 0))).chain(others.into_iter().rev().map(|word| (word, 1)))
-        {
-            let var = self.problem.choice(2);
-            exists.iter().for_each(|exists| self.problem.require(var, option, conditional(exists.clone())));
-            members.push((word, self.attach(id, Literal::is(var, option))));
+    /// The version of an external is not known yet, so all of its variants count as existing.
+    fn declare_existence(&mut self, id: PackageId, variant: &Variant) -> Option<Literal> {
+        if self.packages[id].external || variant.condition.is_empty() {
+            return None;
         }
-        let vars = VariantVars { exists, shape: VariantEncoding::Many(members) };
+        let tests = self.condition_tests(id, &variant.condition.own);
+        let exists = self.problem.all_of(&tests);
+        self.attach(id, exists.var);
+        Some(exists)
+    }
+
+    fn declare_single_valued(
+        &mut self,
+        id: PackageId,
+        variant: &Variant,
+        default: &Value,
+        exists: Option<Literal>,
+    ) -> VariantVars {
+        let mut values = Vec::new();
+        if self.packages[id].external || exists.is_some() {
+            values.push(None);
+        }
+        if let Value::Switch(on) = *default {
+            values.extend([Some(Value::Switch(on)), Some(Value::Switch(!on))]);
+        } else {
+            values.extend(self.possible_words(id, variant, default).into_iter().map(|word| Some(Value::One(word))));
+        }
+        let var = self.problem.add_choice(values.len());
+        self.attach(id, var);
+        if let Some(exists) = &exists {
+            self.problem.require(var, 0, exists.not());
+            for option in 1..values.len() {
+                let fact = Fact::ConditionalVariant(id, variant.name.clone());
+                self.problem.require(var, option, exists.clone().because(fact));
+            }
+        }
+        VariantVars { exists, encoding: VariantEncoding::Single(var, values) }
+    }
+
+    /// Gives each value a variable with two options. The solver prefers option 0, so that one means "included" for a
+    /// value of the default, and "not included" for any other.
+    fn declare_many_valued(
+        &mut self,
+        id: PackageId,
+        variant: &Variant,
+        default: &Value,
+        exists: Option<Literal>,
+    ) -> VariantVars {
+        let external = self.packages[id].external;
+        let default_words = default.words();
+        let is_default = |word: &String| !external && default_words.contains(&word.as_str());
+        let (defaults, others): (Vec<_>, Vec<_>) =
+            self.possible_words(id, variant, default).into_iter().partition(is_default);
+        // If the variant would be empty, the value that is decided last gets included. That should be the one that the
+        // recipe lists first, so the other values are declared in reverse.
+        let mut members = Vec::new();
+        for word in defaults.into_iter().chain(others.into_iter().rev()) {
+            let included = if is_default(&word) { 0 } else { 1 };
+            let var = self.problem.add_choice(2);
+            if let Some(exists) = &exists {
+                let fact = Fact::ConditionalVariant(id, variant.name.clone());
+                self.problem.require(var, included, exists.clone().because(fact));
+            }
+            self.attach(id, var);
+            members.push((word, Literal::is(var, included)));
+        }
+        let vars = VariantVars { exists, encoding: VariantEncoding::Many(members) };
         if !external && !variant.default.words().is_empty() {
-            let filled = self.problem.some(&vars.members());
-            self.attach(id, filled.clone());
-            let filled = vec![filled.because(Fact::NotEmpty(id, variant.name.clone()))];
-            let rule = self.problem.implies(&vars.exists.clone().unwrap_or_else(Literal::always), filled);
-            self.attach(id, rule);
+            let is_not_empty = self.problem.any_of(&vars.members());
+            self.attach(id, is_not_empty.var);
+            let exists = vars.exists.clone().unwrap_or_else(Literal::always);
+            let consequence = is_not_empty.because(Fact::NotEmpty(id, variant.name.clone()));
+            let implication = self.problem.implies(&exists, vec![consequence]);
+            self.attach(id, implication.var);
         }
         vars
     }
 
-    /// Where `when` holds, only the words that are demanded are wanted, and no longer the default's.
+    /// While `when` is true, a many-valued variant prefers to include nothing. It then has only the values that are
+    /// required, and not those of its default.
     pub(super) fn replace_default(&mut self, id: PackageId, name: &Name, when: &Literal) {
-        for is_in in self.vars[id].variants[name].members() {
-            self.problem.favour(is_in.var, usize::from(is_in.options.contains(0)), when.clone());
+        for is_included in self.vars[id].variants[name].members() {
+            let excluded = if is_included.options.contains(0) { 1 } else { 0 };
+            self.problem.prefer(is_included.var, excluded, when.clone());
         }
     }
 
-    /// The recipe's default, or the inherited one. Requests that disagree on a single value pass on neither.
-    fn default_of(&self, variant: &Variant) -> Value {
-        let given = self.requirements.requested().take_while(|_| variant.inherit);
-        let given = given
-            .filter_map(|requirement| variant.interpret(requirement.spec.constraint.variants.get(&variant.name)?).ok());
-        let mut given: BTreeSet<Value> = given.collect();
-        match (given.len(), &variant.default) {
-            (2.., Value::Many(_)) => Value::Many(given.iter().flat_map(Value::words).map(str::to_owned).collect()),
-            (1, _) => given.pop_first().unwrap_or_else(|| variant.default.clone()),
+    /// Returns the recipe's default. With `inherit`, it is the value that the request gives to a variant of this name.
+    /// If the request gives different single values, none of them is inherited.
+    fn default_value(&self, variant: &Variant) -> Value {
+        let mut requested = BTreeSet::new();
+        if variant.inherit {
+            for requirement in self.requirements.requested() {
+                if let Some(constraint) = requirement.spec.constraint.variants.get(&variant.name)
+                    && let Ok(value) = variant.interpret(constraint)
+                {
+                    requested.insert(value);
+                }
+            }
+        }
+        match (requested.first(), &variant.default) {
+            (Some(only), _) if requested.len() == 1 => only.clone(),
+            (Some(_), Value::Many(_)) => {
+                Value::Many(requested.iter().flat_map(Value::words).map(str::to_owned).collect())
+            }
             _ => variant.default.clone(),
         }
     }
 
-    /// The default's words first. Without `values`, the others are those that something may demand.
-    fn words(&self, id: PackageId, variant: &Variant, default: &Value) -> Vec<String> {
-        let requirements = [id]
-            .into_iter()
-            .chain(self.requirements.provided[id].iter().copied())
-            .flat_map(|id| &self.requirements.of[id]);
-        let direct = requirements
-            .filter_map(|requirement| self.requirements.all[*requirement].spec.constraint.variants.get(&variant.name));
-        let demands: Vec<&VariantConstraint> =
-            direct.chain(self.propagated.get(&variant.name).into_iter().flatten().copied()).collect();
-        let demanded: BTreeSet<Value> =
-            demands.into_iter().filter_map(|constraint| variant.interpret(constraint).ok()).collect();
+    /// Lists the values that the variant may take, starting with the default. A variant without `values` accepts any
+    /// word, so the list also has every word that some requirement gives it.
+    fn possible_words(&self, id: PackageId, variant: &Variant, default: &Value) -> Vec<String> {
+        let mut constraints: Vec<&VariantConstraint> = self.propagated.get(&variant.name).cloned().unwrap_or_default();
+        for requirement in self.requirements.on_package_or_virtuals(id, self.packages) {
+            if let Some(constraint) = self.requirements[requirement].spec.constraint.variants.get(&variant.name) {
+                constraints.push(constraint);
+            }
+        }
+        let required: BTreeSet<Value> =
+            constraints.into_iter().filter_map(|constraint| variant.interpret(constraint).ok()).collect();
+        let defaults = default.words().into_iter().chain(variant.default.words());
         let listed = variant.values.iter().flatten().map(String::as_str);
-        let all = [default, &variant.default].into_iter().flat_map(Value::words).chain(listed);
+        let mut words = Vec::new();
         let mut seen = BTreeSet::new();
-        let all = all.chain(demanded.iter().flat_map(Value::words));
-        all.filter(|word| seen.insert(word.to_ascii_lowercase())).map(str::to_owned).collect()
+        for word in defaults.chain(listed).chain(required.iter().flat_map(Value::words)) {
+            if seen.insert(word.to_ascii_lowercase()) {
+                words.push(word.to_owned());
+            }
+        }
+        words
     }
 }

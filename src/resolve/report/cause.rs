@@ -1,69 +1,75 @@
-//! Picks the fact that a refusal leads with.
+//! Chooses the fact that a report starts with, and writes its message.
+//!
+//! Each kind of cause has a function that takes one fact, and returns `None` if the fact does not show that cause.
 
-use super::{Cause, Report};
+use super::{MainCause, Report};
 use crate::{
-    recipe::{Source, Value},
+    recipe::Value,
     resolve::{
         fact::{CycleStep, Fact, SpecPart},
+        id::Id,
         package_set::PackageId,
-        requirement::{RequiredBy, RequirementId},
+        requirement::RequirementId,
     },
     spec::{Constraint, Name, VariantConstraint, Version},
 };
 
-/// Versions that one line names.
-const VERSIONS: usize = 6;
+/// The most versions that one line lists.
+const MAX_VERSIONS: usize = 6;
 
 impl Report<'_> {
-    pub(super) fn cause(&self) -> Cause {
-        let kinds: [fn(&Self, &Fact) -> Option<Cause>; 8] = [
-            Self::cyclic,
-            Self::unmet,
+    pub(super) fn main_cause(&self) -> MainCause {
+        // The most specific kinds come first.
+        let kinds: [fn(&Self, &Fact) -> Option<MainCause>; 8] = [
+            Self::cycle,
+            Self::no_such_version,
             Self::opposite_values,
             Self::disjoint_versions,
-            Self::conflicting,
-            Self::absent_variant,
-            Self::unneeded,
-            Self::unprovided,
+            Self::declared_conflict,
+            Self::missing_variant,
+            Self::unreachable_package,
+            Self::no_provider,
         ];
-        let found = kinds.iter().find_map(|kind| {
-            self.facts.iter().find_map(|fact| Some(Cause { told: Some(fact.clone()), ..kind(self, fact)? }))
-        });
-        found.unwrap_or_else(|| Cause { message: "these demands cannot all be met".to_owned(), ..Cause::default() })
+        for kind in kinds {
+            for fact in &self.facts {
+                if let Some(cause) = kind(self, fact) {
+                    return MainCause { stated_fact: Some(fact.clone()), ..cause };
+                }
+            }
+        }
+        MainCause { message: "these demands cannot all be met".to_owned(), ..MainCause::default() }
     }
 
-    /// The demands on the package `id`, made by its name or a virtual's.
-    fn demands_on(&self, id: PackageId) -> impl Iterator<Item = (RequirementId, &Constraint)> + Clone {
-        let requirements = self.encoding.requirements;
-        let all = requirements.of[id]
-            .iter()
-            .chain(requirements.provided[id].iter().flat_map(|provided| &requirements.of[*provided]));
-        all.filter_map(|requirement| Some((*requirement, self.demands.get(requirement)?)))
+    /// The requirements that constrain the package `id` in this failure, by its own name or by a virtual's.
+    fn involved_requirements(&self, id: PackageId) -> Vec<RequirementId> {
+        let mut requirements = self.requirements.on_package_or_virtuals(id, self.packages);
+        requirements.retain(|requirement| self.constraints.contains_key(requirement));
+        requirements
     }
 
-    fn source(&self, id: PackageId) -> Option<&Source> {
-        self.encoding.scope.entries[id].recipe.as_ref()?.source.as_ref()
+    fn version_part(&self, requirement: RequirementId) -> Constraint {
+        Constraint { variants: Default::default(), ..self.constraints[&requirement].clone() }
     }
 
-    fn cyclic(&self, fact: &Fact) -> Option<Cause> {
-        let Fact::Cycle(number) = *fact else { return None };
-        let requirements = self.cycles[number].iter().filter_map(|link| match link {
+    fn cycle(&self, fact: &Fact) -> Option<MainCause> {
+        let Fact::Cycle(index) = *fact else { return None };
+        let requirements = self.cycles[index].iter().filter_map(|step| match step {
             CycleStep::Dependency(requirement) => Some(*requirement),
-            CycleStep::Provider(..) => None,
+            CycleStep::Provider { .. } => None,
         });
-        let message = format!("the dependencies form a cycle: {}", self.cycle(number));
-        Some(Cause { message, requirements: requirements.take(4).collect(), ..Cause::default() })
+        let message = format!("the dependencies form a cycle: {}", self.describe_cycle(index));
+        Some(MainCause { message, requirements: requirements.take(4).collect(), ..MainCause::default() })
     }
 
-    fn unmet(&self, fact: &Fact) -> Option<Cause> {
+    fn no_such_version(&self, fact: &Fact) -> Option<MainCause> {
         let Fact::Unsatisfiable(requirement, _) = *fact else { return None };
-        let id = self.encoding.requirements.all[requirement].target?;
+        let id = self.requirements[requirement].target?;
         let name = self.name(id);
-        let wanted = Constraint { variants: Default::default(), ..self.demands[&requirement].clone() };
-        let mut cause = Cause { requirements: vec![requirement], ..Cause::default() };
-        let Some(source) = self.source(id) else {
+        let wanted = self.version_part(requirement);
+        let mut cause = MainCause { requirements: vec![requirement], ..MainCause::default() };
+        let Some(source) = self.packages[id].source() else {
             cause.message = format!("no package provides {name}{wanted}");
-            cause.notes.extend(self.encoding.scope.providers(id).map(|provider| self.offers(provider, id)));
+            cause.notes.extend(self.packages.providers(id).map(|provider| self.describe_provider(provider, id)));
             return Some(cause);
         };
         cause.message = format!("no version of {name} fits {wanted}");
@@ -75,170 +81,175 @@ impl Report<'_> {
             ));
             return Some(cause);
         }
+        // Show the releases on both sides of the requested version. They are sorted with the newest first.
         let releases: Vec<&Version> = source.releases.iter().map(|release| &release.version).collect();
         let start = wanted.version.as_ref().and_then(|range| range.starts().next());
         let newer = start.map_or(releases.len(), |start| releases.partition_point(|release| *release > start));
-        let first = newer.saturating_sub(VERSIONS / 2).min(releases.len().saturating_sub(VERSIONS));
-        let near = releases.into_iter().skip(first).take(VERSIONS).chain(&source.branches);
+        let first = newer.saturating_sub(MAX_VERSIONS / 2).min(releases.len().saturating_sub(MAX_VERSIONS));
+        let nearest = releases.into_iter().skip(first).take(MAX_VERSIONS).chain(&source.branches);
         let tags = if source.tag_affixes().is_some() { "no tag of its repository fits, and " } else { "" };
-        cause.notes.push(format!("{tags}the nearest listed versions are {}", list(near)));
-        if self.encoding.requirements.all[requirement].is_requested() {
+        cause.notes.push(format!("{tags}the nearest listed versions are {}", list(nearest)));
+        if self.requirements[requirement].is_requested() {
             cause.help = Some(format!("ask for one of those, or for any branch, tag or commit as `{name}@git.REF`"));
         }
         Some(cause)
     }
 
-    fn opposite_values(&self, fact: &Fact) -> Option<Cause> {
+    fn opposite_values(&self, fact: &Fact) -> Option<MainCause> {
         let (id, name) = match fact {
-            Fact::Required(requirement, SpecPart::Variant(name)) => {
-                (self.encoding.requirements.all[*requirement].target?, name)
-            }
+            Fact::Required(requirement, SpecPart::Variant(name)) => (self.requirements[*requirement].target?, name),
             Fact::Propagated(id, name, _) => (*id, name),
             _ => return None,
         };
-        let variant = self.encoding.scope.entries[id].recipe.as_ref()?.variants.get(name)?;
-        let direct = self
-            .demands_on(id)
-            .filter_map(|(requirement, constraint)| Some((requirement, constraint.variants.get(name)?)));
+        let variant = self.packages[id].recipe.as_ref()?.variants.get(name)?;
+        let direct = self.involved_requirements(id).into_iter().filter_map(|each| self.variant_part(each, name));
         let mut values = Vec::new();
-        for (requirement, constraint) in direct.chain(self.spread_to(id, name)) {
+        for (requirement, constraint) in direct.chain(self.propagated_to(id, name)) {
             match variant.interpret(constraint) {
+                // Several sets of values do not contradict each other: the variant takes their union.
                 Ok(Value::Many(_)) => {}
                 Ok(value) => values.push((requirement, value)),
                 Err(error) => {
                     let message = format!("{} cannot take {}: {error}", self.name(id), constraint.show(name));
-                    return Some(Cause { message, requirements: vec![requirement], ..Cause::default() });
+                    return Some(MainCause { message, requirements: vec![requirement], ..MainCause::default() });
                 }
             }
         }
         let (first, one) = values.first()?;
         let (second, other) = values.iter().find(|(_, other)| other != one)?;
         let message = format!("{} cannot be both {} and {}", self.name(id), one.show(name), other.show(name));
-        Some(Cause { message, requirements: vec![*first, *second], ..Cause::default() })
+        Some(MainCause { message, requirements: vec![*first, *second], ..MainCause::default() })
     }
 
-    /// The `++` demands that reach the variant `name` of `id`.
-    fn spread_to<'s>(
-        &'s self,
-        id: PackageId,
-        name: &'s Name,
-    ) -> impl Iterator<Item = (RequirementId, &'s VariantConstraint)> {
-        let spreads = self
-            .facts
-            .range(Fact::Propagated(id, name.clone(), 0)..=Fact::Propagated(id, name.clone(), RequirementId::MAX));
-        spreads.filter_map(move |fact| {
-            let Fact::Propagated(_, _, origin) = fact else { return None };
-            let wanted = &self.encoding.requirements.all[*origin].spec.constraint.variants[name].wanted;
-            let mut all = self
-                .demands
-                .iter()
-                .filter_map(|(requirement, constraint)| Some((*requirement, constraint.variants.get(name)?)));
-            all.find(|(_, constraint)| constraint.propagate && constraint.wanted == *wanted)
-        })
+    fn variant_part(&self, requirement: RequirementId, name: &Name) -> Option<(RequirementId, &VariantConstraint)> {
+        Some((requirement, self.constraints[&requirement].variants.get(name)?))
     }
 
-    fn disjoint_versions(&self, fact: &Fact) -> Option<Cause> {
+    /// The `++` constraints that reach the variant `name` of the package `id`.
+    fn propagated_to(&self, id: PackageId, name: &Name) -> Vec<(RequirementId, &VariantConstraint)> {
+        let with_origin = |index: usize| Fact::Propagated(id, name.clone(), RequirementId::from_index(index));
+        let mut found = Vec::new();
+        for fact in self.facts.range(with_origin(0)..=with_origin(usize::MAX)) {
+            let Fact::Propagated(_, _, origin) = fact else { continue };
+            // Equal constraints share one fact, and its origin may not be involved. So find one that is.
+            let wanted = &self.requirements[*origin].spec.constraint.variants[name].wanted;
+            let mut involved = self.constraints.keys().filter_map(|each| self.variant_part(*each, name));
+            if let Some(same) = involved.find(|(_, constraint)| constraint.propagate && constraint.wanted == *wanted) {
+                found.push(same);
+            }
+        }
+        found
+    }
+
+    fn disjoint_versions(&self, fact: &Fact) -> Option<MainCause> {
         let Fact::Required(first, SpecPart::Version) = *fact else { return None };
-        let id = self.encoding.requirements.all[first].target?;
-        let source = self.source(id)?;
-        let fitting =
-            |requirement: RequirementId| self.encoding.fitting_versions(id, &self.demands[&requirement]).options;
-        let others = self.encoding.requirements.of[id].iter().copied();
-        let mut others =
-            others.filter(|requirement| self.facts.contains(&Fact::Required(*requirement, SpecPart::Version)));
-        let second = others.find(|second| fitting(first).and(&fitting(*second)).is_empty())?;
-        let [one, other] = [first, second]
-            .map(|requirement| Constraint { variants: Default::default(), ..self.demands[&requirement].clone() });
-        let overlap = one.version.as_ref().zip(other.version.as_ref()).is_some_and(|(a, b)| a.overlaps(b));
-        let listed = source.releases.iter().map(|release| &release.version).take(VERSIONS);
-        Some(Cause {
+        let id = self.requirements[first].target?;
+        let source = self.packages[id].source()?;
+        let matching = |each: RequirementId| self.encoding.matching_versions(id, &self.constraints[&each]).options;
+        let second = *self.requirements.on(id).iter().find(|second| {
+            self.facts.contains(&Fact::Required(**second, SpecPart::Version))
+                && matching(first).and(&matching(**second)).is_empty()
+        })?;
+        let (one, other) = (self.version_part(first), self.version_part(second));
+        let mut cause = MainCause {
             message: format!("no version of {} fits both {one} and {other}", self.name(id)),
             requirements: vec![first, second],
-            notes: overlap.then(|| format!("its newest listed versions are {}", list(listed))).into_iter().collect(),
-            ..Cause::default()
-        })
+            ..MainCause::default()
+        };
+        // If the ranges overlap, the user cannot see the conflict without knowing which versions exist.
+        if let (Some(one), Some(other)) = (&one.version, &other.version)
+            && one.overlaps(other)
+        {
+            let newest = source.releases.iter().map(|release| &release.version).take(MAX_VERSIONS);
+            cause.notes.push(format!("its newest listed versions are {}", list(newest)));
+        }
+        Some(cause)
     }
 
-    fn conflicting(&self, fact: &Fact) -> Option<Cause> {
+    fn declared_conflict(&self, fact: &Fact) -> Option<MainCause> {
         let Fact::Conflict(id, _) = *fact else { return None };
-        let mut cause = Cause { message: self.statement(fact)?, ..Cause::default() };
-        cause.requirements.extend(self.demands_on(id).map(|(requirement, _)| requirement));
+        let requirements = self.involved_requirements(id);
+        let mut cause = MainCause { message: self.describe_fact(fact)?, requirements, ..MainCause::default() };
         if cause.requirements.is_empty() && self.chains.is_indirect(id) {
             cause.notes.push(format!("it is needed through {}", self.chains.to(id)));
         }
         Some(cause)
     }
 
-    fn absent_variant(&self, fact: &Fact) -> Option<Cause> {
-        let Fact::Conditional(id, name) = fact else { return None };
-        let mut cause = Cause { message: self.statement(fact)?, ..Cause::default() };
-        cause.requirements.extend(self.demands_on(*id).map(|(requirement, _)| requirement));
-        let recipe = self.encoding.scope.entries[*id].recipe.as_ref()?;
+    fn missing_variant(&self, fact: &Fact) -> Option<MainCause> {
+        let Fact::ConditionalVariant(id, name) = fact else { return None };
+        let requirements = self.involved_requirements(*id);
+        let mut cause = MainCause { message: self.describe_fact(fact)?, requirements, ..MainCause::default() };
+        let recipe = self.packages[*id].recipe.as_ref()?;
         if let Some(range) = &recipe.variants[name].condition.own.version {
-            let source = self.source(*id)?;
-            let listed = source.releases.iter().map(|release| &release.version).chain(&source.branches);
-            let having: Vec<&Version> = listed.filter(|version| range.contains(version)).collect();
-            let more = if having.len() > VERSIONS { " and others" } else { "" };
-            cause.notes.push(match having.as_slice() {
-                [] => "no listed version has it".to_owned(),
-                _ => format!("the versions that have it are {}{more}", list(having.into_iter().take(VERSIONS))),
-            });
-        }
-        Some(cause)
-    }
-
-    fn unneeded(&self, fact: &Fact) -> Option<Cause> {
-        let Fact::Reachable(requirement) = *fact else { return None };
-        let (scope, requirements) = (self.encoding.scope, self.encoding.requirements);
-        let id = requirements.all[requirement].target?;
-        let name = self.name(id);
-        let ways = requirements.of[id]
-            .iter()
-            .chain(requirements.provided[id].iter().flat_map(|provided| &requirements.of[*provided]));
-        let ways = ways
-            .map(|requirement| &requirements.all[*requirement])
-            .filter(|requirement| matches!(requirement.by, RequiredBy::Rule(..)));
-        let notes = ways.take(3).map(|way| format!("{} would need {}", way.by.show(scope), way.spec.name));
-        let mut cause = Cause { message: format!("nothing depends on {name}"), ..Cause::default() };
-        cause.requirements.push(requirement);
-        cause.notes.extend(notes);
-        for &provided in &requirements.provided[id] {
-            let virtual_name = self.name(provided);
-            let is_named = |other: &PackageId| *other != id && self.facts.iter().any(|fact| self.needs(fact, *other));
-            if let Some(rival) = scope.providers(provided).find(is_named).map(|rival| self.name(rival)) {
-                cause.message =
-                    format!("{name} and {rival} both provide {virtual_name}, and a graph takes one provider");
-                cause.notes.clear();
-                cause.help = Some(format!("leave out `^{name}` or `^{rival}`"));
-            } else if self.demands_on(provided).next().is_some() || self.facts.contains(&Fact::Provides(id, provided)) {
-                cause.message = format!("{name} cannot be the provider of {virtual_name}");
-                cause.requirements.extend(self.demands_on(provided).map(|(requirement, _)| requirement));
-                cause.notes = vec![self.offers(id, provided)];
+            let listed = recipe.source.as_ref()?.listed_versions();
+            let versions: Vec<&Version> = listed.filter(|version| range.contains(version)).collect();
+            if versions.is_empty() {
+                cause.notes.push("no listed version has it".to_owned());
+            } else {
+                let more = if versions.len() > MAX_VERSIONS { " and others" } else { "" };
+                let shown = list(versions.into_iter().take(MAX_VERSIONS));
+                cause.notes.push(format!("the versions that have it are {shown}{more}"));
             }
         }
-        if self.demands.keys().all(|other| *other == requirement) {
-            cause.help.get_or_insert(format!("leave out `^{name}`, or drop the `^` to install it as well"));
+        Some(cause)
+    }
+
+    /// The request has `^name`, but nothing can depend on that package.
+    fn unreachable_package(&self, fact: &Fact) -> Option<MainCause> {
+        let Fact::Reachable(requirement) = *fact else { return None };
+        let id = self.requirements[requirement].target?;
+        let name = self.name(id);
+        let mut cause = MainCause {
+            message: format!("nothing depends on {name}"),
+            requirements: vec![requirement],
+            ..MainCause::default()
+        };
+        let on_package = self.requirements.on_package_or_virtuals(id, self.packages);
+        let of_recipes = on_package.iter().map(|each| &self.requirements[*each]).filter(|each| !each.is_requested());
+        for possible in of_recipes.take(3) {
+            let dependent = possible.required_by.describe(self.packages);
+            cause.notes.push(format!("{dependent} would need {}", possible.spec.name));
+        }
+        for &virtual_id in self.packages.virtuals_of(id) {
+            let virtual_name = self.name(virtual_id);
+            let on_virtual = self.involved_requirements(virtual_id);
+            let mut providers = self.packages.providers(virtual_id);
+            if let Some(other) = providers.find(|other| *other != id && self.must_be_reachable(*other)) {
+                let other = self.name(other);
+                cause.message =
+                    format!("{name} and {other} both provide {virtual_name}, and a graph takes one provider");
+                cause.notes.clear();
+                cause.help = Some(format!("leave out `^{name}` or `^{other}`"));
+            } else if !on_virtual.is_empty() || self.facts.contains(&Fact::Provides { provider: id, virtual_id }) {
+                cause.message = format!("{name} cannot be the provider of {virtual_name}");
+                cause.requirements.extend(on_virtual);
+                cause.notes = vec![self.describe_provider(id, virtual_id)];
+            }
+        }
+        if cause.help.is_none() && self.constraints.keys().all(|other| *other == requirement) {
+            cause.help = Some(format!("leave out `^{name}`, or drop the `^` to install it as well"));
         }
         Some(cause)
     }
 
-    fn needs(&self, fact: &Fact, id: PackageId) -> bool {
-        matches!(fact, Fact::Reachable(requirement) if self.encoding.requirements.all[*requirement].target == Some(id))
+    /// Whether a `^` spec that names `id` contributes to the failure.
+    fn must_be_reachable(&self, id: PackageId) -> bool {
+        self.requirements.on(id).iter().any(|requirement| self.facts.contains(&Fact::Reachable(*requirement)))
     }
 
-    fn unprovided(&self, fact: &Fact) -> Option<Cause> {
-        let (Fact::Required(requirement, _), scope) = (fact, self.encoding.scope) else { return None };
-        let id =
-            self.encoding.requirements.all[*requirement].target.filter(|id| scope.entries[*id].recipe.is_none())?;
-        let mut requirements: Vec<RequirementId> = self.demands_on(id).map(|(requirement, _)| requirement).collect();
+    fn no_provider(&self, fact: &Fact) -> Option<MainCause> {
+        let Fact::Required(requirement, _) = *fact else { return None };
+        let id = self.requirements[requirement].target.filter(|id| self.packages[*id].is_virtual())?;
+        let mut requirements = self.involved_requirements(id);
         if requirements.is_empty() {
-            requirements.push(*requirement);
+            requirements.push(requirement);
         }
-        Some(Cause {
+        Some(MainCause {
             message: format!("no provider of {} meets every demand", self.name(id)),
             requirements,
-            notes: scope.providers(id).take(3).map(|provider| self.offers(provider, id)).collect(),
-            ..Cause::default()
+            notes: self.packages.providers(id).take(3).map(|provider| self.describe_provider(provider, id)).collect(),
+            ..MainCause::default()
         })
     }
 }

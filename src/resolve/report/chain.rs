@@ -1,82 +1,98 @@
-//! The chain of packages that leads from the request to each package of a failure.
+//! Finds the chain of dependencies that leads from the request to each package of a failure.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::resolve::{
-    encode::Encoding,
     fact::Fact,
     package_set::{PackageId, PackageSet},
-    requirement::{RequiredBy, RequirementId},
+    requirement::{RequiredBy, RequirementId, Requirements},
 };
 
-/// Steps shown at each end of a long chain.
-const ENDS: usize = 3;
+/// How many steps are shown at each end of a long chain.
+const STEPS_AT_EACH_END: usize = 3;
+
+/// The package or virtual that comes before another in a chain.
+#[derive(Clone, Copy)]
+struct Parent {
+    id: PackageId,
+    /// The rule that has the dependency. A virtual has none.
+    rule: Option<RequiredBy>,
+}
 
 pub struct DependencyChains<'a> {
-    scope: &'a PackageSet,
-    /// The step above each entry: an entry, and its rule unless it is a virtual. None at the top.
-    above: HashMap<PackageId, Option<(PackageId, Option<RequiredBy>)>>,
+    packages: &'a PackageSet,
+    /// A package that the request names has no parent.
+    parents: HashMap<PackageId, Option<Parent>>,
 }
 
 impl<'a> DependencyChains<'a> {
-    /// Follows only dependencies that have a share in the failure, since others may not be in the graph at all.
-    pub fn new(encoding: &Encoding<'a>, facts: &BTreeSet<Fact>) -> Self {
-        let Encoding { scope, requirements, .. } = encoding;
-        let involved = facts.iter().filter_map(|fact| match fact {
-            Fact::Required(requirement, _) | Fact::Unsatisfiable(requirement, _) => Some(*requirement),
-            _ => None,
-        });
-        let involved: BTreeSet<RequirementId> = involved.collect();
-        let mut above = HashMap::new();
-        for kind in [RequiredBy::Root, RequiredBy::Constraint] {
-            let tops = involved
-                .iter()
-                .map(|requirement| &requirements.all[*requirement])
-                .filter(|requirement| requirement.by == kind);
-            let mut queue: VecDeque<_> = tops.filter_map(|requirement| Some((requirement.target?, None))).collect();
-            while let Some((id, step)) = queue.pop_front() {
-                if above.contains_key(&id) {
-                    continue;
-                }
-                above.insert(id, step);
-                let below = requirements.by[id]
-                    .iter()
-                    .filter(|requirement| involved.contains(requirement))
-                    .map(|requirement| &requirements.all[*requirement]);
-                queue.extend(
-                    below.filter_map(|requirement| Some((requirement.target?, Some((id, Some(requirement.by)))))),
-                );
-                queue.extend(scope.providers(id).map(|provider| (provider, Some((id, None)))));
+    /// Follows only the dependencies that contribute to the failure, because the others may not be in the graph at all.
+    pub fn new(packages: &'a PackageSet, requirements: &Requirements<'_>, facts: &BTreeSet<Fact>) -> Self {
+        let mut involved: BTreeSet<RequirementId> = BTreeSet::new();
+        for fact in facts {
+            if let Fact::Required(requirement, _) | Fact::Unsatisfiable(requirement, _) = fact {
+                involved.insert(*requirement);
             }
         }
-        Self { scope, above }
+        let mut parents = HashMap::new();
+        // A breadth-first search gives the shortest chains. A chain from a root says more than one from a `^` spec.
+        for start in [RequiredBy::Root, RequiredBy::Constraint] {
+            let starts = involved.iter().map(|id| &requirements[*id]).filter(|each| each.required_by == start);
+            let mut queue: VecDeque<_> = starts.filter_map(|requirement| Some((requirement.target?, None))).collect();
+            while let Some((id, parent)) = queue.pop_front() {
+                if parents.contains_key(&id) {
+                    continue;
+                }
+                parents.insert(id, parent);
+                for dependency in requirements.dependencies_of(id) {
+                    let requirement = &requirements[*dependency];
+                    if involved.contains(dependency)
+                        && let Some(target) = requirement.target
+                    {
+                        queue.push_back((target, Some(Parent { id, rule: Some(requirement.required_by) })));
+                    }
+                }
+                for provider in packages.providers(id) {
+                    queue.push_back((provider, Some(Parent { id, rule: None })));
+                }
+            }
+        }
+        Self { packages, parents }
     }
 
+    fn parent(&self, id: PackageId) -> Option<Parent> {
+        *self.parents.get(&id)?
+    }
+
+    /// Shows the chain that leads to `id`.
     pub fn to(&self, id: PackageId) -> String {
-        self.ending(id, self.scope.entries[id].name.to_string())
+        self.ending_with(id, self.packages[id].name.to_string())
     }
 
-    /// The chain to `id`, which is itself shown as `last`.
-    pub fn ending(&self, id: PackageId, last: String) -> String {
-        let above = |id: PackageId| self.above.get(&id).copied().flatten();
-        let steps = std::iter::successors(above(id), |(id, _)| above(*id));
-        let show = |(id, rule): (PackageId, Option<RequiredBy>)| {
-            rule.map_or_else(|| self.scope.entries[id].name.to_string(), |rule| rule.show(self.scope))
-        };
-        let mut steps: Vec<String> = [last].into_iter().chain(steps.map(show)).collect();
+    /// Shows the chain that leads to `id`, with `last` in place of its name.
+    pub fn ending_with(&self, mut id: PackageId, last: String) -> String {
+        let mut steps = vec![last];
+        while let Some(parent) = self.parent(id) {
+            steps.push(match parent.rule {
+                Some(rule) => rule.describe(self.packages),
+                None => self.packages[parent.id].name.to_string(),
+            });
+            id = parent.id;
+        }
         steps.reverse();
         join(steps)
     }
 
-    /// Whether some other package leads to `id`.
+    /// Whether `id` is reached through some other package.
     pub fn is_indirect(&self, id: PackageId) -> bool {
-        matches!(self.above.get(&id), Some(Some(_)))
+        self.parent(id).is_some()
     }
 }
 
+/// Joins the steps with arrows. The middle of a long chain is replaced by a count.
 pub fn join(mut steps: Vec<String>) -> String {
-    if steps.len() > 2 * ENDS + 2 {
-        let middle = ENDS..steps.len() - ENDS;
+    if steps.len() > 2 * STEPS_AT_EACH_END + 2 {
+        let middle = STEPS_AT_EACH_END..steps.len() - STEPS_AT_EACH_END;
         steps.splice(middle.clone(), [format!("({} more)", middle.len())]);
     }
     steps.join(" → ")

@@ -1,189 +1,213 @@
-//! Puts the facts of a failure into words: what clashes, who demands each side, and what to change.
+//! Explains why there is no solution: what conflicts, who requires each side, and what the user can change.
 
 mod cause;
 mod chain;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use chain::DependencyChains;
 
 use super::{
     encode::Encoding,
     fact::{CycleStep, Fact, SpecPart},
-    package_set::PackageId,
-    requirement::{RequiredBy, RequirementId},
+    package_set::{PackageId, PackageSet},
+    requirement::{RequiredBy, RequirementId, Requirements},
 };
 use crate::{
     base::error::{Error, ErrorKind},
     spec::{Constraint, Name},
 };
 
-/// With the message and one help, that makes ten lines.
-const NOTES: usize = 8;
+/// With the message and one line of help, a report then has at most ten lines.
+const MAX_NOTES: usize = 8;
 
 struct Report<'a> {
     encoding: &'a Encoding<'a>,
+    packages: &'a PackageSet,
+    requirements: &'a Requirements<'a>,
     facts: BTreeSet<Fact>,
     cycles: &'a [Vec<CycleStep>],
-    /// The parts of each spec that have a share in it, apart from the package's presence.
-    demands: BTreeMap<RequirementId, Constraint>,
+    /// The requirements that contribute to the failure, each reduced to the version and variants that do. One that
+    /// only adds a package to the graph is not listed.
+    constraints: BTreeMap<RequirementId, Constraint>,
     chains: DependencyChains<'a>,
 }
 
-/// The heart of a failure.
+/// The part of a failure that the report starts with.
 #[derive(Default)]
-struct Cause {
+struct MainCause {
     message: String,
-    /// The specs to show first.
+    /// The requirements to show first.
     requirements: Vec<RequirementId>,
     notes: Vec<String>,
     help: Option<String>,
-    /// The fact that the message states.
-    told: Option<Fact>,
+    /// The fact that the message states, so that no note repeats it.
+    stated_fact: Option<Fact>,
 }
 
 pub fn explain(encoding: &Encoding<'_>, facts: Vec<Fact>, cycles: &[Vec<CycleStep>]) -> Error {
+    let Encoding { packages, requirements, .. } = *encoding;
     let facts: BTreeSet<Fact> = facts.into_iter().collect();
-    let mut demands: BTreeMap<RequirementId, Constraint> = BTreeMap::new();
-    for fact in &facts {
+    let constraints = involved_constraints(&facts, requirements);
+    let chains = DependencyChains::new(packages, requirements, &facts);
+    let report = Report { encoding, packages, requirements, facts, cycles, constraints, chains };
+    report.error(report.main_cause())
+}
+
+fn involved_constraints(
+    facts: &BTreeSet<Fact>,
+    requirements: &Requirements<'_>,
+) -> BTreeMap<RequirementId, Constraint> {
+    let mut constraints: BTreeMap<RequirementId, Constraint> = BTreeMap::new();
+    for fact in facts {
         if let Fact::Reachable(requirement) = fact {
-            demands.entry(*requirement).or_default();
+            constraints.entry(*requirement).or_default();
         }
         let (Fact::Required(requirement, part) | Fact::Unsatisfiable(requirement, part)) = fact else { continue };
-        let whole = &encoding.requirements.all[*requirement].spec.constraint;
+        let whole = &requirements[*requirement].spec.constraint;
         match part {
             SpecPart::Presence => {}
             SpecPart::Version => {
-                let constraint = demands.entry(*requirement).or_default();
-                (constraint.version, constraint.git) = (whole.version.clone(), whole.git.clone());
+                let constraint = constraints.entry(*requirement).or_default();
+                constraint.version = whole.version.clone();
+                constraint.git = whole.git.clone();
             }
             SpecPart::Variant(name) => {
-                demands.entry(*requirement).or_default().variants.insert(name.clone(), whole.variants[name].clone());
+                let constraint = constraints.entry(*requirement).or_default();
+                constraint.variants.insert(name.clone(), whole.variants[name].clone());
             }
         }
     }
-    let failure = Report { encoding, chains: DependencyChains::new(encoding, &facts), facts, cycles, demands };
-    failure.error(failure.cause())
+    constraints
 }
 
 impl Report<'_> {
-    fn error(&self, cause: Cause) -> Error {
-        let others = self.demands.keys().filter(|requirement| !cause.requirements.contains(requirement));
-        let rules =
-            self.facts.iter().filter(|fact| cause.told.as_ref() != Some(fact) || matches!(fact, Fact::Propagated(..)));
-        let mut seen = BTreeSet::new();
-        let mut notes: Vec<String> = (cause.requirements.iter().map(|requirement| self.who_demands(*requirement)))
-            .chain(cause.notes.iter().cloned())
-            .chain(rules.filter_map(|fact| self.statement(fact)))
-            .chain(others.map(|requirement| self.who_demands(*requirement)))
-            .filter(|note| seen.insert(note.clone()))
-            .collect();
-        if notes.len() > NOTES {
-            let left_out = notes.drain(NOTES - 1..).count();
-            notes.push(format!("and {left_out} more of this kind"));
+    fn error(&self, cause: MainCause) -> Error {
+        let mut notes: Vec<String> = cause.requirements.iter().map(|id| self.describe_requirement(*id)).collect();
+        notes.extend(cause.notes.iter().cloned());
+        for fact in &self.facts {
+            // A message about a propagated value does not say how the value got there, so that note is still needed.
+            let is_stated = cause.stated_fact.as_ref() == Some(fact) && !matches!(fact, Fact::Propagated(..));
+            if !is_stated && let Some(note) = self.describe_fact(fact) {
+                notes.push(note);
+            }
+        }
+        for requirement in self.constraints.keys() {
+            if !cause.requirements.contains(requirement) {
+                notes.push(self.describe_requirement(*requirement));
+            }
+        }
+        remove_duplicates(&mut notes);
+        if notes.len() > MAX_NOTES {
+            let omitted = notes.len() - (MAX_NOTES - 1);
+            notes.truncate(MAX_NOTES - 1);
+            notes.push(format!("and {omitted} more of this kind"));
         }
         let help = cause.help.clone().unwrap_or_else(|| self.what_to_change(&cause));
         notes.into_iter().fold(Error::new(ErrorKind::NoSolution, cause.message), Error::note).help(help)
     }
 
     fn name(&self, id: PackageId) -> &Name {
-        &self.encoding.scope.entries[id].name
+        &self.packages[id].name
     }
 
-    /// The spec, cut down to what matters here.
-    fn spec(&self, requirement: RequirementId) -> String {
-        let constraint = self.demands.get(&requirement).map(ToString::to_string).unwrap_or_default();
-        let requirement = &self.encoding.requirements.all[requirement];
-        format!(
-            "{}{}{constraint}",
-            if requirement.by == RequiredBy::Constraint { "^" } else { "" },
-            requirement.spec.name
-        )
+    /// Shows the requirement's spec with only the parts that contribute to the failure.
+    fn reduced_spec(&self, id: RequirementId) -> String {
+        let constraint = self.constraints.get(&id).map(ToString::to_string).unwrap_or_default();
+        let requirement = &self.requirements[id];
+        let caret = if requirement.required_by == RequiredBy::Constraint { "^" } else { "" };
+        format!("{caret}{}{constraint}", requirement.spec.name)
     }
 
-    fn who_demands(&self, requirement: RequirementId) -> String {
-        match self.encoding.requirements.all[requirement].by {
-            RequiredBy::Root | RequiredBy::Constraint => format!("the request asks for {}", self.spec(requirement)),
-            by @ RequiredBy::Rule(id, _) => {
-                format!("{} needs {}", self.chains.ending(id, by.show(self.encoding.scope)), self.spec(requirement))
+    fn describe_requirement(&self, requirement: RequirementId) -> String {
+        let spec = self.reduced_spec(requirement);
+        match self.requirements[requirement].required_by {
+            RequiredBy::Root | RequiredBy::Constraint => format!("the request asks for {spec}"),
+            rule @ RequiredBy::Rule(dependent, _) => {
+                format!("{} needs {spec}", self.chains.ending_with(dependent, rule.describe(self.packages)))
             }
         }
     }
 
-    /// A line for a fact that is no demand.
-    fn statement(&self, fact: &Fact) -> Option<String> {
-        let scope = self.encoding.scope;
+    /// Returns `None` for a fact that [`Self::describe_requirement`] covers.
+    fn describe_fact(&self, fact: &Fact) -> Option<String> {
         Some(match fact {
             Fact::Conflict(id, rule) => {
-                let reason = scope.entries[*id].rules()[*rule].conflict.as_ref()?;
+                let reason = self.packages[*id].rules()[*rule].conflict.as_ref()?;
                 let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
-                format!("`{}` cannot be built: {reason}", RequiredBy::Rule(*id, *rule).show(scope))
+                format!("`{}` cannot be built: {reason}", RequiredBy::Rule(*id, *rule).describe(self.packages))
             }
-            Fact::Conditional(id, name) => {
-                let condition = &scope.entries[*id].recipe.as_ref()?.variants[name].condition;
+            Fact::ConditionalVariant(id, name) => {
+                let condition = &self.packages[*id].recipe.as_ref()?.variants[name].condition;
                 format!("{} has the variant `{name}` only with `{condition}`", self.name(*id))
             }
             Fact::NotEmpty(id, name) => format!("`{name}` of {} needs at least one value", self.name(*id)),
             Fact::Propagated(id, name, origin) => {
-                let constraint = self.encoding.requirements.all[*origin].spec.constraint.variants[name].show(name);
+                let constraint = self.requirements[*origin].spec.constraint.variants[name].show(name);
                 format!("{constraint} reaches {}", self.chains.to(*id))
             }
-            Fact::Provides(provider, id) => self.offers(*provider, *id),
-            Fact::Cycle(number) => format!("{} would be a cycle", self.cycle(*number)),
-            Fact::Unsatisfiable(requirement, _) => format!("nothing fits {}", self.spec(*requirement)),
+            Fact::Provides { provider, virtual_id } => self.describe_provider(*provider, *virtual_id),
+            Fact::Cycle(index) => format!("{} would be a cycle", self.describe_cycle(*index)),
+            Fact::Unsatisfiable(requirement, _) => format!("nothing fits {}", self.reduced_spec(*requirement)),
             Fact::Reachable(_) | Fact::Required(..) => return None,
         })
     }
 
-    /// How `provider` provides the virtual `id`.
-    fn offers(&self, provider: PackageId, id: PackageId) -> String {
-        let scope = self.encoding.scope;
-        let rules = scope.entries[provider].rules().iter().enumerate();
-        let offers = rules.flat_map(|(number, rule)| {
-            let given = rule.provides.iter().filter(|spec| spec.name == *self.name(id));
-            given.map(move |spec| format!("{} provides {spec}", RequiredBy::Rule(provider, number).show(scope)))
-        });
-        offers.collect::<Vec<_>>().join("; ")
-    }
-
-    fn cycle(&self, number: usize) -> String {
-        let names = self.cycles[number].iter().map(|link| self.name(link.from(self.encoding.requirements)).to_string());
-        chain::join(names.clone().chain(names.take(1)).collect())
-    }
-
-    fn what_to_change(&self, cause: &Cause) -> String {
-        let requirements = self.encoding.requirements;
-        let mut seen = BTreeSet::new();
-        let involved = || cause.requirements.iter().chain(self.demands.keys()).copied();
-        let typed = involved().filter(|requirement| {
-            requirements.all[*requirement].is_requested() && self.demands.contains_key(requirement)
-        });
-        let typed =
-            typed.map(|requirement| format!("`{}`", self.spec(requirement))).filter(|spec| seen.insert(spec.clone()));
-        let typed: Vec<String> = typed.take(3).collect();
-        if !typed.is_empty() {
-            return format!("change {} in the request", typed.join(" or "));
-        }
-        let roots = self.facts.iter().filter_map(|fact| match fact {
-            Fact::Required(requirement, _) if requirements.all[*requirement].is_requested() => {
-                Some(requirements.all[*requirement].spec.name.as_str())
+    /// Says which versions of the virtual `provider` provides, and under which conditions.
+    fn describe_provider(&self, provider: PackageId, virtual_id: PackageId) -> String {
+        let mut parts = Vec::new();
+        for (index, rule) in self.packages[provider].rules().iter().enumerate() {
+            for spec in rule.provides.iter().filter(|spec| spec.name == *self.name(virtual_id)) {
+                parts.push(format!("{} provides {spec}", RequiredBy::Rule(provider, index).describe(self.packages)));
             }
-            _ => None,
-        });
-        let roots: Vec<&str> = roots.collect::<BTreeSet<_>>().into_iter().take(3).collect();
+        }
+        parts.join("; ")
+    }
+
+    fn describe_cycle(&self, index: usize) -> String {
+        let cycle = &self.cycles[index];
+        let steps = cycle.iter().chain(cycle.first());
+        chain::join(steps.map(|step| self.name(step.start(self.requirements)).to_string()).collect())
+    }
+
+    /// Suggests the easiest change: to the request if it is involved, and otherwise to a recipe.
+    fn what_to_change(&self, cause: &MainCause) -> String {
+        let mut requested_specs = Vec::new();
+        let mut recipes = Vec::new();
+        for &requirement in cause.requirements.iter().chain(self.constraints.keys()) {
+            if let RequiredBy::Rule(dependent, _) = self.requirements[requirement].required_by {
+                recipes.push(self.name(dependent).to_string());
+            } else if self.constraints.contains_key(&requirement) {
+                requested_specs.push(format!("`{}`", self.reduced_spec(requirement)));
+            }
+        }
+        if !requested_specs.is_empty() {
+            remove_duplicates(&mut requested_specs);
+            requested_specs.truncate(3);
+            return format!("change {} in the request", requested_specs.join(" or "));
+        }
+        let mut roots = BTreeSet::new();
+        for fact in &self.facts {
+            match *fact {
+                Fact::Required(requirement, _) if self.requirements[requirement].is_requested() => {
+                    roots.insert(self.requirements[requirement].spec.name.as_str());
+                }
+                Fact::Conflict(id, _) | Fact::Provides { provider: id, .. } => recipes.push(self.name(id).to_string()),
+                _ => {}
+            }
+        }
         if roots.len() > 1 {
+            let roots: Vec<&str> = roots.into_iter().take(3).collect();
             return format!("install {} apart, as two requests or in lanes of a project", roots.join(" and "));
         }
-        let askers = involved().filter_map(|requirement| match requirements.all[requirement].by {
-            RequiredBy::Rule(id, _) => Some(id),
-            RequiredBy::Root | RequiredBy::Constraint => None,
-        });
-        let refusers = self.facts.iter().filter_map(|fact| match fact {
-            Fact::Conflict(id, _) | Fact::Provides(id, _) => Some(*id),
-            _ => None,
-        });
-        let recipes = askers.chain(refusers).map(|id| self.name(id).to_string());
-        let recipes: Vec<String> = recipes.filter(|name| seen.insert(name.clone())).take(2).collect();
+        remove_duplicates(&mut recipes);
+        recipes.truncate(2);
         format!("no other version or variant avoids this, so change the recipe of {}", recipes.join(" or "))
     }
+}
+
+/// Keeps the first of equal lines, and their order.
+fn remove_duplicates(lines: &mut Vec<String>) {
+    let mut seen = HashSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
 }

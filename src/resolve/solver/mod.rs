@@ -1,18 +1,40 @@
-//! Variables with numbered options, each of which requires things of other variables. It knows nothing of packages.
+//! A constraint solver over variables with numbered options. It knows nothing about packages.
 //!
-//! A variable gets a value only once a chosen option requires it. Variables are PubGrub's packages, and options its
-//! versions.
+//! Each option has consequences: literals about other variables that must be true if the option is chosen. A variable
+//! gets a value only if a chosen option has a consequence about it. So the variables of a package that is not in the
+//! graph stay unassigned and cost nothing.
+//!
+//! This is PubGrub's model under other names: a variable is a package, an option is a version, and a consequence is a
+//! dependency. `search` runs PubGrub and explains how backtracking works.
 
 mod option_set;
 mod search;
+mod trail;
 
-use std::rc::Rc;
+use std::{fmt, rc::Rc};
 
 pub use option_set::OptionSet;
 
-pub type Var = usize;
+use super::id::{IdVec, define_id};
 
-/// "This variable has one of these options."
+define_id! {
+    /// Identifies a variable of a [`Problem`].
+    Var
+}
+
+/// PubGrub requires this of its packages.
+impl fmt::Display for Var {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The variable where the search starts. The consequences of its only option apply to every solution.
+pub const ROOT: Var = Var(0);
+/// A variable with one option and no consequences. The constant literals are about it.
+const TRUTH: Var = Var(1);
+
+/// The statement that a variable has one of some options. It is false for a variable that has no value.
 #[derive(Clone, Debug)]
 pub struct Literal {
     pub var: Var,
@@ -24,7 +46,7 @@ impl Literal {
         Self { var, options: OptionSet::from_iter([option]) }
     }
 
-    /// Requires only that the variable has a value.
+    /// States only that the variable has a value.
     pub fn any(var: Var) -> Self {
         Self { var, options: OptionSet::default().not() }
     }
@@ -37,6 +59,7 @@ impl Literal {
         Self::always().not()
     }
 
+    /// States that the variable has one of its other options. It must still have a value.
     pub fn not(&self) -> Self {
         Self { var: self.var, options: self.options.not() }
     }
@@ -46,7 +69,7 @@ impl Literal {
     }
 }
 
-/// A literal, and the fact to report if it has a part in a failure.
+/// A literal that an option requires, and the fact to report if the literal contributes to a failure.
 #[derive(Clone)]
 pub struct Consequence<F> {
     literal: Literal,
@@ -61,109 +84,116 @@ impl<F> From<Literal> for Consequence<F> {
 
 pub type Consequences<F> = Vec<Consequence<F>>;
 
-/// When a variable is decided, unless only one option is left.
+/// When a variable is decided. A variable that has only one option left is always decided at once.
 pub enum DecisionOrder {
-    /// A real choice. Earlier variables and earlier options win.
+    /// The variable is a real choice. Choices are decided in the order of their creation, and prefer lower options.
     Choice,
-    /// It follows from these variables, so deciding it after them costs no choice its best option.
+    /// The value follows from these variables. It is decided after them, so that it cannot force one of them to take
+    /// a worse option.
     After(Vec<Var>),
-    /// After every other variable that is required so far.
+    /// The variable is decided after every other variable that is required so far.
     Last,
 }
 
 struct Variable<F> {
-    turn: DecisionOrder,
+    order: DecisionOrder,
     options: Vec<Consequences<F>>,
-    /// Options to try first, each if its literal already holds.
-    favourites: Vec<(Literal, usize)>,
-    /// Variables that test this one, each with all of its tests. See [`Problem::foresee`].
+    /// Options to try first, each only if its literal is already true.
+    preferred: Vec<(Literal, usize)>,
+    /// The variables whose tests mention this one, each with all of its tests. See [`Problem::watch`].
     watchers: Vec<(Var, Rc<[Literal]>)>,
 }
 
+/// `F` is the type of the facts that explain a failure.
 pub struct Problem<F> {
-    variables: Vec<Variable<F>>,
+    variables: IdVec<Var, Variable<F>>,
 }
-
-/// Has one option, which holds what every solution must meet.
-pub const ROOT: Var = 0;
-/// Has one option, which requires nothing.
-const TRUTH: Var = 1;
 
 impl<F: Clone> Problem<F> {
     pub fn new() -> Self {
-        let mut problem = Self { variables: Vec::new() };
-        problem.choice(1);
-        problem.choice(1);
+        let mut problem = Self { variables: IdVec::default() };
+        let (root, truth) = (problem.add_choice(1), problem.add_choice(1));
+        debug_assert_eq!((root, truth), (ROOT, TRUTH));
         problem.require(ROOT, 0, Literal::always());
         problem
     }
 
-    /// A choice among options that require nothing yet.
-    pub fn choice(&mut self, options: usize) -> Var {
-        self.add(DecisionOrder::Choice, vec![Vec::new(); options])
+    /// Adds a choice among `count` options, which have no consequences yet.
+    pub fn add_choice(&mut self, count: usize) -> Var {
+        self.add(DecisionOrder::Choice, vec![Vec::new(); count])
     }
 
-    pub fn add(&mut self, turn: DecisionOrder, options: Vec<Consequences<F>>) -> Var {
-        self.variables.push(Variable { turn, options, favourites: Vec::new(), watchers: Vec::new() });
-        self.variables.len() - 1
+    pub fn add(&mut self, order: DecisionOrder, options: Vec<Consequences<F>>) -> Var {
+        self.variables.push(Variable { order, options, preferred: Vec::new(), watchers: Vec::new() })
     }
 
     pub fn require(&mut self, var: Var, option: usize, consequence: impl Into<Consequence<F>>) {
         self.variables[var].options[option].push(consequence.into());
     }
 
-    pub fn favour(&mut self, var: Var, option: usize, when: Literal) {
-        self.variables[var].favourites.push((when, option));
+    /// Makes the search try `option` first if `when` is already true at the time when `var` is decided.
+    pub fn prefer(&mut self, var: Var, option: usize, when: Literal) {
+        self.variables[var].preferred.push((when, option));
     }
 
-    /// Gives `var`, which has one option, others, so that it keeps the first exactly when all `tests` hold. A test's
-    /// variable is required only where the tests before it hold.
-    pub fn define(&mut self, var: Var, tests: &[Literal]) {
-        let plain = |tests: &[Literal]| tests.iter().cloned().map(Consequence::from).collect::<Vec<_>>();
+    /// Makes `var`, which has one option so far, take option 0 exactly when all `tests` are true.
+    ///
+    /// Option `n + 1` means that test `n` is the first false one. It requires nothing of the later tests, so their
+    /// variables need no value. This lets a later test be about a package that only an earlier test adds to the graph.
+    pub fn define_as_all(&mut self, var: Var, tests: &[Literal]) {
         let variable = &mut self.variables[var];
-        variable.turn = DecisionOrder::After(tests.iter().map(|test| test.var).collect());
-        variable.options[0].extend(plain(tests));
-        for (index, test) in tests.iter().enumerate() {
-            variable.options.push(plain(&tests[..index]).into_iter().chain([test.not().into()]).collect());
+        variable.order = DecisionOrder::After(tests.iter().map(|test| test.var).collect());
+        let mut passed: Consequences<F> = Vec::new();
+        for test in tests {
+            let mut first_failure = passed.clone();
+            first_failure.push(test.not().into());
+            variable.options.push(first_failure);
+            passed.push(test.clone().into());
+        }
+        variable.options[0].extend(passed);
+    }
+
+    /// Tells the search that option 0 of `var` follows from `tests`. If that option has a consequence that is already
+    /// false, the search then avoids a choice that would make all tests true. This only saves backtracking.
+    ///
+    /// `var` must be required wherever the tested variables are.
+    pub fn watch(&mut self, var: Var, tests: Vec<Literal>) {
+        let tests: Rc<[Literal]> = tests.into();
+        for test in tests.iter() {
+            self.variables[test.var].watchers.push((var, Rc::clone(&tests)));
         }
     }
 
-    /// Lets choices steer clear of completing the `tests` of `var` when its consequences are already ruled out. Finding
-    /// that out later would restart the search. `var` must be required wherever the tested variables are.
-    pub fn foresee(&mut self, var: Var, tests: Vec<Literal>) {
-        let tests: Rc<[Literal]> = tests.into();
-        tests.iter().for_each(|test| self.variables[test.var].watchers.push((var, Rc::clone(&tests))));
-    }
-
-    /// Holds exactly when all `tests` do.
-    pub fn all(&mut self, tests: &[Literal]) -> Literal {
-        let var = self.choice(1);
-        self.define(var, tests);
+    /// Returns a literal that is true exactly when all `tests` are.
+    pub fn all_of(&mut self, tests: &[Literal]) -> Literal {
+        let var = self.add_choice(1);
+        self.define_as_all(var, tests);
         Literal::is(var, 0)
     }
 
-    /// Holds exactly when one of `tests` does.
-    pub fn some(&mut self, tests: &[Literal]) -> Literal {
-        self.all(&tests.iter().map(Literal::not).collect::<Vec<_>>()).not()
+    /// Returns a literal that is true exactly when at least one of `tests` is.
+    pub fn any_of(&mut self, tests: &[Literal]) -> Literal {
+        let negated: Vec<Literal> = tests.iter().map(Literal::not).collect();
+        self.all_of(&negated).not()
     }
 
-    /// Requires `then` if `test` holds.
-    pub fn implies(&mut self, test: &Literal, then: Consequences<F>) -> Literal {
-        let var = self.all(std::slice::from_ref(test)).var;
-        self.variables[var].options[0].extend(then);
+    /// Returns a literal that stands for "if `test` is true, `consequences` are too". The caller must require it.
+    pub fn implies(&mut self, test: &Literal, consequences: Consequences<F>) -> Literal {
+        let var = self.all_of(std::slice::from_ref(test)).var;
+        self.variables[var].options[0].extend(consequences);
         Literal::any(var)
     }
 }
 
-/// The option of each variable that has one.
-pub struct Assignment(Vec<Option<usize>>);
+/// The chosen option of each variable that has one.
+pub struct Assignment(IdVec<Var, Option<usize>>);
 
 impl Assignment {
     pub fn option(&self, var: Var) -> Option<usize> {
         self.0[var]
     }
 
-    pub fn holds(&self, literal: &Literal) -> bool {
+    pub fn satisfies(&self, literal: &Literal) -> bool {
         self.0[literal.var].is_some_and(|option| literal.options.contains(option))
     }
 }

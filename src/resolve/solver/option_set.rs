@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-/// A bit for each option. The first 64 need no allocation.
+/// A bit set with one bit for each option. It can be infinite, because PubGrub takes complements without knowing how
+/// many options there are.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct OptionSet {
+    /// The first 64 options, which need no allocation.
     first: u64,
-    /// Never ends with a word that equals `beyond`, so that equal sets are equal values.
+    /// The next words. The last one never equals `beyond`, so that equal sets compare as equal.
     more: Vec<u64>,
-    /// Every later word: all zeros or all ones.
+    /// The value of every later word: all zeros or all ones.
     beyond: u64,
 }
 
@@ -29,17 +31,22 @@ impl OptionSet {
         let beyond = self.beyond & other.beyond;
         let words = self.more.len().max(other.more.len());
         let mut more: Vec<u64> = (1..=words).map(|index| self.word(index) & other.word(index)).collect();
-        while more.pop_if(|word| *word == beyond).is_some() {}
+        while more.last() == Some(&beyond) {
+            more.pop();
+        }
         Self { first: self.first & other.first, more, beyond }
     }
 
-    /// Its members among the first `count` options.
-    pub fn below(&self, count: usize) -> impl Iterator<Item = usize> {
+    /// Returns the members among the first `count` options.
+    pub fn members(&self, count: usize) -> impl Iterator<Item = usize> {
         (0..count).filter(|option| self.contains(*option))
     }
 
     fn word(&self, index: usize) -> u64 {
-        index.checked_sub(1).map_or(self.first, |index| self.more.get(index).copied().unwrap_or(self.beyond))
+        match index {
+            0 => self.first,
+            _ => self.more.get(index - 1).copied().unwrap_or(self.beyond),
+        }
     }
 }
 
@@ -48,7 +55,10 @@ impl FromIterator<usize> for OptionSet {
         let mut set = Self::default();
         for option in options {
             set.more.resize(set.more.len().max(option / 64), 0);
-            let word = (option / 64).checked_sub(1).map_or(&mut set.first, |index| &mut set.more[index]);
+            let word = match option / 64 {
+                0 => &mut set.first,
+                index => &mut set.more[index - 1],
+            };
             *word |= 1 << (option % 64);
         }
         set
@@ -93,7 +103,7 @@ mod tests {
     fn sets_of_many_options_are_equal_when_their_members_are() {
         let (wide, narrow) = (OptionSet::from_iter([3, 64, 200]), OptionSet::from_iter([3, 70]));
         assert_eq!(wide.and(&narrow), OptionSet::from_iter([3]));
-        assert_eq!(wide.and(&narrow.not()).below(300).collect::<Vec<_>>(), [64, 200]);
+        assert_eq!(wide.and(&narrow.not()).members(300).collect::<Vec<_>>(), [64, 200]);
         assert_eq!(wide.not().and(&wide), OptionSet::default());
         assert!(wide.not().contains(1000) && !wide.not().contains(200));
     }

@@ -14,7 +14,7 @@ use crate::{
     spec::{Name, Version},
 };
 
-/// The tags of each repository that can be reached, and which were asked for.
+/// The tags of each reachable repository. It records whose tags the resolver asked for.
 #[derive(Default)]
 struct Repositories {
     tags: BTreeMap<Name, Vec<Version>>,

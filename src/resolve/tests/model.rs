@@ -1,4 +1,4 @@
-//! Small random catalogs and requests as plain numbers, and as the text that people would write for them.
+//! Generates small random catalogs and requests. The oracle reads them as numbers, and the resolver as text.
 
 use proptest::{collection::vec, option::weighted, prelude::*};
 
@@ -7,9 +7,9 @@ pub const PACKAGES: usize = 4;
 pub const VIRTUAL: usize = PACKAGES;
 /// The version that stands for the branch `main`.
 pub const BRANCH: u8 = 9;
-/// Variants 0 and 1 are switches, with values 0 and 1. This one has one of three values.
+/// Variants 0 and 1 are switches, with values 0 and 1. The variant with this index has one of three values.
 pub const ONE: usize = 2;
-/// Has many values, as two bits.
+/// The variant with this index is many-valued. Its value is a set of two bits.
 pub const MANY: usize = 3;
 pub const NAMES: [&str; 5] = ["k", "m", "j", "l", "virtual"];
 pub const VARIANTS: [&str; 4] = ["s", "r", "one", "many"];
@@ -17,7 +17,7 @@ pub const WORDS: [&str; 3] = ["x", "y", "z"];
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelConstraint {
-    /// Inclusive. `(BRANCH, BRANCH)` names the branch, and another that ends there is open.
+    /// An inclusive range. `(BRANCH, BRANCH)` names the branch. Any other range that ends with `BRANCH` has no end.
     pub versions: Option<(u8, u8)>,
     pub variant: Option<(usize, u8)>,
     pub propagate: bool,
@@ -39,9 +39,9 @@ pub struct ModelRule {
 
 #[derive(Clone, Debug)]
 pub struct ModelPackage {
-    /// Its releases are 1 up to this.
+    /// The releases are numbered from 1 to this.
     pub newest: u8,
-    /// Each variant's default, and where it exists.
+    /// Each variant's default, and the condition under which it exists.
     pub variants: [Option<(u8, ModelConstraint)>; 4],
     pub rules: Vec<ModelRule>,
 }
@@ -91,7 +91,7 @@ pub fn model() -> impl Strategy<Value = Model> {
 }
 
 impl Model {
-    /// Takes out what would be a mistake in writing: a variant that is not there, or a virtual that nothing provides.
+    /// Removes what the resolver would reject as a mistake: an unknown variant, or a virtual that nothing provides.
     fn well_formed(mut self) -> Self {
         let provides =
             |package: &ModelPackage| package.rules.iter().any(|rule| matches!(rule.effect, Effect::Provides(_)));
@@ -118,14 +118,21 @@ impl Model {
                 condition.variant = condition.variant.filter(|(tested, _)| *tested < which);
                 fit(index, condition, true);
             }
-            // With two, each could be the only reason for the other.
+            // Only one rule may test a dependency. With two, each could be the only reason why the other applies.
             let mut may_test_dependency = true;
             for rule in &mut package.rules {
                 fit(index, &mut rule.own, true);
-                rule.dependency = rule.dependency.take().filter(|_| std::mem::take(&mut may_test_dependency));
-                // Whether it provides the virtual would turn on whether it provides the virtual.
-                rule.dependency.take_if(|(target, _)| *target == VIRTUAL && matches!(rule.effect, Effect::Provides(_)));
-                rule.dependency.iter_mut().for_each(|(target, constraint)| fit(*target, constraint, true));
+                if !may_test_dependency {
+                    rule.dependency = None;
+                }
+                may_test_dependency &= rule.dependency.is_none();
+                // A rule that provides the virtual and also tests it would be its own condition.
+                if matches!((&rule.dependency, &rule.effect), (Some((VIRTUAL, _)), Effect::Provides(_))) {
+                    rule.dependency = None;
+                }
+                if let Some((target, constraint)) = &mut rule.dependency {
+                    fit(*target, constraint, true);
+                }
                 if let Effect::Depends(target, constraint) = &mut rule.effect {
                     // Most dependencies point one way, or nearly every graph would be a cycle.
                     if *target <= index && (rule.own.variant.is_none() || *target == index) {
@@ -135,10 +142,9 @@ impl Model {
                 }
             }
         }
-        self.roots
-            .iter_mut()
-            .chain(&mut self.constraints)
-            .for_each(|(target, constraint)| fit(*target, constraint, false));
+        for (target, constraint) in self.roots.iter_mut().chain(&mut self.constraints) {
+            fit(*target, constraint, false);
+        }
         self
     }
 

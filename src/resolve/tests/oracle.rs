@@ -1,4 +1,4 @@
-//! Judges answers by trying every possible one. It uses nothing of the resolver, of specs or of recipes.
+//! Finds every valid graph by exhaustive search. It shares no code with the resolver, the specs or the recipes.
 
 use super::model::{BRANCH, Effect, MANY, Model, ModelConstraint, ModelPackage, ModelRule, ONE, PACKAGES, VIRTUAL};
 
@@ -27,7 +27,7 @@ impl PackageState {
         self.within(test.versions) && test.variant.is_none_or(|variant| self.has(variant))
     }
 
-    /// As `has`, but a switch that does not exist here is off.
+    /// Like `has`, but a switch that does not exist in this state counts as off.
     fn allows(&self, package: &ModelPackage, (which, wanted): (usize, u8)) -> bool {
         let absent = package.variants[which].is_some() && self.values[which].is_none();
         self.has((which, wanted)) || absent && which < ONE && wanted == 0
@@ -56,7 +56,7 @@ fn states(package: &ModelPackage) -> Vec<PackageState> {
     all
 }
 
-/// A world with its model, and for each package and the virtual a bit for each that it depends on.
+/// A graph that is being checked. `edges` has a bit set of direct dependencies for each package and for the virtual.
 struct Evaluation<'a> {
     model: &'a Model,
     graph: ModelGraph,
@@ -98,6 +98,7 @@ impl Evaluation<'_> {
         })
     }
 
+    /// Adds all direct and indirect dependencies to the bit set `start`.
     fn closure(&self, start: u8) -> u8 {
         let step = |set: u8| (0..=VIRTUAL).filter(|at| set >> at & 1 == 1).fold(set, |set, at| set | self.edges[at]);
         (0..=VIRTUAL).fold(start, |set, _| step(set))
@@ -117,7 +118,7 @@ impl Evaluation<'_> {
     }
 }
 
-/// If `world` is a valid answer, its edges.
+/// Returns the edges of `graph` if it is valid.
 pub fn validate(model: &Model, graph: ModelGraph) -> Option<[u8; PACKAGES + 1]> {
     let mut evaluation = Evaluation { model, graph, edges: [0; PACKAGES + 1] };
     let mut constraints: Vec<(usize, &ModelConstraint)> =
@@ -152,7 +153,7 @@ pub fn is_possible(model: &Model, graph: &ModelGraph) -> bool {
     (0..PACKAGES).all(|at| graph.states[at].is_none_or(|state| states(&model.packages[at]).contains(&state)))
 }
 
-/// Every valid answer.
+/// Returns every valid graph.
 pub fn solutions(model: &Model) -> Vec<ModelGraph> {
     let mut graphs: Vec<ModelGraph> = (0..PACKAGES)
         .map(Some)
@@ -171,7 +172,8 @@ pub fn solutions(model: &Model) -> Vec<ModelGraph> {
     graphs
 }
 
-/// Only saves time: it drops a world in which the package just placed plainly fails a demand, or nothing can ask for it.
+/// Prunes the search, which only saves time. Returns false if the package `index` clearly violates a requirement, or
+/// if nothing can depend on it.
 fn is_promising(model: &Model, graph: &ModelGraph, index: usize) -> bool {
     let state = graph.states[index];
     let fits = |constraint: &ModelConstraint| {
@@ -207,7 +209,7 @@ fn is_promising(model: &Model, graph: &ModelGraph, index: usize) -> bool {
         && state.is_none_or(|state| wanted && (named || state.version != BRANCH))
 }
 
-/// Whether `other` keeps all that `world` keeps, and a newer version or a default besides.
+/// Whether `other` has every preferred version and default that `graph` has, and at least one more.
 pub fn is_better(model: &Model, other: &ModelGraph, graph: &ModelGraph) -> bool {
     let mut gains = false;
     let is_asked = model

@@ -1,4 +1,4 @@
-//! Holds the resolver against the oracle.
+//! Compares the resolver with the oracle on random problems.
 
 use std::{
     cell::Cell,
@@ -50,6 +50,7 @@ fn model_graph(graph: &Graph) -> ModelGraph {
     model_graph
 }
 
+/// Checks that the graph is valid, that it is sorted, and that no valid graph is strictly better.
 fn check_graph(model: &Model, graph: &Graph, solutions: &[ModelGraph]) -> TestCaseResult {
     let model_graph = model_graph(graph);
     let edges = oracle::validate(model, model_graph).filter(|_| oracle::is_possible(model, &model_graph));
@@ -134,7 +135,7 @@ fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
             prop_assert_eq!(error.kind, ErrorKind::NoSolution);
             prop_assert!(solutions.is_empty(), "refused, though this is valid: {:?}", solutions[0]);
             prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.span.is_none());
-            prop_assert!(!error.message.starts_with("these demands"), "the refusal names no cause");
+            prop_assert!(!error.message.starts_with("these demands"), "the report names no cause");
         }
     }
     solved.set(solved.get() + u32::from(result.is_ok()));

@@ -18,7 +18,7 @@ use crate::{
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ScenarioFile {
-    /// Without any, the built-in ones.
+    /// `None` means the built-in recipes.
     recipes: Option<BTreeMap<Name, toml::Table>>,
     case: Vec<Scenario>,
 }
@@ -37,7 +37,7 @@ struct Scenario {
     expect: String,
 }
 
-/// Fills in the keys that have no bearing on solving.
+/// Adds the keys that a recipe needs and that do not affect the resolver.
 fn recipe_text(mut recipe: toml::Table) -> String {
     if !recipe.contains_key("detect") {
         let mut source: toml::Table = "git = 'unused'\nversions = ['1.0']".parse().unwrap();
