@@ -1,5 +1,7 @@
-//! Finds recipes by name, in the user's directories and then among the built-in ones. Each is read when it is first
-//! needed.
+//! Finds recipes by name or by the virtual that they provide, in a list of repositories.
+//!
+//! Everything is lazy, so that the time follows the size of the graph and not of the catalog. A recipe is parsed when
+//! it is first needed, and the indices are built only when a lookup needs them.
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -10,21 +12,21 @@ use std::{
 
 use super::{
     Recipe,
-    location::{BUILT_IN, RecipeLocation},
     provider_index::{Mention, ProviderIndex},
+    repository::{RecipeLocation, RecipeRepository},
 };
 use crate::{
     base::{
-        error::{Error, ErrorKind, Result},
+        error::{Error, Result},
         text::Span,
     },
     spec::Name,
 };
 
-#[derive(Default)]
 pub struct Catalog {
-    /// If several directories have a recipe of the same name, the first one wins.
-    directories: Vec<PathBuf>,
+    /// If several repositories have a recipe of the same name, the first one wins.
+    repositories: Vec<RecipeRepository>,
+    /// The index by name, over all repositories.
     locations: OnceCell<BTreeMap<Name, RecipeLocation>>,
     provider_index: OnceCell<ProviderIndex>,
     /// The recipes that have been parsed so far.
@@ -33,29 +35,49 @@ pub struct Catalog {
     providers: RefCell<HashMap<Name, Vec<Arc<Recipe>>>>,
 }
 
+/// Has only the built-in recipes.
+impl Default for Catalog {
+    fn default() -> Self {
+        Self::from_repositories(vec![RecipeRepository::BuiltIn])
+    }
+}
+
 impl Catalog {
+    /// The recipes in `directories` override the built-in ones, and an earlier directory overrides a later one.
     pub fn new(directories: Vec<PathBuf>) -> Result<Self> {
         if let Some(missing) = directories.iter().find(|directory| !directory.is_dir()) {
             return Err(Error::usage(format!("the recipe directory {} does not exist", missing.display()))
                 .help("check `--recipes`, STACK_RECIPES, and `recipes` in stack.toml"));
         }
-        Ok(Self { directories, ..Self::default() })
+        let directories = directories.into_iter().map(RecipeRepository::Directory);
+        Ok(Self::from_repositories(directories.chain([RecipeRepository::BuiltIn]).collect()))
     }
 
-    /// The same recipes, under those of one more directory.
-    pub fn under(&self, directory: Option<&Path>) -> Self {
+    fn from_repositories(repositories: Vec<RecipeRepository>) -> Self {
         Self {
-            directories: directory.map(Path::to_owned).into_iter().chain(self.directories.clone()).collect(),
-            ..Self::default()
+            repositories,
+            locations: OnceCell::new(),
+            provider_index: OnceCell::new(),
+            recipes: RefCell::default(),
+            providers: RefCell::default(),
         }
     }
 
-    /// The package whose recipe a file is, by its name.
+    /// Returns a new catalog, in which the recipes of `directory` override those of this one.
+    pub fn under(&self, directory: Option<&Path>) -> Self {
+        let mut repositories = self.repositories.clone();
+        if let Some(directory) = directory {
+            repositories.insert(0, RecipeRepository::Directory(directory.to_owned()));
+        }
+        Self::from_repositories(repositories)
+    }
+
+    /// Returns the package's name if `path` has the name of a recipe file.
     pub fn name_of(path: &Path) -> Option<Name> {
         path.file_name()?.to_str()?.to_ascii_lowercase().strip_suffix(".toml")?.parse().ok()
     }
 
-    /// A catalog of just these recipes, each a name and its text.
+    /// Returns a catalog of only these recipes. Each is given as its name and its text.
     #[cfg(test)]
     pub fn of_texts(recipes: impl IntoIterator<Item = (Name, String)>) -> Self {
         let mut locations = BTreeMap::new();
@@ -63,7 +85,7 @@ impl Catalog {
             let text = crate::base::text::Text::new(format!("{name}.toml"), &content);
             locations.insert(name, RecipeLocation::Inline(text));
         }
-        Self { locations: OnceCell::from(locations), ..Self::default() }
+        Self::from_repositories(vec![RecipeRepository::Inline(locations)])
     }
 
     pub fn names(&self) -> Result<Vec<Name>> {
@@ -74,14 +96,8 @@ impl Catalog {
         if let Some(recipe) = self.recipes.borrow().get(name) {
             return Ok(Some(Arc::clone(recipe)));
         }
-        // Listing a large directory takes longer than a whole resolve, so the usual file name is tried first.
-        let usual = self
-            .directories
-            .first()
-            .map(|directory| directory.join(format!("{name}.toml")))
-            .filter(|path| path.is_file());
-        let location = match usual {
-            Some(path) => RecipeLocation::Directory(path),
+        let location = match self.repositories.first().and_then(|first| first.find_without_listing(name)) {
+            Some(location) => location,
             None => match self.locations()?.get(name) {
                 Some(location) => location.clone(),
                 None => return Ok(None),
@@ -92,7 +108,7 @@ impl Catalog {
         Ok(Some(recipe))
     }
 
-    /// The recipe of `name`, which is written at `place`.
+    /// Like [`Self::find`], but a missing recipe is an error that points at `span`.
     pub fn get(&self, name: &Name, span: &Span) -> Result<Arc<Recipe>> {
         self.find(name)?.ok_or_else(|| self.unknown(name).at(span))
     }
@@ -129,22 +145,8 @@ impl Catalog {
             return Ok(locations);
         }
         let mut locations = BTreeMap::new();
-        for file in BUILT_IN.files() {
-            if let Some(name) = Self::name_of(file.path()) {
-                locations.insert(name, RecipeLocation::BuiltIn(file));
-            }
-        }
-        for directory in self.directories.iter().rev() {
-            let entries =
-                fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
-            let mut paths: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-            // Lower case sorts last, so `mesh.toml` beats `Mesh.toml` here as it does in `find`.
-            paths.sort();
-            for path in paths {
-                if let Some(name) = Self::name_of(&path) {
-                    locations.insert(name, RecipeLocation::Directory(path));
-                }
-            }
+        for repository in self.repositories.iter().rev() {
+            locations.extend(repository.list()?);
         }
         Ok(self.locations.get_or_init(|| locations))
     }

@@ -5,9 +5,10 @@ mod condition;
 mod detect;
 mod file;
 mod instructions;
-mod location;
+
 mod parse;
 mod provider_index;
+mod repository;
 mod source;
 mod submodule_need;
 mod template;
@@ -42,18 +43,18 @@ pub const FORMAT: u32 = 1;
 #[derive(Debug)]
 pub struct Recipe {
     pub name: Name,
-    /// The file, as errors name it.
+    /// The recipe's file, as error messages name it.
     pub origin: String,
     pub description: Option<String>,
     pub license: Option<String>,
     pub homepage: Option<String>,
-    /// Tried before other providers of the same virtual.
+    /// Whether the resolver tries it before other providers of the same virtual.
     pub preferred: bool,
-    /// Without one, the package is always external.
+    /// A package that has no source is always external.
     pub source: Option<Source>,
     pub detect: Option<Detect>,
     pub variants: BTreeMap<Name, Variant>,
-    /// The top of the file, whose condition is empty, and then each `[[when]]`.
+    /// The first rule has the top-level keys and an empty condition. Each `[[when]]` table adds another.
     pub rules: Vec<Rule>,
 }
 
@@ -62,7 +63,7 @@ pub struct Rule {
     pub condition: Condition,
     /// Where the condition is written.
     pub span: Span,
-    /// The variant for each of whose values the instructions apply once.
+    /// If this names a variant, the instructions apply once for each of its values.
     pub each: Option<Name>,
     pub conflict: Option<String>,
     pub depends: Vec<Spec>,

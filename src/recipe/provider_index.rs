@@ -2,11 +2,11 @@
 //!
 //! Parsing a whole catalog takes longer than most commands do. The index therefore rules out recipes by their text,
 //! and only where TOML's grammar proves that it can: a key or a string is either written out literally, or written
-//! with an escape. So the index may name too many recipes, but never too few. The parsed recipe has the last word.
+//! with an escape. So the index may name too many recipes, but never too few. The parsed recipe decides.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::location::RecipeLocation;
+use super::repository::RecipeLocation;
 use crate::{base::text::Text, spec::Name};
 
 /// The recipes that may have the key `provides`, in the order of their names.
