@@ -14,15 +14,16 @@ const RUNS: usize = 7;
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Shape {
     Plain,
-    /// In every tenth package a default must give way to a conflict.
+    /// In every tenth package a conflict overrides a default.
     Conflicts,
-    /// In every tenth package a default must give way to a conflict that shows only in a dependency.
+    /// In every tenth package a conflict in a dependency overrides a default.
     Backtracking,
     /// The root depends on a virtual, whose providers must be found.
     Virtual,
 }
 
-/// Packages below `reached` form a tree that shares its last leaf. Each also has an optional dependency outside it.
+/// Writes one recipe. The first `reached` packages form a binary tree, and all of them also depend on its last leaf.
+/// Each has an optional dependency outside that tree.
 fn recipe(index: usize, catalog: usize, reached: usize, shape: Shape, source: &str) -> String {
     let last = reached - 1;
     let mut depends: Vec<String> = [2 * index + 1, 2 * index + 2, last]
@@ -48,7 +49,7 @@ fn recipe(index: usize, catalog: usize, reached: usize, shape: Shape, source: &s
     text
 }
 
-/// A repository with one commit, and the `[source]` that takes it as three versions.
+/// Creates a repository with one commit. Returns a `[source]` table that lists this commit as three versions.
 fn source(directory: &Path) -> String {
     let repository = git2::Repository::init(directory.join("source")).unwrap();
     let tree = repository.find_tree(repository.index().unwrap().write_tree().unwrap()).unwrap();
@@ -58,7 +59,7 @@ fn source(directory: &Path) -> String {
     format!("[source]\ngit = {:?}\nversions = [{}]\n", directory.join("source"), versions.join(", "))
 }
 
-/// The fastest of several runs, after one that warms the caches.
+/// Returns the fastest of several runs. The first run only warms the caches.
 fn measure(catalog: usize, reached: usize, shape: Shape) -> Duration {
     let directory = tempfile::tempdir().unwrap();
     let (recipes, source) = (directory.path().join("recipes"), source(directory.path()));
@@ -69,16 +70,16 @@ fn measure(catalog: usize, reached: usize, shape: Shape) -> Duration {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stack"));
     command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", directory.path()).current_dir(directory.path());
     command.args(["resolve", "p0", "--json", "--offline", "--recipes"]).arg(&recipes);
-    let times = (0..=RUNS).map(|_| {
+    let mut times = Vec::new();
+    for _ in 0..=RUNS {
         let start = Instant::now();
         let output = command.output().unwrap();
-        let took = start.elapsed();
+        times.push(start.elapsed());
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert_eq!(answer["packages"].as_array().unwrap().len(), reached);
-        took
-    });
-    times.collect::<Vec<_>>().into_iter().skip(1).min().unwrap()
+        let printed: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(printed["packages"].as_array().unwrap().len(), reached);
+    }
+    times.into_iter().skip(1).min().unwrap()
 }
 
 fn main() {

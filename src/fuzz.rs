@@ -1,5 +1,7 @@
-//! Fuzz targets for the parsers that are written here; `scripts/fuzz` runs them. Any text is read or refused without a
-//! panic, every refusal can be drawn, and what is shown reads back the same.
+//! Fuzz targets for this crate's own parsers. `scripts/fuzz` runs them.
+//!
+//! They check that no text causes a panic, that every error can be rendered, and that a value which is printed and
+//! parsed again stays the same.
 
 use std::{path::Path, sync::OnceLock};
 
@@ -21,7 +23,7 @@ static CHOSEN: OnceLock<FuzzTarget> = OnceLock::new();
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| CHOSEN.get_or_init(chosen)(&String::from_utf8_lossy(text)));
 
-/// libFuzzer leaves arguments that start with `--` alone.
+/// Finds the target that `--target=NAME` selects. libFuzzer ignores arguments that start with `--`.
 fn chosen() -> FuzzTarget {
     let is_named = |name: &str| std::env::args().any(|argument| argument == format!("--target={name}"));
     TARGETS.into_iter().find(|(name, _)| is_named(name)).expect("scripts/fuzz names a target").1
@@ -62,15 +64,19 @@ fn project(text: &str) {
     }
 }
 
-/// Where sources and remotes are, and what a remote answers.
+/// Fuzzes the addresses of sources and remotes, and the signed records that a remote returns.
 fn address(text: &str) {
     let (base, relative) = text.split_once('\n').unwrap_or((text, "../other.git"));
     url::repository_name(&url::join(base, relative));
     url::redact_all(text);
     assert_eq!(url::redact(&url::redact(base)), url::redact(base));
-    accepted(Address::parse(text, Path::new("/"), &Environ::default())).map(|address| address.to_string());
+    if let Some(address) = accepted(Address::parse(text, Path::new("/"), &Environ::default())) {
+        std::hint::black_box(address.to_string());
+    }
     accepted(PublicKey::parse(text));
-    if let Ok(signed) = Signed::parse(text.as_bytes()) {
-        signed.claimed_signer().map(|key| signed.is_by(key));
+    if let Ok(signed) = Signed::parse(text.as_bytes())
+        && let Some(key) = signed.claimed_signer()
+    {
+        signed.is_by(key);
     }
 }

@@ -1,4 +1,4 @@
-//! Help for those who write recipes.
+//! Tools for recipe authors: `stack recipe check` and `stack recipe new`.
 
 mod check;
 mod new;

@@ -1,10 +1,10 @@
-//! The differences between two locks, for people to read.
+//! Compares two locks, and describes the differences for the user.
 
 use std::{collections::BTreeSet, fmt};
 
 use super::Locker;
 use crate::{
-    base::error::Result,
+    base::{error::Result, url::redact},
     project::{Location, Locked, LockedSource, Lockfile},
     source::Log,
     spec::{CommitId, Name},
@@ -12,14 +12,17 @@ use crate::{
 
 const SHOWN_DIGITS: usize = 10;
 
-/// What became of one package, in each lane in which it did. An outer None is absence, and an inner one an external.
+/// A change to one package. Lanes that have the same change share one `LockChange`.
+///
+/// In `old` and `new`, `None` means that the lock does not have the package, and `Some(None)` that it is external.
 #[derive(Debug)]
 pub struct LockChange {
     pub package: Name,
     pub old: Option<Option<Locked>>,
     pub new: Option<Option<Locked>>,
-    /// Empty if it is every lane.
+    /// The lanes that have this change. The list is empty if all do.
     pub lanes: Vec<Name>,
+    /// How many commits the change adds, if that is known.
     pub commits: Option<usize>,
 }
 
@@ -45,7 +48,11 @@ impl LockChange {
                 }
             }
         }
-        changes.iter_mut().filter(|change| change.lanes.len() == lanes.len()).for_each(|change| change.lanes.clear());
+        for change in &mut changes {
+            if change.lanes.len() == lanes.len() {
+                change.lanes.clear();
+            }
+        }
         changes.sort_by(|a, b| a.package.cmp(&b.package));
         changes
     }
@@ -60,7 +67,7 @@ impl LockChange {
         serde_json::json!({ "name": self.package, "old": old, "new": new, "commits": self.commits, "lanes": self.lanes })
     }
 
-    /// The URL and the commit before and after, where there are any.
+    /// Returns the URL and the commit before and after the change. A side that is not a git commit is `None`.
     pub fn ends(&self) -> [Option<(&str, &str)>; 2] {
         [&self.old, &self.new].map(|side| match &side.as_ref()?.as_ref()?.source {
             LockedSource::Commit { url, commit, .. } => Some((url.as_str(), commit.as_str())),
@@ -70,13 +77,13 @@ impl LockChange {
 }
 
 impl Locker<'_> {
-    /// The commits that a move adds, if the new one descends from the old.
+    /// Counts the commits that a change adds. Returns `None` unless the new commit descends from the old one.
     pub fn count_commits(&self, change: &LockChange) -> Option<usize> {
         let (url, old, new) = self.range(change)?;
         self.sources.commits_between(&change.package, &url, &old, &new)
     }
 
-    /// What lies between the ends of a move from one commit to another.
+    /// Returns the log between the old and the new commit, if the change goes from one commit to another.
     pub fn log(&self, change: &LockChange) -> Option<Result<Log>> {
         let (url, old, new) = self.range(change)?;
         Some(self.sources.log(&change.package, &url, &old, &new))
@@ -84,18 +91,25 @@ impl Locker<'_> {
 
     fn range(&self, change: &LockChange) -> Option<(String, CommitId, CommitId)> {
         let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
-        // The lock's URL is as it is written, and has no credentials.
-        let forks =
-            self.manifest.lanes.values().filter_map(|lane| match &lane.sources.get(&change.package)?.location {
-                Location::Git { url: Some(fork), .. } if crate::base::url::redact(fork.as_str().trim()) == url => {
-                    Some(fork)
-                }
-                _ => None,
-            });
-        let fork =
-            forks.into_iter().find_map(|fork| Location::url(fork, self.manifest.directory.path(), self.environ).ok());
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
-        (old != new).then(|| (fork.unwrap_or_else(|| url.to_owned()), old, new))
+        if old == new {
+            return None;
+        }
+        Some((self.fetch_url(&change.package, url), old, new))
+    }
+
+    /// Returns the URL to fetch from. The lock's URL has no credentials and may be a template or a relative path, so
+    /// the URL of a fork comes from stack.toml.
+    fn fetch_url(&self, package: &Name, locked_url: &str) -> String {
+        for source in self.manifest.lanes.values().filter_map(|lane| lane.sources.get(package)) {
+            if let Location::Git { url: Some(fork), .. } = &source.location
+                && redact(fork.as_str().trim()) == locked_url
+                && let Ok(url) = Location::url(fork, self.manifest.directory.path(), self.environ)
+            {
+                return url;
+            }
+        }
+        locked_url.to_owned()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sources as stack.toml and the recipes write them, which is the same on every machine.
+//! Sources as stack.toml and the recipes declare them. In that form they are the same on every machine.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::{
     spec::{Name, Reference},
 };
 
-/// The origin of each package that is built, with templates and relative paths left as they are.
+/// Returns the origin of each package that is built. Templates and relative paths are not expanded.
 pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
     let mut replaced = BTreeMap::new();
     for node in graph.nodes.iter().filter(|node| node.version().is_some()) {
@@ -36,7 +36,7 @@ pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
     source::origins(graph, &replaced)
 }
 
-/// The URL and the ref under which the lock holds a commit.
+/// Returns the URL and the ref under which the lock stores a commit. The URL has no credentials.
 pub fn key(url: &str, reference: &Reference) -> (String, String) {
     let reference = match reference {
         Reference::Branch(branch) => format!("refs/heads/{branch}"),

@@ -1,7 +1,7 @@
-//! From a project's lanes to graphs and commits, by way of its lock.
+//! Resolves a project's lanes and finds their commits, with the lock as the first choice for both.
 //!
 //! Nothing here looks at compilers or externals, so every machine writes the same lock. A ref that is locked is never
-//! asked for.
+//! looked up on its server.
 
 mod change;
 mod declared;
@@ -29,10 +29,11 @@ use crate::{
 /// How far the lock may change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LockMode {
+    /// The lock must not change, as with `--locked`.
     None,
-    /// Only where it no longer fits stack.toml.
+    /// The lock changes only where it no longer matches stack.toml.
     Needed,
-    /// Also for these packages, or for all if none is named.
+    /// These packages are also updated. If the set is empty, all are.
     Update(BTreeSet<Name>),
 }
 
@@ -40,11 +41,12 @@ pub struct Locker<'a> {
     pub manifest: &'a ProjectManifest,
     pub environ: &'a Environ,
     pub sources: &'a Sources,
-    /// The recipe directories that beat a lane's own, and those that do not.
+    /// The recipe directories that override a lane's own, and then those that the lane's own override.
     pub recipes: [Vec<PathBuf>; 2],
 }
 
 impl Locker<'_> {
+    /// Returns the lane's recipes. It fails if a table of the lane names a package that has no recipe.
     pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
         let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?;
         for (name, span) in &lane.mentions {
@@ -61,7 +63,9 @@ impl Locker<'_> {
         Ok(catalog)
     }
 
-    /// The lock that fits stack.toml. `excused` may let a lane that cannot be resolved keep what `old` holds for it.
+    /// Returns a lock that matches stack.toml.
+    ///
+    /// If a lane cannot be resolved, it keeps its entries from `old` when `may_keep_old` allows that.
     pub fn lock(
         &self,
         old: &Lockfile,
@@ -77,15 +81,14 @@ impl Locker<'_> {
         }
         let mut new = Lockfile::default();
         for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
-            let locked = match (self.lock_lane(name, lane, &kept, &new, lock_mode), old.lanes.get(name)) {
-                (Ok(locked), _) => locked,
-                (Err(error), Some(locked)) if error.kind != ErrorKind::Refused && may_keep_old(name, &error) => {
-                    locked.clone()
-                }
-                (Err(error), _) if self.manifest.lanes.len() > 1 => {
-                    return Err(error.context(format_args!("lane `{name}`")));
-                }
-                (Err(error), _) => return Err(error),
+            let locked = match self.lock_lane(name, lane, &kept, &new, lock_mode) {
+                Ok(locked) => locked,
+                Err(error) => match old.lanes.get(name) {
+                    // `--locked` covers the whole lock, so an outdated lane is an error even if it is not used.
+                    Some(locked) if error.kind != ErrorKind::Refused && may_keep_old(name, &error) => locked.clone(),
+                    _ if self.manifest.lanes.len() > 1 => return Err(error.context(format_args!("lane `{name}`"))),
+                    _ => return Err(error),
+                },
             };
             new.lanes.insert(name.clone(), locked);
         }
@@ -96,6 +99,7 @@ impl Locker<'_> {
         Ok(new)
     }
 
+    /// `kept` is the old lock without the packages that are being updated. `new` has the lanes that are done so far.
     fn lock_lane(
         &self,
         name: &Name,
@@ -114,12 +118,12 @@ impl Locker<'_> {
             let source = match &origin {
                 Origin::Git { url, reference } => {
                     let (url, reference) = declared::key(url, reference);
-                    let locked_commit =
-                        [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
-                    let commit = locked_commit.map_or_else(
-                        || self.look_up_commit(&package, origin, lane, lock_mode),
-                        |locked_commit| Ok(locked_commit.to_owned()),
-                    )?;
+                    // All lanes share one commit for each ref.
+                    let known = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
+                    let commit = match known {
+                        Some(commit) => commit.to_owned(),
+                        None => self.look_up_commit(&package, origin, lane, lock_mode)?,
+                    };
                     LockedSource::Commit { url, reference, commit }
                 }
                 Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
@@ -128,12 +132,17 @@ impl Locker<'_> {
             Ok((package, source))
         })?;
         let mut sources = BTreeMap::from_iter(sources);
-        let packages = graph.nodes.iter().map(|node| {
+        let mut packages = BTreeMap::new();
+        for node in &graph.nodes {
             let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, Choice::Ref { .. });
-            let settled = node.version().cloned().zip(sources.remove(node.name()));
-            (node.name().clone(), settled.map(|(version, source)| Locked { version, counted, source }))
-        });
-        Ok(LockedLane { packages: packages.collect(), providers: graph.providers })
+            let locked = match (node.version(), sources.remove(node.name())) {
+                (Some(version), Some(source)) => Some(Locked { version: version.clone(), counted, source }),
+                // An external has neither.
+                _ => None,
+            };
+            packages.insert(node.name().clone(), locked);
+        }
+        Ok(LockedLane { packages, providers: graph.providers })
     }
 
     fn look_up_commit(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
@@ -150,7 +159,7 @@ impl Locker<'_> {
         }
     }
 
-    /// Where an origin that is as written lies on this machine.
+    /// Expands the templates and the relative path of a declared origin, for this machine.
     fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
         let directory = self.manifest.directory.path();
         Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
@@ -162,7 +171,8 @@ impl Locker<'_> {
         })
     }
 
-    /// The source of each package that is built: the one in `replaced`, or else the locked one. Working trees are hashed now.
+    /// Pins the source of each package that is built: to the one in `replaced`, or else to the locked commit. Working
+    /// trees are hashed here.
     pub fn pins(
         &self,
         graph: &Graph,
@@ -170,35 +180,38 @@ impl Locker<'_> {
         lock: &Lockfile,
         replaced: &BTreeMap<Name, Origin>,
     ) -> Result<BTreeMap<Name, Pin>> {
-        let (mut pins, mut open) = (BTreeMap::new(), Vec::new());
+        let mut pins = BTreeMap::new();
+        let mut unpinned = Vec::new();
         for (package, origin) in declared::origins(graph, lane)? {
             if let Some(origin) = replaced.get(&package) {
-                open.push((package, origin.clone()));
+                unpinned.push((package, origin.clone()));
                 continue;
             }
             let locked_commit = match &origin {
-                Origin::Git { url, reference } => Some(declared::key(url, reference)),
+                Origin::Git { url, reference } => {
+                    let (url, reference) = declared::key(url, reference);
+                    lock.commit(&package, &url, &reference)
+                }
                 _ => None,
             };
-            let locked_commit = locked_commit.and_then(|(url, reference)| lock.commit(&package, &url, &reference));
             match (self.located(&package, origin, lane)?, locked_commit) {
                 (Origin::Git { url, reference }, Some(commit)) => {
                     pins.insert(package, Pin::Commit { url, reference, commit: commit.parse()?, locked: true });
                 }
-                (origin, _) => open.push((package, origin)),
+                (origin, _) => unpinned.push((package, origin)),
             }
         }
-        pins.extend(self.sources.pin_all(open, Freshness::Usual)?);
+        pins.extend(self.sources.pin_all(unpinned, Freshness::Usual)?);
         Ok(pins)
     }
 
-    /// A lane's graph as it is locked.
+    /// Resolves a lane as it is locked, without the user's settings.
     pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lockfile) -> Result<Graph> {
         resolve::resolve(&input(name, lane, lock), &self.catalog(lane)?, self.sources)
     }
 }
 
-/// What a lane asks of the resolver, with the lock as its preference.
+/// Builds the resolver's input for a lane. The lock supplies the preferred versions and providers.
 pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
     let mut input = ResolverInput {
         request: lane.request.clone(),
@@ -207,13 +220,19 @@ pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
         provider_order: lane.providers.clone(),
         ..ResolverInput::default()
     };
-    // What a lane has not locked yet, it takes as the default lane has it, so that the two share builds.
+    // A package that this lane has not locked yet prefers the default lane's choice, so that the two share builds.
     for locked in [DEFAULT_LANE, name.as_str()].into_iter().filter_map(|name| lock.lanes.get(name)) {
-        let chosen = locked.packages.iter().filter_map(|(name, locked)| Some((name, locked.as_ref()?)));
-        let chosen = chosen.filter(|(_, locked)| !locked.counted);
-        input.locked_versions.extend(chosen.map(|(name, locked)| (name.clone(), locked.version.clone())));
+        for (package, entry) in &locked.packages {
+            // The version of a fork or a git ref is only what it counts as, so it is no preference for a release.
+            if let Some(entry) = entry
+                && !entry.counted
+            {
+                input.locked_versions.insert(package.clone(), entry.version.clone());
+            }
+        }
         input.locked_providers.extend(locked.providers.clone());
     }
+    // The project's `[providers]` override the lock.
     input.locked_providers.retain(|name, _| !lane.providers.contains_key(name));
     input
 }
@@ -239,7 +258,7 @@ fn outdated() -> Error {
         .help("run `stack lock`, and commit stack.lock")
 }
 
-/// A lock that fits needs no list of tags.
+/// Fails when the resolver asks for tags. It does that only if the lock is outdated.
 struct NoTags;
 
 impl Tags for NoTags {
@@ -248,7 +267,7 @@ impl Tags for NoTags {
     }
 }
 
-/// An update must see new tags, even while one that is remembered still fits.
+/// Always asks the server. An update must see new tags, even if a cached one would satisfy the range.
 struct FreshTags<'a>(&'a Sources);
 
 impl Tags for FreshTags<'_> {

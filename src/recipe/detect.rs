@@ -1,14 +1,17 @@
-//! A recipe's `[detect]`: how to recognise an installation that exists.
+//! A recipe's `[detect]`: how to recognise an existing installation.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use regex_lite::Regex;
 
-use super::{Template, file::DetectTable};
+use super::{
+    Template,
+    file::{DetectTable, VersionProbeTable},
+};
 use crate::base::{
     error::{Error, Result},
     text::Text,
-    toml::SpannedString,
+    toml::{Spanned, SpannedString},
 };
 
 #[derive(Debug, Default)]
@@ -60,9 +63,29 @@ impl PythonPart {
 
 #[derive(Debug)]
 pub enum VersionProbe {
-    /// A program, as a glob in the prefix, and its arguments.
+    /// A glob that finds a program in the prefix, and the arguments to run it with.
     Run(String, Vec<String>),
     File(String),
+}
+
+impl VersionProbe {
+    /// Returns the probe, and the pattern that finds the version in its output.
+    fn parse(table: Spanned<VersionProbeTable>, text: &Arc<Text>) -> Result<(Self, Regex)> {
+        let span = table.span(text);
+        let table = table.value;
+        let probe = match (table.run.as_deref(), table.file) {
+            (Some([program, arguments @ ..]), None) => Self::Run(program.clone(), arguments.to_vec()),
+            (None, Some(file)) => Self::File(file),
+            _ => return Err(Error::usage("`version` takes either a command in `run` or a `file`").at(&span)),
+        };
+        let broken =
+            |cause: String| Error::usage(format!("broken regular expression: {cause}")).at(&table.r#match.span(text));
+        let pattern = Regex::new(&table.r#match.value).map_err(|cause| broken(cause.to_string()))?;
+        if pattern.captures_len() < 2 {
+            return Err(broken("it has no group".to_owned()).help("put the version in parentheses"));
+        }
+        Ok((probe, pattern))
+    }
 }
 
 impl Detect {
@@ -71,23 +94,7 @@ impl Detect {
             words.iter().map(|word| Template::written(word, text)).collect::<Result<Vec<_>>>()
         };
         let python = PythonPart::new(&table, text)?;
-        let version = table.version.map(|written| {
-            let span = written.span(text);
-            let table = written.value;
-            let probe = match (table.run.as_deref(), table.file) {
-                (Some([program, arguments @ ..]), None) => VersionProbe::Run(program.clone(), arguments.to_vec()),
-                (None, Some(file)) => VersionProbe::File(file),
-                _ => return Err(Error::usage("`version` takes either a command in `run` or a `file`").at(&span)),
-            };
-            let broken = |cause: String| {
-                Error::usage(format!("broken regular expression: {cause}")).at(&table.r#match.span(text))
-            };
-            let pattern = Regex::new(&table.r#match.value).map_err(|cause| broken(cause.to_string()))?;
-            if pattern.captures_len() < 2 {
-                return Err(broken("it has no group".to_owned()).help("put the version in parentheses"));
-            }
-            Ok((probe, pattern))
-        });
+        let version = table.version.map(|table| VersionProbe::parse(table, text));
         Ok(Self {
             program: table.program,
             search: templates(&table.search)?,

@@ -1,4 +1,4 @@
-//! A recipe as it is written. The comments on keys are the descriptions in the JSON schema.
+//! The structure of a recipe file, for serde. The doc comments on the keys become the descriptions in the JSON schema.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use crate::{
     spec::Name,
 };
 
-/// Declares the tables that share the keys of a rule. serde's `flatten` would lose places and unknown keys.
+/// Declares the tables that share the keys of a rule. serde's `flatten` would lose the spans, and would accept
+/// unknown keys.
 macro_rules! tables_with_rule_keys {
     (@keys { $($(#[$doc:meta])* $key:ident: $type:ty,)* }) => {
         pub struct RuleKeys { $(pub $key: $type,)* }
@@ -70,13 +71,13 @@ tables_with_rule_keys! {
         installs: Vec<Spanned<StringOr<InstallCheckTable>>>,
         /// Variables for dependents and for the user's project.
         exports: Option<ExportsTable>,
-        /// What one compile job may need, such as "2GiB".
+        /// How much memory one compile job may need, such as "2GiB".
         memory_per_job: Option<SpannedString>,
-        /// How many CPUs its build keeps busy, which is what its Slurm job asks for.
+        /// How many CPUs the build can use. Its Slurm job asks for this many.
         cpus: Option<std::num::NonZeroUsize>,
-        /// Whether to compile through ccache where it is installed; by default, all but tags and archives are.
+        /// Whether to compile through ccache where it is installed. By default, every source but a tag or an archive uses it.
         ccache: Option<bool>,
-        /// Installed CMake and pkg-config files in which the build directory's path does no harm.
+        /// Installed CMake and pkg-config files that are allowed to contain the build directory's path.
         may_name_build_dir: Vec<SpannedString>,
     }
 
@@ -90,7 +91,7 @@ tables_with_rule_keys! {
         pub homepage: Option<String>,
         /// Try this provider of a virtual before others.
         pub preferred: bool,
-        pub source: Option<Spanned<SourceTable>>,
+        pub source: Option<Spanned<RecipeSourceTable>>,
         pub detect: Option<DetectTable>,
         pub variants: BTreeMap<Spanned<Name>, VariantTable>,
         pub when: Vec<Spanned<WhenTable>>,
@@ -102,7 +103,7 @@ tables_with_rule_keys! {
         pub r#if: Option<SpannedString>,
         /// Apply once for each value of this variant, which templates see as `value`.
         pub each: Option<Spanned<Name>>,
-        /// Refuse what matches, with this reason.
+        /// Reject every build that matches the condition, and give this reason.
         pub conflict: Option<String>,
     }
 }
@@ -110,7 +111,7 @@ tables_with_rule_keys! {
 /// Where the source is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SourceTable {
+pub struct RecipeSourceTable {
     /// The repository's URL.
     pub git: Option<String>,
     /// The tag of a version, such as `v{{ version }}`.
@@ -145,12 +146,12 @@ pub struct VariantTable {
     pub values: Option<Vec<String>>,
     /// Whether it takes several values at once.
     pub many: Option<bool>,
-    /// Take as the default what the user gives to a variant of this name on any package.
+    /// If the user gives a value to a variant of this name on any package, use that value as the default.
     #[serde(default)]
     pub inherit: bool,
-    /// Where the variant exists, such as `+cuda` or `@2:`.
+    /// The condition under which the variant exists, such as `+cuda` or `@2:`.
     pub r#if: Option<SpannedString>,
-    /// Why no entry of `installs` can prove it.
+    /// Why no entry of `installs` can check this variant.
     pub unprovable: Option<SpannedString>,
 }
 
@@ -166,7 +167,7 @@ pub struct SubmoduleNeedTable {
     pub path: SpannedString,
 }
 
-/// A file that must be installed, and text that it must hold.
+/// A file that must be installed, and text that it must contain.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InstallCheckTable {
@@ -181,26 +182,26 @@ pub struct ExportsTable {
     pub cmake: BTreeMap<SpannedString, SpannedString>,
 }
 
-/// How to find an installation that exists.
+/// How to find an existing installation.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct DetectTable {
-    /// A program in its `bin`, looked for on PATH.
+    /// A program in the installation's `bin`. It is searched for on PATH.
     pub program: Option<String>,
     /// Globs of other prefixes to try.
     pub search: Vec<SpannedString>,
     pub version: Option<Spanned<VersionProbeTable>>,
     /// Globs that must each match. The files are hashed.
     pub files: Vec<SpannedString>,
-    /// Libraries that a driver brings at run time.
+    /// Libraries that a driver provides at run time.
     pub runtime_libraries: Vec<String>,
-    /// Globs, of which the first that exists is `deps.NAME.KEY`.
+    /// For each key, a list of globs. Templates see the first match as `deps.NAME.KEY`.
     pub paths: BTreeMap<String, Vec<SpannedString>>,
-    /// It is the Python interpreter of the active or the named environment.
+    /// The package is the Python interpreter of the active or the named environment.
     pub python_interpreter: Option<Spanned<bool>>,
-    /// It is this module of the graph's Python environment. Its prefix is the directory that holds the module.
+    /// The package is this module of the graph's Python environment. Its prefix is the directory that contains it.
     pub python_module: Option<SpannedString>,
-    /// How to install it.
+    /// How to install the package. It is shown when no installation is found.
     pub hint: Option<String>,
 }
 

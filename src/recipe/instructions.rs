@@ -71,7 +71,7 @@ impl Language {
     }
 }
 
-/// Where the files beside a recipe are.
+/// The directory that contains a recipe and its patches.
 #[derive(Clone, Debug)]
 pub enum Directory {
     BuiltIn(&'static include_dir::Dir<'static>),
@@ -102,7 +102,7 @@ impl Patch {
     }
 }
 
-/// An entry of `installs`.
+/// An entry of `installs`, before its templates are rendered.
 #[derive(Clone, Debug)]
 pub struct InstallCheckTemplate {
     pub glob: Template,

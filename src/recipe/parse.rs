@@ -1,4 +1,4 @@
-//! Turns a recipe as written into a [`Recipe`], and refuses what can be seen to be wrong in that one file.
+//! Parses a recipe file into a [`Recipe`], and rejects the mistakes that can be found without other recipes.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -21,9 +21,9 @@ impl Recipe {
         let top = text.span(0..0);
         let mut keys = file.take_rule_keys();
         keys.languages.get_or_insert_with(|| vec![Language::C, Language::Cxx]);
-        let mut rules = vec![rule(keys, top.clone(), directory, text)?];
+        let mut rules = vec![parse_rule(keys, top.clone(), directory, text)?];
         for table in file.when {
-            rules.push(when(table, directory, text)?);
+            rules.push(parse_when(table, directory, text)?);
         }
         let mut variants = BTreeMap::new();
         for (name, table) in file.variants {
@@ -92,25 +92,29 @@ impl Recipe {
         }
     }
 
-    /// Each after those that decide whether it exists. Any in a circle of such are left out.
+    /// Returns each variant after the variants that its condition tests. Variants whose conditions form a cycle are
+    /// omitted; [`Self::parse`] rejects such a recipe.
     pub fn variants_in_order(&self) -> Vec<&Variant> {
-        let (mut waiting, mut order): (Vec<_>, Vec<&Variant>) = (self.variants.values().collect(), Vec::new());
+        let mut waiting: Vec<&Variant> = self.variants.values().collect();
+        let mut order: Vec<&Variant> = Vec::new();
         loop {
-            let before = order.len();
-            waiting.retain(|variant| {
+            let placed_before = order.len();
+            for variant in std::mem::take(&mut waiting) {
                 let mut tested = variant.condition.own.variants.keys();
-                let is_ready = tested.all(|name| order.iter().any(|placed| placed.name == *name));
-                order.extend(is_ready.then_some(*variant));
-                !is_ready
-            });
-            if order.len() == before {
+                if tested.all(|name| order.iter().any(|placed| placed.name == *name)) {
+                    order.push(variant);
+                } else {
+                    waiting.push(variant);
+                }
+            }
+            if order.len() == placed_before {
                 return order;
             }
         }
     }
 }
 
-fn rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+fn parse_rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
     let specs = |words: &[SpannedString]| {
         words.iter().map(|word| Spec::parse(&word.value, &word.span(text))).collect::<Result<Vec<_>>>()
     };
@@ -126,7 +130,7 @@ fn rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text>) -> 
     })
 }
 
-fn when(table: Spanned<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+fn parse_when(table: Spanned<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
     let header = table.span(text);
     let mut table = table.value;
     let keys = table.take_rule_keys();
@@ -140,7 +144,7 @@ fn when(table: Spanned<WhenTable>, directory: &Directory, text: &Arc<Text>) -> R
         }
     };
     let each = table.each.map(|each| each.value);
-    let rule = Rule { condition, each, conflict: table.conflict, ..rule(keys, span, directory, text)? };
+    let rule = Rule { condition, each, conflict: table.conflict, ..parse_rule(keys, span, directory, text)? };
     if let Some(spec) = rule.depends.iter().chain(&rule.build_depends).chain(&rule.provides).next() {
         if !rule.condition.settings.is_empty() {
             return Err(Error::usage("a condition on the compiler or a setting cannot change the graph")

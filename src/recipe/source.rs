@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Context, Template,
-    file::{ReleaseTable, SourceTable},
+    file::{RecipeSourceTable, ReleaseTable},
 };
 use crate::{
     base::{
@@ -18,12 +18,12 @@ use crate::{
 
 #[derive(Debug)]
 pub struct Source {
-    /// None only if every release is an archive.
+    /// This is `None` only if every release is an archive.
     pub git: Option<String>,
     tag: Template,
-    /// Newest first.
+    /// Sorted with the newest first.
     pub releases: Vec<Release>,
-    /// As written. Each version's text is the branch's name.
+    /// In the recipe's order. Each version's text is the branch's name.
     pub branches: Vec<Version>,
 }
 
@@ -41,7 +41,7 @@ pub enum ReleaseOrigin {
 }
 
 impl Source {
-    pub(super) fn new(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
+    pub(super) fn new(table: Spanned<RecipeSourceTable>, text: &Arc<Text>) -> Result<Self> {
         let span = table.span(text);
         let table = table.value;
         let tag = match &table.tag {
@@ -109,7 +109,8 @@ impl Source {
         self.tag.render(&Context::default().with("version", version))
     }
 
-    /// What stands before and after the version in a tag, if tags can be read back as versions.
+    /// Returns the text before and after the version in a tag. It is `None` if the template for tags is too complex to
+    /// read a version back from a tag.
     pub fn tag_affixes(&self) -> Option<(&str, &str)> {
         let (before, rest) = self.tag.as_str().split_once("{{")?;
         let (inside, after) = rest.split_once("}}")?;
@@ -123,7 +124,7 @@ impl Source {
         tag.strip_prefix(before)?.strip_suffix(after)?.parse().ok()
     }
 
-    /// What a fork, a working tree or any other ref counts as, unless the user says.
+    /// The version that a fork, a working tree or a git ref counts as, unless the user gives one.
     pub fn unreleased_version(&self) -> &Version {
         self.branches.first().unwrap_or_else(|| &self.releases[0].version)
     }

@@ -13,11 +13,11 @@ use crate::base::{
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SubmoduleNeed {
-    /// In each submodule.
+    /// The file to read in each submodule.
     pub file: String,
     /// A regular expression that is known to compile.
     pattern: String,
-    /// With `$1` for the pattern's first group.
+    /// The path of the needed submodule. `$1` stands for the pattern's first group.
     path: String,
 }
 
@@ -31,7 +31,7 @@ impl SubmoduleNeed {
                 .at(&file.span(text))
                 .help("write it relative to the submodule's top, such as \"CMakeLists.txt\""));
         }
-        // The library would put nothing in place of a group that does not exist, and reads `$1x` as a group's name.
+        // The regex library silently expands an unknown group to nothing, and it reads `$1x` as a group named `1x`.
         for reference in path.value.split('$').skip(1) {
             let mut words =
                 reference.trim_start_matches('{').split(|letter: char| !letter.is_alphanumeric() && letter != '_');
@@ -45,15 +45,17 @@ impl SubmoduleNeed {
         Ok(Self { file: file.value.clone(), pattern: r#match.value.clone(), path: path.value.clone() })
     }
 
-    /// The paths that a submodule's `file` asks for. Each line is searched by itself.
+    /// Returns the submodules that `content`, the text of `file`, names. Each line is searched by itself.
     pub fn paths_in(&self, content: &str) -> Vec<String> {
         let pattern = Regex::new(&self.pattern).expect("it compiled when the recipe was read");
-        let matches = content.trim_start_matches('\u{feff}').lines().flat_map(|line| pattern.captures_iter(line));
-        let paths = matches.map(|groups| {
-            let mut path = String::new();
-            groups.expand(&self.path, &mut path);
-            path
-        });
-        paths.collect()
+        let mut paths = Vec::new();
+        for line in content.trim_start_matches('\u{feff}').lines() {
+            for groups in pattern.captures_iter(line) {
+                let mut path = String::new();
+                groups.expand(&self.path, &mut path);
+                paths.push(path);
+            }
+        }
+        paths
     }
 }

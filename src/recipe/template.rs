@@ -1,4 +1,4 @@
-//! Strings with `{{ … }}` in them. One string gives one string, and no shell reads it.
+//! Templates: strings with `{{ … }}` in them. A template always gives one string, and no shell splits or expands it.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -109,18 +109,19 @@ impl Template {
         Ok(template)
     }
 
-    /// A string of a TOML file.
+    /// Parses a string of the TOML file `text`.
     pub fn written(word: &Spanned<String>, text: &Arc<Text>) -> Result<Self> {
         Self::new(&word.value, word.span(text))
     }
 
-    /// A table of variables, whose names a shell and CMake must both take as they are.
+    /// Parses a table of variables. Each name must be valid in both a shell and CMake without quoting.
     pub fn variables(
         table: &BTreeMap<Spanned<String>, Spanned<String>>,
         text: &Arc<Text>,
     ) -> Result<BTreeMap<String, Self>> {
         let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '-';
-        let variables = table.iter().map(|(name, value)| {
+        let mut variables = BTreeMap::new();
+        for (name, value) in table {
             if !name.value.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
                 || !name.value.chars().all(is_part)
             {
@@ -128,9 +129,9 @@ impl Template {
                     .at(&name.span(text))
                     .help("use letters, digits and `_`"));
             }
-            Ok((name.value.clone(), Self::written(value, text)?))
-        });
-        variables.collect()
+            variables.insert(name.value.clone(), Self::written(value, text)?);
+        }
+        Ok(variables)
     }
 
     pub fn as_str(&self) -> &str {

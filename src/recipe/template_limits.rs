@@ -1,4 +1,6 @@
-//! Keeps the values inside a template small. The engine counts only steps, and forty steps can double a string forty times.
+//! Limits the size of the values inside a template.
+//!
+//! The engine limits only the number of steps. That is not enough: forty steps can double a string forty times.
 
 use std::{fmt::Write, ops::Range, sync::LazyLock};
 
@@ -16,10 +18,13 @@ const REMOVED: [&str; 9] = ["batch", "chain", "e", "escape", "format", "indent",
 static STANDARD: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
 
 pub fn bound_filters(engine: &mut Environment<'static>) {
-    REMOVED.into_iter().for_each(|name| engine.remove_filter(name));
+    for name in REMOVED {
+        engine.remove_filter(name);
+    }
     for name in CHECKED {
         engine.add_filter(name, move |arguments: Rest<Value>| {
             let sizes = arguments.iter().map(size_of).collect::<Result<Vec<_>, _>>()?;
+            // These two filters can multiply the size, so they are checked before they run.
             let added = match (name, arguments.as_slice()) {
                 ("join", [items, _, ..]) => items.try_iter()?.count() * sizes[1],
                 ("replace", [text, old, _, ..]) => text.to_string().matches(&old.to_string()).count() * sizes[2],
@@ -29,12 +34,13 @@ pub fn bound_filters(engine: &mut Environment<'static>) {
                 return Err(ErrorKind::WriteFailure.into());
             }
             let result = STANDARD.empty_state().apply_filter(name, &arguments)?;
-            size_of(&result).map(|_| result)
+            size_of(&result)?;
+            Ok(result)
         });
     }
 }
 
-/// The length of a value as text, unless that is past the limit.
+/// Returns the length of a value as text. It fails if that exceeds the limit.
 pub fn size_of(value: &Value) -> Result<usize, minijinja::Error> {
     struct Counter(usize);
     impl Write for Counter {
@@ -47,7 +53,7 @@ pub fn size_of(value: &Value) -> Result<usize, minijinja::Error> {
     write!(counter, "{value}").map(|()| counter.0).map_err(|_| ErrorKind::WriteFailure.into())
 }
 
-/// The first thing in a template that could feed a value back into itself, and where it stands.
+/// Finds the first construct that could make a value grow without bounds. Returns a message and its position.
 pub fn find_forbidden(template: &str) -> Option<(String, Range<usize>)> {
     const STRING: &str = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#;
     static TAG: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,7 +63,7 @@ pub fn find_forbidden(template: &str) -> Option<(String, Range<usize>)> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&format!(r"(?s){STRING}|^\s*(?:set|with|filter)\b|\brecursive\s*$|[*~+]")).expect("it is valid")
     });
-    // Most templates only insert a value, and need no pattern compiled.
+    // Most templates only insert a value, so the regular expressions need not be compiled.
     if template.len() <= limits::TEMPLATE_TAG_BYTES && !template.contains(['%', '*', '~', '+']) {
         return None;
     }

@@ -27,7 +27,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// Whether `wanted` holds of this value. Of many values, it may name some.
+    /// Whether this value is the `wanted` one. For a many-valued variant, it is enough to include the wanted words.
     pub fn satisfies(&self, wanted: &VariantRequest) -> bool {
         match (self, wanted) {
             (Self::Switch(on), _) => wanted.as_switch() == Some(*on),
@@ -47,7 +47,7 @@ impl Value {
         }
     }
 
-    /// As it is typed: `+cuda`, `cuda_arch=70,80`.
+    /// Shows the value as a spec has it: `+cuda`, `cuda_arch=70,80`.
     pub fn show(&self, name: &Name) -> String {
         match self {
             Self::Switch(on) => format!("{}{name}", if *on { '+' } else { '~' }),
@@ -56,7 +56,7 @@ impl Value {
     }
 }
 
-/// Switches first, as in `+cuda ~mt cuda_arch=80`.
+/// Shows the variants as a spec has them, with the switches first: `+cuda ~mt cuda_arch=80`.
 pub fn show_variants(variants: &Variants) -> String {
     let mut words: Vec<String> = variants.iter().map(|(name, value)| value.show(name)).collect();
     words.sort_by_key(|word| word.contains('='));
@@ -66,15 +66,15 @@ pub fn show_variants(variants: &Variants) -> String {
 #[derive(Debug)]
 pub struct Variant {
     pub name: Name,
-    /// Its form is the variant's kind.
+    /// The default also tells whether the variant is a switch, has one value, or has many.
     pub default: Value,
     pub description: Option<String>,
-    /// The words allowed; any, if none.
+    /// The allowed words. `None` allows any word.
     pub values: Option<Vec<String>>,
     pub inherit: bool,
-    /// Why nothing in the prefix can show it.
+    /// Why no install check can detect this variant.
     pub unprovable: Option<String>,
-    /// Where it exists. It tests only the package's own version and variants.
+    /// The condition under which the variant exists. It tests only the package's own version and variants.
     pub condition: Condition,
     pub span: Span,
 }
@@ -122,7 +122,7 @@ impl Variant {
         Ok(variant)
     }
 
-    /// What `demand` means for this variant, in the recipe's own spelling.
+    /// Checks `constraint` against this variant, and returns its value in the recipe's own spelling.
     pub fn interpret(&self, constraint: &VariantConstraint) -> Result<Value> {
         let name = &self.name;
         match (&self.default, &constraint.wanted) {

@@ -1,4 +1,4 @@
-//! Refs and commits, as people and files name them.
+//! Git refs and commit ids, as specs, recipes and project files name them.
 
 use std::{fmt, str::FromStr};
 
@@ -24,7 +24,7 @@ pub enum Reference {
 pub struct CommitId(String);
 
 impl Reference {
-    /// The full names that it may have in a repository, the likeliest first.
+    /// Returns the full names that the ref may have in a repository, with the most likely first.
     pub fn full_names(&self) -> Vec<String> {
         match self {
             Self::Branch(branch) => vec![format!("refs/heads/{branch}")],
@@ -36,14 +36,19 @@ impl Reference {
             Self::Head => vec!["HEAD".to_owned()],
             Self::Any(text) if text == "HEAD" || text.starts_with("refs/") => vec![text.clone()],
             Self::Any(text) => {
-                let pull = text.strip_prefix("pull/").and_then(|rest| rest.trim_end_matches("/head").parse().ok());
-                let kinds = [Self::Branch(text.clone()), Self::Tag(text.clone())];
-                kinds.into_iter().chain(pull.map(Self::Pull)).flat_map(|kind| kind.full_names()).collect()
+                let mut names = Self::Branch(text.clone()).full_names();
+                names.extend(Self::Tag(text.clone()).full_names());
+                if let Some(rest) = text.strip_prefix("pull/")
+                    && let Ok(number) = rest.trim_end_matches("/head").parse()
+                {
+                    names.extend(Self::Pull(number).full_names());
+                }
+                names
             }
         }
     }
 
-    /// Its digits, if it may be a commit's id or the start of one.
+    /// Returns the text in lower case if it could be a commit's id, or the start of one.
     pub fn digits(&self) -> Option<String> {
         let (Self::Commit(text) | Self::Any(text)) = self else {
             return None;
@@ -55,7 +60,7 @@ impl Reference {
         self.digits().is_some_and(|digits| commit.as_str().starts_with(&digits))
     }
 
-    /// With its kind, for a sentence.
+    /// Describes the ref for a message, as in ``branch `main` ``.
     pub fn described(&self) -> String {
         match self {
             Self::Branch(branch) => format!("branch `{branch}`"),
@@ -79,7 +84,7 @@ impl fmt::Display for Reference {
 }
 
 impl CommitId {
-    /// An id or the start of one, in lower case.
+    /// Checks that `text` is an id or the start of one, and returns it in lower case.
     pub fn start(text: &str) -> Result<String, Error> {
         if !(4..=40).contains(&text.len()) || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Error::usage("a commit is 4 to 40 hexadecimal digits").help("a name is a `branch` or a `tag`"));
@@ -91,7 +96,7 @@ impl CommitId {
         &self.0
     }
 
-    /// As people are shown it.
+    /// The abbreviation that messages show.
     pub fn short(&self) -> &str {
         &self.0[..10]
     }

@@ -21,7 +21,7 @@ pub use version::Version;
 
 use crate::base::text::Span;
 
-/// A package and what is asked of it.
+/// A package's name, and a constraint on the package.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub name: Name,
@@ -49,7 +49,7 @@ pub struct GitRef {
 #[derive(Clone, Debug)]
 pub struct VariantConstraint {
     pub wanted: VariantRequest,
-    /// `++x`, `~~x` or `x==v`: it also holds for each dependency that has the variant.
+    /// `++x`, `~~x` or `x==v`: the constraint also applies to each dependency that has the variant.
     pub propagate: bool,
     pub span: Span,
 }
@@ -58,7 +58,7 @@ pub struct VariantConstraint {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum VariantRequest {
     Switch(bool),
-    /// Sorted, and never empty.
+    /// The list is sorted, and is never empty.
     Words(Vec<String>),
 }
 
@@ -76,7 +76,7 @@ impl VariantRequest {
 }
 
 impl VariantConstraint {
-    /// As it is typed: `+cuda`, `cuda_arch==70,80`.
+    /// Shows the constraint as the user types it: `+cuda`, `cuda_arch==70,80`.
     pub fn show(&self, name: &Name) -> String {
         let times = 1 + usize::from(self.propagate);
         match &self.wanted {
@@ -92,7 +92,7 @@ impl Constraint {
     }
 }
 
-/// Made to follow a name: `@1.2 +cuda`.
+/// The text is meant to follow a package's name: `@1.2 +cuda`.
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(version) = &self.version {
@@ -107,7 +107,10 @@ impl fmt::Display for Constraint {
         for (name, variant) in &self.variants {
             write!(f, " {}", variant.show(name))?;
         }
-        self.hash.iter().try_for_each(|hash| write!(f, " /{hash}"))
+        if let Some(hash) = &self.hash {
+            write!(f, " /{hash}")?;
+        }
+        Ok(())
     }
 }
 

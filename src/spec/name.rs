@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{error::Error, limits};
 
-/// Lower case, and safe as a file name.
+/// A name of letters, digits, `-`, `_` and `.`. It is converted to lower case.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(inline)]
@@ -21,7 +21,7 @@ impl Name {
         &self.0
     }
 
-    /// As templates spell it.
+    /// Returns the name as templates spell it, with `_` in place of `-` and `.`.
     pub fn identifier(&self) -> String {
         self.0.replace(['-', '.'], "_")
     }

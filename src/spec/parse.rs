@@ -1,4 +1,4 @@
-//! Reads spec text. What a text may hold depends on where it stands, which `request` checks.
+//! Parses the syntax of specs. What a text may contain depends on where it is used, and `request` checks that.
 
 use std::ops::Range;
 
@@ -23,16 +23,16 @@ use crate::base::{
 
 type SpecInput<'a> = LocatingSlice<&'a str>;
 
-/// All that one text says.
+/// Everything that one text contains.
 #[derive(Default)]
 pub(super) struct ParsedText {
-    /// What stands before the first name.
+    /// The constraint before the first name. A condition uses it for the package itself.
     pub leading: Constraint,
     pub roots: Vec<Spec>,
     /// The specs after `^`.
     pub constraints: Vec<Spec>,
     pub settings: BuildSettings,
-    /// Those that follow another hash.
+    /// The hashes that follow another hash, as in `/3f9a /77c0`.
     pub extra_hashes: Vec<String>,
 }
 
@@ -52,8 +52,10 @@ fn word<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
     take_while(1.., Name::is_part).parse_next(input)
 }
 
-/// Runs up to a `/` that starts a hash. A branch's name may have one too, as `release/2` does, so after a word it takes
-/// the eight digits that `stack list` shows.
+/// Parses a version range, and stops before a `/` that starts a hash.
+///
+/// A branch's name can contain `/` too, as in `release/2`. So after a word, only eight or more hexadecimal digits
+/// count as a hash. That is how many `stack list` shows.
 fn versions<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
     let end = input.find(|letter| !Version::is_part(letter) && !":,=".contains(letter)).unwrap_or(input.len());
     let hash = input[..end].rsplit_once('/').filter(|(before, last)| {
@@ -106,7 +108,7 @@ fn token<'a>(input: &mut SpecInput<'a>) -> Result<Token<'a>, EmptyError> {
     .parse_next(input)
 }
 
-/// Reads `text`, which is written at `place`.
+/// Parses `text`, which is written at `span`.
 pub(super) fn parse_text(text: &str, span: &Span) -> Result<ParsedText> {
     if text.len() > limits::SPEC_BYTES {
         return Err(Error::usage(format!("a spec is longer than the limit of {} bytes", limits::SPEC_BYTES))
@@ -124,7 +126,7 @@ pub(super) fn parse_text(text: &str, span: &Span) -> Result<ParsedText> {
         let (token, range) =
             parsed.map_err(|_| unexpected(next).at(&span.inside(text, start..start + next.len_utf8())))?;
         let span = span.inside(text, range);
-        builder.take(token, &span).map_err(|error| error.at(&span))?;
+        builder.push(token, &span).map_err(|error| error.at(&span))?;
     }
 }
 
@@ -148,17 +150,19 @@ fn unexpected(letter: char) -> Error {
 #[derive(Default)]
 struct TextBuilder {
     output: ParsedText,
+    /// Whether the latest name had a `^`.
     in_constraint: bool,
 }
 
 impl TextBuilder {
+    /// The constraint that the next version or variant belongs to.
     fn constraint(&mut self) -> &mut Constraint {
         let ParsedText { leading, roots, constraints, .. } = &mut self.output;
         let specs = if self.in_constraint { constraints } else { roots };
         specs.last_mut().map_or(leading, |spec| &mut spec.constraint)
     }
 
-    fn take(&mut self, token: Token<'_>, span: &Span) -> Result<()> {
+    fn push(&mut self, token: Token<'_>, span: &Span) -> Result<()> {
         let spec =
             |name: &str| name.parse().map(|name| Spec { name, span: span.clone(), constraint: Constraint::default() });
         match token {
@@ -190,7 +194,7 @@ impl TextBuilder {
             }
             Token::Hash(hash) => self.constraint().hash = Some(hash.to_ascii_lowercase()),
             Token::Switch { name, on, propagate } => {
-                self.variant(name.parse()?, VariantRequest::Switch(on), propagate, span)?
+                self.add_variant(name.parse()?, VariantRequest::Switch(on), propagate, span)?
             }
             Token::Value { name, value, propagate } => {
                 let name: Name = name.parse()?;
@@ -202,13 +206,14 @@ impl TextBuilder {
                         let values = [(setting, (setting.normalize(&value)?, span.clone()))].into();
                         self.output.settings.join(BuildSettings { compiler: None, values })?;
                     }
-                    None => self.variant(name.clone(), words(&name, &value)?, propagate, span)?,
+                    None => self.add_variant(name.clone(), words(&name, &value)?, propagate, span)?,
                 }
             }
         }
         Ok(())
     }
 
+    /// Like [`Self::constraint`], but fails if that already has a version.
     fn unversioned(&mut self) -> Result<&mut Constraint> {
         let constraint = self.constraint();
         if constraint.version.is_some() || constraint.git.is_some() {
@@ -217,7 +222,7 @@ impl TextBuilder {
         Ok(constraint)
     }
 
-    fn variant(&mut self, name: Name, wanted: VariantRequest, propagate: bool, span: &Span) -> Result<()> {
+    fn add_variant(&mut self, name: Name, wanted: VariantRequest, propagate: bool, span: &Span) -> Result<()> {
         let mut new = VariantConstraint { wanted, propagate, span: span.clone() };
         let variants = &mut self.constraint().variants;
         if let Some(old) = variants.get(&name) {

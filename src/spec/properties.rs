@@ -1,4 +1,4 @@
-//! Seeded properties of the parsers and of the order of versions.
+//! Property tests, with fixed seeds, of the parsers and of the order of versions.
 
 use proptest::{
     collection::vec,
@@ -33,7 +33,7 @@ fn range() -> impl Strategy<Value = VersionReq> {
     })
 }
 
-/// Mostly whole words of a spec, with some debris between them.
+/// Generates mostly valid parts of a spec, with some stray characters between them.
 fn spec_text() -> impl Strategy<Value = String> {
     const PIECES: &[&str] = &[
         " ucx",

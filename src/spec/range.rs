@@ -14,7 +14,7 @@ pub struct VersionReq(Vec<VersionRange>);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum VersionRange {
     Exactly(Version),
-    /// A version and all that start with it.
+    /// A version, and every version that starts with it: `1.2` includes `1.2.5`.
     Series(Version),
     Between(Option<Version>, Option<Version>),
 }
@@ -31,7 +31,8 @@ impl VersionReq {
         })
     }
 
-    /// Whether some version is in both. If one is, the later start of two ranges is too.
+    /// Whether some version is in both sets. If two ranges overlap, the later of their starts is in both, so only the
+    /// starts have to be tested.
     pub fn overlaps(&self, other: &Self) -> bool {
         let open = |set: &Self| set.0.iter().any(|range| matches!(range, VersionRange::Between(None, _)));
         open(self) && open(other)
@@ -46,7 +47,8 @@ impl VersionReq {
         })
     }
 
-    /// Whether `version` is spelt out, and does not just fall in a range. Only then is a branch a candidate.
+    /// Whether the text names `version` itself, and does not just include it in a range. The resolver considers a
+    /// branch only if it is named.
     pub fn names(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {
             VersionRange::Exactly(named) | VersionRange::Series(named) => named == version,
@@ -113,7 +115,7 @@ mod tests {
     use super::VersionReq;
 
     #[test]
-    fn ranges_hold_what_they_say() {
+    fn ranges_contain_what_they_say() {
         let cases: [(&str, &[&str], &[&str]); 8] = [
             ("2.3", &["2.3", "2.3.0", "2.3.9", "2.3p1", "2.3.0rc1"], &["2", "2.30", "2.4", "2.3rc1", "2.4alpha"]),
             ("=2.3", &["2.3", "2.03"], &["2.3.0"]),

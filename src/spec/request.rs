@@ -26,23 +26,13 @@ impl Request {
         Self::parse(span.as_str(), &span)
     }
 
-    /// The arguments as one spec text, in which a `key=value` argument stays whole.
+    /// Joins the arguments into one spec text.
     pub fn text_of(arguments: &[String]) -> Span {
-        let words = arguments.iter().map(|argument| match argument.split_once('=') {
-            Some((key, rest)) if key.parse::<Name>().is_ok() => {
-                let value = rest.strip_prefix('=').unwrap_or(rest);
-                let quoted = ['"', '\'']
-                    .iter()
-                    .any(|mark| value.len() > 1 && value.starts_with(*mark) && value.ends_with(*mark));
-                let value_start = argument.len() - value.len();
-                if quoted { argument.clone() } else { argument[..value_start].to_owned() + &parse::quote(value) }
-            }
-            _ => argument.clone(),
-        });
-        Text::typed(words.collect::<Vec<_>>().join(" ")).whole()
+        let words: Vec<String> = arguments.iter().map(|argument| quote_argument(argument)).collect();
+        Text::typed(words.join(" ")).whole()
     }
 
-    /// Reads `text`, which is written at `place`.
+    /// Parses `text`, which is written at `span`.
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
         let parsed = parse::parse_text(text, span)?;
         if !parsed.leading.is_empty() && parsed.leading.hash.is_none() {
@@ -78,7 +68,7 @@ impl Request {
         Ok((hashes, Self { roots, constraints: parsed.constraints, settings: parsed.settings }))
     }
 
-    /// Adds another request of the same standing, such as the next entry of a list.
+    /// Adds another request that has the same precedence, such as the next entry of a list.
     pub fn join(&mut self, other: Self) -> Result<()> {
         self.roots.extend(other.roots);
         self.constraints.extend(other.constraints);
@@ -98,6 +88,19 @@ impl fmt::Display for Request {
     }
 }
 
+/// Quotes the value of a `key=value` argument, so that it stays one value even if it contains spaces.
+fn quote_argument(argument: &str) -> String {
+    let Some((key, rest)) = argument.split_once('=') else { return argument.to_owned() };
+    let value = rest.strip_prefix('=').unwrap_or(rest);
+    let is_quoted =
+        value.len() > 1 && ['"', '\''].iter().any(|mark| value.starts_with(*mark) && value.ends_with(*mark));
+    if is_quoted || key.parse::<Name>().is_err() {
+        return argument.to_owned();
+    }
+    let value_start = argument.len() - value.len();
+    argument[..value_start].to_owned() + &parse::quote(value)
+}
+
 fn misplaced_hash(span: &Span) -> Error {
     Error::usage("a hash names an installed prefix, and cannot stand here")
         .at(span)
@@ -105,7 +108,7 @@ fn misplaced_hash(span: &Span) -> Error {
 }
 
 impl Spec {
-    /// Reads the spec of one package, as `depends` holds it.
+    /// Parses the spec of one package, such as an entry of `depends`.
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
         let Request { mut roots, constraints, settings } = Request::parse(text, span)?;
         if !settings.is_empty() {
@@ -125,14 +128,14 @@ impl Spec {
     }
 }
 
-/// The `if` of a recipe. The default one always holds.
+/// The `if` of a recipe. An empty condition is always true.
 #[derive(Clone, Debug, Default)]
 pub struct Condition {
-    /// About the package itself.
+    /// The tests of the package itself.
     pub own: Constraint,
-    /// About its direct dependencies.
+    /// The tests of its direct dependencies.
     pub dependencies: Vec<Spec>,
-    /// About the machine.
+    /// The tests of the compiler and the settings, which depend on the machine.
     pub settings: BuildSettings,
 }
 

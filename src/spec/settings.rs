@@ -49,7 +49,7 @@ impl BuildSetting {
         }
     }
 
-    /// The one spelling of `value`, so that spelling never changes a hash.
+    /// Returns the canonical spelling of `value`, so that spelling never changes a hash.
     pub(super) fn normalize(self, value: &str) -> Result<String> {
         let choices: &[&str] = match self {
             Self::BuildType => &["Release", "Debug", "RelWithDebInfo", "MinSizeRel"],
@@ -57,13 +57,15 @@ impl BuildSetting {
             Self::Target => return Ok(value.to_ascii_lowercase()),
             _ => return Ok(value.trim().to_owned()),
         };
-        let chosen = value.split(',').map(|word| {
-            choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(word)).ok_or_else(|| {
-                Error::usage(format!("`{word}` is not a value of `{}`", self.key()))
-                    .help(format!("its values are {}", choices.join(", ")))
-            })
-        });
-        Ok(chosen.collect::<Result<Vec<_>>>()?.join(","))
+        let mut words = Vec::new();
+        for word in value.split(',') {
+            let Some(choice) = choices.iter().find(|choice| choice.eq_ignore_ascii_case(word)) else {
+                return Err(Error::usage(format!("`{word}` is not a value of `{}`", self.key()))
+                    .help(format!("its values are {}", choices.join(", "))));
+            };
+            words.push(*choice);
+        }
+        Ok(words.join(","))
     }
 }
 
@@ -78,7 +80,10 @@ pub struct CompilerSpec {
 impl fmt::Display for CompilerSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "%{}", self.family)?;
-        self.version.iter().try_for_each(|version| write!(f, "@{version}"))
+        if let Some(version) = &self.version {
+            write!(f, "@{version}")?;
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +102,7 @@ impl BuildSettings {
         self.values.get(&setting).map(|(value, _)| value.as_str())
     }
 
-    /// Adds `other`. Two values for one setting are an error, since neither was written to beat the other.
+    /// Adds `other`. Two different values for one setting are an error, because neither has precedence.
     pub fn join(&mut self, other: Self) -> Result<()> {
         let clash = |first: String, second: String, span: &Span| {
             Err(Error::usage(format!("`{first}` and `{second}` are both given, and each is for the whole graph"))
@@ -118,13 +123,13 @@ impl BuildSettings {
         Ok(())
     }
 
-    /// Adds `other`, which wins in a clash.
+    /// Adds `other`, whose values override these.
     pub fn overlay(&mut self, other: Self) {
         self.compiler = other.compiler.or(self.compiler.take());
         self.values.extend(other.values);
     }
 
-    /// Each setting as it is typed.
+    /// Shows each setting as the user types it.
     pub fn words(&self) -> Vec<String> {
         let values =
             self.values.iter().map(|(setting, (value, _))| format!("{}={}", setting.key(), super::parse::quote(value)));

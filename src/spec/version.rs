@@ -10,7 +10,7 @@ use crate::base::{error::Error, limits};
 const BRANCH_WORDS: [&str; 6] = ["stable", "trunk", "head", "master", "main", "develop"];
 const STAGES: [&str; 3] = ["alpha", "beta", "rc"];
 
-/// Keeps its spelling, and compares by its parts: `4.0.01` equals `4.0.1`.
+/// A version keeps its spelling, but is compared by its components: `4.0.01` equals `4.0.1`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Version {
@@ -22,14 +22,16 @@ pub struct Version {
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Component {
     Word(String),
-    /// The count of digits comes first, so that numbers of any size compare.
+    /// The number of digits, and the digits without leading zeros. This compares numbers of any size correctly.
     Number(usize, String),
+    /// An index into [`BRANCH_WORDS`].
     Branch(usize),
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum ReleaseStage {
-    Before(usize, Option<Component>),
+    /// An index into [`STAGES`], and the number after that word, as in `rc2`.
+    Prerelease(usize, Option<Component>),
     Final,
 }
 
@@ -49,7 +51,7 @@ impl Component {
 }
 
 impl Version {
-    /// `/` is allowed for the sake of branches such as `release/2.x`.
+    /// Whether a version may contain `letter`. `/` is allowed for branches such as `release/2.x`.
     pub fn is_part(letter: char) -> bool {
         letter.is_ascii_alphanumeric() || matches!(letter, '.' | '-' | '_' | '/')
     }
@@ -62,7 +64,7 @@ impl Version {
         self.stage != ReleaseStage::Final
     }
 
-    /// Whether this is within a range that ends at `end`. `:1.4` holds 1.4.9, and not 1.5alpha.
+    /// Whether this is within a range that ends at `end`. `:1.4` includes 1.4.9, but not 1.5alpha.
     pub(super) fn is_up_to(&self, end: &Self) -> bool {
         if end.is_prerelease() {
             return self <= end;
@@ -91,9 +93,9 @@ impl FromStr for Version {
             .collect();
         let (stage, stage_parts) = match release.as_slice() {
             [_, .., word, number @ Component::Number(..)] => {
-                (word.stage().map(|stage| ReleaseStage::Before(stage, Some(number.clone()))), 2)
+                (word.stage().map(|stage| ReleaseStage::Prerelease(stage, Some(number.clone()))), 2)
             }
-            [_, .., word] => (word.stage().map(|stage| ReleaseStage::Before(stage, None)), 1),
+            [_, .., word] => (word.stage().map(|stage| ReleaseStage::Prerelease(stage, None)), 1),
             _ => (None, 0),
         };
         if stage.is_some() {

@@ -1,4 +1,4 @@
-//! Conditions that can never hold.
+//! Finds conditions that can never be true.
 
 use archspec::cpu::Microarchitecture;
 
@@ -16,18 +16,29 @@ use crate::{
 const NEVER: &str = "this condition can never hold";
 
 pub fn unsatisfiable(sampler: &Sampler<'_>, catalog: &Catalog, families: &Families) -> Vec<Error> {
-    let variants = sampler.recipe.variants.values().map(|variant| {
+    let mut findings = Vec::new();
+    for variant in sampler.recipe.variants.values() {
         let what = format!("the variant `{}` can never exist", variant.name);
-        let query =
-            SampleQuery { constraints: vec![&variant.condition.own], ignore_conflicts: true, ..SampleQuery::default() };
-        reachable(sampler, &query, &what).map_err(|error| error.at(&variant.span))
-    });
-    let rules = sampler.recipe.rules.iter().map(|rule| {
-        own_part(sampler, rule).map_err(|error| error.at(&rule.span))?;
-        rule.condition.dependencies.iter().try_for_each(|spec| dependency_part(sampler, rule, spec, catalog))?;
-        machine_part(&rule.condition.settings, families)
-    });
-    variants.chain(rules).filter_map(Result::err).collect()
+        let constraints = vec![&variant.condition.own];
+        let query = SampleQuery { constraints, ignore_conflicts: true, ..SampleQuery::default() };
+        if let Err(error) = reachable(sampler, &query, &what) {
+            findings.push(error.at(&variant.span));
+        }
+    }
+    for rule in &sampler.recipe.rules {
+        if let Err(error) = check_rule(sampler, rule, catalog, families) {
+            findings.push(error);
+        }
+    }
+    findings
+}
+
+fn check_rule(sampler: &Sampler<'_>, rule: &Rule, catalog: &Catalog, families: &Families) -> Result<()> {
+    own_part(sampler, rule).map_err(|error| error.at(&rule.span))?;
+    for spec in &rule.condition.dependencies {
+        dependency_part(sampler, rule, spec, catalog)?;
+    }
+    machine_part(&rule.condition.settings, families)
 }
 
 fn own_part(sampler: &Sampler<'_>, rule: &Rule) -> Result<()> {
@@ -38,13 +49,18 @@ fn own_part(sampler: &Sampler<'_>, rule: &Rule) -> Result<()> {
     }
     let what = if rule.condition.is_empty() && rule.each.is_none() { "this recipe can never be built" } else { NEVER };
     let example = sampler.find(&SampleQuery { ignore_conflicts: true, ..query });
-    let refusing =
-        sampler.recipe.rules.iter().filter(|other| example.iter().any(|sample| sample.meets(&other.condition.own)));
-    let reasons = refusing.filter_map(|other| Some(format!("`{}`: {}", other.condition, other.conflict.as_ref()?)));
-    let error = Error::usage(format!("{what}: a `conflict` refuses all that it matches"));
-    Err(reasons.fold(error, Error::note).help("narrow the conflict, or remove this table"))
+    let mut error = Error::usage(format!("{what}: a `conflict` refuses all that it matches"));
+    for other in &sampler.recipe.rules {
+        if let (Some(example), Some(reason)) = (&example, &other.conflict)
+            && example.meets(&other.condition.own)
+        {
+            error = error.note(format!("`{}`: {reason}", other.condition));
+        }
+    }
+    Err(error.help("narrow the conflict, or remove this table"))
 }
 
+/// Fails if no sample satisfies the query. The message starts with `what`.
 fn reachable(sampler: &Sampler<'_>, query: &SampleQuery<'_>, what: &str) -> Result<()> {
     if sampler.find(query).is_some() {
         return Ok(());
@@ -65,7 +81,7 @@ fn reachable(sampler: &Sampler<'_>, query: &SampleQuery<'_>, what: &str) -> Resu
 }
 
 fn dependency_part(sampler: &Sampler<'_>, rule: &Rule, tested: &Spec, catalog: &Catalog) -> Result<()> {
-    // An unknown name is a finding of its own.
+    // `dependencies::unknown` already reports an unknown name.
     let Ok(meant) = recipes_of(tested, catalog) else { return Ok(()) };
     let is_meant = |spec: &Spec| {
         let recipes = recipes_of(spec, catalog).unwrap_or_default();
@@ -110,10 +126,9 @@ fn machine_part(settings: &BuildSettings, families: &Families) -> Result<()> {
     }
     let Some((targets, span)) = settings.values.get(&BuildSetting::Target) else { return Ok(()) };
     let known = Microarchitecture::known_targets();
-    targets.split(',').find(|name| !known.contains_key(*name)).map_or(Ok(()), |name| {
-        Err(Error::usage(format!("{NEVER}: there is no CPU named `{name}`"))
-            .at(span)
-            .suggest(name, known.keys())
-            .help("write a name such as x86_64_v3 or neoverse_v1; `native` is given a name before it is tested"))
-    })
+    let Some(name) = targets.split(',').find(|name| !known.contains_key(*name)) else { return Ok(()) };
+    Err(Error::usage(format!("{NEVER}: there is no CPU named `{name}`"))
+        .at(span)
+        .suggest(name, known.keys())
+        .help("write a name such as x86_64_v3 or neoverse_v1; `native` is given a name before it is tested"))
 }

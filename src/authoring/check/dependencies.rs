@@ -1,4 +1,4 @@
-//! Specs that name a package, a variant or a version that does not exist.
+//! Finds specs that name a package, a variant or a version that does not exist.
 
 use std::sync::Arc;
 
@@ -25,30 +25,34 @@ pub fn unknown(recipe: &Recipe, catalog: &Catalog) -> Vec<Error> {
     findings
 }
 
-/// The recipe that a spec names, or the providers of the virtual; never none.
+/// Returns the recipe that `spec` names, or the providers if it names a virtual. The list is never empty.
 pub fn recipes_of(spec: &Spec, catalog: &Catalog) -> Result<Vec<Arc<Recipe>>> {
     let unreadable = |cause: Error| {
         Error::usage(format!("a recipe for `{}` cannot be read: {cause}", spec.name))
             .at(&spec.span)
             .help("a bare `stack recipe check` shows where")
     };
-    match catalog.find(&spec.name).map_err(unreadable)? {
-        Some(recipe) => Ok(vec![recipe]),
-        None => Some(catalog.providers(&spec.name).map_err(unreadable)?)
-            .filter(|providers| !providers.is_empty())
-            .ok_or_else(|| catalog.unknown(&spec.name).at(&spec.span)),
+    if let Some(recipe) = catalog.find(&spec.name).map_err(unreadable)? {
+        return Ok(vec![recipe]);
     }
+    let providers = catalog.providers(&spec.name).map_err(unreadable)?;
+    if providers.is_empty() {
+        return Err(catalog.unknown(&spec.name).at(&spec.span));
+    }
+    Ok(providers)
 }
 
-/// Of a virtual, it is enough that one provider has a variant.
+/// Checks the variants and the version of `spec`. For a virtual, it is enough that one provider accepts each.
 fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
     let mut findings = Vec::new();
     for (name, constraint) in &spec.constraint.variants {
-        let takers = recipes.iter().filter(|recipe| !constraint.propagate || recipe.variants.contains_key(name));
+        let affected = recipes.iter().filter(|recipe| !constraint.propagate || recipe.variants.contains_key(name));
         let results: Vec<_> =
-            takers.map(|recipe| recipe.variant(name, &constraint.span)?.interpret(constraint)).collect();
-        if results.iter().all(Result::is_err) {
-            findings.extend(results.into_iter().find_map(Result::err));
+            affected.map(|recipe| recipe.variant(name, &constraint.span)?.interpret(constraint)).collect();
+        if results.iter().all(Result::is_err)
+            && let Some(Err(error)) = results.into_iter().next()
+        {
+            findings.push(error);
         }
     }
     let Some(range) = &spec.constraint.version else { return findings };
@@ -59,8 +63,7 @@ fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
     } else if let Some(source) = &recipe.source
         && !takes_unlisted_versions(recipe)
     {
-        let releases = source.releases.iter().map(|release| &release.version);
-        releases.chain(&source.branches).any(|version| range.contains(version))
+        source.listed_versions().any(|version| range.contains(version))
     } else {
         true
     };

@@ -1,4 +1,4 @@
-//! Variants that nothing proves.
+//! Finds variants that no entry of `installs` checks. A build could ignore such a variant and still succeed.
 
 use super::samples::{Sample, SampleQuery, Sampler};
 use crate::{
@@ -12,21 +12,26 @@ pub fn missing(sampler: &Sampler<'_>) -> Vec<Error> {
     variants.filter(|variant| !is_checked(sampler, variant)).map(unchecked_error).collect()
 }
 
-/// Whether asking for the variant, and for nothing more, brings a proof of it in some version. A switch needs one when
-/// it is on. A variant that cannot be had needs none.
+/// Whether, in some version, an entry of `installs` checks the variant when all other variants keep their defaults.
+/// A switch needs a check only for when it is on. A variant that no build can have needs none.
 fn is_checked(sampler: &Sampler<'_>, variant: &Variant) -> bool {
     let mut values = sampler.values_of(variant);
     values.retain(|value| *value != Value::Switch(false));
-    let queries = sampler.versions().flat_map(|version| {
-        let query = SampleQuery { version: Some(version), ..SampleQuery::default() };
-        values.iter().map(move |value| query.clone().with_variant(&variant.name, Some(value.clone())))
-    });
-    let mut builds = queries.filter_map(|query| sampler.find(&query)).peekable();
-    builds.peek().is_none()
-        || builds
-            .any(|sample| sampler.recipe.rules.iter().any(|rule| checks_variant(sampler, rule, &sample, &variant.name)))
+    let mut is_possible = false;
+    for version in sampler.versions() {
+        for value in &values {
+            let query = SampleQuery { version: Some(version), ..SampleQuery::default() };
+            let Some(sample) = sampler.find(&query.with_variant(&variant.name, Some(value.clone()))) else { continue };
+            if sampler.recipe.rules.iter().any(|rule| checks_variant(sampler, rule, &sample, &variant.name)) {
+                return true;
+            }
+            is_possible = true;
+        }
+    }
+    !is_possible
 }
 
+/// Whether the rule has an install check for `sample` that depends on the variant, by its condition or its text.
 fn checks_variant(sampler: &Sampler<'_>, rule: &Rule, sample: &Sample, variant: &Name) -> bool {
     let checks = &rule.instructions.installs;
     if checks.is_empty() || !sample.meets(&rule.condition.own) {

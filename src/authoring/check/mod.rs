@@ -1,4 +1,4 @@
-//! Finds the faults of a recipe that loading it does not, with no build and no network.
+//! Finds the mistakes in a recipe that parsing does not find. It builds nothing and needs no network.
 
 mod conditions;
 mod dependencies;
@@ -21,7 +21,7 @@ pub struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    /// The findings of one recipe, in the order of its lines. Each has a next step.
+    /// Returns the mistakes in one recipe, in the order of its lines. Each has a help message.
     pub fn check(&self, name: &Name) -> Vec<Error> {
         let mut findings = match self.catalog.find(name) {
             Ok(Some(recipe)) => self.findings(&recipe),
@@ -31,11 +31,9 @@ impl Checker<'_> {
         let key = |error: &Error| (error.span.as_ref().map(|span| span.range.start), error.message.clone());
         findings.sort_by_key(key);
         findings.dedup_by_key(|error| key(error));
-        let with_next_step = |error: Error| match error.helps.is_empty() {
-            true => error.help(format!("correct this, then run `stack recipe check {name}` again")),
-            false => error,
-        };
-        findings.into_iter().map(with_next_step).collect()
+        let general_help = format!("correct this, then run `stack recipe check {name}` again");
+        let with_help = |error: Error| if error.helps.is_empty() { error.help(&general_help) } else { error };
+        findings.into_iter().map(with_help).collect()
     }
 
     fn findings(&self, recipe: &Recipe) -> Vec<Error> {

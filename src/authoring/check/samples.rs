@@ -1,16 +1,17 @@
-//! Searches the versions and variants of one recipe for a build that meets some demands.
+//! Finds sample builds of one recipe: a version and variants that satisfy some constraints and have no conflict.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    recipe::{self, Recipe, Rule, Value, Variant, Variants},
+    recipe::{self, Recipe, Rule, Source, Value, Variant, Variants},
     spec::{Constraint, Name, Version},
 };
 
-/// Choices after which a search stops avoiding conflicts. It then finds a case too many, and reports nothing wrongly.
+/// After this many choices, a search ignores conflicts. It may then return a sample that has a conflict, which is
+/// better than reporting that a valid condition can never be true.
 const MAX_CHOICES: usize = 20_000;
 
-/// One build of a recipe.
+/// The version and the variants of one possible build.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sample {
     pub version: Version,
@@ -22,26 +23,33 @@ impl Sample {
         recipe::satisfies(constraint, Some(&self.version), &self.variants)
     }
 
-    /// As a spec that names only what differs from the defaults.
+    /// Shows the sample as a spec, without the variants that have their default.
     pub fn show(&self, recipe: &Recipe) -> String {
-        let changed = self.variants.iter().filter(|(name, value)| recipe.variants[*name].default != **value);
-        let version = if recipe.source.is_some() { format!("@{}", self.version) } else { String::new() };
-        changed.fold(format!("{}{version}", recipe.name), |text, (name, value)| format!("{text} {}", value.show(name)))
+        let mut spec = recipe.name.to_string();
+        if recipe.source.is_some() {
+            spec += &format!("@{}", self.version);
+        }
+        for (name, value) in &self.variants {
+            if recipe.variants[name].default != *value {
+                spec += &format!(" {}", value.show(name));
+            }
+        }
+        spec
     }
 }
 
-/// What a case must be like.
+/// What a sample must satisfy.
 #[derive(Clone, Default)]
 pub struct SampleQuery<'a> {
     pub constraints: Vec<&'a Constraint>,
-    /// Variants that must exist, each perhaps with the value that it must have.
+    /// The variants that must exist. If a value is given, the variant must have it.
     pub variants: Vec<(&'a Name, Option<Value>)>,
     pub version: Option<&'a Version>,
     pub ignore_conflicts: bool,
 }
 
 impl<'a> SampleQuery<'a> {
-    /// The cases in which the rule may apply.
+    /// Asks for a sample to which the rule may apply.
     pub fn of_rule(rule: &'a Rule) -> Self {
         let variants = rule.each.iter().map(|name| (name, None)).collect();
         Self { constraints: vec![&rule.condition.own], variants, ..Self::default() }
@@ -57,19 +65,17 @@ pub struct Sampler<'a> {
     pub recipe: &'a Recipe,
     /// The releases, newest first, and then the branches.
     pub listed: Vec<Version>,
-    /// Where tags or an external can bring other versions: some on each side of every bound that the recipe names.
+    /// If tags or an external can add other versions, this has a version on each side of every bound in a condition.
     unlisted: Vec<Version>,
-    /// Each after those that decide whether it exists.
+    /// Each variant comes after those that its condition tests.
     order: Vec<&'a Variant>,
-    /// Those that hold on every machine.
+    /// The conditions of the conflicts that test only the package's own version and variants.
     conflicts: Vec<&'a Constraint>,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(recipe: &'a Recipe) -> Self {
-        let source = recipe.source.iter();
-        let releases = source.clone().flat_map(|source| &source.releases).map(|release| &release.version);
-        let listed = releases.chain(source.flat_map(|source| &source.branches)).cloned().collect();
+        let listed = recipe.source.iter().flat_map(Source::listed_versions).cloned().collect();
         let mut bounds = BTreeSet::new();
         if takes_unlisted_versions(recipe) {
             for range in own_constraints(recipe).filter_map(|constraint| constraint.version.as_ref()) {
@@ -89,7 +95,8 @@ impl<'a> Sampler<'a> {
         self.listed.iter().chain(&self.unlisted)
     }
 
-    /// The values worth trying, the default first. Of many values, each is tried alone.
+    /// Returns the values that are worth trying, starting with the default. Each value of a many-valued variant is
+    /// tried alone.
     pub fn values_of(&self, variant: &Variant) -> Vec<Value> {
         let tested = own_constraints(self.recipe).filter_map(|constraint| constraint.variants.get(&variant.name));
         let mut values = vec![variant.default.clone()];
@@ -107,14 +114,14 @@ impl<'a> Sampler<'a> {
         values
     }
 
-    /// The case nearest to the defaults that meets the goal.
+    /// Finds the sample that satisfies the query and is closest to the defaults.
     pub fn find(&self, query: &SampleQuery<'_>) -> Option<Sample> {
         let needed = self.needed(query);
         let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
         let constraints: Vec<&Constraint> = query.constraints.iter().copied().chain(existence).collect();
         let mut choices: Vec<(&Variant, Vec<Value>)> =
             self.order.iter().map(|variant| (*variant, self.choices(variant, query, &constraints))).collect();
-        // What the goal fixes comes first, so that a conflict with it is met before anything is tried in vain.
+        // The variants that the query names come first, so that a conflict among them ends the search early.
         choices.sort_by_key(|(variant, _)| !needed.contains(&variant.name));
         if choices.iter().any(|(_, values)| values.is_empty()) {
             return None;
@@ -122,8 +129,11 @@ impl<'a> Sampler<'a> {
         let depths: BTreeMap<&Name, usize> =
             choices.iter().enumerate().map(|(index, (variant, _))| (&variant.name, index + 1)).collect();
         let mut conflicts = vec![Vec::new(); choices.len() + 1];
-        for conflict in self.conflicts.iter().filter(|_| !query.ignore_conflicts) {
-            conflicts[conflict.variants.keys().map(|name| depths[name]).max().unwrap_or(0)].push(*conflict);
+        if !query.ignore_conflicts {
+            for conflict in &self.conflicts {
+                let depth = conflict.variants.keys().map(|name| depths[name]).max().unwrap_or(0);
+                conflicts[depth].push(*conflict);
+            }
         }
         let mut search = VariantSearch { choices, conflicts, made: 0 };
         let fits = |version: &&Version| {
@@ -133,13 +143,16 @@ impl<'a> Sampler<'a> {
                     .filter_map(|constraint| constraint.version.as_ref())
                     .all(|range| range.contains(version))
         };
-        self.versions().filter(fits).find_map(|version| {
+        for version in self.versions().filter(fits) {
             let mut sample = Sample { version: version.clone(), variants: Variants::new() };
-            search.complete(&mut sample, 0).then_some(sample)
-        })
+            if search.complete(&mut sample, 0) {
+                return Some(sample);
+            }
+        }
+        None
     }
 
-    /// The variants that the goal names, and those that decide whether they exist.
+    /// Returns the variants that the query names, and those that decide whether these exist.
     pub fn needed<'g>(&self, query: &SampleQuery<'g>) -> BTreeSet<&'g Name>
     where
         'a: 'g,
@@ -154,6 +167,7 @@ impl<'a> Sampler<'a> {
         needed
     }
 
+    /// Returns the values to try for `variant`. If nothing tests the variant, its default is enough.
     fn choices(&self, variant: &Variant, query: &SampleQuery<'_>, constraints: &[&Constraint]) -> Vec<Value> {
         let name = &variant.name;
         let wanted: Vec<_> = constraints.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
@@ -181,12 +195,14 @@ impl<'a> Sampler<'a> {
 
 struct VariantSearch<'a> {
     choices: Vec<(&'a Variant, Vec<Value>)>,
-    /// By the number of choices after which each can be judged.
+    /// `conflicts[n]` has the conflicts that can be tested after `n` choices.
     conflicts: Vec<Vec<&'a Constraint>>,
+    /// How many choices have been tried so far.
     made: usize,
 }
 
 impl VariantSearch<'_> {
+    /// Chooses the variants from `depth` on, by depth-first search. Returns whether it succeeded.
     fn complete(&mut self, sample: &mut Sample, depth: usize) -> bool {
         self.made += 1;
         if self.made < MAX_CHOICES && self.conflicts[depth].iter().any(|conflict| sample.meets(conflict)) {
@@ -207,7 +223,7 @@ impl VariantSearch<'_> {
     }
 }
 
-/// Whether a tag or an installation can bring a version that the recipe does not list.
+/// Whether a tag or an existing installation can have a version that the recipe does not list.
 pub fn takes_unlisted_versions(recipe: &Recipe) -> bool {
     recipe.detect.is_some() || recipe.source.as_ref().is_none_or(|source| source.tag_affixes().is_some())
 }

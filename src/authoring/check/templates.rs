@@ -1,4 +1,4 @@
-//! Templates that name what is never defined, or that fail in some build.
+//! Finds templates that use a name which is never defined, or that fail in some build.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -26,16 +26,21 @@ pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
     let mut findings = of_detect(recipe);
     let widest = widest_context(sampler, catalog);
     for rule in &recipe.rules {
-        let context = rule.each.iter().fold(widest.clone(), |context, _| context.with("value", UNKNOWN));
+        let context = if rule.each.is_some() { widest.clone().with("value", UNKNOWN) } else { widest.clone() };
         let templates = rule.instructions.templates();
-        // This also sees the branches that no sample takes.
+        // This also checks the branches of a template that no sample reaches.
         let undefined: Vec<Error> = templates.iter().flat_map(|template| template.never_defined(&context)).collect();
         if undefined.is_empty() {
             let names: BTreeSet<String> = templates.iter().flat_map(|template| template.names()).collect();
-            findings.extend(samples_for(sampler, rule, &names).iter().find_map(|sample| {
-                let error = render(recipe, rule, sample, catalog).err()?;
-                Some(if names.is_empty() { error } else { error.note(format!("for `{}`", sample.show(recipe))) })
-            }));
+            for sample in samples_for(sampler, rule, &names) {
+                if let Err(mut error) = render(recipe, rule, &sample, catalog) {
+                    if !names.is_empty() {
+                        error = error.note(format!("for `{}`", sample.show(recipe)));
+                    }
+                    findings.push(error);
+                    break;
+                }
+            }
         }
         findings.extend(undefined);
     }
@@ -60,27 +65,34 @@ fn of_detect(recipe: &Recipe) -> Vec<Error> {
     detect.search.iter().chain(&detect.files).chain(detect.paths.values().flatten()).filter_map(check).collect()
 }
 
-/// Builds in which the rule applies: one of each version, and one with each value of each variant that it may feel.
+/// Returns builds to which the rule applies: one for each version, and one for each value of each variant that may
+/// affect its templates. `names` are the names that these templates use.
 fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Sample> {
     let query = SampleQuery::of_rule(rule);
     let mut queries = vec![query.clone()];
     if !names.is_empty() {
         queries.extend(sampler.listed.iter().map(|version| SampleQuery { version: Some(version), ..query.clone() }));
         for (name, variant) in &sampler.recipe.variants {
-            // A switch can bring a dependency or another variant without being named.
+            // A switch can add a dependency or another variant, so it matters even if no template names it.
             if matches!(variant.default, Value::Switch(_))
                 || rule.each.as_ref() == Some(name)
                 || names.contains(&format!("variants.{}", name.identifier()))
                 || names.iter().any(|name| name.starts_with("deps."))
             {
-                // `native` is given a name before any template sees it.
+                // `native` is replaced by a real architecture before any template sees it.
                 let values = sampler.values_of(variant).into_iter().filter(|value| value.words() != ["native"]);
                 queries.extend(values.map(|value| query.clone().with_variant(name, Some(value))));
             }
         }
     }
+    let mut samples = Vec::new();
     let mut seen = BTreeSet::new();
-    queries.iter().filter_map(|query| sampler.find(query)).filter(|sample| seen.insert(sample.clone())).collect()
+    for sample in queries.iter().filter_map(|query| sampler.find(query)) {
+        if seen.insert(sample.clone()) {
+            samples.push(sample);
+        }
+    }
+    samples
 }
 
 fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> Result<()> {
@@ -102,11 +114,11 @@ fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> R
             applied.add_proofs(&rule.instructions, &context, "").map_err(as_external)?;
         }
     }
-    // Nothing is below this path, so only a broken glob is noticed.
+    // No file is below this path, so this can fail only because a glob is invalid.
     applied.checks.iter().try_for_each(|check| check.witnesses(Path::new("/dev/null")).map(drop))
 }
 
-/// What a built package and an external both see, on a machine that meets the rule's condition.
+/// The names that both a built package and an external see, on a machine that meets the rule's condition.
 fn common_context(sample: &Sample, rule: &Rule) -> Context {
     let settings = &rule.condition.settings;
     let setting = |setting: BuildSetting| settings.get(setting).and_then(|values| values.split(',').next());
@@ -142,12 +154,13 @@ fn paths_of(recipe: &Recipe) -> Fields {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum DependencyScope {
-    /// What defaults and demands bring.
+    /// The dependencies that default and required variants lead to.
     Likely,
+    /// The dependencies of every rule.
     Possible,
 }
 
-/// `deps`, with `specs` as the direct dependencies.
+/// Builds the template value `deps` for a package whose direct dependencies are `specs`.
 fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, scope: DependencyScope) -> BTreeMap<String, Fields> {
     let mut pending: Vec<Spec> = specs.into_iter().cloned().collect();
     let (mut names, mut seen) = (BTreeMap::<String, Fields>::new(), BTreeSet::new());

@@ -1,4 +1,4 @@
-//! How a source is built, as far as its build files say.
+//! Detects a source's build system, languages and tools from its build files.
 
 use std::collections::BTreeSet;
 
@@ -8,10 +8,10 @@ use crate::{
     toolchain::Python,
 };
 
-/// Where projects that are not built by CMake alone keep its files.
+/// Where a project keeps `CMakeLists.txt` if CMake is only one of its build systems.
 const CMAKE_DIRECTORIES: [&str; 5] = ["cmake", "build/cmake", "src", "cpp", "c"];
-/// How the names end of options whose work no user of a library needs. Tests often download a framework, too. The start
-/// of a name says nothing, since it is the project's, and that may be called "benchmark".
+/// Matches the options for parts that a library's users do not need. Tests often download a framework, too. Only the
+/// end of a name is matched, because the start is the project's name, which may itself be "benchmark".
 const UNNEEDED_OPTION: &str = concat!(
     r"(?i)(^|_)((unit)?tests?|testing|examples?|samples?|demos?|docs?|documentation|benchmarks?|fuzz(ers?|ing)?|werror)",
     r"(_build|_enabled?)?$"
@@ -24,7 +24,7 @@ pub struct DetectedBuild {
     pub tools: Vec<&'static str>,
     pub depends: Vec<&'static str>,
     pub args: Vec<String>,
-    /// Packages that it looks for, perhaps only under some option.
+    /// The packages that the build searches for. Some may be needed only with an option.
     pub searched_packages: Vec<String>,
 }
 
@@ -55,9 +55,9 @@ pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
         return None;
     };
     // A compiler that is used and not declared would be missing from the hash.
-    let aside = regex(r"(?i)(^|/)(tests?|examples?|docs?|bench\w*|fuzz\w*)/");
+    let is_extra = regex(r"(?i)(^|/)(tests?|examples?|docs?|bench\w*|fuzz\w*)/");
     for (language, pattern) in [(Language::C, r"\.c$"), (Language::Cxx, r"\.(cc|cpp|cxx)$")] {
-        if tree.matching(pattern).any(|file| !aside.is_match(file)) {
+        if tree.matching(pattern).any(|file| !is_extra.is_match(file)) {
             build.languages.insert(language);
         }
     }
@@ -100,7 +100,7 @@ fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
     if languages.is_empty() && !words.iter().any(|word| word == "NONE") {
         languages.extend([Language::C, Language::Cxx]);
     }
-    // Fortran is mostly enabled under an option, and must not be demanded of everyone.
+    // Fortran is skipped here: it is usually enabled by an option, and most users do not need a Fortran compiler.
     languages.extend(languages_among(&first_groups(r"(?i)\benable_language\s*\(\s*(C|CXX)\b", &code)));
     let mut args = BTreeSet::new();
     if regex(r"(?i)\binclude\s*\(\s*CTest\b|\bBUILD_TESTING\b").is_match(&code) {
@@ -115,7 +115,10 @@ fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
         }
     }
     let mut searched_packages = first_groups(r"(?i)\bfind_package\s*\(\s*([\w+-]+)", &code);
-    let tools = searched_packages.iter().any(|name| name == "PkgConfig").then_some("pkg-config").into_iter().collect();
+    let mut tools = Vec::new();
+    if searched_packages.iter().any(|name| name == "PkgConfig") {
+        tools.push("pkg-config");
+    }
     searched_packages.retain(|name| !["Threads", "PkgConfig", "Git", "Doxygen"].contains(&name.as_str()));
     DetectedBuild {
         subdir,
@@ -141,7 +144,7 @@ fn autotools(tree: &SourceTree<'_>) -> DetectedBuild {
     ];
     DetectedBuild {
         languages,
-        tools: tools.into_iter().filter_map(|(tool, is_needed)| is_needed.then_some(tool)).collect(),
+        tools: tools.into_iter().filter(|(_, is_needed)| *is_needed).map(|(tool, _)| tool).collect(),
         searched_packages: first_groups(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
         ..DetectedBuild::new(BuildSystem::Autotools)
     }

@@ -1,14 +1,14 @@
-//! What a source says about itself for people: its description, its home page and its licence.
+//! Finds a source's description, home page and licence.
 
 use std::collections::BTreeSet;
 
 use super::tree::{SourceTree, first_groups, regex};
 
-/// A longer text is no one-line description.
+/// A longer text does not count as a one-line description.
 const LONGEST_DESCRIPTION: usize = 160;
 
-/// Licences by phrases of their text. One that quotes another comes before it. A GNU licence's text does not say
-/// whether later versions apply, so its identifier here does not either.
+/// Each licence with phrases from its text. A licence that quotes another is listed before it. The text of a GNU
+/// licence does not say whether later versions apply, so these identifiers have no `-only` or `-or-later`.
 const LICENSES: [(&str, &[&str]); 16] = [
     ("Apache-2.0 WITH LLVM-exception", &["apache license", "llvm exceptions"]),
     ("Apache-2.0", &["apache license", "version 2 0"]),
@@ -37,13 +37,13 @@ pub fn description(tree: &SourceTree<'_>) -> Option<String> {
     let of_readme = tree.matching(r"(?i)^readme(\.\w+)?$").filter_map(|file| first_sentence(&tree.read(file)));
     let candidates = of_cmake.into_iter().chain(of_python).chain(of_pkg_config).chain(of_readme);
     let mut lines = candidates.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
-    // `@` and `$` mark what the build fills in.
+    // `@` and `$` mark placeholders that the build fills in.
     let line =
         lines.find(|line| line.contains(' ') && line.len() <= LONGEST_DESCRIPTION && !line.contains(['@', '$']))?;
     Some(line.trim_end_matches('.').replace(char::is_control, ""))
 }
 
-/// Of the first paragraph that is neither a heading nor badges.
+/// Returns the first sentence of the first paragraph that is neither a heading nor a row of badges.
 fn first_sentence(readme: &str) -> Option<String> {
     let (underlined, link) = (regex(r"(?m)^[=~-]{3,}\s*$"), regex(r"\[([^\]]*)\]\([^)]*\)"));
     let text = regex(r"(?m)^#.*$").replace_all(readme, "");
@@ -60,7 +60,7 @@ pub fn homepage(tree: &SourceTree<'_>, url: &str) -> Option<String> {
     declared.into_iter().next().or(of_url)
 }
 
-/// None also where the files name several, since only a reader can tell whether that means "and" or "or".
+/// Returns `None` if the files contain several licences, because only a person can tell whether all of them apply.
 pub fn license(tree: &SourceTree<'_>) -> Option<&'static str> {
     let identify = |file: &str| {
         let text = tree.read(file).to_lowercase();
@@ -71,9 +71,9 @@ pub fn license(tree: &SourceTree<'_>) -> Option<&'static str> {
     };
     let mut ids: BTreeSet<_> =
         tree.matching(r"(?i)^(licen[cs]e|copying|copyright)[^/]*$").filter_map(identify).collect();
-    // The LGPL comes with the GPL that it amends.
+    // The LGPL extends the GPL, so projects ship both texts.
     if ids.iter().any(|id| id.starts_with("LGPL")) {
         ids.retain(|id| !id.starts_with("GPL"));
     }
-    ids.pop_first().filter(|_| ids.is_empty())
+    if ids.len() == 1 { ids.pop_first() } else { None }
 }

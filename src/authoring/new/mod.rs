@@ -18,7 +18,7 @@ use crate::{
     spec::{Name, Reference, Version},
 };
 
-/// The text of a recipe for the repository at `url`, which is read at its newest release.
+/// Returns the text of a recipe for the repository at `url`. It examines the newest release.
 pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     let refs = sources.branches_and_tags(name, url)?;
     let scheme = tags::TagScheme::of(&refs.tags, name);
@@ -72,6 +72,7 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
         text.list("versions", scheme.versions.iter().map(Version::as_str).collect());
     }
     text.list("branches", branch.into_iter().collect());
+    // Never hand out a draft that cannot be loaded.
     Recipe::parse(
         name.clone(),
         &Text::new(format!("{name}.toml"), &text.0),
@@ -80,16 +81,20 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     Ok(text.0)
 }
 
-/// TOML in which all that came from the repository is a quoted string.
+/// Writes TOML. Every value is quoted, because it comes from the repository and may contain anything.
 #[derive(Default)]
 struct RecipeWriter(String);
 
 impl RecipeWriter {
     fn key(&mut self, key: &str, value: Option<impl Into<Value>>) {
-        self.0.extend(value.map(|value| format!("{key} = {}\n", value.into())));
+        if let Some(value) = value {
+            self.0 += &format!("{key} = {}\n", value.into());
+        }
     }
 
     fn list(&mut self, key: &str, items: Vec<impl Into<Value>>) {
-        self.key(key, (!items.is_empty()).then_some(items));
+        if !items.is_empty() {
+            self.key(key, Some(items));
+        }
     }
 }

@@ -1,13 +1,13 @@
-//! How a repository names its releases.
+//! Detects how a repository names the tags of its releases.
 
 use std::collections::BTreeMap;
 
 use super::tree::regex;
 use crate::spec::{Name, Version};
 
-/// Releases that a new recipe lists.
+/// How many releases a new recipe lists.
 const LISTED: usize = 10;
-/// The forms of a version in a tag, the likeliest first, each with what stands for a dot in it.
+/// The patterns of a version in a tag, with the most likely first. Each comes with the character that replaces dots.
 const FORMS: [(&str, char); 4] =
     [(r"\d+(\.\d+)+(-\d+$)?", '.'), (r"\d+(_\d+)+", '_'), (r"\d+(-\d+){2,}", '-'), (r"\d+$", '.')];
 
@@ -15,14 +15,17 @@ const FORMS: [(&str, char); 4] =
 pub struct TagScheme {
     /// The recipe's `tag`.
     pub template: String,
-    /// Newest first.
+    /// Sorted with the newest first.
     pub versions: Vec<Version>,
     pub newest_tag: String,
 }
 
 impl TagScheme {
-    /// Projects change their scheme, and tag other things too. So a usual scheme beats an odd one, and of the usual
-    /// ones that with the highest version is taken for the present one. One letter after a version is odd, as in `1.1a`.
+    /// Groups the tags by the text around the version, and picks the group that the project uses now.
+    ///
+    /// Projects change their scheme, and they also tag things that are not releases. So a usual scheme wins over an
+    /// unusual one, and among the usual ones the highest version wins. One letter after the version, as in `1.1a`, is
+    /// unusual.
     pub fn of(tags: &[String], package: &Name) -> Option<Self> {
         let forms = FORMS.map(|(pattern, dot)| (regex(pattern), dot));
         // A brace would be read as a template.
@@ -35,7 +38,7 @@ impl TagScheme {
             let (before, after) = (&tag[..found.start()], &tag[found.end()..]);
             let unnamed = before.to_lowercase().replacen(package.as_str(), "", 1) + &tag[found.start()..];
             let is_release = !no_release.is_match(&unnamed) && !after.contains(|letter: char| letter.is_ascii_digit());
-            if let (true, Ok(version)) = (is_release, found.as_str().replace(dot, ".").parse()) {
+            if is_release && let Ok(version) = found.as_str().replace(dot, ".").parse() {
                 schemes.entry((before, dot, after)).or_default().insert(version, tag);
             }
         }
@@ -53,6 +56,7 @@ impl TagScheme {
     }
 }
 
+/// Whether the text before a version is only the package's name, `v`, or a word such as `release`.
 fn is_usual(before: &str, package: &Name) -> bool {
     let plain = |text: &str| text.to_lowercase().replace(['-', '_', '.', '/'], "").replace("lib", "");
     let rest = plain(before).replace(&plain(package.as_str()), "");

@@ -1,4 +1,4 @@
-//! An unpacked source, to be searched.
+//! Searches the files of an unpacked source.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::base::{limits, text::Text};
 
 pub struct SourceTree<'a> {
     top: &'a Path,
-    /// Relative to the top, the shallowest first. Links are left out, since they can lead anywhere.
+    /// Paths relative to `top`, with the shallowest first. Links are skipped, because they can point anywhere.
     pub files: Vec<String>,
 }
 
@@ -26,21 +26,21 @@ impl<'a> SourceTree<'a> {
         self.files.iter().any(|other| other == file)
     }
 
-    /// The files whose path holds a match of `pattern`.
+    /// Returns the files whose path matches the regular expression `pattern`.
     pub fn matching(&self, pattern: &str) -> impl Iterator<Item = &str> {
         let pattern = regex(pattern);
         self.files.iter().map(String::as_str).filter(move |file| pattern.is_match(file))
     }
 
-    /// Empty for a file that is absent, or too large to be written by hand.
+    /// Returns an empty string if the file is missing, or is too large to have been written by hand.
     pub fn read(&self, file: &str) -> String {
         let path = self.top.join(file);
         let is_small = self.has(file) && path.metadata().is_ok_and(|found| found.len() <= limits::FILE_BYTES);
-        let bytes = is_small.then(|| std::fs::read(path).ok()).flatten().unwrap_or_default();
+        let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
         Text::new(file, &String::from_utf8_lossy(&bytes)).content.clone()
     }
 
-    /// A build file without the lines that are comments.
+    /// Reads a build file without its comment lines.
     pub fn code(&self, file: &str) -> String {
         let is_code = |line: &&str| !line.trim_start().starts_with('#') && !line.trim_start().starts_with("dnl");
         self.read(file).lines().filter(is_code).collect::<Vec<_>>().join("\n")
@@ -51,7 +51,7 @@ pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is part of the program")
 }
 
-/// The first group of each match.
+/// Returns the first group of each match.
 pub fn first_groups(pattern: &str, text: &str) -> Vec<String> {
     regex(pattern).captures_iter(text).map(|groups| groups[1].to_owned()).collect()
 }
