@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Installer, Outcome, Status,
-    graph::{InstallGraph, Node, NodeId},
+    graph::{InstallGraph, InstallNode, NodeId},
     lookup::InstallSource,
     merged,
 };
@@ -56,7 +56,7 @@ impl Installer {
         let outcomes: Vec<_> = merged(plans).iter().map(|package| Outcome::before(package, &self.store)).collect();
         let mut graph = InstallGraph::new(&self.store, &outcomes);
         self.find_sources(remotes, &mut graph);
-        let needed: HashSet<_> = graph.missing(&graph.roots_of(plans), Node::needs_build).into_iter().collect();
+        let needed: HashSet<_> = graph.missing(&graph.roots_of(plans), InstallNode::needs_build).into_iter().collect();
         let plan_action = |(id, Outcome { package, status, .. }): (NodeId, Outcome)| {
             let (action, obstacle, nearest) = match &graph[id].source {
                 None => (Action::None, None, self.store.entry(&package.key).ok()),

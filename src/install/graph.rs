@@ -27,7 +27,7 @@ use crate::{
 pub(super) struct NodeId(pub(super) usize);
 
 /// One package, and what has happened to it so far.
-pub(super) struct Node {
+pub(super) struct InstallNode {
     pub key: Key,
     /// It is `None` if only a hash or a stored entry names this node.
     pub package: Option<Arc<Package>>,
@@ -49,13 +49,13 @@ pub(super) struct Node {
 pub(super) struct InstallGraph {
     store: Store,
     /// The planned packages come first, in the order of their outcomes.
-    nodes: Vec<Node>,
+    nodes: Vec<InstallNode>,
     ids: HashMap<Key, NodeId>,
     /// This protects the nodes that no plan has. The caller has a lease on the others.
     unplanned_lease: Option<Lease>,
 }
 
-impl Node {
+impl InstallNode {
     fn new(key: Key, package: Option<Arc<Package>>, status: Status) -> Self {
         Self {
             key,
@@ -89,7 +89,7 @@ impl InstallGraph {
     pub fn new(store: &Store, outcomes: &[Outcome]) -> Self {
         let mut graph = Self { store: store.clone(), nodes: Vec::new(), ids: HashMap::new(), unplanned_lease: None };
         for Outcome { package, status, .. } in outcomes {
-            let mut node = Node::new(package.key.clone(), Some(Arc::clone(package)), *status);
+            let mut node = InstallNode::new(package.key.clone(), Some(Arc::clone(package)), *status);
             for dependency in &package.depends {
                 let id = graph.ids[&dependency.package.key];
                 if dependency.build_only {
@@ -115,7 +115,7 @@ impl InstallGraph {
         (0..self.nodes.len()).map(NodeId)
     }
 
-    pub fn nodes(&self) -> &[Node] {
+    pub fn nodes(&self) -> &[InstallNode] {
         &self.nodes
     }
 
@@ -177,7 +177,7 @@ impl InstallGraph {
         let mut new = Vec::new();
         for key in keys {
             if !self.ids.contains_key(key) {
-                new.push(self.insert(Node::new(key.clone(), None, Status::Missing)));
+                new.push(self.insert(InstallNode::new(key.clone(), None, Status::Missing)));
             }
         }
         if !new.is_empty() {
@@ -193,7 +193,7 @@ impl InstallGraph {
         new
     }
 
-    fn insert(&mut self, node: Node) -> NodeId {
+    fn insert(&mut self, node: InstallNode) -> NodeId {
         let id = NodeId(self.nodes.len());
         self.ids.insert(node.key.clone(), id);
         self.nodes.push(node);
@@ -202,7 +202,7 @@ impl InstallGraph {
 
     /// Returns `roots` and all that they need, dependencies first. Build-only dependencies count only for the nodes
     /// for which `is_built` is true.
-    pub fn closure(&self, roots: &[NodeId], is_built: impl Fn(&Node) -> bool) -> Vec<NodeId> {
+    pub fn closure(&self, roots: &[NodeId], is_built: impl Fn(&InstallNode) -> bool) -> Vec<NodeId> {
         let mut pending: Vec<_> = roots.iter().rev().map(|root| (*root, false)).collect();
         let mut is_visited = vec![false; self.nodes.len()];
         let mut order = Vec::new();
@@ -223,7 +223,7 @@ impl InstallGraph {
     }
 
     /// The missing packages of [`Self::closure`].
-    pub fn missing(&self, roots: &[NodeId], is_built: impl Fn(&Node) -> bool) -> Vec<NodeId> {
+    pub fn missing(&self, roots: &[NodeId], is_built: impl Fn(&InstallNode) -> bool) -> Vec<NodeId> {
         let mut needed = self.closure(roots, is_built);
         needed.retain(|id| self[*id].status == Status::Missing);
         needed
@@ -231,7 +231,7 @@ impl InstallGraph {
 
     /// The outcomes of the planned packages.
     pub fn into_outcomes(self) -> Vec<Outcome> {
-        let outcome = |Node { package, status, took, phases, failure, miss, saved, pushed, .. }| {
+        let outcome = |InstallNode { package, status, took, phases, failure, miss, saved, pushed, .. }| {
             Some(Outcome { package: package?, status, took, phases, failure, miss, saved, pushed })
         };
         self.nodes.into_iter().filter_map(outcome).collect()
@@ -239,15 +239,15 @@ impl InstallGraph {
 }
 
 impl Index<NodeId> for InstallGraph {
-    type Output = Node;
+    type Output = InstallNode;
 
-    fn index(&self, id: NodeId) -> &Node {
+    fn index(&self, id: NodeId) -> &InstallNode {
         &self.nodes[id.0]
     }
 }
 
 impl IndexMut<NodeId> for InstallGraph {
-    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+    fn index_mut(&mut self, id: NodeId) -> &mut InstallNode {
         &mut self.nodes[id.0]
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Installer,
-    graph::{InstallGraph, Node, NodeId},
+    graph::{InstallGraph, InstallNode, NodeId},
     lookup::InstallSource,
 };
 use crate::{
@@ -27,7 +27,7 @@ impl Installer {
     }
 
     /// Returns `None` if there is no remote and no earlier build.
-    fn miss_reason(&self, remotes: &Remotes, node: &Node) -> Option<String> {
+    fn miss_reason(&self, remotes: &Remotes, node: &InstallNode) -> Option<String> {
         let Some(InstallSource::Build(miss)) = &node.source else { return None };
         let mut reasons = miss.reasons.clone();
         if let Some(package) = &node.package
@@ -93,7 +93,7 @@ impl Installer {
                 .help("add the remote that has them with `--remote`, or push them from a machine that has them")
         };
         for id in ids {
-            let Node { key, package, miss, .. } = &mut graph[*id];
+            let InstallNode { key, package, miss, .. } = &mut graph[*id];
             let reason = miss.get_or_insert_with(|| "it is not installed, and no remote is named".to_owned());
             let label = if package.is_some() { key.label() } else { key.full_label() };
             error = error.note(format!("{label}: {reason}"));

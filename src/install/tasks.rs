@@ -36,7 +36,7 @@ pub(super) struct RestoreTask {
     pub phases: Phases,
 }
 
-pub(super) struct BuildTask {
+pub(super) struct BuildPackageTask {
     pub package: Arc<Package>,
     pub phases: Phases,
     /// Why no cache provides the package.
@@ -122,7 +122,7 @@ impl RestoreTask {
                 };
                 // The archive may have come from a later remote than the hit, with other references.
                 if !wait_for_dependencies(store.entry(key)?.needs) {
-                    store.remove(key, &lock)?;
+                    store.abort(key, &lock)?;
                     return Ok(RestoreResult::Discarded);
                 }
                 staged.publish()?;
@@ -142,7 +142,7 @@ impl RestoreTask {
     }
 }
 
-impl BuildTask {
+impl BuildPackageTask {
     /// Returns [`Status::Present`] if another process installed the package first.
     pub fn run(self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
         let result = token.scope(|| self.build(installer, pool, token));

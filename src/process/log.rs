@@ -35,7 +35,7 @@ pub struct ProcessLog {
 impl ProcessLog {
     /// Logs the command line. Call it just before the process starts.
     pub fn start(argv: &[String], directory: &Path) -> Self {
-        tracing::info!("{}", redacted_command_line(argv));
+        tracing::info!("run {}", redacted_command_line(argv));
         let mut description = String::new();
         if tracing::enabled!(Level::DEBUG) {
             let program = redacted_command_line(argv.get(..1).unwrap_or_default());

@@ -226,3 +226,24 @@ fn a_rejection_that_applies_to_every_slurm_job_is_shown_once() {
     assert_eq!(run.with_status("failed"), ["base", "tool"]);
     assert_eq!(site.read("sbatch").lines().count(), 2);
 }
+
+#[test]
+fn a_source_that_cannot_be_fetched_cancels_the_submitted_slurm_jobs() {
+    let site = Site::new();
+    site.plain("good", "");
+    // The server answers only after the job of `good` is queued.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, sha256) = (listener.local_addr().unwrap(), "0".repeat(64));
+    let release = format!("{{ version = '1.0', url = 'http://{address}/gone.tar', sha256 = '{sha256}' }}");
+    site.plain("gone", "");
+    site.edit("recipes/gone.toml", "[\"1.0\"]", &format!("[{release}]"));
+    let (empty, submitted) = (site.path("empty"), site.path("sbatch"));
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let _ = answer(stream, &empty, &empty.join("gone.tar"), &submitted);
+        }
+    });
+    let run = install_with_fake_slurm(&site, "echo 7", "echo '7|RUNNING|n1|None'", "good gone").exits(4);
+    assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["gone"], ["good"]]);
+    assert_eq!(site.read("scancel"), "--quiet 7\n");
+}

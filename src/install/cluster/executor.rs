@@ -14,7 +14,7 @@ use crate::{
         files,
     },
     build::USUAL_JOB_MEMORY,
-    install::{Installer, Status, graph::NodeId, tasks::BuildTask},
+    install::{Installer, Status, graph::NodeId, tasks::BuildPackageTask},
     slurm::{self, JobEnd, JobId, JobResources, JobState, JobStatus, NodeType, SbatchOptions, Slurm},
     store::Store,
 };
@@ -83,13 +83,19 @@ impl<'a> SlurmExecutor<'a> {
     }
 
     /// Submits a job that starts after the jobs of `dependencies`. Unless this fails, the package gets a [`JobResult`].
-    pub fn submit(&mut self, id: NodeId, task: BuildTask, label: String, mut dependencies: Vec<NodeId>) -> Result<()> {
+    pub fn submit(
+        &mut self,
+        id: NodeId,
+        task: BuildPackageTask,
+        label: String,
+        mut dependencies: Vec<NodeId>,
+    ) -> Result<()> {
         if self.has_any_failed(&dependencies) {
             self.record(id, JobResult::Cancelled);
             return Ok(());
         }
         dependencies.retain(|dependency| self.jobs.contains_key(dependency));
-        let BuildTask { package, phases, miss, .. } = task;
+        let BuildPackageTask { package, phases, miss, .. } = task;
         let Installer { machine, progress, jobs, .. } = self.installer;
         let build = package.build().expect("an external is never missing");
         let placement = &self.cluster.placements[&package.key.hash];
@@ -285,7 +291,7 @@ impl Drop for SlurmExecutor<'_> {
 
 /// Creates the directory of this run, and removes those that killed runs left long ago.
 fn create_run_directory(store: &Store) -> Result<PathBuf> {
-    let parent = store.cache.join("slurm");
+    let parent = store.layout.slurm_runs();
     let is_too_old = |path: &Path| {
         let modified = path.metadata().and_then(|metadata| metadata.modified());
         modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_DIRECTORY_AGE))

@@ -40,7 +40,7 @@ use super::{
     Installer, Outcome, Status,
     cluster::JOB_OUTPUT_INTERVAL,
     graph::{InstallGraph, NodeId},
-    tasks::{BuildTask, FetchTask, RestoreResult},
+    tasks::{BuildPackageTask, FetchTask, RestoreResult},
 };
 use crate::{
     base::{
@@ -246,8 +246,12 @@ pub(super) fn run(
     for &index in indices {
         let outcome = &mut outcomes[index];
         let fetch = FetchTask { package: outcome.package.clone(), phases: outcome.phases.clone() };
-        let build =
-            BuildTask { package: outcome.package.clone(), phases: outcome.phases.clone(), miss: None, priority: 0 };
+        let build = BuildPackageTask {
+            package: outcome.package.clone(),
+            phases: outcome.phases.clone(),
+            miss: None,
+            priority: 0,
+        };
         let started = Instant::now();
         match fetch.run(installer, &token).and_then(|()| build.run(installer, &pool, &token)) {
             Ok(status) => {

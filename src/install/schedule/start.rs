@@ -13,9 +13,9 @@ use crate::{
     build::JobPool,
     install::{
         Status,
-        graph::{Node, NodeId},
+        graph::{InstallNode, NodeId},
         lookup::InstallSource,
-        tasks::{BuildTask, FetchTask, PushTask, RestoreTask},
+        tasks::{BuildPackageTask, FetchTask, PushTask, RestoreTask},
     },
     plan::Package,
     recipe::BuildSystem,
@@ -52,7 +52,7 @@ impl Scheduler<'_, '_> {
     /// both with dependencies first.
     fn queue_missing_packages(&mut self) -> (Vec<NodeId>, Vec<NodeId>) {
         let cache_only = self.installer.cache_only;
-        let is_built = |node: &Node| node.needs_build() && node.package.is_some() && !cache_only;
+        let is_built = |node: &InstallNode| node.needs_build() && node.package.is_some() && !cache_only;
         let needed = self.graph.missing(self.roots, is_built);
         if needed.iter().any(|id| self.graph[*id].source.is_none()) {
             self.installer.find_sources(self.remotes, self.graph);
@@ -134,7 +134,7 @@ impl Scheduler<'_, '_> {
             }
             let node = &self.graph[id];
             let (Some(source), Some(awaited)) = (&node.source, self.awaited_restores(id)) else { continue };
-            // A prefix of a moved cache is the only copy and cannot be discarded, so it starts after its dependencies.
+            // A prefix of a moved cache is relocated and published in one step, so it starts after its dependencies.
             if matches!(source, InstallSource::MovedCache(_)) && !awaited.is_empty() {
                 continue;
             }
@@ -268,10 +268,10 @@ impl Scheduler<'_, '_> {
         Vec::from_iter(self.builds.iter().copied().filter(|build| matches(&self.states[build.id.0]))).into_iter()
     }
 
-    fn build_task(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildTask {
+    fn build_task(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildPackageTask {
         let node = &self.graph[id];
         debug_assert_eq!(node.status, Status::Missing);
-        BuildTask { package: self.package(id), phases: node.phases.clone(), miss: node.miss.clone(), priority }
+        BuildPackageTask { package: self.package(id), phases: node.phases.clone(), miss: node.miss.clone(), priority }
     }
 
     fn package(&self, id: NodeId) -> Arc<Package> {
@@ -281,7 +281,7 @@ impl Scheduler<'_, '_> {
     /// The label includes the hash if two lanes have different builds of one version.
     fn unique_label(&self, id: NodeId) -> String {
         let key = &self.graph[id].key;
-        let same_version = |other: &&Node| other.key.name == key.name && other.key.version == key.version;
+        let same_version = |other: &&InstallNode| other.key.name == key.name && other.key.version == key.version;
         if self.graph.nodes().iter().filter(same_version).count() > 1 { key.full_label() } else { key.label() }
     }
 }
