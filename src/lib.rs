@@ -1,6 +1,6 @@
 //! Builds libraries from git into a content-addressed prefix cache.
 //!
-//! The command line and the files are the public interface. `docs/architecture.md` describes what is behind them.
+//! The command line and the files are the public interface. `docs/architecture.md` describes the implementation.
 
 mod authoring;
 mod base;

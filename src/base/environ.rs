@@ -1,4 +1,4 @@
-//! The environment as it was at start-up. Nothing else reads variables, so each use of one is visible.
+//! The environment as it was at start-up. No other module reads variables, so every use of one can be found.
 
 use std::{
     collections::BTreeMap,
@@ -9,14 +9,15 @@ use std::{
 
 use super::error::{Error, Result};
 
-/// Where builds and compiler probes look for programs that no one declared.
+/// Where builds and compiler probes look for programs that no recipe declares.
 pub const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
+/// The program's name, unless it was installed under another one.
 pub const USUAL_NAME: &str = "stack";
 
 #[derive(Clone, Debug, Default)]
 pub struct Environ {
-    /// The name that this program was called by. It is one plain word in a shell, in CMake and in a file's name.
+    /// The name under which this program was called. It needs no quoting in a shell, in CMake or in a file name.
     pub program: String,
     variables: BTreeMap<String, String>,
     pub working_dir: PathBuf,
@@ -35,7 +36,7 @@ impl Environ {
         Ok(Self { program: program_name(), variables, working_dir })
     }
 
-    /// A variable that is set and not empty. CI systems hand on a missing secret as an empty one.
+    /// An empty variable counts as not set, because CI systems pass a missing secret as an empty string.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
@@ -45,7 +46,7 @@ impl Environ {
         self.get(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
     }
 
-    /// A time in whole seconds, which must be at least one.
+    /// Reads a variable as a whole number of seconds, which must be at least one.
     pub fn seconds(&self, name: &str, default: Duration) -> Result<Duration> {
         self.get(name).map_or(Ok(default), |text| match text.trim().parse::<u32>() {
             Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
@@ -61,12 +62,12 @@ impl Environ {
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    /// `path` from the working directory, with `~/` expanded, which shells leave alone after `=`.
+    /// Makes `path` absolute from the working directory. It expands `~/`, because shells do not do so after `=`.
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         self.absolute_from(&self.working_dir, path)
     }
 
-    /// As [`Self::absolute`], for a path that is written in a file in `directory`.
+    /// Like [`Self::absolute`], but for a path that is written in a file in `directory`.
     pub fn absolute_from(&self, directory: &Path, path: impl AsRef<Path>) -> PathBuf {
         match (path.as_ref().strip_prefix("~"), self.get("HOME")) {
             (Ok(rest), Some(home)) => Path::new(home).join(rest),
@@ -83,7 +84,7 @@ impl Environ {
         Some(base.join("stack"))
     }
 
-    /// The directories of `PATH`, or the system's where it is not set.
+    /// The directories of `PATH`, or the system's directories if it is not set.
     pub fn path(&self) -> Vec<PathBuf> {
         match self.get("PATH") {
             Some(path) => path.split(':').map(|directory| self.absolute(directory)).collect(),

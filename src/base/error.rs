@@ -6,19 +6,32 @@ use super::{suggest, text::Span};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// The kind of a failure. Its number is the exit code.
+/// The kind of a failure. Code that handles a failure matches on this, and never on the message.
+///
+/// Each number is an exit code, and so part of the public interface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum ErrorKind {
     Other = 1,
+    /// The command line or a file is wrong.
     Usage = 2,
+    /// No graph satisfies the request, or this machine cannot build it.
     NoSolution = 3,
+    /// A source or a ref is unavailable.
     Source = 4,
     Build = 5,
+    /// `--cache-only` or `--locked` did not allow what was needed.
     Refused = 6,
-    /// For the command of `stack run`, as in a shell.
+    /// The user's program exists but cannot be started. Shells use the same code.
     CannotRun = 126,
+    /// The user's program does not exist. Shells use the same code.
     NotFound = 127,
     Interrupted = 130,
+}
+
+impl ErrorKind {
+    pub fn exit_code(self) -> u8 {
+        self as u8
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +42,7 @@ pub struct Details {
     pub kind: ErrorKind,
     pub message: String,
     pub span: Option<Span>,
-    /// Lines that are shown as they are, below the message.
+    /// These lines are shown unchanged under the message.
     pub notes: Vec<String>,
     pub helps: Vec<String>,
 }
@@ -47,7 +60,7 @@ impl Error {
         Self::new(ErrorKind::Other, message)
     }
 
-    /// A stored format that only a later release can read.
+    /// The error for a stored format that only a later release can read.
     pub fn newer_format(what: impl fmt::Display, found: u32, known: u32) -> Self {
         Self::usage(format!("{what} has format {found}, and this release of stack reads up to format {known}"))
             .help("upgrade stack")
@@ -72,12 +85,12 @@ impl Error {
     /// Adds "did you mean", if one of `known` is close to `typed`.
     pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
         match suggest::closest(typed, known) {
-            Some(near) => self.help(format!("did you mean `{near}`?")),
+            Some(closest) => self.help(format!("did you mean `{closest}`?")),
             None => self,
         }
     }
 
-    /// Says what was being done, in front of the cause.
+    /// Puts what was being done in front of the message.
     pub fn context(mut self, doing: impl fmt::Display) -> Self {
         self.0.message = format!("{doing}: {}", self.0.message);
         self

@@ -1,4 +1,4 @@
-//! What the stages tell `ui` while they work.
+//! The events with which all other modules report their progress to `ui`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,22 +12,22 @@ pub enum Event {
         task: String,
         phase: String,
     },
-    /// How far the phase is.
+    /// How much of the current phase is done.
     Percent {
         task: String,
         percent: u8,
     },
-    /// A task has ended well. `verb` is what was done: `Built`, `Restored`, …
+    /// A task has succeeded. `verb` is what was done: `Built`, `Restored`, …
     Done {
         task: String,
         verb: &'static str,
         took: Duration,
     },
-    /// A task has ended with nothing to say.
+    /// A task has ended, and its line is removed without a message.
     Gone {
         task: String,
     },
-    /// One line about what happens, led by a verb.
+    /// One line that starts with a verb, such as `Locked`.
     Status {
         verb: &'static str,
         message: String,
@@ -37,7 +37,7 @@ pub enum Event {
     Failure(Error),
 }
 
-/// Called from any thread, so it must return quickly.
+/// Receives events. Build threads call it, so it must return quickly.
 pub trait Reporter: Send + Sync {
     fn report(&self, event: Event);
 

@@ -3,6 +3,7 @@
 pub mod cancel;
 pub mod cmake;
 pub mod digest;
+pub mod display;
 pub mod environ;
 pub mod error;
 pub mod event;

@@ -1,10 +1,10 @@
-//! Refuses a common flag where ignoring it would mislead: a file that is not written, or a choice that is not made.
+//! Refuses a common flag that the command would ignore, if the user would then expect a file or an effect in vain.
 
 use clap::{ArgMatches, parser::ValueSource};
 
 use crate::base::error::{Error, Result};
 
-/// The commands that bring prefixes, and so have something to time and to report.
+/// The commands that install packages, and so have something to time and to report.
 const INSTALLING: &[&str] = &[
     "install",
     "run",
@@ -18,19 +18,20 @@ const INSTALLING: &[&str] = &[
     "cache warm",
 ];
 /// The commands that make no graph.
-const GRAPHLESS: &[&str] =
+const WITHOUT_GRAPH: &[&str] =
     &["list", "uninstall", "schema", "completions", "man", "cache dir", "cache keygen", "cache verify", "cache gc"];
-/// The commands that always take every lane, as stack.toml has it.
+/// The commands that always work on every lane of stack.toml, without overrides.
 const LOCKING: &[&str] = &["lock", "update", "mirror"];
 const WITHOUT_JSON: &[&str] = &["run", "shell", "log", "completions", "man"];
 
 pub fn check(matches: &ArgMatches) -> Result<()> {
-    let path = std::iter::successors(matches.subcommand(), |(_, below)| below.subcommand());
+    let path = std::iter::successors(matches.subcommand(), |(_, matches)| matches.subcommand());
     let command = path.map(|(name, _)| name).collect::<Vec<_>>().join(" ");
     let is = |commands: &[&str]| commands.contains(&command.as_str());
+    // Each rule has the flags, whether this command refuses them, and the reason.
     let rules: [(&[&str], bool, &str); 5] = [
         (&["junit", "timings"], !is(INSTALLING), "it reports on no install"),
-        (&["lane", "all_lanes", "source", "external"], is(GRAPHLESS), "it makes no graph"),
+        (&["lane", "all_lanes", "source", "external"], is(WITHOUT_GRAPH), "it makes no graph"),
         (&["lane"], is(LOCKING), "it takes every lane"),
         (&["source", "external"], is(LOCKING), "that holds for one run; `stack add` with it writes it into stack.toml"),
         (&["json"], is(WITHOUT_JSON), "its output is not JSON"),

@@ -2,10 +2,7 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{
-    Options, Specs, bisect, cache, completions, doctor, editing, export, graph, handoff, info, install, installed,
-    link, man, mirror, recipe, schema, why,
-};
+use super::{bisect, cache, completions, export, graph, handoff, man, options::{Options, Specs}, packages, project, recipe, schema};
 use crate::base::environ::USUAL_NAME;
 
 /// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.
@@ -22,7 +19,7 @@ pub struct Arguments {
 pub enum Command {
     /// Resolve, restore or build, and show the prefixes
     #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
-    Install(install::Arguments),
+    Install(packages::InstallArguments),
     /// Show the graph with its commits and hashes; build nothing
     #[command(visible_alias = "spec", after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master")]
     Resolve(Specs),
@@ -44,28 +41,28 @@ pub enum Command {
     /// Install what is missing, then make its Python packages importable in the active venv or conda environment
     #[command(after_help = "Example:\n  stack link horovod +tensorflow --external python=.venv")]
     Link(Specs),
-    /// Take linked packages out of the active venv or conda environment
+    /// Remove linked packages from the active venv or conda environment
     #[command(after_help = "Example:\n  stack unlink horovod")]
-    Unlink(link::UnlinkArguments),
+    Unlink(handoff::UnlinkArguments),
     /// Start a project in this directory
     #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
-    Init(editing::InitArguments),
+    Init(project::InitArguments),
     /// Add specs, sources or externals to stack.toml
     #[command(after_help = "Example:\n  stack add --lane cuda ucx +cuda")]
     Add(Specs),
-    /// Take packages out of stack.toml
+    /// Remove packages from stack.toml
     #[command(after_help = "Example:\n  stack remove gloo")]
-    Remove(editing::Names),
-    /// Bring stack.lock in line with stack.toml, moving nothing that still fits
+    Remove(project::Names),
+    /// Make stack.lock match stack.toml, and keep every locked version that still fits
     #[command(after_help = "Example:\n  stack lock")]
     Lock,
     /// Lock the newest versions and commits, of all packages or the named ones
     #[command(after_help = "Example:\n  stack update ucx")]
-    Update(editing::UpdateArguments),
+    Update(project::UpdateArguments),
     /// Copy every locked source of every lane, for a machine with no network
     #[command(after_help = "Example:\n  stack mirror sources")]
-    Mirror(mirror::Arguments),
-    /// Print the JSON schema of stack.toml, of recipes or of the settings
+    Mirror(project::MirrorArguments),
+    /// Print the JSON schema of stack.toml, of recipes or of config.toml
     #[command(after_help = "Example:\n  stack schema project > stack.schema.json")]
     Schema(schema::Arguments),
     /// List the installed prefixes
@@ -73,27 +70,27 @@ pub enum Command {
     List(Specs),
     /// Describe a recipe, or list them all
     #[command(after_help = "Example:\n  stack info kokkos")]
-    Info(info::Arguments),
-    /// Print the log of a build, whether it worked or not
+    Info(recipe::InfoArguments),
+    /// Print the log of a build, whether it succeeded or failed
     #[command(after_help = "Example:\n  stack log ucx")]
     Log(Specs),
     /// Remove installed prefixes
     #[command(after_help = "Example:\n  stack uninstall ucx@1.13 --dependents")]
-    Uninstall(installed::UninstallArguments),
-    /// Show what this machine has, and how to mend what it lacks
+    Uninstall(packages::UninstallArguments),
+    /// Show what this machine has, and how to get what is missing
     #[command(after_help = "Example:\n  stack doctor")]
     Doctor,
     /// Write and check recipes
     #[command(subcommand, after_help = "Example:\n  stack recipe check")]
     Recipe(recipe::Command),
-    /// The compilers on this machine
+    /// Show the compilers on this machine
     #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
-    Toolchain(doctor::ToolchainCommand),
+    Toolchain(ToolchainCommand),
     /// Say why packages would be built again, or how two builds or two lanes differ
     #[command(
         after_help = "Example:\n  stack why ucc@master\n  stack why /3f9a /77c1\n  stack why --lanes default cuda"
     )]
-    Why(why::Arguments),
+    Why(packages::WhyArguments),
     /// Draw the graph: as a tree, for Graphviz or Mermaid, or as a web page
     #[command(after_help = "Example:\n  stack graph -o graph.html")]
     Graph(graph::Arguments),
@@ -105,7 +102,7 @@ pub enum Command {
     /// Write the graph in the format of another tool
     #[command(subcommand, after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]
     Export(export::Command),
-    /// The local cache and its remotes
+    /// Manage the local cache and its remotes
     #[command(subcommand, after_help = "Example:\n  stack cache dir")]
     Cache(cache::Command),
     /// Print the script that completes commands, flags, packages, variants and lanes in a shell
@@ -114,22 +111,29 @@ pub enum Command {
     /// Write a man page for each command
     #[command(after_help = "Example:\n  stack man ~/.local/share/man/man1")]
     Man(man::Arguments),
-    /// What a job of `--slurm` runs
+    /// Build one package inside a job of `--slurm`
     #[command(hide = true)]
     SlurmJob(Specs),
 }
 
-/// The command line of a program that is called `program`. `--version` keeps the usual name, by which scripts tell this
-/// program from Haskell's tool.
+#[derive(Subcommand)]
+pub enum ToolchainCommand {
+    /// List the host toolchains and the device compilers
+    #[command(after_help = "Example:\n  stack toolchain list")]
+    List,
+}
+
+/// The command line, with examples that use the name `program`. `--version` always prints the usual name, because
+/// scripts use it to tell this program from Haskell's `stack`.
 pub fn command_line(program: &str) -> clap::Command {
-    let usual = Arguments::command();
-    if program == USUAL_NAME { usual } else { with_examples_for(program, usual) }
+    let command = Arguments::command();
+    if program == USUAL_NAME { command } else { with_examples_for(program, command) }
 }
 
 fn with_examples_for(program: &str, command: clap::Command) -> clap::Command {
-    let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    let renamed = ["\n  ", "$("]
-        .iter()
-        .fold(examples, |text, lead| text.replace(&format!("{lead}{USUAL_NAME} "), &format!("{lead}{program} ")));
-    command.after_help(renamed).mut_subcommands(|below| with_examples_for(program, below))
+    let mut examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    for before in ["\n  ", "$("] {
+        examples = examples.replace(&format!("{before}{USUAL_NAME} "), &format!("{before}{program} "));
+    }
+    command.after_help(examples).mut_subcommands(|subcommand| with_examples_for(program, subcommand))
 }

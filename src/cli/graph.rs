@@ -1,25 +1,22 @@
-//! `graph`.
-
-use std::path::Path;
+//! The arguments of `graph`.
 
 use clap::{Args, ValueEnum};
 
 use super::{
-    Session, Specs,
-    output::Output,
-    remotes::{Opener, Purpose},
-    selection,
+    App,
+    options::{Output, Specs},
 };
 use crate::{
     base::error::{Error, Result},
-    ui::graph::{Asked, Drawing},
+    ops,
+    ui::graph::{GraphFormat, draw},
 };
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     specs: Specs,
-    /// How to draw it [default: by the ending of `-o`, or else a tree]
+    /// How to draw it [default: by the extension of `-o`, or else a tree]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
     #[command(flatten)]
@@ -38,40 +35,34 @@ enum Format {
     Json,
 }
 
-impl Format {
-    fn of_file(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_lowercase().as_str() {
-            "gv" => Some(Self::Dot),
-            "mmd" => Some(Self::Mermaid),
-            "htm" => Some(Self::Html),
-            ending => Self::from_str(ending, false).ok(),
-        }
-    }
+pub(super) fn run(app: &App, Arguments { specs, format, output }: &Arguments) -> Result<()> {
+    let extension = output.path(app).and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
+    let format = match (format, extension) {
+        (Some(format), _) => *format,
+        (None, Some(extension)) => format_of_extension(&extension)?,
+        (None, None) => Format::Tree,
+    };
+    let format = match format {
+        _ if app.json => GraphFormat::Json,
+        Format::Tree => GraphFormat::Tree,
+        Format::Dot => GraphFormat::Dot,
+        Format::Mermaid => GraphFormat::Mermaid,
+        Format::Html => GraphFormat::Html,
+        Format::Json => GraphFormat::Json,
+    };
+    output.write(app, &draw(&ops::graph::graph(&app.session, &specs.specs)?, format)?)
 }
 
-pub fn graph(session: &Session, Arguments { specs, format, output }: &Arguments) -> Result<()> {
-    let ending = output.path(session).and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
-    if let (None, Some(kind @ ("svg" | "png" | "pdf" | "jpg" | "jpeg"))) = (format, ending.as_deref()) {
-        return Err(Error::usage(format!("stack does not draw {kind} files itself")).help(format!(
-            "with Graphviz: `stack graph --format dot | dot -T{kind} >graph.{kind}`; or write `-o graph.html`"
-        )));
-    }
-    let selection = selection::select(session, &specs.specs)?;
-    selection.save_lock(session)?;
-    let remotes = Opener::new(session).open(Purpose::Restore)?;
-    let dry_run = session.installer(&selection.sources).dry_run(&remotes, &selection.plans());
-    let asked =
-        selection.plans.iter().zip(&selection.pinned_graphs).enumerate().map(|(index, (plan, pinned_graph))| {
-            let by = selection.lanes.get(index).map_or("the command line".to_owned(), |lane| format!("lane {lane}"));
-            Asked { by, request: &pinned_graph.request, plan }
-        });
-    let drawing = Drawing::new(selection.title(), &dry_run, &asked.collect::<Vec<_>>(), &selection.sources);
-    let format = session.options.json.then_some(Format::Json).or(*format);
-    match format.or_else(|| Format::of_file(&output.path(session)?)).unwrap_or(Format::Tree) {
-        Format::Tree => output.write(session, drawing.tree()),
-        Format::Dot => output.write(session, drawing.dot()),
-        Format::Mermaid => output.write(session, drawing.mermaid()),
-        Format::Html => output.write(session, drawing.html()),
-        Format::Json => output.write_json(session, &drawing.json()),
+fn format_of_extension(extension: &str) -> Result<Format> {
+    match extension {
+        "gv" => Ok(Format::Dot),
+        "mmd" => Ok(Format::Mermaid),
+        "htm" => Ok(Format::Html),
+        kind @ ("svg" | "png" | "pdf" | "jpg" | "jpeg") => {
+            Err(Error::usage(format!("stack does not draw {kind} files itself")).help(format!(
+                "with Graphviz: `stack graph --format dot | dot -T{kind} >graph.{kind}`; or write `-o graph.html`"
+            )))
+        }
+        other => Ok(Format::from_str(other, false).unwrap_or(Format::Tree)),
     }
 }

@@ -1,4 +1,4 @@
-//! `man`: one man page for each command.
+//! `man`: writes one man page for each command. It describes the command line itself, so it has no function in `ops`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,8 @@ use clap_mangen::Man;
 
 use super::commands;
 use crate::{
-    base::{environ::Environ, error::Result, event::Reporter, files},
-    ui::{Ui, counted},
+    base::{display::counted, environ::Environ, error::Result, event::Reporter, files},
+    ui::Ui,
 };
 
 #[derive(Args)]
@@ -30,9 +30,12 @@ fn write_pages(command: &Command, directory: &Path) -> Result<usize> {
     let page = Man::new(command.clone()).source(concat!("stack ", env!("CARGO_PKG_VERSION")));
     let mut roff = Vec::new();
     page.render(&mut roff)?;
-    // The generator takes the example for running text.
+    // The generator formats the example as a paragraph, which would join its lines.
     let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\nExample:\n", ".SH EXAMPLE\n.nf\n");
     files::write_whole(&directory.join(page.get_filename()), roff)?;
-    let mut below = command.get_subcommands().filter(|below| !below.is_hide_set());
-    below.try_fold(1, |count, below| Ok(count + write_pages(below, directory)?))
+    let mut count = 1;
+    for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+        count += write_pages(subcommand, directory)?;
+    }
+    Ok(count)
 }

@@ -1,49 +1,32 @@
-//! The command line. Each command turns its arguments into calls of the stages, and hands the result to `ui`.
+//! The command line. Each command parses its arguments, calls one function of `ops`, and passes the result to `ui`.
 
 mod applicable;
 mod bisect;
 mod cache;
 mod commands;
 mod completions;
-mod doctor;
-mod editing;
 mod export;
 mod graph;
 mod handoff;
-mod info;
-mod install;
-mod installed;
 mod interrupt;
-mod link;
 mod man;
-mod mirror;
 mod options;
-mod output;
-mod overrides;
-mod pinned_graph;
-mod preview;
+mod packages;
 mod project;
-mod query;
 mod recipe;
-mod remotes;
 mod schema;
-mod selection;
-mod session;
-mod slurm;
-mod summary;
-mod why;
 
 use std::{process::ExitCode, sync::Arc};
 
 use clap::FromArgMatches;
-use commands::{Arguments, Command};
-use options::{Options, Specs};
-use session::Session;
+use commands::{Arguments, Command, ToolchainCommand};
+use options::Options;
 
 use crate::{
-    base::{environ::Environ, error::Result},
+    base::{environ::Environ, error::Result, event::Progress},
+    ops::{self, Session, Settings, WithStatus},
     process,
-    ui::Ui,
+    ui::{Show, Ui, relay::Relay, verbose},
 };
 
 pub fn main() -> ExitCode {
@@ -58,7 +41,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             ui.error(&error);
-            ExitCode::from(error.kind as u8)
+            ExitCode::from(error.kind.exit_code())
         }
     }
 }
@@ -70,47 +53,76 @@ fn start(environ: Environ, ui: &Arc<Ui>) -> Result<()> {
     let matches = commands::command_line(&environ.program).get_matches();
     let Arguments { command, options } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     applicable::check(&matches)?;
+    verbose::enable(ui, &environ, options.verbose);
     interrupt::watch(ui)?;
     match command {
-        // These run while a package is made or a shell starts, where there may be no home and no cache.
+        // These run while stack is packaged or a shell starts, where there may be no home directory and no cache.
         Command::Completions(arguments) => completions::script(&arguments, &environ, ui),
         Command::Man(arguments) => man::write(&arguments, &environ, ui),
-        Command::Schema(arguments) => schema::schema(&arguments, ui),
-        command => run(command, &Session::new(options, environ, Arc::clone(ui))?),
+        Command::Schema(arguments) => schema::print(&arguments, ui),
+        command => run(&App::new(options, environ, ui)?, command),
     }
 }
 
-fn run(command: Command, session: &Session) -> Result<()> {
-    match command {
-        Command::Install(arguments) => install::install(session, &arguments),
-        Command::Resolve(specs) => install::resolve(session, &specs),
-        Command::Prefix(specs) => installed::prefix(session, &specs),
-        Command::Run(arguments) => handoff::run(session, &arguments),
-        Command::Shell(specs) => handoff::shell(session, &specs),
-        Command::Env(arguments) => handoff::env(session, &arguments),
-        Command::CmakeArgs(specs) => handoff::cmake_args(session, &specs),
-        Command::Link(specs) => link::link(session, &specs),
-        Command::Unlink(arguments) => link::unlink(session, &arguments),
-        Command::Init(arguments) => editing::init(session, &arguments),
-        Command::Add(specs) => editing::add(session, &specs),
-        Command::Remove(names) => editing::remove(session, &names),
-        Command::Lock => editing::lock(session),
-        Command::Update(arguments) => editing::update(session, &arguments),
-        Command::Mirror(arguments) => mirror::mirror(session, &arguments),
+/// What a command needs to call an operation and to show its result.
+struct App {
+    session: Session,
+    ui: Arc<Ui>,
+    environ: Environ,
+    json: bool,
+}
 
-        Command::List(specs) => installed::list(session, &specs),
-        Command::Info(arguments) => info::info(session, &arguments),
-        Command::Log(specs) => installed::log(session, &specs),
-        Command::Uninstall(arguments) => installed::uninstall(session, &arguments),
-        Command::Recipe(command) => recipe::run(session, &command),
-        Command::Doctor => doctor::doctor(session),
-        Command::Toolchain(doctor::ToolchainCommand::List) => doctor::toolchains(session),
-        Command::Why(arguments) => why::why(session, &arguments),
-        Command::Graph(arguments) => graph::graph(session, &arguments),
-        Command::Bisect(arguments) => bisect::bisect(session, &arguments),
-        Command::Export(command) => export::run(session, &command),
-        Command::Cache(command) => cache::run(session, &command),
-        Command::SlurmJob(specs) => slurm::job(session, &specs),
-        Command::Completions(_) | Command::Man(_) | Command::Schema(_) => unreachable!("they need no session"),
+impl App {
+    fn new(options: Options, environ: Environ, ui: &Arc<Ui>) -> Result<Self> {
+        let json = options.json;
+        let settings = Settings::new(options.into(), environ.clone())?;
+        Ok(Self { session: Session::new(settings, Arc::clone(ui) as _)?, ui: Arc::clone(ui), environ, json })
+    }
+
+    fn show(&self, result: impl Show) -> Result<()> {
+        self.ui.show(&result, self.json)
+    }
+
+    fn show_with_status(&self, WithStatus { result, status }: WithStatus<impl Show>) -> Result<()> {
+        self.show(result)?;
+        status
+    }
+}
+
+fn run(app: &App, command: Command) -> Result<()> {
+    let session = &app.session;
+    match command {
+        Command::Install(arguments) => packages::install(app, &arguments),
+        Command::Resolve(arguments) => app.show(ops::install::resolve(session, &arguments.specs)?),
+        Command::Prefix(arguments) => app.show(ops::installed::prefix(session, &arguments.specs)?),
+        Command::Run(arguments) => handoff::run(app, &arguments),
+        Command::Shell(arguments) => match ops::handoff::shell(session, &arguments.specs)? {},
+        Command::Env(arguments) => handoff::env(app, &arguments),
+        Command::CmakeArgs(arguments) => app.show(ops::handoff::cmake_args(session, &arguments.specs)?),
+        Command::Link(arguments) => app.show(ops::link::link(session, &arguments.specs)?),
+        Command::Unlink(arguments) => app.show(ops::link::unlink(session, &arguments.names)?),
+        Command::Init(arguments) => project::init(app, &arguments),
+        Command::Add(arguments) => app.show(ops::editing::add(session, &arguments.specs)?),
+        Command::Remove(arguments) => app.show(ops::editing::remove(session, &arguments.names)?),
+        Command::Lock => app.show(ops::lock::lock(session)?),
+        Command::Update(arguments) => project::update(app, &arguments),
+        Command::Mirror(arguments) => app.show(ops::mirror::mirror(session, &arguments.dir)?),
+        Command::List(arguments) => app.show(ops::installed::list(session, &arguments.specs)?),
+        Command::Info(arguments) => app.show(ops::info::info(session, &arguments.names)?),
+        Command::Log(arguments) => app.ui.copy(ops::installed::log(session, &arguments.specs)?),
+        Command::Uninstall(arguments) => packages::uninstall(app, &arguments),
+        Command::Recipe(command) => recipe::run(app, command),
+        Command::Doctor => app.show(ops::doctor::doctor(session)?),
+        Command::Toolchain(ToolchainCommand::List) => app.show(ops::doctor::toolchains(session)?),
+        Command::Why(arguments) => packages::why(app, arguments),
+        Command::Graph(arguments) => graph::run(app, &arguments),
+        Command::Bisect(arguments) => bisect::run(app, arguments),
+        Command::Export(command) => export::run(app, command),
+        Command::Cache(command) => cache::run(app, command),
+        Command::SlurmJob(arguments) => {
+            let relay: Progress = Arc::new(Relay::start(Arc::clone(&app.ui), ops::slurm::node_name(session)));
+            ops::slurm::run_job(session, &arguments.specs, std::io::stdin().lock(), &relay)
+        }
+        Command::Completions(_) | Command::Man(_) | Command::Schema(_) => unreachable!("`start` has run these"),
     }
 }

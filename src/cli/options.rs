@@ -1,10 +1,11 @@
-//! The flags that all commands share.
+//! The flags and arguments that several commands share.
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use clap::Args;
+use clap::{ArgAction, Args};
 
-use crate::spec::Name;
+use super::App;
+use crate::{base::error::Result, ops::{Flags, install::BuildOn}, spec::Name};
 
 #[derive(Args)]
 pub struct Specs {
@@ -18,49 +19,119 @@ pub struct Specs {
 pub struct Options {
     /// The local cache [env: STACK_CACHE_DIR] [default: $XDG_CACHE_HOME/stack]
     #[arg(long, global = true, value_name = "DIR")]
-    pub cache_dir: Option<PathBuf>,
-    /// Recipes that add to or replace the built-in ones; of several, the first wins [env: STACK_RECIPES]
+    cache_dir: Option<PathBuf>,
+    /// Recipes that add to or replace the built-in ones; if repeated, the first wins [env: STACK_RECIPES]
     #[arg(long, global = true, value_name = "DIR")]
-    pub recipes: Vec<PathBuf>,
-    /// Take package NAME from NAME.git in there, in place of any other URL [env: STACK_GIT_MIRROR]
+    recipes: Vec<PathBuf>,
+    /// Fetch each package NAME from NAME.git in this mirror, instead of any other URL [env: STACK_GIT_MIRROR]
     #[arg(long, global = true, value_name = "DIR|URL")]
-    pub git_mirror: Option<String>,
-    /// Another source: NAME=URL[#REF[=VERSION]], or NAME=PATH for a working tree
+    git_mirror: Option<String>,
+    /// Use another source: NAME=URL[#REF[=VERSION]], or NAME=PATH for a working tree
     #[arg(long, global = true, value_name = "NAME=SOURCE")]
-    pub source: Vec<String>,
-    /// Use an installation that exists
+    source: Vec<String>,
+    /// Use an existing installation instead of building the package
     #[arg(long, global = true, value_name = "NAME[=PREFIX]")]
-    pub external: Vec<String>,
+    external: Vec<String>,
     /// The lane of the project [env: STACK_LANE]
     #[arg(long, global = true, value_name = "NAME")]
-    pub lane: Option<Name>,
+    lane: Option<Name>,
     /// Every lane of the project, as one graph
     #[arg(long, global = true, conflicts_with = "lane")]
-    pub all_lanes: bool,
+    all_lanes: bool,
     /// Fail if stack.lock is missing or would change
     #[arg(long, global = true)]
-    pub locked: bool,
-    /// Compile jobs over all builds [default: by CPUs and memory]
+    locked: bool,
+    /// The number of compile jobs of all builds together [default: by CPUs and memory]
     #[arg(short, long, global = true, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// After a failure, build all that does not depend on it
+    jobs: Option<NonZeroUsize>,
+    /// After a failure, build every package that does not depend on it
     #[arg(long, global = true)]
-    pub keep_going: bool,
+    keep_going: bool,
     /// Show each package's phases and the critical path, and write a timeline page [default: timings.html in the cache]
     #[arg(long, global = true, value_name = "FILE", require_equals = true)]
-    pub timings: Option<Option<PathBuf>>,
-    /// Write what became of each package as JUnit XML
+    timings: Option<Option<PathBuf>>,
+    /// Write the result of each package as JUnit XML
     #[arg(long, global = true, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
+    junit: Option<PathBuf>,
     /// Use no network
     #[arg(long, global = true)]
-    pub offline: bool,
+    offline: bool,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Show each command that is run and each request that is made; -vv adds details
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
     /// For a Slurm job: the commit that its package had when the job was submitted
     #[arg(long, global = true, hide = true, value_name = "NAME=COMMIT")]
-    pub planned_commit: Vec<String>,
-    #[command(flatten)]
-    pub remotes: super::remotes::RemoteFlags,
+    planned_commit: Vec<String>,
+    /// A shared binary cache; if repeated, they are tried in order, and the first is written to [env: STACK_REMOTE]
+    #[arg(long, global = true, value_name = "URL|DIR")]
+    remote: Vec<String>,
+    /// Restore from network remotes even if no trusted key is set
+    #[arg(long, global = true)]
+    allow_unsigned: bool,
+    /// Trust the project's `trusted-keys` for this run, without asking
+    #[arg(long, global = true)]
+    accept_keys: bool,
+    /// Restore, and never build
+    #[arg(long, global = true)]
+    cache_only: bool,
+}
+
+impl From<Options> for Flags {
+    fn from(options: Options) -> Self {
+        Self {
+            cache_dir: options.cache_dir,
+            recipes: options.recipes,
+            git_mirror: options.git_mirror,
+            sources: options.source,
+            externals: options.external,
+            lane: options.lane,
+            all_lanes: options.all_lanes,
+            locked: options.locked,
+            jobs: options.jobs.map(NonZeroUsize::get),
+            keep_going: options.keep_going,
+            timings: options.timings,
+            junit: options.junit,
+            offline: options.offline,
+            json: options.json,
+            planned_commits: options.planned_commit,
+            remotes: options.remote,
+            allow_unsigned: options.allow_unsigned,
+            accept_keys: options.accept_keys,
+            cache_only: options.cache_only,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct SlurmFlag {
+    /// Build each missing package as a Slurm job, in a cache that the nodes share
+    #[arg(long)]
+    slurm: bool,
+}
+
+impl SlurmFlag {
+    pub fn build_on(&self) -> BuildOn {
+        if self.slurm { BuildOn::Slurm } else { BuildOn::ThisMachine }
+    }
+}
+
+#[derive(Args)]
+pub struct Output {
+    /// Write to this path instead of stdout
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+impl Output {
+    /// `None` means stdout.
+    pub(super) fn path(&self, app: &App) -> Option<PathBuf> {
+        self.output.as_ref().filter(|path| path.as_os_str() != "-").map(|path| app.environ.absolute(path))
+    }
+
+    pub(super) fn write(&self, app: &App, document: &str) -> Result<()> {
+        app.ui.write_document(self.path(app).as_deref(), document)
+    }
 }

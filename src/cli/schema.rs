@@ -1,14 +1,8 @@
-//! `schema`: the JSON schemas of the files that people write, made from the types that read them.
+//! The arguments of `schema`.
 
 use clap::{Args, ValueEnum};
-use schemars::generate::SchemaSettings;
 
-use crate::{
-    base::error::Result,
-    project::{ConfigFile, ProjectManifestFile},
-    recipe::RecipeFile,
-    ui::Ui,
-};
+use crate::{base::error::Result, ops::schema, ui::Ui};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,12 +21,10 @@ enum File {
     Config,
 }
 
-pub fn schema(arguments: &Arguments, ui: &Ui) -> Result<()> {
-    // TOML editors know this draft best.
-    let generator = SchemaSettings::draft07().into_generator();
-    ui.print_json(&match arguments.file {
-        File::Project => generator.into_root_schema_for::<ProjectManifestFile>(),
-        File::Recipe => generator.into_root_schema_for::<RecipeFile>(),
-        File::Config => generator.into_root_schema_for::<ConfigFile>(),
+pub fn print(arguments: &Arguments, ui: &Ui) -> Result<()> {
+    ui.print_schema(&match arguments.file {
+        File::Project => schema::of_project(),
+        File::Recipe => schema::of_recipe(),
+        File::Config => schema::of_config(),
     })
 }

@@ -1,4 +1,4 @@
-//! The summary of a run in the forms that CI systems show.
+//! The summary of an install in the formats that CI systems show.
 
 use std::{fmt::Write, time::Duration};
 
@@ -8,7 +8,7 @@ use crate::{
     remote::Pushed,
 };
 
-/// GitHub's step summary.
+/// The table for a step summary of GitHub Actions.
 pub fn markdown(outcomes: &[Outcome], took: Duration) -> String {
     let mut text = format!("### stack\n\n{}\n\n", packages::summary(outcomes, took));
     text.push_str("| Package | Result | Time | Reason |\n|---|---|---|---|\n");
@@ -21,7 +21,7 @@ pub fn markdown(outcomes: &[Outcome], took: Duration) -> String {
     text + "\n"
 }
 
-/// One test case for each package.
+/// A JUnit report with one test case for each package.
 pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
     let outcomes: Vec<_> = outcomes.iter().filter(|outcome| outcome.status != Status::External).collect();
     let (mut cases, mut failures, mut skipped) = (String::new(), 0, 0);
@@ -41,8 +41,8 @@ pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
             cases.push_str("      <skipped/>\n");
             skipped += 1;
         }
-        let said = remark(outcome).map_or_else(|| result(outcome), |remark| format!("{}: {remark}", result(outcome)));
-        let _ = writeln!(cases, "      <system-out>{}</system-out>\n    </testcase>", escape(&said, ""));
+        let output = remark(outcome).map_or_else(|| result(outcome), |remark| format!("{}: {remark}", result(outcome)));
+        let _ = writeln!(cases, "      <system-out>{}</system-out>\n    </testcase>", escape(&output, ""));
     }
     let (tests, time) = (outcomes.len(), took.as_secs_f64());
     format!(
@@ -55,13 +55,13 @@ pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
     )
 }
 
-/// With the hash, since two lanes can build one version.
+/// The name includes the hash, because two lanes can build the same version.
 fn name(outcome: &Outcome) -> String {
     outcome.package.key.full_label()
 }
 
 fn result(outcome: &Outcome) -> String {
-    let word = packages::word(outcome.status);
+    let word = packages::status_word(outcome.status);
     match (&outcome.pushed, outcome.status) {
         (Some(Ok(Pushed::AlreadyThere)), Status::Skipped) => "on the remote".to_owned(),
         (Some(Ok(Pushed::Sent(_))), _) => format!("{word}, pushed"),

@@ -25,9 +25,11 @@ pub fn render(error: &Error, severity: Severity, colour: bool) -> String {
     let mut text = if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
     let help = if colour { "\x1b[1;36mhelp\x1b[0m" } else { "help" };
     for line in error.notes.iter().flat_map(|note| note.lines()) {
-        // A build's output is quoted here, and must not steer the terminal.
+        // Notes quote the output of builds, which must not control the terminal.
         text.extend(["\n  ", &line.replace(|letter: char| letter.is_control() && letter != '\t', "")]);
     }
-    error.helps.iter().for_each(|line| text.extend(["\n", help, ": ", line]));
+    for line in &error.helps {
+text.extend(["\n", help, ": ", line]);
+}
     text
 }

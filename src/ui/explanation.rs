@@ -1,96 +1,87 @@
-//! Why packages would be built, and what an update would bring, as text and as JSON.
+//! The text of `why` and of `update --dry-run`.
 
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use super::{duration, one_line, table::table};
+use super::{Show, Ui, duration};
 use crate::{
-    explain::{Difference, Explanation},
-    install::{Action, PlannedAction, total_time},
-    locking::LockChange,
-    source::Log,
+    base::{
+        display::{one_line, table},
+        error::Result,
+        event::Reporter,
+    },
+    explain::Difference,
+    install::Action,
+    ops::{
+        preview::{ChangeWithLog, PendingPackage, UpdatePreview},
+        why::WhyReport,
+    },
     store::Key,
 };
 
-/// The commits of one move that are listed as text. JSON has all.
+/// The text lists at most this many commits of one package. JSON lists all.
 const SHOWN_COMMITS: usize = 30;
 
-pub fn text(explanation: &Explanation) -> String {
-    let labels = |keys: &[&Key]| keys.iter().map(|key| key.label()).collect::<Vec<_>>().join(", ");
-    let causes = explanation.root_causes().into_iter().map(|(cause, keys)| format!("{}: {cause}", labels(&keys)));
-    let followers = explanation.followers().map(|Difference { new, follows, .. }| {
-        let changed: Vec<_> = follows.iter().map(|key| format!("dependency {} changed", key.name)).collect();
-        format!("{}: {}", new.label(), changed.join("; "))
-    });
-    let remarks = explanation.remarks.iter().map(|(key, remark)| format!("{}: {remark}", key.label()));
-    [section("Root causes", causes), section("Following from them", followers), section("Not compared", remarks)]
-        .concat()
+impl Show for WhyReport {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let explanation = &self.explanation;
+        let labels = |keys: &[&Key]| keys.iter().map(|key| key.label()).collect::<Vec<_>>().join(", ");
+        let causes = explanation.root_causes().into_iter().map(|(cause, keys)| format!("{}: {cause}", labels(&keys)));
+        let dependents = explanation.followers().map(|Difference { new, follows, .. }| {
+            let changed: Vec<_> = follows.iter().map(|key| format!("dependency {} changed", key.name)).collect();
+            format!("{}: {}", new.label(), changed.join("; "))
+        });
+        let remarks = explanation.remarks.iter().map(|(key, remark)| format!("{}: {remark}", key.label()));
+        ui.print(
+            section("Root causes", causes)
+                + &section("Following from them", dependents)
+                + &section("Not compared", remarks),
+        )
+    }
 }
 
+/// A heading with indented lines. Without lines, the heading is left out too.
 fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
     let lines: String = lines.map(|line| format!("  {}\n", one_line(&line))).collect();
     if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
 }
 
-pub fn json(explanation: &Explanation) -> Value {
-    let causes = explanation.root_causes().into_iter().map(|(cause, keys)| {
-        let packages: Vec<_> = keys.iter().map(|key| &key.name).collect();
-        json!({ "input": cause.label, "old": cause.old, "new": cause.new, "text": cause.to_string(), "packages": packages })
-    });
-    let compared = explanation.differences.iter().map(|Difference { old, new, causes, follows }| {
-        json!({
-            "name": new.name,
-            "version": new.version,
-            "hash": new.hash,
-            "compared_with": old.hash,
-            "inputs": causes.iter().map(|cause| &cause.label).collect::<Vec<_>>(),
-            "follows": follows.iter().map(|key| &key.name).collect::<Vec<_>>(),
-        })
-    });
-    let remarks = explanation
-        .remarks
-        .iter()
-        .map(|(key, remark)| json!({ "name": key.name, "version": key.version, "hash": key.hash, "reason": remark }));
-    json!({ "causes": causes.collect::<Value>(), "packages": compared.chain(remarks).collect::<Value>() })
-}
-
-/// A move with the commits that it adds, the newest first.
-pub fn move_text(change: &LockChange, log: Option<&Log>) -> String {
-    let mut lines = vec![change.to_string()];
-    if let Some(Log { added, dropped }) = log {
-        let listed = added.iter().take(SHOWN_COMMITS);
-        lines.extend(listed.map(|commit| format!("  {} {}", commit.id.short(), one_line(&commit.subject))));
-        if added.len() > SHOWN_COMMITS {
-            lines.push(format!("  … and {} more; `--json` lists all", added.len() - SHOWN_COMMITS));
-        }
-        if *dropped > 0 {
-            lines.push(format!("  It drops {dropped} of the locked commits: it is not ahead of the lock."));
-        }
+impl Show for UpdatePreview {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let changes: String = self.changes.iter().map(change_text).collect();
+        ui.print(changes + &pending_text(&self.packages))?;
+        let message = if self.changes.is_empty() { "nothing would move" } else { "stack.lock is as it was" };
+        ui.status("Dry run", message.to_owned());
+        Ok(())
     }
-    lines.join("\n") + "\n"
 }
 
-/// The packages that an install would bring, and how long their builds took before.
-pub fn work_text(work: &[&PlannedAction]) -> String {
-    let with = |action| work.iter().copied().filter(move |planned| planned.action == action);
-    let rows = table(with(Action::Build).map(|planned| {
-        [planned.package.key.label(), planned.build_time().map_or("not built before".to_owned(), duration)]
-    }));
-    let heading = match with(Action::Build).filter(|planned| planned.build_time().is_some()).count() {
-        0 => "Would build".to_owned(),
-        known => {
-            let about = if known < with(Action::Build).count() { "more than" } else { "about" };
-            format!("Would build, which took {about} {} last time", duration(total_time(with(Action::Build))))
-        }
-    };
+fn change_text(ChangeWithLog { change, log, dropped }: &ChangeWithLog) -> String {
+    let mut text = format!("{}\n", change.0);
+    let added = log.as_deref().unwrap_or_default();
+    for commit in added.iter().take(SHOWN_COMMITS) {
+        text += &format!("  {} {}\n", commit.id.short(), one_line(&commit.subject));
+    }
+    if added.len() > SHOWN_COMMITS {
+        text += &format!("  … and {} more; `--json` lists all\n", added.len() - SHOWN_COMMITS);
+    }
+    if let Some(dropped @ 1..) = dropped {
+        text += &format!("  It drops {dropped} of the locked commits: it is not ahead of the lock.\n");
+    }
+    text
+}
+
+/// The packages that an install would build or restore, and how long their builds took before.
+fn pending_text(packages: &[PendingPackage]) -> String {
+    let (builds, restores): (Vec<_>, Vec<_>) = packages.iter().partition(|package| package.action == Action::Build);
+    let rows = table(
+        builds.iter().map(|package| [package.key.label(), package.build_time.map_or("not built before".into(), duration)]),
+    );
+    let known_times: Vec<Duration> = builds.iter().filter_map(|package| package.build_time).collect();
+    let mut heading = "Would build".to_owned();
+    if !known_times.is_empty() {
+        let about = if known_times.len() < builds.len() { "more than" } else { "about" };
+        heading += &format!(", which took {about} {} last time", duration(super::total(known_times)));
+    }
     section(&heading, rows.lines().map(str::to_owned))
-        + &section("Would restore", with(Action::Restore).map(|planned| planned.package.key.label()))
-}
-
-pub fn work_json(work: &[&PlannedAction]) -> Value {
-    let package = |planned: &&PlannedAction| {
-        let key = &planned.package.key;
-        let seconds = planned.build_time().map(|time| time.as_secs_f64());
-        json!({ "name": key.name, "version": key.version, "hash": key.hash, "action": planned.action, "build_seconds": seconds })
-    };
-    work.iter().map(package).collect()
+        + &section("Would restore", restores.iter().map(|package| package.key.label()))
 }

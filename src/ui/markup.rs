@@ -1,6 +1,7 @@
-//! Keeps others' text as text in XML, HTML and Markdown.
+//! Escapes text for XML, HTML and Markdown.
 
-/// Character references serve XML and Markdown alike. XML has none for control characters.
+/// Escapes the special characters of XML and those in `also` as character references, which Markdown accepts too.
+/// XML does not allow control characters even as references, so they become spaces.
 pub fn escape(text: &str, also: &str) -> String {
     let mut escaped = String::new();
     for letter in text.chars() {

@@ -1,60 +1,92 @@
-//! The only code that prints. Results go to stdout, and all else to stderr.
+//! The only code that prints. Results go to stdout, and everything else goes to stderr.
 
-pub mod ci;
+mod ci;
 pub mod diagnostic;
-pub mod explanation;
+mod explanation;
 pub mod graph;
 mod markup;
-pub mod packages;
+mod packages;
 mod progress;
-pub mod recipe;
-pub mod table;
-pub mod timings;
+mod recipe;
+pub mod relay;
+mod reports;
+mod results;
+mod timings;
+pub mod verbose;
 
 use std::{
     io::{self, IsTerminal, Write},
+    path::Path,
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
-use crate::base::{
-    environ::Environ,
-    error::Error,
-    event::{Event, Reporter},
+use serde::Serialize;
+
+use crate::{
+    base::{
+        environ::Environ,
+        error::{Error, Result},
+        event::{Event, Reporter},
+        files,
+    },
+    ops::{Frontend, ReportFiles, install::InstallRun},
 };
 
 pub struct Ui {
     program: String,
     colour: bool,
-    /// Whether someone is at the terminal.
-    pub attended: bool,
-    lines: progress::Lines,
+    /// Whether a person at a terminal can answer questions.
+    interactive: bool,
+    lines: progress::ProgressLines,
     silenced: AtomicBool,
+}
+
+/// The result of an operation, which is shown as text or as JSON.
+pub trait Show: Serialize {
+    /// Prints the text form. A result that was already reported through events prints nothing.
+    fn print_text(&self, _ui: &Ui) -> Result<()> {
+        Ok(())
+    }
+
+    /// Prints the closing lines on stderr, after the text or the JSON.
+    fn print_summary(&self, _ui: &Ui) {}
 }
 
 impl Ui {
     pub fn new(environ: &Environ) -> Self {
-        let live = io::stderr().is_terminal() && environ.get("TERM") != Some("dumb") && !environ.is_on("CI");
+        let is_terminal = io::stderr().is_terminal() && environ.get("TERM") != Some("dumb") && !environ.is_on("CI");
         Self {
             program: environ.program.clone(),
-            colour: live && environ.get("NO_COLOR").is_none(),
-            attended: live && io::stdin().is_terminal(),
-            lines: progress::Lines::new(live),
+            colour: is_terminal && environ.get("NO_COLOR").is_none(),
+            interactive: is_terminal && io::stdin().is_terminal(),
+            lines: progress::ProgressLines::new(is_terminal),
             silenced: AtomicBool::new(false),
         }
     }
 
-    /// Prints a result as it is.
-    pub fn print(&self, text: impl AsRef<[u8]>) -> crate::base::error::Result<()> {
+    pub fn show(&self, result: &impl Show, as_json: bool) -> Result<()> {
+        if as_json {
+            self.print(json(result)?)?;
+        } else {
+            result.print_text(self)?;
+        }
+        result.print_summary(self);
+        Ok(())
+    }
+
+    /// Prints a result without changing it.
+    pub fn print(&self, text: impl AsRef<[u8]>) -> Result<()> {
         self.copy(text.as_ref())
     }
 
-    pub fn print_json(&self, value: &impl serde::Serialize) -> crate::base::error::Result<()> {
-        self.print(serde_json::to_string_pretty(value).map_err(io::Error::from)? + "\n")
+    /// Prints a JSON schema. Its keys keep their order, with `$schema` and `title` first.
+    pub fn print_schema(&self, schema: &schemars::Schema) -> Result<()> {
+        self.print(serde_json::to_string_pretty(schema).map_err(io::Error::from)? + "\n")
     }
 
-    /// Prints a result of any size. A reader that has seen enough, such as `head`, is no failure.
-    pub fn copy(&self, mut source: impl io::Read) -> crate::base::error::Result<()> {
+    /// Prints a result of any size. It is no failure if the reader stops early, as `head` does.
+    pub fn copy(&self, mut source: impl io::Read) -> Result<()> {
         let mut stdout = io::stdout().lock();
         match io::copy(&mut source, &mut stdout).and_then(|_| stdout.flush()) {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
@@ -64,42 +96,44 @@ impl Ui {
         }
     }
 
-    pub fn error(&self, error: &Error) {
-        self.say(&diagnostic::render(error, diagnostic::Severity::Error, self.colour));
+    /// Writes a document to the file of `-o`, or else to stdout.
+    pub fn write_document(&self, path: Option<&Path>, text: &str) -> Result<()> {
+        let Some(path) = path else { return self.print(text) };
+        if path.is_dir() {
+            return Err(Error::usage(format!("{} is a directory", path.display())).help("give `-o` the name of a file"));
+        }
+        files::write_named(path, text)?;
+        self.status("Wrote", path.display().to_string());
+        Ok(())
     }
 
-    /// Says that the command was interrupted. What the stopped work would still report is not shown.
+    pub fn error(&self, error: &Error) {
+        self.print_stderr(&diagnostic::render(error, diagnostic::Severity::Error, self.colour));
+    }
+
+    /// Reports an interrupt. Later messages are dropped, because they only describe work that was stopped.
     pub fn interrupted(&self) {
         self.lines.clear();
         self.status("Interrupted", "nothing half done was kept".to_owned());
         self.silenced.store(true, Ordering::SeqCst);
     }
 
-    /// Asks a question at the terminal. Anything but a yes, and no terminal, is a no.
-    pub fn confirm(&self, input: &str) -> bool {
-        let mut answer = String::new();
-        let mut ask = || write!(io::stderr(), "{input} [y/N] ").and_then(|()| io::stdin().read_line(&mut answer));
-        self.attended
-            && self.lines.suspend(&mut ask).is_ok()
-            && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
-    }
-
-    /// Prints what is no result.
-    pub fn say(&self, text: &str) {
+    /// Prints a line above the progress lines.
+    fn print_stderr(&self, text: &str) {
         if !self.silenced.load(Ordering::SeqCst) {
-            // With stderr closed there is nowhere to complain.
-            let _ = self.lines.suspend(|| io::stderr().write_all((self.with_own_name(text) + "\n").as_bytes()));
+            // If stderr is closed, there is no place to report that.
+            let _ = self.lines.suspend(|| io::stderr().write_all((self.with_program_name(text) + "\n").as_bytes()));
         }
     }
 
-    /// Makes the commands that a text suggests fit the name that this program has here.
-    pub fn with_own_name(&self, text: &str) -> String {
+    /// Changes the commands that a text suggests to use the name under which this program was called.
+    fn with_program_name(&self, text: &str) -> String {
         text.replace("`stack ", &format!("`{} ", self.program))
     }
 
-    fn say_status(&self, verb: &str, message: &str) {
+    fn print_status(&self, verb: &str, message: &str) {
         let (on, off) = if self.colour { ("\x1b[1;32m", "\x1b[0m") } else { ("", "") };
-        self.say(&format!("{on}{verb:>12}{off} {message}"));
+        self.print_stderr(&format!("{on}{verb:>12}{off} {message}"));
     }
 }
 
@@ -108,44 +142,62 @@ impl Reporter for Ui {
         match event {
             Event::Phase { task, phase } => {
                 if self.lines.enter(&task, &phase) {
-                    self.say_status(&phase, &task);
+                    self.print_status(&phase, &task);
                 }
             }
             Event::Percent { task, percent } => {
                 if let Some(phase) = self.lines.advance(&task, percent) {
-                    self.say_status(&phase, &format!("{task} {percent}%"));
+                    self.print_status(&phase, &format!("{task} {percent}%"));
                 }
             }
             Event::Done { task, verb, took } => {
                 self.lines.end(&task);
-                self.say_status(verb, &format!("{task} in {}", duration(took)));
+                self.print_status(verb, &format!("{task} in {}", duration(took)));
             }
             Event::Gone { task } => self.lines.end(&task),
-            Event::Status { verb, message } => self.say_status(verb, &message),
+            Event::Status { verb, message } => self.print_status(verb, &message),
             Event::Warning(warning) => {
-                self.say(&diagnostic::render(&warning, diagnostic::Severity::Warning, self.colour))
+                self.print_stderr(&diagnostic::render(&warning, diagnostic::Severity::Warning, self.colour));
             }
             Event::Failure(error) => self.error(&error),
         }
     }
 }
 
-/// `1 file`, `2 files`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+impl Frontend for Ui {
+    fn confirm(&self, question: &str) -> bool {
+        if !self.interactive {
+            return false;
+        }
+        let mut answer = String::new();
+        let asked = self.lines.suspend(|| {
+            write!(io::stderr(), "{question} [y/N] ")?;
+            io::stdin().read_line(&mut answer)
+        });
+        asked.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    }
+
+    fn install_ended(&self, run: &InstallRun<'_>, files: &ReportFiles) {
+        reports::write(self, run, files);
+    }
 }
 
-/// Someone else's text, made unable to break a line or to steer the terminal.
-pub fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
+/// A result as JSON. The detour through `Value` sorts the keys, so the output does not depend on the order of fields.
+fn json(result: &impl Serialize) -> Result<String> {
+    Ok(format!("{:#}\n", serde_json::to_value(result).map_err(io::Error::from)?))
 }
 
 /// `12ms`, `4.2s`, `3m 05s`.
-pub fn duration(time: Duration) -> String {
+fn duration(time: Duration) -> String {
     match time.as_secs() {
         0 => format!("{}ms", time.as_millis()),
         1..60 => format!("{:.1}s", time.as_secs_f64()),
         seconds @ 60..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
     }
+}
+
+/// Adds up build times. They can come from a remote, so the sum must not overflow.
+fn total(times: impl IntoIterator<Item = Duration>) -> Duration {
+    times.into_iter().fold(Duration::ZERO, Duration::saturating_add)
 }

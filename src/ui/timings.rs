@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{duration, markup::escape, table::table};
-use crate::{base::phases::Phase, install::Outcome};
+use super::{duration, markup::escape};
+use crate::{base::{display::table, phases::Phase}, install::Outcome};
 
 const PAGE: &str = include_str!("timings.html");
 /// The phases that have a colour of their own on the page, in the order of its legend.
@@ -16,21 +16,22 @@ const TICK_SECONDS: [f64; 16] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1., 2., 5., 10
 pub struct Timings {
     started: Instant,
     took: Duration,
-    /// In the order of their starts, a fetch aside.
+    /// These are sorted by their start. Fetches do not count, because they all start early.
     rows: Vec<Row>,
-    /// The package that ended last, after the dependency of it that ended last, and so on.
+    /// The critical path. It ends with the package that ended last, and each package before that is the dependency
+    /// that the next one waited for longest.
     critical: Vec<String>,
 }
 
 struct Row {
     label: String,
-    /// Never empty.
+    /// There is at least one.
     phases: Vec<Phase>,
     is_critical: bool,
 }
 
 impl Row {
-    fn worked(&self) -> Duration {
+    fn busy_time(&self) -> Duration {
         self.phases.iter().map(|phase| phase.end - phase.start).sum()
     }
 }
@@ -42,8 +43,9 @@ impl Timings {
         let by_hash: HashMap<_, _> = timed.iter().map(|outcome| (&outcome.package.key.hash, *outcome)).collect();
         let last = timed.iter().copied().max_by_key(|outcome| end_of(outcome));
         let path: Vec<_> = std::iter::successors(last, |outcome| {
-            let below = outcome.package.below().into_iter().filter_map(|below| by_hash.get(&below.key.hash).copied());
-            below.max_by_key(|below| end_of(below))
+let dependencies = outcome.package.below().into_iter();
+let timed = dependencies.filter_map(|dependency| by_hash.get(&dependency.key.hash).copied());
+timed.max_by_key(|dependency| end_of(dependency))
         })
         .map(|outcome| &outcome.package.key)
         .collect();
@@ -61,24 +63,26 @@ impl Timings {
         if self.rows.is_empty() {
             return format!("Nothing was built or restored, in {}", duration(self.took));
         }
-        // Fetches and restores run side by side, and a moment counts once.
+        // Fetches and restores run in parallel, so the time in which phases overlap is counted only once.
         let mut phases: Vec<_> = self.rows.iter().filter(|row| row.is_critical).flat_map(|row| &row.phases).collect();
         phases.sort_by_key(|phase| phase.start);
-        let (worked, _) = phases.iter().fold((Duration::ZERO, self.started), |(worked, reached), phase| {
-            (worked + (phase.end - phase.start.max(reached)), reached.max(phase.end))
-        });
+let (mut busy, mut counted_until) = (Duration::ZERO, self.started);
+for phase in phases {
+busy += phase.end - phase.start.max(counted_until);
+counted_until = counted_until.max(phase.end);
+}
         format!(
             "Critical path: {}, at work for {} of {}",
             self.critical.join(" → "),
-            duration(worked),
+            duration(busy),
             duration(self.took)
         )
     }
 
     pub fn text(&self) -> String {
         let row = |row: &Row| {
-            let phases: Vec<_> = row.phases.iter().map(described).collect();
-            [row.label.clone(), duration(row.worked()), phases.join(", ")]
+            let phases: Vec<_> = row.phases.iter().map(phase_text).collect();
+            [row.label.clone(), duration(row.busy_time()), phases.join(", ")]
         };
         table(self.rows.iter().map(row)) + &self.critical_path()
     }
@@ -88,13 +92,13 @@ impl Timings {
         let percent = |time: Duration| 100. * time.as_secs_f64() / total;
         let bar = |phase: &Phase| {
             let (left, width) = (percent(phase.start - self.started), percent(phase.end - phase.start));
-            let (name, title) = (escape(&phase.name, ""), escape(&described(phase), ""));
+            let (name, title) = (escape(&phase.name, ""), escape(&phase_text(phase), ""));
             format!(r#"<span class="{name}" style="left:{left:.3}%;width:{width:.3}%" title="{title}">{title}</span>"#)
         };
         let row = |row: &Row| {
             let (class, label) = (if row.is_critical { "critical" } else { "" }, escape(&row.label, ""));
-            let (worked, bars) = (duration(row.worked()), row.phases.iter().map(bar).collect::<String>());
-            format!("<tr class=\"{class}\"><th>{label}</th><td>{worked}</td><td class=\"line\">{bars}</td></tr>\n")
+            let (busy, bars) = (duration(row.busy_time()), row.phases.iter().map(bar).collect::<String>());
+            format!("<tr class=\"{class}\"><th>{label}</th><td>{busy}</td><td class=\"line\">{bars}</td></tr>\n")
         };
         let step = TICK_SECONDS.into_iter().find(|step| total / step <= 10.).unwrap_or(total / 10.);
         let ticks = (0..).map(|index| step * f64::from(index)).take_while(|time| *time < total * 0.95);
@@ -109,6 +113,6 @@ impl Timings {
     }
 }
 
-fn described(phase: &Phase) -> String {
+fn phase_text(phase: &Phase) -> String {
     format!("{} {}", phase.name, duration(phase.end - phase.start))
 }

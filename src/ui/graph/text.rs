@@ -1,20 +1,22 @@
-//! A drawing as a tree, in Graphviz's language, and in Mermaid's.
+//! The graph as a tree, for Graphviz, and for Mermaid.
 
 use std::collections::HashSet;
 
-use super::{Drawing, Node};
-use crate::ui::{duration, one_line, table::table};
+use super::{Drawing, lines_of, status_of, time_of, variants_of};
+use crate::{
+    base::display::{one_line, table},
+    ops::graph::GraphNode,
+    ui::{duration, packages::MAX_INDENT},
+};
 
-/// A deeper tree is not indented further.
-const DEEPEST_INDENT: usize = 20;
-/// Variants are wrapped after this many letters, so that one box does not make the picture wide.
-const LINE_LETTERS: usize = 36;
+/// Variants are wrapped after this many characters, so that one box does not make the picture wide.
+const LINE_WIDTH: usize = 36;
 const CRITICAL_COLOUR: &str = "#c2410c";
 const FILLS: [(&str, &str); 4] =
     [("present", "#dcfce7"), ("restorable", "#dbeafe"), ("missing", "#fef3c7"), ("external", "#e5e7eb")];
 
 impl Drawing<'_> {
-    /// What is below a package is shown where it is first met, and `…` stands for it later.
+    /// A package's dependencies are shown the first time that it occurs. Later, `…` replaces them.
     pub fn tree(&self) -> String {
         let trees = self.roots.iter().map(|(by, roots)| {
             let heading = if self.roots.len() > 1 { format!("[{by}]\n") } else { String::new() };
@@ -30,28 +32,31 @@ impl Drawing<'_> {
 
     fn tree_of(&self, roots: &[usize]) -> String {
         let (mut rows, mut seen) = (Vec::new(), HashSet::new());
-        // With each package: whether it is only needed to build, and for each level whether it is the last there.
+        // Each item is a node, whether it is a build dependency only, and for each level whether it is the last child.
         let mut pending: Vec<(usize, bool, Vec<bool>)> = roots.iter().rev().map(|at| (*at, false, vec![])).collect();
         while let Some((index, build_only, lasts)) = pending.pop() {
             let (node, is_new) = (&self.nodes[index], seen.insert(index));
             let lead = lasts.split_last().map(|(last, above)| {
-                let bars = above.iter().take(DEEPEST_INDENT).map(|last| if *last { "    " } else { "│   " });
+                let bars = above.iter().take(MAX_INDENT).map(|last| if *last { "    " } else { "│   " });
                 bars.chain([if *last { "└── " } else { "├── " }]).collect::<String>()
             });
-            let spec = format!("{} {}", node.package.key.label(), node.variants());
+            let spec = format!("{} {}", node.package.key.label(), variants_of(node));
             let role = if build_only { " (to build)" } else { "" };
-            let more = if is_new || node.edges.is_empty() { "" } else { " …" };
+            let more = if is_new || node.dependencies.is_empty() { "" } else { " …" };
             let name = format!("{}{}{role}{more}", lead.unwrap_or_default(), one_line(spec.trim_end()));
-            rows.push([node.status(), node.time(), name]);
-            for (position, (below, build_only)) in node.edges.iter().enumerate().rev().filter(|_| is_new) {
-                pending.push((*below, *build_only, [&lasts[..], &[position + 1 == node.edges.len()]].concat()));
+            rows.push([status_of(node), time_of(node), name]);
+            if !is_new {
+continue;
+}
+for (position, (dependency, build_only)) in node.dependencies.iter().enumerate().rev() {
+                pending.push((*dependency, *build_only, [&lasts[..], &[position + 1 == node.dependencies.len()]].concat()));
             }
         }
         table(rows)
     }
 
     pub fn dot(&self) -> String {
-        let mut text = format!("digraph \"{}\" {{\n  rankdir=LR;\n", dot_text(&self.title));
+        let mut text = format!("digraph \"{}\" {{\n  rankdir=LR;\n", dot_text(self.title));
         text += "  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n";
         let critical = |is: bool| if is { format!(", color=\"{CRITICAL_COLOUR}\", penwidth=2") } else { String::new() };
         for (index, node) in self.nodes.iter().enumerate() {
@@ -59,7 +64,7 @@ impl Drawing<'_> {
             let about = node.package.recipe.description.iter().chain(&node.subject);
             // Graphviz reads a tooltip's backslashes twice.
             let about: Vec<_> = about.map(|line| dot_text(&line.replace('\\', r"\\"))).collect();
-            let fill = FILLS.iter().find(|(status, _)| *status == node.status()).map_or("white", |(_, fill)| fill);
+            let fill = FILLS.iter().find(|(status, _)| *status == status_of(node)).map_or("white", |(_, fill)| fill);
             text += &format!(
                 "  n{index} [label=\"{}\", tooltip=\"{}\", fillcolor=\"{fill}\"{}];\n",
                 label.join(r"\n"),
@@ -78,7 +83,7 @@ impl Drawing<'_> {
         let mut text = "flowchart LR\n".to_owned();
         for (index, node) in self.nodes.iter().enumerate() {
             let label: Vec<_> = wrapped(node).iter().map(|line| mermaid_text(line)).collect();
-            text += &format!("  n{index}[\"{}\"]:::{}\n", label.join("<br>"), node.status());
+            text += &format!("  n{index}[\"{}\"]:::{}\n", label.join("<br>"), status_of(node));
         }
         for (from, to, build_only) in self.edges() {
             let arrow = match (build_only, self.is_critical_edge(from, to)) {
@@ -92,20 +97,14 @@ impl Drawing<'_> {
         let outlined = |index| format!("  style n{index} stroke:{CRITICAL_COLOUR},stroke-width:3px\n");
         text + &self.critical_path.iter().map(outlined).collect::<String>()
     }
-
-    /// Each as its two ends, and whether it is needed only to build.
-    pub(super) fn edges(&self) -> impl Iterator<Item = (usize, usize, bool)> {
-        let nodes = self.nodes.iter().enumerate();
-        nodes.flat_map(|(from, node)| node.edges.iter().map(move |(to, build_only)| (from, *to, *build_only)))
-    }
 }
 
-fn wrapped(node: &Node<'_>) -> Vec<String> {
+fn wrapped(node: &GraphNode) -> Vec<String> {
     let mut lines = Vec::new();
-    for text in node.lines() {
+    for text in lines_of(node) {
         let mut line = String::new();
         for word in text.split_inclusive(' ') {
-            if !line.is_empty() && line.chars().count() + word.chars().count() > LINE_LETTERS {
+            if !line.is_empty() && line.chars().count() + word.chars().count() > LINE_WIDTH {
                 lines.push(std::mem::take(&mut line).trim_end().to_owned());
             }
             line += word;
@@ -115,15 +114,15 @@ fn wrapped(node: &Node<'_>) -> Vec<String> {
     lines
 }
 
-/// For the inside of a quoted string, in which Graphviz expands both backslashes and HTML's entities.
+/// Escapes text for a quoted string, in which Graphviz expands backslashes and HTML entities.
 fn dot_text(text: &str) -> String {
     one_line(text).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
 }
 
-/// Mermaid reads a label as HTML and as Markdown, and has its own references for letters.
+/// Escapes a label. Mermaid reads it as HTML and as Markdown, and has its own syntax for character references.
 fn mermaid_text(text: &str) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || " .,=-/≈".contains(letter);
-    // It takes `$$` for the start of a formula even as references, so a space of no width parts them.
+    // Mermaid starts a formula at `$$` even if it is escaped, so a zero-width space separates the two signs.
     let text = one_line(text).replace("$$", "$\u{200b}$\u{200b}");
     text.chars()
         .map(|letter| if is_plain(letter) { letter.into() } else { format!("#{};", u32::from(letter)) })

@@ -1,0 +1,188 @@
+//! `init`, `add` and `remove`. Each computes the new `stack.toml` and the new lock before it writes either.
+
+use std::{path::Path, sync::Arc};
+
+use toml_edit::Value;
+
+use super::{
+    Session,
+    lock::LockReport,
+    overrides::SourceOverride,
+    project::{self, Project},
+};
+use crate::{
+    base::{
+        error::{Error, Result},
+        limits,
+        text::Text,
+        url,
+    },
+    handoff::include_file,
+    locking::LockMode,
+    project::{DEFAULT_LANE, Directory, LockRecovery, ProjectManifest, edit::Editor},
+    source::{Freshness, Origin, Sources},
+    spec::{Name, Reference, Request},
+};
+
+const NEW_MANIFEST: &str =
+    "# What this project needs. `stack add SPEC` adds to it, and `stack install` builds it.\nspecs = [\n]\n";
+/// A `stack.cmake` without this text is the user's own file.
+const INCLUDE_FILE_MARK: &[u8] = b"`stack init --cmake` writes this file";
+
+/// Starts a project in the working directory. In an existing project, it can only add `stack.cmake`; then there is no
+/// report unless `--json` asks for one.
+pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Result<Option<LockReport>> {
+    let directory = Directory::new(session.environ().working_dir.clone());
+    let exists = directory.manifest().symlink_metadata().is_ok();
+    let cmake_file = directory.path().join("stack.cmake");
+    if exists && !(with_cmake_file && specs.is_empty()) {
+        return Err(Error::usage("this directory has a stack.toml already").help("`stack add SPEC` adds to it"));
+    }
+    if with_cmake_file
+        && let Ok(content) = std::fs::read(&cmake_file)
+        && memchr::memmem::find(&content, INCLUDE_FILE_MARK).is_none()
+    {
+        return Err(Error::usage("this directory has a stack.cmake that stack did not write").help("rename it first"));
+    }
+    let mut report = None;
+    if !exists {
+        let text = Text::new(directory.manifest().to_string_lossy(), NEW_MANIFEST);
+        report = Some(apply(session, directory, &text, |editor, old| add_to(session, editor, old, specs))?);
+        session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
+    }
+    if with_cmake_file {
+        Directory::replace(&[(cmake_file, include_file(&session.environ().program))])?;
+        session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
+    }
+    if exists && session.flags().json {
+        report = Some(LockReport::new(session, &Project::load(session)?, Vec::new())?);
+    }
+    Ok(report)
+}
+
+/// Adds `specs` to `stack.toml`, and also the sources and externals of the flags.
+pub fn add(session: &Session, specs: &[String]) -> Result<LockReport> {
+    if specs.is_empty() && session.settings.overrides.is_empty() {
+        return Err(Error::usage("there is nothing to add").help("give a spec, a `--source` or an `--external`"));
+    }
+    edit(session, |editor, old| add_to(session, editor, old, specs))
+}
+
+fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: &[String]) -> Result<()> {
+    if !specs.is_empty() {
+        editor.add(&Request::from_arguments(specs)?)?;
+    }
+    // The user typed a relative path from the working directory, but it will be read from the project's directory.
+    let subdirectory = session.environ().working_dir.strip_prefix(old.directory.path()).unwrap_or(Path::new(""));
+    let from_project = |typed: &str| {
+        if typed.starts_with('~') || url::has_host(typed) {
+            typed.to_owned()
+        } else {
+            subdirectory.join(typed).to_string_lossy().into_owned()
+        }
+    };
+    let overrides = &session.settings.overrides;
+    for (name, SourceOverride { location, origin, version }) in &overrides.sources {
+        let kind = if matches!(origin, Origin::Tree(_)) { "path" } else { "git" };
+        let mut keys = vec![(kind, from_project(location).into())];
+        if let Origin::Git { url, reference: Reference::Any(text) } = origin
+            && let Some(key) = ref_key(&*session.sources_for(Some(old))?, name, url, text)?
+        {
+            keys.push(key);
+        }
+        if let Some(version) = version {
+            keys.push(("version", version.as_str().into()));
+        }
+        editor.set_source(name, keys)?;
+    }
+    for (name, prefix) in &overrides.externals {
+        editor.set_external(name, &prefix.as_deref().map_or("auto".into(), from_project))?;
+    }
+    Ok(())
+}
+
+/// The key and the value for a ref in `[sources.NAME]`. The command line does not say whether a ref is a branch, a tag
+/// or a commit, so this asks the repository. `HEAD` needs no key.
+fn ref_key(sources: &Sources, name: &Name, url: &str, text: &str) -> Result<Option<(&'static str, Value)>> {
+    let pin = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, Freshness::Usual);
+    pin(Reference::Any(text.to_owned()))?;
+    if text == "HEAD" {
+        return Ok(None);
+    }
+    let pull_request =
+        ["pull/", "merge-requests/"].iter().find_map(|kind| text.trim_start_matches("refs/").strip_prefix(kind));
+    if let Some(number) = pull_request.and_then(|rest| rest.trim_end_matches("/head").parse::<i64>().ok()) {
+        return Ok(Some(("pr", number.into())));
+    }
+    let [branch, tag] = ["refs/heads/", "refs/tags/"].map(|kind| text.strip_prefix(kind).unwrap_or(text));
+    if pin(Reference::Branch(branch.to_owned())).is_ok() {
+        Ok(Some(("branch", branch.into())))
+    } else if pin(Reference::Tag(tag.to_owned())).is_ok() {
+        Ok(Some(("tag", tag.into())))
+    } else {
+        Ok(Some(("commit", text.into())))
+    }
+}
+
+pub fn remove(session: &Session, names: &[Name]) -> Result<LockReport> {
+    if names.is_empty() {
+        return Err(Error::usage("no package is named").help("give one, such as `stack remove ucx`"));
+    }
+    edit(session, |editor, old| {
+        for name in names {
+            let was_listed =
+                editor.remove(name)? || editor.forget("sources", name)? || editor.forget("externals", name)?;
+            if !was_listed {
+                return Err(not_listed(name, old));
+            }
+        }
+        Ok(())
+    })
+}
+
+fn not_listed(name: &Name, manifest: &ProjectManifest) -> Error {
+    let listed =
+        || manifest.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
+    let error = Error::usage(format!("`{name}` is not listed in this part of stack.toml"));
+    match listed().filter(|(_, listed)| *listed == name).min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE) {
+        Some((lane, _)) => error.help(format!("`stack remove {name} --lane {lane}` takes it from where it is")),
+        None => error.suggest(name.as_str(), listed().map(|(_, name)| name)),
+    }
+}
+
+fn edit(session: &Session, change: impl FnOnce(&mut Editor, &ProjectManifest) -> Result<()>) -> Result<LockReport> {
+    let directory = project::find(session)?;
+    let _guard = project::guard(session, &directory)?;
+    let text = Text::read(&directory.manifest(), limits::FILE_BYTES)?;
+    apply(session, directory, &text, change)
+}
+
+/// Applies `change` to `text`, locks the result, and writes both files.
+fn apply(
+    session: &Session,
+    directory: Directory,
+    text: &Arc<Text>,
+    change: impl FnOnce(&mut Editor, &ProjectManifest) -> Result<()>,
+) -> Result<LockReport> {
+    if session.flags().all_lanes {
+        return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
+    }
+    let old = ProjectManifest::parse(directory.clone(), text, session.environ())?;
+    let lane = session.settings.explicit_lane()?.filter(|lane| lane.as_str() != DEFAULT_LANE);
+    let mut editor = Editor::new(text, lane)?;
+    change(&mut editor, &old)?;
+    let (path, content) = (directory.manifest(), editor.finish());
+    let new = ProjectManifest::parse(directory, &Text::new("stack.toml, as it would be", &content), session.environ())?;
+    let mut project = Project::new(session, Arc::new(new), LockRecovery::None)?;
+    project.relock(session, LockMode::Needed)?;
+
+    let mut files = Vec::new();
+    if content != text.content || !path.exists() {
+        files.push((path, content));
+    }
+    if let Some(lock) = project.lock_to_write() {
+        files.push(lock);
+    }
+    Directory::replace(&files)?;
+    LockReport::announced(session, &project)
+}

@@ -1,0 +1,19 @@
+//! `export`: a graph in the formats of other tools.
+
+mod modules;
+mod pipeline;
+mod prefix;
+
+pub use modules::{ModuleFiles, ModuleFormat, module_text, write_modules};
+pub use pipeline::{PipelineOptions, github_stages, github_workflow, gitlab, matrix};
+pub use prefix::{ExportedPrefix, PrefixOptions, prefix};
+
+use super::{Session, selection::Selection};
+use crate::{base::error::Result, handoff};
+
+/// Returns a CycloneDX bill of materials.
+pub fn sbom(session: &Session, specs: &[String]) -> Result<String> {
+    let selection = Selection::new(session, specs)?;
+    selection.save_lock(session)?;
+    Ok(format!("{:#}\n", handoff::bill_of_materials(&selection.title(), &selection.plans())))
+}

@@ -1,0 +1,76 @@
+//! `export prefix`.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::{
+    base::{
+        display::counted,
+        error::{Error, Result},
+    },
+    handoff::merge::{self, Home, Merge},
+    ops::{Session, install::install_missing, selection::Selection},
+    spec::Name,
+};
+
+pub struct PrefixOptions {
+    pub dir: PathBuf,
+    /// Where the tree will be used. `None` means `dir`.
+    pub at: Option<PathBuf>,
+    /// If several packages install the same file, the first of these wins.
+    pub prefer: Vec<Name>,
+    /// Whether to also export files that cannot be relocated.
+    pub allow_immovable: bool,
+}
+
+#[derive(Serialize)]
+pub struct ExportedPrefix {
+    pub dir: PathBuf,
+    at: String,
+    /// What the tree still uses from the machine.
+    needs: Vec<String>,
+}
+
+pub fn prefix(session: &Session, specs: &[String], options: &PrefixOptions) -> Result<ExportedPrefix> {
+    session.refuse_all_lanes("one tree holds one lane")?;
+    let dir = merge::without_dots(&session.environ().absolute(&options.dir));
+    let home = Home::new(&session.environ().absolute(options.at.as_ref().unwrap_or(&dir)))?;
+    if is_inside(&dir, &session.store.cache) {
+        let message = format!("{} is in the cache, and would go with it", dir.display());
+        return Err(Error::usage(message).help("name another directory"));
+    }
+    merge::check_is_free(&dir)?;
+    let selection = Selection::new(session, specs)?;
+    let plan = &selection.plans[0];
+    let names = || plan.packages.iter().map(|package| &package.key.name);
+    if let Some(name) = options.prefer.iter().find(|name| !names().any(|known| known == *name)) {
+        let error = Error::usage(format!("`--prefer {name}` names no package of the graph"));
+        return Err(error.suggest(name.as_str(), names()));
+    }
+    let _installed = install_missing(session, &selection)?;
+    let merge = Merge {
+        store: &session.store,
+        plan,
+        home: &home,
+        preferred: &options.prefer,
+        allow_immovable: options.allow_immovable,
+    };
+    let merged = merge.write(&dir, selection.handoff(session, 0)?)?;
+
+    for warning in merged.warnings {
+        session.progress.warn(warning);
+    }
+    for need in &merged.needs {
+        session.progress.status("Still needs", need.clone());
+    }
+    let counts = format!("{} of {}", counted(merged.files, "file"), counted(merged.packages, "package"));
+    session.progress.status("Exported", format!("{counts}, for use at {}", home.as_str()));
+    Ok(ExportedPrefix { dir, at: home.as_str().to_owned(), needs: merged.needs })
+}
+
+/// `path` may not exist yet, and may reach `directory` through a symbolic link.
+fn is_inside(path: &Path, directory: &Path) -> bool {
+    let existing_part = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    path.starts_with(directory) || existing_part.is_some_and(|real| real.starts_with(directory))
+}

@@ -1,0 +1,132 @@
+//! `info`: describes some recipes, or lists all.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Session;
+use crate::{
+    base::{error::Result, url::redact},
+    recipe::{Recipe, Rule, Value},
+    spec::{Condition, Name, Request, Spec, Version},
+};
+
+#[derive(Serialize)]
+pub struct RecipeList {
+    pub recipes: Vec<RecipeInfo>,
+    /// Whether the text describes each recipe in full. Otherwise it has one line for each.
+    #[serde(skip)]
+    pub detailed: bool,
+}
+
+#[derive(Serialize)]
+pub struct RecipeInfo {
+    pub name: Name,
+    pub description: Option<String>,
+    pub license: Option<String>,
+    pub homepage: Option<String>,
+    pub file: String,
+    pub git: Option<String>,
+    pub versions: Vec<Version>,
+    pub branches: Vec<Version>,
+    pub variants: BTreeMap<Name, VariantInfo>,
+    pub depends: Vec<Conditional>,
+    pub build_depends: Vec<Conditional>,
+    pub provides: Vec<Conditional>,
+    pub conflicts: Vec<Conditional>,
+    /// The newest release, or else the branch. It is `None` for a package that is always external.
+    #[serde(skip)]
+    pub newest: Option<Version>,
+}
+
+#[derive(Serialize)]
+pub struct VariantInfo {
+    pub default: Value,
+    pub values: Option<Vec<String>>,
+    pub description: Option<String>,
+    #[serde(rename = "if")]
+    pub condition: Option<String>,
+}
+
+/// A dependency, a provided virtual or a conflict, and the condition under which it applies.
+#[derive(Serialize)]
+pub struct Conditional {
+    pub value: String,
+    #[serde(rename = "if")]
+    pub condition: Option<String>,
+}
+
+/// Describes the recipes of `names`. A virtual stands for its providers. With no name, it lists every recipe.
+pub fn info(session: &Session, names: &[String]) -> Result<RecipeList> {
+    let catalog = session.catalog()?;
+    let mut recipes = Vec::new();
+    let mut detailed = !names.is_empty();
+    for spec in Request::from_arguments(names)?.roots {
+        let is_virtual = matches!(catalog.find(&spec.name), Ok(None)) && !catalog.providers(&spec.name)?.is_empty();
+        if is_virtual {
+            let message = format!("of the virtual {}, in the order in which they are tried", spec.name);
+            session.progress.status("Providers", message);
+            recipes.extend(catalog.providers(&spec.name)?);
+            detailed = false;
+        } else {
+            recipes.push(catalog.get(&spec.name, &spec.span)?);
+        }
+    }
+    if names.is_empty() {
+        for name in catalog.names()? {
+            match catalog.find(&name) {
+                Ok(recipe) => recipes.extend(recipe),
+                Err(error) => session.progress.warn(error),
+            }
+        }
+    }
+    Ok(RecipeList { recipes: recipes.iter().map(|recipe| RecipeInfo::new(recipe)).collect(), detailed })
+}
+
+impl RecipeInfo {
+    fn new(recipe: &Recipe) -> Self {
+        let source = recipe.source.as_ref();
+        let releases = source.iter().flat_map(|source| &source.releases);
+        let versions: Vec<Version> = releases.map(|release| release.version.clone()).collect();
+        let variants = recipe.variants.iter().map(|(name, variant)| {
+            let info = VariantInfo {
+                default: variant.default.clone(),
+                values: variant.values.clone(),
+                description: variant.description.clone(),
+                condition: condition_text(&variant.condition),
+            };
+            (name.clone(), info)
+        });
+        let texts = |specs: &[Spec]| specs.iter().map(ToString::to_string).collect();
+        Self {
+            name: recipe.name.clone(),
+            description: recipe.description.clone(),
+            license: recipe.license.clone(),
+            homepage: recipe.homepage.clone(),
+            file: recipe.origin.clone(),
+            git: source.and_then(|source| source.git.as_deref()).map(redact),
+            newest: source.map(|source| versions.first().unwrap_or(source.unreleased_version()).clone()),
+            versions,
+            branches: source.map(|source| source.branches.clone()).unwrap_or_default(),
+            variants: variants.collect(),
+            depends: from_rules(recipe, |rule| texts(&rule.depends)),
+            build_depends: from_rules(recipe, |rule| texts(&rule.build_depends)),
+            provides: from_rules(recipe, |rule| texts(&rule.provides)),
+            conflicts: from_rules(recipe, |rule| rule.conflict.iter().cloned().collect()),
+        }
+    }
+}
+
+fn from_rules(recipe: &Recipe, values_of: impl Fn(&Rule) -> Vec<String>) -> Vec<Conditional> {
+    let mut found = Vec::new();
+    for rule in &recipe.rules {
+        for value in values_of(rule) {
+            found.push(Conditional { value, condition: condition_text(&rule.condition) });
+        }
+    }
+    found
+}
+
+fn condition_text(condition: &Condition) -> Option<String> {
+    if condition.is_empty() { None } else { Some(condition.to_string()) }
+}

@@ -1,0 +1,108 @@
+//! `resolve` and `install`.
+
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::{Session, WithStatus, packages::PackageResult, selection::Selection, slurm};
+use crate::{
+    base::error::{Error, Result},
+    install::{Installed, Installer, Outcome, Status},
+    plan::Plan,
+    spec::Name,
+};
+
+/// Where the missing packages are built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuildOn {
+    ThisMachine,
+    Slurm,
+}
+
+#[derive(Serialize)]
+pub struct Resolution {
+    pub packages: Vec<PackageResult>,
+    #[serde(skip)]
+    pub plans: Vec<Plan>,
+    /// The lane of each plan, with `--all-lanes`. Otherwise it is empty.
+    #[serde(skip)]
+    pub lanes: Vec<Name>,
+}
+
+#[derive(Serialize)]
+pub struct Installation {
+    pub packages: Vec<PackageResult>,
+}
+
+/// An install that has ended, for the summary line, the timings and the reports for CI systems.
+pub struct InstallRun<'a> {
+    pub outcomes: &'a [Outcome],
+    pub started: Instant,
+    /// Whether to leave out the summary line.
+    pub quiet: bool,
+}
+
+pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
+    let selection = Selection::new(session, specs)?;
+    selection.save_lock(session)?;
+    let outcomes: Vec<Outcome> =
+        selection.packages().iter().map(|package| Outcome::before(package, &session.store)).collect();
+    Ok(Resolution {
+        packages: PackageResult::all(&selection, &outcomes),
+        plans: selection.plans,
+        lanes: if session.flags().all_lanes { selection.lanes } else { Vec::new() },
+    })
+}
+
+pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result<WithStatus<Installation>> {
+    let started = Instant::now();
+    let selection = Selection::new(session, specs)?;
+    selection.check_variables(session)?;
+    let installed = installer(session, &selection, specs, build_on)?.install(&selection.plans())?;
+    report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: false });
+    Ok(WithStatus {
+        result: Installation { packages: PackageResult::all(&selection, &installed.outcomes) },
+        status: check(&installed).and_then(|()| selection.record_install(session)),
+    })
+}
+
+/// Installs the missing packages for a command such as `run`, whose result is something else. It is silent if nothing
+/// is missing. Keep the returned value while the prefixes are used: it contains the lease.
+pub(super) fn install_missing(session: &Session, selection: &Selection) -> Result<Installed> {
+    let started = Instant::now();
+    selection.check_variables(session)?;
+    let installed = session.installer(&selection.sources).install(&selection.plans())?;
+    let did_work = installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored));
+    report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: !did_work });
+    check(&installed)?;
+    selection.record_install(session)?;
+    Ok(installed)
+}
+
+pub(super) fn installer(
+    session: &Session,
+    selection: &Selection,
+    specs: &[String],
+    build_on: BuildOn,
+) -> Result<Installer> {
+    let mut installer = session.installer(&selection.sources);
+    if build_on == BuildOn::Slurm {
+        installer.cluster = Some(slurm::cluster(session, selection, specs)?.into());
+    }
+    Ok(installer)
+}
+
+pub(super) fn report(session: &Session, run: &InstallRun<'_>) {
+    session.frontend.install_ended(run, &session.settings.report_files());
+}
+
+/// Fails if a package failed. Each failure was already reported, so this error only lists the packages. It has the exit
+/// code of the first one.
+pub(super) fn check(installed: &Installed) -> Result<()> {
+    let Some(first) = installed.outcomes.iter().find_map(|outcome| outcome.failure.as_ref()) else {
+        return installed.refusal.clone().map_or(Ok(()), Err);
+    };
+    let failed = installed.outcomes.iter().filter(|outcome| outcome.failure.is_some());
+    let names: Vec<String> = failed.map(|outcome| outcome.package.key.label()).collect();
+    Err(Error::new(first.kind, format!("could not install {}", names.join(", "))))
+}

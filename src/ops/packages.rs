@@ -1,0 +1,127 @@
+//! The description of a package that `resolve`, `install`, `list`, `graph` and the cache commands share.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::selection::Selection;
+use crate::{
+    base::digest::Digest,
+    install::{Outcome, Status},
+    plan::Package,
+    recipe::Variants,
+    remote::Pushed,
+    spec::{Name, Version},
+    store::{Entry, Store},
+};
+
+#[derive(Serialize)]
+pub struct PackageInfo {
+    pub name: Name,
+    pub version: Version,
+    pub variants: Variants,
+    pub commit: Option<String>,
+    pub hash: Digest,
+    pub prefix: PathBuf,
+    /// The names of the direct dependencies.
+    #[serde(rename = "depends")]
+    pub dependencies: Vec<String>,
+    pub status: Status,
+}
+
+/// What an operation did with a package.
+#[derive(Serialize)]
+pub struct PackageResult {
+    #[serde(flatten)]
+    pub info: PackageInfo,
+    /// The lanes that contain it. It is `None` outside a project.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lanes: Option<Vec<Name>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Why no earlier build could be used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(flatten)]
+    push: Option<PushResult>,
+}
+
+#[derive(Serialize)]
+struct PushResult {
+    remote: PushStatus,
+    remote_reason: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum PushStatus {
+    Pushed,
+    Present,
+    Withheld,
+    Failed,
+}
+
+impl PackageInfo {
+    pub(super) fn of_package(package: &Package, status: Status) -> Self {
+        Self {
+            name: package.key.name.clone(),
+            version: package.key.version.clone(),
+            variants: package.variants.clone(),
+            commit: package.commit().map(str::to_owned),
+            hash: package.key.hash.clone(),
+            prefix: package.prefix.clone(),
+            dependencies: package.depends.iter().map(|dependency| dependency.package.key.name.to_string()).collect(),
+            status,
+        }
+    }
+
+    pub(super) fn of_entry(entry: &Entry, store: &Store, status: Status) -> Self {
+        let labels = entry.inputs.iter().map(|input| input.label.trim_start_matches("build "));
+        Self {
+            name: entry.key.name.clone(),
+            version: entry.key.version.clone(),
+            variants: entry.variants.clone(),
+            commit: entry.commit.clone(),
+            hash: entry.key.hash.clone(),
+            prefix: store.link(&entry.key),
+            dependencies: labels.filter_map(|label| label.strip_prefix("dependency ")).map(str::to_owned).collect(),
+            status,
+        }
+    }
+
+    /// `NAME@VERSION`.
+    pub fn label(&self) -> String {
+        format!("{}@{}", self.name, self.version)
+    }
+}
+
+impl PackageResult {
+    pub(super) fn all(selection: &Selection, outcomes: &[Outcome]) -> Vec<Self> {
+        outcomes.iter().map(|outcome| Self::new(selection, outcome)).collect()
+    }
+
+    fn new(selection: &Selection, outcome: &Outcome) -> Self {
+        let mut lanes = Vec::new();
+        for (lane, plan) in selection.lanes.iter().zip(&selection.plans) {
+            if plan.packages.iter().any(|package| package.key == outcome.package.key) {
+                lanes.push(lane.clone());
+            }
+        }
+        let push = outcome.pushed.as_ref().map(|pushed| {
+            let (remote, remote_reason) = match pushed {
+                Ok(Pushed::Sent(_)) => (PushStatus::Pushed, None),
+                Ok(Pushed::AlreadyThere) => (PushStatus::Present, None),
+                Ok(Pushed::Withheld(reason)) => (PushStatus::Withheld, Some(reason.clone())),
+                Err(error) => (PushStatus::Failed, Some(error.message.clone())),
+            };
+            PushResult { remote, remote_reason }
+        });
+        Self {
+            info: PackageInfo::of_package(&outcome.package, outcome.status),
+            lanes: if selection.project.is_some() { Some(lanes) } else { None },
+            error: outcome.failure.as_ref().map(|error| error.message.clone()),
+            reason: outcome.miss.clone(),
+            push,
+        }
+    }
+}

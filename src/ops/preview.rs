@@ -1,0 +1,116 @@
+//! `update --dry-run`: what an update would change, and what the next install would then do.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
+
+use serde::{Serialize, Serializer};
+
+use super::{
+    Session,
+    lock::{self, ChangedPackage, LockedGraph},
+    pipeline,
+    project::Project,
+    remotes::Purpose,
+};
+use crate::{
+    base::{error::Result, parallel},
+    install::{Action, DryRun},
+    locking::{LockChange, Locker},
+    plan::Plan,
+    source::Commit,
+    spec::Name,
+    store::Key,
+};
+
+#[derive(Serialize)]
+pub struct UpdatePreview {
+    #[serde(rename = "moves")]
+    pub changes: Vec<ChangeWithLog>,
+    lanes: BTreeMap<Name, LockedGraph>,
+    pub packages: Vec<PendingPackage>,
+}
+
+#[derive(Serialize)]
+pub struct ChangeWithLog {
+    #[serde(flatten)]
+    pub change: ChangedPackage,
+    /// The commits that the change adds, newest first. It is `None` if they cannot be listed.
+    pub log: Option<Vec<Commit>>,
+    /// How many locked commits the new one does not contain.
+    pub dropped: Option<usize>,
+}
+
+/// A package that the next install would build or restore.
+#[derive(Serialize)]
+pub struct PendingPackage {
+    #[serde(flatten)]
+    pub key: Key,
+    pub action: Action,
+    /// How long its most similar build took.
+    #[serde(rename = "build_seconds", serialize_with = "as_seconds")]
+    pub build_time: Option<Duration>,
+}
+
+pub(super) fn as_seconds<S: Serializer>(time: &Option<Duration>, serializer: S) -> Result<S::Ok, S::Error> {
+    time.map(|time| time.as_secs_f64()).serialize(serializer)
+}
+
+pub fn preview_update(session: &Session, names: &[Name]) -> Result<UpdatePreview> {
+    let project = lock::update_in_memory(session, lock::find_for_update(session)?, names)?;
+    let locker = project.locker(session);
+    let changes = parallel::map(project.lock_changes(), |change| with_log(session, &locker, change));
+    let plans = if changes.is_empty() { Vec::new() } else { plan_lanes(session, &project) };
+    let remotes = session.remotes(Purpose::Restore)?;
+    let dry_run = session.installer(&project.sources).dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
+    let packages = pending_packages(&dry_run, &changes);
+    Ok(UpdatePreview { changes, lanes: lock::locked_graphs(session, &project)?, packages })
+}
+
+fn with_log(session: &Session, locker: &Locker<'_>, mut change: LockChange) -> ChangeWithLog {
+    let log = match locker.log(&change) {
+        Some(Ok(log)) => Some(log),
+        Some(Err(error)) => {
+            session.progress.warn(error.context(format_args!("the commits of {} cannot be listed", change.package)));
+            None
+        }
+        None => None,
+    };
+    change.commits = log.as_ref().filter(|log| log.dropped == 0).map(|log| log.added.len());
+    let dropped = log.as_ref().map(|log| log.dropped);
+    ChangeWithLog { change: ChangedPackage(change), log: log.map(|log| log.added), dropped }
+}
+
+/// An update covers every lane, but this machine may not be able to plan all: a laptop has no GPU toolkit, for example.
+fn plan_lanes(session: &Session, project: &Project) -> Vec<Plan> {
+    let mut plans = Vec::new();
+    for lane in project.lock.lanes.keys() {
+        match pipeline::plan_lane(session, project, lane) {
+            Ok((plan, _)) => plans.push(plan),
+            Err(error) => {
+                session.progress.warn(error.context(format_args!("the builds of the lane `{lane}` are left out")));
+            }
+        }
+    }
+    plans
+}
+
+/// The work for the changed packages and their dependents. Packages that are missing for other reasons are left out.
+fn pending_packages(dry_run: &DryRun, changes: &[ChangeWithLog]) -> Vec<PendingPackage> {
+    let mut affected = HashSet::new();
+    let mut pending = Vec::new();
+    for planned in &dry_run.actions {
+        let package = &planned.package;
+        let is_changed = changes.iter().any(|changed| changed.change.0.package == package.key.name);
+        if !is_changed && !package.depends.iter().any(|dependency| affected.contains(&dependency.package.key)) {
+            continue;
+        }
+        affected.insert(&package.key);
+        if planned.action != Action::None {
+            let key = package.key.clone();
+            pending.push(PendingPackage { key, action: planned.action, build_time: planned.build_time() });
+        }
+    }
+    pending
+}

@@ -1,0 +1,183 @@
+//! The plans that a command works on: one for the specs on the command line, or else one for each selected lane.
+
+use std::sync::Arc;
+
+use super::{
+    Session,
+    pipeline::{self, PinnedGraph},
+    project::{self, Project},
+};
+use crate::{
+    base::error::{Error, Result},
+    handoff::{self, Handoff},
+    install,
+    plan::{Package, Plan},
+    source::{Freshness, Sources},
+    spec::{Name, Request},
+    toolchain::Python,
+};
+
+pub struct Selection {
+    pub plans: Vec<Plan>,
+    /// What each plan was made from.
+    pub pinned_graphs: Vec<PinnedGraph>,
+    pub sources: Arc<Sources>,
+    /// This is `None` for specs on the command line.
+    pub project: Option<Project>,
+    /// The lane of each plan. It is empty for specs on the command line.
+    pub lanes: Vec<Name>,
+}
+
+impl Selection {
+    /// Plans `specs`. If there are none, it plans the lanes that the settings select.
+    pub fn new(session: &Session, specs: &[String]) -> Result<Self> {
+        let flags = session.flags();
+        let selection = if specs.is_empty() {
+            project::find(session).map_err(|error| error.help("or give a spec, such as `stack install ucx`"))?;
+            let mut project = Project::load(session)?;
+            let lanes = project.selected_lanes(session)?;
+            project.relock_for_use(session, &lanes)?;
+            Self::of_project(session, project, lanes)?
+        } else if flags.lane.is_some() || flags.all_lanes {
+            return Err(Error::usage("a lane belongs to a project, and specs on the command line stand in place of one")
+                .help("leave out the specs, or the lane"));
+        } else if flags.locked {
+            return Err(Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
+                .help("leave out the specs, or the flag"));
+        } else {
+            Self::of_request(session, Request::from_arguments(specs)?, Freshness::Usual)?
+        };
+        selection.warn_of_unused_overrides(session);
+        Ok(selection)
+    }
+
+    /// Plans `lanes` with the project's lock as it is.
+    pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Self> {
+        let (mut plans, mut pinned_graphs) = (Vec::new(), Vec::new());
+        for name in &lanes {
+            let (plan, pinned_graph) = pipeline::plan_lane(session, &project, name)
+                .map_err(|error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error })?;
+            plans.push(plan);
+            pinned_graphs.push(pinned_graph);
+        }
+        Ok(Self { plans, pinned_graphs, sources: Arc::clone(&project.sources), project: Some(project), lanes })
+    }
+
+    pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> Result<Self> {
+        if request.roots.is_empty() {
+            return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
+        }
+        let sources = session.sources()?;
+        let (plan, pinned_graph) = pipeline::plan_request(session, request, &sources, freshness)?;
+        Ok(Self { plans: vec![plan], pinned_graphs: vec![pinned_graph], sources, project: None, lanes: Vec::new() })
+    }
+
+    pub fn plans(&self) -> Vec<&Plan> {
+        self.plans.iter().collect()
+    }
+
+    /// The packages of all plans, each hash once, with dependencies first.
+    pub fn packages(&self) -> Vec<Arc<Package>> {
+        install::merged(&self.plans())
+    }
+
+    fn warn_of_unused_overrides(&self, session: &Session) {
+        let overrides = &session.settings.overrides;
+        let sources = overrides.sources.keys().map(|name| ("source", name));
+        // `--external python` also says where Python modules are found, so it has an effect without the package.
+        let externals = overrides.externals.keys().filter(|name| name.as_str() != Python::PACKAGE);
+        for (flag, name) in sources.chain(externals.map(|name| ("external", name))) {
+            if !self.plans.iter().flat_map(|plan| &plan.packages).any(|package| package.key.name == *name) {
+                let message = format!("the graph has no `{name}`, so `--{flag} {name}` has no effect");
+                session.progress.warn(Error::usage(message));
+            }
+        }
+    }
+
+    /// A title for exported documents: the name of the project's directory, or the requested packages.
+    pub fn title(&self) -> String {
+        match self.project.as_ref().and_then(|project| project.manifest.directory.path().file_name()) {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
+        }
+    }
+
+    /// The variables and CMake settings with which a project uses the plan at `index`. The plan must be installed.
+    pub fn handoff(&self, session: &Session, index: usize) -> Result<Handoff> {
+        self.handoff_of(session, index, &self.plans[index])
+    }
+
+    /// Like [`Self::handoff`], but `plan` replaces the plan at `index`.
+    pub fn handoff_of(&self, session: &Session, index: usize, plan: &Plan) -> Result<Handoff> {
+        self.add_lane_variables(session, index, plan, Handoff::new(plan)?)
+    }
+
+    fn add_lane_variables(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
+        let lane = &self.lanes[index];
+        let context = plan.context().with("lane", lane).with("project", manifest.directory.path().to_string_lossy());
+        handoff.with_lane(manifest.lane(lane)?, &context, session.environ())
+    }
+
+    /// Expands `[cmake]` and `[env]` once, so that a mistake in them is reported before the builds start.
+    pub fn check_variables(&self, session: &Session) -> Result<()> {
+        for (index, plan) in self.plans.iter().enumerate() {
+            self.add_lane_variables(session, index, plan, Handoff::default())?;
+        }
+        Ok(())
+    }
+
+    /// Writes the lock, unless `--source` or `--external` changed the graph for this run.
+    pub fn save_lock(&self, session: &Session) -> Result<()> {
+        match &self.project {
+            Some(project) if session.settings.overrides.is_empty() => project.save_lock(session),
+            _ => Ok(()),
+        }
+    }
+
+    /// Call it after a successful install. It writes the project's CMake files and its lock, and tells the store which
+    /// prefixes the project uses, so that `gc` keeps them.
+    pub fn record_install(&self, session: &Session) -> Result<()> {
+        let Some(Project { manifest, .. }) = &self.project else { return Ok(()) };
+        manifest.directory.generated()?;
+        for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
+            let content = self.handoff(session, index)?.toolchain_file();
+            handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &content)?;
+            let keys = plan.packages.iter().map(|package| &package.key);
+            session.store.note_project(&manifest.directory.manifest(), lane.as_str(), keys);
+        }
+        handoff::write_presets(manifest, &*session.progress)?;
+        self.save_lock(session)
+    }
+}
+
+/// Plans a request with one root, for `prefix` and `log`. In a project, a name with no constraint means the project's
+/// own package, if it has one.
+pub fn planned_package(session: &Session, request: Request) -> Result<Arc<Package>> {
+    if let [root] = request.roots.as_slice()
+        && root.constraint.is_empty()
+        && request.constraints.is_empty()
+        && request.settings.is_empty()
+        && let Some(package) = package_in_project(session, &root.name)?
+    {
+        return Ok(package);
+    }
+    Ok(Arc::clone(&Selection::of_request(session, request, Freshness::Remembered)?.plans[0].roots[0]))
+}
+
+fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {
+    if session.settings.lane()?.is_none() {
+        return Ok(None);
+    }
+    let (project, lane) = (Project::load(session)?, session.settings.lane_name()?);
+    let Some(locked) = project.lock.lanes.get(&lane) else { return Ok(None) };
+    let is_locked = locked.packages.contains_key(name) || locked.providers.contains_key(name);
+    // The providers of `config.toml` are in the plan, but never in the lock.
+    let is_configured = session.settings.config.providers.values().any(|providers| providers.contains(name));
+    if !is_locked && !is_configured {
+        return Ok(None);
+    }
+    let (plan, _) = pipeline::plan_lane(session, &project, &lane)?;
+    let name = plan.providers.get(name).unwrap_or(name);
+    Ok(plan.packages.iter().find(|package| package.key.name == *name).cloned())
+}

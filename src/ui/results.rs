@@ -1,0 +1,177 @@
+//! The text form of the results that need only a few lines of code.
+
+use std::path::Path;
+
+use bytesize::ByteSize;
+
+use super::{Show, Ui};
+use crate::{
+    base::{
+        display::{one_line, table},
+        error::{Error, Result},
+        event::Reporter,
+    },
+    ops::{
+        bisect::BisectReport,
+        cache::{CacheDir, CacheKey, GcReport, KeyPair, PushReport, Verification},
+        doctor::{Diagnosis, Finding},
+        export::{ExportedPrefix, ModuleFiles},
+        handoff::{CmakeArguments, ShellEnvironment},
+        installed::PrefixPath,
+        link::{Linked, Unlinked},
+        lock::{LockReport, UpdateReport},
+        mirror::Mirrored,
+        recipe::{NewRecipe, RecipeCheck},
+        uninstall::Uninstalled,
+    },
+    source::Commit,
+};
+
+// These operations report what they do through events, so their results are printed only as JSON.
+impl Show for Linked {}
+impl Show for LockReport {}
+impl Show for Mirrored {}
+impl Show for PushReport {}
+impl Show for Uninstalled {}
+impl Show for Unlinked {}
+
+fn print_path(ui: &Ui, path: &Path) -> Result<()> {
+    ui.print(format!("{}\n", path.display()))
+}
+
+impl Show for PrefixPath {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        print_path(ui, &self.prefix)
+    }
+}
+
+impl Show for CacheDir {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        print_path(ui, &self.dir)
+    }
+}
+
+impl Show for ExportedPrefix {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        print_path(ui, &self.dir)
+    }
+}
+
+impl Show for NewRecipe {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        print_path(ui, &self.file)
+    }
+}
+
+impl Show for CacheKey {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        ui.print(format!("{}\n", self.key))
+    }
+}
+
+impl Show for ModuleFiles {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        ui.print(self.modules.join("\n") + "\n")
+    }
+}
+
+impl Show for ShellEnvironment {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        ui.print(&self.script)
+    }
+}
+
+impl Show for CmakeArguments {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        ui.print(self.arguments.join(" ") + "\n")
+    }
+}
+
+impl Show for KeyPair {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let public = &self.public_key;
+        match &self.signing_key {
+            Some(secret) => ui.print(format!("STACK_SIGNING_KEY={secret}\nSTACK_TRUSTED_KEYS={public}\n")),
+            None => ui.print(format!("{public}\n")),
+        }
+    }
+}
+
+impl Show for RecipeCheck {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        for finding in &self.findings {
+            ui.error(&finding.error);
+        }
+        Ok(())
+    }
+}
+
+impl Show for UpdateReport {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        if self.lock.changes.is_empty() {
+            let mirror = self.git_mirror.as_ref().map(|mirror| format!(" in the git mirror {mirror}"));
+            ui.status("Locked", format!("nothing moved{}", mirror.unwrap_or_default()));
+        }
+        ui.print(self.lock.changes.iter().map(|changed| format!("{}\n", changed.0)).collect::<String>())
+    }
+}
+
+impl Show for GcReport {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let rows = self.removed.iter();
+        ui.print(table(rows.map(|item| [ByteSize(item.bytes).to_string(), item.kind.to_string(), item.name.clone()])))
+    }
+
+    fn print_summary(&self, ui: &Ui) {
+        let verb = if self.dry_run { "Would free" } else { "Freed" };
+        ui.status(verb, format!("{}, which leaves {}", ByteSize(self.freed_bytes), ByteSize(self.kept_bytes)));
+        if self.is_over_limit {
+            ui.warn(Error::other("what is left is over the limit, and projects or running commands need it"));
+        }
+    }
+}
+
+impl Show for Verification {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        for package in &self.packages {
+            let directory = package.prefix.file_name().unwrap_or_default().display();
+            for line in &package.damage {
+                ui.print(format!("{directory}: {line}\n"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn print_summary(&self, ui: &Ui) {
+        let intact = self.packages.iter().filter(|package| package.damage.is_empty()).count();
+        ui.status("Verified", format!("{intact} intact, {} damaged", self.packages.len() - intact));
+    }
+}
+
+impl Show for Diagnosis {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let row = |Finding { name, message, is_missing, help, .. }: &Finding| {
+            if *is_missing {
+                ["  lacks".to_owned(), name.clone(), format!("{message}: {}", help.join("; "))]
+            } else {
+                ["  has".to_owned(), name.clone(), message.clone()]
+            }
+        };
+        let mut sections = Vec::new();
+        for findings in self.findings.chunk_by(|a, b| a.section == b.section) {
+            sections.push(format!("{:?}\n{}", findings[0].section, table(findings.iter().map(row))));
+        }
+        ui.print(ui.with_program_name(&sections.join("\n")))
+    }
+}
+
+impl Show for BisectReport {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        let describe = |heading: &str, Commit { id, subject, author }: &Commit| {
+            format!("{heading} {id}\n  {}\n  {}\n", one_line(subject), one_line(author))
+        };
+        let heading = if self.first_bad.is_some() { "First bad commit" } else { "Possibly the first bad commit" };
+        let bad: String = self.suspects.iter().map(|commit| describe(heading, commit)).collect();
+        ui.print(format!("{bad}{}To stay there:\n  {}\n", describe("Last good commit", &self.last_good), self.pin))
+    }
+}
