@@ -18,8 +18,18 @@ const INSTALLING: &[&str] = &[
     "cache warm",
 ];
 /// The commands that make no graph.
-const WITHOUT_GRAPH: &[&str] =
-    &["list", "uninstall", "schema", "completions", "man", "cache dir", "cache keygen", "cache verify", "cache gc"];
+const WITHOUT_GRAPH: &[&str] = &[
+    "list",
+    "uninstall",
+    "schema",
+    "completions",
+    "man",
+    "cache dir",
+    "cache keygen",
+    "cache restore",
+    "cache verify",
+    "cache gc",
+];
 /// The commands that always work on every lane of stack.toml, without overrides.
 const LOCKING: &[&str] = &["lock", "update", "mirror"];
 const WITHOUT_JSON: &[&str] = &["run", "shell", "log", "completions", "man"];

@@ -36,6 +36,13 @@ pub enum Command {
         #[command(flatten)]
         slurm: SlurmFlag,
     },
+    /// Restore prefixes and their run-time dependencies from a remote by hash, with no recipe and no source
+    #[command(after_help = "Example:\n  stack cache restore 3f9a61c07be24d58 --remote /nfs/stack-cache")]
+    Restore {
+        /// A hash that any release pushed: 16 digits or more if the remote can list its files, or else all 64
+        #[arg(value_name = "HASH", required = true)]
+        hashes: Vec<String>,
+    },
     /// Make a key pair for signing pushed prefixes
     #[command(after_help = "Example:\n  stack cache keygen ci.key")]
     Keygen {
@@ -85,6 +92,7 @@ pub(super) fn run(app: &App, command: Command) -> Result<()> {
             let options = WarmOptions { allow_undeclared: push.allow_undeclared, only, build_on: slurm.build_on() };
             app.show_with_status(cache::warm(session, &push.specs.specs, &options)?)
         }
+        Command::Restore { hashes } => app.show_with_status(cache::restore(session, &hashes)?),
         Command::Keygen { file } => app.show(cache::keygen(session, file.as_deref())?),
         Command::Verify { specs, repair } => app.show_with_status(cache::verify(session, &specs.specs, repair)?),
         Command::Gc { max_size, max_age, dry_run } => {

@@ -2,7 +2,11 @@
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{bisect, cache, completions, export, graph, handoff, man, options::{Options, Specs}, packages, project, recipe, schema};
+use super::{
+    bisect, cache, completions, export, graph, handoff, man,
+    options::{Options, Specs},
+    packages, project, recipe, schema,
+};
 use crate::base::environ::USUAL_NAME;
 
 /// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.

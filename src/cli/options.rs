@@ -5,7 +5,11 @@ use std::{num::NonZeroUsize, path::PathBuf};
 use clap::{ArgAction, Args};
 
 use super::App;
-use crate::{base::error::Result, ops::{Flags, install::BuildOn}, spec::Name};
+use crate::{
+    base::error::Result,
+    ops::{Flags, install::BuildOn},
+    spec::Name,
+};
 
 #[derive(Args)]
 pub struct Specs {

@@ -38,6 +38,8 @@ pub enum Command {
 pub(super) fn run(app: &App, command: Command) -> Result<()> {
     match command {
         Command::New { url, name } => app.show(ops::recipe::new(&app.session, &url, name)?),
-        Command::Check { recipes_to_check } => app.show_with_status(ops::recipe::check(&app.session, &recipes_to_check)?),
+        Command::Check { recipes_to_check } => {
+            app.show_with_status(ops::recipe::check(&app.session, &recipes_to_check)?)
+        }
     }
 }

@@ -174,7 +174,7 @@ fn cache(session: &Session) -> [Finding; 4] {
     } else {
         Section::Cache.found("free space", ByteSize(free))
     };
-    let writing = match store.locks.try_exclusive(&store.cache.join("locks/doctor")) {
+    let writing = match store.locks.try_exclusive(&store.layout.lock("doctor")) {
         Ok(_) => Section::Cache.found("writing", "works"),
         Err(error) => Section::Cache.failed("writing", &error),
     };
@@ -187,7 +187,8 @@ fn limits(session: &Session) -> Result<[Finding; 3]> {
     let libc: Vec<&str> = system.libc.split(' ').take(2).collect();
     let system = format!("{}, {}, {}", system.release, libc.join(" "), std::env::consts::ARCH);
     let limits = ResourceLimits::of_this_process();
-    let jobs = format!("{} by default, for {} CPUs and {}", limits.default_jobs(), limits.cpus, ByteSize(limits.memory));
+    let jobs =
+        format!("{} by default, for {} CPUs and {}", limits.default_jobs(), limits.cpus, ByteSize(limits.memory));
     let sandbox = if process::sandbox_is_available() {
         Section::Limits.found("sandbox", "Landlock keeps builds from writing outside their directories")
     } else {

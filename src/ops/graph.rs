@@ -123,7 +123,9 @@ impl GraphNode {
             subject: commit.map(|commit| commit.subject),
             required_by: Vec::new(),
             critical: false,
-            dependencies: dependencies.map(|dependency| (index[&dependency.package.key], dependency.build_only)).collect(),
+            dependencies: dependencies
+                .map(|dependency| (index[&dependency.package.key], dependency.build_only))
+                .collect(),
         }
     }
 

@@ -93,7 +93,7 @@ pub(super) fn installer(
 }
 
 pub(super) fn report(session: &Session, run: &InstallRun<'_>) {
-    session.frontend.install_ended(run, &session.settings.report_files());
+    session.frontend.install_ended(run, &session.settings.report_files(&session.store.layout));
 }
 
 /// Fails if a package failed. Each failure was already reported, so this error only lists the packages. It has the exit

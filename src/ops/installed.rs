@@ -54,7 +54,13 @@ impl InstalledPrefix {
     pub fn table(prefixes: &[Self]) -> String {
         table(prefixes.iter().map(|Self { info, compiler }| {
             let compiler = compiler.as_ref().map(|label| format!("%{label}")).unwrap_or_default();
-            [info.hash.handle(), info.label(), show_variants(&info.variants), compiler, info.prefix.display().to_string()]
+            [
+                info.hash.handle(),
+                info.label(),
+                show_variants(&info.variants),
+                compiler,
+                info.prefix.display().to_string(),
+            ]
         }))
     }
 }
@@ -87,7 +93,9 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
     match (found.entries.as_slice(), planned) {
         ([], Some(Err(error))) => Err(error),
         ([], None) => Err(found.not_installed(&installed)),
-        ([], Some(Ok(_))) => Err(Error::other(format!("`{}` is not installed", found.text)).help(format!("run {command}"))),
+        ([], Some(Ok(_))) => {
+            Err(Error::other(format!("`{}` is not installed", found.text)).help(format!("run {command}")))
+        }
         ([only], None) => usable_prefix(store, &only.key),
         ([_], Some(Err(error))) if !session.settings.overrides.is_empty() => Err(error),
         ([only], Some(planned)) => {

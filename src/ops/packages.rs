@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::selection::Selection;
 use crate::{
     base::digest::Digest,
-    install::{Outcome, Status},
+    install::{Outcome, RestoreOutcome, Status},
     plan::Package,
     recipe::Variants,
     remote::Pushed,
@@ -98,6 +98,25 @@ impl PackageInfo {
 impl PackageResult {
     pub(super) fn all(selection: &Selection, outcomes: &[Outcome]) -> Vec<Self> {
         outcomes.iter().map(|outcome| Self::new(selection, outcome)).collect()
+    }
+
+    pub(super) fn of_restore(outcome: RestoreOutcome, store: &Store) -> Self {
+        let RestoreOutcome { key, entry, prefix, status, failure, miss, .. } = outcome;
+        let info = match entry {
+            Some(entry) => PackageInfo::of_entry(&entry, store, status),
+            // No cache has this dependency, so only its key is known.
+            None => PackageInfo {
+                name: key.name,
+                version: key.version,
+                variants: Variants::new(),
+                commit: None,
+                hash: key.hash,
+                prefix,
+                dependencies: Vec::new(),
+                status,
+            },
+        };
+        Self { info, lanes: None, error: failure.map(|error| error.message.clone()), reason: miss, push: None }
     }
 
     fn new(selection: &Selection, outcome: &Outcome) -> Self {

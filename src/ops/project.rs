@@ -41,7 +41,8 @@ pub fn guard(session: &Session, directory: &Directory) -> Result<Lock> {
 impl Project {
     /// Reads the nearest project and its lock.
     pub fn load(session: &Session) -> Result<Self> {
-        let manifest = session.settings.manifest()?.ok_or_else(|| Directory::missing(&session.environ().working_dir))?;
+        let manifest =
+            session.settings.manifest()?.ok_or_else(|| Directory::missing(&session.environ().working_dir))?;
         Self::new(session, Arc::clone(manifest), LockRecovery::None)
     }
 

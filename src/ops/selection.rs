@@ -39,8 +39,10 @@ impl Selection {
             project.relock_for_use(session, &lanes)?;
             Self::of_project(session, project, lanes)?
         } else if flags.lane.is_some() || flags.all_lanes {
-            return Err(Error::usage("a lane belongs to a project, and specs on the command line stand in place of one")
-                .help("leave out the specs, or the lane"));
+            return Err(Error::usage(
+                "a lane belongs to a project, and specs on the command line stand in place of one",
+            )
+            .help("leave out the specs, or the lane"));
         } else if flags.locked {
             return Err(Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
                 .help("leave out the specs, or the flag"));

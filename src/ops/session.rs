@@ -90,7 +90,7 @@ impl Session {
     pub(super) fn sources_for(&self, manifest: Option<&ProjectManifest>) -> Result<Arc<Sources>> {
         self.store.claim_if_writable()?;
         let options = source::Options {
-            dir: self.store.cache.join("sources"),
+            dir: self.store.layout.sources(),
             mirror: self.settings.git_mirror(manifest),
             offline: self.flags().offline,
             locks: self.store.locks,

@@ -21,6 +21,7 @@ use crate::{
     },
     project::{Config, DEFAULT_LANE, Directory, Lane, ProjectManifest, SlurmSettings, url_or_path},
     spec::Name,
+    store::Layout,
 };
 
 pub struct Settings {
@@ -189,10 +190,10 @@ impl Settings {
         named.map(PathBuf::from).chain(default).collect()
     }
 
-    pub(super) fn report_files(&self) -> ReportFiles {
+    pub(super) fn report_files(&self, layout: &Layout) -> ReportFiles {
         let timings = self.flags.timings.as_ref().map(|file| match file {
             Some(file) => self.environ.absolute(file),
-            None => self.cache_dir.join("timings.html"),
+            None => layout.timings(),
         });
         ReportFiles {
             timings,

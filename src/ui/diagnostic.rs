@@ -29,7 +29,7 @@ pub fn render(error: &Error, severity: Severity, colour: bool) -> String {
         text.extend(["\n  ", &line.replace(|letter: char| letter.is_control() && letter != '\t', "")]);
     }
     for line in &error.helps {
-text.extend(["\n", help, ": ", line]);
-}
+        text.extend(["\n", help, ": ", line]);
+    }
     text
 }

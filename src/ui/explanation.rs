@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Show, Ui, duration};
+use super::{Show, Ui, duration, total};
 use crate::{
     base::{
         display::{one_line, table},
@@ -74,13 +74,15 @@ fn change_text(ChangeWithLog { change, log, dropped }: &ChangeWithLog) -> String
 fn pending_text(packages: &[PendingPackage]) -> String {
     let (builds, restores): (Vec<_>, Vec<_>) = packages.iter().partition(|package| package.action == Action::Build);
     let rows = table(
-        builds.iter().map(|package| [package.key.label(), package.build_time.map_or("not built before".into(), duration)]),
+        builds
+            .iter()
+            .map(|package| [package.key.label(), package.build_time.map_or("not built before".into(), duration)]),
     );
     let known_times: Vec<Duration> = builds.iter().filter_map(|package| package.build_time).collect();
     let mut heading = "Would build".to_owned();
     if !known_times.is_empty() {
         let about = if known_times.len() < builds.len() { "more than" } else { "about" };
-        heading += &format!(", which took {about} {} last time", duration(super::total(known_times)));
+        heading += &format!(", which took {about} {} last time", duration(total(known_times)));
     }
     section(&heading, rows.lines().map(str::to_owned))
         + &section("Would restore", restores.iter().map(|package| package.key.label()))

@@ -1,17 +1,19 @@
-//! The text of `resolve`, `install` and `list`.
+//! The text of `resolve`, `install`, `list` and `cache restore`.
 
 use std::{
     collections::{HashMap, HashSet},
     time::Duration,
 };
 
-use super::{Show, Ui, duration};
+use super::{Show, Ui, duration, total};
 use crate::{
     base::{digest::Digest, display::table, error::Result, event::Reporter},
     install::{Outcome, Status},
     ops::{
+        cache::Restoration,
         install::{Installation, Resolution},
         installed::{InstalledPrefix, Listing},
+        packages::PackageResult,
     },
     plan::Plan,
     recipe::show_variants,
@@ -66,9 +68,25 @@ fn tree(plan: &Plan, statuses: &HashMap<&Digest, Status>) -> String {
 
 impl Show for Installation {
     fn print_text(&self, ui: &Ui) -> Result<()> {
-        let usable = self.packages.iter().map(|package| &package.info).filter(|info| info.status.is_usable());
-        ui.print(table(usable.map(|info| [info.label(), info.prefix.display().to_string()])))
+        ui.print(usable_prefixes(&self.packages))
     }
+}
+
+impl Show for Restoration {
+    fn print_text(&self, ui: &Ui) -> Result<()> {
+        ui.print(usable_prefixes(&self.packages))
+    }
+
+    fn print_summary(&self, ui: &Ui) {
+        let statuses: Vec<Status> = self.packages.iter().map(|package| package.info.status).collect();
+        let counts = status_counts(&statuses, Status::Restored).join(", ");
+        ui.status("Finished", format!("{counts} in {}{}", duration(self.took), time_saved(&statuses, self.saved)));
+    }
+}
+
+fn usable_prefixes(packages: &[PackageResult]) -> String {
+    let usable = packages.iter().map(|package| &package.info).filter(|info| info.status.is_usable());
+    table(usable.map(|info| [info.label(), info.prefix.display().to_string()]))
 }
 
 impl Show for Listing {
@@ -82,6 +100,20 @@ impl Show for Listing {
 
 /// `2 built, 3 already there in 1m 05s`.
 pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
+    let statuses: Vec<Status> = outcomes.iter().map(|outcome| outcome.status).collect();
+    let mut counts = status_counts(&statuses, Status::Built);
+    if outcomes.iter().any(|outcome| outcome.pushed.is_some()) {
+        let pushes = || outcomes.iter().filter_map(|outcome| outcome.pushed.as_ref()?.as_ref().ok());
+        let sent = pushes().filter(|pushed| matches!(pushed, Pushed::Sent(_))).count();
+        let already_there = pushes().filter(|pushed| matches!(pushed, Pushed::AlreadyThere)).count();
+        counts.push(format!("{sent} pushed, {already_there} on the remote already"));
+    }
+    let saved = total(outcomes.iter().map(|outcome| outcome.saved));
+    format!("{} in {}{}", counts.join(", "), duration(took), time_saved(&statuses, saved))
+}
+
+/// A count of zero is left out, except for the present packages and for `main`, which is what the command is for.
+fn status_counts(statuses: &[Status], main: Status) -> Vec<String> {
     let kinds = [
         (Status::Built, "built"),
         (Status::Restored, "restored"),
@@ -91,21 +123,15 @@ pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
         (Status::Skipped, "skipped"),
     ];
     let mut counts = Vec::new();
-    for (status, words) in kinds {
-        let count = outcomes.iter().filter(|outcome| outcome.status == status).count();
-        if count > 0 || matches!(status, Status::Built | Status::Present) {
+    for (kind, words) in kinds {
+        let count = statuses.iter().filter(|status| **status == kind).count();
+        if count > 0 || kind == main || kind == Status::Present {
             counts.push(format!("{count} {words}"));
         }
     }
-    if outcomes.iter().any(|outcome| outcome.pushed.is_some()) {
-        let pushes = || outcomes.iter().filter_map(|outcome| outcome.pushed.as_ref()?.as_ref().ok());
-        let sent = pushes().filter(|pushed| matches!(pushed, Pushed::Sent(_))).count();
-        let already_there = pushes().filter(|pushed| matches!(pushed, Pushed::AlreadyThere)).count();
-        counts.push(format!("{sent} pushed, {already_there} on the remote already"));
-    }
-    let mut line = format!("{} in {}", counts.join(", "), duration(took));
-    if outcomes.iter().any(|outcome| outcome.status == Status::Restored) {
-        line += &format!("; restoring saved {}", duration(outcomes.iter().map(|outcome| outcome.saved).sum()));
-    }
-    line
+    counts
+}
+
+fn time_saved(statuses: &[Status], saved: Duration) -> String {
+    if statuses.contains(&Status::Restored) { format!("; restoring saved {}", duration(saved)) } else { String::new() }
 }

@@ -48,8 +48,8 @@ impl ProgressLines {
         let is_new = std::mem::replace(&mut task.phase, phase.to_owned()) != phase;
         task.last_logged = Instant::now();
         if let Some(bar) = &task.bar {
-bar.set_message(phase.to_owned());
-}
+            bar.set_message(phase.to_owned());
+        }
         is_new && task.bar.is_none()
     }
 
@@ -61,23 +61,23 @@ bar.set_message(phase.to_owned());
             bar.set_message(format!("{} {percent}%", task.phase));
             return None;
         }
-if task.last_logged.elapsed() < LOG_INTERVAL {
-return None;
-}
-task.last_logged = Instant::now();
-Some(task.phase.clone())
+        if task.last_logged.elapsed() < LOG_INTERVAL {
+            return None;
+        }
+        task.last_logged = Instant::now();
+        Some(task.phase.clone())
     }
 
     pub fn end(&self, name: &str) {
         if let Some(bar) = self.tasks().remove(name).and_then(|task| task.bar) {
-bar.finish_and_clear();
-}
+            bar.finish_and_clear();
+        }
     }
 
     pub fn clear(&self) {
         for bar in self.tasks().drain().filter_map(|(_, task)| task.bar) {
-bar.finish_and_clear();
-}
+            bar.finish_and_clear();
+        }
     }
 
     /// Hides the lines while something else is written.

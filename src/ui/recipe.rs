@@ -37,7 +37,8 @@ fn details(recipe: &RecipeInfo) -> String {
         ("Conflicts", &recipe.conflicts),
     ] {
         if !entries.is_empty() {
-            let rows = entries.iter().map(|entry| [format!("  {}", entry.value), condition(entry.condition.as_deref())]);
+            let rows =
+                entries.iter().map(|entry| [format!("  {}", entry.value), condition(entry.condition.as_deref())]);
             text += &format!("\n{heading}\n{}", table(rows));
         }
     }

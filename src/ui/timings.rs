@@ -6,7 +6,10 @@ use std::{
 };
 
 use super::{duration, markup::escape};
-use crate::{base::{display::table, phases::Phase}, install::Outcome};
+use crate::{
+    base::{display::table, phases::Phase},
+    install::Outcome,
+};
 
 const PAGE: &str = include_str!("timings.html");
 /// The phases that have a colour of their own on the page, in the order of its legend.
@@ -43,9 +46,9 @@ impl Timings {
         let by_hash: HashMap<_, _> = timed.iter().map(|outcome| (&outcome.package.key.hash, *outcome)).collect();
         let last = timed.iter().copied().max_by_key(|outcome| end_of(outcome));
         let path: Vec<_> = std::iter::successors(last, |outcome| {
-let dependencies = outcome.package.below().into_iter();
-let timed = dependencies.filter_map(|dependency| by_hash.get(&dependency.key.hash).copied());
-timed.max_by_key(|dependency| end_of(dependency))
+            let dependencies = outcome.package.below().into_iter();
+            let timed = dependencies.filter_map(|dependency| by_hash.get(&dependency.key.hash).copied());
+            timed.max_by_key(|dependency| end_of(dependency))
         })
         .map(|outcome| &outcome.package.key)
         .collect();
@@ -66,11 +69,11 @@ timed.max_by_key(|dependency| end_of(dependency))
         // Fetches and restores run in parallel, so the time in which phases overlap is counted only once.
         let mut phases: Vec<_> = self.rows.iter().filter(|row| row.is_critical).flat_map(|row| &row.phases).collect();
         phases.sort_by_key(|phase| phase.start);
-let (mut busy, mut counted_until) = (Duration::ZERO, self.started);
-for phase in phases {
-busy += phase.end - phase.start.max(counted_until);
-counted_until = counted_until.max(phase.end);
-}
+        let (mut busy, mut counted_until) = (Duration::ZERO, self.started);
+        for phase in phases {
+            busy += phase.end - phase.start.max(counted_until);
+            counted_until = counted_until.max(phase.end);
+        }
         format!(
             "Critical path: {}, at work for {} of {}",
             self.critical.join(" → "),

@@ -47,6 +47,7 @@ mod release_1;
 mod relocation;
 mod remote_servers;
 mod remotes;
+mod repair;
 mod sandbox;
 mod sbom;
 mod scheduler;

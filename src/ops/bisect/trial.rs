@@ -101,7 +101,11 @@ impl<'a> TrialRunner<'a> {
             options,
             installer,
             remotes: session.remotes(Purpose::Restore)?,
-            toolchain_file: session.store.cache.join(format!("cmake/bisect-{}.cmake", directory_id.short())),
+            toolchain_file: session
+                .store
+                .layout
+                .toolchain_files()
+                .join(format!("bisect-{}.cmake", directory_id.short())),
             cached: HashMap::new(),
             _lease: session.store.lease(target.selection.plans[0].packages.iter().map(|package| &package.key)),
             finished: Vec::new(),

@@ -3,6 +3,7 @@
 mod gc;
 mod keygen;
 mod push;
+mod restore;
 mod verify;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 pub use gc::{GcOptions, GcReport, gc};
 pub use keygen::{KeyPair, keygen};
 pub use push::{PushReport, WarmOptions, push, warm};
+pub use restore::{Restoration, restore};
 use serde::Serialize;
 pub use verify::{Verification, verify};
 

@@ -71,7 +71,9 @@ fn keep_only(plans: &mut [Plan], only: &str) -> Result<()> {
     if !keys().any(is_wanted) {
         let message = format!("{name} has the hash {} here, and not {hash}", named.hash);
         return Err(Error::new(ErrorKind::NoSolution, message)
-            .help("plan the work on the same system and with the same compilers as build it, from a committed stack.lock")
+            .help(
+                "plan the work on the same system and with the same compilers as build it, from a committed stack.lock",
+            )
             .help("in a pipeline, give the lane's image by its digest, and run all jobs again"));
     }
     for plan in plans {

@@ -8,7 +8,8 @@ use crate::{
     base::{
         digest::Digest,
         error::{Error, Result},
-        files, parallel,
+        event::Event,
+        parallel,
     },
     ops::{Session, WithStatus, query, remotes::Purpose},
     remote::Remotes,
@@ -46,7 +47,7 @@ enum PrefixState {
 pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithStatus<Verification>> {
     let store = &session.store;
     let keys = query::matching_keys(store, specs)?;
-    // This lease must end before a repair, or every prefix would count as in use.
+    // The lease ends after the scan, so that it does not stop another command's repair.
     let damage = {
         let _lease = store.lease(&keys);
         parallel::map(&keys, |key| store.damage(key))
@@ -59,15 +60,23 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
     for (key, damage) in keys.into_iter().zip(damage) {
         let status = match &remotes {
             _ if damage.is_empty() => PrefixState::Intact,
-            Some(remotes) => restore_or_remove(session, remotes, &key)?,
+            Some(remotes) => or_still_damaged(session, restore_or_remove(session, remotes, &key)),
             None => PrefixState::Damaged,
         };
         let prefix = store.link(&key);
         let Key { name, version, hash } = key;
-        packages.push(VerifiedPrefix { name: Some(name), version: Some(version), hash: Some(hash), prefix, status, damage });
+        packages.push(VerifiedPrefix {
+            name: Some(name),
+            version: Some(version),
+            hash: Some(hash),
+            prefix,
+            status,
+            damage,
+        });
     }
     for prefix in without_entry {
-        let status = if repair { remove_link(session, &prefix)? } else { PrefixState::Damaged };
+        let status =
+            if repair { or_still_damaged(session, remove_link(session, &prefix)) } else { PrefixState::Damaged };
         let damage = vec!["its entry cannot be read".to_owned()];
         packages.push(VerifiedPrefix { name: None, version: None, hash: None, prefix, status, damage });
     }
@@ -75,20 +84,25 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
     let status = if packages.iter().all(|package| package.status != PrefixState::Damaged) {
         Ok(())
     } else if repair {
-        Err(Error::other("some damaged prefixes were not repaired, because running commands use them")
-            .help("run `stack cache verify --repair` again when those commands have ended"))
+        Err(Error::other("some damaged prefixes were not repaired"))
     } else {
         Err(Error::other("some prefixes differ from what was installed").help("run `stack cache verify --repair`"))
     };
     Ok(WithStatus { result: Verification { packages }, status })
 }
 
+/// A repair fails, for example, if a running command uses the prefix. The other prefixes are still repaired.
+fn or_still_damaged(session: &Session, repaired: Result<PrefixState>) -> PrefixState {
+    repaired.unwrap_or_else(|error| {
+        session.progress.report(Event::Failure(error));
+        PrefixState::Damaged
+    })
+}
+
 fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<PrefixState> {
     let store = &session.store;
-    let (_no_new_leases, in_use) = store.freeze()?;
-    if in_use.contains(&key.directory_name()) {
-        return Ok(skip_in_use(session, &key.label()));
-    }
+    // The store checks this again when it replaces or removes the prefix. Asking first saves the download.
+    store.check_unused(key)?;
     let lock = store.lock(key, |holder| session.progress.status("Waiting", format!("for {holder}")))?;
     if let Ok(hit) = remotes.find(key)
         && let Ok(staged) = remotes.restore(&hit, &lock)?
@@ -100,22 +114,17 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
     store.remove(key, &lock)?;
     let message = format!("{}, which no remote has; the next `stack install` builds it", key.label());
     session.progress.status("Removed", message);
+    for dependent in store.entries()?.iter().filter(|entry| entry.needs.contains(key)) {
+        let message = format!("{} does not work until {} is installed again", dependent.key.label(), key.label());
+        session.progress.warn(Error::other(message));
+    }
     Ok(PrefixState::Removed)
 }
 
-/// Without an entry, the full hash is unknown, so the prefix cannot be restored. `gc` removes its files.
+/// Without an entry, the full hash is unknown, so the prefix cannot be restored. `gc` removes its files later.
 fn remove_link(session: &Session, link: &Path) -> Result<PrefixState> {
-    let directory = link.file_name().unwrap_or_default().to_string_lossy();
-    let (_no_new_leases, in_use) = session.store.freeze()?;
-    if in_use.contains(&*directory) {
-        return Ok(skip_in_use(session, &directory));
-    }
-    files::remove(link)?;
+    session.store.unpublish(link)?;
+    let directory = link.file_name().unwrap_or_default().display();
     session.progress.status("Removed", format!("{directory}; the next `stack install` brings it back"));
     Ok(PrefixState::Removed)
-}
-
-fn skip_in_use(session: &Session, prefix: &str) -> PrefixState {
-    session.progress.status("Skipped", format!("{prefix}, because a running `stack` command uses it"));
-    PrefixState::Damaged
 }

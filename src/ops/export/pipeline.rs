@@ -115,7 +115,12 @@ impl PipelineScope {
     }
 
     fn workflow(&self) -> Workflow<'_> {
-        Workflow { groups: &self.groups, named: &self.named_lanes, secrets: &self.secrets, invocation: &self.invocation }
+        Workflow {
+            groups: &self.groups,
+            named: &self.named_lanes,
+            secrets: &self.secrets,
+            invocation: &self.invocation,
+        }
     }
 }
 
@@ -135,8 +140,10 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<Invocation
     for (flag, values) in with_values {
         for value in values {
             if redact(value) != *value {
-                return Err(Error::usage(format!("`--{flag}` holds a login, which would be written into the pipeline"))
-                    .help("leave it out of the URL, and give the jobs a secret, such as STACK_REMOTE_TOKEN"));
+                return Err(Error::usage(format!(
+                    "`--{flag}` holds a login, which would be written into the pipeline"
+                ))
+                .help("leave it out of the URL, and give the jobs a secret, such as STACK_REMOTE_TOKEN"));
             }
             flags.push(format!("--{flag}={value}"));
         }

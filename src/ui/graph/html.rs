@@ -61,8 +61,8 @@ impl Drawing<'_> {
     fn summary(&self) -> String {
         let mut counts: BTreeMap<String, usize> = BTreeMap::new();
         for node in self.nodes {
-*counts.entry(status_of(node)).or_default() += 1;
-}
+            *counts.entry(status_of(node)).or_default() += 1;
+        }
         let counts =
             counts.iter().map(|(status, count)| format!(r#" <span class="tag {status}">{count} {status}</span>"#));
         let total = total(self.nodes.iter().filter_map(|node| node.build_time));
@@ -152,7 +152,8 @@ impl Drawing<'_> {
         let describe = |RequiredBy { by, spec, node }: &RequiredBy| {
             let by = node.map_or_else(|| escape(by), |index| self.link(index));
             // A spec that is only the name would repeat the first column.
-            let spec = if spec == key.name.as_str() { String::new() } else { format!(" <code>{}</code>", escape(spec)) };
+            let spec =
+                if spec == key.name.as_str() { String::new() } else { format!(" <code>{}</code>", escape(spec)) };
             by + &spec
         };
         let bar = node.build_time.map(|time| {
@@ -185,7 +186,9 @@ fn source(node: &GraphNode) -> String {
     match (node.package.commit(), node.package.external()) {
         (Some(commit), _) => format!("<code>{}</code>{}", &commit[..10], small_print(&node.subject)),
         (_, Some(external)) => format!("<code>{}</code>", escape(&external.prefix.to_string_lossy())),
-        _ if node.package.build().is_some_and(|build| matches!(build.pin, Pin::Archive { .. })) => "an archive".to_owned(),
+        _ if node.package.build().is_some_and(|build| matches!(build.pin, Pin::Archive { .. })) => {
+            "an archive".to_owned()
+        }
         _ => "a working tree".to_owned(),
     }
 }

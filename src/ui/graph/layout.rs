@@ -36,8 +36,8 @@ pub fn cells(graph: &[Vec<usize>]) -> Vec<Cell> {
             ideal_rows.sort_by(|a, b| a.0.total_cmp(&b.0));
             let placed = spread(ideal_rows.iter().map(|(ideal, _)| *ideal), rows);
             for ((_, node), row) in ideal_rows.iter().zip(placed) {
-cells[*node].row = row;
-}
+                cells[*node].row = row;
+            }
         }
     }
     cells

@@ -46,10 +46,14 @@ impl Drawing<'_> {
             let name = format!("{}{}{role}{more}", lead.unwrap_or_default(), one_line(spec.trim_end()));
             rows.push([status_of(node), time_of(node), name]);
             if !is_new {
-continue;
-}
-for (position, (dependency, build_only)) in node.dependencies.iter().enumerate().rev() {
-                pending.push((*dependency, *build_only, [&lasts[..], &[position + 1 == node.dependencies.len()]].concat()));
+                continue;
+            }
+            for (position, (dependency, build_only)) in node.dependencies.iter().enumerate().rev() {
+                pending.push((
+                    *dependency,
+                    *build_only,
+                    [&lasts[..], &[position + 1 == node.dependencies.len()]].concat(),
+                ));
             }
         }
         table(rows)
