@@ -17,6 +17,7 @@ pub mod phases;
 pub mod sharing;
 pub mod shell;
 pub mod suggest;
+pub mod system_directory;
 pub mod text;
 pub mod toml;
 pub mod url;

@@ -1,75 +1,114 @@
-//! What must hold of a prefix before it is published.
+//! What must be true before a build starts, and before its prefix is published.
 
 use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::{environment::Environment, finish, workspace::Workspace};
+use super::{RunningBuild, fix_up::read_text};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
         pattern,
     },
-    plan::{Build, InstallCheck, Package},
-    store::elf,
+    build_spec::{BuildTask, describe_check, matching_files},
+    store::{Store, elf},
 };
 
-pub fn check(package: &Package, build: &Build, workspace: &Workspace, environment: &Environment) -> Result<()> {
-    let (prefix, task) = (&package.padded_prefix, package.key.label());
-    let refuse = |what: String| Error::new(ErrorKind::Build, format!("{task} {what}, so nothing was published"));
-    for check in &build.checks {
-        let contains = check.contains.as_ref().map(|text| environment.places.fill(text)).transpose()?;
-        let check = InstallCheck { contains, ..check.clone() };
-        if check.witnesses(prefix)?.is_empty() {
-            let error = match check.promised_by.as_str() {
-                "" => refuse(format!("was built without {check}, which its recipe promises")),
-                promise => refuse(format!("was built without {check}, which `{promise}` promises")).help(
-                    "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
-                ),
-            };
-            return Err(error.at(&check.span));
-        }
+/// A build on a dependency that was edited by hand would get the hash of a build on the clean one.
+pub fn check_dependencies(task: &BuildTask, store: &Store) -> Result<()> {
+    for dependency in task.dependencies.iter().filter(|dependency| dependency.external().is_none()) {
+        let context = |error: Error| error.context(format_args!("cannot build {}", task.key.label()));
+        store.check_unchanged(&dependency.key).map_err(context)?;
     }
+    Ok(())
+}
+
+/// The hash has the files as they were when the plan was made, which may be an hour before the build read them.
+pub fn check_host_files(task: &BuildTask) -> Result<()> {
+    match task.spec.host_files.iter().flat_map(|group| &group.files).find(|file| file.has_changed()) {
+        Some(file) => Err(refusal(task, &format!("uses {}, which changed after it was hashed", file.path.display()))
+            .help("run the same command again")),
+        None => Ok(()),
+    }
+}
+
+pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
+    let (task, prefix) = (build.task, &build.workspace.prefix);
+    check_installs(build)?;
     if fs_err::read_dir(prefix)?.next().is_none() {
-        return Err(refuse("installed no file".to_owned()).help("its build must install into `{{ prefix }}`"));
+        return Err(refusal(task, "installed no file").help("its build must install into `{{ prefix }}`"));
     }
-    let allowed =
-        build.may_name_build_dir.iter().map(|glob| pattern::find(prefix, glob)).collect::<Result<Vec<_>>>()?.concat();
-    let top = workspace.top.to_string_lossy();
+    let mut may_name_build_dir = Vec::new();
+    for glob in &task.spec.may_name_build_dir {
+        may_name_build_dir.append(&mut pattern::find(prefix, glob)?);
+    }
     for entry in WalkDir::new(prefix).sort_by_file_name() {
         let entry = entry?;
-        let (path, shown) = (entry.path(), entry.path().strip_prefix(prefix).unwrap_or(entry.path()).display());
-        if entry.file_type().is_symlink() && fs_err::read_link(path)?.starts_with(&workspace.top) {
-            return Err(refuse(format!("installed `{shown}` as a link into its build directory"))
-                .help("copy the file in the recipe's `steps`"));
+        let (path, relative) = (entry.path(), entry.path().strip_prefix(prefix).unwrap_or(entry.path()));
+        if entry.file_type().is_symlink() && fs_err::read_link(path)?.starts_with(&build.workspace.build_dir) {
+            let what = format!("installed `{}` as a link into its build directory", relative.display());
+            return Err(refusal(task, &what).help("copy the file in the recipe's `steps`"));
         }
         if !entry.file_type().is_file() {
             continue;
         }
-        if path.extension().is_some_and(|extension| extension == "cmake" || extension == "pc")
-            && !allowed.iter().any(|other| other == path)
-        {
-            let text = finish::read_text(path)?.unwrap_or_default();
-            if let Some(line) = text.lines().find(|line| line.contains(&*top) && !line.trim_start().starts_with('#')) {
-                return Err(refuse(format!("names its build directory in `{shown}`"))
-                    .note(format!("| {}", line.trim().replace(&*top, "BUILD")))
-                    .help("that directory is removed after the build: patch the file, or if the path does no harm, list it under `may-name-build-dir`"));
-            }
+        let is_package_file = path.extension().is_some_and(|extension| extension == "cmake" || extension == "pc");
+        if is_package_file && !may_name_build_dir.iter().any(|allowed| allowed == path) {
+            check_names_no_build_dir(build, path, relative)?;
         }
-        let runpath = elf::linkage(path)?.map(|linkage| linkage.runpath).unwrap_or_default();
-        let is_stubs = |directory: &&String| {
-            environment
-                .paths
-                .stubs
-                .iter()
-                .any(|stubs| stubs.canonicalize().ok() == Path::new(directory).canonicalize().ok())
-        };
-        if let Some(stubs) = runpath.iter().find(is_stubs) {
-            return Err(refuse(format!(
-                "has {stubs} in the RUNPATH of `{shown}`, where it would hide the real driver"
-            ))
-            .help("keep the build from adding it; for CMake, with `-DCMAKE_INSTALL_RPATH_USE_LINK_PATH=OFF`"));
+        check_runpath_has_no_stubs(build, path, relative)?;
+    }
+    Ok(())
+}
+
+fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
+    for (check, origin) in build.task.spec.checks.iter().zip(&build.task.check_origins) {
+        let locate = |error: Error| origin.span.iter().fold(error, Error::at);
+        let contains = check.contains.as_ref().map(|text| build.substitutions.text(text)).transpose()?;
+        if !matching_files(&build.workspace.prefix, &check.glob, contains.as_deref()).map_err(locate)?.is_empty() {
+            continue;
+        }
+        let missing = describe_check(&check.glob, contains.as_deref());
+        return Err(locate(match origin.promised_by.as_str() {
+            "" => refusal(build.task, &format!("was built without {missing}, which its recipe promises")),
+            promise => refusal(build.task, &format!("was built without {missing}, which `{promise}` promises")).help(
+                "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
+            ),
+        }));
+    }
+    Ok(())
+}
+
+fn check_names_no_build_dir(build: &RunningBuild<'_>, path: &Path, relative: &Path) -> Result<()> {
+    let build_dir = build.workspace.build_dir.to_string_lossy();
+    let text = read_text(path)?.unwrap_or_default();
+    let Some(line) = text.lines().find(|line| line.contains(&*build_dir) && !line.trim_start().starts_with('#')) else {
+        return Ok(());
+    };
+    Err(refusal(build.task, &format!("names its build directory in `{}`", relative.display()))
+        .note(format!("| {}", line.trim().replace(&*build_dir, "BUILD")))
+        .help(
+            "that directory is removed after the build: patch the file, or if the path does no harm, list it under \
+             `may-name-build-dir`",
+        ))
+}
+
+fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &Path) -> Result<()> {
+    let stubs = &build.substitutions.search.stubs;
+    if stubs.is_empty() {
+        return Ok(());
+    }
+    for directory in elf::linkage(path)?.map(|linkage| linkage.runpath).unwrap_or_default() {
+        if stubs.iter().any(|stubs| stubs.canonicalize().ok() == Path::new(&directory).canonicalize().ok()) {
+            let file = relative.display();
+            let what = format!("has {directory} in the RUNPATH of `{file}`, where it would hide the real driver");
+            return Err(refusal(build.task, &what)
+                .help("keep the build from adding it; for CMake, with `-DCMAKE_INSTALL_RPATH_USE_LINK_PATH=OFF`"));
         }
     }
     Ok(())
+}
+
+pub fn refusal(task: &BuildTask, what: &str) -> Error {
+    Error::new(ErrorKind::Build, format!("{} {what}, so nothing was published", task.key.label()))
 }

@@ -3,42 +3,44 @@
 use std::path::Path;
 
 use super::{
-    output::{Seen, Sign},
-    step::Step,
+    output::{OutputSummary, Symptom},
+    workspace::Workspace,
 };
 use crate::{
     base::error::{Error, ErrorKind},
+    build_spec::Phase,
     process::{ExitStatus, sandbox_is_available},
 };
 
 const SIGKILL: i32 = 9;
-const LONGEST_SHOWN: usize = 300;
+const LONGEST_LINE: usize = 300;
 
 pub struct Failure<'a> {
-    pub task: &'a str,
-    pub step: &'a Step,
-    pub command: &'a str,
-    pub ending: ExitStatus,
-    pub seen: Seen,
+    /// The package's name and version.
+    pub label: &'a str,
+    pub phase: Phase,
+    pub command_line: &'a str,
+    pub status: ExitStatus,
+    pub summary: OutputSummary,
     pub jobs: usize,
-    /// The build directory and the temporary one.
-    pub directories: [&'a Path; 2],
+    pub workspace: &'a Workspace,
 }
 
 impl Failure<'_> {
     pub fn explain(self) -> Error {
-        let Self { task, step, command, ending, seen, jobs, directories: [top, temporary] } = self;
+        let Self { label, phase, command_line, status, summary, jobs, workspace } = self;
+        let (build_dir, temporary) = (workspace.build_dir.as_path(), workspace.temporary.path());
         let mut error =
-            Error::new(ErrorKind::Build, format!("{task} failed in its {} phase: the command {ending}", step.phase))
-                .note(format!("$ {command}"));
+            Error::new(ErrorKind::Build, format!("{label} failed in its {} phase: the command {status}", phase.name()))
+                .note(format!("$ {command_line}"));
         // The padded path would take up most of each line.
-        let top_text = format!("{}/", top.display());
-        for line in seen.excerpt.iter().map(|line| line.replace(&top_text, "")) {
-            let cut = if line.chars().count() > LONGEST_SHOWN { "…" } else { "" };
-            error = error.note(format!("| {}{cut}", line.chars().take(LONGEST_SHOWN).collect::<String>()));
+        let padded = format!("{}/", build_dir.display());
+        for line in summary.excerpt.iter().map(|line| line.replace(&padded, "")) {
+            let cut = if line.chars().count() > LONGEST_LINE { "…" } else { "" };
+            error = error.note(format!("| {}{cut}", line.chars().take(LONGEST_LINE).collect::<String>()));
         }
-        if seen.signs.contains(&Sign::Killed)
-            || [ExitStatus::Signalled(SIGKILL), ExitStatus::Exited(128 + SIGKILL)].contains(&ending)
+        if summary.symptoms.contains(&Symptom::Killed)
+            || [ExitStatus::Signalled(SIGKILL), ExitStatus::Exited(128 + SIGKILL)].contains(&status)
         {
             let advice = if jobs > 1 {
                 format!("try `-j {}`", jobs / 2)
@@ -48,15 +50,15 @@ impl Failure<'_> {
             error = error.help(format!("a compiler was killed, most likely for lack of memory: {advice}"));
         }
         let is_full = |directory: &&Path| rustix::fs::statvfs(*directory).is_ok_and(|disk| disk.f_bavail == 0);
-        let full = [top, temporary].into_iter().find(is_full);
-        if full.is_some() || seen.signs.contains(&Sign::DiskFull) {
-            let directory = full.unwrap_or(top).display();
+        let full = [build_dir, temporary].into_iter().find(is_full);
+        if full.is_some() || summary.symptoms.contains(&Symptom::DiskFull) {
+            let directory = full.unwrap_or(build_dir).display();
             error = error.help(format!("the disk of {directory} is full: free some space (`stack cache gc` shrinks the cache), then run the same command again"));
         }
-        if seen.signs.contains(&Sign::Denied) && sandbox_is_available() {
+        if summary.symptoms.contains(&Symptom::Denied) && sandbox_is_available() {
             error = error.help("a build may write only to its build directory, its prefix and $TMPDIR");
         }
-        if matches!(ending, ExitStatus::NotStarted(_) | ExitStatus::Exited(127)) {
+        if matches!(status, ExitStatus::NotStarted(_) | ExitStatus::Exited(127)) {
             error = error
                 .help("a build's PATH has only its dependencies, the system's directories and the recipe's `tools`");
         }

@@ -1,14 +1,16 @@
-//! Finds the host libraries that a prefix needs and no recipe declares. Another machine may lack them.
+//! Finds the host libraries that a prefix needs and no recipe declares. Another machine may not have them.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
 use walkdir::WalkDir;
 
+use super::RunningBuild;
 use crate::{
-    base::error::{Error, Result},
-    plan::{Build, Package, SearchPaths, closure},
-    store::elf,
-    toolchain::is_system_directory,
+    base::{
+        error::{Error, Result},
+        system_directory::is_system_directory,
+    },
+    store::{Key, elf},
 };
 
 /// The C library's parts and the compilers' runtimes, by the name before `.so`.
@@ -36,25 +38,34 @@ const BASE_SYSTEM: [&str; 21] = [
     "libtsan",
 ];
 
-/// Each library, and one file that needs it.
-pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
+/// Returns a line for each such library, with one file that needs it.
+pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
+    let prefix = &build.workspace.prefix;
     let (mut needed, mut own) = (BTreeMap::new(), Vec::new());
-    for entry in WalkDir::new(&package.padded_prefix).sort_by_file_name() {
+    for entry in WalkDir::new(prefix).sort_by_file_name() {
         let entry = entry?;
-        own.extend(entry.file_name().to_str().filter(|name| name.contains(".so")).map(str::to_owned));
+        if let Some(name) = entry.file_name().to_str().filter(|name| name.contains(".so")) {
+            own.push(name.to_owned());
+        }
         let linkage = if entry.file_type().is_file() { elf::linkage(entry.path())? } else { None };
         for library in linkage.into_iter().flat_map(|linkage| linkage.needed) {
-            needed.entry(library).or_insert_with(|| {
-                entry.path().strip_prefix(&package.padded_prefix).unwrap_or(entry.path()).to_owned()
-            });
+            needed
+                .entry(library)
+                .or_insert_with(|| entry.path().strip_prefix(prefix).unwrap_or(entry.path()).to_owned());
         }
     }
-    let below = closure(package.needs());
-    let mut directories: Vec<PathBuf> = SearchPaths::for_builds(&below).lib;
-    directories.extend(build.compilers.iter().flat_map(|compiler| compiler.runtime_directories.clone()));
-    let externals: Vec<_> = below.iter().filter_map(|package| package.external()).collect();
+    let mut directories = build.substitutions.runtime_lib.clone();
+    let declared = build
+        .task
+        .spec
+        .compilers
+        .iter()
+        .filter(|compiler| build.task.spec.env.contains_key(compiler.language.variable()));
+    directories.extend(declared.flat_map(|compiler| compiler.runtime_directories.clone()));
+    let externals: Vec<_> = build.task.runtime_dependencies().filter_map(|package| package.external()).collect();
     let stem = |name: &str| name.split(".so").next().unwrap_or(name).to_owned();
-    // An external in /usr shares its directory with the whole system, so only what is named like its own files counts.
+    // An external in /usr shares its directory with the whole system. So it declares only the libraries that are named
+    // like its own files.
     let system_files =
         externals.iter().filter(|found| is_system_directory(&found.prefix)).flat_map(|found| &found.files);
     let system_stems: Vec<String> = system_files.filter_map(|file| Some(stem(file.file_name()?.to_str()?))).collect();
@@ -70,8 +81,8 @@ pub fn undeclared(package: &Package, build: &Build) -> Result<Vec<String>> {
     Ok(needed.into_iter().map(|(library, file)| format!("{library} (needed by {})", file.display())).collect())
 }
 
-pub fn warning(package: &Package, libraries: &[String]) -> Error {
-    let error = Error::other(format!("{} links host libraries that its recipe does not declare", package.key.label()));
+pub fn warning(key: &Key, libraries: &[String]) -> Error {
+    let error = Error::other(format!("{} links host libraries that its recipe does not declare", key.label()));
     let help = "add them to `depends`, or turn off what uses them; other machines may lack them, so this prefix is pushed only with `--allow-undeclared`";
     libraries.iter().fold(error, Error::note).help(help)
 }

@@ -1,18 +1,21 @@
-//! Builds one package into its prefix, and checks the result.
+//! Runs a [`BuildTask`]: builds one package into its prefix, checks the result and publishes it.
+//!
+//! This module decides nothing about a build. It sees no recipe and does not search the machine, so it cannot do
+//! anything that the hash does not describe.
 
 mod budget;
+mod ccache;
 mod checks;
-mod compiler_cache;
-mod environment;
+mod command;
+mod expand;
 mod failure;
-mod finish;
+mod fix_up;
 mod jobs;
 mod libraries;
-mod meson;
 mod output;
-mod pip;
-mod step;
-mod systems;
+mod references;
+mod tool_paths;
+mod venv;
 mod workspace;
 
 use std::{
@@ -22,122 +25,168 @@ use std::{
 };
 
 pub use budget::{ResourceLimits, USUAL_JOB_MEMORY};
+use ccache::Ccache;
+use command::CommandRunner;
+use expand::Substitutions;
 pub use jobs::JobPool;
-pub use systems::{own_tools, tools_of};
+use workspace::Workspace;
 
 use crate::{
-    base::{error::Result, event::Progress, files, lock::Lock, phases::Phases},
-    plan::{Build, Package},
-    source::{Sources, level_times},
-    store::{Entry, Manifest, Store},
-    toolchain::Machine,
+    base::{
+        error::{Error, ErrorKind, Result},
+        event::Progress,
+        files,
+        lock::Lock,
+        phases::Phases,
+    },
+    build_spec::{Action, BuildTask, FixUp, Phase, SourceId, Step},
+    source::{Sources, level_times, unblock_links},
+    store::{Entry, Input, Manifest, Store},
 };
 
 /// What all builds of one run share.
 pub struct Builder<'a> {
     pub store: &'a Store,
     pub sources: &'a Sources,
-    pub machine: &'a Machine,
     pub pool: &'a JobPool,
     pub progress: &'a Progress,
     pub phases: &'a Phases,
     /// The user's temporary directory.
     pub temporary: PathBuf,
-    /// Where the user's compiler cache keeps its files, which a build may write.
+    /// The directories of the user's own compiler caches, which a build may write to.
     pub compiler_caches: Vec<PathBuf>,
+}
+
+/// Where this machine has the standard tools of one build. They are not hashed.
+#[derive(Default)]
+pub struct StandardTools {
+    pub paths: BTreeMap<String, PathBuf>,
+    /// These are recorded in the entry.
+    pub versions: Vec<Input>,
+    /// The tools that only some sources need and that are missing here, each with the command that installs it.
+    pub missing: BTreeMap<String, String>,
+    pub ccache: Option<PathBuf>,
+}
+
+/// One build while it runs.
+struct RunningBuild<'a> {
+    task: &'a BuildTask,
+    tools: &'a StandardTools,
+    workspace: Workspace,
+    substitutions: Substitutions<'a>,
+    ccache: Option<Ccache>,
 }
 
 impl Builder<'_> {
     /// Builds and publishes a package whose source is fetched and whose dependencies are installed. Of the builds that
-    /// wait for a job slot, the one with the highest `priority` goes first.
-    pub fn build(&self, package: &Package, build: &Build, lock: &Lock, priority: u64) -> Result<Entry> {
-        self.store.begin(&package.key, lock)?;
-        let published = self.fill(package, build, lock, priority).and_then(|(entry, manifest)| {
-            // First, or publishing would write all of it to disk.
-            files::remove(&self.store.build_dir(&package.key))?;
+    /// wait for a job slot, the one with the highest `priority` starts first.
+    pub fn build(&self, task: &BuildTask, tools: &StandardTools, lock: &Lock, priority: u64) -> Result<Entry> {
+        self.store.begin(&task.key, lock)?;
+        let published = self.fill_prefix(task, tools, lock, priority).and_then(|(entry, manifest)| {
+            // Publishing flushes the file system, which would write the whole build directory to disk.
+            files::remove(&self.store.build_dir(&task.key))?;
             self.store.publish(&entry, &manifest, lock)?;
             Ok(entry)
         });
         if published.is_err() {
-            // The build's own failure is the one to report, and the next attempt clears what stays.
-            drop(self.store.remove(&package.key, lock));
+            // The build's own failure is the one to report. The next attempt clears whatever stays.
+            drop(self.store.abort(&task.key, lock));
         }
         published
     }
 
-    fn fill(&self, package: &Package, build: &Build, lock: &Lock, priority: u64) -> Result<(Entry, Manifest)> {
-        let task = package.key.label();
+    fn fill_prefix(
+        &self,
+        task: &BuildTask,
+        tools: &StandardTools,
+        lock: &Lock,
+        priority: u64,
+    ) -> Result<(Entry, Manifest)> {
         let slot = self.pool.take(priority)?;
         let started = Instant::now();
-        self.phases.announce(self.progress, &task, "unpack");
-        let tools: BTreeMap<String, PathBuf> =
-            tools_of(build).into_iter().filter_map(|name| Some((name.clone(), self.machine.tool(&name)?))).collect();
-        let mut workspace =
-            workspace::Workspace::create(self.store.build_dir(&package.key), &self.temporary, build, &tools)?;
-        self.sources.unpack(&package.key.name, &build.pin, &build.submodules, &workspace.source)?;
+        self.announce(task, Phase::Unpack);
+        checks::check_dependencies(task, self.store)?;
+        let mut workspace = Workspace::create(self.store, &self.temporary, task, tools)?;
+        self.sources.unpack(&task.key.name, &task.pin, &task.spec.submodules, &workspace.source)?;
+        let substitutions = Substitutions::new(task, &workspace, tools);
+        let ccache = Ccache::set_up(self.store, task, tools, &mut workspace, &substitutions)?;
+        let build = RunningBuild { task, tools, workspace, substitutions, ccache };
 
-        let mut environment = environment::Environment::new(package, build, &workspace, &tools)?;
-        let ccache = compiler_cache::CompilerCache::open(self, package, build, &mut workspace, &mut environment)?;
-        pip::prepare(package, build, &workspace, &mut environment)?;
-        let mut runner = step::Runner::new(self, package, &workspace, &environment, lock, &slot)?;
-        systems::patch_steps(build, &workspace)?.iter().try_for_each(|step| runner.run(step))?;
-        if !build.patches.is_empty() {
-            level_times(&workspace.source)?;
+        let mut runner = CommandRunner::new(self, &build, lock, &slot)?;
+        let mut undeclared_programs = Vec::new();
+        for step in &task.spec.steps {
+            self.run_step(step, &build, &mut runner, &mut undeclared_programs)?;
         }
-        let start = workspace.start(build)?;
-        systems::own_steps("prepare", &build.prepare, &start).iter().try_for_each(|step| runner.run(step))?;
-        let steps = systems::steps(package, build, &workspace, &environment, &start)?;
-        self.require(systems::programs_of(&steps))?;
-        for step in steps {
-            match &ccache {
-                Some(ccache) => ccache.run(step, |step| runner.run(step))?,
-                None => runner.run(&step)?,
-            }
+        checks::check_prefix(&build).map_err(|error| runner.point_to_log(error))?;
+        checks::check_host_files(task)?;
+        let mut undeclared = libraries::undeclared(&build)?;
+        if !undeclared.is_empty() {
+            self.progress.warn(libraries::warning(&task.key, &undeclared));
         }
+        if !undeclared_programs.is_empty() {
+            self.progress.warn(tool_paths::warning(&task.key, &undeclared_programs));
+        }
+        undeclared.append(&mut undeclared_programs);
 
-        self.phases.announce(self.progress, &task, "check");
-        let prefix = &package.padded_prefix;
-        pip::finish(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
-        finish::tidy(prefix, &workspace)?;
-        checks::check(package, build, &workspace, &environment).map_err(|error| runner.pointing_to_log(error))?;
-        let undeclared_libraries = libraries::undeclared(package, build)?;
-        if !undeclared_libraries.is_empty() {
-            self.progress.warn(libraries::warning(package, &undeclared_libraries));
-        }
-        let (manifest, immovable) = Manifest::scan(prefix, &self.store.root)?;
-        let recorded = systems::versioned_tools(build).filter_map(|name| Some((name, tools.get(name)?)));
+        let scan = Manifest::scan_prefix(&build.workspace.prefix, &self.store.root, &references::candidates(task))?;
         let entry = Entry {
-            key: package.key.clone(),
-            variants: package.variants.clone(),
-            commit: package.commit().map(str::to_owned),
-            inputs: package.inputs.clone(),
-            needs: package.needs().filter(|needed| needed.build().is_some()).map(|needed| needed.key.clone()).collect(),
+            key: task.key.clone(),
+            variants: task.spec.variants.clone(),
+            commit: match &task.spec.source {
+                SourceId::Commit(commit) => Some(commit.to_string()),
+                SourceId::Archive(_) | SourceId::WorkingTree(_) => None,
+            },
+            inputs: task.spec.inputs(),
+            needs: references::needed_prefixes(task, scan.references),
             root: self.store.root.clone(),
-            immovable,
-            from_working_tree: package.from_working_tree,
-            undeclared_libraries,
-            tools: recorded
-                .map(|(name, path)| crate::store::Input {
-                    label: name.to_owned(),
-                    value: self.machine.tool_version(path),
-                })
-                .collect(),
+            immovable: scan.immovable,
+            from_working_tree: task.from_working_tree,
+            undeclared_libraries: undeclared,
+            tools: tools.versions.clone(),
             built_at: SystemTime::now(),
             build_time: started.elapsed(),
         };
-        Ok((entry, manifest))
+        Ok((entry, scan.manifest))
     }
 
-    /// Which programs regenerate `configure` is known only once the source is here.
-    fn require(&self, programs: Vec<&str>) -> Result<()> {
-        let missing: Vec<&str> = programs.into_iter().filter(|name| self.machine.tool(name).is_none()).collect();
-        if missing.is_empty() {
-            return Ok(());
+    fn run_step(
+        &self,
+        step: &Step,
+        build: &RunningBuild<'_>,
+        runner: &mut CommandRunner<'_>,
+        undeclared_programs: &mut Vec<String>,
+    ) -> Result<()> {
+        let RunningBuild { task, workspace, substitutions, .. } = build;
+        // A command announces its phase itself, since it may be skipped.
+        if !matches!(step.action, Action::Run(_)) {
+            self.announce(task, step.phase);
         }
-        Err(crate::base::error::Error::other(format!(
-            "the source has no `configure`, and making one needs {}",
-            missing.join(", ")
-        ))
-        .help(self.machine.install_command(&missing)))
+        match &step.action {
+            Action::Run(command) => runner.run(command, step.phase),
+            Action::WriteFile { path, content } => {
+                files::write_whole(substitutions.text(path)?.as_ref(), substitutions.text(content)?)
+            }
+            Action::ResetSourceTimes => level_times(&workspace.source),
+            Action::RequireSubdir(subdir) if workspace.source.join(subdir).is_dir() => Ok(()),
+            Action::RequireSubdir(subdir) => {
+                Err(Error::new(ErrorKind::Build, format!("the source has no directory `{subdir}`"))
+                    .help("correct `subdir` in the recipe"))
+            }
+            Action::CreateVenv => venv::create(task, workspace),
+            Action::FixUp(FixUp::DetachWheel) => venv::detach_wheel(build).map_err(|error| runner.point_to_log(error)),
+            Action::FixUp(FixUp::RemoveLibtoolArchives) => fix_up::remove_libtool_archives(&workspace.prefix),
+            Action::FixUp(FixUp::UnblockLinks) => unblock_links(&workspace.prefix),
+            Action::FixUp(FixUp::ReplaceToolPaths) => tool_paths::replace(build, undeclared_programs),
+            Action::FixUp(FixUp::ShortenShebangs(limit)) => fix_up::shorten_shebangs(&workspace.prefix, *limit),
+        }
     }
+
+    fn announce(&self, task: &BuildTask, phase: Phase) {
+        self.phases.announce(self.progress, &task.key.label(), phase.name());
+    }
+}
+
+/// The standard tools that a build system runs.
+pub fn own_tools(system: crate::recipe::BuildSystem) -> &'static [&'static str] {
+    crate::plan::build_system(system).tools()
 }

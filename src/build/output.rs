@@ -1,4 +1,4 @@
-//! Follows what a command prints, in bounded memory: into the log, for a percentage, and for the first real error.
+//! Reads what a command prints, in bounded memory. It writes the log, reports a percentage, and finds the first error.
 
 use std::{
     collections::VecDeque,
@@ -10,9 +10,9 @@ use aho_corasick::AhoCorasick;
 use crate::base::error::Result;
 
 const LONGEST_LINE: u64 = 4096;
-const BEFORE: usize = 3;
-const AFTER: usize = 8;
-const TAIL: usize = 15;
+const LINES_BEFORE: usize = 3;
+const LINES_AFTER: usize = 8;
+const LAST_LINES: usize = 15;
 const TRACEBACK: &str = "Traceback (most recent call last)";
 
 /// What tools print at the cause of a failure. make's own `*** [target] Error 1` only follows from it.
@@ -31,39 +31,40 @@ const ERRORS: [&str; 12] = [
     "): error ",
 ];
 
-/// Signs in the output of a cause that lies outside the source.
+/// Something in the output that shows that the cause of a failure is the machine, and not the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sign {
+pub enum Symptom {
     Killed,
     DiskFull,
     Denied,
 }
 
-const SIGNS: [(&str, Sign); 10] = [
-    ("Killed signal terminated program", Sign::Killed),
-    ("internal compiler error: Killed", Sign::Killed),
-    ("unable to execute command: Killed", Sign::Killed),
-    ("terminated with signal 9", Sign::Killed),
-    ("] Killed", Sign::Killed),
-    ("] Error 137", Sign::Killed),
-    ("virtual memory exhausted", Sign::Killed),
-    ("No space left on device", Sign::DiskFull),
-    ("Disk quota exceeded", Sign::DiskFull),
-    ("Permission denied", Sign::Denied),
+const SYMPTOMS: [(&str, Symptom); 10] = [
+    ("Killed signal terminated program", Symptom::Killed),
+    ("internal compiler error: Killed", Symptom::Killed),
+    ("unable to execute command: Killed", Symptom::Killed),
+    ("terminated with signal 9", Symptom::Killed),
+    ("] Killed", Symptom::Killed),
+    ("] Error 137", Symptom::Killed),
+    ("virtual memory exhausted", Symptom::Killed),
+    ("No space left on device", Symptom::DiskFull),
+    ("Disk quota exceeded", Symptom::DiskFull),
+    ("Permission denied", Symptom::Denied),
 ];
 
 #[derive(Default)]
-pub struct Seen {
+pub struct OutputSummary {
     /// The first error with the lines around it, or else the last lines.
     pub excerpt: Vec<String>,
-    pub signs: Vec<Sign>,
+    pub symptoms: Vec<Symptom>,
 }
 
-pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)) -> Result<Seen> {
-    let markers = AhoCorasick::new(ERRORS.into_iter().chain(SIGNS.map(|(text, _)| text))).expect("the markers are few");
+pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)) -> Result<OutputSummary> {
+    let markers =
+        AhoCorasick::new(ERRORS.into_iter().chain(SYMPTOMS.map(|(text, _)| text))).expect("the markers are few");
     let (mut output, mut log) = (BufReader::with_capacity(1 << 16, output), BufWriter::with_capacity(1 << 16, log));
-    let (mut seen, mut tail, mut line) = (Seen::default(), VecDeque::<Vec<u8>>::new(), Vec::new());
-    let (mut first_error, mut wanted) = (Vec::new(), 0);
+    let (mut summary, mut tail, mut line) = (OutputSummary::default(), VecDeque::<Vec<u8>>::new(), Vec::new());
+    let (mut first_error, mut lines_to_keep) = (Vec::new(), 0);
     let mut traceback_indent = None;
     while (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         log.write_all(&line)?;
@@ -74,40 +75,40 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
             on_percent(percent);
         }
         for marker in markers.find_overlapping_iter(&line).map(|found| found.pattern().as_usize()) {
-            match marker.checked_sub(ERRORS.len()).map(|index| SIGNS[index].1) {
-                Some(sign) if !seen.signs.contains(&sign) => seen.signs.push(sign),
-                None if first_error.is_empty() && wanted == 0 && !line.starts_with(b"checking ") => {
-                    first_error.extend(tail.iter().skip(tail.len().saturating_sub(BEFORE)).cloned());
-                    wanted = 1 + AFTER;
+            match marker.checked_sub(ERRORS.len()).map(|index| SYMPTOMS[index].1) {
+                Some(symptom) if !summary.symptoms.contains(&symptom) => summary.symptoms.push(symptom),
+                None if first_error.is_empty() && lines_to_keep == 0 && !line.starts_with(b"checking ") => {
+                    first_error.extend(tail.iter().skip(tail.len().saturating_sub(LINES_BEFORE)).cloned());
+                    lines_to_keep = 1 + LINES_AFTER;
                     traceback_indent = (ERRORS[marker] == TRACEBACK).then(|| indent(&line));
                 }
                 _ => {}
             }
         }
-        if wanted > 0 {
+        if lines_to_keep > 0 {
             first_error.push(line.clone());
-            wanted -= 1;
+            lines_to_keep -= 1;
             // Python names the cause last, so a traceback is followed to its end, and loses its outermost frames.
-            if wanted == 0 && traceback_indent.is_some_and(|outer| indent(&line) > outer) {
-                first_error.remove(first_error.len() - AFTER);
-                wanted = 1;
+            if lines_to_keep == 0 && traceback_indent.is_some_and(|outer| indent(&line) > outer) {
+                first_error.remove(first_error.len() - LINES_AFTER);
+                lines_to_keep = 1;
             }
         }
-        let spare = if tail.len() == TAIL { tail.pop_front() } else { None };
+        let spare = if tail.len() == LAST_LINES { tail.pop_front() } else { None };
         tail.push_back(std::mem::replace(&mut line, spare.unwrap_or_default()));
         line.clear();
     }
     log.flush()?;
     let lines = if first_error.is_empty() { tail.into() } else { first_error };
-    seen.excerpt = lines.iter().map(|line| String::from_utf8_lossy(line).trim_end().to_owned()).collect();
-    Ok(seen)
+    summary.excerpt = lines.iter().map(|line| String::from_utf8_lossy(line).trim_end().to_owned()).collect();
+    Ok(summary)
 }
 
 fn indent(line: &[u8]) -> usize {
     line.len() - line.trim_ascii_start().len()
 }
 
-/// make's `[ 42%]` under CMake, or Ninja's `[21/50]`.
+/// Reads the `[ 42%]` that make prints under CMake, or Ninja's `[21/50]`.
 fn percentage(line: &[u8]) -> Option<u8> {
     let inside = line.strip_prefix(b"[")?.split(|byte| *byte == b']').next()?;
     let inside = std::str::from_utf8(inside).ok()?.trim();

@@ -1,105 +1,115 @@
-//! The directories of one build. They are kept if it fails.
+//! The directories of one build. They are kept if the build fails.
 
 use std::{
     collections::BTreeMap,
     fs::Permissions,
+    io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use tempfile::TempDir;
 
+use super::StandardTools;
 use crate::{
-    base::{
-        environ::SYSTEM_PATH,
-        error::{Error, ErrorKind, Result},
-        files,
-        shell::shell_word,
-    },
-    plan::Build,
-    recipe::Language,
+    base::{environ::SYSTEM_PATH, error::Result, files, shell::shell_word},
+    build_spec::{BIN_DIR, BuildTask, HOME_DIR, Program, SOURCE_DIR},
+    store::Store,
 };
 
-/// Sockets are made in TMPDIR, and a socket's path has at most 107 bytes.
+/// Builds make sockets in TMPDIR, and a socket's path has at most 107 bytes.
 const LONGEST_TEMPORARY: usize = 40;
 
 pub struct Workspace {
-    pub top: PathBuf,
+    pub prefix: PathBuf,
+    pub build_dir: PathBuf,
     pub source: PathBuf,
-    pub home: PathBuf,
-    /// The toolchain and the declared tools under their usual names, without whatever else is installed beside them.
+    /// It has the compilers and the declared tools, and nothing else that is installed beside them.
     pub bin: PathBuf,
-    /// What each program in `bin` stands for.
-    pub shims: BTreeMap<String, PathBuf>,
+    /// The command that each program in `bin` stands for.
+    pub shims: BTreeMap<String, String>,
+    pub patch_files: Vec<PathBuf>,
     pub temporary: TempDir,
 }
 
 impl Workspace {
-    pub fn create(top: PathBuf, temporary: &Path, build: &Build, tools: &BTreeMap<String, PathBuf>) -> Result<Self> {
-        files::fresh_dir(&top)?;
-        let [source, home, bin] = ["source", "home", "bin"].map(|name| top.join(name));
-        [&source, &home, &bin].into_iter().try_for_each(fs_err::create_dir)?;
+    pub fn create(store: &Store, temporary: &Path, task: &BuildTask, tools: &StandardTools) -> Result<Self> {
+        let build_dir = store.build_dir(&task.key);
+        files::fresh_dir(&build_dir)?;
+        for name in [SOURCE_DIR, HOME_DIR, BIN_DIR] {
+            fs_err::create_dir(build_dir.join(name))?;
+        }
         let is_usable = temporary.as_os_str().len() <= LONGEST_TEMPORARY && !temporary.to_string_lossy().contains(' ');
-        let temporary = tempfile::Builder::new().prefix("stack-").tempdir_in(if is_usable {
-            temporary
-        } else {
-            Path::new("/tmp")
-        })?;
-
-        let mut shims: BTreeMap<String, PathBuf> = tools
-            .iter()
-            .filter(|(name, _)| !name.contains('/'))
-            .map(|(name, path)| (name.clone(), path.clone()))
-            .collect();
-        // A build that calls `cc` or `gcc` by name must get the compiler that was hashed.
-        for compiler in &build.compilers {
-            let usual: &[&str] = match compiler.language {
-                Language::C => &["cc", "gcc"],
-                Language::Cxx => &["c++", "g++"],
-                Language::Fortran => &["gfortran"],
-            };
-            let own = build.family.as_ref().and_then(|family| family.programs.get(&compiler.language));
-            let names = usual.iter().map(|name| (*name).to_owned()).chain(own.cloned());
-            shims.extend(names.map(|name| (name, compiler.driver.clone())));
-            shims.extend(compiler.helpers.clone());
+        let temporary = if is_usable { temporary } else { Path::new("/tmp") };
+        let mut workspace = Self {
+            prefix: store.prefix(&task.key),
+            source: build_dir.join(SOURCE_DIR),
+            bin: build_dir.join(BIN_DIR),
+            shims: BTreeMap::new(),
+            patch_files: write_patches(&build_dir, &task.patches)?,
+            temporary: tempfile::Builder::new().prefix("stack-").tempdir_in(temporary)?,
+            build_dir,
+        };
+        for (name, program) in &task.spec.programs {
+            workspace.add_shim(name, program)?;
         }
-        for (name, program) in &shims {
-            let shim = bin.join(name);
-            if program.file_name().is_some_and(|own| own == name.as_str())
-                && SYSTEM_PATH.iter().any(|directory| program.starts_with(directory))
-            {
-                fs_err::os::unix::fs::symlink(program, shim)?;
-            } else {
-                // Not a link: many programs find their other parts from the name that they were started by.
-                write_script(&shim, &shell_word(&program.to_string_lossy()))?;
-            }
+        for (name, path) in tools.paths.iter().filter(|(name, _)| !task.spec.programs.contains_key(*name)) {
+            let argv = vec![path.to_string_lossy().into_owned()];
+            workspace.add_shim(name, &Program { argv, searches_system_first: false })?;
         }
-        Ok(Self { top, source, home, bin, shims, temporary })
+        Ok(workspace)
     }
 
-    /// One program that runs a compiler's `command` through `launcher`. Installed files name the command in its place.
-    pub fn add_launcher(&mut self, launcher: &str, command: &str) -> Result<PathBuf> {
+    fn add_shim(&mut self, name: &str, program: &Program) -> Result<()> {
+        let (shim, path) = (self.bin.join(name), Path::new(&program.argv[0]));
+        let command = program.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        self.shims.insert(name.to_owned(), command.clone());
+        let directory = path.parent().unwrap_or(path);
+        let is_of_system = SYSTEM_PATH.iter().any(|system| directory == Path::new(system));
+        // A link is quicker than a script. But many programs find their other parts by the name that they were started
+        // under, so a link is safe only for a program of the system that keeps its name.
+        let keeps_name = path.file_name().is_some_and(|own| own == name);
+        if is_of_system && program.argv.len() == 1 && keeps_name {
+            return Ok(fs_err::os::unix::fs::symlink(path, shim)?);
+        }
+        let mut script = String::new();
+        if program.searches_system_first {
+            let search_path = format!("{}:{}", SYSTEM_PATH.join(":"), directory.display());
+            script = format!("export PATH={}:\"$PATH\"\n", shell_word(&search_path));
+        }
+        write_script(&shim, &format!("{script}exec {command} \"$@\"\n"))
+    }
+
+    /// Adds one program that runs `command` through `launcher`. In installed files, it is replaced by `command`.
+    pub fn add_launcher(&mut self, launcher: &Path, command: &str) -> Result<PathBuf> {
         // Makefiles tell compilers apart by their names.
         let compiler = command.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
         let name = format!("launched{}-{}", self.shims.len(), compiler.replace('\'', ""));
-        write_script(&self.bin.join(&name), &format!("{launcher} {command}"))?;
-        self.shims.insert(name.clone(), command.into());
+        let launcher = shell_word(&launcher.to_string_lossy());
+        write_script(&self.bin.join(&name), &format!("exec {launcher} {command} \"$@\"\n"))?;
+        // The command may be a shim itself.
+        let shim = Path::new(command).strip_prefix(&self.bin).ok().and_then(|name| self.shims.get(name.to_str()?));
+        self.shims.insert(name.clone(), shim.map_or(command, String::as_str).to_owned());
         Ok(self.bin.join(name))
-    }
-
-    /// Where the build starts.
-    pub fn start(&self, build: &Build) -> Result<PathBuf> {
-        let Some(subdir) = &build.subdir else {
-            return Ok(self.source.clone());
-        };
-        Some(self.source.join(subdir)).filter(|directory| directory.is_dir()).ok_or_else(|| {
-            Error::new(ErrorKind::Build, format!("the source has no directory `{subdir}`"))
-                .help("correct `subdir` in the recipe")
-        })
     }
 }
 
-fn write_script(path: &Path, command: &str) -> Result<()> {
-    fs_err::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
-    Ok(fs_err::set_permissions(path, Permissions::from_mode(0o755))?)
+fn write_patches(build_dir: &Path, patches: &[(String, Vec<u8>)]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for (index, (name, content)) in patches.iter().enumerate() {
+        let name = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
+        let path = build_dir.join("patches").join(format!("{}-{name}", index + 1));
+        files::write_whole(&path, content)?;
+        paths.push(path);
+    }
+    Ok(paths)
+}
+
+pub fn write_script(path: &Path, body: &str) -> Result<()> {
+    let mut file = fs_err::File::create(path)?;
+    file.write_all(format!("#!/bin/sh\n{body}").as_bytes())?;
+    file.set_permissions(Permissions::from_mode(0o755))?;
+    // ccache recognises a compiler by its size and modification time, so these must be the same in every build.
+    Ok(file.set_modified(SystemTime::UNIX_EPOCH)?)
 }

@@ -1,1 +1,136 @@
-//! A build as one value.
+//! A build as a value.
+//!
+//! A [`BuildSpec`] contains everything that decides what a build produces, and its digest is the prefix's hash. `plan`
+//! makes it, and `build` runs it without looking at recipes or searching the machine. A [`BuildTask`] adds what a build
+//! needs and a hash must not contain: where things are, and how to use the machine.
+//!
+//! | In the `BuildSpec`, so hashed | In the `BuildTask`, so not hashed |
+//! |---|---|
+//! | The source's commit or digest, and the patches' digests | The source's URL, and the patches' names |
+//! | Every command, variable and generated file | The job count, the memory per job, and ccache |
+//! | The hashes of the direct dependencies | The paths of all prefixes |
+//! | The compilers, the other tools, and the host's files that a command names | The paths of the standard tools |
+//! | The OS release and libc | |
+//!
+//! A missing input serves a wrong binary. A needless input only costs a rebuild.
+
+mod arg;
+mod checks;
+mod inputs;
+mod search;
+mod step;
+mod task;
+pub mod wheel;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use arg::{Arg, Quoting};
+pub use checks::{InstallCheck, describe_check, matching_files};
+pub use inputs::{InputList, hash_of};
+pub use search::{SearchPath, SearchPaths};
+use serde::{Deserialize, Serialize};
+pub use step::{Action, Command, FixUp, JobControl, Phase, Precondition, Step};
+pub use task::{BuildTask, CcacheMethod, CcacheOptions, CheckOrigin, DependencyKind, InstalledDependency};
+
+pub use crate::toolchain::{Compiler, External, HostFile, Python};
+use crate::{
+    base::digest::Digest,
+    recipe::Variants,
+    source::{Pin, Submodules},
+    spec::{CommitId, Name, Version},
+    store::{Input, input::InputKind},
+};
+
+/// The directory below the build directory into which the source is unpacked.
+pub const SOURCE_DIR: &str = "source";
+/// The directory below the build directory that has the compilers and the declared tools.
+pub const BIN_DIR: &str = "bin";
+pub const HOME_DIR: &str = "home";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BuildSpec {
+    pub name: Name,
+    pub version: Version,
+    pub source: SourceId,
+    pub submodules: Submodules,
+    pub patches: Vec<Digest>,
+    pub variants: Variants,
+    /// The recipe's keys and the user's settings from which `env` and `steps` were made. The builder does not read
+    /// them. They are here so that `stack why` can name a cause in the words that people wrote.
+    pub settings: Vec<Input>,
+    pub dependencies: Vec<DirectDependency>,
+    /// Every compiler that the build can call, whether or not the recipe lists its language.
+    pub compilers: Vec<Arc<Compiler>>,
+    pub host_files: Vec<HostFiles>,
+    pub platform: Platform,
+    /// The programs in [`BIN_DIR`], apart from the standard tools.
+    pub programs: BTreeMap<String, Program>,
+    /// The whole environment of the commands. A variable whose value expands to no word is not set.
+    pub env: BTreeMap<String, Arg>,
+    pub steps: Vec<Step>,
+    /// These are hashed because a prefix that passed weaker checks must not stand in for one that passed these.
+    pub checks: Vec<InstallCheck>,
+    /// Globs of the installed files that may contain the path of the build directory.
+    pub may_name_build_dir: Vec<String>,
+}
+
+impl BuildSpec {
+    /// The names of the declared tools that are not standard tools.
+    pub fn hashed_tools(&self) -> impl Iterator<Item = &str> {
+        self.host_files.iter().filter_map(|group| match &group.kind {
+            InputKind::Tool(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+}
+
+/// Identifies the content of a source, wherever it comes from.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum SourceId {
+    Commit(CommitId),
+    Archive(Digest),
+    WorkingTree(Digest),
+}
+
+impl From<&Pin> for SourceId {
+    fn from(pin: &Pin) -> Self {
+        match pin {
+            Pin::Commit { commit, .. } => Self::Commit(commit.clone()),
+            Pin::Archive { sha256, .. } => Self::Archive(sha256.clone()),
+            Pin::Tree { digest, .. } => Self::WorkingTree(digest.clone()),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DirectDependency {
+    pub name: Name,
+    pub hash: Digest,
+    pub build_only: bool,
+    /// An external has no entry in the store, so its own inputs are repeated here for `stack why`.
+    pub external_inputs: Vec<Input>,
+}
+
+/// The files outside the store that one tool or setting brings into the build.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HostFiles {
+    pub kind: InputKind,
+    pub files: Vec<HostFile>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Platform {
+    pub os_release: String,
+    pub libc: String,
+    /// This machine's CPU, if a flag such as `-march=native` asks for it.
+    pub native_cpu: Option<String>,
+}
+
+/// What runs when a build calls a name such as `cc`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Program {
+    pub argv: Vec<String>,
+    /// Whether it searches the system's directories before the build's `PATH`. A wrapper that stands for `gcc` and
+    /// calls `gcc` would otherwise call itself.
+    pub searches_system_first: bool,
+}

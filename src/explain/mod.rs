@@ -9,9 +9,9 @@ use crate::{
     store::{Entry, Input, Key},
 };
 
-/// One side of a comparison: a build, made or planned.
+/// One side of a comparison. The build may exist or only be planned.
 #[derive(Clone)]
-pub struct Side {
+pub struct ComparedBuild {
     pub key: Key,
     pub inputs: Vec<Input>,
 }
@@ -28,52 +28,52 @@ pub struct Difference {
 
 #[derive(Default)]
 pub struct Explanation {
-    /// Dependencies first.
+    /// Each comes after those of its dependencies.
     pub differences: Vec<Difference>,
-    /// Packages with nothing to be compared with, and what there is to say of each.
+    /// The packages that have no build to be compared with, and the reason for each.
     pub remarks: Vec<(Key, String)>,
 }
 
 pub struct Explainer<'a> {
     /// Finds a build by its hash.
-    find: &'a dyn Fn(&Digest) -> Option<Side>,
+    find: &'a dyn Fn(&Digest) -> Option<ComparedBuild>,
     /// Whether to keep the inputs that only follow from others of the same package.
     all_inputs: bool,
     explained: HashSet<Digest>,
     explanation: Explanation,
 }
 
-impl From<&Entry> for Side {
+impl From<&Entry> for ComparedBuild {
     fn from(entry: &Entry) -> Self {
         Self { key: entry.key.clone(), inputs: entry.inputs.clone() }
     }
 }
 
-impl From<&Package> for Side {
+impl From<&Package> for ComparedBuild {
     fn from(package: &Package) -> Self {
         Self { key: package.key.clone(), inputs: package.inputs.clone() }
     }
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(find: &'a dyn Fn(&Digest) -> Option<Side>, all_inputs: bool) -> Self {
+    pub fn new(find: &'a dyn Fn(&Digest) -> Option<ComparedBuild>, all_inputs: bool) -> Self {
         Self { find, all_inputs, explained: HashSet::new(), explanation: Explanation::default() }
     }
 
-    /// Why each package that an install would build cannot be had otherwise.
+    /// Explains why each package that an install would build is not in a cache.
     pub fn rebuilds(mut self, dry_run: &DryRun) -> Explanation {
         for planned in dry_run.actions.iter().filter(|planned| planned.action == Action::Build) {
             let key = &planned.package.key;
             match (&planned.obstacle, &planned.nearest) {
                 (Some(obstacle), _) => self.remark(key, obstacle),
-                (None, Some(nearest)) => self.compare(&nearest.into(), &Side::from(&*planned.package)),
+                (None, Some(nearest)) => self.compare(&nearest.into(), &ComparedBuild::from(&*planned.package)),
                 (None, None) => self.remark(key, "no earlier build is known"),
             }
         }
         self.explanation
     }
 
-    pub fn builds(mut self, old: &Side, new: &Side) -> Explanation {
+    pub fn builds(mut self, old: &ComparedBuild, new: &ComparedBuild) -> Explanation {
         self.compare(old, new);
         self.explanation
     }
@@ -84,10 +84,12 @@ impl<'a> Explainer<'a> {
             for package in &plan.packages {
                 match plans[1 - index].packages.iter().find(|other| other.key.name == package.key.name) {
                     None => self.remark(&package.key, &format!("only in {name}")),
-                    // What an external is, is among the inputs of those that use it.
+                    // An external's inputs are repeated in the packages that use it, and are compared there.
                     Some(_)
                         if package.external().is_some() && plan.roots.iter().all(|root| root.key != package.key) => {}
-                    Some(old) if index == 1 => self.compare(&Side::from(&**old), &Side::from(&**package)),
+                    Some(old) if index == 1 => {
+                        self.compare(&ComparedBuild::from(&**old), &ComparedBuild::from(&**package))
+                    }
                     Some(_) => {}
                 }
             }
@@ -100,7 +102,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// A dependency that changed is a cause only if the change cannot be followed into it.
-    fn compare(&mut self, old: &Side, new: &Side) {
+    fn compare(&mut self, old: &ComparedBuild, new: &ComparedBuild) {
         if old.key == new.key || !self.explained.insert(new.key.hash.clone()) {
             return;
         }
@@ -131,7 +133,7 @@ impl Explanation {
         self.differences.is_empty() && self.remarks.is_empty()
     }
 
-    /// Each cause once, with the packages that it is a cause in.
+    /// Each cause once, with the packages in which it is a cause.
     pub fn root_causes(&self) -> Vec<(&Change, Vec<&Key>)> {
         let mut grouped: Vec<(&Change, Vec<&Key>)> = Vec::new();
         for Difference { new, causes, .. } in &self.differences {
@@ -150,3 +152,5 @@ impl Explanation {
         self.differences.iter().filter(|difference| difference.causes.is_empty())
     }
 }
+
+pub use ComparedBuild as Side;

@@ -1,20 +1,20 @@
-//! What is settled before the first build starts.
+//! What is checked and set up before the first build starts.
 
 use std::collections::BTreeMap;
 
 use super::Installer;
 use crate::{
     base::error::{Error, Result},
-    build::tools_of,
     plan::{Form, Package},
 };
 
 impl Installer {
-    /// Names every missing program at once.
+    /// Fails with one error that names every missing program.
     pub(super) fn check_tools<'a>(&self, packages: impl Iterator<Item = &'a Package>) -> Result<()> {
-        let mut users: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for package in packages {
-            for tool in package.build().map(tools_of).unwrap_or_default() {
+            let Some(build) = package.build() else { continue };
+            for tool in build.standard_tools.iter().map(String::as_str).chain(build.spec.hashed_tools()) {
                 users.entry(tool).or_default().push(package.key.name.as_str());
             }
         }
@@ -22,7 +22,7 @@ impl Installer {
         if users.is_empty() {
             return Ok(());
         }
-        let missing: Vec<&str> = users.keys().map(String::as_str).collect();
+        let missing: Vec<&str> = users.keys().copied().collect();
         let error = Error::other(format!("the build needs programs that are not on PATH: {}", missing.join(", ")));
         let error = users
             .iter()
@@ -33,7 +33,7 @@ impl Installer {
     /// A toolkit ships the stub `libcuda.so` and no `libcuda.so.1`, which the linker looks for when it follows a library
     /// that needs the driver.
     pub(super) fn link_stubs(&self, package: &Package) {
-        let Form::External { found, stub_links: Some(directory) } = &package.form else { return };
+        let Form::External { found, stub_links: Some(directory), .. } = &package.form else { return };
         for name in &found.runtime_libraries {
             let stub = found.paths["stubs"].join(format!("{}.so", name.split(".so").next().unwrap_or(name)));
             if stub.exists() && !directory.join(name).exists() {

@@ -1,4 +1,4 @@
-//! Says which input makes one build differ from another.
+//! Says which inputs make one build differ from another.
 
 use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
@@ -6,23 +6,32 @@ use regex_lite::Regex;
 
 use crate::{
     base::digest::Digest,
-    store::{Entry, Input},
+    store::{
+        Entry, Input,
+        input::{ExternalPart, InputKind},
+    },
 };
 
-/// An input's value before and after. None means that it is absent there.
+/// The longest item of a list that is shown whole.
+const LONGEST_ITEM: usize = 80;
+
+/// An input's value before and after. `None` means that the build on that side does not have the input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
+    pub kind: InputKind,
     pub label: String,
     pub old: Option<String>,
     pub new: Option<String>,
 }
 
-/// Of `earlier`, whose last is the latest, the build that differs from `inputs` in the fewest.
+/// Finds the build in `earlier` that differs from `inputs` in the fewest inputs. Of equals, it takes the last.
 pub fn nearest<'a>(inputs: &[Input], earlier: impl DoubleEndedIterator<Item = &'a Entry>) -> Option<&'a Entry> {
-    earlier.rev().min_by_key(|old| changes(&old.inputs, inputs).len())
+    let distance =
+        |old: &&Entry| changes(&old.inputs, inputs).iter().filter(|change| !change.kind.is_derived()).count();
+    earlier.rev().min_by_key(distance)
 }
 
-/// One line on how two lists of inputs differ. None if they do not.
+/// One line on how two lists of inputs differ. It is `None` if they are equal.
 pub fn change_in_brief(old: &[Input], new: &[Input]) -> Option<String> {
     let causes = causes(changes(old, new));
     let mut lines: Vec<String> = causes.iter().take(2).map(Change::to_string).collect();
@@ -33,20 +42,43 @@ pub fn change_in_brief(old: &[Input], new: &[Input]) -> Option<String> {
 }
 
 pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
-    fn index(inputs: &[Input]) -> BTreeMap<&String, &String> {
-        inputs.iter().map(|input| (&input.label, &input.value)).collect()
+    fn index(inputs: &[Input]) -> BTreeMap<InputKind, &String> {
+        inputs.iter().map(|input| (input.kind(), &input.value)).collect()
     }
     let (before, after) = (index(old), index(new));
-    let inputs = new.iter().chain(old.iter().filter(|input| !after.contains_key(&input.label)));
-    let changed = inputs.map(|input| &input.label).filter(|label| before.get(label) != after.get(label));
-    let change = |label: &String| {
-        let [old, new] = [&before, &after].map(|side| side.get(label).map(|value| (*value).clone()));
-        Change { label: label.clone(), old, new }
-    };
-    changed.map(change).collect()
+    let removed = old.iter().map(Input::kind).filter(|kind| !after.contains_key(kind));
+    let mut changes = Vec::new();
+    for kind in new.iter().map(Input::kind).chain(removed) {
+        let (old, new) = (before.get(&kind).copied(), after.get(&kind).copied());
+        if old != new {
+            changes.push(Change { label: kind.to_string(), kind, old: old.cloned(), new: new.cloned() });
+        }
+    }
+    if let Some(scheme) = hash_scheme_change(&changes) {
+        changes.retain(|change| is_same_in_release_1(&change.kind));
+        changes.insert(0, scheme);
+    }
+    changes
 }
 
-/// The changes, without those that only follow from another.
+/// Release 1 hashed a number for the rules of each build system, as in `cmake (rules 1)`, and not the commands.
+fn hash_scheme_change(changes: &[Change]) -> Option<Change> {
+    let system = changes.iter().find(|change| change.kind == InputKind::BuildSystem)?;
+    let release = |value: &str| if value.contains(" (rules ") { "release 1" } else { "release 2" };
+    let (old, new) = (release(system.old.as_ref()?), release(system.new.as_ref()?));
+    let kind = InputKind::HashScheme;
+    (old != new).then(|| Change { label: kind.to_string(), kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
+}
+
+/// Whether an input of this kind has the same value in release 1 if nothing else changed.
+fn is_same_in_release_1(kind: &InputKind) -> bool {
+    use InputKind::{BuildSystem, CompilerPart, FilesOf, Languages, NativeCpu, Tool};
+    !kind.is_derived()
+        && kind.dependency().is_none()
+        && !matches!(kind, BuildSystem | CompilerPart(..) | FilesOf(_) | Languages | NativeCpu | Tool(_))
+}
+
+/// The changes without those that only follow from another.
 pub fn causes(changes: Vec<Change>) -> Vec<Change> {
     let causes: Vec<_> = changes.iter().filter(|change| !change.follows_from(&changes)).cloned().collect();
     if causes.is_empty() { changes } else { causes }
@@ -55,69 +87,80 @@ pub fn causes(changes: Vec<Change>) -> Vec<Change> {
 impl Change {
     /// The two hashes, if this is a dependency that both builds have.
     pub fn dependency_hashes(&self) -> Option<[Digest; 2]> {
-        let hash = |value: &Option<String>| Digest::try_from(value.clone()?).ok().filter(|_| self.is_dependency());
+        self.kind.dependency()?;
+        let hash = |value: &Option<String>| Digest::try_from(value.clone()?).ok();
         Some([hash(&self.old)?, hash(&self.new)?])
     }
 
-    fn is_dependency(&self) -> bool {
-        self.label.trim_start_matches("build ").starts_with("dependency ")
-    }
-
-    fn comes_or_goes(&self) -> bool {
+    fn is_added_or_removed(&self) -> bool {
         self.old.is_none() || self.new.is_none()
     }
 
+    /// Whether this input usually changes when another of `changes` does.
     fn follows_from(&self, changes: &[Self]) -> bool {
-        let changed = |start: &str| changes.iter().any(|other| other.label.starts_with(start));
-        let label = self.label.as_str();
-        // These choose a recipe's `[[when]]` tables.
-        let is_other_package = changed("variant ") || changed("version");
-        if matches!(label, "commit" | "archive" | "working tree") {
-            // One that goes gives way to another kind of source.
-            changed("version") || self.new.is_none()
-        } else if matches!(label, "args" | "prepare" | "steps" | "installs") || label.starts_with("env ") {
-            is_other_package || changed("compiler") || changed("build system") || self.only_repeats(changes)
-        } else if self.is_dependency() {
-            let external = format!("external {} ", label.rsplit(' ').next().unwrap_or_default());
-            if self.comes_or_goes() { is_other_package } else { changed(&external) }
-        } else if label.starts_with("inherited ") {
-            changed("dependency ") || changed("build dependency ") || changed("compiler")
-        } else if label.starts_with("variant ") {
-            let is_switched = |other: &Self| other.label.starts_with("variant ") && !other.comes_or_goes();
-            self.comes_or_goes() && (changed("version") || changes.iter().any(is_switched))
-        } else if let Some((name, part)) = label.strip_prefix("external ").and_then(|rest| rest.split_once(' ')) {
-            let mut above = ["version", "prefix"].into_iter().take_while(|higher| *higher != part);
-            self.comes_or_goes() || above.any(|higher| changed(&format!("external {name} {higher}")))
-        } else if label.contains(" compiler ") {
-            let is_a_file = |other: &Self| other.label.contains(" compiler ") && !other.label.ends_with("macros");
-            changed("compiler") || (label.ends_with("macros") && changes.iter().any(is_a_file))
-        } else if let Some(flags) = label.strip_suffix("flags files") {
-            changes.iter().any(|other| other.label == format!("{flags}flags"))
-        } else {
-            label == "native CPU" && self.comes_or_goes()
+        use InputKind::*;
+        let any = |is_wanted: &dyn Fn(&InputKind) -> bool| changes.iter().any(|other| is_wanted(&other.kind));
+        let changed = |kind: InputKind| any(&|other| *other == kind);
+        // The version and the variants choose a recipe's `[[when]]` tables.
+        let other_rules_apply = any(&|kind| matches!(kind, Version | Variant(_)));
+        match &self.kind {
+            // If a source is removed, a source of another kind is added, and that one is named.
+            Commit | Archive | WorkingTree => changed(Version) || self.new.is_none(),
+            Args | Prepare | Steps | Installs | Env(_) => {
+                other_rules_apply || changed(Compiler) || changed(BuildSystem) || self.only_repeats_settings(changes)
+            }
+            Languages => other_rules_apply,
+            Tool(_) => self.is_added_or_removed() && other_rules_apply,
+            Dependency(_) | BuildDependency(_) if self.is_added_or_removed() => other_rules_apply,
+            Dependency(name) | BuildDependency(name) => {
+                any(&|kind| matches!(kind, External(other, _) if other == name))
+            }
+            InheritedEnv(_) | InheritedCmake(_) => any(&|kind| kind.dependency().is_some()) || changed(Compiler),
+            Variant(_) => {
+                let is_switched = |other: &Self| matches!(other.kind, Variant(_)) && !other.is_added_or_removed();
+                self.is_added_or_removed() && (changed(Version) || changes.iter().any(is_switched))
+            }
+            External(name, part) => {
+                let mut more_basic =
+                    [ExternalPart::Version, ExternalPart::Prefix].into_iter().take_while(|other| other != part);
+                self.is_added_or_removed() || more_basic.any(|other| changed(External(name.clone(), other)))
+            }
+            CompilerPart(_, part) => {
+                let is_file = |kind: &InputKind| matches!(kind, CompilerPart(_, part) if part != "macros");
+                changed(Compiler) || part == "macros" && any(&is_file)
+            }
+            FilesOf(owner) => {
+                let is_inherited = matches!(**owner, InheritedEnv(_) | InheritedCmake(_));
+                changed((**owner).clone())
+                    || any(&|kind| matches!(kind, External(..)) || is_inherited && kind.dependency().is_some())
+            }
+            NativeCpu => self.is_added_or_removed(),
+            kind if kind.is_derived() => any(&|kind| !kind.is_derived()),
+            _ => false,
         }
     }
 
-    /// Whether all that is new in this text is the new value of a setting or an external, which a template put there.
-    fn only_repeats(&self, changes: &[Self]) -> bool {
+    /// Whether the only new text in this value is the new value of a setting or an external, which a template inserted.
+    fn only_repeats_settings(&self, changes: &[Self]) -> bool {
         let (Some(old), Some(new)) = (&self.old, &self.new) else { return false };
-        let is_setting = |other: &&Self| {
-            matches!(other.label.as_str(), "build_type" | "cxxstd" | "target") || other.label.starts_with("external ")
-        };
-        let value = |other: &'_ Self, side: &Option<String>| {
-            let side = side.as_deref()?;
-            // A target's name is followed by its flags.
-            Some(if other.label == "target" { side.split(' ').next()? } else { side }.to_owned())
-        };
-        let pairs = changes.iter().filter(is_setting);
-        let mut pairs: Vec<_> =
-            pairs.filter_map(|other| value(other, &other.old).zip(value(other, &other.new))).collect();
-        // The longest first, since a prefix is the start of its paths and may hold its version.
-        pairs.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
-        let mark = |index: usize| format!("\0{}\0", "\u{1}".repeat(index + 1));
+        let mut replacements = Vec::new();
+        for other in changes {
+            let (Some(before), Some(after)) = (other.old.as_deref(), other.new.as_deref()) else { continue };
+            match other.kind {
+                InputKind::BuildType | InputKind::Cxxstd | InputKind::External(..) => {
+                    replacements.push((before, after))
+                }
+                // A target's name is followed by its flags.
+                InputKind::Target => replacements.extend(before.split(' ').zip(after.split(' ')).next()),
+                _ => {}
+            }
+        }
+        // The longest goes first, since a prefix is the start of its paths and may contain its version.
+        replacements.sort_by_key(|(before, _)| std::cmp::Reverse(before.len()));
         let (mut old, mut new) = (old.clone(), new.clone());
-        for (index, (before, after)) in pairs.iter().enumerate() {
-            (old, new) = (old.replace(before, &mark(index)), new.replace(after, &mark(index)));
+        for (index, (before, after)) in replacements.into_iter().enumerate() {
+            let marker = format!("\0{}\0", "\u{1}".repeat(index + 1));
+            (old, new) = (old.replace(before, &marker), new.replace(after, &marker));
         }
         old == new
     }
@@ -125,43 +168,51 @@ impl Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&describe(&self.label, self.old.as_deref(), self.new.as_deref()))
+        let (kind, old, new) = (&self.kind, self.old.as_deref(), self.new.as_deref());
+        if *kind == InputKind::HashScheme {
+            return f.write_str("every hash changed after release 1 of stack, which made the other build");
+        }
+        if let (Some(old), Some(new)) = (list_items(old), list_items(new)) {
+            return match (only_in(&old, &new).as_str(), only_in(&new, &old).as_str()) {
+                ("", "") => write!(f, "{kind} changed order"),
+                ("", added) => write!(f, "{kind} gained {added}"),
+                (removed, "") => write!(f, "{kind} lost {removed}"),
+                (removed, added) => write!(f, "{kind} changed: {removed} → {added}"),
+            };
+        }
+        match (old.map(shorten), new.map(shorten)) {
+            (Some(_), Some(_)) if kind.dependency().is_some() => write!(f, "{kind} changed"),
+            (Some(old), Some(new)) => write!(f, "{kind} changed: {old} → {new}"),
+            (None, Some(new)) => write!(f, "{kind} is new: {new}"),
+            (old, None) => write!(f, "{kind} is gone: it was {}", old.unwrap_or_default()),
+        }
     }
 }
 
-fn describe(label: &str, old: Option<&str>, new: Option<&str>) -> String {
-    static DIGEST: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b([0-9a-f]{8})[0-9a-f]{32,}\b").expect("it is valid"));
-    let short = |value: &str| DIGEST.replace_all(value, "$1").replace('\n', "\\n");
-    let items = |value: Option<&str>| {
-        value.map_or(Some(Vec::new()), |value| serde_json::from_str::<Vec<serde_json::Value>>(value).ok())
-    };
-    if let (Some(old), Some(new)) = (items(old), items(new)) {
-        let words = |item: &serde_json::Value| match item.as_array() {
+/// The items of a value that is a JSON list. A missing value is an empty list.
+fn list_items(value: Option<&str>) -> Option<Vec<serde_json::Value>> {
+    value.map_or(Some(Vec::new()), |value| serde_json::from_str(value).ok())
+}
+
+/// The items of `list` that `other` does not have, as they are shown.
+fn only_in(list: &[serde_json::Value], other: &[serde_json::Value]) -> String {
+    let mut shown = Vec::new();
+    for item in list.iter().filter(|item| !other.contains(item)) {
+        let mut text = shorten(&match item.as_array() {
             Some(words) => words.iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(" "),
             None => item.as_str().map_or_else(|| item.to_string(), str::to_owned),
-        };
-        let clipped = |text: String| {
-            if text.chars().count() > 80 { text.chars().take(79).chain(['…']).collect() } else { text }
-        };
-        let only_in = |a: &[_], b: &[_]| {
-            a.iter()
-                .filter(|item| !b.contains(*item))
-                .map(|item| format!("`{}`", clipped(short(&words(item)))))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        return match (only_in(&old, &new).as_str(), only_in(&new, &old).as_str()) {
-            ("", "") => format!("{label} changed order"),
-            ("", added) => format!("{label} gained {added}"),
-            (removed, "") => format!("{label} lost {removed}"),
-            (removed, added) => format!("{label} changed: {removed} → {added}"),
-        };
+        });
+        if text.chars().count() > LONGEST_ITEM {
+            text = text.chars().take(LONGEST_ITEM - 1).chain(['…']).collect();
+        }
+        shown.push(format!("`{text}`"));
     }
-    match (old.map(short), new.map(short)) {
-        (Some(_), Some(_)) if label.contains("dependency ") => format!("{label} changed"),
-        (Some(old), Some(new)) => format!("{label} changed: {old} → {new}"),
-        (None, Some(new)) => format!("{label} is new: {new}"),
-        (old, None) => format!("{label} is gone: it was {}", old.unwrap_or_default()),
-    }
+    shown.join(" ")
+}
+
+/// Puts a value on one line, and cuts each digest in it to 8 digits.
+fn shorten(value: &str) -> String {
+    static DIGEST: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b([0-9a-f]{8})[0-9a-f]{32,}\b").expect("it is valid"));
+    DIGEST.replace_all(value, "$1").replace('\n', "\\n")
 }

@@ -1,15 +1,24 @@
-//! From a graph, the machine and the pinned sources to what is built, and under which hash.
+//! Turns a resolved graph, the pinned sources and what the machine has into concrete packages. Each package that is
+//! built gets a [`BuildSpec`](crate::build_spec::BuildSpec), and that value's digest as its hash.
 
+mod build;
+mod compilers;
+mod concretize;
+mod config;
 mod difference;
-mod inputs;
+mod environment;
+mod external;
+mod host;
+mod host_files;
 mod native;
 mod package;
-
 mod placeholder;
 mod rules;
-mod search;
-mod settle;
-mod survey;
+mod settings;
+mod systems;
+mod task;
+#[cfg(test)]
+mod tests;
 pub mod wheel;
 
 use std::{
@@ -18,15 +27,16 @@ use std::{
 };
 
 pub use difference::{Change, causes, change_in_brief, changes, nearest};
-pub use package::{Build, Dependency, Exports, Form, InstallCheck, Package, awaited, closure};
+pub use host::HostInfo;
+pub use package::{Build, Dependency, Exports, Form, Package, awaited, closure};
 pub use placeholder::Places;
-pub use rules::{Applied, applications, fits, possible_submodules};
-pub use search::SearchPaths;
-pub use survey::HostInfo;
+pub use rules::{Applied, applications, possible_submodules};
+pub use systems::build_system;
 
+pub use crate::build_spec::SearchPaths;
 use crate::{
     base::error::Result,
-    recipe::{Context, Instructions, Language},
+    recipe::{Context, Instructions, Language, condition_holds},
     resolve::Graph,
     source::Pin,
     spec::{BuildSettings, Name, Spec},
@@ -35,26 +45,26 @@ use crate::{
 };
 
 pub struct Plan {
-    /// Dependencies first.
+    /// Each package comes after its dependencies.
     pub packages: Vec<Arc<Package>>,
     pub roots: Vec<Arc<Package>>,
     pub providers: BTreeMap<Name, Name>,
-    /// None if the machine has no compiler.
+    /// It is `None` if the machine has no compiler.
     pub toolchain: Option<Toolchain>,
     pub settings: BuildSettings,
     pub target: Target,
 }
 
 impl Plan {
-    /// `pins` has each package that is not external. `additions` are the project's `[packages.NAME]`.
+    /// `pins` has an entry for each package that is not external. `additions` are the project's `[packages.NAME]`.
     pub fn new(
         graph: &Graph,
-        survey: HostInfo<'_>,
+        host: HostInfo<'_>,
         pins: &BTreeMap<Name, Pin>,
         additions: &BTreeMap<Name, Vec<Instructions>>,
         store: &Store,
     ) -> Result<Self> {
-        let mut settler = settle::Concretizer::new(&survey, &graph.providers, store);
+        let mut concretizer = concretize::Concretizer::new(&host, &graph.providers, store);
         let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
         let mut packages = Vec::new();
         for node in &graph.nodes {
@@ -63,16 +73,16 @@ impl Plan {
                 .iter()
                 .map(|edge| Dependency { package: Arc::clone(&by_name[&edge.name]), build_only: edge.build_only });
             let added = additions.get(node.name()).map_or(&[][..], Vec::as_slice);
-            let package = Arc::new(settler.settle(node, depends.collect(), pins.get(node.name()), added)?);
+            let package = Arc::new(concretizer.concretize(node, depends.collect(), pins.get(node.name()), added)?);
             by_name.insert(node.name(), Arc::clone(&package));
             packages.push(package);
         }
         let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
-        let HostInfo { toolchain, settings, target, .. } = survey;
+        let HostInfo { toolchain, settings, target, .. } = host;
         Ok(Self { packages, roots, providers: graph.providers.clone(), toolchain, settings, target })
     }
 
-    /// Makes the packages that `is_root` picks the roots, and drops all that is not below them.
+    /// Makes the packages that `is_root` picks the roots, and drops those that the new roots do not depend on.
     pub fn narrow(&mut self, is_root: impl Fn(&Key) -> bool) {
         self.roots = self.packages.iter().filter(|package| is_root(&package.key)).cloned().collect();
         let mut kept: HashSet<Key> = self.roots.iter().map(|root| root.key.clone()).collect();
@@ -84,7 +94,7 @@ impl Plan {
         self.packages.retain(|package| kept.contains(&package.key));
     }
 
-    /// What the user's project uses: the roots and all that they need at run time, dependents first.
+    /// What the user's project uses: the roots and their run-time dependencies, each before its own dependencies.
     pub fn used(&self) -> Vec<&Arc<Package>> {
         closure(&self.roots)
     }
@@ -94,24 +104,25 @@ impl Plan {
         let used = self.used();
         let places = Places::for_users(&self.packages);
         let mut exports = Exports::default();
-        used.iter().rev().for_each(|package| exports.add(&package.exports));
+        for package in used.iter().rev() {
+            exports.add(&package.exports);
+        }
         Ok(Exports { env: places.fill_all(&exports.env)?, cmake: places.fill_all(&exports.cmake)? })
     }
 
     /// What the project's own templates see: `deps`, `compilers` and the settings.
     pub fn context(&self) -> Context {
         let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
-        survey::context(self.toolchain.as_ref(), &self.settings, &self.target)
-            .with("deps", settle::dependency_names(self.packages.iter(), &self.providers, shown))
+        host::context(self.toolchain.as_ref(), &self.settings, &self.target)
+            .with("deps", concretize::dependency_names(self.packages.iter(), &self.providers, shown))
     }
 
-    /// What the recipe of `package` asks of its direct dependency `below`.
-    pub fn demands<'a>(&'a self, package: &'a Package, below: &'a Name) -> Vec<&'a Spec> {
-        let Package { recipe, key, variants, depends, .. } = package;
-        let subject = rules::Subject { recipe, version: &key.version, variants, depends, providers: &self.providers };
-        let rules = recipe.rules.iter().filter(|rule| subject.meets(rule));
+    /// The specs with which the recipe of `package` asks for its direct dependency `dependency`.
+    pub fn demands<'a>(&'a self, package: &'a Package, dependency: &'a Name) -> Vec<&'a Spec> {
+        let rules = package.recipe.rules.iter();
+        let rules = rules.filter(|rule| condition_holds(&rule.condition, package, &self.providers));
         let specs = rules.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
-        specs.filter(|spec| self.providers.get(&spec.name).unwrap_or(&spec.name) == below).collect()
+        specs.filter(|spec| self.providers.get(&spec.name).unwrap_or(&spec.name) == dependency).collect()
     }
 
     /// The languages that the graph is compiled in.

@@ -1,4 +1,4 @@
-//! One package as it is settled: nothing about it is left to decide but where it is built.
+//! One concrete package of a plan, with its hash.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -6,29 +6,32 @@ use std::{
     sync::Arc,
 };
 
+use super::rules::UNKNOWN_VERSION;
 use crate::{
-    base::{error::Result, pattern, text::Span},
-    recipe::{BuildSystem, Recipe, Variants},
+    base::digest::Digest,
+    build_spec::{BuildSpec, CcacheOptions, CheckOrigin},
+    recipe::{BuildSystem, ConcretePackage, Recipe, Variants},
     source::{Pin, Submodules},
+    spec::Version,
     store::{Input, Key},
-    toolchain::{Compiler, External, HostFamily},
+    toolchain::{Compiler, External},
 };
 
 pub struct Package {
     pub key: Key,
     pub recipe: Arc<Recipe>,
     pub variants: Variants,
-    /// As people see it: the link in the store, or an external's own.
+    /// The prefix as people see it: the link in the store, or an external's own directory.
     pub prefix: PathBuf,
-    /// As builds see it.
+    /// The prefix as builds see it.
     pub padded_prefix: PathBuf,
-    /// Direct dependencies, by name.
+    /// The direct dependencies, sorted by name.
     pub depends: Vec<Dependency>,
-    /// Its own and those of all that it needs at run time, with placeholders.
+    /// Its own exports and those of its run-time dependencies. They contain placeholders.
     pub exports: Exports,
-    /// What the hash is made of.
+    /// What the hash is the digest of.
     pub inputs: Vec<Input>,
-    /// It, or something below it, is built from a working tree.
+    /// The package or one of its dependencies is built from a working tree.
     pub from_working_tree: bool,
     pub form: Form,
 }
@@ -38,58 +41,41 @@ pub struct Dependency {
     pub build_only: bool,
 }
 
+/// Whether a package is used where it is already installed, or built.
 pub enum Form {
     External {
-        found: Box<External>,
-        /// Where its stub libraries get the names that the linker looks for, if it has any.
+        found: Arc<External>,
+        /// The digest of its files.
+        files: Digest,
+        /// If it has stub libraries, they get the names that the linker looks for in this directory.
         stub_links: Option<PathBuf>,
     },
     Built(Box<Build>),
 }
 
+/// The variables that a package sets for its dependents and for the user's project.
 #[derive(Clone, Debug, Default)]
 pub struct Exports {
     pub env: BTreeMap<String, String>,
     pub cmake: BTreeMap<String, String>,
 }
 
-/// How a package is built. Its strings hold placeholders.
+/// How a package is built. Only `spec` is hashed.
 pub struct Build {
+    pub spec: Arc<BuildSpec>,
     pub pin: Pin,
     pub submodules: Submodules,
-    /// Each patch's name and content.
+    /// The name and the content of each patch.
     pub patches: Vec<(String, Vec<u8>)>,
     pub system: BuildSystem,
-    pub tools: Vec<String>,
-    pub family: Option<Arc<HostFamily>>,
+    /// The compilers of the languages that the recipe lists.
     pub compilers: Vec<Arc<Compiler>>,
-    /// The user's flags for its languages, by the setting's name.
-    pub flags: BTreeMap<&'static str, String>,
-    pub target_flags: String,
-    pub build_type: String,
-    pub cxxstd: Option<String>,
-    /// What its dependencies and their device compilers hand to it.
-    pub inherited: Exports,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub prepare: Vec<Vec<String>>,
-    pub steps: Vec<Vec<String>>,
-    pub subdir: Option<String>,
-    pub checks: Vec<InstallCheck>,
+    pub standard_tools: Vec<String>,
+    pub check_origins: Vec<CheckOrigin>,
+    pub ccache: Option<CcacheOptions>,
     pub memory_per_job: Option<u64>,
+    /// The number of CPUs that its Slurm job asks for.
     pub cpus: Option<usize>,
-    pub ccache: Option<bool>,
-    pub may_name_build_dir: Vec<String>,
-}
-
-/// An entry of `installs`.
-#[derive(Clone)]
-pub struct InstallCheck {
-    pub glob: String,
-    pub contains: Option<String>,
-    /// The condition that promises it, such as `+cuda`; empty if it is always promised.
-    pub promised_by: String,
-    pub span: Span,
 }
 
 impl Package {
@@ -114,36 +100,61 @@ impl Package {
         }
     }
 
+    pub fn is_wheel(&self) -> bool {
+        self.build().is_some_and(|build| super::build_system(build.system).installs_wheel())
+    }
+
     /// The direct dependencies that it needs at run time.
     pub fn needs(&self) -> impl DoubleEndedIterator<Item = &Arc<Self>> {
         self.depends.iter().filter(|dependency| !dependency.build_only).map(|dependency| &dependency.package)
     }
 
-    /// All that its build sees, dependents first.
+    /// Every package that its build sees. Each comes before its own dependencies.
     pub fn below(&self) -> Vec<&Arc<Self>> {
         closure(self.depends.iter().map(|dependency| &dependency.package))
     }
 }
 
-/// Of the packages that the build of `package` sees, those that `is_awaited` picks, without any that is below another.
-pub fn awaited(package: &Package, is_awaited: impl Fn(&Package) -> bool) -> Vec<&Arc<Package>> {
+impl ConcretePackage for Package {
+    fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    fn version(&self) -> Option<&Version> {
+        Some(&self.key.version).filter(|version| version.as_str() != UNKNOWN_VERSION)
+    }
+
+    fn variants(&self) -> &Variants {
+        &self.variants
+    }
+
+    fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
+        self.depends.iter().map(|dependency| &*dependency.package as _).collect()
+    }
+}
+
+/// The packages that the build of `package` must wait for, among those that `is_pending` picks. A package is left out
+/// if another one in the result already waits for it.
+pub fn awaited(package: &Package, is_pending: impl Fn(&Package) -> bool) -> Vec<&Arc<Package>> {
     let (mut covered, mut nearest) = (HashSet::new(), Vec::new());
-    for below in package.below() {
-        let is_covered = covered.contains(&below.key.hash);
-        if is_covered || is_awaited(below) {
-            covered.extend(below.needs().map(|needed| &needed.key.hash));
-            nearest.extend((!is_covered).then_some(below));
+    for dependency in package.below() {
+        if !covered.contains(&dependency.key.hash) {
+            if !is_pending(dependency) {
+                continue;
+            }
+            nearest.push(dependency);
         }
+        covered.extend(dependency.needs().map(|needed| &needed.key.hash));
     }
     nearest
 }
 
-/// `tops` and all that they need at run time, each before what it needs.
-pub fn closure<'a>(tops: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a Arc<Package>> {
-    let mut pending: Vec<_> = tops.into_iter().map(|top| (top, false)).collect();
+/// `roots` and all their run-time dependencies. Each package comes before its own dependencies.
+pub fn closure<'a>(roots: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a Arc<Package>> {
+    let mut pending: Vec<_> = roots.into_iter().map(|root| (root, false)).collect();
     let (mut seen, mut order) = (HashSet::new(), Vec::new());
-    while let Some((package, expanded)) = pending.pop() {
-        if expanded {
+    while let Some((package, is_expanded)) = pending.pop() {
+        if is_expanded {
             order.push(package);
         } else if seen.insert(&package.key.hash) {
             pending.push((package, true));
@@ -155,29 +166,9 @@ pub fn closure<'a>(tops: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a 
 }
 
 impl Exports {
-    /// `other` wins in a clash.
+    /// A variable of `other` replaces one of the same name.
     pub fn add(&mut self, other: &Self) {
         self.env.extend(other.env.clone());
         self.cmake.extend(other.cmake.clone());
-    }
-}
-
-impl InstallCheck {
-    /// The files under `prefix` that show it; none if it does not hold.
-    pub fn witnesses(&self, prefix: &std::path::Path) -> Result<Vec<PathBuf>> {
-        let mut files = pattern::find(prefix, &self.glob).map_err(|error| error.at(&self.span))?;
-        if let Some(text) = &self.contains {
-            files.retain(|file| {
-                std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
-            });
-        }
-        Ok(files)
-    }
-}
-
-impl std::fmt::Display for InstallCheck {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.glob)?;
-        self.contains.iter().try_for_each(|text| write!(f, " with the text `{}`", text.trim()))
     }
 }

@@ -1,17 +1,28 @@
 //! Applies the rules of a recipe that match, in order, and renders their templates.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::{Dependency, Exports, HostInfo, InstallCheck, Package};
-use crate::{
-    base::error::{Error, ErrorKind, Result},
-    recipe::{BuildSystem, Context, Instructions, Language, Recipe, Rule, Template, Variants},
-    resolve::Node,
-    source::Submodules,
-    spec::{Constraint, Name, Version},
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    path::{Path, PathBuf},
 };
 
-/// A package as conditions see it.
+use super::{Dependency, Exports, HostInfo};
+use crate::{
+    base::{
+        error::{Error, ErrorKind, Result},
+        text::Span,
+    },
+    build_spec::{describe_check, matching_files},
+    recipe::{
+        BuildSystem, ConcretePackage, Context, Instructions, Language, Recipe, Rule, Template, Variants,
+        condition_holds, satisfies,
+    },
+    resolve::Node,
+    source::Submodules,
+    spec::{Name, Version},
+};
+
+/// The package whose recipe's conditions are being tested. Its dependencies are already concrete.
 pub(super) struct Subject<'a> {
     pub recipe: &'a Recipe,
     pub version: &'a Version,
@@ -20,40 +31,36 @@ pub(super) struct Subject<'a> {
     pub providers: &'a BTreeMap<Name, Name>,
 }
 
-/// Stands for the version of an external whose recipe cannot tell it. No condition on a version holds for it.
+/// The version of an external whose recipe has no way to find it. No condition on a version is true for it.
 pub(super) const UNKNOWN_VERSION: &str = "system";
 
-pub fn fits(constraint: &Constraint, version: &Version, variants: &Variants) -> bool {
-    constraint.version.as_ref().is_none_or(|range| version.as_str() != UNKNOWN_VERSION && range.contains(version))
-        && constraint
-            .variants
-            .iter()
-            .all(|(name, wanted)| variants.get(name).is_some_and(|value| value.satisfies(&wanted.wanted)))
-}
+impl ConcretePackage for Subject<'_> {
+    fn recipe(&self) -> &Recipe {
+        self.recipe
+    }
 
-/// The version of a virtual is what its provider says that it provides, not the provider's own.
-fn provides(provider: &Package, name: &Name, constraint: &Constraint) -> bool {
-    let fits_provider = |constraint: &Constraint| fits(constraint, &provider.key.version, &provider.variants);
-    let rules = provider.recipe.rules.iter().filter(|rule| fits_provider(&rule.condition.own));
-    let mut offers = rules.flat_map(|rule| &rule.provides).filter(|offer| offer.name == *name);
-    fits_provider(&Constraint { version: None, ..constraint.clone() })
-        && offers.any(|offer| {
-            offer.constraint.version.iter().zip(&constraint.version).all(|(offered, asked)| offered.overlaps(asked))
-        })
+    fn version(&self) -> Option<&Version> {
+        Some(self.version).filter(|version| version.as_str() != UNKNOWN_VERSION)
+    }
+
+    fn variants(&self) -> &Variants {
+        self.variants
+    }
+
+    fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
+        self.depends.iter().map(|dependency| &*dependency.package as _).collect()
+    }
 }
 
 impl<'a> Subject<'a> {
-    /// The resolver has already avoided each conflict that it could see; those that remain are about the machine.
-    pub fn matching_rules(&self, survey: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
-        let matching: Vec<&Rule> = self
-            .recipe
-            .rules
-            .iter()
-            .filter(|rule| self.meets(rule) && survey.meets(&rule.condition.settings))
-            .collect();
+    /// It fails if a rule with a `conflict` matches. The resolver has avoided every conflict that it could see, so such
+    /// a rule is about the machine.
+    pub fn matching_rules(&self, host: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
+        let matching: Vec<&Rule> =
+            self.recipe.rules.iter().filter(|rule| self.meets(rule) && host.meets(&rule.condition.settings)).collect();
         match matching.iter().find_map(|rule| Some((rule, rule.conflict.as_ref()?))) {
             Some((rule, reason)) => {
-                let compiler = survey.toolchain.iter().filter(|_| rule.condition.settings.compiler.is_some());
+                let compiler = host.toolchain.iter().filter(|_| rule.condition.settings.compiler.is_some());
                 let externals = self.depends.iter().filter(|dependency| dependency.package.external().is_some());
                 let here: Vec<String> = compiler
                     .map(|found| format!("%{}", found.label()))
@@ -74,21 +81,14 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Whether the part of a condition that is about the graph holds.
+    /// Whether the part of a condition that is about the graph is true.
     pub fn meets(&self, rule: &Rule) -> bool {
-        let has = |name: &Name, constraint: &Constraint| {
-            let mut packages = self.depends.iter().map(|dependency| &dependency.package);
-            packages.any(|package| match self.providers.get(name) {
-                Some(provider) => package.key.name == *provider && provides(package, name, constraint),
-                None => package.key.name == *name && fits(constraint, &package.key.version, &package.variants),
-            })
-        };
-        fits(&rule.condition.own, self.version, self.variants)
-            && rule.condition.dependencies.iter().all(|spec| has(&spec.name, &spec.constraint))
+        condition_holds(&rule.condition, self, self.providers)
     }
 }
 
-/// Each time that a rule applies: what templates see, and the condition in the user's words.
+/// A rule with `each` applies once for each value of a variant, and any other rule applies once. For each time, this
+/// returns what templates see, and the condition in the user's words.
 pub fn applications(rule: &Rule, variants: &Variants, context: &Context) -> Vec<(Context, String)> {
     let Some(each) = &rule.each else {
         return vec![(context.clone(), rule.condition.to_string())];
@@ -97,14 +97,14 @@ pub fn applications(rule: &Rule, variants: &Variants, context: &Context) -> Vec<
     values.map(|value| (context.clone().with("value", value), format!("{each}={value}"))).collect()
 }
 
-/// The submodules that a build on any machine may need. Where the machine could decide that it needs all, it is all.
+/// The submodules that a build on any machine may need. If some machine could need all of them, all are returned.
 pub fn possible_submodules(node: &Node) -> Submodules {
     let Some(version) = node.version() else { return Submodules::default() };
     let variants: BTreeMap<_, _> = node.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
     let context = Context::default().with("version", version).with("variants", variants);
     let mut applied = Applied::default();
     let mut is_narrowed = false;
-    for rule in node.recipe.rules.iter().filter(|rule| fits(&rule.condition.own, version, &node.variants)) {
+    for rule in node.recipe.rules.iter().filter(|rule| satisfies(&rule.condition.own, Some(version), &node.variants)) {
         for (context, _) in applications(rule, &node.variants, &context) {
             if applied.add_submodules(&rule.instructions, &context).is_err() {
                 return Submodules::default();
@@ -116,7 +116,29 @@ pub fn possible_submodules(node: &Node) -> Submodules {
     if is_narrowed { applied.submodules } else { Submodules::default() }
 }
 
-/// The sum of the instructions that apply.
+/// An entry of `installs` with its templates rendered.
+#[derive(Clone)]
+pub struct RenderedCheck {
+    pub glob: String,
+    pub contains: Option<String>,
+    /// The condition under which the recipe has the check, such as `+cuda`. It is empty if there is none.
+    pub promised_by: String,
+    pub span: Span,
+}
+
+impl RenderedCheck {
+    pub fn witnesses(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
+        matching_files(prefix, &self.glob, self.contains.as_deref()).map_err(|error| error.at(&self.span))
+    }
+}
+
+impl fmt::Display for RenderedCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&describe_check(&self.glob, self.contains.as_deref()))
+    }
+}
+
+/// The instructions of all rules that apply, with their templates rendered.
 #[derive(Default)]
 pub struct Applied {
     pub system: Option<BuildSystem>,
@@ -129,7 +151,7 @@ pub struct Applied {
     pub subdir: Option<String>,
     pub patches: Vec<(String, Vec<u8>)>,
     pub submodules: Submodules,
-    pub checks: Vec<InstallCheck>,
+    pub checks: Vec<RenderedCheck>,
     pub exports: Exports,
     pub memory_per_job: Option<u64>,
     pub cpus: Option<usize>,
@@ -150,7 +172,7 @@ impl Applied {
         self.prepare.extend(instructions.prepare.iter().map(all).collect::<Result<Vec<_>>>()?);
         self.steps.extend(instructions.steps.iter().map(all).collect::<Result<Vec<_>>>()?);
         if let Some(template) = &instructions.subdir {
-            self.subdir = Some(inside(template, context, "the source")?);
+            self.subdir = Some(render_inner_path(template, context, "the source")?);
         }
         for patch in &instructions.patches {
             self.patches.push((patch.file.clone(), patch.read()?));
@@ -175,8 +197,8 @@ impl Applied {
 
     pub fn add_proofs(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
         for check in &instructions.installs {
-            self.checks.push(InstallCheck {
-                glob: inside(&check.glob, context, "the prefix")?,
+            self.checks.push(RenderedCheck {
+                glob: render_inner_path(&check.glob, context, "the prefix")?,
                 contains: check.contains.as_ref().map(|text| text.render(context)).transpose()?,
                 promised_by: promised_by.to_owned(),
                 span: check.glob.span.clone(),
@@ -199,7 +221,8 @@ pub(super) fn render_all(
     variables.iter().map(|(name, value)| Ok((name.clone(), value.render(context)?))).collect()
 }
 
-fn inside(template: &Template, context: &Context, directory: &str) -> Result<String> {
+/// Renders a path that must stay inside `directory`.
+fn render_inner_path(template: &Template, context: &Context, directory: &str) -> Result<String> {
     let path = template.render(context)?;
     if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
         return Err(Error::usage(format!("`{path}` is not a path inside {directory}"))

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Root;
+pub use super::input::Input;
 use crate::{
     base::{digest::Digest, files},
     recipe::Variants,
@@ -35,17 +36,10 @@ impl Key {
         format!("{} {}", self.label(), self.hash.handle())
     }
 
-    /// Whether a name is one that [`Self::directory_name`] gives.
+    /// Whether `name` has the form of [`Self::directory_name`].
     pub(super) fn is_directory_name(name: &str) -> bool {
         name.rsplit_once('-').is_some_and(|(_, hash)| files::is_like_random_name(hash))
     }
-}
-
-/// One of the things that a hash is made of.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Input {
-    pub label: String,
-    pub value: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,15 +49,15 @@ pub struct Entry {
     pub variants: Variants,
     pub commit: Option<String>,
     pub inputs: Vec<Input>,
-    /// The prefixes that it needs at run time, directly. Externals are not among them.
+    /// Its direct run-time dependencies, and any other prefix that its files refer to. Externals are not listed.
     pub needs: Vec<Key>,
-    /// The root that its files name.
+    /// The padded root that is written in its files.
     pub root: Root,
-    /// Why it works under that root only, if so.
+    /// If it works only under that root, this is the reason.
     pub immovable: Option<String>,
-    /// It, or something below it, was built from a working tree, so it is never pushed.
+    /// The package or one of its dependencies was built from a working tree, so it is never pushed.
     pub from_working_tree: bool,
-    /// Host libraries that it links and no recipe declares.
+    /// The host's libraries and programs that it uses, and that are not in its hash. Other machines may not have them.
     pub undeclared_libraries: Vec<String>,
     /// The programs that built it, and their versions. They are not hashed.
     pub tools: Vec<Input>,

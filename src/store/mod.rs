@@ -13,6 +13,7 @@ pub mod elf;
 mod entry;
 mod eviction;
 mod gc;
+pub mod input;
 mod layout;
 mod lease;
 mod manifest;

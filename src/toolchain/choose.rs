@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{Compiler, HostFamily, Machine, Toolchain, compiler::Invocation, discover::unusable, file_name, real};
+use super::{
+    Compiler, HostFamily, Machine, Toolchain,
+    compiler::Invocation,
+    discover::{system_program, unusable},
+    file_name, real,
+};
 use crate::{
     base::error::{Error, ErrorKind, Result},
     recipe::Language,
@@ -10,12 +15,16 @@ use crate::{
 };
 
 impl Machine {
-    /// `%` beats `CC`, `CXX` and `FC`, which beat what is on `PATH`. None if the machine has no compiler at all.
+    /// `%` overrides `CC`, `CXX` and `FC`, and those override `PATH`. It is `None` if the machine has no compiler.
     pub fn toolchain(&self, spec: Option<&CompilerSpec>) -> Result<Option<Toolchain>> {
+        Ok(self.choose(spec)?.map(|toolchain| self.with_system_paths(toolchain)))
+    }
+
+    fn choose(&self, spec: Option<&CompilerSpec>) -> Result<Option<Toolchain>> {
         let Some(spec) = spec else {
             return Ok(self
                 .named_by_variables()?
-                .or_else(|| self.usual().next())
+                .or_else(|| self.defaults().next())
                 .or_else(|| self.toolchains().into_iter().next()));
         };
         let families = || self.families.hosts.iter().map(|family| family.name.as_str());
@@ -25,7 +34,7 @@ impl Machine {
                 .suggest(spec.family.as_str(), families())
                 .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
         };
-        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.usual_of(family));
+        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.default_of(family));
         if let Some(found) =
             named.chain(std::iter::once_with(|| self.toolchains()).flatten()).find(|found| found.fits(spec))
         {
@@ -38,7 +47,7 @@ impl Machine {
             .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
     }
 
-    /// The compiler of one language, which `package` needs.
+    /// The toolchain's compiler for a language. If it has none, the error says that `package` needs one.
     pub fn compiler(&self, toolchain: Option<&Toolchain>, language: Language, package: &str) -> Result<Compiler> {
         if let Some((toolchain, invocation)) =
             toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
@@ -49,16 +58,40 @@ impl Machine {
                 .map_err(unusable);
         }
         let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
-        let usual = family.and_then(|family| self.behind_launchers(family.programs.get(&Language::C)?));
+        let usual = family.and_then(|family| self.find_compiler(family.programs.get(&Language::C)?));
         if let (None, Some(program)) = (toolchain, usual) {
-            // It is there, so it was passed over for a fault of its own.
-            self.complete([(Language::C, Invocation { program, flags: Vec::new() })].into())?;
+            // The compiler exists, so it was skipped because it does not work. This call returns that error.
+            self.complete([(Language::C, Invocation::without_flags(program))].into())?;
         }
         let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
         let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
         let install =
             family.and_then(|family| family.programs.get(&language)).map(|program| self.install_command(&[program]));
         Err(install.into_iter().fold(error, Error::help).help(format!("or name one in {}", language.variable())))
+    }
+
+    /// The compiler in the system's directories, which a build finds if it is given none for `language`.
+    pub fn system_compiler(&self, language: Language) -> Option<(Compiler, Arc<HostFamily>)> {
+        self.ranked().into_iter().find_map(|family| {
+            let invocation = Invocation::without_flags(system_program(family.programs.get(&language)?)?);
+            Some((self.fingerprint(&invocation, language, family).ok()?, Arc::clone(family)))
+        })
+    }
+
+    /// Fingerprints a compiler that a recipe or a project chooses itself, with a value such as `gcc-11 -m32`. It is
+    /// `None` if there is no such program, or if it is of no known family.
+    pub fn compiler_named(&self, command: &str, language: Language) -> Option<Compiler> {
+        let is_launcher = |word: &String| self.families.tools.launchers.contains(word);
+        let mut words = shlex::split(command)?.into_iter().skip_while(is_launcher);
+        let invocation = Invocation { program: system_program(&words.next()?)?, flags: words.collect() };
+        // Finding no family is cached too, since the program would otherwise be run by every command.
+        let family = self.probe_cache.recall(("family", &invocation, language), |watched| {
+            watched.extend(self.follow([invocation.program.clone()], &Default::default())?.watched());
+            Ok(self.family_of(&invocation, language).map(|family| family.name.clone()))
+        });
+        let name = family.ok()??;
+        let family = self.families.hosts.iter().find(|family| family.name == name)?;
+        self.fingerprint(&invocation, language, family).ok()
     }
 
     /// `CXX` and `FC` may name compilers of another family than `CC` does.
@@ -79,8 +112,8 @@ impl Machine {
         families
     }
 
-    fn usual(&self) -> impl Iterator<Item = Toolchain> {
-        self.ranked().into_iter().filter_map(|family| self.usual_of(family))
+    fn defaults(&self) -> impl Iterator<Item = Toolchain> {
+        self.ranked().into_iter().filter_map(|family| self.default_of(family))
     }
 
     pub(super) fn named_by_variables(&self) -> Result<Option<Toolchain>> {
@@ -91,7 +124,7 @@ impl Machine {
             let is_launcher =
                 |word: &String| self.families.tools.launchers.iter().any(|name| name == file_name(Path::new(word)));
             let mut words = shlex::split(value).unwrap_or_default().into_iter().skip_while(is_launcher);
-            let program = words.next().and_then(|name| self.behind_launchers(&name)).ok_or_else(|| {
+            let program = words.next().and_then(|name| self.find_compiler(&name)).ok_or_else(|| {
                 Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
                     .help(format!("correct or unset {variable}"))
             })?;
@@ -100,7 +133,7 @@ impl Machine {
         let chosen_by: Vec<_> = programs.keys().map(|language| language.variable()).collect();
         match programs.keys().next() {
             None => Ok(None),
-            Some(Language::Fortran) => Ok(self.usual().next().map(|mut usual| {
+            Some(Language::Fortran) => Ok(self.defaults().next().map(|mut usual| {
                 usual.programs.append(&mut programs);
                 Toolchain { chosen_by, ..usual }
             })),

@@ -1,17 +1,26 @@
-//! The fingerprint of one compiler: the program, and all behind it that decides what it writes.
+//! The fingerprint of one compiler: the program, and everything behind it that decides what it writes.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{HostFamily, Machine, file_name, is_system_directory, probe, real, wrapper};
+use super::{
+    HostFamily, HostFile, Machine, file_name,
+    named_files::{FileSearch, NativeFlags, is_script_file},
+    probe,
+    probe_cache::FileStamp,
+    real,
+};
 use crate::{
-    base::{digest::Digest, environ::SYSTEM_PATH, error::Result, parallel},
+    base::{digest::Digest, environ::SYSTEM_PATH, error::Result, parallel, system_directory::is_system_directory},
     recipe::Language,
 };
+
+/// The programs that a compiler runs from `PATH`, each with its role in the fingerprint.
+const HELPERS: [(&str, &str); 2] = [("as", "assembler"), ("ld", "linker")];
 
 /// A compiler as it is started.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,94 +30,139 @@ pub struct Invocation {
     pub flags: Vec<String>,
 }
 
-impl Invocation {
-    fn ask(&self, arguments: &[&str]) -> Result<String> {
-        probe::ask(&self.program, self.flags.iter().map(String::as_str).chain(arguments.iter().copied()))
-    }
-
-    /// The files behind the program, and the program that does the work if it is a wrapper.
-    fn unwrap(&self) -> Result<(Vec<PathBuf>, PathBuf)> {
-        if !wrapper::is_script(&self.program) {
-            return Ok((Vec::new(), self.program.clone()));
-        }
-        let plan = self.ask(&["-###", "-x", "c", "-c", "/dev/null"])?;
-        let of_gcc = plan.lines().find_map(|line| line.strip_prefix("COLLECT_GCC="));
-        let of_clang = || plan.lines().find(|line| line.contains("\"-cc1\""))?.split('"').nth(1);
-        let driver = of_gcc.or_else(of_clang).and_then(|name| probe::beside(&self.program, name));
-        Ok((wrapper::files_behind(&self.program), driver.unwrap_or_else(|| self.program.clone())))
-    }
-
-    /// The files that `flags` bring into its work: `@FILE`, `-specs=FILE`, `-include FILE`, and the linker of `-fuse-ld`.
-    fn files_in<'a>(&self, flags: impl IntoIterator<Item = &'a String>) -> Vec<PathBuf> {
-        let file = |flag: &String| match flag.rsplit(['=', '@', ',']).next()? {
-            linker if flag.starts_with("-fuse-ld=") && !linker.contains('/') => {
-                self.program_named(&format!("ld.{linker}"))
-            }
-            path => Some(PathBuf::from(path)).filter(|path| path.is_absolute() && path.is_file()),
-        };
-        flags.into_iter().filter_map(file).collect()
-    }
-
-    fn macros(&self, language: Language) -> Result<String> {
-        let mut lines: Vec<String> = match language {
-            Language::Fortran => return self.ask(&["--version"]),
-            _ => self.ask(&["-dM", "-E", "-x", language.name(), "/dev/null"])?.lines().map(str::to_owned).collect(),
-        };
-        lines.retain(|line| line.starts_with("#define"));
-        lines.sort();
-        Ok(lines.join("\n"))
-    }
-
-    fn program_named(&self, name: &str) -> Option<PathBuf> {
-        probe::beside(&self.program, self.ask(&[&format!("-print-prog-name={name}")]).ok()?.lines().next()?)
-    }
-
-    fn file_named(&self, name: &str) -> Option<PathBuf> {
-        let path = PathBuf::from(self.ask(&[&format!("-print-file-name={name}")]).ok()?.lines().next()?);
-        (path.is_absolute() && path.is_file()).then_some(path)
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiler {
     pub language: Language,
     pub invocation: Invocation,
-    /// The program that a wrapper ends in; otherwise the program itself.
-    pub driver: PathBuf,
-    /// The assembler and the linker, by the names that it looks for on `PATH`.
+    /// The files that it consists of, by their roles, such as `linker`.
+    pub files: BTreeMap<String, HostFile>,
+    /// The digest of its predefined macros.
+    pub macros: Digest,
+    /// The assembler and the linker, by the names under which the compiler looks for them on `PATH`.
     pub helpers: BTreeMap<String, PathBuf>,
-    /// What is hashed of it, each with a label.
-    pub parts: BTreeMap<String, String>,
-    /// Where its runtime libraries are, outside the system's directories.
+    /// The directories of its runtime libraries, apart from the system's directories.
     pub runtime_directories: Vec<PathBuf>,
+    /// Whether it is a wrapper script that calls a name such as `gcc`, which in a build stands for the wrapper itself.
+    pub calls_compiler_by_name: bool,
+    /// Flags such as `-march=native` in its wrapper scripts and response files.
+    pub native_flags: NativeFlags,
+}
+
+/// What stands between the program that is started and the compiler that does the work.
+struct Wrapping {
+    /// The program that a wrapper script ends in. Without a wrapper, it is the program itself.
+    driver: PathBuf,
+    /// The wrapper, and the files that it or the invocation's flags name.
+    files: FileSearch,
+}
+
+/// One question to a compiler about where a part of it is.
+enum PartQuery<'a> {
+    Program(&'a str),
+    File(&'a str),
+}
+
+/// The names by which careless builds call the compiler of `language`.
+pub fn usual_names(language: Language) -> &'static [&'static str] {
+    match language {
+        Language::C => &["cc", "gcc"],
+        Language::Cxx => &["c++", "g++"],
+        Language::Fortran => &["gfortran"],
+    }
+}
+
+impl Invocation {
+    pub(super) fn without_flags(program: PathBuf) -> Self {
+        Self { program, flags: Vec::new() }
+    }
+
+    pub fn argv(&self) -> Vec<String> {
+        [self.program.to_string_lossy().into_owned()].into_iter().chain(self.flags.iter().cloned()).collect()
+    }
+
+    fn output(&self, arguments: &[&str]) -> Result<String> {
+        probe::output(&self.program, self.flags.iter().map(String::as_str).chain(arguments.iter().copied()))
+    }
+
+    /// Asks a wrapper script which compiler it ends in.
+    fn driver(&self) -> Result<Option<PathBuf>> {
+        let plan = self.output(&["-###", "-x", "c", "-c", "/dev/null"])?;
+        let of_gcc = plan.lines().find_map(|line| line.strip_prefix("COLLECT_GCC="));
+        let of_clang = || plan.lines().find(|line| line.contains("\"-cc1\""))?.split('"').nth(1);
+        Ok(of_gcc.or_else(of_clang).and_then(|name| probe::find_program(&self.program, name)))
+    }
+
+    fn macros(&self, language: Language) -> Result<String> {
+        if language == Language::Fortran {
+            return self.output(&["--version"]);
+        }
+        let output = self.output(&["-dM", "-E", "-x", language.name(), "/dev/null"])?;
+        let mut lines: Vec<&str> = output.lines().filter(|line| line.starts_with("#define")).collect();
+        lines.sort_unstable();
+        Ok(lines.join("\n"))
+    }
+
+    fn find(&self, query: &PartQuery<'_>) -> Option<PathBuf> {
+        let first_line = |flag: String| Some(self.output(&[&flag]).ok()?.lines().next()?.to_owned());
+        match query {
+            PartQuery::Program(name) => {
+                probe::find_program(&self.program, &first_line(format!("-print-prog-name={name}"))?)
+            }
+            PartQuery::File(name) => {
+                let path = PathBuf::from(first_line(format!("-print-file-name={name}"))?);
+                (path.is_absolute() && path.is_file()).then_some(path)
+            }
+        }
+    }
 }
 
 impl Machine {
-    /// The compiler's predefined macros, which tell its family and version through any wrapper.
+    /// The compiler's predefined macros. They show its family and version through any wrapper.
     pub(super) fn macros(&self, invocation: &Invocation, language: Language) -> Result<String> {
         self.probe_cache.recall(("macros", invocation, language), |watched| {
-            let (behind, driver) = invocation.unwrap()?;
-            watched.extend(behind.into_iter().chain([invocation.program.clone(), driver]));
-            watched.extend(invocation.files_in(&invocation.flags));
+            let wrapping = self.wrapping(invocation)?;
+            watched.extend(wrapping.files.watched().chain([invocation.program.clone(), wrapping.driver]));
             invocation.macros(language)
         })
     }
 
-    /// Each file that the user's `flags` bring into the work of `compiler`, as a hash names it.
-    pub fn files_in_flags(&self, compiler: &Compiler, flags: &str) -> Result<Vec<String>> {
-        let words = shlex::split(flags).unwrap_or_default();
-        let (linkers, others): (Vec<_>, Vec<_>) = words.iter().partition(|word| word.starts_with("-fuse-ld="));
-        let mut files = compiler.invocation.files_in(others);
-        if !linkers.is_empty() {
-            // Finding a linker runs the compiler.
-            files.extend(self.probe_cache.recall(("linkers", &compiler.invocation, &linkers), |watched| {
-                let found = compiler.invocation.files_in(linkers.iter().copied());
-                watched.extend(found.iter().cloned().chain([compiler.driver.clone()]));
-                watched.extend(SYSTEM_PATH.map(PathBuf::from));
-                Ok(found)
-            })?);
+    /// The programs that `flags` put in place of the compiler's own, with `-fuse-ld=NAME` or `-BDIRECTORY`.
+    pub fn programs_chosen_by(&self, flags: &str, compiler: &Invocation) -> Result<Vec<PathBuf>> {
+        let mut programs = Vec::new();
+        let mut words = flags.split(|letter: char| letter.is_whitespace() || "\"';".contains(letter));
+        while let Some(word) = words.next() {
+            if let Some((_, linker)) = word.split_once("-fuse-ld=").filter(|(_, linker)| !linker.contains('/')) {
+                programs.extend(self.probe_cache.recall(("linker", compiler, linker), |watched| {
+                    let found = compiler.find(&PartQuery::Program(&format!("ld.{linker}")));
+                    watched.extend(found.iter().cloned().chain([compiler.program.clone()]));
+                    watched.extend(SYSTEM_PATH.map(PathBuf::from));
+                    Ok(found)
+                })?);
+            } else if let Some(joined) = word.rsplit('=').next().and_then(|flag| flag.strip_prefix("-B")) {
+                let directory = Path::new(if joined.is_empty() { words.next().unwrap_or_default() } else { joined });
+                let back_ends = self.families.hosts.iter().flat_map(|family| family.back_ends.values().flatten());
+                let names = back_ends.map(String::as_str).chain(HELPERS.map(|(name, _)| name)).chain(["specs"]);
+                programs
+                    .extend(names.map(|name| directory.join(name)).filter(|path| path.is_absolute() && path.is_file()));
+            }
         }
-        files.iter().map(|file| self.probe_cache.describe(file)).collect()
+        Ok(programs)
+    }
+
+    fn wrapping(&self, invocation: &Invocation) -> Result<Wrapping> {
+        let mut start: BTreeSet<PathBuf> = invocation.flags.iter().flat_map(|flag| self.files_named_in(flag)).collect();
+        if !is_script_file(&invocation.program) {
+            return Ok(Wrapping { driver: invocation.program.clone(), files: self.follow(start, &BTreeSet::new())? });
+        }
+        start.insert(invocation.program.clone());
+        // A file that changes while the wrapper runs is its log, and no input.
+        let named = self.follow(start.clone(), &BTreeSet::new())?;
+        let before: Vec<_> = named.watched().map(|path| (FileStamp::of(&path), path)).collect();
+        let driver = invocation.driver()?.unwrap_or_else(|| invocation.program.clone());
+        let changed = before.into_iter().filter(|(stamp, path)| FileStamp::of(path) != *stamp);
+        let written: BTreeSet<PathBuf> = changed.map(|(_, path)| path).collect();
+        let files = if written.is_empty() { named } else { self.follow(start, &written)? };
+        Ok(Wrapping { driver, files })
     }
 
     pub(super) fn fingerprint(
@@ -117,59 +171,110 @@ impl Machine {
         language: Language,
         family: &HostFamily,
     ) -> Result<Compiler> {
-        let input = ("compiler", invocation, language, &family.back_ends, &family.own_libraries, &family.runtime);
-        self.probe_cache.recall(input, |watched| {
-            let (behind, driver) = invocation.unwrap()?;
-            let mut files = BTreeMap::from([("program".to_owned(), invocation.program.clone())]);
-            files.extend(behind.into_iter().map(|file| (format!("wrapper {}", file.display()), file)));
-            if driver != invocation.program {
-                files.insert("driver".to_owned(), driver.clone());
+        let question = ("compiler", invocation, language, &family.back_ends, &family.own_libraries, &family.runtime);
+        self.probe_cache.recall(question, |watched| {
+            let wrapping = self.wrapping(invocation)?;
+            let mut parts = CompilerParts::find(invocation, language, family);
+            let mut files = std::mem::take(&mut parts.files);
+            if wrapping.driver != invocation.program {
+                files.insert("driver".to_owned(), wrapping.driver);
             }
-            let named = invocation.files_in(&invocation.flags);
-            files.extend(named.into_iter().map(|file| (format!("file {}", file.display()), file)));
-            let mut helpers = BTreeMap::new();
-            for (label, name) in [("assembler", "as"), ("linker", "ld")] {
-                helpers.extend(invocation.program_named(name).map(|path| (name.to_owned(), path)));
-                files.extend(helpers.get(name).map(|path| (label.to_owned(), path.clone())));
+            for library in self.own_libraries(files.values(), family) {
+                files.insert(format!("back end {}", file_name(&library)), library);
             }
-            for name in family.back_ends.get(&language).into_iter().flatten() {
-                files.extend(invocation.program_named(name).map(|path| (format!("back end {name}"), path)));
+            files.append(&mut parts.libraries);
+            let chosen = self.programs_chosen_by(&invocation.flags.join(" "), invocation)?;
+            for file in wrapping.files.found.iter().chain(&chosen) {
+                if !files.values().any(|known| known == file) {
+                    files.insert(format!("file {}", file.display()), file.clone());
+                }
             }
-            let loaded: Vec<PathBuf> = files.values().flat_map(|program| probe::loaded_libraries(program)).collect();
-            let is_own = |path: &PathBuf| family.own_libraries.iter().any(|start| file_name(path).starts_with(start));
-            files
-                .extend(loaded.into_iter().filter(is_own).map(|path| (format!("back end {}", file_name(&path)), path)));
+            watched.extend(files.values().cloned().chain(wrapping.files.watched()).chain(parts.possible_specs));
 
-            let standard: &[&str] = match language {
-                Language::C => &[],
-                Language::Cxx => &["libstdc++.so", "libc++.so.1"],
-                Language::Fortran => &["libgfortran.so"],
-            };
-            let mut runtime_directories = Vec::new();
-            for name in
-                ["libgcc_s.so.1"].iter().chain(standard).copied().chain(family.runtime.iter().map(String::as_str))
-            {
-                let Some(path) = invocation.file_named(name) else { continue };
-                let directory = real(&path).parent().map(Path::to_owned);
-                runtime_directories.extend(
-                    directory.filter(|directory| {
-                        !is_system_directory(directory) && !runtime_directories.contains(directory)
-                    }),
-                );
-                files.insert(format!("library {name}"), path);
-            }
-            // A compiler with a sysroot of its own links another libc than the system's, and `specs` rewrites its flags.
-            let sysroot_libc =
-                invocation.file_named("libc.so.6").filter(|path| !real(path).parent().is_some_and(is_system_directory));
-            files.extend(sysroot_libc.map(|path| ("library libc.so.6".to_owned(), path)));
-            files.extend(invocation.file_named("specs").map(|path| ("specs".to_owned(), path)));
-            watched.extend(invocation.file_named("libgcc.a").map(|path| path.with_file_name("specs")));
-            watched.extend(files.values().cloned());
-
-            let described = parallel::try_map(files, |(label, path)| Ok((label, self.probe_cache.describe(&path)?)))?;
-            let mut parts: BTreeMap<String, String> = described.into_iter().collect();
-            parts.insert("macros".to_owned(), Digest::of(invocation.macros(language)?).to_string());
-            Ok(Compiler { language, invocation: invocation.clone(), driver, helpers, parts, runtime_directories })
+            let names = Language::ALL.iter().flat_map(|language| usual_names(*language)).copied();
+            let mut names = names.chain(family.programs.values().map(String::as_str));
+            let files = parallel::try_map(files, |(role, path)| Ok((role, self.host_file(&path)?)))?;
+            Ok(Compiler {
+                language,
+                invocation: invocation.clone(),
+                files: files.into_iter().collect(),
+                macros: Digest::of(self.macros(invocation, language)?),
+                helpers: parts.helpers,
+                runtime_directories: parts.runtime_directories,
+                calls_compiler_by_name: names.any(|name| wrapping.files.bare_words.contains(name)),
+                native_flags: wrapping.files.native_flags,
+            })
         })
+    }
+
+    /// The shared libraries that `programs` load and that belong to the compiler, such as LLVM's.
+    fn own_libraries<'a>(&self, programs: impl Iterator<Item = &'a PathBuf>, family: &HostFamily) -> Vec<PathBuf> {
+        let loaded = parallel::map(programs, |program| self.loaded_libraries(program)).concat();
+        let is_own = |path: &PathBuf| family.own_libraries.iter().any(|start| file_name(path).starts_with(start));
+        loaded.into_iter().filter(is_own).collect()
+    }
+}
+
+/// Where a compiler says that its parts are.
+#[derive(Default)]
+struct CompilerParts {
+    /// Its programs, by their roles.
+    files: BTreeMap<String, PathBuf>,
+    /// Its runtime libraries and its `specs` file, by their roles.
+    libraries: BTreeMap<String, PathBuf>,
+    helpers: BTreeMap<String, PathBuf>,
+    runtime_directories: Vec<PathBuf>,
+    /// GCC would read a `specs` file here, if someone made one.
+    possible_specs: Option<PathBuf>,
+}
+
+impl CompilerParts {
+    fn find(invocation: &Invocation, language: Language, family: &HostFamily) -> Self {
+        let standard_libraries: &[&str] = match language {
+            Language::C => &[],
+            Language::Cxx => &["libstdc++.so", "libc++.so.1"],
+            Language::Fortran => &["libgfortran.so"],
+        };
+        let runtime = ["libgcc_s.so.1"].iter().chain(standard_libraries).copied();
+        let files = runtime.chain(family.runtime.iter().map(String::as_str)).chain(["libc.so.6", "specs", "libgcc.a"]);
+        let back_ends = family.back_ends.get(&language).into_iter().flatten().map(String::as_str);
+        let programs = HELPERS.map(|(name, _)| name).into_iter().chain(back_ends);
+        let queries = programs.map(PartQuery::Program).chain(files.map(PartQuery::File));
+
+        let mut parts = Self::default();
+        parts.files.insert("program".to_owned(), invocation.program.clone());
+        for (path, query) in parallel::map(queries, |query| (invocation.find(&query), query)) {
+            if let Some(path) = path {
+                parts.add(&query, path);
+            }
+        }
+        parts
+    }
+
+    fn add(&mut self, query: &PartQuery<'_>, path: PathBuf) {
+        let directory = real(&path).parent().map(Path::to_owned).filter(|directory| !is_system_directory(directory));
+        match *query {
+            PartQuery::Program(name) => match HELPERS.iter().find(|(helper, _)| *helper == name) {
+                Some((_, role)) => {
+                    self.helpers.insert(name.to_owned(), path.clone());
+                    self.files.insert((*role).to_owned(), path);
+                }
+                None => drop(self.files.insert(format!("back end {name}"), path)),
+            },
+            PartQuery::File("libgcc.a") => self.possible_specs = Some(path.with_file_name("specs")),
+            // This file rewrites the compiler's flags.
+            PartQuery::File("specs") => drop(self.libraries.insert("specs".to_owned(), path)),
+            // The system's libc is hashed with the platform. A compiler with a sysroot of its own links another.
+            PartQuery::File("libc.so.6") if directory.is_none() => {}
+            PartQuery::File(name) => {
+                if let Some(directory) = directory
+                    && name != "libc.so.6"
+                    && !self.runtime_directories.contains(&directory)
+                {
+                    self.runtime_directories.push(directory);
+                }
+                self.libraries.insert(format!("library {name}"), path);
+            }
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 impl Machine {
-    /// `architectures` with `native` replaced by this machine's GPUs.
+    /// Returns `architectures`, with `native` replaced by those of this machine's GPUs.
     pub fn architectures(&self, family: &DeviceFamily, architectures: &[&str]) -> Result<BTreeSet<String>> {
         let variant = &family.variant;
         let mut names = BTreeSet::new();
@@ -32,7 +32,7 @@ impl Machine {
     fn gpus(&self, family: &DeviceFamily) -> Result<BTreeSet<String>> {
         let (program, arguments) =
             family.native.run.split_first().map_or(("", &[][..]), |(program, rest)| (program, rest));
-        let listing = self.tool(program).and_then(|path| probe::ask(&path, arguments).ok()).unwrap_or_default();
+        let listing = self.tool(program).and_then(|path| probe::output(&path, arguments).ok()).unwrap_or_default();
         let name =
             |found: regex_lite::Captures<'_>| found.iter().skip(1).flatten().map(|group| group.as_str()).collect();
         let names: BTreeSet<String> = family.native.r#match.0.captures_iter(&listing).map(name).collect();

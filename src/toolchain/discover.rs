@@ -11,7 +11,7 @@ use super::{HostFamily, Machine, compiler::Invocation, file_name, real};
 use crate::{
     base::{
         digest::Digest,
-        environ::is_program,
+        environ::{SYSTEM_PATH, is_program},
         error::{Error, Result},
     },
     recipe::Language,
@@ -23,7 +23,7 @@ pub struct Toolchain {
     pub family: Arc<HostFamily>,
     pub version: Version,
     pub programs: BTreeMap<Language, Invocation>,
-    /// The variables that chose it, if any did.
+    /// The environment variables, such as `CC`, that chose it.
     pub chosen_by: Vec<&'static str>,
 }
 
@@ -44,7 +44,7 @@ impl Toolchain {
 }
 
 impl Machine {
-    /// Every toolchain in reach, by family and then newest first.
+    /// Every toolchain that can be found, sorted by family and then with the newest first.
     pub fn toolchains(&self) -> Vec<Toolchain> {
         let mut programs: Vec<PathBuf> = self.configured.iter().filter(|path| !path.is_dir()).cloned().collect();
         for directory in self.configured.iter().cloned().chain(self.environ.path()) {
@@ -59,7 +59,7 @@ impl Machine {
         let mut toolchains: Vec<Toolchain> = self.named_by_variables().ok().flatten().into_iter().collect();
         for program in programs {
             if toolchains.iter().all(|known| known.real_program() != Some(real(&program))) {
-                toolchains.extend(self.around(program));
+                toolchains.extend(self.toolchain_of(program));
             }
         }
         toolchains.sort_by_key(|found| {
@@ -68,16 +68,16 @@ impl Machine {
         toolchains
     }
 
-    /// What the family's plain name, such as `gcc`, means on this `PATH`.
-    pub(super) fn usual_of(&self, family: &HostFamily) -> Option<Toolchain> {
-        self.around(self.behind_launchers(family.programs.get(&Language::C)?)?)
+    /// The toolchain that the family's plain name, such as `gcc`, finds on `PATH`.
+    pub(super) fn default_of(&self, family: &HostFamily) -> Option<Toolchain> {
+        self.toolchain_of(self.find_compiler(family.programs.get(&Language::C)?)?)
     }
 
-    fn around(&self, c_compiler: PathBuf) -> Option<Toolchain> {
-        self.complete([(Language::C, Invocation { program: c_compiler, flags: Vec::new() })].into()).ok()
+    fn toolchain_of(&self, c_compiler: PathBuf) -> Option<Toolchain> {
+        self.complete([(Language::C, Invocation::without_flags(c_compiler))].into()).ok()
     }
 
-    /// `gcc`, `gcc-12`, or either after this machine's triplet, as conda names them.
+    /// Whether `name` is like `gcc` or `gcc-12`. It may have this machine's triplet in front, as conda's compilers do.
     fn is_c_compiler(&self, name: &str) -> bool {
         let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.' || letter == '-');
         let mut plain_names = self.families.hosts.iter().filter_map(|family| family.programs.get(&Language::C));
@@ -93,8 +93,9 @@ impl Machine {
         self.families.tools.launchers.iter().any(|launcher| launcher == file_name(&real(path)))
     }
 
-    /// A launcher that poses as a compiler runs the next program of that name on `PATH`.
-    pub(super) fn behind_launchers(&self, name: &str) -> Option<PathBuf> {
+    /// Finds a compiler by its name or path. A launcher such as ccache that is installed under a compiler's name is
+    /// skipped, since it only runs the next program of that name on `PATH`.
+    pub(super) fn find_compiler(&self, name: &str) -> Option<PathBuf> {
         let exact = name.contains('/').then(|| self.environ.which(name));
         match exact {
             Some(path) if !path.as_ref().is_some_and(|path| self.is_launcher(path)) => path,
@@ -102,7 +103,7 @@ impl Machine {
         }
     }
 
-    /// Recognises the first of `programs`, and adds its siblings for the other languages.
+    /// Recognises the family of the first of `programs`, and adds that family's compilers for the other languages.
     pub(super) fn complete(&self, mut programs: BTreeMap<Language, Invocation>) -> Result<Toolchain> {
         let (language, known) =
             programs.first_key_value().map(|(language, known)| (*language, known.clone())).expect("one is given");
@@ -124,14 +125,38 @@ impl Machine {
                     .or_else(|| sibling(&real(&known.program)))
                     .or_else(|| self.same_version(name, *other, &family, &version))
             };
-            if !programs.contains_key(other) {
-                programs.extend(found().map(|program| (*other, Invocation { program, flags: Vec::new() })));
+            if !programs.contains_key(other)
+                && let Some(program) = found()
+            {
+                programs.insert(*other, Invocation::without_flags(program));
             }
         }
         Ok(Toolchain { family, version, programs, chosen_by: Vec::new() })
     }
 
-    /// Remembered, since matching the patterns takes longer than all the rest of a run with nothing to do.
+    /// Replaces each program that is only a link to a compiler of the system by that compiler's own path. A build writes
+    /// the path into installed files, and another machine may not have the link.
+    pub(super) fn with_system_paths(&self, mut toolchain: Toolchain) -> Toolchain {
+        for (language, invocation) in &mut toolchain.programs {
+            let real_program = real(&invocation.program);
+            let names = toolchain.family.programs.get(language).map(String::as_str).into_iter();
+            let same_file = names
+                .chain([file_name(&invocation.program)])
+                .filter_map(system_program)
+                .find(|program| real(program) == real_program);
+            let Some(program) = same_file.filter(|program| *program != invocation.program) else { continue };
+            // Clang chooses its target by the name under which it is started.
+            let of_system = Invocation { program, flags: invocation.flags.clone() };
+            if *language == Language::Fortran
+                || self.macros(&of_system, *language).ok() == self.macros(invocation, *language).ok()
+            {
+                *invocation = of_system;
+            }
+        }
+        toolchain
+    }
+
+    /// The answer is cached, since matching the patterns takes longer than the rest of a run with nothing to do.
     pub(super) fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
         self.probe_cache.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
     }
@@ -139,13 +164,18 @@ impl Machine {
     fn same_version(&self, name: &str, language: Language, family: &HostFamily, version: &Version) -> Option<PathBuf> {
         let major = version.as_str().split('.').next()?;
         let mut candidates =
-            [name.to_owned(), format!("{name}-{major}")].into_iter().filter_map(|name| self.behind_launchers(&name));
+            [name.to_owned(), format!("{name}-{major}")].into_iter().filter_map(|name| self.find_compiler(&name));
         candidates.find(|program| {
-            let macros = || self.macros(&Invocation { program: program.clone(), flags: Vec::new() }, language);
+            let macros = || self.macros(&Invocation::without_flags(program.clone()), language);
             language != Language::Fortran
                 && macros().is_ok_and(|macros| self.version_in(&macros, family).as_ref() == Some(version))
         })
     }
+}
+
+/// The program of this name in the system's directories.
+pub(super) fn system_program(name: &str) -> Option<PathBuf> {
+    SYSTEM_PATH.iter().map(|directory| Path::new(directory).join(name)).find(|path| is_program(path))
 }
 
 pub(super) fn unusable(cause: Error) -> Error {

@@ -1,7 +1,7 @@
-//! Finds an installation that exists, by its recipe's `[detect]`.
+//! Finds an existing installation of a package, as its recipe's `[detect]` describes it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -19,9 +19,9 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct External {
     pub prefix: PathBuf,
-    /// None if the recipe has no way to tell.
+    /// It is `None` if the recipe has no way to find the version.
     pub version: Option<Version>,
-    /// What `[detect]` names, to be hashed.
+    /// The files that `[detect]` names. They are hashed.
     pub files: Vec<PathBuf>,
     pub paths: BTreeMap<String, PathBuf>,
     /// Every match of `paths.stubs`, since a toolkit can offer its stubs in several directories.
@@ -45,7 +45,8 @@ impl External {
 }
 
 impl Machine {
-    /// The first installation that `accept` takes: in `named`, or else wherever the recipe says to look.
+    /// Finds the first installation that `accept` takes. It looks only in `named` if that is given, and otherwise
+    /// wherever the recipe says.
     pub fn external(
         &self,
         recipe: &Recipe,
@@ -102,7 +103,7 @@ impl Machine {
         Ok(candidates)
     }
 
-    /// What is installed in `prefix`, or why that is no installation.
+    /// Returns the installation in `prefix`, or the reason why there is none.
     pub(super) fn inspect(
         &self,
         detect: &Detect,
@@ -112,7 +113,7 @@ impl Machine {
         if !prefix.is_dir() {
             return Ok(Err("there is no such directory".to_owned()));
         }
-        // Builds see a Python module through a link, so its path can be any.
+        // Builds see a Python module through a link, so its path may have any character.
         if detect.python.is_none()
             && let Some(letter) =
                 prefix.to_string_lossy().chars().find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
@@ -140,9 +141,9 @@ impl Machine {
                     fs_err::read(&file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(Error::from)
                 }
                 VersionProbe::Run(_, arguments) => self.probe_cache.recall(("output", &file, arguments), |watched| {
-                    watched
-                        .extend(files.iter().cloned().chain(super::wrapper::files_behind(&file)).chain([file.clone()]));
-                    probe::ask(&file, arguments)
+                    watched.extend(self.follow([file.clone()], &BTreeSet::new())?.watched());
+                    watched.extend(files.iter().cloned());
+                    probe::output(&file, arguments)
                 }),
             };
             let text = match text {
@@ -176,7 +177,7 @@ impl Machine {
         }))
     }
 
-    /// One digest of an external's files. With none named, all of a prefix of its own counts.
+    /// One digest of an external's files. If the recipe names none, the whole prefix counts, unless it is the system's.
     pub fn digest_of(&self, external: &External) -> Result<Digest> {
         let mut tops = external.files.clone();
         match external.python.as_ref().map(|found| &found.part) {
@@ -187,17 +188,17 @@ impl Machine {
         }
         tops.sort();
         tops.dedup();
-        // What is in a Python environment counts wherever that is.
+        // The location of a Python environment is not hashed.
         let base = if external.python.is_some() { &external.prefix } else { Path::new("") };
         let mut hasher = Hasher::default();
         for top in tops {
             // Stow and the views of package managers make a prefix out of links.
             let entries = walkdir::WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
             for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
-                let is_dead_end = |cause: &walkdir::Error| {
+                let is_broken_link = |cause: &walkdir::Error| {
                     cause.loop_ancestor().is_some() || cause.path().is_some_and(|path| !path.exists())
                 };
-                if entry.as_ref().is_err_and(is_dead_end) {
+                if entry.as_ref().is_err_and(is_broken_link) {
                     continue;
                 }
                 let path = entry?.into_path();

@@ -1,7 +1,7 @@
 //! Compiler families, which are data: `toolchains/NAME.toml`, built in or the user's.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -52,19 +52,19 @@ impl TryFrom<String> for Pattern {
 pub struct HostFamily {
     #[serde(skip)]
     pub name: String,
-    /// With no `%` and no `CC`, the lowest that is installed is used.
+    /// If neither `%` nor `CC` chooses a compiler, the installed family with the lowest rank is used.
     pub rank: Option<u32>,
     pub programs: BTreeMap<Language, String>,
-    /// Each must match the compiler's predefined macros. Their groups are the parts of its version.
+    /// Each pattern must match the compiler's predefined macros. Their groups are the parts of its version.
     version: Vec<Pattern>,
     unless: Option<Pattern>,
     /// Programs behind the driver, as `-print-prog-name` knows them.
     #[serde(default)]
     pub back_ends: BTreeMap<Language, Vec<String>>,
-    /// How the names start of the shared libraries that are part of the compiler.
+    /// A shared library belongs to the compiler if its name starts with one of these.
     #[serde(default)]
     pub own_libraries: Vec<String>,
-    /// Libraries, beyond the usual ones, that it links into what it builds.
+    /// The libraries that it links into programs, apart from the usual ones.
     #[serde(default)]
     pub runtime: Vec<String>,
     /// Its name in archspec's table of CPU flags.
@@ -88,10 +88,10 @@ impl HostFamily {
 pub struct DeviceFamily {
     #[serde(skip)]
     pub name: String,
-    /// The external that brings the compiler. The family applies to each package that depends on it directly.
+    /// The external that contains the compiler. The family applies to each package that depends on it directly.
     pub package: Name,
     pub program: String,
-    /// The variant that holds the architectures.
+    /// The variant that lists the architectures.
     pub variant: Name,
     pub(super) architecture: Pattern,
     pub(super) example: String,
@@ -110,21 +110,22 @@ pub struct DeviceFamily {
 #[serde(deny_unknown_fields)]
 pub struct NativeProbe {
     pub run: Vec<String>,
-    /// Its groups, run together, name one architecture.
+    /// The groups of each match are joined to give the name of one architecture.
     pub r#match: Pattern,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Tools {
+pub(super) struct ToolData {
     pub launchers: Vec<String>,
+    pub standard: BTreeSet<String>,
     pub packages: BTreeMap<String, (String, String)>,
 }
 
 pub struct Families {
-    /// The user's first, since theirs are often a built-in one with more macros.
+    /// The user's families come first, since such a compiler often has the macros of a built-in family too.
     pub hosts: Vec<Arc<HostFamily>>,
     pub devices: Vec<DeviceFamily>,
-    pub(super) tools: Tools,
+    pub(super) tools: ToolData,
 }
 
 impl Families {

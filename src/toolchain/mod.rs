@@ -1,4 +1,4 @@
-//! Finds and fingerprints what the machine brings: compilers, host programs, externals and the system itself.
+//! Finds and fingerprints what the machine has: compilers, tools, externals and the system itself.
 
 mod choose;
 mod compiler;
@@ -6,25 +6,27 @@ mod device;
 mod discover;
 mod external;
 mod family;
+mod named_files;
 mod probe;
 mod probe_cache;
 mod python;
 mod system;
 mod target;
 mod tools;
-mod wrapper;
 
 use std::path::{Path, PathBuf};
 
-pub use compiler::Compiler;
+pub use compiler::{Compiler, usual_names};
 pub use discover::Toolchain;
 pub use external::External;
 pub use family::{DeviceFamily, Families, HostFamily};
+pub use named_files::{HostFile, NamedFiles, NativeFlags};
 use probe_cache::ProbeCache;
 pub use python::{InPython, Python};
-pub use system::{System, is_system_directory};
+pub use system::System;
 pub use target::{Target, host_cpu};
 
+pub use crate::base::system_directory::is_system_directory;
 use crate::base::{
     environ::{Environ, SYSTEM_PATH, is_program},
     error::Result,
@@ -51,8 +53,8 @@ impl Machine {
         Ok(Self { families, environ, configured, cache: cache.to_owned(), probe_cache })
     }
 
-    /// Every program of this name on `PATH`, then in the system's directories. What is installed must never change a
-    /// hash, so the cache is left out.
+    /// Every program of this name on `PATH`, and then in the system's directories. The cache is left out, because
+    /// installing a package must never change a hash.
     fn all_on_path(&self, program: &str) -> impl Iterator<Item = PathBuf> {
         let directories = self.environ.path().into_iter().chain(SYSTEM_PATH.map(PathBuf::from));
         let candidates = directories.map(move |directory| directory.join(program));

@@ -1,4 +1,4 @@
-//! Asks a program about itself, in an environment as bare as a build's.
+//! Asks a program about itself, in an environment that is as empty as a build's.
 
 use std::path::{Path, PathBuf};
 
@@ -10,18 +10,19 @@ use crate::{
     process::Job,
 };
 
-/// The system comes first, so that a wrapper named `gcc` that runs `gcc` does not find itself.
-pub(super) fn path_for(program: &Path) -> Vec<PathBuf> {
+/// The `PATH` for `program`. The system comes first, so that a wrapper that is named `gcc` and runs `gcc` does not
+/// find itself.
+fn path_for(program: &Path) -> Vec<PathBuf> {
     SYSTEM_PATH.iter().map(Path::new).chain(program.parent()).map(Path::to_owned).collect()
 }
 
-/// Finds `name` as a program that `program` starts would be found.
-pub(super) fn beside(program: &Path, name: &str) -> Option<PathBuf> {
+/// Finds the command `name` as `program` would find it.
+pub(super) fn find_program(program: &Path, name: &str) -> Option<PathBuf> {
     path_for(program).into_iter().map(|directory| directory.join(name)).find(|path| is_program(path))
 }
 
-/// All that the program prints.
-pub(super) fn ask<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+/// Runs the program, and returns its standard output followed by its standard error.
+pub(super) fn output<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator<Item = S>) -> Result<String> {
     let mut argv = vec![program.to_string_lossy().into_owned()];
     argv.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
     let path = path_for(program).iter().map(|directory| directory.to_string_lossy()).collect::<Vec<_>>().join(":");
@@ -36,9 +37,8 @@ pub(super) fn ask<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator<It
     Err(output.stderr.lines().take(5).fold(error, Error::note))
 }
 
-/// The shared libraries that a program loads. A script or a static program has none.
 pub(super) fn loaded_libraries(program: &Path) -> Vec<PathBuf> {
     let listing =
-        beside(program, "ldd").and_then(|ldd| ask(&ldd, [program.to_string_lossy()]).ok()).unwrap_or_default();
+        find_program(program, "ldd").and_then(|ldd| output(&ldd, [program.to_string_lossy()]).ok()).unwrap_or_default();
     listing.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect()
 }

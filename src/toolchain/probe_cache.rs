@@ -1,4 +1,4 @@
-//! Remembers what probes found, for as long as the files behind each answer are untouched.
+//! Remembers what probes found, until one of the files that an answer depends on changes.
 
 use std::{
     os::unix::fs::MetadataExt,
@@ -10,16 +10,16 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::base::{digest::Digest, error::Result, files};
 
-/// Raised when a probe changes what it finds, so that no older answer is believed.
-const PROBES: u32 = 1;
+/// Raise this when a probe changes what it finds, so that no older answer is used.
+const FORMAT: u32 = 2;
 
 pub(super) struct ProbeCache {
     directory: PathBuf,
 }
 
-/// The change time is there because no program can set it back, as it can the modification time.
+/// It includes the change time, because a program can set the modification time back, but not the change time.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Stamp {
+pub(super) struct FileStamp {
     real_path: PathBuf,
     inode: u64,
     size: u64,
@@ -27,8 +27,8 @@ struct Stamp {
     changed: (i64, i64),
 }
 
-impl Stamp {
-    fn of(path: &Path) -> Option<Self> {
+impl FileStamp {
+    pub fn of(path: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
         Some(Self {
             real_path: super::real(path),
@@ -39,8 +39,9 @@ impl Stamp {
         })
     }
 
-    /// Whether a further change since `time` could have left the same stamp, within one tick of the file system's clock.
-    fn is_unsettled_at(&self, time: SystemTime) -> bool {
+    /// Whether the file changed within one tick of the file system's clock before `time`. Another change in the same
+    /// tick would leave the same stamp.
+    fn is_too_recent_at(&self, time: SystemTime) -> bool {
         let (seconds, nanoseconds) = self.changed;
         let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 10 });
         let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32);
@@ -49,9 +50,9 @@ impl Stamp {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Answer<T> {
-    /// A file that was absent is watched too.
-    watched: Vec<(PathBuf, Option<Stamp>)>,
+struct CachedProbe<T> {
+    /// A file that did not exist has no stamp, and is watched too.
+    watched: Vec<(PathBuf, Option<FileStamp>)>,
     value: T,
 }
 
@@ -60,15 +61,16 @@ impl ProbeCache {
         Self { directory }
     }
 
-    /// The answer to `question`. `find` works it out, and lists the files that it rests on.
+    /// Returns the remembered answer to `question`. If there is none, `find` computes it, and lists the files that it
+    /// depends on.
     pub fn recall<T: Serialize + DeserializeOwned>(
         &self,
         question: impl std::fmt::Debug,
         find: impl FnOnce(&mut Vec<PathBuf>) -> Result<T>,
     ) -> Result<T> {
-        let path = self.directory.join(&Digest::of(format!("{PROBES} {question:?}")).as_str()[..32]);
-        if let Ok(answer) = files::read_json::<Answer<T>>(&path)
-            && answer.watched.iter().all(|(file, stamp)| Stamp::of(file) == *stamp)
+        let path = self.directory.join(&Digest::of(format!("{FORMAT} {question:?}")).as_str()[..32]);
+        if let Ok(answer) = files::read_json::<CachedProbe<T>>(&path)
+            && answer.watched.iter().all(|(file, stamp)| FileStamp::of(file) == *stamp)
         {
             return Ok(answer.value);
         }
@@ -76,9 +78,11 @@ impl ProbeCache {
         let value = find(&mut watched)?;
         watched.sort();
         watched.dedup();
-        let answer =
-            Answer { watched: watched.into_iter().map(|file| (file.clone(), Stamp::of(&file))).collect(), value };
-        if !answer.watched.iter().flat_map(|(_, stamp)| stamp).any(|stamp| stamp.is_unsettled_at(started)) {
+        let answer = CachedProbe {
+            watched: watched.into_iter().map(|file| (file.clone(), FileStamp::of(&file))).collect(),
+            value,
+        };
+        if !answer.watched.iter().flat_map(|(_, stamp)| stamp).any(|stamp| stamp.is_too_recent_at(started)) {
             // A cache that cannot be written only makes the next run slower.
             let _ = files::write_json(&path, &answer);
         }
@@ -91,10 +95,5 @@ impl ProbeCache {
             watched.push(real.clone());
             Digest::of_file(&real)
         })
-    }
-
-    /// A file as a hash names it.
-    pub fn describe(&self, path: &Path) -> Result<String> {
-        Ok(format!("{} {}", super::real(path).display(), self.digest(path)?))
     }
 }

@@ -1,7 +1,7 @@
 //! Finds a Python environment, and the modules that are installed in it.
 //!
-//! Environments are made anew for each CI run, in any directory. So what is hashed of one holds no path, and
-//! `build::pip` keeps the prefix from needing one.
+//! CI makes a new environment for each run, in any directory. So the hash of an environment contains no path, and
+//! `build::venv` makes sure that a wheel does not need one.
 
 use std::{
     path::{Path, PathBuf},
@@ -10,7 +10,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{External, Machine, probe, real, wrapper};
+use super::{External, Machine, named_files::is_script_file, probe, real};
 use crate::{
     base::error::{Error, ErrorKind, Result},
     recipe::{Context, Detect, PythonPart},
@@ -18,15 +18,15 @@ use crate::{
 };
 
 const PROGRAM: &str = "python3";
-const QUESTION: &str = include_str!("python.py");
+const PROBE_SCRIPT: &str = include_str!("python.py");
 
 /// A venv, a conda environment or an installation of Python, as its interpreter describes it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Python {
-    /// Not followed, since a venv's is a link to its base.
+    /// Links in this path are not resolved, since a venv's interpreter is a link to that of its base.
     pub executable: PathBuf,
     pub prefix: PathBuf,
-    /// The installation that a venv was made from; else `prefix`.
+    /// The installation that a venv was made from. For any other environment it is `prefix`.
     pub base_prefix: PathBuf,
     /// The directory of the base's interpreter.
     pub home: PathBuf,
@@ -43,7 +43,7 @@ pub struct Python {
     pub venv_site: PathBuf,
 }
 
-/// What an external is of a Python environment.
+/// Says which part of which Python environment an external is.
 #[derive(Clone, Debug)]
 pub struct InPython {
     pub environment: Arc<Python>,
@@ -51,8 +51,8 @@ pub struct InPython {
 }
 
 impl Machine {
-    /// The environment or interpreter that is named, or else the one that the user's shell would run. No other is tried:
-    /// what is built for another would not import where the user expects it.
+    /// The environment or interpreter that is named, or else the one that the user's shell would run. No other is
+    /// tried, because a wheel that is built for another would not import where the user expects it.
     pub fn python(&self, named: Option<&Path>) -> Result<Python> {
         let refuse = |message: String| Error::new(ErrorKind::NoSolution, message);
         let executable = match named {
@@ -62,14 +62,14 @@ impl Machine {
                 .ok_or_else(|| refuse(format!("{} has no bin/{PROGRAM}", prefix.display())))?,
             None => self.all_on_path(PROGRAM).next().ok_or_else(|| refuse(format!("{PROGRAM} is not on PATH")))?,
         };
-        if wrapper::is_script(&executable) {
+        if is_script_file(&executable) {
             return Err(refuse(format!("{} is a script, which may run any Python", executable.display()))
                 .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
         }
-        self.probe_cache.recall(("python", &executable, QUESTION), |watched| {
+        self.probe_cache.recall(("python", &executable, PROBE_SCRIPT), |watched| {
             let directories = executable.ancestors().skip(1).take(2);
             watched.extend(directories.map(|directory| directory.join("pyvenv.cfg")).chain([executable.clone()]));
-            let answer = probe::ask(&executable, ["-I", "-c", QUESTION]).map_err(|error| {
+            let answer = probe::output(&executable, ["-I", "-c", PROBE_SCRIPT]).map_err(|error| {
                 let failed = refuse(format!("{} does not run as Python 3", executable.display()));
                 error.notes.iter().fold(failed, Error::note)
             })?;
@@ -121,7 +121,7 @@ impl Machine {
 }
 
 impl Python {
-    /// The external that names the environment, also for a graph that does not hold it.
+    /// The package whose `--external` names the environment, even if the graph does not contain that package.
     pub const PACKAGE: &str = "python";
 
     pub fn is_same_environment(&self, other: &Self) -> bool {

@@ -13,8 +13,8 @@ pub struct System {
     pub release: String,
     /// `glibc 2.36`, and the library's digest.
     pub libc: String,
-    /// The release and the systems that it says it is like.
-    pub(super) kin: String,
+    /// `ID` and `ID_LIKE` of `/etc/os-release`.
+    pub(super) distributions: String,
 }
 
 impl Machine {
@@ -27,10 +27,10 @@ impl Machine {
                 let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
                 value.unwrap_or_default().trim_matches(['"', '\'']).to_owned()
             };
-            let version =
-                probe::beside(shell, "getconf").and_then(|getconf| probe::ask(&getconf, ["GNU_LIBC_VERSION"]).ok());
+            let version = probe::find_program(shell, "getconf")
+                .and_then(|getconf| probe::output(&getconf, ["GNU_LIBC_VERSION"]).ok());
             let mut libc = version.map_or_else(|| "libc".to_owned(), |version| version.trim().to_owned());
-            // The shell's libc and not this program's, which may be linked statically.
+            // The shell is asked for its libc, since this program may be linked statically.
             let is_libc =
                 |path: &PathBuf| ["libc.", "libc-", "ld-musl"].iter().any(|start| file_name(path).starts_with(start));
             if let Some(library) = probe::loaded_libraries(shell).into_iter().find(is_libc) {
@@ -39,22 +39,7 @@ impl Machine {
             }
             watched.extend(files);
             let release = format!("{} {}", field("ID"), field("VERSION_ID")).trim().to_owned();
-            Ok(System { release, libc, kin: format!("{} {}", field("ID"), field("ID_LIKE")) })
+            Ok(System { release, libc, distributions: format!("{} {}", field("ID"), field("ID_LIKE")) })
         })
-    }
-}
-
-/// Whether compilers, the loader or CMake search `directory` by themselves. Naming such a directory would only move all
-/// that it holds ahead of the graph's own packages.
-pub fn is_system_directory(directory: &Path) -> bool {
-    let text = directory.to_string_lossy();
-    let parts: Vec<&str> =
-        text.strip_prefix("/usr").unwrap_or(&text).split('/').filter(|part| !part.is_empty()).collect();
-    let is_lib = |part: &str| matches!(part, "lib" | "lib64" | "include");
-    match parts.as_slice() {
-        [] | ["bin" | "sbin"] | ["share", "pkgconfig"] => true,
-        [lib] | [lib, "pkgconfig"] => is_lib(lib),
-        [lib, triplet] | [lib, triplet, "pkgconfig"] => is_lib(lib) && triplet.contains("-linux-"),
-        _ => false,
     }
 }

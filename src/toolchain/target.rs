@@ -16,9 +16,9 @@ use crate::{
 
 #[derive(Clone, Debug)]
 pub struct Target {
-    /// Never `native`.
+    /// `native` has already been replaced by a CPU's name.
     pub name: String,
-    /// Empty for the generic CPU.
+    /// The generic CPU needs no flags.
     pub flags: String,
 }
 

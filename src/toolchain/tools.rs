@@ -1,11 +1,12 @@
-//! Host programs that builds run, and the command that installs one that is missing.
+//! The host's programs that builds run, and the command that installs a missing one.
 
 use std::path::{Path, PathBuf};
 
-use super::{Machine, probe};
+use super::{HostFile, Machine, NamedFiles, probe, real};
+use crate::base::error::Result;
 
 impl Machine {
-    /// The first on the user's `PATH`, so that a newer CMake than the system's can be used.
+    /// Finds a program on the user's `PATH` first, so that a newer CMake than the system's can be used.
     pub fn tool(&self, name: &str) -> Option<PathBuf> {
         if name.contains('/') {
             return self.environ.which(name);
@@ -13,32 +14,63 @@ impl Machine {
         self.all_on_path(name).next()
     }
 
-    /// The first line of `--version`, for a program that is known to take it.
+    /// Whether `name` is one of the tools that are only recorded and not hashed, so that a restore does not need them.
+    pub fn is_standard_tool(&self, name: &str) -> bool {
+        self.families.tools.standard.contains(name)
+    }
+
+    /// Fingerprints a tool with the files that it names and the libraries that it loads. `program` is `None` if the
+    /// machine does not have it, and the result then matches no earlier build.
+    pub fn tool_fingerprint(&self, name: &str, program: Option<&Path>) -> Result<NamedFiles> {
+        let Some(program) = program else {
+            return Ok(NamedFiles { files: [HostFile::missing(Path::new(name))].into(), ..NamedFiles::default() });
+        };
+        let mut fingerprint = self.named_files(program)?;
+        for library in self.loaded_libraries(program) {
+            fingerprint.files.insert(self.host_file(&library)?);
+        }
+        Ok(fingerprint)
+    }
+
+    /// The shared libraries that a program loads. A script or a static program has none.
+    pub(super) fn loaded_libraries(&self, program: &Path) -> Vec<PathBuf> {
+        let program = real(program);
+        let find = |watched: &mut Vec<PathBuf>| {
+            let libraries = probe::loaded_libraries(&program);
+            watched.extend(libraries.iter().cloned().chain([program.clone()]));
+            Ok(libraries)
+        };
+        self.probe_cache.recall(("libraries", &program), find).unwrap_or_default()
+    }
+
+    /// The first line of `--version`, for a program that is known to take that flag.
     pub fn tool_version(&self, program: &Path) -> String {
         let find = |watched: &mut Vec<PathBuf>| {
             watched.push(program.to_owned());
-            let answer = probe::ask(program, ["--version"]).unwrap_or_default();
-            Ok(answer.lines().find(|line| !line.is_empty()).unwrap_or_default().to_owned())
+            let output = probe::output(program, ["--version"]).unwrap_or_default();
+            Ok(output.lines().find(|line| !line.is_empty()).unwrap_or_default().to_owned())
         };
         self.probe_cache.recall(("version", program), find).unwrap_or_default()
     }
 
-    /// How to get these programs on this system.
+    /// Says how to get these programs on this system.
     pub fn install_command(&self, programs: &[impl AsRef<str>]) -> String {
-        let kin = self.system().map(|system| system.kin).unwrap_or_default();
-        let is_fedora = kin.split(' ').any(|name| matches!(name, "fedora" | "rhel" | "centos"));
-        let mut packages: Vec<&str> = (programs.iter().map(AsRef::as_ref))
-            .map(|program| match self.families.tools.packages.get(program) {
-                Some((debian, fedora)) => if is_fedora { fedora } else { debian }.as_str(),
+        let distributions = self.system().map(|system| system.distributions).unwrap_or_default();
+        let is_fedora = distributions.split(' ').any(|name| matches!(name, "fedora" | "rhel" | "centos"));
+        let mut packages = Vec::new();
+        for program in programs.iter().map(AsRef::as_ref) {
+            packages.push(match self.families.tools.packages.get(program) {
+                Some((_, fedora)) if is_fedora => fedora,
+                Some((debian, _)) => debian,
                 None => program,
-            })
-            .collect();
+            });
+        }
         packages.sort_unstable();
         packages.dedup();
         let sudo = if rustix::process::geteuid().is_root() { "" } else { "sudo " };
         match packages.join(" ") {
             packages if is_fedora => format!("run `{sudo}dnf install {packages}`"),
-            packages if kin.contains("debian") => format!("run `{sudo}apt-get install {packages}`"),
+            packages if distributions.contains("debian") => format!("run `{sudo}apt-get install {packages}`"),
             packages => format!("install {packages} with the system's package manager"),
         }
     }

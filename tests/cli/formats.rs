@@ -128,7 +128,11 @@ fn inputs(site: &Site, installed: &Run, name: &str) -> String {
     let pairs = entry["inputs"].as_array().unwrap().iter();
     let pairs: Vec<_> = pairs.map(|input| ["label", "value"].map(|key| input[key].as_str().unwrap())).collect();
     assert_eq!(sha256_of_fields(pairs.iter().flatten().copied()), installed.hash(name));
-    pairs.iter().map(|[label, value]| format!("{label}: {value}\n")).collect()
+    // Which compilers of other languages there are differs between machines.
+    let is_of_other_language =
+        |label: &str| label.contains("++") || label.contains("fortran") || label.contains("flang");
+    let shown = pairs.iter().filter(|[label, _]| !is_of_other_language(label));
+    shown.map(|[label, value]| format!("{label}: {value}\n")).collect()
 }
 
 /// What is this machine's is worked out here by other means, and stands as a name in the golden file.
@@ -165,10 +169,14 @@ fn the_hashes_of_fixed_inputs_stay() {
         ("<release>", ask(". /etc/os-release; echo $ID $VERSION_ID")),
         ("<libc>", format!("{} {of_libc}", ask("getconf GNU_LIBC_VERSION"))),
     ];
-    let golden =
-        of_machine.iter().fold(read(site.top.join("inputs.txt")), |text, (name, value)| text.replace(name, value));
+    let fill = |path| of_machine.iter().fold(read(path), |text, (name, value)| text.replace(name, value));
+    let golden = fill(in_repository("tests/fixtures/inputs.txt"));
     let found = format!("{}\n{}", inputs(&site, &installed, "units"), inputs(&site, &installed, "mesh"));
     assert!(found == golden, "this change would empty every user's cache. The inputs are now:\n{found}");
+    // `stack why` compares these with the inputs that release 1 stored.
+    for line in fill(site.top.join("inputs.txt")).lines().filter(|line| !line.starts_with("dependency units")) {
+        assert!(found.lines().any(|now| now == line.trim_end_matches(" (rules 1)")), "{line}");
+    }
 
     let kit = site.top.join("kit").display().to_string();
     let tools = format!("{kit}/tools");

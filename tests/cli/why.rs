@@ -177,28 +177,34 @@ fn the_os_release_and_libc_are_named_once_for_all_packages() {
     }
 }
 
-/// The records of an older release are made by giving those of this one another number, and so another hash.
-#[test]
-fn the_number_of_a_build_systems_rules_is_named() {
-    let site = pushed("");
+/// Replaces `old` by `new` in the records of `lib` and `top`, and gives them other hashes, as if another release of
+/// stack had built them.
+fn pretend_another_release_built(site: &Site, old: &str, new: &str) {
     let now = site.resolve("top");
     let rename = |text: String| {
         let with_old_hash = |text: String, (name, digit): (&str, &str)| {
             text.replace(&now.hash(name), &digit.repeat(64)).replace(&now.hash(name)[..16], &digit.repeat(16))
         };
-        [("lib", "a"), ("top", "b")].into_iter().fold(text.replace("make (rules 1)", "make (rules 0)"), with_old_hash)
+        [("lib", "a"), ("top", "b")].into_iter().fold(text.replace(old, new), with_old_hash)
     };
-    for path in
-        [site.cache.join("entries"), site.top.join("remote/latest")].iter().flat_map(|directory| files_in(directory))
-    {
-        let content = rename(read(&path));
-        fs::remove_file(&path).unwrap();
-        write(rename(path.display().to_string()), content);
+    for directory in [site.cache.join("entries"), site.top.join("remote/latest")] {
+        for path in files_in(&directory) {
+            let content = rename(read(&path));
+            fs::remove_file(&path).unwrap();
+            write(rename(path.display().to_string()), content);
+        }
     }
-    [site.cache.join("store"), site.top.join("remote/records")]
-        .iter()
-        .for_each(|gone| fs::remove_dir_all(gone).unwrap());
-    named(&site, "", "build system", "make (rules 0) → make (rules 1)");
+    for directory in [site.cache.join("store"), site.top.join("remote/records")] {
+        fs::remove_dir_all(directory).unwrap();
+    }
+}
+
+#[test]
+fn a_change_in_how_stack_calls_a_build_system_is_named() {
+    let site = pushed("");
+    pretend_another_release_built(&site, "PREFIX=⟨lib", "DESTDIR=⟨lib");
+    let explained = site.stack("why top").ok().prints("Following from them\n  top@1.0");
+    explained.prints("lib@1.0: command 1 changed: `DESTDIR=⟨lib prefix⟩` → `PREFIX=⟨lib prefix⟩`");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What this machine brings to a graph. It may refuse the graph, and never changes it.
+//! What this machine contributes to a graph. The machine may refuse a graph, but it never changes one.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -22,7 +22,8 @@ pub struct HostInfo<'a> {
 }
 
 impl<'a> HostInfo<'a> {
-    /// Needs no network, so make it before pinning sources. `named` holds the prefixes that the user gave for externals.
+    /// This needs no network, so call it before pinning sources. `named` has the prefixes that the user gave for
+    /// externals.
     pub fn new(
         machine: &'a Machine,
         graph: &Graph,
@@ -36,10 +37,10 @@ impl<'a> HostInfo<'a> {
         let python_environment = graph.nodes.iter().filter(|node| is_in_python(node)).find_map(named_for).or(of_python);
         let mut externals = BTreeMap::new();
         for node in &graph.nodes {
-            let Choice::External(demands) = &node.choice else { continue };
+            let Choice::External(constraints) = &node.choice else { continue };
             let accept = |found: &External| {
                 let Some(version) = &found.version else { return Ok(()) };
-                match demands.iter().find(|constraint| !constraint.versions.contains(version)) {
+                match constraints.iter().find(|constraint| !constraint.versions.contains(version)) {
                     Some(unmet) => Err(format!("it is {version}, and {} needs @{}", unmet.by, unmet.versions)),
                     None => Ok(()),
                 }
@@ -67,7 +68,7 @@ impl<'a> HostInfo<'a> {
         self.settings.get(BuildSetting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE)
     }
 
-    /// Whether the part of a condition that is about the machine holds.
+    /// Whether the part of a condition that is about the machine is true.
     pub(super) fn meets(&self, condition: &BuildSettings) -> bool {
         let compiler_fits = |spec| self.toolchain.as_ref().is_some_and(|toolchain| toolchain.fits(spec));
         condition.compiler.as_ref().is_none_or(compiler_fits)

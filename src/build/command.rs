@@ -1,0 +1,182 @@
+//! Runs the commands of one build, each under a supervisor, and writes their output to one log.
+
+use std::{
+    io::{self, Write},
+    os::fd::AsFd,
+    path::{Path, PathBuf},
+};
+
+use super::{Builder, RunningBuild, expand::CommandScope, failure::Failure, jobs::Slot, output};
+use crate::{
+    base::{
+        error::{Error, ErrorKind, Result},
+        event::Event,
+        files,
+        lock::Lock,
+        sharing,
+        shell::shell_word,
+    },
+    build_spec::{Arg, Command, JobControl, Phase, Precondition},
+    process::{ExitStatus, Job, Shared},
+};
+
+pub struct CommandRunner<'a> {
+    builder: &'a Builder<'a>,
+    build: &'a RunningBuild<'a>,
+    lock: &'a Lock,
+    slot: &'a Slot<'a>,
+    log: fs_err::File,
+    last_job: Option<Job>,
+}
+
+/// How many jobs one command may run.
+struct JobShare {
+    /// The value of [`Arg::Jobs`].
+    count: usize,
+    /// Whether the build keeps `count` slots for the whole command. Otherwise the command takes slots as it goes.
+    is_reserved: bool,
+}
+
+impl<'a> CommandRunner<'a> {
+    pub fn new(
+        builder: &'a Builder<'a>,
+        build: &'a RunningBuild<'a>,
+        lock: &'a Lock,
+        slot: &'a Slot<'a>,
+    ) -> Result<Self> {
+        let key = &build.task.key;
+        let path = builder.store.log(key);
+        files::write_whole(&path, format!("==> {} /{}\n", key.label(), key.hash))?;
+        let log = fs_err::File::options().append(true).open(path)?;
+        Ok(Self { builder, build, lock, slot, log, last_job: None })
+    }
+
+    pub fn run(&mut self, command: &Command, phase: Phase) -> Result<()> {
+        let RunningBuild { task, tools, substitutions, ccache, .. } = self.build;
+        let directory = PathBuf::from(substitutions.text(&command.directory)?);
+        if !command.only_if.iter().all(|precondition| is_met(precondition, &directory)) {
+            return Ok(());
+        }
+        if let Some((tool, install)) = command.needs_tool.as_ref().and_then(|tool| tools.missing.get_key_value(tool)) {
+            let absent = command.only_if.iter().find_map(|precondition| match precondition {
+                Precondition::Missing(file) => Some(format!("the source has no `{file}`, and making one")),
+                Precondition::Exists(_) => None,
+            });
+            return Err(
+                Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).help(install)
+            );
+        }
+        self.builder.announce(task, phase);
+        let share = self.take_jobs(command);
+        let mut job = self.job(command, directory, &share)?;
+        if let Some(ccache) = ccache {
+            ccache.before_command(&mut job, phase);
+        }
+        let directory = job.directory.clone();
+        self.run_job(job, phase, command.jobs != JobControl::NoJobserver, &share)?;
+        match ccache {
+            Some(ccache) => ccache.after_command(&directory, phase),
+            None => Ok(()),
+        }
+    }
+
+    fn take_jobs(&self, command: &Command) -> JobShare {
+        let (pool, task) = (self.builder.pool, self.build.task);
+        let limit = task.memory_per_job.map_or(pool.jobs, |memory| pool.budget.jobs_of(memory).min(pool.jobs));
+        // A command that is told a count, or that must stay below one, cannot take slots as it goes.
+        let count_in_argv = command.jobs != JobControl::SlotPerJob && command.argv.iter().any(Arg::uses_job_count);
+        let has_limit = limit < pool.jobs || task.spec.env.values().any(Arg::uses_job_count);
+        if count_in_argv || has_limit && command.jobs != JobControl::NoJobserver {
+            return JobShare { count: self.slot.widen(limit), is_reserved: true };
+        }
+        let count = if command.jobs == JobControl::SlotPerJob { self.slot.lend() } else { 1 };
+        JobShare { count, is_reserved: false }
+    }
+
+    fn job(&self, command: &Command, directory: PathBuf, share: &JobShare) -> Result<Job> {
+        let RunningBuild { task, workspace, substitutions, .. } = self.build;
+        let store = self.builder.store;
+        let scope = CommandScope { directory: &directory, jobs: share.count };
+        let mut env = substitutions.environment(scope)?;
+        if share.is_reserved && command.jobs != JobControl::NoJobserver {
+            env.entry("MAKEFLAGS".to_owned()).or_insert_with(|| format!("-j{}", share.count));
+        }
+        let temp_dir = workspace.temporary.path().to_owned();
+        let own = vec![workspace.build_dir.clone(), workspace.prefix.clone()];
+        let mut writable = own.clone();
+        writable.extend([temp_dir.clone(), "/dev".into(), store.compiler_cache(&task.key.name)]);
+        writable.extend(self.builder.compiler_caches.iter().cloned());
+        Ok(Job {
+            argv: substitutions.all_words(&command.argv, scope)?,
+            env,
+            attended: false,
+            writable: Some(writable),
+            offline: command.offline,
+            scratch: Some(temp_dir),
+            for_group: if sharing::is_shared(&store.cache) { own } else { Vec::new() },
+            directory,
+        })
+    }
+
+    fn run_job(&mut self, job: Job, phase: Phase, uses_jobserver: bool, share: &JobShare) -> Result<()> {
+        let (pool, label) = (self.builder.pool, self.build.task.key.label());
+        let command_line = job.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        writeln!(self.log, "==> {}: {command_line}", phase.name())?;
+
+        let job_pool = (uses_jobserver && !share.is_reserved).then(|| pool.ends());
+        let shared = Shared { job_pool, lock: Some(self.lock.as_fd()) };
+        let (reader, writer) = io::pipe()?;
+        let running = job.start(writer.try_clone()?.into(), writer.into(), &shared)?;
+        let summary = output::follow(reader, &mut self.log, |percent| {
+            self.builder.progress.report(Event::Percent { task: label.clone(), percent });
+        })?;
+        let status = running.wait();
+        self.slot.narrow();
+        self.last_job = Some(job);
+        match status {
+            ExitStatus::Exited(0) => Ok(()),
+            ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, format!("the build of {label} was stopped"))),
+            status => {
+                let failure = Failure {
+                    label: &label,
+                    phase,
+                    command_line: &command_line,
+                    status,
+                    summary,
+                    jobs: if share.is_reserved { share.count } else { pool.jobs },
+                    workspace: &self.build.workspace,
+                };
+                Err(self.point_to_log(failure.explain()))
+            }
+        }
+    }
+
+    /// Adds to `error` where the log is, and how to enter the build directory as the last command found it.
+    pub fn point_to_log(&self, error: Error) -> Error {
+        let error = error.help(format!("the whole log is {}", self.log.path().display()));
+        let Some(job) = &self.last_job else { return error };
+        let mut env = job.env.clone();
+        env.insert("TMPDIR".to_owned(), "/tmp".to_owned());
+        let variables: String =
+            env.iter().map(|(name, value)| format!("  {} \\\n", shell_word(&format!("{name}={value}")))).collect();
+        let script = format!(
+            "#!/bin/sh\n# Enters the kept build directory with the build's environment, or runs the given command there.\n\
+             [ $# -gt 0 ] || set -- \"${{SHELL:-/bin/sh}}\"\ncd {} && exec env -i TERM=\"$TERM\" \\\n{variables}  \"$@\"\n",
+            shell_word(&job.directory.to_string_lossy())
+        );
+        let path = self.log.path().with_extension("sh");
+        match files::write_whole(&path, script) {
+            Ok(()) => {
+                error.help(format!("to enter the kept build directory with its environment: sh {}", path.display()))
+            }
+            Err(_) => error,
+        }
+    }
+}
+
+fn is_met(precondition: &Precondition, directory: &Path) -> bool {
+    match precondition {
+        Precondition::Exists(file) => directory.join(file).exists(),
+        Precondition::Missing(file) => !directory.join(file).exists(),
+    }
+}

@@ -1,0 +1,160 @@
+//! Expands the [`Arg`]s of a build with this machine's paths.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use super::{StandardTools, workspace::Workspace};
+use crate::{
+    base::{cmake, environ::is_program, error::Result, shell::shell_word, system_directory::is_system_directory},
+    build_spec::{Arg, BuildTask, Quoting, SearchPath, SearchPaths},
+};
+
+/// What each placeholder of one build stands for.
+pub struct Substitutions<'a> {
+    task: &'a BuildTask,
+    prefix: PathBuf,
+    build_dir: PathBuf,
+    source: PathBuf,
+    temp_dir: PathBuf,
+    patch_files: Vec<PathBuf>,
+    pub search: SearchPaths,
+    /// The library directories of the run-time dependencies.
+    pub runtime_lib: Vec<PathBuf>,
+    /// The prefix of each tool that is in neither the system nor a dependency.
+    tool_prefixes: BTreeMap<String, PathBuf>,
+}
+
+/// What differs from one command of a build to the next.
+#[derive(Clone, Copy)]
+pub struct CommandScope<'a> {
+    pub directory: &'a Path,
+    pub jobs: usize,
+}
+
+impl<'a> Substitutions<'a> {
+    pub fn new(task: &'a BuildTask, workspace: &Workspace, tools: &StandardTools) -> Self {
+        let search = SearchPaths::new(&task.dependencies);
+        let hashed_tools = task.spec.hashed_tools().filter_map(|name| {
+            let program = task.spec.programs.get(name)?.argv.first()?;
+            Some((name, Path::new(program)))
+        });
+        let mut tool_prefixes = BTreeMap::new();
+        for (name, path) in tools.paths.iter().map(|(name, path)| (name.as_str(), path.as_path())).chain(hashed_tools) {
+            let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+            let Some(prefix) = real_path.ancestors().nth(2) else { continue };
+            if !is_system_directory(prefix) && !search.prefixes.iter().any(|known| known == prefix) {
+                tool_prefixes.insert(name.to_owned(), prefix.to_owned());
+            }
+        }
+        Self {
+            task,
+            prefix: workspace.prefix.clone(),
+            build_dir: workspace.build_dir.clone(),
+            source: workspace.source.clone(),
+            temp_dir: workspace.temporary.path().to_owned(),
+            patch_files: workspace.patch_files.clone(),
+            search,
+            runtime_lib: SearchPaths::new(task.runtime_dependencies()).lib,
+            tool_prefixes,
+        }
+    }
+
+    /// Expands a value that is no part of a command, such as a path or the content of a file.
+    pub fn text(&self, arg: &Arg) -> Result<String> {
+        Ok(self.words(arg, CommandScope { directory: &self.build_dir, jobs: 1 })?.concat())
+    }
+
+    pub fn environment(&self, scope: CommandScope<'_>) -> Result<BTreeMap<String, String>> {
+        let mut variables = BTreeMap::new();
+        for (name, value) in &self.task.spec.env {
+            let words = self.words(value, scope)?;
+            if !words.is_empty() {
+                variables.insert(name.clone(), words.join(" "));
+            }
+        }
+        Ok(variables)
+    }
+
+    pub fn all_words(&self, args: &[Arg], scope: CommandScope<'_>) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        for arg in args {
+            words.append(&mut self.words(arg, scope)?);
+        }
+        Ok(words)
+    }
+
+    fn words(&self, arg: &Arg, scope: CommandScope<'_>) -> Result<Vec<String>> {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        Ok(match arg {
+            Arg::Text(text) => vec![text.clone()],
+            Arg::Prefix(name) if *name == self.task.key.name => vec![text(&self.prefix)],
+            Arg::Prefix(name) => {
+                let dependency = self.task.dependencies.iter().find(|dependency| dependency.key.name == *name);
+                vec![text(&dependency.ok_or_else(|| Arg::undefined(arg, self.task.key.label()))?.prefix)]
+            }
+            Arg::Source => vec![text(&self.source)],
+            Arg::BuildDir => vec![text(&self.build_dir)],
+            Arg::TempDir => vec![text(&self.temp_dir)],
+            Arg::Jobs => vec![scope.jobs.to_string()],
+            Arg::PatchFile(index) => self.patch_files.get(*index).map(text).into_iter().collect(),
+            Arg::Directories(path) => self.directories(*path).into_iter().map(text).collect(),
+            Arg::Concat(parts) => {
+                let mut starts = vec![String::new()];
+                for part in parts {
+                    let ends = self.words(part, scope)?;
+                    starts =
+                        starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{end}"))).collect();
+                }
+                starts
+            }
+            Arg::Unique(items) => {
+                let mut seen = std::collections::HashSet::new();
+                let mut words = self.all_words(items, scope)?;
+                words.retain(|word| seen.insert(word.clone()));
+                words
+            }
+            Arg::Join(separator, items) => match self.all_words(items, scope)? {
+                words if words.is_empty() => words,
+                words => vec![words.join(separator)],
+            },
+            Arg::Split(value) => shlex::split(&self.words(value, scope)?.join(" ")).unwrap_or_default(),
+            Arg::Quote(quoting, value) => self.words(value, scope)?.iter().map(|word| quote(*quoting, word)).collect(),
+            Arg::Script(name) => {
+                let path = scope.directory.join(name);
+                let command = format!("./{name}");
+                if path.exists() && !is_program(&path) { vec!["sh".to_owned(), command] } else { vec![command] }
+            }
+            Arg::IfToolOutsideSystem(tool, value) if self.tool_prefixes.contains_key(tool) => {
+                self.words(value, scope)?
+            }
+            Arg::IfToolOutsideSystem(..) => Vec::new(),
+        })
+    }
+
+    fn directories(&self, path: SearchPath) -> Vec<&PathBuf> {
+        let list = match path {
+            SearchPath::Prefixes => &self.search.prefixes,
+            SearchPath::Bin => &self.search.bin,
+            SearchPath::ExternalBin => &self.search.external_bin,
+            SearchPath::PythonBin => &self.search.python_bin,
+            SearchPath::Include => &self.search.include,
+            SearchPath::Lib => &self.search.lib,
+            SearchPath::RuntimeLib => &self.runtime_lib,
+            SearchPath::PkgConfig => &self.search.pkg_config,
+            SearchPath::PythonSites => &self.search.python,
+            SearchPath::Stubs => &self.search.stubs,
+            SearchPath::StubLinks => &self.search.stub_links,
+            SearchPath::ToolPrefixes => return self.tool_prefixes.values().collect(),
+        };
+        list.iter().collect()
+    }
+}
+
+fn quote(quoting: Quoting, word: &str) -> String {
+    match quoting {
+        Quoting::Cmake => cmake::quoted(word),
+        Quoting::Jam => format!("\"{}\"", shell_word(word).replace('\\', "\\\\").replace('"', "\\\"")),
+    }
+}

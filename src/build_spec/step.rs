@@ -1,0 +1,184 @@
+//! The steps of a build, in the order in which they run.
+
+use serde::{Deserialize, Serialize};
+
+use super::Arg;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Step {
+    pub phase: Phase,
+    pub action: Action,
+}
+
+/// The name under which a step is shown in progress lines, logs and timings.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Unpack,
+    Patch,
+    Prepare,
+    Autogen,
+    Bootstrap,
+    Configure,
+    Build,
+    Install,
+    Finish,
+    Check,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Action {
+    Run(Command),
+    WriteFile {
+        path: Arg,
+        content: Arg,
+    },
+    /// Gives all source files one modification time, so that make does not regenerate a shipped `configure`.
+    ResetSourceTimes,
+    /// Fails unless the source has this directory.
+    RequireSubdir(String),
+    /// Makes the build directory a Python venv that sees the packages of the graph's Python environment.
+    CreateVenv,
+    FixUp(FixUp),
+}
+
+/// A repair of something that builds often leave in a prefix, and that would not work outside the build.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FixUp {
+    /// Removes all traces of the build's venv from an installed wheel.
+    DetachWheel,
+    RemoveLibtoolArchives,
+    /// Gives an installed link that led out of the source its target back. It was blocked during the build.
+    UnblockLinks,
+    /// Replaces the paths under which the build saw its compilers and tools.
+    ReplaceToolPaths,
+    /// Rewrites each `#!` line that has more bytes than this.
+    ShortenShebangs(usize),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub directory: Arg,
+    pub argv: Vec<Arg>,
+    pub jobs: JobControl,
+    /// The command is skipped unless all of these are true when its turn comes.
+    pub only_if: Vec<Precondition>,
+    /// A standard tool that the build needs only if this command runs.
+    pub needs_tool: Option<String>,
+    /// Whether the command may open no network connection.
+    pub offline: bool,
+}
+
+/// How a command takes part in the job pool.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobControl {
+    /// It runs one job, or as many as an [`Arg::Jobs`] among its arguments says.
+    NoJobserver,
+    /// A make in it may take more job slots from the jobserver.
+    Jobserver,
+    /// Each of its jobs takes a slot from the jobserver, the first one too. So it may be told the whole job count.
+    SlotPerJob,
+}
+
+/// A test of a file in the command's directory.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Precondition {
+    Exists(String),
+    Missing(String),
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unpack => "unpack",
+            Self::Patch => "patch",
+            Self::Prepare => "prepare",
+            Self::Autogen => "autogen",
+            Self::Bootstrap => "bootstrap",
+            Self::Configure => "configure",
+            Self::Build => "build",
+            Self::Install => "install",
+            Self::Finish => "finish",
+            Self::Check => "check",
+        }
+    }
+}
+
+impl Command {
+    pub fn new<A: Into<Arg>>(directory: &Arg, argv: impl IntoIterator<Item = A>) -> Self {
+        Self {
+            directory: directory.clone(),
+            argv: argv.into_iter().map(Into::into).collect(),
+            jobs: JobControl::NoJobserver,
+            only_if: Vec::new(),
+            needs_tool: None,
+            offline: false,
+        }
+    }
+
+    pub fn args<A: Into<Arg>>(mut self, arguments: impl IntoIterator<Item = A>) -> Self {
+        self.argv.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn with_jobserver(self) -> Self {
+        Self { jobs: JobControl::Jobserver, ..self }
+    }
+
+    pub fn in_phase(self, phase: Phase) -> Step {
+        Step { phase, action: Action::Run(self) }
+    }
+}
+
+impl Step {
+    /// The step as the hash takes it. The first word says what kind of step it is and how it runs.
+    pub(super) fn words(&self) -> Vec<String> {
+        let Self { phase, action } = self;
+        let (kind, arguments) = match action {
+            Action::Run(command) => (command.describe(), command.argv.iter().map(Arg::to_string).collect()),
+            Action::WriteFile { path, content } => ("write".to_owned(), vec![path.to_string(), content.to_string()]),
+            Action::ResetSourceTimes => ("reset the source's times".to_owned(), Vec::new()),
+            Action::RequireSubdir(subdir) => ("require the directory".to_owned(), vec![subdir.clone()]),
+            Action::CreateVenv => ("create a venv".to_owned(), Vec::new()),
+            Action::FixUp(fix_up) => (fix_up.describe(), Vec::new()),
+        };
+        [format!("{}: {kind}", phase.name())].into_iter().chain(arguments).collect()
+    }
+}
+
+impl Command {
+    fn describe(&self) -> String {
+        // There is no `..`, so that a new field does not compile until it is hashed.
+        let Self { directory, argv: _, jobs, only_if, needs_tool, offline } = self;
+        let mut text = format!("run in {directory}");
+        text += match jobs {
+            JobControl::NoJobserver => "",
+            JobControl::Jobserver => ", with the jobserver",
+            JobControl::SlotPerJob => ", with a slot for each job",
+        };
+        for precondition in only_if {
+            text += &match precondition {
+                Precondition::Exists(file) => format!(", if {file} exists"),
+                Precondition::Missing(file) => format!(", if {file} is missing"),
+            };
+        }
+        if let Some(tool) = needs_tool {
+            text += &format!(", needing {tool}");
+        }
+        if *offline {
+            text += ", offline";
+        }
+        text
+    }
+}
+
+impl FixUp {
+    fn describe(self) -> String {
+        match self {
+            Self::DetachWheel => "detach the wheel from the venv".to_owned(),
+            Self::RemoveLibtoolArchives => "remove .la files".to_owned(),
+            Self::UnblockLinks => "unblock links".to_owned(),
+            Self::ReplaceToolPaths => "replace the paths of tools".to_owned(),
+            Self::ShortenShebangs(limit) => format!("shorten #! lines to {limit} bytes"),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A [`BuildSpec`] together with what is needed to run it and is not hashed.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{BuildSpec, External, Python};
+use crate::{
+    base::{digest::Digest, text::Span},
+    recipe::PythonPart,
+    source::Pin,
+    store::Key,
+};
+
+/// Nothing here but `spec` may change what the build produces.
+pub struct BuildTask {
+    pub key: Key,
+    pub spec: Arc<BuildSpec>,
+    /// Where the source is.
+    pub pin: Pin,
+    /// The name and the content of each patch.
+    pub patches: Vec<(String, Vec<u8>)>,
+    /// Every package that the build sees. Each comes before its own dependencies.
+    pub dependencies: Vec<InstalledDependency>,
+    /// The standard tools that the build uses. They are found on the machine that builds.
+    pub standard_tools: Vec<String>,
+    /// There is one for each of the spec's checks.
+    pub check_origins: Vec<CheckOrigin>,
+    /// `None` means that ccache is not used.
+    pub ccache: Option<CcacheOptions>,
+    pub memory_per_job: Option<u64>,
+    /// The package or one of its dependencies is built from a working tree.
+    pub from_working_tree: bool,
+}
+
+pub struct InstalledDependency {
+    pub key: Key,
+    pub prefix: PathBuf,
+    /// Whether the built package needs it at run time, directly or through another dependency.
+    pub at_run_time: bool,
+    pub kind: DependencyKind,
+}
+
+pub enum DependencyKind {
+    Built {
+        is_wheel: bool,
+    },
+    External {
+        installation: Arc<External>,
+        /// The digest of its files when the plan was made.
+        files: Digest,
+        /// The directory in which its stub libraries have the names that the linker looks for.
+        stub_links: Option<PathBuf>,
+    },
+}
+
+/// Where an install check comes from, for the error if it fails.
+#[derive(Clone)]
+pub struct CheckOrigin {
+    /// The condition under which the recipe has the check, such as `+cuda`. It is empty if there is none.
+    pub promised_by: String,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone)]
+pub struct CcacheOptions {
+    pub method: CcacheMethod,
+    /// For each compiler that goes through ccache, its variable and its language as CMake names it.
+    pub compilers: Vec<(String, String)>,
+}
+
+/// How ccache is put in front of the compilers. No method lets a configure step see it, since that could write its name
+/// into an installed file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CcacheMethod {
+    /// `CMAKE_<LANG>_COMPILER_LAUNCHER` is added to the configure command.
+    CmakeLauncher,
+    /// The compilers are replaced in the makefiles that the configure command wrote.
+    EditMakefiles,
+    /// `CC` and `CXX` are replaced in the environment.
+    Variables,
+}
+
+impl BuildTask {
+    /// The Python environment whose interpreter is among the dependencies.
+    pub fn python(&self) -> Option<&Python> {
+        let mut parts = self.dependencies.iter().filter_map(|dependency| dependency.external()?.python.as_ref());
+        parts.find(|found| found.part == PythonPart::Interpreter).map(|found| &*found.environment)
+    }
+
+    pub fn runtime_dependencies(&self) -> impl Iterator<Item = &InstalledDependency> {
+        self.dependencies.iter().filter(|dependency| dependency.at_run_time)
+    }
+}
+
+impl InstalledDependency {
+    pub fn external(&self) -> Option<&External> {
+        match &self.kind {
+            DependencyKind::External { installation, .. } => Some(installation),
+            DependencyKind::Built { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Makes the [`BuildSpec`] of a package from the instructions that apply to it and from what the host has.
+
+use std::sync::Arc;
+
+use super::{
+    Applied, Build, Dependency, Exports, HostInfo, closure,
+    compilers::{BuildCompilers, CompilerFinder},
+    config::{BuildConfig, recipe_lacks},
+    host_files::HostFileFinder,
+    native::NativeCheck,
+    rules::Subject,
+    settings::{PackageSettings, parse_variables, parse_words},
+    systems::{self, BuildSystem, build_system},
+    wheel,
+};
+use crate::{
+    base::{digest::Digest, error::Result},
+    build_spec::{
+        Arg, BuildSpec, CcacheOptions, CheckOrigin, DirectDependency, HostFiles, InputList, InstallCheck, Platform,
+    },
+    recipe::Language,
+    source::Pin,
+    spec::Reference,
+    store::input::InputKind,
+    toolchain::host_cpu,
+};
+
+pub(super) struct BuildPlanner<'a> {
+    host: &'a HostInfo<'a>,
+    compilers: CompilerFinder<'a>,
+    host_files: HostFileFinder<'a>,
+}
+
+impl<'a> BuildPlanner<'a> {
+    pub fn new(host: &'a HostInfo<'a>) -> Self {
+        Self { host, compilers: CompilerFinder::new(host), host_files: HostFileFinder::new(host) }
+    }
+
+    pub fn plan(&mut self, subject: &Subject<'_>, pin: &Pin, applied: Applied, inherited: Exports) -> Result<Build> {
+        let (name, host) = (&subject.recipe.name, self.host);
+        let system_name = applied.system.ok_or_else(|| {
+            let error = recipe_lacks(name, subject.version, "`build` that applies");
+            error.at(&subject.recipe.rules[0].span).help("set one at the top of the file")
+        })?;
+        let system = build_system(system_name);
+        let settings = PackageSettings::new(&applied, inherited, host);
+        let compilers = self.compilers.for_build(&applied.languages, name)?;
+        let (env, steps) = systems::commands(system, &self.config(subject, &settings, &compilers)?)?;
+
+        let mut inputs = InputList::default();
+        inputs.add(InputKind::BuildSystem, system_name.name());
+        settings.add_inputs(&mut inputs);
+        if let Some(environment) = self.visible_python_environment(system, subject.depends) {
+            inputs.add(InputKind::PythonEnvironment, environment);
+        }
+        let mut native = NativeCheck::new(name);
+        let tools = self.host_files.tools(&applied.tools, &mut native)?;
+        let mut host_files = tools.hashed;
+        host_files.extend(self.files_in_settings(&settings, &compilers, &mut native)?);
+        check_native_flags(subject, &compilers, &mut native)?;
+
+        let mut standard_tools: Vec<String> = system.tools().iter().map(|tool| (*tool).to_owned()).collect();
+        if !applied.patches.is_empty() {
+            standard_tools.push("patch".to_owned());
+        }
+        standard_tools.extend(tools.standard.into_iter().filter(|tool| !system.tools().contains(&tool.as_str())));
+        let ccache = ccache_options(system, pin, &settings);
+        let (checks, check_origins) = install_checks(&applied)?;
+        let spec = BuildSpec {
+            name: name.clone(),
+            version: subject.version.clone(),
+            source: pin.into(),
+            submodules: applied.submodules.clone(),
+            patches: applied.patches.iter().map(|(_, content)| Digest::of(content)).collect(),
+            variants: subject.variants.clone(),
+            settings: inputs.0,
+            dependencies: subject.depends.iter().map(direct_dependency).collect(),
+            compilers: compilers.all,
+            host_files,
+            platform: Platform {
+                os_release: host.system.release.clone(),
+                libc: host.system.libc.clone(),
+                native_cpu: native.asks_for_cpu.then(host_cpu).transpose()?,
+            },
+            programs: tools.programs.into_iter().chain(compilers.programs).collect(),
+            env,
+            steps,
+            checks,
+            may_name_build_dir: applied.may_name_build_dir,
+        };
+        Ok(Build {
+            spec: Arc::new(spec),
+            pin: pin.clone(),
+            submodules: applied.submodules,
+            patches: applied.patches,
+            system: system_name,
+            compilers: compilers.declared,
+            standard_tools,
+            check_origins,
+            ccache,
+            memory_per_job: applied.memory_per_job,
+            cpus: applied.cpus,
+        })
+    }
+
+    fn config(
+        &self,
+        subject: &Subject<'_>,
+        settings: &PackageSettings<'_>,
+        compilers: &BuildCompilers,
+    ) -> Result<BuildConfig> {
+        let (applied, host) = (settings.applied, self.host);
+        let flags = settings.flags.iter().map(|(setting, value)| (*setting, Arg::from(*value)));
+        Ok(BuildConfig {
+            name: subject.recipe.name.clone(),
+            version: subject.version.clone(),
+            recipe_span: subject.recipe.rules[0].span.clone(),
+            args: parse_words(&applied.args)?,
+            env: parse_variables(settings.inherited.env.iter().chain(&applied.env))?,
+            inherited_cmake: parse_variables(&settings.inherited.cmake)?,
+            prepare: applied.prepare.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
+            steps: applied.steps.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
+            subdir: applied.subdir.clone(),
+            patch_count: applied.patches.len(),
+            has_python: wheel::interpreter(subject.depends).is_some(),
+            family: host.toolchain.as_ref().map(|toolchain| Arc::clone(&toolchain.family)),
+            compilers: compilers.declared.clone(),
+            flags: flags.collect(),
+            target_flags: host.target.flags.clone(),
+            build_type: host.build_type().to_owned(),
+            cxxstd: settings.cxxstd.map(str::to_owned),
+        })
+    }
+
+    /// The path of the Python environment, if the build can see it and so could write it into the prefix.
+    fn visible_python_environment(&self, system: &dyn BuildSystem, dependencies: &[Dependency]) -> Option<String> {
+        if system.installs_wheel() || self.host.externals.values().all(|external| external.python.is_none()) {
+            return None;
+        }
+        let visible = closure(dependencies.iter().map(|dependency| &dependency.package));
+        let python = visible.iter().find_map(|package| package.external()?.python.as_ref())?;
+        Some(python.environment.prefix.display().to_string())
+    }
+
+    fn files_in_settings(
+        &mut self,
+        settings: &PackageSettings<'_>,
+        compilers: &BuildCompilers,
+        native: &mut NativeCheck<'_>,
+    ) -> Result<Vec<HostFiles>> {
+        let mut host_files = Vec::new();
+        for (kind, words) in settings.words() {
+            native.check_value(&kind, &words.join(" "))?;
+            let named = self.host_files.named_by(&words, &compilers.all)?;
+            if !named.files.is_empty() {
+                let kind = InputKind::FilesOf(Box::new(kind));
+                native.check_files(&kind, &named.native_flags)?;
+                host_files.push(HostFiles { kind, files: named.files.into_iter().collect() });
+            }
+        }
+        Ok(host_files)
+    }
+}
+
+fn check_native_flags(subject: &Subject<'_>, compilers: &BuildCompilers, native: &mut NativeCheck<'_>) -> Result<()> {
+    for value in subject.variants.values() {
+        native.asks_for_cpu |= value.words().iter().any(|word| word.eq_ignore_ascii_case("native"));
+    }
+    for compiler in &compilers.all {
+        let kind = InputKind::CompilerPart(compiler.language.name().to_owned(), "flags".to_owned());
+        native.check_value(&kind, &compiler.invocation.flags.join(" "))?;
+        native.check_files(&kind, &compiler.native_flags)?;
+    }
+    Ok(())
+}
+
+fn direct_dependency(dependency: &Dependency) -> DirectDependency {
+    let package = &dependency.package;
+    DirectDependency {
+        name: package.key.name.clone(),
+        hash: package.key.hash.clone(),
+        build_only: dependency.build_only,
+        external_inputs: if package.external().is_some() { package.inputs.clone() } else { Vec::new() },
+    }
+}
+
+fn install_checks(applied: &Applied) -> Result<(Vec<InstallCheck>, Vec<CheckOrigin>)> {
+    let (mut checks, mut origins) = (Vec::new(), Vec::new());
+    for check in &applied.checks {
+        let contains = check.contains.as_deref().map(Arg::parse).transpose()?;
+        checks.push(InstallCheck { glob: check.glob.clone(), contains });
+        origins.push(CheckOrigin { promised_by: check.promised_by.clone(), span: Some(check.span.clone()) });
+    }
+    Ok((checks, origins))
+}
+
+fn ccache_options(system: &dyn BuildSystem, pin: &Pin, settings: &PackageSettings<'_>) -> Option<CcacheOptions> {
+    // A release is compiled only once, and each miss makes ccache preprocess the file twice.
+    let is_release = matches!(pin, Pin::Archive { .. } | Pin::Commit { reference: Reference::Tag(_), .. });
+    let method = system.ccache_method().filter(|_| settings.applied.ccache.unwrap_or(!is_release))?;
+    let overridden = settings.overridden_languages();
+    let mut compilers = Vec::new();
+    for (language, cmake_name) in [(Language::C, "C"), (Language::Cxx, "CXX")] {
+        if settings.applied.languages.contains(&language) && !overridden.contains(&language) {
+            compilers.push((language.variable().to_owned(), cmake_name.to_owned()));
+        }
+    }
+    (!compilers.is_empty()).then_some(CcacheOptions { method, compilers })
+}

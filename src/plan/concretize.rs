@@ -1,0 +1,217 @@
+//! Turns one node of the resolved graph into a concrete package with a hash.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{
+    Dependency, Exports, Form, HostInfo, Package,
+    build::BuildPlanner,
+    closure, external, host,
+    rules::{Applied, Subject, UNKNOWN_VERSION, applications, render_all},
+};
+use crate::{
+    base::error::{Error, ErrorKind, Result},
+    build_spec::{Arg, hash_of},
+    recipe::{Context, Instructions, Value, Variants},
+    resolve::Node,
+    source::Pin,
+    spec::{Name, Version},
+    store::{Input, Key, Store},
+    toolchain::External,
+};
+
+pub(super) struct Concretizer<'a> {
+    host: &'a HostInfo<'a>,
+    providers: &'a BTreeMap<Name, Name>,
+    store: &'a Store,
+    /// What every template sees.
+    context: Context,
+    builds: BuildPlanner<'a>,
+}
+
+/// The parts of a [`Package`] that are found in one way for an external and in another for a build.
+struct HashedPackage {
+    key: Key,
+    inputs: Vec<Input>,
+    own_exports: Exports,
+    form: Form,
+}
+
+impl<'a> Concretizer<'a> {
+    pub fn new(host: &'a HostInfo<'a>, providers: &'a BTreeMap<Name, Name>, store: &'a Store) -> Self {
+        let context = host::context(host.toolchain.as_ref(), &host.settings, &host.target);
+        Self { host, providers, store, context, builds: BuildPlanner::new(host) }
+    }
+
+    /// `added` are the project's own instructions for the package.
+    pub fn concretize(
+        &mut self,
+        node: &Node,
+        depends: Vec<Dependency>,
+        pin: Option<&Pin>,
+        added: &[Instructions],
+    ) -> Result<Package> {
+        let variants = self.name_architectures(node)?;
+        let HashedPackage { key, inputs, own_exports, form } = match self.host.externals.get(node.name()) {
+            Some(found) => self.external(node, &variants, found.clone())?,
+            None => self.built(node, &variants, &depends, pin.expect("each source is pinned"), added)?,
+        };
+        let (prefix, padded_prefix) = match &form {
+            Form::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
+            Form::Built(_) => (self.store.link(&key), self.store.prefix(&key)),
+        };
+        let mut exports = Exports::default();
+        for dependency in depends.iter().filter(|dependency| !dependency.build_only) {
+            exports.add(&dependency.package.exports);
+        }
+        exports.add(&own_exports);
+        let from_working_tree = matches!(pin, Some(Pin::Tree { .. }))
+            || depends.iter().any(|dependency| dependency.package.from_working_tree);
+        let recipe = Arc::clone(&node.recipe);
+        Ok(Package { key, recipe, variants, prefix, padded_prefix, depends, exports, inputs, from_working_tree, form })
+    }
+
+    /// The node's variants, with `native` replaced by the architectures of this machine's GPUs.
+    fn name_architectures(&self, node: &Node) -> Result<Variants> {
+        let mut variants = node.variants.clone();
+        for family in &self.host.machine.families.devices {
+            let Some(value) = variants.get_mut(&family.variant) else { continue };
+            let uses_device = node.edges.iter().any(|edge| edge.name == family.package);
+            if !uses_device && !value.words().iter().any(|word| word.eq_ignore_ascii_case("native")) {
+                continue;
+            }
+            let names = self.host.machine.architectures(family, &value.words())?;
+            let allowed = node.recipe.variants[&family.variant].values.as_ref();
+            let is_refused = |name: &&String| allowed.is_some_and(|allowed| !allowed.contains(name));
+            if names.iter().any(|name| is_refused(&name)) || (names.len() > 1 && !matches!(value, Value::Many(_))) {
+                let found = Value::Many(names).show(&family.variant);
+                return Err(Error::new(
+                    ErrorKind::NoSolution,
+                    format!("this machine has `{found}`, which {} does not take", node.name()),
+                )
+                .help(format!("name an architecture; `stack info {}` lists them", node.name())));
+            }
+            *value = match value {
+                Value::Many(_) => Value::Many(names),
+                _ => Value::One(names.into_iter().collect()),
+            };
+        }
+        Ok(variants)
+    }
+
+    fn context_of(&self, version: &Version, variants: &Variants, prefix: &str) -> Context {
+        let variants: BTreeMap<String, &Value> =
+            variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
+        self.context.clone().with("version", version).with("variants", variants).with("prefix", prefix)
+    }
+
+    fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<HashedPackage> {
+        let (recipe, name) = (&*node.recipe, node.name());
+        let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
+        // A variant that nobody asked for is unknown, but templates need a value for it.
+        let mut assumed: Variants =
+            recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
+        assumed.extend(variants.clone());
+        let context = self.context_of(&version, &assumed, &found.prefix.to_string_lossy()).with("paths", &found.paths);
+        let subject = Subject { recipe, version: &version, variants, depends: &[], providers: self.providers };
+        let mut applied = Applied::default();
+        for rule in subject.matching_rules(self.host)? {
+            for (context, promised_by) in applications(rule, variants, &context) {
+                applied.add_exports(&rule.instructions, &context)?;
+                applied.add_proofs(&rule.instructions, &context, &promised_by)?;
+            }
+        }
+        external::check(recipe, &applied, &mut found)?;
+        let files = self.host.machine.digest_of(&found)?;
+        let inputs = external::inputs(name, &version, &found, &files);
+        let key = Key { name: name.clone(), version, hash: hash_of(&inputs) };
+        let stub_links = found.paths.contains_key("stubs").then(|| self.store.stub_links(&key));
+        let form = Form::External { found: Arc::new(found), files, stub_links };
+        Ok(HashedPackage { key, inputs, own_exports: applied.exports, form })
+    }
+
+    fn built(
+        &mut self,
+        node: &Node,
+        variants: &Variants,
+        depends: &[Dependency],
+        pin: &Pin,
+        added: &[Instructions],
+    ) -> Result<HashedPackage> {
+        let (recipe, name) = (&*node.recipe, node.name());
+        let version = node.version().expect("a package that is built has a version");
+        let subject = Subject { recipe, version, variants, depends, providers: self.providers };
+        // Templates see placeholders for what must stay out of the hash.
+        let placeholder = |name: &Name| Arg::Prefix(name.clone()).to_string();
+        let mut context = self
+            .context_of(version, variants, &placeholder(name))
+            .with("source", Arg::Source.to_string())
+            .with("jobs", Arg::Jobs.to_string());
+        if recipe.uses_deps() || added.iter().any(Instructions::uses_deps) {
+            let visible = closure(depends.iter().map(|dependency| &dependency.package));
+            let prefix_of = |package: &Package| match package.external() {
+                Some(found) => found.prefix.to_string_lossy().into_owned(),
+                None => placeholder(&package.key.name),
+            };
+            context = context.with("deps", dependency_names(visible.into_iter(), self.providers, prefix_of));
+        }
+        let mut applied = Applied::default();
+        for rule in subject.matching_rules(self.host)? {
+            for (context, promised_by) in applications(rule, variants, &context) {
+                applied.add(&rule.instructions, &context, &promised_by)?;
+            }
+        }
+        for instructions in added {
+            let environ: BTreeMap<_, _> = self.host.machine.environ.variables().collect();
+            applied.add(instructions, &context.clone().with("environ", environ), "")?;
+        }
+
+        let own_exports = std::mem::take(&mut applied.exports);
+        let inherited = self.inherited(variants, depends).map_err(|error| error.note(format!("needed by {name}")))?;
+        let build = self.builds.plan(&subject, pin, applied, inherited)?;
+        let inputs = build.spec.inputs();
+        let key = Key { name: name.clone(), version: version.clone(), hash: hash_of(&inputs) };
+        Ok(HashedPackage { key, inputs, own_exports, form: Form::Built(Box::new(build)) })
+    }
+
+    /// The dependencies' exports and their device compilers' variables. It refuses a toolkit that does not support the
+    /// host compiler or the architectures.
+    fn inherited(&self, variants: &Variants, depends: &[Dependency]) -> Result<Exports> {
+        let mut inherited = Exports::default();
+        for Dependency { package, .. } in depends {
+            inherited.add(&package.exports);
+            for family in self.host.machine.families.devices.iter().filter(|family| family.package == package.key.name)
+            {
+                let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else { continue };
+                if let Some(version) = &toolkit.version {
+                    self.host.machine.check_host(family, version, host)?;
+                    for architecture in variants.get(&family.variant).map(Value::words).unwrap_or_default() {
+                        family.check_architecture(version, architecture)?;
+                    }
+                }
+                inherited.env.extend(render_all(&family.env, &self.context.clone().with("prefix", &toolkit.prefix))?);
+            }
+        }
+        Ok(inherited)
+    }
+}
+
+/// The value of `deps` in templates. A provider is also listed under the name of its virtual.
+pub(super) fn dependency_names<'a>(
+    packages: impl Iterator<Item = &'a Arc<Package>>,
+    providers: &BTreeMap<Name, Name>,
+    prefix_of: impl Fn(&Package) -> String,
+) -> BTreeMap<String, BTreeMap<String, String>> {
+    let mut names = BTreeMap::new();
+    for package in packages {
+        let paths = package.external().into_iter().flat_map(|found| &found.paths);
+        let mut fields: BTreeMap<_, _> =
+            paths.map(|(key, path)| (key.replace('-', "_"), path.to_string_lossy().into_owned())).collect();
+        fields.extend([
+            ("prefix".to_owned(), prefix_of(package)),
+            ("version".to_owned(), package.key.version.to_string()),
+        ]);
+        let virtuals = providers.iter().filter(|(_, provider)| **provider == package.key.name).map(|(name, _)| name);
+        names.extend(virtuals.chain([&package.key.name]).map(|name| (name.identifier(), fields.clone())));
+    }
+    names
+}

@@ -1,0 +1,75 @@
+//! What a build system is given: the recipe's instructions, the user's settings and the compilers, for one package.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use crate::{
+    base::{error::Error, text::Span},
+    build_spec::{Arg, SOURCE_DIR, SearchPath},
+    spec::{BuildSetting, Name, Version},
+    toolchain::{Compiler, HostFamily},
+};
+
+pub struct BuildConfig {
+    pub name: Name,
+    pub version: Version,
+    /// The top of the recipe, for errors about it.
+    pub recipe_span: Span,
+    pub args: Vec<Arg>,
+    /// The variables that the dependencies export, and above them those of the recipe and the project.
+    pub env: BTreeMap<String, Arg>,
+    /// The CMake variables that the dependencies export.
+    pub inherited_cmake: BTreeMap<String, Arg>,
+    pub prepare: Vec<Vec<Arg>>,
+    pub steps: Vec<Vec<Arg>>,
+    pub subdir: Option<String>,
+    pub patch_count: usize,
+    /// Whether a Python interpreter is a direct dependency.
+    pub has_python: bool,
+    pub family: Option<Arc<HostFamily>>,
+    /// The compilers of the languages that the recipe lists.
+    pub compilers: Vec<Arc<Compiler>>,
+    /// The user's flags for those languages.
+    pub flags: BTreeMap<BuildSetting, Arg>,
+    pub target_flags: String,
+    pub build_type: String,
+    pub cxxstd: Option<String>,
+}
+
+impl BuildConfig {
+    pub fn prefix(&self) -> Arg {
+        Arg::Prefix(self.name.clone())
+    }
+
+    /// The directory in which the build starts: the source, or its `subdir`.
+    pub fn start_dir(&self) -> Arg {
+        match &self.subdir {
+            Some(subdir) => Arg::Source.subpath(subdir),
+            None => Arg::Source,
+        }
+    }
+
+    /// [`Self::start_dir`] as seen from the build directory.
+    pub fn relative_start_dir(&self) -> String {
+        match &self.subdir {
+            Some(subdir) => format!("{SOURCE_DIR}/{subdir}"),
+            None => SOURCE_DIR.to_owned(),
+        }
+    }
+
+    /// The directories in which the installed programs look for libraries.
+    pub fn runpath(&self) -> Arg {
+        let mut directories = vec![self.prefix().subpath("lib"), SearchPath::RuntimeLib.into()];
+        for directory in self.compilers.iter().flat_map(|compiler| &compiler.runtime_directories) {
+            directories.push(directory.to_string_lossy().as_ref().into());
+        }
+        Arg::Unique(directories)
+    }
+
+    pub fn recipe_lacks(&self, what: &str) -> Error {
+        recipe_lacks(&self.name, &self.version, what).at(&self.recipe_span)
+    }
+}
+
+pub(super) fn recipe_lacks(name: &Name, version: &Version, what: &str) -> Error {
+    Error::usage(format!("the recipe of {name}@{version} has no {what}"))
+}

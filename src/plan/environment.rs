@@ -1,0 +1,112 @@
+//! A build's environment. It starts empty, so that the user's shell cannot change the result.
+
+use super::{
+    config::BuildConfig,
+    systems::{BuildSystem, Env},
+};
+use crate::{
+    base::{environ::SYSTEM_PATH, shell::shell_word},
+    build_spec::{Arg, BIN_DIR, HOME_DIR, SearchPath},
+    recipe::Language,
+    spec::BuildSetting,
+    toolchain::{Compiler, usual_names},
+};
+
+pub(super) fn variables(system: &dyn BuildSystem, config: &BuildConfig) -> Env {
+    let list = |path: SearchPath| Arg::join(":", [path.into()]);
+    let mut variables = vec![
+        ("PATH", path(system)),
+        ("HOME", Arg::BuildDir.subpath(HOME_DIR)),
+        ("TMPDIR", Arg::TempDir),
+        ("LC_ALL", "C".into()),
+        ("PREFIX", config.prefix()),
+        // Without this, `git describe` would find a checkout that contains the cache.
+        ("GIT_CEILING_DIRECTORIES", Arg::BuildDir),
+        ("CMAKE_PREFIX_PATH", list(SearchPath::Prefixes)),
+        ("PKG_CONFIG_PATH", list(SearchPath::PkgConfig)),
+        ("PKG_CONFIG_LIBDIR", system_pkg_config_path()),
+        ("PYTHONPATH", list(SearchPath::PythonSites)),
+        // The linker reads this, so it also works for a makefile that ignores LDFLAGS.
+        ("LD_RUN_PATH", Arg::join(":", [config.runpath()])),
+    ];
+    variables.extend(compiler_variables(system, config));
+    let mut env: Env = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    env.extend(config.env.clone());
+    env
+}
+
+fn path(system: &dyn BuildSystem) -> Arg {
+    let mut directories = vec![SearchPath::Bin.into(), Arg::BuildDir.subpath(BIN_DIR), SearchPath::ExternalBin.into()];
+    // A wheel's hash does not contain the other programs of the Python environment, so its build must not see them.
+    if !system.installs_wheel() {
+        directories.push(SearchPath::PythonBin.into());
+    }
+    directories.push(SYSTEM_PATH.join(":").into());
+    Arg::join(":", directories)
+}
+
+/// A pkg-config from conda would find everything in its own environment, so it is pointed at the system instead.
+fn system_pkg_config_path() -> Arg {
+    let multiarch = format!("/usr/lib/{}-linux-gnu/pkgconfig", std::env::consts::ARCH);
+    let path = format!("{multiarch}:/usr/lib64/pkgconfig:/usr/lib/pkgconfig:/usr/share/pkgconfig");
+    Arg::IfToolOutsideSystem("pkg-config".to_owned(), Box::new(path.into()))
+}
+
+fn compiler_variables(system: &dyn BuildSystem, config: &BuildConfig) -> Vec<(&'static str, Arg)> {
+    let of_user = |setting| config.flags.get(&setting).cloned().unwrap_or_else(|| "".into());
+    let mut variables = Vec::new();
+    for compiler in &config.compilers {
+        variables.push((compiler.language.variable(), compiler_command(compiler, config)));
+        let (names, setting): (&[&str], _) = match compiler.language {
+            Language::C => (&["CFLAGS"], BuildSetting::Cflags),
+            Language::Cxx => (&["CXXFLAGS"], BuildSetting::Cxxflags),
+            Language::Fortran => (&["FFLAGS", "FCFLAGS"], BuildSetting::Fflags),
+        };
+        let mut flags: Vec<Arg> = vec!["-fPIC".into(), config.target_flags.as_str().into()];
+        if system.chooses_flags() {
+            flags.push(of_user(BuildSetting::Cppflags));
+        } else {
+            flags.insert(0, optimization_flags(&config.build_type).into());
+            if let (Language::Cxx, Some(year)) = (compiler.language, &config.cxxstd) {
+                flags.push(format!("-std=c++{year}").into());
+            }
+        }
+        flags.push(of_user(setting));
+        for name in names {
+            variables.push((name, Arg::join(" ", flags.clone())));
+        }
+    }
+    let preprocessor_flags = [Arg::flag("-I", SearchPath::Include), of_user(BuildSetting::Cppflags)];
+    let linker_flags = [
+        Arg::flag("-L", SearchPath::Lib),
+        Arg::flag("-L", SearchPath::Stubs),
+        Arg::flag("-Wl,-rpath,", config.runpath()),
+        Arg::flag("-Wl,-rpath-link,", SearchPath::StubLinks),
+        "-Wl,--enable-new-dtags".into(),
+        of_user(BuildSetting::Ldflags),
+    ];
+    variables.push(("CPPFLAGS", Arg::join(" ", preprocessor_flags)));
+    variables.push(("LDFLAGS", Arg::join(" ", linker_flags)));
+    variables
+}
+
+/// The value of `CC`, `CXX` or `FC`.
+fn compiler_command(compiler: &Compiler, config: &BuildConfig) -> Arg {
+    if compiler.calls_compiler_by_name {
+        // If the wrapper were started directly, the `gcc` that it calls would be the wrapper again, and its flags
+        // would be added twice. The program in the build's `bin` starts it with the system's `PATH`.
+        let of_family = config.family.as_ref().and_then(|family| family.programs.get(&compiler.language));
+        let name = of_family.map_or(usual_names(compiler.language)[0], String::as_str);
+        return Arg::BuildDir.subpath(&format!("{BIN_DIR}/{name}"));
+    }
+    compiler.invocation.argv().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ").into()
+}
+
+fn optimization_flags(build_type: &str) -> &'static str {
+    match build_type {
+        "Debug" => "-O0 -g",
+        "RelWithDebInfo" => "-O2 -g",
+        "MinSizeRel" => "-Os",
+        _ => "-O2",
+    }
+}

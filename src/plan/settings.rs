@@ -1,0 +1,112 @@
+//! The recipe's keys and the user's settings for one package, as text. They are hashed in this form, they are searched
+//! for the host's files, and they become the `BuildConfig`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Applied, Exports, HostInfo, host_files::compiler_override};
+use crate::{
+    base::error::Result,
+    build_spec::{Arg, InputList},
+    recipe::Language,
+    spec::BuildSetting,
+    store::input::InputKind,
+};
+
+pub(super) struct PackageSettings<'a> {
+    pub applied: &'a Applied,
+    /// What the dependencies and their device compilers export.
+    pub inherited: Exports,
+    /// The user's flags, for the recipe's languages only.
+    pub flags: BTreeMap<BuildSetting, &'a str>,
+    pub cxxstd: Option<&'a str>,
+    host: &'a HostInfo<'a>,
+}
+
+impl<'a> PackageSettings<'a> {
+    pub fn new(applied: &'a Applied, inherited: Exports, host: &'a HostInfo<'a>) -> Self {
+        let uses = |language| applied.languages.contains(&language);
+        let mut flags = BTreeMap::new();
+        for (setting, is_used) in [
+            (BuildSetting::Cppflags, uses(Language::C) || uses(Language::Cxx)),
+            (BuildSetting::Cflags, uses(Language::C)),
+            (BuildSetting::Cxxflags, uses(Language::Cxx)),
+            (BuildSetting::Fflags, uses(Language::Fortran)),
+            (BuildSetting::Ldflags, !applied.languages.is_empty()),
+        ] {
+            if let Some(value) = host.settings.get(setting).filter(|value| is_used && !value.is_empty()) {
+                flags.insert(setting, value);
+            }
+        }
+        let cxxstd = host.settings.get(BuildSetting::Cxxstd).filter(|_| uses(Language::Cxx));
+        Self { applied, inherited, flags, cxxstd, host }
+    }
+
+    pub fn add_inputs(&self, list: &mut InputList) {
+        let Self { applied, inherited, flags, cxxstd, host } = self;
+        if let Some(subdir) = &applied.subdir {
+            list.add(InputKind::Subdir, subdir);
+        }
+        list.add_list(InputKind::Prepare, &applied.prepare);
+        list.add_list(InputKind::Args, &applied.args);
+        list.add_list(InputKind::Steps, &applied.steps);
+        for (kind, _, value) in variables(applied, inherited) {
+            list.add(kind, value);
+        }
+        list.add_list(InputKind::Languages, &applied.languages.iter().collect::<Vec<_>>());
+        if let Some(toolchain) = host.toolchain.as_ref().filter(|_| !applied.languages.is_empty()) {
+            list.add(InputKind::Compiler, toolchain.label());
+        }
+        for (setting, value) in flags {
+            list.add(InputKind::Flags(setting.key().to_owned()), value);
+        }
+        list.add(InputKind::BuildType, host.build_type());
+        if let Some(year) = cxxstd {
+            list.add(InputKind::Cxxstd, year);
+        }
+        list.add(InputKind::Target, format!("{} {}", host.target.name, host.target.flags).trim());
+    }
+
+    /// The words of each setting that reach a command. A variable is one word, `NAME=VALUE`.
+    pub fn words(&self) -> Vec<(InputKind, Vec<String>)> {
+        let mut words = vec![
+            (InputKind::Prepare, self.applied.prepare.concat()),
+            (InputKind::Args, self.applied.args.clone()),
+            (InputKind::Steps, self.applied.steps.concat()),
+        ];
+        for (kind, name, value) in variables(self.applied, &self.inherited) {
+            words.push((kind, vec![format!("{name}={value}")]));
+        }
+        for (setting, value) in &self.flags {
+            words.push((InputKind::Flags(setting.key().to_owned()), vec![(*value).to_owned()]));
+        }
+        words
+    }
+
+    /// The languages for which the recipe, the project or a dependency chooses another compiler than the toolchain's.
+    pub fn overridden_languages(&self) -> BTreeSet<Language> {
+        let assignments = variables(self.applied, &self.inherited).map(|(_, name, _)| format!("{name}="));
+        let assignments = assignments.chain(self.applied.args.iter().cloned());
+        assignments.filter_map(|assignment| Some(compiler_override(&assignment)?.0)).collect()
+    }
+}
+
+fn variables<'a>(applied: &'a Applied, inherited: &'a Exports) -> impl Iterator<Item = (InputKind, &'a str, &'a str)> {
+    let tables: [(fn(String) -> InputKind, _); 3] = [
+        (InputKind::Env, &applied.env),
+        (InputKind::InheritedEnv, &inherited.env),
+        (InputKind::InheritedCmake, &inherited.cmake),
+    ];
+    tables.into_iter().flat_map(|(kind, table)| {
+        table.iter().map(move |(name, value)| (kind(name.clone()), name.as_str(), value.as_str()))
+    })
+}
+
+pub(super) fn parse_words(words: &[String]) -> Result<Vec<Arg>> {
+    words.iter().map(|word| Arg::parse(word)).collect()
+}
+
+pub(super) fn parse_variables<'a>(
+    variables: impl IntoIterator<Item = (&'a String, &'a String)>,
+) -> Result<BTreeMap<String, Arg>> {
+    variables.into_iter().map(|(name, value)| Ok((name.clone(), Arg::parse(value)?))).collect()
+}

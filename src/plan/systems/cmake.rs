@@ -1,0 +1,61 @@
+//! CMake.
+
+use super::{BuildConfig, BuildSystem, Env};
+use crate::{
+    base::error::Result,
+    build_spec::{Arg, CcacheMethod, Command, Phase, SearchPath, Step},
+};
+
+/// CMake 4 refuses projects that ask for an older version than this, as many old releases do.
+pub(super) const OLDEST_POLICY_VERSION: &str = "3.5";
+
+pub struct Cmake;
+
+/// CMake searches the prefix that it is installed in, and the parent of each directory on `PATH`. This turns that off.
+pub(super) fn ignored_prefixes() -> (&'static str, Arg) {
+    ("CMAKE_SYSTEM_IGNORE_PREFIX_PATH", Arg::join(";", [SearchPath::ToolPrefixes.into()]))
+}
+
+impl BuildSystem for Cmake {
+    fn tools(&self) -> &'static [&'static str] {
+        &["cmake", "make"]
+    }
+
+    fn chooses_flags(&self) -> bool {
+        true
+    }
+
+    fn ccache_method(&self) -> Option<CcacheMethod> {
+        Some(CcacheMethod::CmakeLauncher)
+    }
+
+    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+        let mut definitions = vec![
+            ("CMAKE_INSTALL_PREFIX", config.prefix()),
+            // Without the type, CMake would make the relative path absolute.
+            ("CMAKE_INSTALL_LIBDIR:PATH", "lib".into()),
+            ("CMAKE_BUILD_TYPE", config.build_type.as_str().into()),
+            ("CMAKE_POSITION_INDEPENDENT_CODE", "ON".into()),
+            ("CMAKE_PREFIX_PATH", Arg::join(";", [SearchPath::Prefixes.into()])),
+            ("CMAKE_INSTALL_RPATH", Arg::join(";", [config.runpath()])),
+            ignored_prefixes(),
+            ("CMAKE_FIND_USE_PACKAGE_REGISTRY", "OFF".into()),
+            ("CMAKE_POLICY_VERSION_MINIMUM", OLDEST_POLICY_VERSION.into()),
+        ];
+        if let Some(year) = &config.cxxstd {
+            definitions.push(("CMAKE_CXX_STANDARD", year.as_str().into()));
+        }
+        definitions.extend(config.inherited_cmake.iter().map(|(name, value)| (name.as_str(), value.clone())));
+        let definitions = definitions.into_iter().map(|(name, value)| Arg::flag(format!("-D{name}="), value));
+
+        let source = config.relative_start_dir();
+        // CMake generates makefiles, because every version of make can use the jobserver.
+        let configure = ["cmake", "-S", &source, "-B", "build", "-G", "Unix Makefiles", "--no-warn-unused-cli"];
+        let top = &Arg::BuildDir;
+        Ok(vec![
+            Command::new(top, configure).args(definitions).args(config.args.clone()).in_phase(Phase::Configure),
+            Command::new(top, ["cmake", "--build", "build"]).with_jobserver().in_phase(Phase::Build),
+            Command::new(top, ["cmake", "--install", "build"]).in_phase(Phase::Install),
+        ])
+    }
+}

@@ -1,0 +1,30 @@
+//! A plain makefile that takes `PREFIX`.
+
+use super::{BuildConfig, BuildSystem, Env};
+use crate::{
+    base::error::Result,
+    build_spec::{Arg, CcacheMethod, Command, Phase, Step},
+};
+
+pub struct Make;
+
+impl BuildSystem for Make {
+    fn tools(&self) -> &'static [&'static str] {
+        &["make"]
+    }
+
+    fn ccache_method(&self) -> Option<CcacheMethod> {
+        Some(CcacheMethod::Variables)
+    }
+
+    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+        let make = |argv: &[&str]| {
+            let command = Command::new(&config.start_dir(), argv.iter().copied());
+            command.args([Arg::flag("PREFIX=", config.prefix())]).args(config.args.clone())
+        };
+        Ok(vec![
+            make(&["make"]).with_jobserver().in_phase(Phase::Build),
+            make(&["make", "install"]).in_phase(Phase::Install),
+        ])
+    }
+}

@@ -1,0 +1,130 @@
+//! How each build system is called. The commands are part of the [`BuildSpec`](crate::build_spec::BuildSpec), so any
+//! change here changes the hashes by itself.
+
+mod autotools;
+mod b2;
+mod cmake;
+mod make;
+mod meson;
+mod pip;
+mod script;
+
+use std::collections::BTreeMap;
+
+use super::{config::BuildConfig, environment};
+use crate::{
+    base::error::Result,
+    build_spec::{Action, Arg, CcacheMethod, Command, FixUp, Phase, Step},
+    recipe::BuildSystem as BuildSystemName,
+};
+
+/// Kernels before 5.1 cut a `#!` line after this many bytes.
+const LONGEST_SHEBANG: usize = 127;
+
+pub type Env = BTreeMap<String, Arg>;
+
+/// A build system must install libraries into `lib`, download nothing, and take its job count from the jobserver or
+/// from [`Arg::Jobs`].
+pub trait BuildSystem {
+    /// The standard tools that its commands run.
+    fn tools(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether it turns the build type and the C++ standard into flags itself. Such a system does not read `CPPFLAGS`.
+    fn chooses_flags(&self) -> bool {
+        false
+    }
+
+    /// `None` means that its builds do not go through ccache.
+    fn ccache_method(&self) -> Option<CcacheMethod> {
+        None
+    }
+
+    /// Whether it installs a Python wheel. Such a build is kept from learning where the Python environment is.
+    fn installs_wheel(&self) -> bool {
+        false
+    }
+
+    /// Whether it starts with a long stretch on one core. The scheduler starts such builds first.
+    fn starts_slowly(&self) -> bool {
+        false
+    }
+
+    /// Refuses a recipe that it cannot build.
+    fn validate(&self, _config: &BuildConfig) -> Result<()> {
+        Ok(())
+    }
+
+    /// Variables that it adds to `env`, unless the recipe has set them.
+    fn default_env(&self, _env: &Env) -> Vec<(&'static str, Arg)> {
+        Vec::new()
+    }
+
+    /// The steps that come before the recipe's `prepare`.
+    fn setup_steps(&self, _config: &BuildConfig) -> Vec<Step> {
+        Vec::new()
+    }
+
+    /// The steps between the recipe's `prepare` and its `steps`.
+    fn build_steps(&self, config: &BuildConfig, env: &Env) -> Result<Vec<Step>>;
+}
+
+pub fn build_system(name: BuildSystemName) -> &'static dyn BuildSystem {
+    match name {
+        BuildSystemName::Autotools => &autotools::Autotools,
+        BuildSystemName::B2 => &b2::B2,
+        BuildSystemName::Cmake => &cmake::Cmake,
+        BuildSystemName::Make => &make::Make,
+        BuildSystemName::Meson => &meson::Meson,
+        BuildSystemName::Pip => &pip::Pip,
+        BuildSystemName::Script => &script::Script,
+    }
+}
+
+/// The environment and all steps of a build.
+pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result<(Env, Vec<Step>)> {
+    system.validate(config)?;
+    let mut env = environment::variables(system, config);
+    for (name, value) in system.default_env(&env) {
+        env.entry(name.to_owned()).or_insert(value);
+    }
+
+    let mut steps = system.setup_steps(config);
+    for index in 0..config.patch_count {
+        let patch = Command::new(&Arg::Source, ["patch", "-p1", "--batch", "--forward", "--no-backup-if-mismatch"]);
+        steps.push(patch.args(["-i".into(), Arg::PatchFile(index)]).in_phase(Phase::Patch));
+    }
+    if config.patch_count > 0 {
+        steps.push(Step { phase: Phase::Patch, action: Action::ResetSourceTimes });
+    }
+    if let Some(subdir) = &config.subdir {
+        let phase = steps.last().map_or(Phase::Unpack, |step| step.phase);
+        steps.push(Step { phase, action: Action::RequireSubdir(subdir.clone()) });
+    }
+    let start = config.start_dir();
+    let of_recipe = |argv: &Vec<Arg>, phase| Command::new(&start, argv.clone()).with_jobserver().in_phase(phase);
+    steps.extend(config.prepare.iter().map(|argv| of_recipe(argv, Phase::Prepare)));
+    let build_steps = system.build_steps(config, &env)?;
+    let phase = if build_steps.is_empty() { Phase::Build } else { Phase::Finish };
+    steps.extend(build_steps);
+    steps.extend(config.steps.iter().map(|argv| of_recipe(argv, phase)));
+
+    let mut fix_ups = vec![
+        FixUp::RemoveLibtoolArchives,
+        FixUp::UnblockLinks,
+        FixUp::ReplaceToolPaths,
+        FixUp::ShortenShebangs(LONGEST_SHEBANG),
+    ];
+    if system.installs_wheel() {
+        fix_ups.insert(0, FixUp::DetachWheel);
+        // pip would otherwise download what the environment does not have.
+        for step in &mut steps {
+            if let Action::Run(command) = &mut step.action {
+                command.offline = true;
+            }
+        }
+    }
+    steps.extend(fix_ups.into_iter().map(|fix_up| Step { phase: Phase::Check, action: Action::FixUp(fix_up) }));
+    Ok((env, steps))
+}

@@ -1,0 +1,57 @@
+//! Adds to a package's `BuildSpec` where its dependencies are installed. That walks the whole graph below the package, so
+//! it is done only when a build starts.
+
+use std::{collections::HashSet, path::Path, sync::Arc};
+
+use super::{Form, Package, closure};
+use crate::build_spec::{BuildTask, DependencyKind, InstalledDependency, SearchPaths};
+
+impl Package {
+    /// Returns `None` for an external.
+    pub fn build_task(&self) -> Option<BuildTask> {
+        let build = self.build()?;
+        let at_run_time: HashSet<_> = closure(self.needs()).into_iter().map(|package| &package.key.hash).collect();
+        let dependencies = self.below().into_iter().map(|package| InstalledDependency {
+            at_run_time: at_run_time.contains(&package.key.hash),
+            ..package.installed_at(&package.padded_prefix)
+        });
+        Some(BuildTask {
+            key: self.key.clone(),
+            spec: Arc::clone(&build.spec),
+            pin: build.pin.clone(),
+            patches: build.patches.clone(),
+            dependencies: dependencies.collect(),
+            standard_tools: build.standard_tools.clone(),
+            check_origins: build.check_origins.clone(),
+            ccache: build.ccache.clone(),
+            memory_per_job: build.memory_per_job,
+            from_working_tree: self.from_working_tree,
+        })
+    }
+
+    fn installed_at(&self, prefix: &Path) -> InstalledDependency {
+        let kind = match &self.form {
+            Form::Built(_) => DependencyKind::Built { is_wheel: self.is_wheel() },
+            Form::External { found, files, stub_links } => DependencyKind::External {
+                installation: Arc::clone(found),
+                files: files.clone(),
+                stub_links: stub_links.clone(),
+            },
+        };
+        InstalledDependency { key: self.key.clone(), prefix: prefix.to_owned(), at_run_time: true, kind }
+    }
+}
+
+impl SearchPaths {
+    /// The search paths with the prefixes that people see. To them, Python is an external like any other.
+    pub fn for_users(packages: &[&Arc<Package>]) -> Self {
+        let installed: Vec<_> = packages.iter().map(|package| package.installed_at(&package.prefix)).collect();
+        let mut paths = Self::new(&installed);
+        for directory in std::mem::take(&mut paths.python_bin) {
+            if !paths.external_bin.contains(&directory) {
+                paths.external_bin.push(directory);
+            }
+        }
+        paths
+    }
+}
