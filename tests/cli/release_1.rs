@@ -193,7 +193,8 @@ fn a_short_hash_is_completed_by_any_remote_that_can_list() {
 
 #[test]
 fn each_kind_of_server_restores_by_hash_and_its_requests_are_logged_without_secrets() {
-    let servers: [(fn() -> Server, usize, &str); 3] = [
+    type Start = fn() -> Server;
+    let servers: [(Start, usize, &str); 3] = [
         (Server::nginx, 64, "/cache/records/"),
         (Server::s3, 16, "/builds/team/cache/records/"),
         (Server::registry, 16, "/manifests/records-"),
