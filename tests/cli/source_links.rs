@@ -103,7 +103,6 @@ fn links_that_cannot_change_the_result_still_work() {
 }
 
 #[test]
-#[ignore = "the build does not call `source::unblock_links` yet"]
 fn a_link_that_the_build_installs_keeps_its_target() {
     let (site, repo, outside) = site_with("cp -P config.h \"$PREFIX\"\n");
     link(&outside, repo.path.join("config.h"));
