@@ -97,8 +97,3 @@ impl DryRun {
         path
     }
 }
-
-/// The sum of the build times that are known.
-pub fn total_time<'a>(actions: impl IntoIterator<Item = &'a PlannedAction>) -> Duration {
-    actions.into_iter().filter_map(PlannedAction::build_time).fold(Duration::ZERO, Duration::saturating_add)
-}

@@ -18,9 +18,9 @@ mod warm;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
-pub use by_hash::{RestoreOutcome, RestoreReport};
+pub use by_hash::RestoreOutcome;
 pub use cluster::{Cluster, Message, Order, Placement};
-pub use dry_run::{Action, DryRun, PlannedAction, total_time};
+pub use dry_run::{Action, DryRun, PlannedAction};
 use graph::InstallGraph;
 pub use outcome::{Outcome, Status};
 

@@ -4,8 +4,6 @@
 
 use std::{fmt::Display, path::Path, time::Instant};
 
-use tracing::Level;
-
 use crate::base::{shell::shell_word, url};
 
 /// An option or a variable is secret if one of the words of its name is in this list.
@@ -27,7 +25,7 @@ const HIDDEN: &str = "***";
 
 /// The log of one child process.
 pub struct ProcessLog {
-    /// The program and its directory. It is empty without `-vv`.
+    /// The program and its directory.
     description: String,
     started: Instant,
 }
@@ -36,12 +34,8 @@ impl ProcessLog {
     /// Logs the command line. Call it just before the process starts.
     pub fn start(argv: &[String], directory: &Path) -> Self {
         tracing::info!("run {}", redacted_command_line(argv));
-        let mut description = String::new();
-        if tracing::enabled!(Level::DEBUG) {
-            let program = redacted_command_line(argv.get(..1).unwrap_or_default());
-            description = format!("{program} in {}", directory.display());
-        }
-        Self { description, started: Instant::now() }
+        let program = shell_word(argv.first().map_or("", String::as_str));
+        Self { description: format!("{program} in {}", directory.display()), started: Instant::now() }
     }
 
     /// Logs how the process ended, as in "exited with code 1", and how long it ran.

@@ -247,3 +247,12 @@ fn a_source_that_cannot_be_fetched_cancels_the_submitted_slurm_jobs() {
     assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["gone"], ["good"]]);
     assert_eq!(site.read("scancel"), "--quiet 7\n");
 }
+
+#[test]
+fn the_most_verbose_log_has_the_directory_and_the_exit_status_of_a_process() {
+    let site = Site::new();
+    site.script("lib", "", "exit 7");
+    let run = site.stack("install -vv lib").exits(5).says("run sh -e build.sh");
+    let line = run.stderr.lines().find(|line| line.contains(" exited with code 7 after "));
+    assert!(line.is_some_and(|line| line.contains("debug sh in /") && line.contains("/lib-1.0-")), "{}", run.stderr);
+}
