@@ -7,7 +7,7 @@ const edges = [...document.querySelectorAll("path")];
 let chosen = null;
 
 /**
- * All that can be reached from a package, along the edges or against them.
+ * Finds every package that can be reached from `start`, by following the edges forwards or backwards.
  * @param {string} start
  * @param {"from" | "to"} near
  * @param {"from" | "to"} far
