@@ -56,11 +56,6 @@ pub struct Scan {
 }
 
 impl Manifest {
-    /// As [`Self::scan_prefix`], without references.
-    pub fn scan(prefix: &Path, root: &Root) -> Result<(Self, Option<String>)> {
-        Self::scan_prefix(prefix, root, &[]).map(|scan| (scan.manifest, scan.immovable))
-    }
-
     /// Reads a whole prefix. `candidates` are the other prefixes that its build could see, directly or indirectly.
     pub fn scan_prefix(prefix: &Path, root: &Root, candidates: &[Key]) -> Result<Scan> {
         let mut scanner = Scanner::new(root, candidates)?;

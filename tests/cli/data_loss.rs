@@ -182,7 +182,8 @@ fn nothing_is_built_on_an_edited_dependency() {
         fs::remove_file(prefix.join("link")).unwrap();
         symlink("other", prefix.join("link")).unwrap();
     };
-    let edits: [(&str, &dyn Fn(&Path)); 4] = [
+    type Edit<'a> = &'a dyn Fn(&Path);
+    let edits: [(&str, Edit); 4] = [
         ("data was changed", &keep_size_and_time),
         ("link was changed", &retarget),
         ("data is missing", &|prefix| fs::remove_file(prefix.join("data")).unwrap()),
