@@ -3,9 +3,10 @@
 import argparse
 import tempfile
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 
-from . import growth, real, tiny
+from . import baseline, growth, real, tiny
 from .measure import Bench, cores
 
 GROUPS: dict[str, Callable[[Bench], Iterable[object]]] = {"tiny": tiny.rows, "growth": growth.rows, "real": real.rows}
@@ -17,7 +18,8 @@ def main() -> None:
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--real-repeats", type=int, default=3)
-    parser.add_argument("groups", nargs="*", default=list(GROUPS))
+    parser.add_argument("--baseline", type=Path)
+    parser.add_argument("groups", nargs="*")
     given = parser.parse_args()
     if not set(given.groups) <= set(GROUPS) or min(given.repeats, given.real_repeats) < 1:
         parser.error(f"the groups are {', '.join(GROUPS)}, and each needs at least one repeat")
@@ -25,9 +27,10 @@ def main() -> None:
         bench = Bench(Path(work), given.stack, given.conan, given.mirrors, given.repeats, given.real_repeats)
         print(f"{cores()} cores, {bench.run(bench.conan_program, '--version').stdout.strip()}\n")
         print("| Work | `stack` | Against | Ratio | Target |\n|---|---|---|---|---|")
-        for group in given.groups:
-            for row in GROUPS[group](bench):
-                print(row, flush=True)
+        tables = [baseline.rows(bench, given.baseline.resolve())] if given.baseline else []
+        groups = given.groups or ([] if given.baseline else GROUPS)
+        for row in chain(*tables, *(GROUPS[group](bench) for group in groups)):
+            print(row, flush=True)
 
 
 main()

@@ -152,9 +152,9 @@ def restoring(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
     yield Row("The same, and probing and hashing the compiler first", walls(firsts), "Conan", walls(theirs), None)
 
 
-def crowded(tree: Tree, sparse: Path) -> Row:
+def crowded_cache(bench: Bench, tree: Tree) -> Path:
     """The other prefixes are older builds of the same packages: copies of the entries, under other hashes."""
-    bench, cache = tree.bench, tree.bench.directory()
+    cache = bench.directory()
     install(bench, cache, "built", *tree.specs)
     for path in list(cache.glob("entries/*/*.json")):
         entry, prefix = json.loads(path.read_text()), (cache / "store" / path.stem).resolve()
@@ -166,6 +166,11 @@ def crowded(tree: Tree, sparse: Path) -> Row:
             prefix.with_name(directory).mkdir()
             (cache / "store" / directory).symlink_to(prefix.with_name(directory))
     expect(len(json.loads(bench.stack(cache, "list", "--json").stdout)["packages"]), CROWD)
+    return cache
+
+
+def crowded(tree: Tree, sparse: Path) -> Row:
+    bench, cache = tree.bench, crowded_cache(tree.bench, tree)
     pairs = [[install(bench, one, "present", *tree.specs) for one in (cache, sparse)] for _ in range(QUICK_REPEATS)]
     many, few = zip(*pairs, strict=True)
     return Row("Nothing to do, with 5,000 prefixes in the cache", walls(many), "with 20", walls(few), 1.2)
