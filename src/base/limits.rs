@@ -18,6 +18,8 @@ pub const TEMPLATE_TAG_BYTES: usize = 1_000;
 pub const TEMPLATE_JOINS: usize = 8;
 /// Globs that the braces of one pattern expand to.
 pub const GLOB_ALTERNATIVES: usize = 1_000;
+/// The files that one file in a flag or a script may lead to, directly or through others.
+pub const NAMED_FILES: usize = 1_000;
 /// Packages on the longest chain of dependencies.
 pub const GRAPH_DEPTH: usize = 500;
 /// Levels of submodules inside submodules.

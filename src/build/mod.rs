@@ -41,7 +41,7 @@ use crate::{
     },
     build_spec::{Action, BuildTask, FixUp, Phase, SourceId, Step},
     source::{Sources, level_times, unblock_links},
-    store::{Entry, Input, Manifest, Store},
+    store::{Entry, Manifest, Store, ToolVersion},
 };
 
 /// What all builds of one run share.
@@ -62,7 +62,7 @@ pub struct Builder<'a> {
 pub struct StandardTools {
     pub paths: BTreeMap<String, PathBuf>,
     /// These are recorded in the entry.
-    pub versions: Vec<Input>,
+    pub versions: Vec<ToolVersion>,
     /// The tools that only some sources need and that are missing here, each with the command that installs it.
     pub missing: BTreeMap<String, String>,
     pub ccache: Option<PathBuf>,
@@ -184,9 +184,4 @@ impl Builder<'_> {
     fn announce(&self, task: &BuildTask, phase: Phase) {
         self.phases.announce(self.progress, &task.key.label(), phase.name());
     }
-}
-
-/// The standard tools that a build system runs.
-pub fn own_tools(system: crate::recipe::BuildSystem) -> &'static [&'static str] {
-    crate::plan::build_system(system).tools()
 }

@@ -1,6 +1,8 @@
 //! Lists a [`BuildSpec`] as inputs. The hash is the digest of this list, and `stack why` compares two such lists, so
 //! the two cannot disagree.
 
+use std::fmt::Write;
+
 use serde_json::json;
 
 use super::{BuildSpec, Compiler, DirectDependency, HostFiles, InstallCheck, Platform, Program, SourceId, search};
@@ -12,14 +14,16 @@ use crate::{
     source::Submodules,
     store::{
         Input,
-        input::{ExternalPart, InputKind},
+        ExternalPart, InputKind,
     },
 };
 
 pub fn hash_of(inputs: &[Input]) -> Digest {
-    let mut hasher = Hasher::default();
+    let (mut hasher, mut label) = (Hasher::default(), String::new());
     for input in inputs {
-        hasher.field(&input.label);
+        label.clear();
+        write!(label, "{}", input.kind).expect("writing to a string cannot fail");
+        hasher.field(&label);
         hasher.field(&input.value);
     }
     hasher.finish()
@@ -120,9 +124,9 @@ fn add_dependency(list: &mut InputList, dependency: &DirectDependency) {
     let kind = if *build_only { InputKind::BuildDependency } else { InputKind::Dependency };
     list.add(kind(name.to_string()), hash);
     for input in external_inputs {
-        let part = match input.kind() {
+        let part = match &input.kind {
             InputKind::Version => ExternalPart::Version,
-            InputKind::OwnPart(part) => part,
+            InputKind::OwnPart(part) => part.clone(),
             _ => continue,
         };
         list.add(InputKind::External(name.to_string(), part), &input.value);

@@ -38,7 +38,7 @@ use crate::{
     recipe::Variants,
     source::{Pin, Submodules},
     spec::{CommitId, Name, Version},
-    store::{Input, input::InputKind},
+    store::{Input, InputKind},
 };
 
 /// The directory below the build directory into which the source is unpacked.

@@ -2,6 +2,8 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use super::{BuildSpec, External, Python};
 use crate::{
     base::{digest::Digest, text::Span},
@@ -11,6 +13,7 @@ use crate::{
 };
 
 /// Nothing here but `spec` may change what the build produces.
+#[derive(Serialize, Deserialize)]
 pub struct BuildTask {
     pub key: Key,
     pub spec: Arc<BuildSpec>,
@@ -31,6 +34,7 @@ pub struct BuildTask {
     pub from_working_tree: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct InstalledDependency {
     pub key: Key,
     pub prefix: PathBuf,
@@ -39,6 +43,7 @@ pub struct InstalledDependency {
     pub kind: DependencyKind,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum DependencyKind {
     Built {
         is_wheel: bool,
@@ -53,14 +58,16 @@ pub enum DependencyKind {
 }
 
 /// Where an install check comes from, for the error if it fails.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CheckOrigin {
     /// The condition under which the recipe has the check, such as `+cuda`. It is empty if there is none.
     pub promised_by: String,
+    /// A Slurm job does not have the recipe's text, so it has no span.
+    #[serde(skip)]
     pub span: Option<Span>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CcacheOptions {
     pub method: CcacheMethod,
     /// For each compiler that goes through ccache, its variable and its language as CMake names it.
@@ -69,7 +76,7 @@ pub struct CcacheOptions {
 
 /// How ccache is put in front of the compilers. No method lets a configure step see it, since that could write its name
 /// into an installed file.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CcacheMethod {
     /// `CMAKE_<LANG>_COMPILER_LAUNCHER` is added to the configure command.
     CmakeLauncher,

@@ -117,7 +117,11 @@ pub enum Command {
     Man(man::Arguments),
     /// Build one package inside a job of `--slurm`
     #[command(hide = true)]
-    SlurmJob(Specs),
+    SlurmJob {
+        // A job that release 1 queued has further arguments. They are accepted, so that it fails with a clear message.
+        #[arg(hide = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        ignored: Vec<String>,
+    },
 }
 
 #[derive(Subcommand)]

@@ -119,9 +119,9 @@ fn run(app: &App, command: Command) -> Result<()> {
         Command::Bisect(arguments) => bisect::run(app, arguments),
         Command::Export(command) => export::run(app, command),
         Command::Cache(command) => cache::run(app, command),
-        Command::SlurmJob(arguments) => {
+        Command::SlurmJob { .. } => {
             let relay: Progress = Arc::new(Relay::start(Arc::clone(&app.ui), ops::slurm::node_name(session)));
-            ops::slurm::run_job(session, &arguments.specs, std::io::stdin().lock(), &relay)
+            ops::slurm::run_job(session, std::io::stdin().lock(), &relay)
         }
         Command::Completions(_) | Command::Man(_) | Command::Schema(_) => unreachable!("`start` has run these"),
     }

@@ -66,9 +66,6 @@ pub struct Options {
     /// Show each command that is run and each request that is made; -vv adds details
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
-    /// For a Slurm job: the commit that its package had when the job was submitted
-    #[arg(long, global = true, hide = true, value_name = "NAME=COMMIT")]
-    planned_commit: Vec<String>,
     /// A shared binary cache; if repeated, they are tried in order, and the first is written to [env: STACK_REMOTE]
     #[arg(long, global = true, value_name = "URL|DIR")]
     remote: Vec<String>,
@@ -100,7 +97,6 @@ impl From<Options> for Flags {
             junit: options.junit,
             offline: options.offline,
             json: options.json,
-            planned_commits: options.planned_commit,
             remotes: options.remote,
             allow_unsigned: options.allow_unsigned,
             accept_keys: options.accept_keys,

@@ -152,5 +152,3 @@ impl Explanation {
         self.differences.iter().filter(|difference| difference.causes.is_empty())
     }
 }
-
-pub use ComparedBuild as Side;

@@ -54,9 +54,9 @@ impl Handoff {
     }
 
     /// Writes the toolchain file into the cache, for specs outside a project. Its name is the digest of its content.
-    pub fn toolchain_file_in(&self, cache: &Path) -> Result<PathBuf> {
+    pub fn toolchain_file_in(&self, directory: &Path) -> Result<PathBuf> {
         let content = self.toolchain_file();
-        let path = cache.join("cmake").join(format!("{}.cmake", Digest::of(&content).short()));
+        let path = directory.join(format!("{}.cmake", Digest::of(&content).short()));
         write_if_changed(&path, &content).map(|_| path)
     }
 

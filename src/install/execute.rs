@@ -1,39 +1,46 @@
 //! Builds one package on this machine.
 
-use super::Installer;
+use super::{Installer, Status, tasks::lock_prefix};
 use crate::{
-    base::{error::Result, lock::Lock, phases::Phases},
+    base::{cancel::CancellationToken, error::Result, event::Event, phases::Phases},
     build::{Builder, JobPool, StandardTools},
     build_spec::{Action, BuildTask},
-    plan::Package,
-    store::{Entry, Input},
+    store::ToolVersion,
 };
 
 /// The tools whose versions are recorded, since they most often explain why two builds differ.
 const RECORDED_TOOLS: [&str; 6] = ["autoconf", "automake", "cmake", "make", "meson", "ninja"];
 
 impl Installer {
-    /// Builds and publishes a package whose source is fetched and whose dependencies are installed.
-    pub(super) fn execute(
+    /// Builds and publishes a package whose source is fetched and whose dependencies are installed. `miss` says why no
+    /// cache has it. The result is [`Status::Present`] if another process installed the package first.
+    pub(super) fn build_unless_present(
         &self,
-        package: &Package,
+        task: &BuildTask,
         pool: &JobPool,
         phases: &Phases,
-        lock: &Lock,
+        miss: Option<&str>,
         priority: u64,
-    ) -> Result<Entry> {
-        let task = package.build_task().expect("an external is never missing");
-        let Self { store, sources, progress, temporary, compiler_caches, .. } = self;
-        let builder = Builder {
-            store,
-            sources,
-            pool,
-            progress,
-            phases,
-            temporary: temporary.clone(),
-            compiler_caches: compiler_caches.clone(),
-        };
-        builder.build(&task, &self.standard_tools(&task), lock, priority)
+        token: &CancellationToken,
+    ) -> Result<Status> {
+        let Self { store, sources, progress, .. } = self;
+        let result = token.scope(|| {
+            let lock = lock_prefix(self, &task.key, token)?;
+            if store.has(&task.key) {
+                return Ok(Status::Present);
+            }
+            self.report_miss(&task.key.label(), miss);
+            let (temporary, compiler_caches) = (self.temporary.clone(), self.compiler_caches.clone());
+            let builder = Builder { store, sources, pool, progress, phases, temporary, compiler_caches };
+            let entry = builder.build(task, &self.standard_tools(task), &lock, priority)?;
+            progress.report(Event::Done { task: task.key.label(), verb: "Built", took: entry.build_time });
+            Ok(Status::Built)
+        });
+        phases.leave();
+        if result.is_err() {
+            progress.report(Event::Gone { task: task.key.label() });
+        }
+        result
     }
 
     fn standard_tools(&self, task: &BuildTask) -> StandardTools {
@@ -42,7 +49,7 @@ impl Installer {
         for name in &task.standard_tools {
             let Some(path) = machine.tool(name) else { continue };
             if RECORDED_TOOLS.contains(&name.as_str()) {
-                tools.versions.push(Input { label: name.clone(), value: machine.tool_version(&path) });
+                tools.versions.push(ToolVersion { name: name.clone(), version: machine.tool_version(&path) });
             }
             tools.paths.insert(name.clone(), path);
         }

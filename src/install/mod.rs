@@ -19,7 +19,7 @@ mod warm;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use by_hash::RestoreOutcome;
-pub use cluster::{Cluster, Message, Order, Placement};
+pub use cluster::{Cluster, Message, SlurmJobSpec};
 pub use dry_run::{Action, DryRun, PlannedAction};
 use graph::InstallGraph;
 pub use outcome::{Outcome, Status};

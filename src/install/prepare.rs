@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use super::Installer;
 use crate::{
     base::error::{Error, Result},
+    build_spec::BuildSpec,
     plan::{Form, Package},
 };
 
 impl Installer {
-    /// Fails with one error that names every missing program.
-    pub(super) fn check_tools<'a>(&self, packages: impl Iterator<Item = &'a Package>) -> Result<()> {
+    /// Fails with one error that names every missing program. Each build is given with its standard tools.
+    pub(super) fn check_tools<'a>(
+        &self,
+        builds: impl IntoIterator<Item = (&'a BuildSpec, &'a [String])>,
+    ) -> Result<()> {
         let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for package in packages {
-            let Some(build) = package.build() else { continue };
-            for tool in build.standard_tools.iter().map(String::as_str).chain(build.spec.hashed_tools()) {
-                users.entry(tool).or_default().push(package.key.name.as_str());
+        for (spec, standard_tools) in builds {
+            for tool in standard_tools.iter().map(String::as_str).chain(spec.hashed_tools()) {
+                users.entry(tool).or_default().push(spec.name.as_str());
             }
         }
         users.retain(|tool, _| self.machine.tool(tool).is_none());

@@ -145,24 +145,8 @@ impl RestoreTask {
 impl BuildPackageTask {
     /// Returns [`Status::Present`] if another process installed the package first.
     pub fn run(self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
-        let result = token.scope(|| self.build(installer, pool, token));
-        self.phases.leave();
-        if result.is_err() {
-            installer.progress.report(Event::Gone { task: self.package.key.label() });
-        }
-        result
-    }
-
-    fn build(&self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
-        let key = &self.package.key;
-        let lock = lock_prefix(installer, key, token)?;
-        if installer.store.has(key) {
-            return Ok(Status::Present);
-        }
-        installer.report_miss(&key.label(), self.miss.as_deref());
-        let entry = installer.execute(&self.package, pool, &self.phases, &lock, self.priority)?;
-        installer.progress.report(Event::Done { task: key.label(), verb: "Built", took: entry.build_time });
-        Ok(Status::Built)
+        let build = self.package.build_task().expect("an external is never missing");
+        installer.build_unless_present(&build, pool, &self.phases, self.miss.as_deref(), self.priority, token)
     }
 }
 
@@ -183,7 +167,7 @@ impl PushTask {
 }
 
 /// Takes the lock of a prefix. Another process may keep it for a whole build, so a cancellation ends the wait.
-fn lock_prefix(installer: &Installer, key: &Key, token: &CancellationToken) -> Result<Lock> {
+pub(super) fn lock_prefix(installer: &Installer, key: &Key, token: &CancellationToken) -> Result<Lock> {
     let (store, progress, key) = (installer.store.clone(), Arc::clone(&installer.progress), key.clone());
     token.run_until_cancelled(move || {
         store.lock(&key, |holder| {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Session, settings::Externals};
 use crate::{
     base::error::{Error, Result},
-    build::{self, ResourceLimits},
+    build::ResourceLimits,
     process,
     recipe::{Catalog, Language, Recipe},
     spec::Name,
@@ -120,7 +120,7 @@ fn tools(session: &Session, recipes: &[Arc<Recipe>]) -> Vec<Finding> {
     for rule in recipes.iter().flat_map(|recipe| &recipe.rules) {
         tools.extend(rule.instructions.tools.iter().map(String::as_str));
         if let Some(system) = rule.instructions.build {
-            tools.extend(build::own_tools(system).iter().copied());
+            tools.extend(crate::plan::build_system(system).tools().iter().copied());
         }
     }
     let finding = |tool| match session.machine.tool(tool) {

@@ -22,7 +22,6 @@ pub struct Flags {
     pub junit: Option<PathBuf>,
     pub offline: bool,
     pub json: bool,
-    pub planned_commits: Vec<String>,
     pub remotes: Vec<String>,
     pub allow_unsigned: bool,
     pub accept_keys: bool,

@@ -77,8 +77,8 @@ fn exec(session: &Session, specs: &[String], command: &mut Command) -> Result<In
     }
     sharing::restore_umask();
     let words = [command.get_program()].into_iter().chain(command.get_args());
-    let words: Vec<String> = words.map(|word| shell_word(&word.to_string_lossy())).collect();
-    tracing::info!("run {}", words.join(" "));
+    let words: Vec<String> = words.map(|word| word.to_string_lossy().into_owned()).collect();
+    crate::process::ProcessLog::start(&words, &session.environ().working_dir);
     let cause = command.envs(prepared.handoff.variables(session.environ())).exec();
     let program = command.get_program().display();
     Err(match cause.kind() {
@@ -145,7 +145,7 @@ pub fn cmake_args(session: &Session, specs: &[String]) -> Result<CmakeArguments>
         selection.project.as_ref().map(|project| project.manifest.directory.toolchain_file(&selection.lanes[0]));
     let toolchain_file = match in_project {
         Some(path) if handoff::is_plain(&path.to_string_lossy()) => path,
-        _ => handoff.toolchain_file_in(&session.store.cache)?,
+        _ => handoff.toolchain_file_in(&session.store.layout.toolchain_files())?,
     };
     let mut arguments = Vec::new();
     for (name, value) in handoff.cmake_arguments(&toolchain_file) {

@@ -58,7 +58,7 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
     let started = Instant::now();
     let selection = Selection::new(session, specs)?;
     selection.check_variables(session)?;
-    let installed = installer(session, &selection, specs, build_on)?.install(&selection.plans())?;
+    let installed = installer(session, &selection, build_on)?.install(&selection.plans())?;
     report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: false });
     Ok(WithStatus {
         result: Installation { packages: PackageResult::all(&selection, &installed.outcomes) },
@@ -82,12 +82,11 @@ pub(super) fn install_missing(session: &Session, selection: &Selection) -> Resul
 pub(super) fn installer(
     session: &Session,
     selection: &Selection,
-    specs: &[String],
     build_on: BuildOn,
 ) -> Result<Installer> {
     let mut installer = session.installer(&selection.sources);
     if build_on == BuildOn::Slurm {
-        installer.cluster = Some(slurm::cluster(session, selection, specs)?.into());
+        installer.cluster = Some(slurm::cluster(session, selection)?.into());
     }
     Ok(installer)
 }

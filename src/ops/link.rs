@@ -9,7 +9,6 @@ use crate::{
     base::error::{Error, Result},
     handoff::python::{self, Link},
     plan::wheel,
-    recipe::BuildSystem,
     spec::{Name, Request},
     store::{Entry, Key},
     toolchain::Python,
@@ -69,7 +68,7 @@ pub fn link(session: &Session, arguments: &[String]) -> Result<Linked> {
 fn link_specs(session: &Session, specs: &[String]) -> Result<Linked> {
     let selection = Selection::new(session, specs)?;
     let mut wheels = selection.plans[0].used();
-    wheels.retain(|package| package.build().is_some_and(|build| build.system == BuildSystem::Pip));
+    wheels.retain(|package| package.is_wheel());
     let environment = wheels.first().and_then(|package| wheel::interpreter(&package.depends)).ok_or_else(no_wheel)?;
     python::check_linkable(environment)?;
     let _installed = install_missing(session, &selection)?;

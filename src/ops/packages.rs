@@ -76,7 +76,6 @@ impl PackageInfo {
     }
 
     pub(super) fn of_entry(entry: &Entry, store: &Store, status: Status) -> Self {
-        let labels = entry.inputs.iter().map(|input| input.label.trim_start_matches("build "));
         Self {
             name: entry.key.name.clone(),
             version: entry.key.version.clone(),
@@ -84,7 +83,7 @@ impl PackageInfo {
             commit: entry.commit.clone(),
             hash: entry.key.hash.clone(),
             prefix: store.link(&entry.key),
-            dependencies: labels.filter_map(|label| label.strip_prefix("dependency ")).map(str::to_owned).collect(),
+            dependencies: entry.inputs.iter().filter_map(|input| input.kind.dependency()).map(str::to_owned).collect(),
             status,
         }
     }

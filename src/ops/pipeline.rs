@@ -78,24 +78,13 @@ fn plan(
     }
     // The machine is checked first, because a missing compiler or external should fail before any network request.
     let host = HostInfo::new(&session.machine, &graph, &input.request.settings, &externals)?;
-    let mut pins = pin_sources(&graph)?;
-    use_planned_commits(&mut pins, &settings.flags.planned_commits)?;
+    let pins = pin_sources(&graph)?;
     let additions = lane.map(|in_project| in_project.lane.additions.clone()).unwrap_or_default();
     let plan = Plan::new(&graph, host, &pins, &additions, &session.store)?;
     for package in &plan.packages {
         tracing::debug!("planned {}", package.key.full_label());
     }
     Ok((plan, PinnedGraph { request: input.request, graph, pins, externals, additions }))
-}
-
-/// A Slurm job builds the commits that it was submitted with. A branch or the lock can move while the job is queued.
-fn use_planned_commits(pins: &mut Pins, flags: &[String]) -> Result<()> {
-    for (name, planned) in flags.iter().filter_map(|flag| flag.split_once('=')) {
-        if let Some(Pin::Commit { commit, .. }) = pins.get_mut(name) {
-            *commit = planned.parse()?;
-        }
-    }
-    Ok(())
 }
 
 impl PinnedGraph {

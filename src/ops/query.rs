@@ -6,7 +6,7 @@ use super::installed::InstalledPrefix;
 use crate::{
     base::error::{Error, Result},
     spec::{Name, NamedHash, Request, Spec},
-    store::{Entry, Key, Store},
+    store::{Entry, ExternalPart, InputKind, Key, Store},
 };
 
 /// Hashes and specs. The `^` constraints and the build settings apply to every spec.
@@ -82,9 +82,9 @@ impl Query {
 
     fn has_settings(&self, entry: &Entry) -> bool {
         self.request.settings.values.iter().all(|(setting, (wanted, _))| {
-            let Some(value) = input(entry, setting.key()) else { return false };
+            let Some(value) = entry.input(&InputKind::from(*setting)) else { return false };
             // The recorded target can have details after its name.
-            value == wanted || (setting.key() == "target" && value.split(' ').next() == Some(wanted))
+            value == wanted || (*setting == crate::spec::BuildSetting::Target && value.split(' ').next() == Some(wanted))
         })
     }
 }
@@ -124,11 +124,7 @@ pub fn has_hash(entry: &Entry, (name, start): &NamedHash) -> bool {
 
 /// The compiler that built `entry`, as `FAMILY@VERSION`.
 pub fn compiler(entry: &Entry) -> Option<&str> {
-    input(entry, "compiler")
-}
-
-fn input<'a>(entry: &'a Entry, label: &str) -> Option<&'a str> {
-    entry.inputs.iter().find(|input| input.label == label).map(|input| input.value.as_str())
+    entry.input(&InputKind::Compiler)
 }
 
 fn satisfies(entry: &Entry, spec: &Spec) -> bool {
@@ -164,6 +160,6 @@ fn is_or_depends_on(root: &Entry, spec: &Spec, installed: &[Entry]) -> bool {
 
 /// An external has no entry of its own, so its version comes from the inputs of the package that uses it.
 fn uses_external(entry: &Entry, spec: &Spec) -> bool {
-    let version = input(entry, &format!("external {} version", spec.name)).and_then(|version| version.parse().ok());
+    let version = entry.input(&InputKind::External(spec.name.to_string(), ExternalPart::Version)).and_then(|version| version.parse().ok());
     version.is_some_and(|version| spec.constraint.version.as_ref().is_none_or(|range| range.contains(&version)))
 }

@@ -49,7 +49,7 @@ impl Session {
         }
         let config = &settings.config;
         let machine =
-            Machine::new(settings.environ.clone(), &store.cache, &config.toolchains, config.compilers.clone())?;
+            Machine::new(settings.environ.clone(), &store.cache, store.layout.fingerprints(), &config.toolchains, config.compilers.clone())?;
         tracing::debug!("the cache is {}", store.cache.display());
         Ok(Self {
             settings: Arc::new(settings),

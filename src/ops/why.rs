@@ -10,7 +10,7 @@ use crate::{
         digest::Digest,
         error::{Error, Result},
     },
-    explain::{Explainer, Explanation, Side},
+    explain::{Explainer, Explanation, ComparedBuild},
     install::Action,
     plan::{Package, nearest},
     remote::Remotes,
@@ -137,15 +137,15 @@ fn compare_builds(
     if old.key == new.key {
         session.progress.status("Found", "that these are the same build".to_owned());
     }
-    Ok(Explainer::new(&|hash| known.side(&[], hash), all_inputs).builds(&Side::from(&old), &Side::from(&new)))
+    Ok(Explainer::new(&|hash| known.side(&[], hash), all_inputs).builds(&ComparedBuild::from(&old), &ComparedBuild::from(&new)))
 }
 
 impl KnownBuilds {
-    fn side(&self, planned: &[Arc<Package>], hash: &Digest) -> Option<Side> {
-        let planned = planned.iter().find(|package| package.key.hash == *hash).map(|package| Side::from(&**package));
+    fn side(&self, planned: &[Arc<Package>], hash: &Digest) -> Option<ComparedBuild> {
+        let planned = planned.iter().find(|package| package.key.hash == *hash).map(|package| ComparedBuild::from(&**package));
         planned
-            .or_else(|| self.installed.iter().find(|entry| entry.key.hash == *hash).map(Side::from))
-            .or_else(|| self.remotes.entry(hash).as_ref().map(Side::from))
+            .or_else(|| self.installed.iter().find(|entry| entry.key.hash == *hash).map(ComparedBuild::from))
+            .or_else(|| self.remotes.entry(hash).as_ref().map(ComparedBuild::from))
     }
 
     /// The start of a hash is enough for an installed prefix. A remote is asked only for a full hash.
@@ -178,7 +178,7 @@ impl WhyReport {
         let mut causes = Vec::new();
         for (cause, keys) in explanation.root_causes() {
             causes.push(RootCause {
-                input: cause.label.clone(),
+                input: cause.kind.to_string(),
                 old: cause.old.clone(),
                 new: cause.new.clone(),
                 text: cause.to_string(),
@@ -190,7 +190,7 @@ impl WhyReport {
             packages.push(ExplainedPackage::Compared {
                 key: difference.new.clone(),
                 compared_with: difference.old.hash.clone(),
-                inputs: difference.causes.iter().map(|cause| cause.label.clone()).collect(),
+                inputs: difference.causes.iter().map(|cause| cause.kind.to_string()).collect(),
                 follows: difference.follows.iter().map(|key| key.name.clone()).collect(),
             });
         }

@@ -21,7 +21,7 @@ use crate::{
     recipe::Language,
     source::Pin,
     spec::Reference,
-    store::input::InputKind,
+    store::InputKind,
     toolchain::host_cpu,
 };
 

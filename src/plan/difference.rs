@@ -8,7 +8,7 @@ use crate::{
     base::digest::Digest,
     store::{
         Entry, Input,
-        input::{ExternalPart, InputKind},
+        ExternalPart, InputKind,
     },
 };
 
@@ -19,7 +19,6 @@ const LONGEST_ITEM: usize = 80;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub kind: InputKind,
-    pub label: String,
     pub old: Option<String>,
     pub new: Option<String>,
 }
@@ -42,16 +41,16 @@ pub fn change_in_brief(old: &[Input], new: &[Input]) -> Option<String> {
 }
 
 pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
-    fn index(inputs: &[Input]) -> BTreeMap<InputKind, &String> {
-        inputs.iter().map(|input| (input.kind(), &input.value)).collect()
+    fn index(inputs: &[Input]) -> BTreeMap<&InputKind, &String> {
+        inputs.iter().map(|input| (&input.kind, &input.value)).collect()
     }
     let (before, after) = (index(old), index(new));
-    let removed = old.iter().map(Input::kind).filter(|kind| !after.contains_key(kind));
+    let removed = old.iter().map(|input| &input.kind).filter(|kind| !after.contains_key(kind));
     let mut changes = Vec::new();
-    for kind in new.iter().map(Input::kind).chain(removed) {
-        let (old, new) = (before.get(&kind).copied(), after.get(&kind).copied());
+    for kind in new.iter().map(|input| &input.kind).chain(removed) {
+        let (old, new) = (before.get(kind).copied(), after.get(kind).copied());
         if old != new {
-            changes.push(Change { label: kind.to_string(), kind, old: old.cloned(), new: new.cloned() });
+            changes.push(Change { kind: kind.clone(), old: old.cloned(), new: new.cloned() });
         }
     }
     if let Some(scheme) = hash_scheme_change(&changes) {
@@ -67,7 +66,7 @@ fn hash_scheme_change(changes: &[Change]) -> Option<Change> {
     let release = |value: &str| if value.contains(" (rules ") { "release 1" } else { "release 2" };
     let (old, new) = (release(system.old.as_ref()?), release(system.new.as_ref()?));
     let kind = InputKind::HashScheme;
-    (old != new).then(|| Change { label: kind.to_string(), kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
+    (old != new).then(|| Change { kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
 }
 
 /// Whether an input of this kind has the same value in release 1 if nothing else changed.
@@ -127,7 +126,14 @@ impl Change {
             }
             CompilerPart(_, part) => {
                 let is_file = |kind: &InputKind| matches!(kind, CompilerPart(_, part) if part != "macros");
-                changed(Compiler) || part == "macros" && any(&is_file)
+                // The compilers of all languages share some files, such as the linker. The first language names it.
+                let is_same_change = |other: &&Self| {
+                    matches!(&other.kind, CompilerPart(_, other_part) if other_part == part)
+                        && (&other.old, &other.new) == (&self.old, &self.new)
+                };
+                changed(Compiler)
+                    || part == "macros" && any(&is_file)
+                    || changes.iter().find(is_same_change).is_some_and(|first| first != self)
             }
             FilesOf(owner) => {
                 let is_inherited = matches!(**owner, InheritedEnv(_) | InheritedCmake(_));

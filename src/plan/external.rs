@@ -12,7 +12,7 @@ use crate::{
     spec::{Name, Version},
     store::{
         Input,
-        input::{ExternalPart, InputKind},
+        ExternalPart, InputKind,
     },
     toolchain::External,
 };

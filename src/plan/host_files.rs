@@ -11,7 +11,7 @@ use crate::{
     base::{error::Result, system_directory::is_system_directory},
     build_spec::{HostFiles, Program},
     recipe::Language,
-    store::input::InputKind,
+    store::InputKind,
     toolchain::{Compiler, Machine, NamedFiles},
 };
 

@@ -13,6 +13,7 @@ mod host_files;
 mod native;
 mod package;
 mod placeholder;
+mod refingerprint;
 mod rules;
 mod settings;
 mod systems;
@@ -30,6 +31,7 @@ pub use difference::{Change, causes, change_in_brief, changes, nearest};
 pub use host::HostInfo;
 pub use package::{Build, Dependency, Exports, Form, Package, awaited, closure};
 pub use placeholder::Places;
+pub use refingerprint::refingerprint;
 pub use rules::{Applied, applications, possible_submodules};
 pub use systems::build_system;
 

@@ -3,7 +3,7 @@
 use crate::{
     base::error::{Error, Result},
     spec::Name,
-    store::input::InputKind,
+    store::InputKind,
     toolchain::NativeFlags,
 };
 

@@ -9,7 +9,7 @@ use crate::{
     build_spec::{Arg, InputList},
     recipe::Language,
     spec::BuildSetting,
-    store::input::InputKind,
+    store::InputKind,
 };
 
 pub(super) struct PackageSettings<'a> {
@@ -57,7 +57,7 @@ impl<'a> PackageSettings<'a> {
             list.add(InputKind::Compiler, toolchain.label());
         }
         for (setting, value) in flags {
-            list.add(InputKind::Flags(setting.key().to_owned()), value);
+            list.add(InputKind::from(*setting), value);
         }
         list.add(InputKind::BuildType, host.build_type());
         if let Some(year) = cxxstd {
@@ -76,8 +76,15 @@ impl<'a> PackageSettings<'a> {
         for (kind, name, value) in variables(self.applied, &self.inherited) {
             words.push((kind, vec![format!("{name}={value}")]));
         }
+        // A patch in git's format can make a symbolic link. The link's target is then an added line.
+        for (index, (_, patch)) in self.applied.patches.iter().enumerate() {
+            let patch = String::from_utf8_lossy(patch);
+            let of_links = patch.split("\ndiff ").filter(|of_file| of_file.contains(" 120000\n"));
+            let targets = of_links.flat_map(str::lines).filter_map(|line| line.strip_prefix("+/"));
+            words.push((InputKind::Patch(index + 1), targets.map(|target| format!("/{target}")).collect()));
+        }
         for (setting, value) in &self.flags {
-            words.push((InputKind::Flags(setting.key().to_owned()), vec![(*value).to_owned()]));
+            words.push((InputKind::from(*setting), vec![(*value).to_owned()]));
         }
         words
     }

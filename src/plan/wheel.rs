@@ -4,7 +4,7 @@ use super::Dependency;
 pub use crate::build_spec::wheel::*;
 use crate::{
     recipe::{BuildSystem, PythonPart},
-    store::{Entry, input::InputKind},
+    store::{Entry, InputKind},
     toolchain::Python,
 };
 
@@ -16,6 +16,5 @@ pub fn interpreter(dependencies: &[Dependency]) -> Option<&Python> {
 
 pub fn is_wheel(entry: &Entry) -> bool {
     // Release 1 wrote more words after the name.
-    let is_pip = |system: &str| system.split(' ').next() == Some(BuildSystem::Pip.name());
-    entry.inputs.iter().any(|input| input.kind() == InputKind::BuildSystem && is_pip(&input.value))
+    entry.input(&InputKind::BuildSystem).is_some_and(|system| system.split(' ').next() == Some(BuildSystem::Pip.name()))
 }

@@ -26,7 +26,7 @@ pub struct Detect {
     pub python: Option<PythonPart>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum PythonPart {
     Interpreter,
     /// A package that is imported by this name.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use regex_lite::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::file::SubmoduleNeedTable;
 use crate::base::{
@@ -11,14 +11,21 @@ use crate::base::{
     text::Text,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SubmoduleNeed {
     /// The file to read in each submodule.
     pub file: String,
     /// A regular expression that is known to compile.
+    #[serde(deserialize_with = "valid_pattern")]
     pattern: String,
     /// The path of the needed submodule. `$1` stands for the pattern's first group.
     path: String,
+}
+
+fn valid_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let pattern = String::deserialize(deserializer)?;
+    Regex::new(&pattern).map_err(serde::de::Error::custom)?;
+    Ok(pattern)
 }
 
 impl SubmoduleNeed {

@@ -12,7 +12,7 @@ use super::record::Blob;
 use crate::{
     base::digest::{Digest, Hasher},
     spec::Name,
-    store::{Input, Root},
+    store::{Input, InputKind, Root},
 };
 
 pub const RECORDS: &str = "records";
@@ -40,16 +40,15 @@ impl RecordPath {
     /// The two copies of a package's latest record. One is for the whole package. The other is for builds with the same
     /// version, variants and toolchain, so that the pushes of one lane do not hide those of another.
     pub fn latest(name: &Name, inputs: &[Input]) -> [Self; 2] {
-        let mut kind = Hasher::default();
-        for Input { label, value } in inputs {
-            if label.starts_with("variant ")
-                || ["version", "compiler", "build_type", "target", "OS release"].contains(&label.as_str())
-            {
-                kind.field(label);
-                kind.field(value);
+        use InputKind::{BuildType, Compiler, OsRelease, Target, Variant, Version};
+        let mut lane = Hasher::default();
+        for Input { kind, value } in inputs {
+            if matches!(kind, Version | Variant(_) | Compiler | BuildType | Target | OsRelease) {
+                lane.field(kind.to_string());
+                lane.field(value);
             }
         }
-        [name.to_string(), format!("{name}-{}", kind.finish().short())].map(|name| Self { directory: LATEST, name })
+        [name.to_string(), format!("{name}-{}", lane.finish().short())].map(|name| Self { directory: LATEST, name })
     }
 
     /// The reverse of [`Self::path`]. Returns `None` for a file that is not a record.

@@ -104,8 +104,8 @@ impl Remotes {
         if entry.undeclared_libraries.is_empty() || self.options.allow_undeclared {
             return None;
         }
-        let libraries = entry.undeclared_libraries.join(", ");
-        Some(format!("it links {libraries}, which no recipe declares; `--allow-undeclared` pushes it all the same"))
+        let files = entry.undeclared_libraries.join(", ");
+        Some(format!("it uses {files}, which no recipe declares; `--allow-undeclared` pushes it anyway"))
     }
 
     /// Whether an entry that is already on the remote can stay.

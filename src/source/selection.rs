@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
+use serde::{Deserialize, Serialize};
 
 use super::{Sources, repository, submodule::Submodule, upstream::Upstream};
 use crate::{
-    base::{error::Result, text::Text},
-    recipe::{Directory, Recipe, SubmoduleNeed},
+    base::error::Result,
+    recipe::SubmoduleNeed,
     spec::CommitId,
 };
 
@@ -16,24 +16,7 @@ pub struct Submodules {
     /// The paths in the recipe's `submodules`. `None` means all submodules.
     pub listed: Option<Vec<String>>,
     /// The recipe's `submodule-needs`, which find the submodules that a selected one depends on.
-    #[serde(deserialize_with = "deserialize_needs")]
     pub needs: Vec<SubmoduleNeed>,
-}
-
-/// Reads the entries with the recipe parser, which checks each pattern. Nothing else can make a [`SubmoduleNeed`].
-fn deserialize_needs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SubmoduleNeed>, D::Error> {
-    #[derive(Serialize, Deserialize)]
-    struct Need {
-        file: String,
-        #[serde(rename(serialize = "match"))]
-        pattern: String,
-        path: String,
-    }
-    let needs = toml::Value::try_from(Vec::<Need>::deserialize(deserializer)?).map_err(D::Error::custom)?;
-    let text = format!("build = 'make'\nsubmodule-needs = {needs}\nsource = {{ git = '.', versions = ['1'] }}\n");
-    let name = "submodules".parse().map_err(D::Error::custom)?;
-    let recipe = Recipe::parse(name, &Text::typed(text), &Directory::Disk(".".into())).map_err(D::Error::custom)?;
-    Ok(recipe.rules.into_iter().flat_map(|rule| rule.instructions.submodule_needs).collect())
 }
 
 impl Sources {

@@ -4,8 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::Root;
-pub use super::input::Input;
+use super::{Input, InputKind, Root};
 use crate::{
     base::{digest::Digest, files},
     recipe::Variants,
@@ -60,7 +59,22 @@ pub struct Entry {
     /// The host's libraries and programs that it uses, and that are not in its hash. Other machines may not have them.
     pub undeclared_libraries: Vec<String>,
     /// The programs that built it, and their versions. They are not hashed.
-    pub tools: Vec<Input>,
+    pub tools: Vec<ToolVersion>,
     pub built_at: SystemTime,
     pub build_time: Duration,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolVersion {
+    #[serde(rename = "label")]
+    pub name: String,
+    #[serde(rename = "value")]
+    pub version: String,
+}
+
+impl Entry {
+    /// The value of one input of its hash.
+    pub fn input(&self, kind: &InputKind) -> Option<&str> {
+        self.inputs.iter().find(|input| input.kind == *kind).map(|input| input.value.as_str())
+    }
 }

@@ -4,20 +4,19 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::spec::BuildSetting;
+
 /// One of the things that a hash is made of.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Input {
-    pub label: String,
+    #[serde(rename = "label")]
+    pub kind: InputKind,
     pub value: String,
 }
 
 impl Input {
     pub fn new(kind: InputKind, value: impl ToString) -> Self {
-        Self { label: kind.to_string(), value: value.to_string() }
-    }
-
-    pub fn kind(&self) -> InputKind {
-        self.label.clone().into()
+        Self { kind, value: value.to_string() }
     }
 }
 
@@ -193,6 +192,17 @@ impl From<String> for InputKind {
     fn from(label: String) -> Self {
         // A label must be written back exactly as it was read, since a signature may cover it.
         Self::parse(&label).filter(|kind| kind.to_string() == label).unwrap_or(Self::Unknown(label))
+    }
+}
+
+impl From<BuildSetting> for InputKind {
+    fn from(setting: BuildSetting) -> Self {
+        match setting {
+            BuildSetting::Target => Self::Target,
+            BuildSetting::BuildType => Self::BuildType,
+            BuildSetting::Cxxstd => Self::Cxxstd,
+            flags => Self::Flags(flags.key().to_owned()),
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub mod elf;
 mod entry;
 mod eviction;
 mod gc;
-pub mod input;
+mod input;
 mod layout;
 mod lease;
 mod manifest;
@@ -33,7 +33,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use entry::{Entry, Input, Key};
+pub use entry::{Entry, Key, ToolVersion};
+pub use input::{ExternalPart, Input, InputKind};
 pub use eviction::{Collected, GcLimits, Item, Removed};
 pub use layout::Layout;
 pub use lease::Lease;

@@ -5,18 +5,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{InPython, Machine, is_system_directory, probe, real};
+use serde::{Deserialize, Serialize};
+
+use super::{InPython, Machine, probe, real};
 use crate::{
     base::{
         digest::{Digest, Hasher},
         error::{Error, ErrorKind, Result},
         pattern,
+        system_directory::is_system_directory,
     },
     recipe::{Context, Detect, PythonPart, Recipe, Template, VersionProbe},
     spec::Version,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct External {
     pub prefix: PathBuf,
     /// It is `None` if the recipe has no way to find the version.
@@ -175,6 +178,15 @@ impl Machine {
             runtime_libraries: detect.runtime_libraries.clone(),
             python: None,
         }))
+    }
+
+    /// Whether this machine has an external that was found on another, where its digest was `files`.
+    pub fn has_same_external(&self, external: &External, files: &Digest) -> bool {
+        let has_same_python = external.python.as_ref().is_none_or(|InPython { environment, .. }| {
+            let here = self.python(Some(&environment.executable));
+            here.is_ok_and(|here| here.abi == environment.abi && here.build == environment.build)
+        });
+        external.prefix.is_dir() && has_same_python && self.digest_of(external).is_ok_and(|here| here == *files)
     }
 
     /// One digest of an external's files. If the recipe names none, the whole prefix counts, unless it is the system's.

@@ -26,7 +26,6 @@ pub use python::{InPython, Python};
 pub use system::System;
 pub use target::{Target, host_cpu};
 
-pub use crate::base::system_directory::is_system_directory;
 use crate::base::{
     environ::{Environ, SYSTEM_PATH, is_program},
     error::Result,
@@ -45,11 +44,12 @@ impl Machine {
     pub fn new(
         environ: Environ,
         cache: &Path,
+        fingerprints: PathBuf,
         family_directories: &[PathBuf],
         configured: Vec<PathBuf>,
     ) -> Result<Self> {
         let (families, probe_cache) =
-            (Families::load(family_directories)?, ProbeCache::new(cache.join("fingerprints")));
+            (Families::load(family_directories)?, ProbeCache::new(fingerprints));
         Ok(Self { families, environ, configured, cache: cache.to_owned(), probe_cache })
     }
 

@@ -21,8 +21,6 @@ use crate::base::{
     system_directory::is_system_directory,
 };
 
-/// The number of files that one file may bring in, directly or through others.
-const MOST_NAMED_FILES: usize = 1_000;
 /// A path may contain a character that usually ends one. This many such characters are tried.
 const MOST_SEPARATORS_IN_PATH: usize = 8;
 /// What is read from these is no content that could be hashed.
@@ -157,8 +155,8 @@ impl Machine {
                     }
                 }
             }
-            if search.found.len() > MOST_NAMED_FILES {
-                let message = format!("{} leads to more files than the limit of {MOST_NAMED_FILES}", file.display());
+            if search.found.len() > limits::NAMED_FILES {
+                let message = format!("{} leads to more files than the limit of {}", file.display(), limits::NAMED_FILES);
                 return Err(Error::usage(message)
                     .note(
                         "each file that a flag, a variable or a script names is hashed, and so are the files it names",

@@ -44,7 +44,7 @@ pub struct Python {
 }
 
 /// Says which part of which Python environment an external is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InPython {
     pub environment: Arc<Python>,
     pub part: PythonPart,

@@ -4,32 +4,32 @@ use crate::{
     base::error::{Error, ErrorKind, Result},
     recipe::Catalog,
     spec::Name,
-    store::Entry,
+    store::{Entry, ExternalPart, InputKind},
     toolchain::{Machine, Python},
 };
 
 /// The environment must have the same ABI and the same build of each framework. Python's patch release may differ.
 pub fn check_fit(entry: &Entry, python: &Python, machine: &Machine, catalog: &Catalog) -> Result<()> {
-    let recorded = |label: String| entry.inputs.iter().find(|input| input.label == label).map(|input| &input.value);
     let another = format!("`stack link {}` takes the build that fits, and makes it if need be", entry.key.name);
     let refuse = |built_for: String, here: String| {
         let (label, environment) = (entry.key.label(), python.prefix.display());
         Error::new(ErrorKind::NoSolution, format!("{label} was built for {built_for}, and {environment} has {here}"))
             .help(&another)
     };
-    let parts = entry.inputs.iter().filter_map(|input| {
-        let (name, part) = input.label.strip_prefix("external ")?.split_once(' ')?;
-        Some((name, part, &input.value))
-    });
-    if let Some((.., abi)) = parts.clone().find(|(_, part, abi)| *part == "ABI" && **abi != python.abi) {
-        return Err(refuse(format!("the Python ABI {abi}"), python.abi.clone()));
+    for input in &entry.inputs {
+        if matches!(input.kind, InputKind::External(_, ExternalPart::PythonAbi)) && input.value != python.abi {
+            return Err(refuse(format!("the Python ABI {}", input.value), python.abi.clone()));
+        }
     }
-    let is_needed = |name: &str| recorded(format!("dependency {name}")).is_some();
-    for (name, ..) in parts.filter(|(name, part, _)| *part == "module" && is_needed(name)) {
+    for input in &entry.inputs {
+        let InputKind::External(name, ExternalPart::PythonModule) = &input.kind else { continue };
+        if entry.input(&InputKind::Dependency(name.clone())).is_none() {
+            continue;
+        }
+        let [version, files] = [ExternalPart::Version, ExternalPart::Files]
+            .map(|part| entry.input(&InputKind::External(name.clone(), part)).unwrap_or_default());
         let name: Name = name.parse()?;
         let recipe = catalog.find(&name)?.ok_or_else(|| catalog.unknown(&name))?;
-        let [version, files] =
-            ["version", "files"].map(|part| recorded(format!("external {name} {part}")).cloned().unwrap_or_default());
         let found = machine
             .external(&recipe, Some(&python.executable), |_| Ok(()))
             .map_err(|error| error.context(format_args!("{} was built for {name}@{version}", entry.key.label())))?;

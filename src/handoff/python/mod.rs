@@ -21,7 +21,8 @@ use crate::{
     plan::wheel,
     spec::Name,
     store::{Entry, Store},
-    toolchain::{Python, is_system_directory},
+    toolchain::Python,
+    base::system_directory::is_system_directory,
 };
 
 const FORMAT: u32 = 1;

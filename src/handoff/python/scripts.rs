@@ -17,8 +17,9 @@ use crate::{
     handoff::for_search_path,
     plan::wheel,
     spec::Name,
-    store::{Entry, Store},
-    toolchain::{Python, is_system_directory},
+    store::{ExternalPart, InputKind, Entry, Store},
+    toolchain::Python,
+    base::system_directory::is_system_directory,
 };
 
 fn header(package: &Name) -> String {
@@ -71,10 +72,9 @@ pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Pytho
 fn program_directories(store: &Store, closure: &[Entry]) -> Vec<PathBuf> {
     let built = closure.iter().filter(|entry| !wheel::is_wheel(entry)).map(|entry| store.link(&entry.key));
     let externals = closure.iter().flat_map(|entry| {
-        let needed = entry.inputs.iter().filter_map(|input| input.label.strip_prefix("dependency "));
-        needed.filter_map(|name| {
-            let label = format!("external {name} prefix");
-            entry.inputs.iter().find(|input| input.label == label).map(|input| PathBuf::from(&input.value))
+        entry.inputs.iter().filter_map(|input| {
+            let InputKind::Dependency(name) = &input.kind else { return None };
+            entry.input(&InputKind::External(name.clone(), ExternalPart::Prefix)).map(PathBuf::from)
         })
     });
     let mut directories = Vec::new();

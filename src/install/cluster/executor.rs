@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Cluster, Order, failure, job::SubmittedJob, relay::OutputReader, shows_up};
+use super::{Cluster, SlurmJobSpec, failure, job::SubmittedJob, relay::OutputReader, wait_until_visible};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -98,14 +98,15 @@ impl<'a> SlurmExecutor<'a> {
         let BuildPackageTask { package, phases, miss, .. } = task;
         let Installer { machine, progress, jobs, .. } = self.installer;
         let build = package.build().expect("an external is never missing");
-        let placement = &self.cluster.placements[&package.key.hash];
+        let settings = &self.cluster.settings[&package.key.hash];
         let resources = JobResources {
             cpus: build.cpus.unwrap_or(DEFAULT_CPUS).min(jobs.unwrap_or(usize::MAX)),
             memory_per_cpu: build.memory_per_job.unwrap_or(USUAL_JOB_MEMORY),
         };
         let name = format!("stack-{}", package.key.directory_name());
-        let options = SbatchOptions::new(&name, resources, &placement.settings, &self.node_types, &machine.environ);
-        let script = Order::new(&package).script(&machine.environ.working_dir.to_string_lossy(), &placement.command)?;
+        let options = SbatchOptions::new(&name, resources, settings, &self.node_types, &machine.environ);
+        let script = SlurmJobSpec::new(package.build_task().expect("an external is never missing"))
+            .save(&self.directory, &self.cluster.command)?;
         let after: Vec<JobId> = dependencies.iter().map(|dependency| self.jobs[dependency].id).collect();
         let job_id = match self.slurm.submit(&options, &after, &script, &self.directory) {
             Ok(job_id) => job_id,
@@ -222,7 +223,7 @@ impl<'a> SlurmExecutor<'a> {
         let mut job = self.jobs.remove(&id).expect("only a submitted job ends");
         job.read_output(progress);
         let claims_success = end == JobEnd::Completed || job.build_time.is_some();
-        if store.has(&job.key) || (claims_success && shows_up(store, &job.key)) {
+        if store.has(&job.key) || (claims_success && wait_until_visible(store, &job.key)) {
             let (status, event) = match job.build_time {
                 Some(took) => (Status::Built, Event::Done { task: job.label, verb: "Built", took }),
                 None => (Status::Present, Event::Gone { task: job.label }),

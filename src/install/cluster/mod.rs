@@ -1,12 +1,12 @@
 //! Runs builds as Slurm jobs, one for each package. `stack` and its jobs communicate only through the shared cache.
 //!
-//! The command that submits the jobs does all that needs the network: it fetches, restores and pushes. A job's script
-//! contains its [`Order`]. A job writes its events to its output file under `CACHE/slurm`.
+//! The command that submits the jobs does all that needs the network: it fetches, restores and pushes. A job reads its
+//! [`SlurmJobSpec`] from a file under `CACHE/slurm`, and writes its events to its output file there.
 
 mod executor;
 mod failure;
 mod job;
-mod order;
+mod node;
 mod relay;
 
 use std::{
@@ -17,7 +17,7 @@ use std::{
 };
 
 pub(super) use executor::{JOB_OUTPUT_INTERVAL, JobResult, SlurmExecutor};
-pub use order::Order;
+pub use node::SlurmJobSpec;
 pub use relay::Message;
 
 use crate::{
@@ -33,18 +33,13 @@ const NFS_POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// How the packages of a run are submitted to Slurm.
 pub struct Cluster {
     /// The keys are the hashes of the packages.
-    pub placements: HashMap<Digest, Arc<Placement>>,
-}
-
-/// How the jobs of one lane are submitted.
-pub struct Placement {
-    pub settings: SlurmSettings,
-    /// The command line that a job runs on its node, in the working directory of the command that submitted it.
+    pub settings: HashMap<Digest, Arc<SlurmSettings>>,
+    /// The command line that each job runs on its node.
     pub command: Vec<String>,
 }
 
 /// Waits until a prefix that another machine has published is visible here. Returns false after a timeout.
-fn shows_up(store: &Store, key: &Key) -> bool {
+fn wait_until_visible(store: &Store, key: &Key) -> bool {
     let started = Instant::now();
     while !store.has(key) {
         if started.elapsed() > NFS_TIMEOUT {

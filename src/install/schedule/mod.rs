@@ -31,16 +31,16 @@ use std::{
     panic::{self, AssertUnwindSafe},
     sync::mpsc::{self, Receiver, Sender},
     thread::{self, Scope},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use executor::Executor;
 
 use super::{
-    Installer, Outcome, Status,
+    Installer, Status,
     cluster::JOB_OUTPUT_INTERVAL,
     graph::{InstallGraph, NodeId},
-    tasks::{BuildPackageTask, FetchTask, RestoreResult},
+    tasks::RestoreResult,
 };
 use crate::{
     base::{
@@ -48,7 +48,6 @@ use crate::{
         error::{Error, Result},
         parallel,
     },
-    build::JobPool,
     remote::{Pushed, Remotes, VerifyLevel},
     store::Key,
 };
@@ -232,37 +231,4 @@ impl<'scope> Scheduler<'scope, '_> {
         self.fatal_error.get_or_insert(error);
         self.cancel();
     }
-}
-
-/// Fetches and builds the packages at `indices` on this machine, one after the other. A Slurm job does this, after it
-/// has checked that their dependencies are installed.
-pub(super) fn run(
-    installer: &Installer,
-    outcomes: &mut [Outcome],
-    indices: &[usize],
-    on_installed: &dyn Fn(usize),
-) -> Result<()> {
-    let (pool, token) = (JobPool::new(installer.jobs)?, CancellationToken::current());
-    for &index in indices {
-        let outcome = &mut outcomes[index];
-        let fetch = FetchTask { package: outcome.package.clone(), phases: outcome.phases.clone() };
-        let build = BuildPackageTask {
-            package: outcome.package.clone(),
-            phases: outcome.phases.clone(),
-            miss: None,
-            priority: 0,
-        };
-        let started = Instant::now();
-        match fetch.run(installer, &token).and_then(|()| build.run(installer, &pool, &token)) {
-            Ok(status) => {
-                (outcome.status, outcome.took) = (status, started.elapsed());
-                on_installed(index);
-            }
-            Err(error) => {
-                token.check()?;
-                (outcome.status, outcome.failure) = (Status::Failed, Some(installer.report_failure(error)));
-            }
-        }
-    }
-    Ok(())
 }

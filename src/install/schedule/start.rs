@@ -18,7 +18,7 @@ use crate::{
         tasks::{BuildPackageTask, FetchTask, PushTask, RestoreTask},
     },
     plan::Package,
-    recipe::BuildSystem,
+    plan::build_system,
 };
 
 const MAX_DOWNLOADS: usize = 8;
@@ -87,7 +87,8 @@ impl Scheduler<'_, '_> {
         self.installer.explain_misses(self.remotes, self.graph, new_builds);
         // A Slurm job checks the tools of its own node.
         if self.installer.cluster.is_none() {
-            self.installer.check_tools(new_builds.iter().filter_map(|id| self.graph[*id].package.as_deref()))?;
+            let builds = new_builds.iter().filter_map(|id| self.graph[*id].package.as_deref()?.build());
+            self.installer.check_tools(builds.map(|build| (&*build.spec, &*build.standard_tools)))?;
         }
         if self.executor.is_none() {
             self.executor = Some(Executor::new(self.installer)?);
@@ -118,7 +119,7 @@ impl Scheduler<'_, '_> {
     fn expected_build_time(&self, package: &Package) -> Duration {
         if let Some(latest) = self.installer.store.history(&package.key.name).unwrap_or_default().last() {
             latest.build_time
-        } else if package.build().is_some_and(|build| build.system == BuildSystem::Autotools) {
+        } else if package.build().is_some_and(|build| build_system(build.system).starts_slowly()) {
             DEFAULT_AUTOTOOLS_BUILD_TIME
         } else {
             DEFAULT_BUILD_TIME

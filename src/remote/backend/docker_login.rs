@@ -74,7 +74,7 @@ fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -
     let mut input = tempfile::tempfile().ok()?;
     input.write_all(server.as_bytes()).and_then(|()| input.rewind()).ok()?;
     let program = environ.which(&format!("docker-credential-{helper}"))?;
-    tracing::info!("{} get", program.display());
+    crate::process::ProcessLog::start(&[program.display().to_string(), "get".to_owned()], &environ.working_dir);
     let mut command = Command::new(program);
     command.arg("get").stdin(input).stderr(Stdio::null());
     let run = async { RemoteResult::Ok(tokio::process::Command::from(command).kill_on_drop(true).output().await) };

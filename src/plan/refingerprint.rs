@@ -1,0 +1,33 @@
+//! Checks a build that was planned on one machine against another.
+
+use std::sync::Arc;
+
+use crate::{
+    base::error::Result,
+    build_spec::BuildSpec,
+    recipe::Language,
+    toolchain::{Machine, host_cpu},
+};
+
+/// Returns `spec` with each fact about the host read again on `machine`. If the inputs stay the same, the build may run
+/// there.
+pub fn refingerprint(mut spec: BuildSpec, machine: &Machine) -> Result<BuildSpec> {
+    let system = machine.system()?;
+    (spec.platform.os_release, spec.platform.libc) = (system.release, system.libc);
+    if spec.platform.native_cpu.is_some() {
+        spec.platform.native_cpu = Some(host_cpu()?);
+    }
+    let of_compilers = spec.compilers.iter_mut().flat_map(|compiler| Arc::make_mut(compiler).files.values_mut());
+    for file in of_compilers.chain(spec.host_files.iter_mut().flat_map(|group| &mut group.files)) {
+        *file = machine.host_file(&file.path)?;
+    }
+    // The build could call a compiler that only this machine has.
+    for language in Language::ALL {
+        if spec.compilers.iter().all(|compiler| compiler.language != language)
+            && let Some((compiler, _)) = machine.system_compiler(language)
+        {
+            spec.compilers.push(Arc::new(compiler));
+        }
+    }
+    Ok(spec)
+}
