@@ -8,7 +8,7 @@ use std::{path::Path, sync::OnceLock};
 use crate::{
     base::{environ::Environ, error::Result, text::Text, url},
     project::{self, LockRecovery, Lockfile, ProjectManifest},
-    recipe::{self, Context, Recipe, Template},
+    recipe::{self, Recipe, Template, TemplateContext},
     remote::{Address, PublicKey, record::Signed},
     spec::{Condition, Request, Version, VersionReq},
     ui::diagnostic::{Severity, render},
@@ -50,13 +50,14 @@ fn spec(text: &str) {
 
 fn recipe(text: &str) {
     let name = "lib".parse().expect("it is a name");
-    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::Directory::Disk("/nonexistent".into())));
-    let context = Context::default().with("version", "1.2").with("variants", serde_json::json!({"arch": ["70", "80"]}));
+    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::RecipeDirectory::Disk("/nonexistent".into())));
+    let context =
+        TemplateContext::default().with("version", "1.2").with("variants", serde_json::json!({"arch": ["70", "80"]}));
     accepted(Template::new(text, Text::typed(text).whole()).and_then(|template| template.render(&context)));
 }
 
 fn project(text: &str) {
-    let directory = project::Directory::new("/nonexistent".into());
+    let directory = project::ProjectDir::new("/nonexistent".into());
     accepted(ProjectManifest::parse(directory, &Text::new("stack.toml", text), &Environ::default()));
     let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), LockRecovery::Conflicts));
     if let Some(shown) = read(text).map(|lock| lock.to_string()) {
@@ -74,9 +75,9 @@ fn address(text: &str) {
         std::hint::black_box(address.to_string());
     }
     accepted(PublicKey::parse(text));
-    if let Ok(signed) = Signed::parse(text.as_bytes())
+    if let Ok(signed) = SignedRecord::parse(text.as_bytes())
         && let Some(key) = signed.claimed_signer()
     {
-        signed.is_by(key);
+        signed.is_signed_by(key);
     }
 }

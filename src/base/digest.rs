@@ -93,13 +93,13 @@ impl Write for Hasher {
 }
 
 /// Wraps a reader or a writer, and computes the digest and the size of the bytes that pass through it.
-pub struct Measured<T> {
+pub struct DigestStream<T> {
     inner: T,
     hasher: Hasher,
     size: u64,
 }
 
-impl<T> Measured<T> {
+impl<T> DigestStream<T> {
     pub fn new(inner: T) -> Self {
         Self { inner, hasher: Hasher::default(), size: 0 }
     }
@@ -115,14 +115,14 @@ impl<T> Measured<T> {
     }
 }
 
-impl<R: Read> Read for Measured<R> {
+impl<R: Read> Read for DigestStream<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.inner.read(buffer)?;
         Ok(self.record(&buffer[..count]))
     }
 }
 
-impl<W: Write> Write for Measured<W> {
+impl<W: Write> Write for DigestStream<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.inner.write(bytes)?;
         Ok(self.record(&bytes[..count]))

@@ -13,7 +13,7 @@ use super::error::{Error, Result};
 pub const SYSTEM_PATH: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
 /// The program's name, unless it was installed under another one.
-pub const USUAL_NAME: &str = "stack";
+pub const DEFAULT_NAME: &str = "stack";
 
 #[derive(Clone, Debug, Default)]
 pub struct Environ {
@@ -111,5 +111,5 @@ fn program_name() -> String {
         name.starts_with(|first: char| first.is_ascii_alphanumeric())
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
     };
-    path.file_name().and_then(|name| name.to_str()).filter(is_plain).unwrap_or(USUAL_NAME).to_owned()
+    path.file_name().and_then(|name| name.to_str()).filter(is_plain).unwrap_or(DEFAULT_NAME).to_owned()
 }

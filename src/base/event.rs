@@ -24,7 +24,7 @@ pub enum Event {
         took: Duration,
     },
     /// A task has ended, and its line is removed without a message.
-    Gone {
+    Cleared {
         task: String,
     },
     /// One line that starts with a verb, such as `Locked`.

@@ -22,7 +22,7 @@ pub fn failed<E: Into<io::Error>>(action: &str, path: &Path) -> impl FnOnce(E) -
 }
 
 /// Creates `directory` and a temporary file in it, to be renamed when it is complete. It has an ordinary file's mode.
-pub fn draft_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
+pub fn temp_file_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
     make_directory(directory)?;
     tempfile::Builder::new()
         .permissions(Permissions::from_mode(sharing::mode_in(directory, 0o666)))
@@ -35,10 +35,10 @@ pub fn make_directory(directory: &Path) -> io::Result<()> {
 }
 
 /// Replaces a file atomically, and creates its directory if needed. A reader sees the old content or the new.
-pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+pub fn write_atomically(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let directory = path.parent().unwrap_or(Path::new("."));
     let write = || {
-        let mut draft = draft_in(directory)?;
+        let mut draft = temp_file_in(directory)?;
         draft.as_file_mut().write_all(content.as_ref())?;
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
@@ -50,7 +50,7 @@ pub fn write_named(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return Ok(fs_err::write(path, content)?);
     }
-    write_whole(path, content)
+    write_atomically(path, content)
 }
 
 /// Sets a file's times to now, and ignores errors. Only the owner may set a chosen time, but any writer may set "now".
@@ -70,7 +70,7 @@ pub fn is_like_random_name(text: &str) -> bool {
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_whole(path, serde_json::to_vec(value).map_err(failed("write", path))?)
+    write_atomically(path, serde_json::to_vec(value).map_err(failed("write", path))?)
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -96,7 +96,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Makes `path` an empty directory.
-pub fn fresh_dir(path: &Path) -> Result<()> {
+pub fn create_empty_dir(path: &Path) -> Result<()> {
     remove(path)?;
     Ok(fs_err::create_dir_all(path)?)
 }

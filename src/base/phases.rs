@@ -8,7 +8,7 @@ use std::{
 use super::event::Progress;
 
 #[derive(Clone)]
-pub struct Phase {
+pub struct PhaseTiming {
     pub name: String,
     pub start: Instant,
     pub end: Instant,
@@ -20,7 +20,7 @@ pub struct Phases(Arc<Mutex<Timeline>>);
 
 #[derive(Default)]
 struct Timeline {
-    ended: Vec<Phase>,
+    ended: Vec<PhaseTiming>,
     current: Option<(String, Instant)>,
 }
 
@@ -42,11 +42,11 @@ impl Phases {
     pub fn leave(&self) {
         let mut state = self.state();
         if let Some((name, start)) = state.current.take() {
-            state.ended.push(Phase { name, start, end: Instant::now() });
+            state.ended.push(PhaseTiming { name, start, end: Instant::now() });
         }
     }
 
-    pub fn ended(&self) -> Vec<Phase> {
+    pub fn ended(&self) -> Vec<PhaseTiming> {
         self.state().ended.clone()
     }
 

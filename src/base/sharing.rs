@@ -21,7 +21,7 @@ pub fn is_shared(directory: &Path) -> bool {
 }
 
 /// Changes the umask, so that the group can write everything that this process and its children create.
-pub fn admit_group() {
+pub fn share_with_group() {
     umask(*ORIGINAL_UMASK.get_or_init(|| umask(Mode::RWXO)) - Mode::RWXG);
 }
 

@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     base::{digest::Digest, error::Result},
-    build_spec::{BuildTask, CcacheMethod, Phase},
-    process::Job,
+    build_spec::{BuildRequest, CcacheMethod, Phase},
+    process::ProcessSpec,
     store::Store,
 };
 
@@ -47,12 +47,12 @@ impl Ccache {
     /// Returns `None` if this build does not use ccache.
     pub fn set_up(
         store: &Store,
-        task: &BuildTask,
+        request: &BuildRequest,
         tools: &StandardTools,
         workspace: &mut Workspace,
         substitutions: &Substitutions<'_>,
     ) -> Result<Option<Self>> {
-        let (Some(options), Some(ccache)) = (&task.ccache, &tools.ccache) else { return Ok(None) };
+        let (Some(options), Some(ccache)) = (&request.ccache, &tools.ccache) else { return Ok(None) };
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let launcher = workspace.build_dir.join("ccache-launch");
         let preprocessor = workspace.build_dir.join("ccache-preprocess");
@@ -61,15 +61,15 @@ impl Ccache {
 
         let mut compilers = Vec::new();
         for (variable, cmake_language) in options.compilers.iter().cloned() {
-            let Some(command) = task.spec.env.get(&variable) else { continue };
+            let Some(command) = request.spec.env.get(&variable) else { continue };
             let command = substitutions.text(command)?;
             let program = text(&workspace.add_launcher(&launcher, &command)?);
             compilers.push(CachedCompiler { variable, cmake_language, command, program });
         }
-        let directory = store.compiler_cache(&task.key.name);
+        let directory = store.compiler_cache(&request.key.name);
         fs_err::create_dir_all(&directory)?;
         // ccache would not notice a new back end, or a change in a file that a flag such as `-Wa,@FILE` names.
-        let fingerprints = serde_json::json!([task.spec.compilers, task.spec.host_files, task.spec.platform]);
+        let fingerprints = serde_json::json!([request.spec.compilers, request.spec.host_files, request.spec.platform]);
         let mut variables = BTreeMap::from([
             ("STACK_CCACHE", text(ccache)),
             ("CCACHE_DIR", text(&directory)),
@@ -90,7 +90,7 @@ impl Ccache {
         Ok(Some(Self { method: options.method, launcher: text(&launcher), compilers, variables }))
     }
 
-    pub fn before_command(&self, job: &mut Job, phase: Phase) {
+    pub fn before_command(&self, job: &mut ProcessSpec, phase: Phase) {
         job.env.extend(self.variables.clone());
         if (self.method, phase) == (CcacheMethod::CmakeLauncher, Phase::Configure) {
             let definition = |compiler: &CachedCompiler| {

@@ -10,36 +10,38 @@ use crate::{
         error::{Error, ErrorKind, Result},
         pattern,
     },
-    build_spec::{BuildTask, describe_check, matching_files},
+    build_spec::{BuildRequest, describe_check, matching_files},
     store::{Store, elf},
 };
 
 /// A build on a dependency that was edited by hand would get the hash of a build on the clean one.
-pub fn check_dependencies(task: &BuildTask, store: &Store) -> Result<()> {
-    for dependency in task.dependencies.iter().filter(|dependency| dependency.external().is_none()) {
-        let context = |error: Error| error.context(format_args!("cannot build {}", task.key.label()));
+pub fn check_dependencies(request: &BuildRequest, store: &Store) -> Result<()> {
+    for dependency in request.dependencies.iter().filter(|dependency| dependency.external().is_none()) {
+        let context = |error: Error| error.context(format_args!("cannot build {}", request.key.label()));
         store.check_unchanged(&dependency.key).map_err(context)?;
     }
     Ok(())
 }
 
 /// The hash has the files as they were when the plan was made, which may be an hour before the build read them.
-pub fn check_host_files(task: &BuildTask) -> Result<()> {
-    match task.spec.host_files.iter().flat_map(|group| &group.files).find(|file| file.has_changed()) {
-        Some(file) => Err(refusal(task, &format!("uses {}, which changed after it was hashed", file.path.display()))
-            .help("run the same command again")),
+pub fn check_host_files(request: &BuildRequest) -> Result<()> {
+    match request.spec.host_files.iter().flat_map(|group| &group.files).find(|file| file.has_changed()) {
+        Some(file) => {
+            Err(refusal(request, &format!("uses {}, which changed after it was hashed", file.path.display()))
+                .help("run the same command again"))
+        }
         None => Ok(()),
     }
 }
 
 pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
-    let (task, prefix) = (build.task, &build.workspace.prefix);
+    let (request, prefix) = (build.request, &build.workspace.prefix);
     check_installs(build)?;
     if fs_err::read_dir(prefix)?.next().is_none() {
-        return Err(refusal(task, "installed no file").help("its build must install into `{{ prefix }}`"));
+        return Err(refusal(request, "installed no file").help("its build must install into `{{ prefix }}`"));
     }
     let mut may_name_build_dir = Vec::new();
-    for glob in &task.spec.may_name_build_dir {
+    for glob in &request.spec.may_name_build_dir {
         may_name_build_dir.append(&mut pattern::find(prefix, glob)?);
     }
     for entry in WalkDir::new(prefix).sort_by_file_name() {
@@ -47,7 +49,7 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
         let (path, relative) = (entry.path(), entry.path().strip_prefix(prefix).unwrap_or(entry.path()));
         if entry.file_type().is_symlink() && fs_err::read_link(path)?.starts_with(&build.workspace.build_dir) {
             let what = format!("installed `{}` as a link into its build directory", relative.display());
-            return Err(refusal(task, &what).help("copy the file in the recipe's `steps`"));
+            return Err(refusal(request, &what).help("copy the file in the recipe's `steps`"));
         }
         if !entry.file_type().is_file() {
             continue;
@@ -62,7 +64,7 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
 }
 
 fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
-    for (check, origin) in build.task.spec.checks.iter().zip(&build.task.check_origins) {
+    for (check, origin) in build.request.spec.checks.iter().zip(&build.request.check_origins) {
         let locate = |error: Error| origin.span.iter().fold(error, Error::at);
         let contains = check.contains.as_ref().map(|text| build.substitutions.text(text)).transpose()?;
         if !matching_files(&build.workspace.prefix, &check.glob, contains.as_deref()).map_err(locate)?.is_empty() {
@@ -70,10 +72,11 @@ fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
         }
         let missing = describe_check(&check.glob, contains.as_deref());
         return Err(locate(match origin.promised_by.as_str() {
-            "" => refusal(build.task, &format!("was built without {missing}, which its recipe promises")),
-            promise => refusal(build.task, &format!("was built without {missing}, which `{promise}` promises")).help(
-                "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
-            ),
+            "" => refusal(build.request, &format!("was built without {missing}, which its recipe promises")),
+            promise => refusal(build.request, &format!("was built without {missing}, which `{promise}` promises"))
+                .help(
+                    "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
+                ),
         }));
     }
     Ok(())
@@ -85,7 +88,7 @@ fn check_names_no_build_dir(build: &RunningBuild<'_>, path: &Path, relative: &Pa
     let Some(line) = text.lines().find(|line| line.contains(&*build_dir) && !line.trim_start().starts_with('#')) else {
         return Ok(());
     };
-    Err(refusal(build.task, &format!("names its build directory in `{}`", relative.display()))
+    Err(refusal(build.request, &format!("names its build directory in `{}`", relative.display()))
         .note(format!("| {}", line.trim().replace(&*build_dir, "BUILD")))
         .help(
             "that directory is removed after the build: patch the file, or if the path does no harm, list it under \
@@ -102,13 +105,13 @@ fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &
         if stubs.iter().any(|stubs| stubs.canonicalize().ok() == Path::new(&directory).canonicalize().ok()) {
             let file = relative.display();
             let what = format!("has {directory} in the RUNPATH of `{file}`, where it would hide the real driver");
-            return Err(refusal(build.task, &what)
+            return Err(refusal(build.request, &what)
                 .help("keep the build from adding it; for CMake, with `-DCMAKE_INSTALL_RPATH_USE_LINK_PATH=OFF`"));
         }
     }
     Ok(())
 }
 
-pub fn refusal(task: &BuildTask, what: &str) -> Error {
-    Error::new(ErrorKind::Build, format!("{} {what}, so nothing was published", task.key.label()))
+pub fn refusal(request: &BuildRequest, what: &str) -> Error {
+    Error::new(ErrorKind::Build, format!("{} {what}, so nothing was published", request.key.label()))
 }

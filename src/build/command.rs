@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Builder, RunningBuild, expand::CommandScope, failure::Failure, jobs::Slot, output};
+use super::{Builder, RunningBuild, expand::CommandScope, failure::CommandFailure, jobs::JobSlot, output};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -17,16 +17,16 @@ use crate::{
         shell::shell_word,
     },
     build_spec::{Arg, Command, JobControl, Phase, Precondition},
-    process::{ExitStatus, Job, Shared},
+    process::{ExitStatus, ProcessSpec, SharedDescriptors},
 };
 
 pub struct CommandRunner<'a> {
     builder: &'a Builder<'a>,
     build: &'a RunningBuild<'a>,
     lock: &'a Lock,
-    slot: &'a Slot<'a>,
+    slot: &'a JobSlot<'a>,
     log: fs_err::File,
-    last_job: Option<Job>,
+    last_job: Option<ProcessSpec>,
 }
 
 /// How many jobs one command may run.
@@ -42,17 +42,17 @@ impl<'a> CommandRunner<'a> {
         builder: &'a Builder<'a>,
         build: &'a RunningBuild<'a>,
         lock: &'a Lock,
-        slot: &'a Slot<'a>,
+        slot: &'a JobSlot<'a>,
     ) -> Result<Self> {
-        let key = &build.task.key;
+        let key = &build.request.key;
         let path = builder.store.log(key);
-        files::write_whole(&path, format!("==> {} /{}\n", key.label(), key.hash))?;
+        files::write_atomically(&path, format!("==> {} /{}\n", key.label(), key.hash))?;
         let log = fs_err::File::options().append(true).open(path)?;
         Ok(Self { builder, build, lock, slot, log, last_job: None })
     }
 
     pub fn run(&mut self, command: &Command, phase: Phase) -> Result<()> {
-        let RunningBuild { task, tools, substitutions, ccache, .. } = self.build;
+        let RunningBuild { request, tools, substitutions, ccache, .. } = self.build;
         let directory = PathBuf::from(substitutions.text(&command.directory)?);
         if !command.only_if.iter().all(|precondition| is_met(precondition, &directory)) {
             return Ok(());
@@ -66,7 +66,7 @@ impl<'a> CommandRunner<'a> {
                 Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).help(install)
             );
         }
-        self.builder.announce(task, phase);
+        self.builder.announce(request, phase);
         let share = self.take_jobs(command);
         let mut job = self.job(command, directory, &share)?;
         if let Some(ccache) = ccache {
@@ -81,20 +81,22 @@ impl<'a> CommandRunner<'a> {
     }
 
     fn take_jobs(&self, command: &Command) -> JobShare {
-        let (pool, task) = (self.builder.pool, self.build.task);
-        let limit = task.memory_per_job.map_or(pool.jobs, |memory| pool.budget.jobs_of(memory).min(pool.jobs));
+        let (jobserver, request) = (self.builder.jobserver, self.build.request);
+        let limit = request
+            .memory_per_job
+            .map_or(jobserver.jobs, |memory| jobserver.limits.jobs_that_fit(memory).min(jobserver.jobs));
         // A command that is told a count, or that must stay below one, cannot take slots as it goes.
         let count_in_argv = command.jobs != JobControl::SlotPerJob && command.argv.iter().any(Arg::uses_job_count);
-        let has_limit = limit < pool.jobs || task.spec.env.values().any(Arg::uses_job_count);
+        let has_limit = limit < jobserver.jobs || request.spec.env.values().any(Arg::uses_job_count);
         if count_in_argv || has_limit && command.jobs != JobControl::NoJobserver {
-            return JobShare { count: self.slot.widen(limit), is_reserved: true };
+            return JobShare { count: self.slot.reserve_share(limit), is_reserved: true };
         }
         let count = if command.jobs == JobControl::SlotPerJob { self.slot.lend() } else { 1 };
         JobShare { count, is_reserved: false }
     }
 
-    fn job(&self, command: &Command, directory: PathBuf, share: &JobShare) -> Result<Job> {
-        let RunningBuild { task, workspace, substitutions, .. } = self.build;
+    fn job(&self, command: &Command, directory: PathBuf, share: &JobShare) -> Result<ProcessSpec> {
+        let RunningBuild { request, workspace, substitutions, .. } = self.build;
         let store = self.builder.store;
         let scope = CommandScope { directory: &directory, jobs: share.count };
         let mut env = substitutions.environment(scope)?;
@@ -104,12 +106,12 @@ impl<'a> CommandRunner<'a> {
         let temp_dir = workspace.temporary.path().to_owned();
         let own = vec![workspace.build_dir.clone(), workspace.prefix.clone()];
         let mut writable = own.clone();
-        writable.extend([temp_dir.clone(), "/dev".into(), store.compiler_cache(&task.key.name)]);
+        writable.extend([temp_dir.clone(), "/dev".into(), store.compiler_cache(&request.key.name)]);
         writable.extend(self.builder.compiler_caches.iter().cloned());
-        Ok(Job {
+        Ok(ProcessSpec {
             argv: substitutions.all_words(&command.argv, scope)?,
             env,
-            attended: false,
+            interactive: false,
             writable: Some(writable),
             offline: command.offline,
             scratch: Some(temp_dir),
@@ -118,32 +120,32 @@ impl<'a> CommandRunner<'a> {
         })
     }
 
-    fn run_job(&mut self, job: Job, phase: Phase, uses_jobserver: bool, share: &JobShare) -> Result<()> {
-        let (pool, label) = (self.builder.pool, self.build.task.key.label());
+    fn run_job(&mut self, job: ProcessSpec, phase: Phase, uses_jobserver: bool, share: &JobShare) -> Result<()> {
+        let (jobserver, label) = (self.builder.jobserver, self.build.request.key.label());
         let command_line = job.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
         writeln!(self.log, "==> {}: {command_line}", phase.name())?;
 
-        let job_pool = (uses_jobserver && !share.is_reserved).then(|| pool.ends());
-        let shared = Shared { job_pool, lock: Some(self.lock.as_fd()) };
+        let jobserver = (uses_jobserver && !share.is_reserved).then(|| jobserver.descriptors());
+        let shared = SharedDescriptors { jobserver, lock: Some(self.lock.as_fd()) };
         let (reader, writer) = io::pipe()?;
         let running = job.start(writer.try_clone()?.into(), writer.into(), &shared)?;
         let summary = output::follow(reader, &mut self.log, |percent| {
             self.builder.progress.report(Event::Percent { task: label.clone(), percent });
         })?;
         let status = running.wait();
-        self.slot.narrow();
+        self.slot.end_step();
         self.last_job = Some(job);
         match status {
             ExitStatus::Exited(0) => Ok(()),
             ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, format!("the build of {label} was stopped"))),
             status => {
-                let failure = Failure {
+                let failure = CommandFailure {
                     label: &label,
                     phase,
                     command_line: &command_line,
                     status,
                     summary,
-                    jobs: if share.is_reserved { share.count } else { pool.jobs },
+                    jobs: if share.is_reserved { share.count } else { self.builder.jobserver.jobs },
                     workspace: &self.build.workspace,
                 };
                 Err(self.point_to_log(failure.explain()))
@@ -165,7 +167,7 @@ impl<'a> CommandRunner<'a> {
             shell_word(&job.directory.to_string_lossy())
         );
         let path = self.log.path().with_extension("sh");
-        match files::write_whole(&path, script) {
+        match files::write_atomically(&path, script) {
             Ok(()) => {
                 error.help(format!("to enter the kept build directory with its environment: sh {}", path.display()))
             }

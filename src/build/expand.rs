@@ -8,12 +8,12 @@ use std::{
 use super::{StandardTools, workspace::Workspace};
 use crate::{
     base::{cmake, environ::is_program, error::Result, shell::shell_word, system_directory::is_system_directory},
-    build_spec::{Arg, BuildTask, Quoting, SearchPath, SearchPaths},
+    build_spec::{Arg, BuildRequest, Quoting, SearchPath, SearchPaths},
 };
 
 /// What each placeholder of one build stands for.
 pub struct Substitutions<'a> {
-    task: &'a BuildTask,
+    request: &'a BuildRequest,
     prefix: PathBuf,
     build_dir: PathBuf,
     source: PathBuf,
@@ -34,10 +34,10 @@ pub struct CommandScope<'a> {
 }
 
 impl<'a> Substitutions<'a> {
-    pub fn new(task: &'a BuildTask, workspace: &Workspace, tools: &StandardTools) -> Self {
-        let search = SearchPaths::new(&task.dependencies);
-        let hashed_tools = task.spec.hashed_tools().filter_map(|name| {
-            let program = task.spec.programs.get(name)?.argv.first()?;
+    pub fn new(request: &'a BuildRequest, workspace: &Workspace, tools: &StandardTools) -> Self {
+        let search = SearchPaths::new(&request.dependencies);
+        let hashed_tools = request.spec.hashed_tools().filter_map(|name| {
+            let program = request.spec.programs.get(name)?.argv.first()?;
             Some((name, Path::new(program)))
         });
         let mut tool_prefixes = BTreeMap::new();
@@ -49,14 +49,14 @@ impl<'a> Substitutions<'a> {
             }
         }
         Self {
-            task,
+            request,
             prefix: workspace.prefix.clone(),
             build_dir: workspace.build_dir.clone(),
             source: workspace.source.clone(),
             temp_dir: workspace.temporary.path().to_owned(),
             patch_files: workspace.patch_files.clone(),
             search,
-            runtime_lib: SearchPaths::new(task.runtime_dependencies()).lib,
+            runtime_lib: SearchPaths::new(request.runtime_dependencies()).lib,
             tool_prefixes,
         }
     }
@@ -68,7 +68,7 @@ impl<'a> Substitutions<'a> {
 
     pub fn environment(&self, scope: CommandScope<'_>) -> Result<BTreeMap<String, String>> {
         let mut variables = BTreeMap::new();
-        for (name, value) in &self.task.spec.env {
+        for (name, value) in &self.request.spec.env {
             let words = self.words(value, scope)?;
             if !words.is_empty() {
                 variables.insert(name.clone(), words.join(" "));
@@ -89,10 +89,10 @@ impl<'a> Substitutions<'a> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         Ok(match arg {
             Arg::Text(text) => vec![text.clone()],
-            Arg::Prefix(name) if *name == self.task.key.name => vec![text(&self.prefix)],
+            Arg::Prefix(name) if *name == self.request.key.name => vec![text(&self.prefix)],
             Arg::Prefix(name) => {
-                let dependency = self.task.dependencies.iter().find(|dependency| dependency.key.name == *name);
-                vec![text(&dependency.ok_or_else(|| Arg::undefined(arg, self.task.key.label()))?.prefix)]
+                let dependency = self.request.dependencies.iter().find(|dependency| dependency.key.name == *name);
+                vec![text(&dependency.ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?.prefix)]
             }
             Arg::Source => vec![text(&self.source)],
             Arg::BuildDir => vec![text(&self.build_dir)],

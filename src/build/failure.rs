@@ -15,7 +15,7 @@ use crate::{
 const SIGKILL: i32 = 9;
 const LONGEST_LINE: usize = 300;
 
-pub struct Failure<'a> {
+pub struct CommandFailure<'a> {
     /// The package's name and version.
     pub label: &'a str,
     pub phase: Phase,
@@ -26,7 +26,7 @@ pub struct Failure<'a> {
     pub workspace: &'a Workspace,
 }
 
-impl Failure<'_> {
+impl CommandFailure<'_> {
     pub fn explain(self) -> Error {
         let Self { label, phase, command_line, status, summary, jobs, workspace } = self;
         let (build_dir, temporary) = (workspace.build_dir.as_path(), workspace.temporary.path());

@@ -39,7 +39,7 @@ pub fn shorten_shebangs(prefix: &Path, limit: usize) -> Result<()> {
             continue;
         }
         let moved = path.with_file_name(format!(".{}.script", path.file_name().unwrap_or_default().to_string_lossy()));
-        files::write_whole(&moved, &text)?;
+        files::write_atomically(&moved, &text)?;
         let command: Vec<String> = words.into_iter().chain([&*moved.to_string_lossy()]).map(shell_word).collect();
         rewrite(&path, &format!("#!/bin/sh\nexec {} \"$@\"\n", command.join(" ")))?;
     }
@@ -49,7 +49,7 @@ pub fn shorten_shebangs(prefix: &Path, limit: usize) -> Result<()> {
 /// Replaces the content of an installed file and keeps its mode, which may be read-only.
 pub fn rewrite(path: &Path, text: &str) -> Result<()> {
     let permissions = fs_err::metadata(path)?.permissions();
-    files::write_whole(path, text)?;
+    files::write_atomically(path, text)?;
     Ok(fs_err::set_permissions(path, permissions)?)
 }
 

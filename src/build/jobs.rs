@@ -3,17 +3,17 @@
 //! The slots are a GNU make jobserver: a pipe that contains one byte for each free slot. A process reads a byte before
 //! it starts a job, and writes the byte back when the job ends. Without `-j`, [`ResourceLimits`] decides the number.
 //!
-//! Every build first takes one slot with [`JobPool::take`], and keeps it until it ends. If several builds wait, the one
+//! Every build first takes one slot with [`Jobserver::take`], and keeps it until it ends. If several builds wait, the one
 //! with the highest priority gets the next slot. Each step of the build then uses the slots in one of four ways:
 //!
 //! | The step | Its slots |
 //! |---|---|
 //! | Is serial, like `configure` | It runs in the build's own slot |
 //! | Is `make` | It inherits the pipe. Its first job runs in the build's own slot, and it reads a byte for each other job |
-//! | Accepts only `-j N`, or is limited by memory | [`Slot::widen`] reserves a fair share of the slots that are free now. The number stays the same until the step ends |
-//! | Reads a byte for every job, even the first | [`Slot::lend`] puts the build's own slot into the pipe. Otherwise the step would wait for ever with `-j 1` |
+//! | Accepts only `-j N`, or is limited by memory | [`JobSlot::reserve_share`] reserves a fair share of the slots that are free now. The number stays the same until the step ends |
+//! | Reads a byte for every job, even the first | [`JobSlot::lend`] puts the build's own slot into the pipe. Otherwise the step would wait for ever with `-j 1` |
 //!
-//! [`Slot::narrow`] ends a step, and leaves the build with its own slot.
+//! [`JobSlot::narrow`] ends a step, and leaves the build with its own slot.
 //!
 //! A process that is killed never writes its bytes back, so slots can be lost. For that reason no build waits for a
 //! slot that it has lent, and the pipe is refilled whenever no build is running.
@@ -39,22 +39,22 @@ const MAX_JOBS: usize = 4096;
 const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 /// A GNU make jobserver.
-pub struct JobPool {
+pub struct Jobserver {
     /// The number of slots.
     pub jobs: usize,
-    pub budget: ResourceLimits,
+    pub limits: ResourceLimits,
     reader: PipeReader,
     writer: PipeWriter,
     /// The same pipe, opened a second time. `stack` must not block on it, but old makes fail if `reader` does not block.
     nonblocking_reader: File,
-    builds: Mutex<Builds>,
+    builds: Mutex<BuildQueue>,
     /// It is notified when a build stops waiting, so that the next one in priority can try.
     queue_changed: Condvar,
 }
 
 /// The builds that use the jobserver.
 #[derive(Default)]
-struct Builds {
+struct BuildQueue {
     /// The priorities of the builds that wait for their own slot.
     waiting: Vec<u64>,
     /// The number of builds that have their own slot.
@@ -62,35 +62,35 @@ struct Builds {
 }
 
 /// The slot that a build keeps from start to end, and the slots that its current step has reserved.
-pub struct Slot<'a> {
-    pool: &'a JobPool,
+pub struct JobSlot<'a> {
+    jobserver: &'a Jobserver,
     reserved: Cell<usize>,
     /// Whether the build's own slot is in the pipe.
     is_lent: Cell<bool>,
 }
 
-impl JobPool {
+impl Jobserver {
     pub fn new(jobs: Option<usize>) -> Result<Self> {
-        let budget = ResourceLimits::of_this_process();
-        let jobs = jobs.unwrap_or_else(|| budget.default_jobs()).clamp(1, MAX_JOBS);
+        let limits = ResourceLimits::of_this_process();
+        let jobs = jobs.unwrap_or_else(|| limits.default_jobs()).clamp(1, MAX_JOBS);
         let (reader, writer) = io::pipe()?;
         let nonblocking_reader = File::options()
             .read(true)
             .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
             .open(format!("/proc/self/fd/{}", reader.as_raw_fd()))?;
         let (builds, queue_changed) = (Mutex::default(), Condvar::new());
-        let pool = Self { jobs, budget, reader, writer, nonblocking_reader, builds, queue_changed };
-        pool.release(jobs);
-        Ok(pool)
+        let jobserver = Self { jobs, limits, reader, writer, nonblocking_reader, builds, queue_changed };
+        jobserver.release(jobs);
+        Ok(jobserver)
     }
 
     /// The two ends of the pipe, for a child process to inherit.
-    pub(super) fn ends(&self) -> [BorrowedFd<'_>; 2] {
+    pub(super) fn descriptors(&self) -> [BorrowedFd<'_>; 2] {
         [self.reader.as_fd(), self.writer.as_fd()]
     }
 
     /// Waits for a build's own slot. It fails if the run was cancelled meanwhile.
-    pub(super) fn take(&self, priority: u64) -> Result<Slot<'_>> {
+    pub(super) fn acquire(&self, priority: u64) -> Result<JobSlot<'_>> {
         let mut builds = self.builds();
         builds.waiting.push(priority);
         loop {
@@ -111,13 +111,13 @@ impl JobPool {
         builds.running += 1;
         drop(builds);
         self.queue_changed.notify_all();
-        let slot = Slot { pool: self, reserved: Cell::new(0), is_lent: Cell::new(false) };
+        let slot = JobSlot { jobserver: self, reserved: Cell::new(0), is_lent: Cell::new(false) };
         // A cancellation kills the running builds, which frees their slots. So the wait above needs no check.
         CancellationToken::current().check()?;
         Ok(slot)
     }
 
-    fn builds(&self) -> MutexGuard<'_, Builds> {
+    fn builds(&self) -> MutexGuard<'_, BuildQueue> {
         self.builds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -131,14 +131,14 @@ impl JobPool {
     }
 }
 
-impl Slot<'_> {
+impl JobSlot<'_> {
     /// Reserves free slots for a step that accepts only `-j N`, and returns N.
     ///
     /// N is at most `limit`, and at most an equal share for each build that is running or waiting.
-    pub fn widen(&self, limit: usize) -> usize {
-        let builds = self.pool.builds();
-        let share = self.pool.jobs.div_ceil(builds.running + builds.waiting.len());
-        self.reserved.set(self.pool.try_acquire(share.min(limit).saturating_sub(1)));
+    pub fn reserve_share(&self, limit: usize) -> usize {
+        let builds = self.jobserver.builds();
+        let share = self.jobserver.jobs.div_ceil(builds.running + builds.waiting.len());
+        self.reserved.set(self.jobserver.try_acquire(share.min(limit).saturating_sub(1)));
         1 + self.reserved.get()
     }
 
@@ -146,33 +146,33 @@ impl Slot<'_> {
     /// number of slots.
     pub fn lend(&self) -> usize {
         if !self.is_lent.replace(true) {
-            self.pool.release(1);
+            self.jobserver.release(1);
         }
-        self.pool.jobs
+        self.jobserver.jobs
     }
 
     /// Ends a step. It releases the reserved slots, and takes a lent slot back if one is free.
-    pub fn narrow(&self) {
-        self.pool.release(self.reserved.take());
-        if self.is_lent.get() && self.pool.try_acquire(1) == 1 {
+    pub fn end_step(&self) {
+        self.jobserver.release(self.reserved.take());
+        if self.is_lent.get() && self.jobserver.try_acquire(1) == 1 {
             self.is_lent.set(false);
         }
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for JobSlot<'_> {
     fn drop(&mut self) {
-        let mut builds = self.pool.builds();
+        let mut builds = self.jobserver.builds();
         builds.running -= 1;
         if builds.running == 0 {
             // No slot is in use now, so refilling the pipe repairs what killed processes have lost.
-            self.pool.try_acquire(2 * MAX_JOBS);
-            self.pool.release(self.pool.jobs);
+            self.jobserver.try_acquire(2 * MAX_JOBS);
+            self.jobserver.release(self.jobserver.jobs);
             return;
         }
-        self.pool.release(self.reserved.get());
+        self.jobserver.release(self.reserved.get());
         if !self.is_lent.get() {
-            self.pool.release(1);
+            self.jobserver.release(1);
         }
     }
 }

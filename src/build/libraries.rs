@@ -56,13 +56,13 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
     }
     let mut directories = build.substitutions.runtime_lib.clone();
     let declared = build
-        .task
+        .request
         .spec
         .compilers
         .iter()
-        .filter(|compiler| build.task.spec.env.contains_key(compiler.language.variable()));
+        .filter(|compiler| build.request.spec.env.contains_key(compiler.language.variable()));
     directories.extend(declared.flat_map(|compiler| compiler.runtime_directories.clone()));
-    let externals: Vec<_> = build.task.runtime_dependencies().filter_map(|package| package.external()).collect();
+    let externals: Vec<_> = build.request.runtime_dependencies().filter_map(|package| package.external()).collect();
     let stem = |name: &str| name.split(".so").next().unwrap_or(name).to_owned();
     // An external in /usr shares its directory with the whole system. So it declares only the libraries that are named
     // like its own files.
@@ -83,6 +83,6 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
 
 pub fn warning(key: &Key, libraries: &[String]) -> Error {
     let error = Error::other(format!("{} links host libraries that its recipe does not declare", key.label()));
-    let help = "add them to `depends`, or turn off what uses them; other machines may lack them, so this prefix is pushed only with `--allow-undeclared`";
+    let help = "add them to `depends`, or turn off what uses them; other machines may not have them, so this prefix is pushed only with `--allow-undeclared`";
     libraries.iter().fold(error, Error::note).help(help)
 }

@@ -1,9 +1,8 @@
-//! Runs a [`BuildTask`]: builds one package into its prefix, checks the result and publishes it.
+//! Runs a [`BuildRequest`]: builds one package into its prefix, checks the result and publishes it.
 //!
 //! This module decides nothing about a build. It sees no recipe and does not search the machine, so it cannot do
 //! anything that the hash does not describe.
 
-mod budget;
 mod ccache;
 mod checks;
 mod command;
@@ -14,6 +13,7 @@ mod jobs;
 mod libraries;
 mod output;
 mod references;
+mod resources;
 mod tool_paths;
 mod venv;
 mod workspace;
@@ -24,11 +24,11 @@ use std::{
     time::{Instant, SystemTime},
 };
 
-pub use budget::{ResourceLimits, USUAL_JOB_MEMORY};
 use ccache::Ccache;
 use command::CommandRunner;
 use expand::Substitutions;
-pub use jobs::JobPool;
+pub use jobs::Jobserver;
+pub use resources::{DEFAULT_JOB_MEMORY, ResourceLimits};
 use workspace::Workspace;
 
 use crate::{
@@ -39,8 +39,8 @@ use crate::{
         lock::Lock,
         phases::Phases,
     },
-    build_spec::{Action, BuildTask, FixUp, Phase, SourceId, Step},
-    source::{Sources, level_times, unblock_links},
+    build_spec::{Action, BuildRequest, FixUp, Phase, SourceId, Step},
+    source::{Sources, reset_mtimes, unblock_links},
     store::{Entry, Manifest, Store, ToolVersion},
 };
 
@@ -48,7 +48,7 @@ use crate::{
 pub struct Builder<'a> {
     pub store: &'a Store,
     pub sources: &'a Sources,
-    pub pool: &'a JobPool,
+    pub jobserver: &'a Jobserver,
     pub progress: &'a Progress,
     pub phases: &'a Phases,
     /// The user's temporary directory.
@@ -70,7 +70,7 @@ pub struct StandardTools {
 
 /// One build while it runs.
 struct RunningBuild<'a> {
-    task: &'a BuildTask,
+    request: &'a BuildRequest,
     tools: &'a StandardTools,
     workspace: Workspace,
     substitutions: Substitutions<'a>,
@@ -80,67 +80,67 @@ struct RunningBuild<'a> {
 impl Builder<'_> {
     /// Builds and publishes a package whose source is fetched and whose dependencies are installed. Of the builds that
     /// wait for a job slot, the one with the highest `priority` starts first.
-    pub fn build(&self, task: &BuildTask, tools: &StandardTools, lock: &Lock, priority: u64) -> Result<Entry> {
-        self.store.begin(&task.key, lock)?;
-        let published = self.fill_prefix(task, tools, lock, priority).and_then(|(entry, manifest)| {
+    pub fn build(&self, request: &BuildRequest, tools: &StandardTools, lock: &Lock, priority: u64) -> Result<Entry> {
+        self.store.begin(&request.key, lock)?;
+        let published = self.fill_prefix(request, tools, lock, priority).and_then(|(entry, manifest)| {
             // Publishing flushes the file system, which would write the whole build directory to disk.
-            files::remove(&self.store.build_dir(&task.key))?;
+            files::remove(&self.store.build_dir(&request.key))?;
             self.store.publish(&entry, &manifest, lock)?;
             Ok(entry)
         });
         if published.is_err() {
             // The build's own failure is the one to report. The next attempt clears whatever stays.
-            drop(self.store.abort(&task.key, lock));
+            drop(self.store.abort(&request.key, lock));
         }
         published
     }
 
     fn fill_prefix(
         &self,
-        task: &BuildTask,
+        request: &BuildRequest,
         tools: &StandardTools,
         lock: &Lock,
         priority: u64,
     ) -> Result<(Entry, Manifest)> {
-        let slot = self.pool.take(priority)?;
+        let slot = self.jobserver.acquire(priority)?;
         let started = Instant::now();
-        self.announce(task, Phase::Unpack);
-        checks::check_dependencies(task, self.store)?;
-        let mut workspace = Workspace::create(self.store, &self.temporary, task, tools)?;
-        self.sources.unpack(&task.key.name, &task.pin, &task.spec.submodules, &workspace.source)?;
-        let substitutions = Substitutions::new(task, &workspace, tools);
-        let ccache = Ccache::set_up(self.store, task, tools, &mut workspace, &substitutions)?;
-        let build = RunningBuild { task, tools, workspace, substitutions, ccache };
+        self.announce(request, Phase::Unpack);
+        checks::check_dependencies(request, self.store)?;
+        let mut workspace = Workspace::create(self.store, &self.temporary, request, tools)?;
+        self.sources.unpack(&request.key.name, &request.pin, &request.spec.submodules, &workspace.source)?;
+        let substitutions = Substitutions::new(request, &workspace, tools);
+        let ccache = Ccache::set_up(self.store, request, tools, &mut workspace, &substitutions)?;
+        let build = RunningBuild { request, tools, workspace, substitutions, ccache };
 
         let mut runner = CommandRunner::new(self, &build, lock, &slot)?;
         let mut undeclared_programs = Vec::new();
-        for step in &task.spec.steps {
+        for step in &request.spec.steps {
             self.run_step(step, &build, &mut runner, &mut undeclared_programs)?;
         }
         checks::check_prefix(&build).map_err(|error| runner.point_to_log(error))?;
-        checks::check_host_files(task)?;
+        checks::check_host_files(request)?;
         let mut undeclared = libraries::undeclared(&build)?;
         if !undeclared.is_empty() {
-            self.progress.warn(libraries::warning(&task.key, &undeclared));
+            self.progress.warn(libraries::warning(&request.key, &undeclared));
         }
         if !undeclared_programs.is_empty() {
-            self.progress.warn(tool_paths::warning(&task.key, &undeclared_programs));
+            self.progress.warn(tool_paths::warning(&request.key, &undeclared_programs));
         }
         undeclared.append(&mut undeclared_programs);
 
-        let scan = Manifest::scan_prefix(&build.workspace.prefix, &self.store.root, &references::candidates(task))?;
+        let scan = Manifest::scan_prefix(&build.workspace.prefix, &self.store.root, &references::candidates(request))?;
         let entry = Entry {
-            key: task.key.clone(),
-            variants: task.spec.variants.clone(),
-            commit: match &task.spec.source {
+            key: request.key.clone(),
+            variants: request.spec.variants.clone(),
+            commit: match &request.spec.source {
                 SourceId::Commit(commit) => Some(commit.to_string()),
                 SourceId::Archive(_) | SourceId::WorkingTree(_) => None,
             },
-            inputs: task.spec.inputs(),
-            needs: references::needed_prefixes(task, scan.references),
+            inputs: request.spec.inputs(),
+            runtime_dependencies: references::needed_prefixes(request, scan.references),
             root: self.store.root.clone(),
             immovable: scan.immovable,
-            from_working_tree: task.from_working_tree,
+            from_working_tree: request.from_working_tree,
             undeclared_libraries: undeclared,
             tools: tools.versions.clone(),
             built_at: SystemTime::now(),
@@ -156,23 +156,23 @@ impl Builder<'_> {
         runner: &mut CommandRunner<'_>,
         undeclared_programs: &mut Vec<String>,
     ) -> Result<()> {
-        let RunningBuild { task, workspace, substitutions, .. } = build;
+        let RunningBuild { request, workspace, substitutions, .. } = build;
         // A command announces its phase itself, since it may be skipped.
         if !matches!(step.action, Action::Run(_)) {
-            self.announce(task, step.phase);
+            self.announce(request, step.phase);
         }
         match &step.action {
             Action::Run(command) => runner.run(command, step.phase),
             Action::WriteFile { path, content } => {
-                files::write_whole(substitutions.text(path)?.as_ref(), substitutions.text(content)?)
+                files::write_atomically(substitutions.text(path)?.as_ref(), substitutions.text(content)?)
             }
-            Action::ResetSourceTimes => level_times(&workspace.source),
+            Action::ResetSourceTimes => reset_mtimes(&workspace.source),
             Action::RequireSubdir(subdir) if workspace.source.join(subdir).is_dir() => Ok(()),
             Action::RequireSubdir(subdir) => {
                 Err(Error::new(ErrorKind::Build, format!("the source has no directory `{subdir}`"))
                     .help("correct `subdir` in the recipe"))
             }
-            Action::CreateVenv => venv::create(task, workspace),
+            Action::CreateVenv => venv::create(request, workspace),
             Action::FixUp(FixUp::DetachWheel) => venv::detach_wheel(build).map_err(|error| runner.point_to_log(error)),
             Action::FixUp(FixUp::RemoveLibtoolArchives) => fix_up::remove_libtool_archives(&workspace.prefix),
             Action::FixUp(FixUp::UnblockLinks) => unblock_links(&workspace.prefix),
@@ -181,7 +181,7 @@ impl Builder<'_> {
         }
     }
 
-    fn announce(&self, task: &BuildTask, phase: Phase) {
-        self.phases.announce(self.progress, &task.key.label(), phase.name());
+    fn announce(&self, request: &BuildRequest, phase: Phase) {
+        self.phases.announce(self.progress, &request.key.label(), phase.name());
     }
 }

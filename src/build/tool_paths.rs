@@ -67,7 +67,7 @@ fn unhashed_tools(build: &RunningBuild<'_>) -> Vec<UnhashedTool> {
     let is_outside_system = |path: &PathBuf| !path.parent().is_some_and(is_system_directory);
     let mut tools = Vec::new();
     for (name, path) in build.tools.paths.iter().filter(|(_, path)| is_outside_system(path)) {
-        if !is_hashed(path, &build.task.spec.inputs()) {
+        if !is_hashed(path, &build.request.spec.inputs()) {
             let paths = [path.clone()].into_iter().chain(path.canonicalize().ok().filter(is_outside_system));
             let paths = paths.map(|path| path.to_string_lossy().into_owned()).collect();
             tools.push(UnhashedTool { name: name.clone(), paths });

@@ -17,22 +17,24 @@ use crate::{
         files, pattern,
         system_directory::is_system_directory,
     },
-    build_spec::{BuildTask, Python, wheel},
+    build_spec::{BuildRequest, Python, wheel},
     store::elf,
 };
 
-fn python_of(task: &BuildTask) -> Result<&Python> {
-    task.python().ok_or_else(|| Error::other(format!("{} needs a venv, and depends on no Python", task.key.label())))
+fn python_of(request: &BuildRequest) -> Result<&Python> {
+    request
+        .python()
+        .ok_or_else(|| Error::other(format!("{} needs a venv, and depends on no Python", request.key.label())))
 }
 
-pub fn create(task: &BuildTask, workspace: &Workspace) -> Result<()> {
-    let python = python_of(task)?;
+pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
+    let python = python_of(request)?;
     if !python.sites.iter().any(|site| site.join("pip").is_dir()) {
         return Err(Error::other(format!("the Python environment {} has no pip", python.prefix.display()))
             .help("install pip there, with the package's build backend, such as setuptools and wheel"));
     }
     let configuration = format!("home = {}\ninclude-system-site-packages = false\n", python.home.display());
-    files::write_whole(&workspace.build_dir.join("pyvenv.cfg"), configuration)?;
+    files::write_atomically(&workspace.build_dir.join("pyvenv.cfg"), configuration)?;
     let link = |target: &Path, name: &Path| symlink(target, name).map_err(files::failed("make the link", name));
     for name in ["python", "python3"] {
         files::remove(&workspace.bin.join(name))?;
@@ -52,7 +54,7 @@ pub fn create(task: &BuildTask, workspace: &Workspace) -> Result<()> {
             }
         }
     }
-    files::write_whole(&workspace.build_dir.join(&python.venv_site).join("environment.pth"), lines)
+    files::write_atomically(&workspace.build_dir.join(&python.venv_site).join("environment.pth"), lines)
 }
 
 /// Removes the build's venv from the installed files, and refuses a wheel that loads from the user's environment.
@@ -74,8 +76,8 @@ pub fn detach_wheel(build: &RunningBuild<'_>) -> Result<()> {
 }
 
 fn check_runpaths(build: &RunningBuild<'_>) -> Result<()> {
-    let (task, workspace) = (build.task, &build.workspace);
-    let (python, inputs) = (python_of(task)?, task.spec.inputs());
+    let (request, workspace) = (build.request, &build.workspace);
+    let (python, inputs) = (python_of(request)?, request.spec.inputs());
     let is_hashed = |directory: &Path| {
         is_system_directory(directory)
             || workspace.prefix.starts_with(directory)
@@ -90,7 +92,7 @@ fn check_runpaths(build: &RunningBuild<'_>) -> Result<()> {
                 continue;
             }
             let file = file.strip_prefix(&workspace.prefix).unwrap_or(&file).display();
-            return Err(refusal(task, &format!("has {directory} in the RUNPATH of `{file}`"))
+            return Err(refusal(request, &format!("has {directory} in the RUNPATH of `{file}`"))
                 .note("a wheel is shared between all Python environments with the same contents")
                 .help(
                     "keep the build from adding it, or tie the wheel to this environment: put \

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::StandardTools;
 use crate::{
     base::{environ::SYSTEM_PATH, error::Result, files, shell::shell_word},
-    build_spec::{BIN_DIR, BuildTask, HOME_DIR, Program, SOURCE_DIR},
+    build_spec::{BIN_DIR, BuildRequest, HOME_DIR, Program, SOURCE_DIR},
     store::Store,
 };
 
@@ -34,27 +34,27 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn create(store: &Store, temporary: &Path, task: &BuildTask, tools: &StandardTools) -> Result<Self> {
-        let build_dir = store.build_dir(&task.key);
-        files::fresh_dir(&build_dir)?;
+    pub fn create(store: &Store, temporary: &Path, request: &BuildRequest, tools: &StandardTools) -> Result<Self> {
+        let build_dir = store.build_dir(&request.key);
+        files::create_empty_dir(&build_dir)?;
         for name in [SOURCE_DIR, HOME_DIR, BIN_DIR] {
             fs_err::create_dir(build_dir.join(name))?;
         }
         let is_usable = temporary.as_os_str().len() <= LONGEST_TEMPORARY && !temporary.to_string_lossy().contains(' ');
         let temporary = if is_usable { temporary } else { Path::new("/tmp") };
         let mut workspace = Self {
-            prefix: store.prefix(&task.key),
+            prefix: store.prefix(&request.key),
             source: build_dir.join(SOURCE_DIR),
             bin: build_dir.join(BIN_DIR),
             shims: BTreeMap::new(),
-            patch_files: write_patches(&build_dir, &task.patches)?,
+            patch_files: write_patches(&build_dir, &request.patches)?,
             temporary: tempfile::Builder::new().prefix("stack-").tempdir_in(temporary)?,
             build_dir,
         };
-        for (name, program) in &task.spec.programs {
+        for (name, program) in &request.spec.programs {
             workspace.add_shim(name, program)?;
         }
-        for (name, path) in tools.paths.iter().filter(|(name, _)| !task.spec.programs.contains_key(*name)) {
+        for (name, path) in tools.paths.iter().filter(|(name, _)| !request.spec.programs.contains_key(*name)) {
             let argv = vec![path.to_string_lossy().into_owned()];
             workspace.add_shim(name, &Program { argv, searches_system_first: false })?;
         }
@@ -100,7 +100,7 @@ fn write_patches(build_dir: &Path, patches: &[(String, Vec<u8>)]) -> Result<Vec<
     for (index, (name, content)) in patches.iter().enumerate() {
         let name = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
         let path = build_dir.join("patches").join(format!("{}-{name}", index + 1));
-        files::write_whole(&path, content)?;
+        files::write_atomically(&path, content)?;
         paths.push(path);
     }
     Ok(paths)

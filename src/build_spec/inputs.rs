@@ -12,10 +12,7 @@ use crate::{
         shell::shell_word,
     },
     source::Submodules,
-    store::{
-        Input,
-        ExternalPart, InputKind,
-    },
+    store::{ExternalPart, Input, InputKind},
 };
 
 pub fn hash_of(inputs: &[Input]) -> Digest {

@@ -1,10 +1,10 @@
 //! A build as a value.
 //!
 //! A [`BuildSpec`] contains everything that decides what a build produces, and its digest is the prefix's hash. `plan`
-//! makes it, and `build` runs it without looking at recipes or searching the machine. A [`BuildTask`] adds what a build
+//! makes it, and `build` runs it without looking at recipes or searching the machine. A [`BuildRequest`] adds what a build
 //! needs and a hash must not contain: where things are, and how to use the machine.
 //!
-//! | In the `BuildSpec`, so hashed | In the `BuildTask`, so not hashed |
+//! | In the `BuildSpec`, so hashed | In the `BuildRequest`, so not hashed |
 //! |---|---|
 //! | The source's commit or digest, and the patches' digests | The source's URL, and the patches' names |
 //! | Every command, variable and generated file | The job count, the memory per job, and ccache |
@@ -17,9 +17,9 @@
 mod arg;
 mod checks;
 mod inputs;
+mod request;
 mod search;
 mod step;
-mod task;
 pub mod wheel;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -27,10 +27,10 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use arg::{Arg, Quoting};
 pub use checks::{InstallCheck, describe_check, matching_files};
 pub use inputs::{InputList, hash_of};
+pub use request::{BuildRequest, CcacheMethod, CcacheOptions, CheckOrigin, DependencyKind, InstalledDependency};
 pub use search::{SearchPath, SearchPaths};
 use serde::{Deserialize, Serialize};
 pub use step::{Action, Command, FixUp, JobControl, Phase, Precondition, Step};
-pub use task::{BuildTask, CcacheMethod, CcacheOptions, CheckOrigin, DependencyKind, InstalledDependency};
 
 pub use crate::toolchain::{Compiler, External, HostFile, Python};
 use crate::{

@@ -43,7 +43,11 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
         (&["junit", "timings"], !is(INSTALLING), "it reports on no install"),
         (&["lane", "all_lanes", "source", "external"], is(WITHOUT_GRAPH), "it makes no graph"),
         (&["lane"], is(LOCKING), "it takes every lane"),
-        (&["source", "external"], is(LOCKING), "that holds for one run; `stack add` with it writes it into stack.toml"),
+        (
+            &["source", "external"],
+            is(LOCKING),
+            "that applies to one run only; `stack add` with it writes it into stack.toml",
+        ),
         (&["json"], is(WITHOUT_JSON), "its output is not JSON"),
     ];
     for (flags, _, why) in rules.into_iter().filter(|(_, applies, _)| *applies) {

@@ -7,11 +7,11 @@ use super::{
     options::{Options, Specs},
     packages, project, recipe, schema,
 };
-use crate::base::environ::USUAL_NAME;
+use crate::base::environ::DEFAULT_NAME;
 
 /// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.
 #[derive(Parser)]
-#[command(name = USUAL_NAME, version, after_help = "Example:\n  stack install ucc@master +cuda")]
+#[command(name = DEFAULT_NAME, version, after_help = "Example:\n  stack install ucc@master +cuda")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -135,13 +135,13 @@ pub enum ToolchainCommand {
 /// scripts use it to tell this program from Haskell's `stack`.
 pub fn command_line(program: &str) -> clap::Command {
     let command = Arguments::command();
-    if program == USUAL_NAME { command } else { with_examples_for(program, command) }
+    if program == DEFAULT_NAME { command } else { with_examples_for(program, command) }
 }
 
 fn with_examples_for(program: &str, command: clap::Command) -> clap::Command {
     let mut examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
     for before in ["\n  ", "$("] {
-        examples = examples.replace(&format!("{before}{USUAL_NAME} "), &format!("{before}{program} "));
+        examples = examples.replace(&format!("{before}{DEFAULT_NAME} "), &format!("{before}{program} "));
     }
     command.after_help(examples).mut_subcommands(|subcommand| with_examples_for(program, subcommand))
 }

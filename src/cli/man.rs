@@ -32,7 +32,7 @@ fn write_pages(command: &Command, directory: &Path) -> Result<usize> {
     page.render(&mut roff)?;
     // The generator formats the example as a paragraph, which would join its lines.
     let roff = String::from_utf8_lossy(&roff).replace(".SH EXTRA\nExample:\n", ".SH EXAMPLE\n.nf\n");
-    files::write_whole(&directory.join(page.get_filename()), roff)?;
+    files::write_atomically(&directory.join(page.get_filename()), roff)?;
     let mut count = 1;
     for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
         count += write_pages(subcommand, directory)?;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::{
     base::digest::Digest,
-    install::{Action, DryRun},
-    plan::{Change, Package, Plan, causes, changes},
+    install::{DryRun, InstallAction},
+    plan::{InputChange, Package, Plan, causes, changes},
     store::{Entry, Input, Key},
 };
 
@@ -21,7 +21,7 @@ pub struct Difference {
     pub old: Key,
     pub new: Key,
     /// Its own inputs that changed.
-    pub causes: Vec<Change>,
+    pub causes: Vec<InputChange>,
     /// The dependencies that changed, each of which has a difference of its own.
     pub follows: Vec<Key>,
 }
@@ -62,9 +62,9 @@ impl<'a> Explainer<'a> {
 
     /// Explains why each package that an install would build is not in a cache.
     pub fn rebuilds(mut self, dry_run: &DryRun) -> Explanation {
-        for planned in dry_run.actions.iter().filter(|planned| planned.action == Action::Build) {
+        for planned in dry_run.actions.iter().filter(|planned| planned.action == InstallAction::Build) {
             let key = &planned.package.key;
-            match (&planned.obstacle, &planned.nearest) {
+            match (&planned.why_unusable, &planned.nearest) {
                 (Some(obstacle), _) => self.remark(key, obstacle),
                 (None, Some(nearest)) => self.compare(&nearest.into(), &ComparedBuild::from(&*planned.package)),
                 (None, None) => self.remark(key, "no earlier build is known"),
@@ -118,7 +118,7 @@ impl<'a> Explainer<'a> {
         self.explanation.differences.push(difference);
     }
 
-    fn follow(&mut self, change: &Change) -> Option<Key> {
+    fn follow(&mut self, change: &InputChange) -> Option<Key> {
         let [old, new] = change.dependency_hashes()?;
         let new = (self.find)(&new)?;
         if !self.explained.contains(&new.key.hash) {
@@ -134,8 +134,8 @@ impl Explanation {
     }
 
     /// Each cause once, with the packages in which it is a cause.
-    pub fn root_causes(&self) -> Vec<(&Change, Vec<&Key>)> {
-        let mut grouped: Vec<(&Change, Vec<&Key>)> = Vec::new();
+    pub fn root_causes(&self) -> Vec<(&InputChange, Vec<&Key>)> {
+        let mut grouped: Vec<(&InputChange, Vec<&Key>)> = Vec::new();
         for Difference { new, causes, .. } in &self.differences {
             for cause in causes {
                 match grouped.iter_mut().find(|(known, _)| *known == cause) {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{EnvChange, Handoff, write_if_changed};
-use crate::base::{cmake::quoted, digest::Digest, environ::USUAL_NAME, error::Result};
+use crate::base::{cmake::quoted, digest::Digest, environ::DEFAULT_NAME, error::Result};
 
 /// `stack.cmake` and `toolchain.cmake` recognize a generated toolchain file by the start of this line.
 const HEADER: &str = "# Written by stack, which writes it again when the graph changes. Its values are at the end.\n\n";
@@ -11,7 +11,7 @@ const HEADER: &str = "# Written by stack, which writes it again when the graph c
 /// The text of `stack.cmake`, which a project commits and includes before `project()`. If the program was renamed, the file
 /// also tries the usual name, because other members of the team may use that.
 pub fn include_file(program: &str) -> String {
-    let names = if program == USUAL_NAME { program.to_owned() } else { format!("{program} {USUAL_NAME}") };
+    let names = if program == DEFAULT_NAME { program.to_owned() } else { format!("{program} {DEFAULT_NAME}") };
     include_str!("stack.cmake").replace("@NAMES@", &names)
 }
 

@@ -29,7 +29,7 @@ use crate::{
     },
     plan::{Plan, SearchPaths},
     project::Lane,
-    recipe::{Context, Language},
+    recipe::{Language, TemplateContext},
     spec::{BuildSetting, Name},
 };
 
@@ -53,7 +53,7 @@ pub struct Handoff {
 impl Handoff {
     /// The plan must be installed.
     pub fn new(plan: &Plan) -> Result<Self> {
-        let used = plan.used();
+        let used = plan.runtime_packages();
         let paths = SearchPaths::for_users(&used);
         let built = used.iter().filter(|package| package.external().is_none());
         let mut handoff = Self {
@@ -75,7 +75,7 @@ impl Handoff {
     }
 
     /// Adds a lane's `[cmake]` and `[env]`, which override what the recipes export.
-    pub fn with_lane(mut self, lane: &Lane, context: &Context, environ: &Environ) -> Result<Self> {
+    pub fn with_lane(mut self, lane: &Lane, context: &TemplateContext, environ: &Environ) -> Result<Self> {
         let variables: BTreeMap<&str, &str> = environ.variables().collect();
         for (name, template) in &lane.cmake {
             self.cmake.insert(name.clone(), template.render(&context.clone().with("environ", &variables))?);
@@ -209,5 +209,5 @@ pub fn write_if_changed(path: &Path, content: &str) -> Result<bool> {
     if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
         return Ok(false);
     }
-    files::write_whole(path, content).map(|()| true)
+    files::write_atomically(path, content).map(|()| true)
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{EnvChange, Handoff, for_search_path, path_text};
 use crate::{
     base::error::{Error, Result},
-    plan::{Package, Places, Plan, SearchPaths},
+    plan::{Package, Plan, SearchPaths, UserPrefixes},
     recipe::show_variants,
 };
 
@@ -38,13 +38,15 @@ impl Module {
     /// One module for each built package that the plan uses. An external gets none, because a site often has its own module
     /// with that name. Its variables go into the modules of its dependents.
     pub fn of_packages(plan: &Plan) -> Result<Vec<Self>> {
-        let places = Places::for_users(&plan.packages);
-        plan.used().into_iter().filter(is_built).map(|package| Self::of_package(package, &places)).collect()
+        let places = UserPrefixes::for_users(&plan.packages);
+        plan.runtime_packages().into_iter().filter(is_built).map(|package| Self::of_package(package, &places)).collect()
     }
 
-    fn of_package(package: &Arc<Package>, places: &Places) -> Result<Self> {
-        let own: Vec<_> =
-            [package].into_iter().chain(package.needs().filter(|dependency| !is_built(dependency))).collect();
+    fn of_package(package: &Arc<Package>, places: &UserPrefixes) -> Result<Self> {
+        let own: Vec<_> = [package]
+            .into_iter()
+            .chain(package.runtime_dependencies().filter(|dependency| !is_built(dependency)))
+            .collect();
         let mut handoff = Handoff::default();
         handoff.add_search_paths(&SearchPaths::for_users(&own))?;
         let manuals = package.prefix.join("share/man");
@@ -61,19 +63,24 @@ impl Module {
             handoff.set_variable(root, &path_text(&package.prefix));
         }
         for (name, value) in &package.exports.env {
-            if package.needs().filter(is_built).all(|dependency| dependency.exports.env.get(name) != Some(value)) {
+            if package
+                .runtime_dependencies()
+                .filter(is_built)
+                .all(|dependency| dependency.exports.env.get(name) != Some(value))
+            {
                 handoff.set_variable(name.clone(), &places.fill(value)?);
             }
         }
         let spec = format!("{} {}", package.key.label(), show_variants(&package.variants)).trim_end().to_owned();
         let about = [Some(spec), package.recipe.description.clone(), package.commit().map(|id| format!("Commit {id}"))];
-        let dependencies = package.needs().filter(is_built).map(|dependency| name_of(dependency)).collect();
+        let dependencies =
+            package.runtime_dependencies().filter(is_built).map(|dependency| name_of(dependency)).collect();
         Self::new(name_of(package), about.into_iter().flatten().collect(), dependencies, handoff)
     }
 
     /// One module that sets everything that `stack env` sets, and loads no other module.
     pub fn of_graph(name: String, title: &str, plan: &Plan, handoff: Handoff) -> Result<Self> {
-        let labels: Vec<_> = plan.used().iter().map(|package| package.key.label()).collect();
+        let labels: Vec<_> = plan.runtime_packages().iter().map(|package| package.key.label()).collect();
         Self::new(name, vec![format!("{title}: {}", labels.join(", "))], Vec::new(), handoff)
     }
 

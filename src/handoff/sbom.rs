@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     base::{digest::Digest, url::redact},
-    plan::{Form, Package, Plan},
+    plan::{Package, PackageKind, Plan},
     source::Pin,
 };
 
@@ -18,13 +18,14 @@ const SUBJECT: &str = "subject";
 pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     let all = plans.iter().flat_map(|plan| &plan.packages);
     let packages: BTreeMap<String, &Package> = all.map(|package| (package.key.directory_name(), &**package)).collect();
-    let used: BTreeSet<_> = plans.iter().flat_map(|plan| plan.used()).map(|package| &package.key).collect();
+    let used: BTreeSet<_> = plans.iter().flat_map(|plan| plan.runtime_packages()).map(|package| &package.key).collect();
     let roots: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| root.key.directory_name()).collect();
 
     let components: Vec<_> = packages.values().map(|package| component(package, used.contains(&package.key))).collect();
     let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
     dependencies.extend(packages.iter().map(|(reference, package)| {
-        let direct: Vec<_> = package.depends.iter().map(|dependency| dependency.package.key.directory_name()).collect();
+        let direct: Vec<_> =
+            package.dependencies.iter().map(|dependency| dependency.package.key.directory_name()).collect();
         json!({ "ref": reference, "dependsOn": direct })
     }));
     let tool = json!({ "type": "application", "name": "stack", "version": env!("CARGO_PKG_VERSION") });
@@ -75,8 +76,10 @@ fn component(package: &Package, is_used: bool) -> Value {
         recipe.homepage.iter().filter_map(|page| external_reference("website", page)).collect();
     let mut qualifiers = Vec::new();
     match &package.form {
-        Form::External { found, .. } => properties.push(("external".to_owned(), found.prefix.display().to_string())),
-        Form::Built(build) => {
+        PackageKind::External { found, .. } => {
+            properties.push(("external".to_owned(), found.prefix.display().to_string()))
+        }
+        PackageKind::Built(build) => {
             match &build.pin {
                 Pin::Commit { url, commit, .. } => {
                     component["pedigree"] = json!({ "commits": [{ "uid": commit }] });

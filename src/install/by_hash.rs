@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{Installer, Status, graph::InstallGraph, lookup::InstallSource, skip_unneeded};
+use super::{InstallStatus, Installer, graph::InstallGraph, lookup::InstallSource, skip_unneeded};
 use crate::{
     base::{
         error::{Error, Result},
@@ -27,7 +27,7 @@ pub struct RestoreOutcome {
     pub entry: Option<Entry>,
     /// The prefix's link in the store.
     pub prefix: PathBuf,
-    pub status: Status,
+    pub status: InstallStatus,
     /// The time that the restore saved, compared with the recorded build time.
     pub saved: Duration,
     pub failure: Option<Error>,
@@ -50,7 +50,7 @@ impl Installer {
         };
         let (keys, hits): (Vec<_>, Vec<_>) = parallel::try_map(hashes, find)?.into_iter().unzip();
 
-        self.store.claim_if_writable()?;
+        self.store.mark_as_cache()?;
         let mut graph = InstallGraph::new(&self.store, &[]);
         let roots = graph.add_roots(&keys);
         for (&id, hit) in roots.iter().zip(hits) {
@@ -69,7 +69,7 @@ impl Installer {
         let mut outcomes = Vec::new();
         for id in graph.closure(&roots, |_| false) {
             let node = &graph[id];
-            if node.status == Status::Present {
+            if node.status == InstallStatus::Present {
                 self.store.mark_used(&node.key);
             }
             let entry = if node.status.is_usable() {

@@ -9,10 +9,10 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    Installer, Outcome, Status,
+    InstallStatus, Installer, PackageOutcome,
     graph::{InstallGraph, InstallNode, NodeId},
     lookup::InstallSource,
-    merged,
+    merge_plans,
 };
 use crate::{
     base::{digest::Digest, parallel},
@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum InstallAction {
     /// The package is present or external, or it is a build-only dependency that no build needs.
     None,
     Restore,
@@ -32,10 +32,10 @@ pub enum Action {
 
 pub struct PlannedAction {
     pub package: Arc<Package>,
-    pub status: Status,
-    pub action: Action,
+    pub status: InstallStatus,
+    pub action: InstallAction,
     /// Why an earlier build with the same hash cannot be used, if there was one.
-    pub obstacle: Option<String>,
+    pub why_unusable: Option<String>,
     /// The recorded build with the same hash, or else the one that is most like it.
     pub nearest: Option<Entry>,
 }
@@ -53,21 +53,22 @@ impl PlannedAction {
 
 impl Installer {
     pub fn dry_run(&self, remotes: &Remotes, plans: &[&Plan]) -> DryRun {
-        let outcomes: Vec<_> = merged(plans).iter().map(|package| Outcome::before(package, &self.store)).collect();
+        let outcomes: Vec<_> =
+            merge_plans(plans).iter().map(|package| PackageOutcome::before(package, &self.store)).collect();
         let mut graph = InstallGraph::new(&self.store, &outcomes);
         self.find_sources(remotes, &mut graph);
         let needed: HashSet<_> = graph.missing(&graph.roots_of(plans), InstallNode::needs_build).into_iter().collect();
-        let plan_action = |(id, Outcome { package, status, .. }): (NodeId, Outcome)| {
+        let plan_action = |(id, PackageOutcome { package, status, .. }): (NodeId, PackageOutcome)| {
             let (action, obstacle, nearest) = match &graph[id].source {
-                None => (Action::None, None, self.store.entry(&package.key).ok()),
+                None => (InstallAction::None, None, self.store.entry(&package.key).ok()),
                 Some(InstallSource::Build(miss)) => {
                     let nearest = self.nearest_build(remotes, &package);
-                    (Action::Build, self.why_unusable(&package, miss, nearest.as_ref()), nearest)
+                    (InstallAction::Build, self.why_unusable(&package, miss, nearest.as_ref()), nearest)
                 }
-                Some(source) => (Action::Restore, None, source.entry().cloned()),
+                Some(source) => (InstallAction::Restore, None, source.entry().cloned()),
             };
-            let action = if needed.contains(&id) { action } else { Action::None };
-            PlannedAction { package, status, action, obstacle, nearest }
+            let action = if needed.contains(&id) { action } else { InstallAction::None };
+            PlannedAction { package, status, action, why_unusable: obstacle, nearest }
         };
         DryRun { actions: parallel::map(graph.ids().zip(outcomes), plan_action) }
     }
@@ -81,7 +82,8 @@ impl DryRun {
         // This has the dependency that each package would wait for longest.
         let mut predecessors = Vec::new();
         for (index, planned) in self.actions.iter().enumerate() {
-            let dependencies = planned.package.depends.iter().map(|dependency| finishes[&dependency.package.key.hash]);
+            let dependencies =
+                planned.package.dependencies.iter().map(|dependency| finishes[&dependency.package.key.hash]);
             let last = dependencies.max().filter(|(finish, _)| !finish.is_zero());
             let finish = last.unwrap_or_default().0.saturating_add(planned.build_time().unwrap_or_default());
             finishes.insert(&planned.package.key.hash, (finish, index));

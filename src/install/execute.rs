@@ -1,10 +1,10 @@
 //! Builds one package on this machine.
 
-use super::{Installer, Status, tasks::lock_prefix};
+use super::{InstallStatus, Installer, tasks::lock_prefix};
 use crate::{
     base::{cancel::CancellationToken, error::Result, event::Event, phases::Phases},
-    build::{Builder, JobPool, StandardTools},
-    build_spec::{Action, BuildTask},
+    build::{Builder, Jobserver, StandardTools},
+    build_spec::{Action, BuildRequest},
     store::ToolVersion,
 };
 
@@ -13,54 +13,54 @@ const RECORDED_TOOLS: [&str; 6] = ["autoconf", "automake", "cmake", "make", "mes
 
 impl Installer {
     /// Builds and publishes a package whose source is fetched and whose dependencies are installed. `miss` says why no
-    /// cache has it. The result is [`Status::Present`] if another process installed the package first.
+    /// cache has it. The result is [`InstallStatus::Present`] if another process installed the package first.
     pub(super) fn build_unless_present(
         &self,
-        task: &BuildTask,
-        pool: &JobPool,
+        request: &BuildRequest,
+        jobserver: &Jobserver,
         phases: &Phases,
         miss: Option<&str>,
         priority: u64,
         token: &CancellationToken,
-    ) -> Result<Status> {
+    ) -> Result<InstallStatus> {
         let Self { store, sources, progress, .. } = self;
         let result = token.scope(|| {
-            let lock = lock_prefix(self, &task.key, token)?;
-            if store.has(&task.key) {
-                return Ok(Status::Present);
+            let lock = lock_prefix(self, &request.key, token)?;
+            if store.has(&request.key) {
+                return Ok(InstallStatus::Present);
             }
-            self.report_miss(&task.key.label(), miss);
+            self.report_miss(&request.key.label(), miss);
             let (temporary, compiler_caches) = (self.temporary.clone(), self.compiler_caches.clone());
-            let builder = Builder { store, sources, pool, progress, phases, temporary, compiler_caches };
-            let entry = builder.build(task, &self.standard_tools(task), &lock, priority)?;
-            progress.report(Event::Done { task: task.key.label(), verb: "Built", took: entry.build_time });
-            Ok(Status::Built)
+            let builder = Builder { store, sources, jobserver, progress, phases, temporary, compiler_caches };
+            let entry = builder.build(request, &self.standard_tools(request), &lock, priority)?;
+            progress.report(Event::Done { task: request.key.label(), verb: "Built", took: entry.build_time });
+            Ok(InstallStatus::Built)
         });
         phases.leave();
         if result.is_err() {
-            progress.report(Event::Gone { task: task.key.label() });
+            progress.report(Event::Cleared { task: request.key.label() });
         }
         result
     }
 
-    fn standard_tools(&self, task: &BuildTask) -> StandardTools {
+    fn standard_tools(&self, request: &BuildRequest) -> StandardTools {
         let machine = &self.machine;
         let mut tools = StandardTools::default();
-        for name in &task.standard_tools {
+        for name in &request.standard_tools {
             let Some(path) = machine.tool(name) else { continue };
             if RECORDED_TOOLS.contains(&name.as_str()) {
                 tools.versions.push(ToolVersion { name: name.clone(), version: machine.tool_version(&path) });
             }
             tools.paths.insert(name.clone(), path);
         }
-        for step in &task.spec.steps {
+        for step in &request.spec.steps {
             if let Action::Run(command) = &step.action
                 && let Some(name) = command.needs_tool.as_ref().filter(|name| machine.tool(name).is_none())
             {
                 tools.missing.insert(name.clone(), machine.install_command(&[name]));
             }
         }
-        if task.ccache.is_some() && !machine.environ.is_on("CCACHE_DISABLE") {
+        if request.ccache.is_some() && !machine.environ.is_on("CCACHE_DISABLE") {
             tools.ccache = machine.tool("ccache");
         }
         tools

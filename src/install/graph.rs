@@ -11,14 +11,14 @@ use std::{
     time::Duration,
 };
 
-use super::{Outcome, Status, lookup::InstallSource};
+use super::{InstallStatus, PackageOutcome, lookup::InstallSource};
 use crate::{
     base::{
         error::{Error, Result},
         phases::Phases,
     },
     plan::{Package, Plan},
-    remote::Pushed,
+    remote::PushResult,
     store::{Key, Lease, Store},
 };
 
@@ -36,14 +36,14 @@ pub(super) struct InstallNode {
     /// It is `None` until a missing package has been looked up.
     pub source: Option<InstallSource>,
 
-    // These are the fields of [`Outcome`].
-    pub status: Status,
+    // These are the fields of [`PackageOutcome`].
+    pub status: InstallStatus,
     pub took: Duration,
     pub phases: Phases,
     pub failure: Option<Error>,
     pub miss: Option<String>,
     pub saved: Duration,
-    pub pushed: Option<Result<Pushed>>,
+    pub pushed: Option<Result<PushResult>>,
 }
 
 pub(super) struct InstallGraph {
@@ -56,7 +56,7 @@ pub(super) struct InstallGraph {
 }
 
 impl InstallNode {
-    fn new(key: Key, package: Option<Arc<Package>>, status: Status) -> Self {
+    fn new(key: Key, package: Option<Arc<Package>>, status: InstallStatus) -> Self {
         Self {
             key,
             package,
@@ -80,17 +80,17 @@ impl InstallNode {
 
     /// Whether it is missing, and no cache can provide it.
     pub fn needs_build(&self) -> bool {
-        self.status == Status::Missing && matches!(self.source, Some(InstallSource::Build(_)))
+        self.status == InstallStatus::Missing && matches!(self.source, Some(InstallSource::Build(_)))
     }
 }
 
 impl InstallGraph {
     /// `outcomes` has the planned packages, dependencies first.
-    pub fn new(store: &Store, outcomes: &[Outcome]) -> Self {
+    pub fn new(store: &Store, outcomes: &[PackageOutcome]) -> Self {
         let mut graph = Self { store: store.clone(), nodes: Vec::new(), ids: HashMap::new(), unplanned_lease: None };
-        for Outcome { package, status, .. } in outcomes {
+        for PackageOutcome { package, status, .. } in outcomes {
             let mut node = InstallNode::new(package.key.clone(), Some(Arc::clone(package)), *status);
-            for dependency in &package.depends {
+            for dependency in &package.dependencies {
                 let id = graph.ids[&dependency.package.key];
                 if dependency.build_only {
                     node.build_dependencies.push(id);
@@ -101,9 +101,9 @@ impl InstallGraph {
             graph.insert(node);
         }
         // A build can refer only to packages of its plan. So if they are all present, no entry has to be read.
-        if outcomes.iter().any(|outcome| outcome.status == Status::Missing) {
+        if outcomes.iter().any(|outcome| outcome.status == InstallStatus::Missing) {
             for id in graph.ids() {
-                if graph[id].status == Status::Present {
+                if graph[id].status == InstallStatus::Present {
                     graph.add_stored_references(id);
                 }
             }
@@ -126,7 +126,7 @@ impl InstallGraph {
     /// Adds packages that no plan has, and returns the nodes of all `keys`.
     pub fn add_roots(&mut self, keys: &[Key]) -> Vec<NodeId> {
         for id in self.insert_unplanned(keys) {
-            if self[id].status == Status::Present {
+            if self[id].status == InstallStatus::Present {
                 self.add_stored_references(id);
             }
         }
@@ -135,7 +135,7 @@ impl InstallGraph {
 
     pub fn set_source(&mut self, id: NodeId, source: InstallSource) {
         if let Some(entry) = source.entry() {
-            self.add_references(id, entry.needs.clone());
+            self.add_references(id, entry.runtime_dependencies.clone());
         }
         self[id].source = Some(source);
     }
@@ -150,7 +150,7 @@ impl InstallGraph {
         let mut pending = vec![(id, references)];
         while let Some((referrer, references)) = pending.pop() {
             for new in self.insert_unplanned(&references) {
-                if self[new].status == Status::Present {
+                if self[new].status == InstallStatus::Present {
                     pending.push((new, self.stored_references(new)));
                 }
             }
@@ -169,7 +169,7 @@ impl InstallGraph {
 
     /// A damaged entry has no references. `stack cache verify` reports it.
     fn stored_references(&self, id: NodeId) -> Vec<Key> {
-        self.store.entry(&self[id].key).map(|entry| entry.needs).unwrap_or_default()
+        self.store.entry(&self[id].key).map(|entry| entry.runtime_dependencies).unwrap_or_default()
     }
 
     /// Adds a node for each key that has none, and returns the new nodes.
@@ -177,7 +177,7 @@ impl InstallGraph {
         let mut new = Vec::new();
         for key in keys {
             if !self.ids.contains_key(key) {
-                new.push(self.insert(InstallNode::new(key.clone(), None, Status::Missing)));
+                new.push(self.insert(InstallNode::new(key.clone(), None, InstallStatus::Missing)));
             }
         }
         if !new.is_empty() {
@@ -187,7 +187,7 @@ impl InstallGraph {
         }
         for &id in &new {
             if self.store.has(&self[id].key) {
-                self[id].status = Status::Present;
+                self[id].status = InstallStatus::Present;
             }
         }
         new
@@ -225,14 +225,14 @@ impl InstallGraph {
     /// The missing packages of [`Self::closure`].
     pub fn missing(&self, roots: &[NodeId], is_built: impl Fn(&InstallNode) -> bool) -> Vec<NodeId> {
         let mut needed = self.closure(roots, is_built);
-        needed.retain(|id| self[*id].status == Status::Missing);
+        needed.retain(|id| self[*id].status == InstallStatus::Missing);
         needed
     }
 
     /// The outcomes of the planned packages.
-    pub fn into_outcomes(self) -> Vec<Outcome> {
+    pub fn into_outcomes(self) -> Vec<PackageOutcome> {
         let outcome = |InstallNode { package, status, took, phases, failure, miss, saved, pushed, .. }| {
-            Some(Outcome { package: package?, status, took, phases, failure, miss, saved, pushed })
+            Some(PackageOutcome { package: package?, status, took, phases, failure, miss, saved, pushed })
         };
         self.nodes.into_iter().filter_map(outcome).collect()
     }

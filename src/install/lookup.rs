@@ -1,6 +1,6 @@
 //! Finds out where each missing package can come from: a moved cache, a remote, or a build.
 
-use super::{Installer, Status, graph::InstallGraph};
+use super::{InstallStatus, Installer, graph::InstallGraph};
 use crate::{
     base::parallel,
     remote::{Hit, Miss, Remotes},
@@ -33,8 +33,10 @@ impl Installer {
     pub(super) fn find_sources(&self, remotes: &Remotes, graph: &mut InstallGraph) {
         // An entry that is found can add nodes, which the next pass looks up.
         loop {
-            let ids: Vec<_> =
-                graph.ids().filter(|id| graph[*id].status == Status::Missing && graph[*id].source.is_none()).collect();
+            let ids: Vec<_> = graph
+                .ids()
+                .filter(|id| graph[*id].status == InstallStatus::Missing && graph[*id].source.is_none())
+                .collect();
             if ids.is_empty() {
                 return;
             }
@@ -48,10 +50,10 @@ impl Installer {
     }
 
     fn find_source(&self, remotes: &Remotes, key: &Key) -> InstallSource {
-        let Some(entry) = self.store.stranded(key) else {
+        let Some(entry) = self.store.moved_entry(key) else {
             return find_on_remotes(remotes, key, None);
         };
-        match entry.tie_elsewhere(&self.store.root) {
+        match entry.relocation_obstacle(&self.store.root) {
             None => InstallSource::MovedCache(Box::new(entry)),
             Some(why) => find_on_remotes(remotes, key, Some(format!("the cache was moved, and {why}"))),
         }

@@ -10,7 +10,7 @@ use crate::{
         error::{Error, ErrorKind},
         parallel,
     },
-    plan::{Package, change_in_brief, nearest},
+    plan::{Package, nearest, summarize_changes},
     remote::{Miss, Remotes},
     store::Entry,
 };
@@ -37,7 +37,7 @@ impl Installer {
             if let Some(reason) = self.why_unusable(package, miss, Some(&nearest)) {
                 return Some(reason);
             }
-            if let Some(change) = change_in_brief(&nearest.inputs, &package.inputs) {
+            if let Some(change) = summarize_changes(&nearest.inputs, &package.inputs) {
                 reasons.push(change);
             }
         }
@@ -87,7 +87,7 @@ impl Installer {
         self.explain_misses(remotes, graph, ids);
         let mut error = if ids.iter().any(|id| graph[*id].package.is_some()) {
             Error::new(ErrorKind::Refused, "`--cache-only` builds nothing, and some packages are in no cache")
-                .help("leave the flag out, or mend what is named above; `stack cache warm` builds what a remote lacks")
+                .help("leave the flag out, or repair what is named above; `stack cache warm` builds what is missing from a remote")
         } else {
             Error::new(ErrorKind::Refused, "some of the prefixes that are needed are in no cache")
                 .help("add the remote that has them with `--remote`, or push them from a machine that has them")

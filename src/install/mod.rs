@@ -19,10 +19,10 @@ mod warm;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use by_hash::RestoreOutcome;
-pub use cluster::{Cluster, Message, SlurmJobSpec};
-pub use dry_run::{Action, DryRun, PlannedAction};
+pub use cluster::{JobEvent, SlurmJobSpec, SlurmOptions};
+pub use dry_run::{DryRun, InstallAction, PlannedAction};
 use graph::InstallGraph;
-pub use outcome::{Outcome, Status};
+pub use outcome::{InstallStatus, PackageOutcome};
 
 use crate::{
     base::{
@@ -53,21 +53,21 @@ pub struct Installer {
     /// Builds may write to these directories of compiler caches.
     pub compiler_caches: Vec<PathBuf>,
     /// If this is set, builds are Slurm jobs.
-    pub cluster: Option<Arc<Cluster>>,
+    pub cluster: Option<Arc<SlurmOptions>>,
 }
 
 /// The result of a run.
-pub struct Installed {
+pub struct InstallReport {
     /// There is one outcome for each package of the plans, dependencies first.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<PackageOutcome>,
     /// No other command removes the prefixes while this lease exists.
     pub lease: Option<Lease>,
     /// The command must fail with this error, although no package of the plans has failed.
-    pub refusal: Option<Error>,
+    pub error: Option<Error>,
 }
 
 /// Returns the packages of all `plans`, dependencies first. A package that several plans share appears once.
-pub fn merged(plans: &[&Plan]) -> Vec<Arc<Package>> {
+pub fn merge_plans(plans: &[&Plan]) -> Vec<Arc<Package>> {
     let mut seen = HashSet::new();
     let mut packages = Vec::new();
     for package in plans.iter().flat_map(|plan| &plan.packages) {
@@ -81,32 +81,33 @@ pub fn merged(plans: &[&Plan]) -> Vec<Arc<Package>> {
 impl Installer {
     /// A package's failure is reported when it happens, and is in its outcome. An error means that the run as a whole
     /// could not go on, for example because a build tool is missing.
-    pub fn install(&self, plans: &[&Plan]) -> Result<Installed> {
+    pub fn install(&self, plans: &[&Plan]) -> Result<InstallReport> {
         let mut installed = self.begin(plans);
-        if installed.outcomes.iter().all(|outcome| outcome.status != Status::Missing) {
+        if installed.outcomes.iter().all(|outcome| outcome.status != InstallStatus::Missing) {
             return Ok(installed);
         }
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         let roots = graph.roots_of(plans);
         if !graph.missing(&roots, |_| false).is_empty() {
-            installed.refusal = self.run_scheduler(&(self.remotes)()?, &mut graph, &roots, None)?;
+            installed.error = self.run_scheduler(&(self.remotes)()?, &mut graph, &roots, None)?;
         }
-        skip_unneeded(&mut graph, installed.refusal.is_some());
+        skip_unneeded(&mut graph, installed.error.is_some());
         Ok(installed.with_outcomes_of(graph))
     }
 
     /// Takes a lease on the packages of the plans, and finds out which of them are present.
-    fn begin(&self, plans: &[&Plan]) -> Installed {
-        let packages = merged(plans);
+    fn begin(&self, plans: &[&Plan]) -> InstallReport {
+        let packages = merge_plans(plans);
         let lease = self.store.lease(packages.iter().map(|package| &package.key));
-        let outcomes: Vec<Outcome> = packages.iter().map(|package| Outcome::before(package, &self.store)).collect();
+        let outcomes: Vec<PackageOutcome> =
+            packages.iter().map(|package| PackageOutcome::before(package, &self.store)).collect();
         for outcome in &outcomes {
-            if outcome.status == Status::Present {
+            if outcome.status == InstallStatus::Present {
                 self.store.mark_used(&outcome.package.key);
             }
             self.link_stubs(&outcome.package);
         }
-        Installed { outcomes, lease, refusal: None }
+        InstallReport { outcomes, lease, error: None }
     }
 
     /// Shows a package's failure, and returns the error to record for it.
@@ -120,15 +121,15 @@ impl Installer {
     }
 }
 
-impl Installed {
+impl InstallReport {
     fn with_outcomes_of(mut self, graph: InstallGraph) -> Self {
         // A package that no plan has gets no outcome, so its failure must end the command in this way.
         for node in graph.nodes().iter().filter(|node| node.package.is_none()) {
             if let Some(failure) = &node.failure {
                 let message = format!("could not install {}", node.key.full_label());
-                self.refusal.get_or_insert(Error::new(failure.kind, message));
+                self.error.get_or_insert(Error::new(failure.kind, message));
             } else if let Some(Err(error)) = &node.pushed {
-                self.refusal.get_or_insert_with(|| error.clone());
+                self.error.get_or_insert_with(|| error.clone());
             }
         }
         self.outcomes = graph.into_outcomes();
@@ -140,8 +141,8 @@ impl Installed {
 fn skip_unneeded(graph: &mut InstallGraph, are_any_unavailable: bool) {
     for id in graph.ids() {
         let node = &mut graph[id];
-        if node.status == Status::Missing && !(are_any_unavailable && node.miss.is_some()) {
-            node.status = Status::Skipped;
+        if node.status == InstallStatus::Missing && !(are_any_unavailable && node.miss.is_some()) {
+            node.status = InstallStatus::Skipped;
         }
     }
 }

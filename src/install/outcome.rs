@@ -10,13 +10,13 @@ use crate::{
         phases::Phases,
     },
     plan::Package,
-    remote::Pushed,
+    remote::PushResult,
     store::Store,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum InstallStatus {
     Present,
     External,
     Missing,
@@ -27,16 +27,16 @@ pub enum Status {
     Skipped,
 }
 
-impl Status {
+impl InstallStatus {
     pub fn is_usable(self) -> bool {
         matches!(self, Self::Present | Self::External | Self::Built | Self::Restored)
     }
 }
 
 #[derive(Clone)]
-pub struct Outcome {
+pub struct PackageOutcome {
     pub package: Arc<Package>,
-    pub status: Status,
+    pub status: InstallStatus,
     pub took: Duration,
     pub phases: Phases,
     pub failure: Option<Error>,
@@ -44,16 +44,16 @@ pub struct Outcome {
     pub miss: Option<String>,
     /// The time that a restore saved, compared with the recorded build time.
     pub saved: Duration,
-    pub pushed: Option<Result<Pushed>>,
+    pub pushed: Option<Result<PushResult>>,
 }
 
-impl Outcome {
+impl PackageOutcome {
     /// The outcome before anything is installed: the package is external, present or missing.
     pub fn before(package: &Arc<Package>, store: &Store) -> Self {
         let status = match package.build() {
-            None => Status::External,
-            Some(_) if store.has(&package.key) => Status::Present,
-            Some(_) => Status::Missing,
+            None => InstallStatus::External,
+            Some(_) if store.has(&package.key) => InstallStatus::Present,
+            Some(_) => InstallStatus::Missing,
         };
         Self {
             package: Arc::clone(package),

@@ -6,7 +6,7 @@ use super::Installer;
 use crate::{
     base::error::{Error, Result},
     build_spec::BuildSpec,
-    plan::{Form, Package},
+    plan::{Package, PackageKind},
 };
 
 impl Installer {
@@ -36,7 +36,7 @@ impl Installer {
     /// A toolkit ships the stub `libcuda.so` and no `libcuda.so.1`, which the linker looks for when it follows a library
     /// that needs the driver.
     pub(super) fn link_stubs(&self, package: &Package) {
-        let Form::External { found, stub_links: Some(directory), .. } = &package.form else { return };
+        let PackageKind::External { found, stub_links: Some(directory), .. } = &package.form else { return };
         for name in &found.runtime_libraries {
             let stub = found.paths["stubs"].join(format!("{}.so", name.split(".so").next().unwrap_or(name)));
             if stub.exists() && !directory.join(name).exists() {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Installer, Status,
+    InstallStatus, Installer,
     lookup::{InstallSource, find_on_remotes},
 };
 use crate::{
@@ -19,10 +19,10 @@ use crate::{
         lock::Lock,
         phases::Phases,
     },
-    build::JobPool,
+    build::Jobserver,
     plan::Package,
-    remote::{Pushed, Remotes, VerifyLevel},
-    store::{Broken, Key},
+    remote::{PushResult, Remotes, VerifyLevel},
+    store::{FillError, Key},
 };
 
 pub(super) struct FetchTask {
@@ -36,7 +36,7 @@ pub(super) struct RestoreTask {
     pub phases: Phases,
 }
 
-pub(super) struct BuildPackageTask {
+pub(super) struct BuildTask {
     pub package: Arc<Package>,
     pub phases: Phases,
     /// Why no cache provides the package.
@@ -75,7 +75,7 @@ impl FetchTask {
             sources.fetch(&package.key.name, &build.pin, &build.submodules)
         });
         phases.leave();
-        installer.progress.report(Event::Gone { task });
+        installer.progress.report(Event::Cleared { task });
         result
     }
 }
@@ -95,7 +95,7 @@ impl RestoreTask {
         let task = self.key.label();
         installer.progress.report(match result {
             Ok(RestoreResult::Restored { took, .. }) => Event::Done { task, verb: "Restored", took },
-            _ => Event::Gone { task },
+            _ => Event::Cleared { task },
         });
         result
     }
@@ -121,17 +121,17 @@ impl RestoreTask {
                     Err(miss) => return Ok(RestoreResult::FallBack(InstallSource::Build(miss))),
                 };
                 // The archive may have come from a later remote than the hit, with other references.
-                if !wait_for_dependencies(store.entry(key)?.needs) {
+                if !wait_for_dependencies(store.entry(key)?.runtime_dependencies) {
                     store.abort(key, &lock)?;
                     return Ok(RestoreResult::Discarded);
                 }
                 staged.publish()?;
                 staged.build_time
             }
-            InstallSource::MovedCache(entry) => match store.adopt(entry, &lock) {
+            InstallSource::MovedCache(entry) => match store.relocate_moved(entry, &lock) {
                 Ok(()) => entry.build_time,
-                Err(Broken::Target(error)) => return Err(error),
-                Err(Broken::Source(cause)) => {
+                Err(FillError::Target(error)) => return Err(error),
+                Err(FillError::Source(cause)) => {
                     let why = format!("the cache was moved from {}, and {cause}", entry.root.cache());
                     return Ok(RestoreResult::FallBack(find_on_remotes(remotes, key, Some(why))));
                 }
@@ -142,25 +142,25 @@ impl RestoreTask {
     }
 }
 
-impl BuildPackageTask {
-    /// Returns [`Status::Present`] if another process installed the package first.
-    pub fn run(self, installer: &Installer, pool: &JobPool, token: &CancellationToken) -> Result<Status> {
-        let build = self.package.build_task().expect("an external is never missing");
-        installer.build_unless_present(&build, pool, &self.phases, self.miss.as_deref(), self.priority, token)
+impl BuildTask {
+    /// Returns [`InstallStatus::Present`] if another process installed the package first.
+    pub fn run(self, installer: &Installer, jobserver: &Jobserver, token: &CancellationToken) -> Result<InstallStatus> {
+        let build = self.package.build_request().expect("an external is never missing");
+        installer.build_unless_present(&build, jobserver, &self.phases, self.miss.as_deref(), self.priority, token)
     }
 }
 
 impl PushTask {
-    pub fn run(self, installer: &Installer, remotes: &Remotes) -> Result<Pushed> {
+    pub fn run(self, installer: &Installer, remotes: &Remotes) -> Result<PushResult> {
         let (started, label) = (Instant::now(), self.key.label());
         let pushed = remotes.push(&self.key, self.verify_level)?;
         match &pushed {
-            Pushed::Sent(size) => {
+            PushResult::Sent(size) => {
                 let task = format!("{label} ({})", bytesize::ByteSize(*size));
                 installer.progress.report(Event::Done { task, verb: "Pushed", took: started.elapsed() });
             }
-            Pushed::Withheld(why) => installer.progress.warn(Error::other(format!("{label} is not pushed: {why}"))),
-            Pushed::AlreadyThere => {}
+            PushResult::Withheld(why) => installer.progress.warn(Error::other(format!("{label} is not pushed: {why}"))),
+            PushResult::AlreadyThere => {}
         }
         Ok(pushed)
     }

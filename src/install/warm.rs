@@ -1,7 +1,7 @@
 //! Fills a remote, either with what is installed or by building what the remote is missing.
 
 use super::{
-    Installed, Installer, Status,
+    InstallReport, InstallStatus, Installer,
     graph::{InstallGraph, NodeId},
     skip_unneeded,
 };
@@ -11,41 +11,40 @@ use crate::{
         parallel,
     },
     plan::Plan,
-    remote::{Pushed, Remotes, VerifyLevel},
+    remote::{PushResult, Remotes, VerifyLevel},
 };
 
 impl Installer {
     /// Builds or restores only what the first remote is missing, and pushes each prefix as soon as it is installed.
-    pub fn warm(&self, remotes: &Remotes, plans: &[&Plan]) -> Result<Installed> {
+    pub fn warm(&self, remotes: &Remotes, plans: &[&Plan]) -> Result<InstallReport> {
         let mut installed = self.begin(plans);
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         let is_on_remote =
-            parallel::map(graph.nodes(), |node| node.status != Status::External && remotes.has(&node.key));
+            parallel::map(graph.nodes(), |node| node.status != InstallStatus::External && remotes.has(&node.key));
         for (id, is_on_remote) in graph.ids().zip(is_on_remote) {
             if is_on_remote {
-                graph[id].pushed = Some(Ok(Pushed::AlreadyThere));
+                graph[id].pushed = Some(Ok(PushResult::AlreadyThere));
             }
         }
         let roots = missing_on_remote(remotes, &mut graph, plans);
-        installed.refusal = self.run_scheduler(remotes, &mut graph, &roots, Some(VerifyLevel::Size))?;
-        skip_unneeded(&mut graph, installed.refusal.is_some());
+        installed.error = self.run_scheduler(remotes, &mut graph, &roots, Some(VerifyLevel::Size))?;
+        skip_unneeded(&mut graph, installed.error.is_some());
         Ok(installed.with_outcomes_of(graph))
     }
 
     /// Pushes every installed package of the plans. If the remote already has a package, its archive is verified.
-    pub fn push(&self, remotes: &Remotes, plans: &[&Plan]) -> Installed {
+    pub fn push(&self, remotes: &Remotes, plans: &[&Plan]) -> InstallReport {
         let mut installed = self.begin(plans);
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         // With no roots, the scheduler installs nothing.
-        installed.refusal =
-            self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
+        installed.error = self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
         let mut missing = graph.missing(&graph.roots_of(plans), |_| false);
         if !missing.is_empty() {
             missing.sort();
             let labels: Vec<_> = missing.into_iter().map(|id| graph[id].key.label()).collect();
             let error = Error::other(format!("not installed, and so not pushed: {}", labels.join(", ")))
                 .help("run `stack install` first, or `stack cache warm`, which builds and pushes");
-            installed.refusal = Some(error);
+            installed.error = Some(error);
         }
         installed.with_outcomes_of(graph)
     }
@@ -55,14 +54,14 @@ impl Installer {
 fn missing_on_remote(remotes: &Remotes, graph: &mut InstallGraph, plans: &[&Plan]) -> Vec<NodeId> {
     let roots = graph.roots_of(plans);
     let runtime_closure = graph.closure(&roots, |_| false);
-    let is_absent = |id: NodeId| graph[id].pushed.is_none() && graph[id].status != Status::External;
+    let is_absent = |id: NodeId| graph[id].pushed.is_none() && graph[id].status != InstallStatus::External;
     // A prefix on the remote may refer to a build-only dependency. Its record is read only if one of those is absent.
     if graph.ids().any(|id| is_absent(id) && !runtime_closure.contains(&id)) {
         let on_remote: Vec<_> = graph.ids().filter(|id| graph[*id].pushed.is_some()).collect();
         let entries = parallel::map(&on_remote, |id| remotes.entry(&graph[*id].key.hash));
         for (id, entry) in on_remote.into_iter().zip(entries) {
             if let Some(entry) = entry {
-                graph.add_references(id, entry.needs);
+                graph.add_references(id, entry.runtime_dependencies);
             }
         }
     }

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, fmt};
 use super::Locker;
 use crate::{
     base::{error::Result, url::redact},
-    project::{Location, Locked, LockedSource, Lockfile},
-    source::Log,
+    project::{Location, LockedPackage, LockedSource, Lockfile},
+    source::CommitLog,
     spec::{CommitId, Name},
 };
 
@@ -18,8 +18,8 @@ const SHOWN_DIGITS: usize = 10;
 #[derive(Debug)]
 pub struct LockChange {
     pub package: Name,
-    pub old: Option<Option<Locked>>,
-    pub new: Option<Option<Locked>>,
+    pub old: Option<Option<LockedPackage>>,
+    pub new: Option<Option<LockedPackage>>,
     /// The lanes that have this change. The list is empty if all do.
     pub lanes: Vec<Name>,
     /// How many commits the change adds, if that is known.
@@ -58,7 +58,7 @@ impl LockChange {
     }
 
     pub fn json(&self) -> serde_json::Value {
-        let side = |side: &Option<Option<Locked>>, end: Option<(&str, &str)>| {
+        let side = |side: &Option<Option<LockedPackage>>, end: Option<(&str, &str)>| {
             let version = side.as_ref()?.as_ref().map(|locked| &locked.version);
             Some(serde_json::json!({ "version": version, "commit": end.map(|(_, commit)| commit) }))
         };
@@ -84,7 +84,7 @@ impl Locker<'_> {
     }
 
     /// Returns the log between the old and the new commit, if the change goes from one commit to another.
-    pub fn log(&self, change: &LockChange) -> Option<Result<Log>> {
+    pub fn log(&self, change: &LockChange) -> Option<Result<CommitLog>> {
         let (url, old, new) = self.range(change)?;
         Some(self.sources.log(&change.package, &url, &old, &new))
     }
@@ -113,8 +113,8 @@ impl Locker<'_> {
     }
 }
 
-fn describe(side: Option<&Locked>) -> String {
-    let Some(Locked { version, counted, source }) = side else { return "external".to_owned() };
+fn describe(side: Option<&LockedPackage>) -> String {
+    let Some(LockedPackage { version, counted, source }) = side else { return "external".to_owned() };
     match source {
         LockedSource::Commit { reference, commit, .. } => {
             let short = ["refs/heads/", "refs/tags/"].iter().find_map(|kind| reference.strip_prefix(kind));

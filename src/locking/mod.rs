@@ -19,10 +19,10 @@ use crate::{
         error::{Error, ErrorKind, Result},
         parallel,
     },
-    project::{DEFAULT_LANE, Lane, Location, Locked, LockedLane, LockedSource, Lockfile, ProjectManifest},
+    project::{DEFAULT_LANE, Lane, Location, LockedLane, LockedPackage, LockedSource, Lockfile, ProjectManifest},
     recipe::{Catalog, Recipe},
-    resolve::{self, Choice, Graph, ResolverInput, Tags},
-    source::{Freshness, Origin, Pin, Sources},
+    resolve::{self, Graph, ResolverInput, TagSource, VersionChoice},
+    source::{Origin, Pin, RefreshPolicy, Sources},
     spec::{Name, Version},
 };
 
@@ -108,7 +108,7 @@ impl Locker<'_> {
         new: &Lockfile,
         lock_mode: &LockMode,
     ) -> Result<LockedLane> {
-        let tags: &dyn Tags = match lock_mode {
+        let tags: &dyn TagSource = match lock_mode {
             LockMode::None => &NoTags,
             LockMode::Needed => self.sources,
             LockMode::Update(_) => &FreshTags(self.sources),
@@ -134,9 +134,9 @@ impl Locker<'_> {
         let mut sources = BTreeMap::from_iter(sources);
         let mut packages = BTreeMap::new();
         for node in &graph.nodes {
-            let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, Choice::Ref { .. });
+            let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, VersionChoice::Ref { .. });
             let locked = match (node.version(), sources.remove(node.name())) {
-                (Some(version), Some(source)) => Some(Locked { version: version.clone(), counted, source }),
+                (Some(version), Some(source)) => Some(LockedPackage { version: version.clone(), counted, source }),
                 // An external has neither.
                 _ => None,
             };
@@ -146,14 +146,14 @@ impl Locker<'_> {
     }
 
     fn look_up_commit(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
-        let freshness = match lock_mode {
+        let refresh_policy = match lock_mode {
             LockMode::None => {
                 return Err(outdated().note(format!("it has no commit for what is now asked of {package}")));
             }
-            LockMode::Needed => Freshness::Usual,
-            LockMode::Update(_) => Freshness::Refresh,
+            LockMode::Needed => RefreshPolicy::Branches,
+            LockMode::Update(_) => RefreshPolicy::All,
         };
-        match self.sources.pin(package, &self.located(package, origin, lane)?, freshness)? {
+        match self.sources.pin(package, &self.located(package, origin, lane)?, refresh_policy)? {
             Pin::Commit { commit, .. } => Ok(commit.to_string()),
             _ => unreachable!("a git origin is pinned to a commit"),
         }
@@ -201,7 +201,7 @@ impl Locker<'_> {
                 (origin, _) => unpinned.push((package, origin)),
             }
         }
-        pins.extend(self.sources.pin_all(unpinned, Freshness::Usual)?);
+        pins.extend(self.sources.pin_all(unpinned, RefreshPolicy::Branches)?);
         Ok(pins)
     }
 
@@ -261,7 +261,7 @@ fn outdated() -> Error {
 /// Fails when the resolver asks for tags. It does that only if the lock is outdated.
 struct NoTags;
 
-impl Tags for NoTags {
+impl TagSource for NoTags {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         Err(outdated().note(format!("it has no version for what is now asked of {}", recipe.name)))
     }
@@ -270,7 +270,7 @@ impl Tags for NoTags {
 /// Always asks the server. An update must see new tags, even if a cached one would satisfy the range.
 struct FreshTags<'a>(&'a Sources);
 
-impl Tags for FreshTags<'_> {
+impl TagSource for FreshTags<'_> {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         self.0.tagged_versions(recipe, &|_| false)
     }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use super::Session;
 use crate::{
     base::error::Result,
-    recipe::{Catalog, Value},
+    recipe::{Catalog, VariantValue},
 };
 
 #[derive(Clone)]
@@ -51,7 +51,7 @@ fn boolean_variants(words: &[OsString], catalog: &Catalog) -> Vec<Candidate> {
     });
     let variants = recipe.iter().flat_map(|recipe| &recipe.variants);
     variants
-        .filter(|(_, variant)| matches!(variant.default, Value::Switch(_)))
+        .filter(|(_, variant)| matches!(variant.default, VariantValue::Switch(_)))
         .map(|(name, variant)| Candidate { word: format!("+{name}"), description: variant.description.clone() })
         .collect()
 }

@@ -19,8 +19,8 @@ use crate::{
     },
     handoff::include_file,
     locking::LockMode,
-    project::{DEFAULT_LANE, Directory, LockRecovery, ProjectManifest, edit::Editor},
-    source::{Freshness, Origin, Sources},
+    project::{DEFAULT_LANE, LockRecovery, ProjectDir, ProjectManifest, edit::Editor},
+    source::{Origin, RefreshPolicy, Sources},
     spec::{Name, Reference, Request},
 };
 
@@ -32,7 +32,7 @@ const INCLUDE_FILE_MARK: &[u8] = b"`stack init --cmake` writes this file";
 /// Starts a project in the working directory. In an existing project, it can only add `stack.cmake`; then there is no
 /// report unless `--json` asks for one.
 pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Result<Option<LockReport>> {
-    let directory = Directory::new(session.environ().working_dir.clone());
+    let directory = ProjectDir::new(session.environ().working_dir.clone());
     let exists = directory.manifest().symlink_metadata().is_ok();
     let cmake_file = directory.path().join("stack.cmake");
     if exists && !(with_cmake_file && specs.is_empty()) {
@@ -51,7 +51,7 @@ pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Resul
         session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
     }
     if with_cmake_file {
-        Directory::replace(&[(cmake_file, include_file(&session.environ().program))])?;
+        ProjectDir::replace(&[(cmake_file, include_file(&session.environ().program))])?;
         session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
     }
     if exists && session.flags().json {
@@ -104,7 +104,7 @@ fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: 
 /// The key and the value for a ref in `[sources.NAME]`. The command line does not say whether a ref is a branch, a tag
 /// or a commit, so this asks the repository. `HEAD` needs no key.
 fn ref_key(sources: &Sources, name: &Name, url: &str, text: &str) -> Result<Option<(&'static str, Value)>> {
-    let pin = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, Freshness::Usual);
+    let pin = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, RefreshPolicy::Branches);
     pin(Reference::Any(text.to_owned()))?;
     if text == "HEAD" {
         return Ok(None);
@@ -130,8 +130,9 @@ pub fn remove(session: &Session, names: &[Name]) -> Result<LockReport> {
     }
     edit(session, |editor, old| {
         for name in names {
-            let was_listed =
-                editor.remove(name)? || editor.forget("sources", name)? || editor.forget("externals", name)?;
+            let was_listed = editor.remove(name)?
+                || editor.remove_from("sources", name)?
+                || editor.remove_from("externals", name)?;
             if !was_listed {
                 return Err(not_listed(name, old));
             }
@@ -160,7 +161,7 @@ fn edit(session: &Session, change: impl FnOnce(&mut Editor, &ProjectManifest) ->
 /// Applies `change` to `text`, locks the result, and writes both files.
 fn apply(
     session: &Session,
-    directory: Directory,
+    directory: ProjectDir,
     text: &Arc<Text>,
     change: impl FnOnce(&mut Editor, &ProjectManifest) -> Result<()>,
 ) -> Result<LockReport> {
@@ -183,6 +184,6 @@ fn apply(
     if let Some(lock) = project.lock_to_write() {
         files.push(lock);
     }
-    Directory::replace(&files)?;
+    ProjectDir::replace(&files)?;
     LockReport::announced(session, &project)
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Session, packages::PackageInfo, preview::as_seconds, remotes::Purpose, selection::Selection};
 use crate::{
     base::error::Result,
-    install::{Action, PlannedAction},
+    install::{InstallAction, PlannedAction},
     plan::Package,
     spec::Name,
     store::Key,
@@ -37,7 +37,7 @@ pub struct GraphNode {
     pub info: PackageInfo,
     #[serde(skip)]
     pub package: Arc<Package>,
-    pub action: Action,
+    pub action: InstallAction,
     #[serde(rename = "build_seconds", serialize_with = "as_seconds")]
     pub build_time: Option<Duration>,
     /// Whether `build_time` comes from another build of the package.
@@ -87,9 +87,9 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
             }
         }
         for package in &plan.packages {
-            for dependency in &package.depends {
+            for dependency in &package.dependencies {
                 let key = &dependency.package.key;
-                let specs: Vec<_> = plan.demands(package, &key.name).iter().map(ToString::to_string).collect();
+                let specs: Vec<_> = plan.requirements_on(package, &key.name).iter().map(ToString::to_string).collect();
                 nodes[index[key]].add_required_by(RequiredBy {
                     by: package.key.name.to_string(),
                     spec: specs.join(", "),
@@ -112,8 +112,8 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
 impl GraphNode {
     fn new(planned: &PlannedAction, selection: &Selection, index: &HashMap<&Key, usize>) -> Self {
         let package = &planned.package;
-        let commit = package.build().and_then(|build| selection.sources.commit_at_hand(&package.key.name, &build.pin));
-        let dependencies = package.depends.iter();
+        let commit = package.build().and_then(|build| selection.sources.local_commit(&package.key.name, &build.pin));
+        let dependencies = package.dependencies.iter();
         Self {
             info: PackageInfo::of_package(package, planned.status),
             package: Arc::clone(package),

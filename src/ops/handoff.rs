@@ -16,10 +16,10 @@ use crate::{
     base::{
         error::{Error, ErrorKind, Result},
         sharing,
-        shell::{in_quotes, shell_word},
+        shell::in_quotes,
     },
     handoff::{self, Handoff},
-    install::Installed,
+    install::InstallReport,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +46,7 @@ pub struct CmakeArguments {
 struct Prepared {
     selection: Selection,
     /// Its lease keeps the prefixes from being removed.
-    installed: Installed,
+    installed: InstallReport,
     handoff: Handoff,
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Session;
 use crate::{
     base::{error::Result, url::redact},
-    recipe::{Recipe, Rule, Value},
+    recipe::{Recipe, Rule, VariantValue},
     spec::{Condition, Name, Request, Spec, Version},
 };
 
@@ -41,7 +41,7 @@ pub struct RecipeInfo {
 
 #[derive(Serialize)]
 pub struct VariantInfo {
-    pub default: Value,
+    pub default: VariantValue,
     pub values: Option<Vec<String>>,
     pub description: Option<String>,
     #[serde(rename = "if")]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Session, WithStatus, packages::PackageResult, selection::Selection, slurm};
 use crate::{
     base::error::{Error, Result},
-    install::{Installed, Installer, Outcome, Status},
+    install::{InstallReport, InstallStatus, Installer, PackageOutcome},
     plan::Plan,
     spec::Name,
 };
@@ -36,7 +36,7 @@ pub struct Installation {
 
 /// An install that has ended, for the summary line, the timings and the reports for CI systems.
 pub struct InstallRun<'a> {
-    pub outcomes: &'a [Outcome],
+    pub outcomes: &'a [PackageOutcome],
     pub started: Instant,
     /// Whether to leave out the summary line.
     pub quiet: bool,
@@ -45,8 +45,8 @@ pub struct InstallRun<'a> {
 pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
     let selection = Selection::new(session, specs)?;
     selection.save_lock(session)?;
-    let outcomes: Vec<Outcome> =
-        selection.packages().iter().map(|package| Outcome::before(package, &session.store)).collect();
+    let outcomes: Vec<PackageOutcome> =
+        selection.packages().iter().map(|package| PackageOutcome::before(package, &session.store)).collect();
     Ok(Resolution {
         packages: PackageResult::all(&selection, &outcomes),
         plans: selection.plans,
@@ -68,22 +68,21 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
 
 /// Installs the missing packages for a command such as `run`, whose result is something else. It is silent if nothing
 /// is missing. Keep the returned value while the prefixes are used: it contains the lease.
-pub(super) fn install_missing(session: &Session, selection: &Selection) -> Result<Installed> {
+pub(super) fn install_missing(session: &Session, selection: &Selection) -> Result<InstallReport> {
     let started = Instant::now();
     selection.check_variables(session)?;
     let installed = session.installer(&selection.sources).install(&selection.plans())?;
-    let did_work = installed.outcomes.iter().any(|outcome| matches!(outcome.status, Status::Built | Status::Restored));
+    let did_work = installed
+        .outcomes
+        .iter()
+        .any(|outcome| matches!(outcome.status, InstallStatus::Built | InstallStatus::Restored));
     report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: !did_work });
     check(&installed)?;
     selection.record_install(session)?;
     Ok(installed)
 }
 
-pub(super) fn installer(
-    session: &Session,
-    selection: &Selection,
-    build_on: BuildOn,
-) -> Result<Installer> {
+pub(super) fn installer(session: &Session, selection: &Selection, build_on: BuildOn) -> Result<Installer> {
     let mut installer = session.installer(&selection.sources);
     if build_on == BuildOn::Slurm {
         installer.cluster = Some(slurm::cluster(session, selection)?.into());
@@ -97,9 +96,9 @@ pub(super) fn report(session: &Session, run: &InstallRun<'_>) {
 
 /// Fails if a package failed. Each failure was already reported, so this error only lists the packages. It has the exit
 /// code of the first one.
-pub(super) fn check(installed: &Installed) -> Result<()> {
+pub(super) fn check(installed: &InstallReport) -> Result<()> {
     let Some(first) = installed.outcomes.iter().find_map(|outcome| outcome.failure.as_ref()) else {
-        return installed.refusal.clone().map_or(Ok(()), Err);
+        return installed.error.clone().map_or(Ok(()), Err);
     };
     let failed = installed.outcomes.iter().filter(|outcome| outcome.failure.is_some());
     let names: Vec<String> = failed.map(|outcome| outcome.package.key.label()).collect();

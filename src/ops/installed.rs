@@ -15,8 +15,8 @@ use crate::{
         display::table,
         error::{Error, Result},
     },
-    install::Status,
-    plan::{Package, change_in_brief},
+    install::InstallStatus,
+    plan::{Package, summarize_changes},
     recipe::show_variants,
     store::{Entry, Key, Store},
 };
@@ -44,7 +44,7 @@ pub struct PrefixPath {
 impl InstalledPrefix {
     pub(super) fn all(store: &Store, entries: &[&Entry]) -> Vec<Self> {
         let describe = |entry: &&Entry| Self {
-            info: PackageInfo::of_entry(entry, store, Status::Present),
+            info: PackageInfo::of_entry(entry, store, InstallStatus::Present),
             compiler: query::compiler(entry).map(str::to_owned),
         };
         entries.iter().map(describe).collect()
@@ -101,7 +101,7 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
         ([only], Some(planned)) => {
             let instead = match planned {
                 Ok(package) => {
-                    format!("build another: {}", change_in_brief(&only.inputs, &package.inputs).unwrap_or_default())
+                    format!("build another: {}", summarize_changes(&only.inputs, &package.inputs).unwrap_or_default())
                 }
                 Err(error) => format!("fail: {error}"),
             };
@@ -115,7 +115,7 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
 
 /// Fails if a run-time dependency of the prefix is no longer installed.
 fn usable_prefix(store: &Store, key: &Key) -> Result<PrefixPath> {
-    store.with_needs(std::slice::from_ref(key))?;
+    store.runtime_closure(std::slice::from_ref(key))?;
     Ok(PrefixPath { prefix: store.link(key) })
 }
 

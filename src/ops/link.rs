@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Session, install::install_missing, query, selection::Selection};
 use crate::{
     base::error::{Error, Result},
-    handoff::python::{self, Link},
+    handoff::python::{self, PythonLink},
     plan::wheel,
     spec::{Name, Request},
     store::{Entry, Key},
@@ -56,10 +56,10 @@ pub fn link(session: &Session, arguments: &[String]) -> Result<Linked> {
         return Err(Error::usage("a hash matches several installed prefixes").help("give more of its digits"));
     }
     let _lease = session.store.lease(&roots);
-    let entries = session.store.with_needs(&roots)?;
+    let entries = session.store.runtime_closure(&roots)?;
     let catalog = session.catalog()?;
     for entry in entries.iter().filter(|entry| wheel::is_wheel(entry)) {
-        python::check_fit(entry, &environment, &session.machine, &catalog)?;
+        python::check_compatible(entry, &environment, &session.machine, &catalog)?;
     }
     write_links(session, &entries, &environment)
 }
@@ -67,13 +67,14 @@ pub fn link(session: &Session, arguments: &[String]) -> Result<Linked> {
 /// The plan is made for the Python environment, so its wheels need no check of compatibility.
 fn link_specs(session: &Session, specs: &[String]) -> Result<Linked> {
     let selection = Selection::new(session, specs)?;
-    let mut wheels = selection.plans[0].used();
+    let mut wheels = selection.plans[0].runtime_packages();
     wheels.retain(|package| package.is_wheel());
-    let environment = wheels.first().and_then(|package| wheel::interpreter(&package.depends)).ok_or_else(no_wheel)?;
+    let environment =
+        wheels.first().and_then(|package| wheel::interpreter(&package.dependencies)).ok_or_else(no_wheel)?;
     python::check_linkable(environment)?;
     let _installed = install_missing(session, &selection)?;
     let roots: Vec<Key> = wheels.iter().map(|package| package.key.clone()).collect();
-    write_links(session, &session.store.with_needs(&roots)?, environment)
+    write_links(session, &session.store.runtime_closure(&roots)?, environment)
 }
 
 fn no_wheel() -> Error {
@@ -86,12 +87,17 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
     // Every link is checked before the first one is written.
     let mut links = Vec::new();
     for entry in entries.iter().filter(|entry| wheel::is_wheel(entry)) {
-        links.push(Link::new(store, entry, &store.with_needs(std::slice::from_ref(&entry.key))?, environment)?);
+        links.push(PythonLink::new(
+            store,
+            entry,
+            &store.runtime_closure(std::slice::from_ref(&entry.key))?,
+            environment,
+        )?);
     }
     if links.is_empty() {
         return Err(no_wheel());
     }
-    python::check_apart(&links)?;
+    python::check_no_conflicts(&links)?;
 
     let target = environment.prefix.display();
     let mut packages = Vec::new();
@@ -105,7 +111,7 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
         }
         let missing = python::missing_requirements(link, &links, environment)?;
         if !missing.is_empty() {
-            let warning = Error::other(format!("{} needs Python packages that {target} lacks", key.name));
+            let warning = Error::other(format!("{} needs Python packages that are missing from {target}", key.name));
             let command = format!("{} -m pip install {}", environment.executable.display(), missing.join(" "));
             session.progress.warn(warning.help(format!("run `{command}`")));
         }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     base::error::{Error, ErrorKind, Result},
     locking::{LockChange, LockMode},
-    project::{Directory, LockRecovery, ProjectManifest},
+    project::{LockRecovery, ProjectDir, ProjectManifest},
     recipe::Variants,
     resolve::Graph,
     spec::{Name, Version},
@@ -66,7 +66,7 @@ pub fn lock(session: &Session) -> Result<LockReport> {
     let _guard = project::guard(session, &directory)?;
     let mut project = read(session, directory, LockRecovery::Conflicts)?;
     project.relock(session, LockMode::Needed)?;
-    Directory::replace(project.lock_to_write().as_slice())?;
+    ProjectDir::replace(project.lock_to_write().as_slice())?;
     LockReport::announced(session, &project)
 }
 
@@ -79,21 +79,21 @@ pub fn update(session: &Session, names: &[Name]) -> Result<UpdateReport> {
     for change in &mut changes {
         change.commits = project.locker(session).count_commits(change);
     }
-    Directory::replace(project.lock_to_write().as_slice())?;
+    ProjectDir::replace(project.lock_to_write().as_slice())?;
     Ok(UpdateReport {
         lock: LockReport::new(session, &project, changes)?,
         git_mirror: project.sources.git_mirror().map(|mirror| mirror.to_string()),
     })
 }
 
-pub(super) fn find_for_update(session: &Session) -> Result<Directory> {
+pub(super) fn find_for_update(session: &Session) -> Result<ProjectDir> {
     if session.flags().locked {
         return Err(Error::new(ErrorKind::Refused, "`--locked` keeps stack.lock from changing").help("leave it out"));
     }
     project::find(session)
 }
 
-pub(super) fn update_in_memory(session: &Session, directory: Directory, names: &[Name]) -> Result<Project> {
+pub(super) fn update_in_memory(session: &Session, directory: ProjectDir, names: &[Name]) -> Result<Project> {
     // An update of all packages keeps nothing of the old lock, so it also works if that cannot be parsed.
     let recovery = if names.is_empty() { LockRecovery::Anything } else { LockRecovery::Conflicts };
     let mut project = read(session, directory, recovery)?;
@@ -106,7 +106,7 @@ pub(super) fn update_in_memory(session: &Session, directory: Directory, names: &
 }
 
 /// Reads `stack.toml` now. Another command may have changed it while this one waited for the guard.
-fn read(session: &Session, directory: Directory, recovery: LockRecovery) -> Result<Project> {
+fn read(session: &Session, directory: ProjectDir, recovery: LockRecovery) -> Result<Project> {
     Project::new(session, Arc::new(ProjectManifest::load(directory, session.environ())?), recovery)
 }
 
@@ -161,7 +161,7 @@ impl LockedGraph {
             name: node.name().clone(),
             version: node.version().cloned(),
             variants: node.variants.clone(),
-            dependencies: node.edges.iter().map(|edge| edge.name.clone()).collect(),
+            dependencies: node.dependencies.iter().map(|edge| edge.name.clone()).collect(),
             external: node.version().is_none(),
         });
         Self { packages: packages.collect(), providers: graph.providers }

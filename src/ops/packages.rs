@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::selection::Selection;
 use crate::{
     base::digest::Digest,
-    install::{Outcome, RestoreOutcome, Status},
+    install::{InstallStatus, PackageOutcome, RestoreOutcome},
     plan::Package,
     recipe::Variants,
-    remote::Pushed,
+    remote::PushResult,
     spec::{Name, Version},
     store::{Entry, Store},
 };
@@ -26,7 +26,7 @@ pub struct PackageInfo {
     /// The names of the direct dependencies.
     #[serde(rename = "depends")]
     pub dependencies: Vec<String>,
-    pub status: Status,
+    pub status: InstallStatus,
 }
 
 /// What an operation did with a package.
@@ -43,11 +43,11 @@ pub struct PackageResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
     #[serde(flatten)]
-    push: Option<PushResult>,
+    push: Option<PushReport>,
 }
 
 #[derive(Serialize)]
-struct PushResult {
+struct PushReport {
     remote: PushStatus,
     remote_reason: Option<String>,
 }
@@ -62,7 +62,7 @@ enum PushStatus {
 }
 
 impl PackageInfo {
-    pub(super) fn of_package(package: &Package, status: Status) -> Self {
+    pub(super) fn of_package(package: &Package, status: InstallStatus) -> Self {
         Self {
             name: package.key.name.clone(),
             version: package.key.version.clone(),
@@ -70,12 +70,16 @@ impl PackageInfo {
             commit: package.commit().map(str::to_owned),
             hash: package.key.hash.clone(),
             prefix: package.prefix.clone(),
-            dependencies: package.depends.iter().map(|dependency| dependency.package.key.name.to_string()).collect(),
+            dependencies: package
+                .dependencies
+                .iter()
+                .map(|dependency| dependency.package.key.name.to_string())
+                .collect(),
             status,
         }
     }
 
-    pub(super) fn of_entry(entry: &Entry, store: &Store, status: Status) -> Self {
+    pub(super) fn of_entry(entry: &Entry, store: &Store, status: InstallStatus) -> Self {
         Self {
             name: entry.key.name.clone(),
             version: entry.key.version.clone(),
@@ -95,7 +99,7 @@ impl PackageInfo {
 }
 
 impl PackageResult {
-    pub(super) fn all(selection: &Selection, outcomes: &[Outcome]) -> Vec<Self> {
+    pub(super) fn all(selection: &Selection, outcomes: &[PackageOutcome]) -> Vec<Self> {
         outcomes.iter().map(|outcome| Self::new(selection, outcome)).collect()
     }
 
@@ -118,7 +122,7 @@ impl PackageResult {
         Self { info, lanes: None, error: failure.map(|error| error.message.clone()), reason: miss, push: None }
     }
 
-    fn new(selection: &Selection, outcome: &Outcome) -> Self {
+    fn new(selection: &Selection, outcome: &PackageOutcome) -> Self {
         let mut lanes = Vec::new();
         for (lane, plan) in selection.lanes.iter().zip(&selection.plans) {
             if plan.packages.iter().any(|package| package.key == outcome.package.key) {
@@ -127,12 +131,12 @@ impl PackageResult {
         }
         let push = outcome.pushed.as_ref().map(|pushed| {
             let (remote, remote_reason) = match pushed {
-                Ok(Pushed::Sent(_)) => (PushStatus::Pushed, None),
-                Ok(Pushed::AlreadyThere) => (PushStatus::Present, None),
-                Ok(Pushed::Withheld(reason)) => (PushStatus::Withheld, Some(reason.clone())),
+                Ok(PushResult::Sent(_)) => (PushStatus::Pushed, None),
+                Ok(PushResult::AlreadyThere) => (PushStatus::Present, None),
+                Ok(PushResult::Withheld(reason)) => (PushStatus::Withheld, Some(reason.clone())),
                 Err(error) => (PushStatus::Failed, Some(error.message.clone())),
             };
-            PushResult { remote, remote_reason }
+            PushReport { remote, remote_reason }
         });
         Self {
             info: PackageInfo::of_package(&outcome.package, outcome.status),

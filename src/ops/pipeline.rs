@@ -12,7 +12,7 @@ use crate::{
     plan::{HostInfo, Plan},
     recipe::{Catalog, Instructions},
     resolve::{Graph, ResolverInput, resolve},
-    source::{self, Freshness, Pin, Sources},
+    source::{self, Pin, RefreshPolicy, Sources},
     spec::{Name, Request},
 };
 
@@ -33,12 +33,12 @@ pub fn plan_request(
     session: &Session,
     request: Request,
     sources: &Sources,
-    freshness: Freshness,
+    refresh_policy: RefreshPolicy,
 ) -> Result<(Plan, PinnedGraph)> {
     let input = ResolverInput { request, ..ResolverInput::default() };
     plan(session, input, &session.catalog()?, sources, None, |graph| {
         let origins = source::origins(graph, &session.settings.overrides.origins())?;
-        Ok(sources.pin_all(origins, freshness)?.into_iter().collect())
+        Ok(sources.pin_all(origins, refresh_policy)?.into_iter().collect())
     })
 }
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     base::{error::Result, parallel},
-    install::{Action, DryRun},
+    install::{DryRun, InstallAction},
     locking::{LockChange, Locker},
     plan::Plan,
     source::Commit,
@@ -47,7 +47,7 @@ pub struct ChangeWithLog {
 pub struct PendingPackage {
     #[serde(flatten)]
     pub key: Key,
-    pub action: Action,
+    pub action: InstallAction,
     /// How long its most similar build took.
     #[serde(rename = "build_seconds", serialize_with = "as_seconds")]
     pub build_time: Option<Duration>,
@@ -103,11 +103,11 @@ fn pending_packages(dry_run: &DryRun, changes: &[ChangeWithLog]) -> Vec<PendingP
     for planned in &dry_run.actions {
         let package = &planned.package;
         let is_changed = changes.iter().any(|changed| changed.change.0.package == package.key.name);
-        if !is_changed && !package.depends.iter().any(|dependency| affected.contains(&dependency.package.key)) {
+        if !is_changed && !package.dependencies.iter().any(|dependency| affected.contains(&dependency.package.key)) {
             continue;
         }
         affected.insert(&package.key);
-        if planned.action != Action::None {
+        if planned.action != InstallAction::None {
             let key = package.key.clone();
             pending.push(PendingPackage { key, action: planned.action, build_time: planned.build_time() });
         }

@@ -10,7 +10,7 @@ use crate::{
         text::Text,
     },
     locking::{LockChange, LockMode, Locker},
-    project::{Directory, LockRecovery, Lockfile, ProjectManifest},
+    project::{LockRecovery, Lockfile, ProjectDir, ProjectManifest},
     source::Sources,
     spec::Name,
 };
@@ -26,14 +26,14 @@ pub struct Project {
 }
 
 /// The directory of the nearest project. It is an error if there is none.
-pub fn find(session: &Session) -> Result<Directory> {
+pub fn find(session: &Session) -> Result<ProjectDir> {
     let start = &session.environ().working_dir;
-    Directory::find(start).ok_or_else(|| Directory::missing(start))
+    ProjectDir::find(start).ok_or_else(|| ProjectDir::missing(start))
 }
 
 /// Takes the file lock that stops other commands from changing `stack.toml` and `stack.lock`.
-pub fn guard(session: &Session, directory: &Directory) -> Result<Lock> {
-    directory.hold(session.store.locks, |holder| {
+pub fn guard(session: &Session, directory: &ProjectDir) -> Result<Lock> {
+    directory.lock_for_editing(session.store.locks, |holder| {
         session.progress.status("Waiting", format!("for {holder}, which changes this project"));
     })
 }
@@ -42,7 +42,7 @@ impl Project {
     /// Reads the nearest project and its lock.
     pub fn load(session: &Session) -> Result<Self> {
         let manifest =
-            session.settings.manifest()?.ok_or_else(|| Directory::missing(&session.environ().working_dir))?;
+            session.settings.manifest()?.ok_or_else(|| ProjectDir::missing(&session.environ().working_dir))?;
         Self::new(session, Arc::clone(manifest), LockRecovery::None)
     }
 
@@ -160,7 +160,7 @@ impl Project {
         }
         let _guard = guard(session, &self.manifest.directory)?;
         if Lockfile::text(&self.manifest.directory.lock())?.map(|text| text.content.clone()) == self.old_text {
-            Directory::replace(self.lock_to_write().as_slice())?;
+            ProjectDir::replace(self.lock_to_write().as_slice())?;
             for change in self.lock_changes() {
                 session.progress.status("Locked", change.to_string());
             }

@@ -84,7 +84,8 @@ impl Query {
         self.request.settings.values.iter().all(|(setting, (wanted, _))| {
             let Some(value) = entry.input(&InputKind::from(*setting)) else { return false };
             // The recorded target can have details after its name.
-            value == wanted || (*setting == crate::spec::BuildSetting::Target && value.split(' ').next() == Some(wanted))
+            value == wanted
+                || (*setting == crate::spec::BuildSetting::Target && value.split(' ').next() == Some(wanted))
         })
     }
 }
@@ -150,7 +151,7 @@ fn is_or_depends_on(root: &Entry, spec: &Spec, installed: &[Entry]) -> bool {
             return true;
         }
         for other in installed {
-            if entry.needs.contains(&other.key) && seen.insert(&other.key) {
+            if entry.runtime_dependencies.contains(&other.key) && seen.insert(&other.key) {
                 pending.push(other);
             }
         }
@@ -160,6 +161,8 @@ fn is_or_depends_on(root: &Entry, spec: &Spec, installed: &[Entry]) -> bool {
 
 /// An external has no entry of its own, so its version comes from the inputs of the package that uses it.
 fn uses_external(entry: &Entry, spec: &Spec) -> bool {
-    let version = entry.input(&InputKind::External(spec.name.to_string(), ExternalPart::Version)).and_then(|version| version.parse().ok());
+    let version = entry
+        .input(&InputKind::External(spec.name.to_string(), ExternalPart::Version))
+        .and_then(|version| version.parse().ok());
     version.is_some_and(|version| spec.constraint.version.as_ref().is_none_or(|range| range.contains(&version)))
 }

@@ -63,7 +63,7 @@ pub fn new(session: &Session, location: &str, name: Option<Name>) -> Result<NewR
     }
 
     let text = authoring::draft(&*session.sources()?, &name, &url)?;
-    let mut draft = files::draft_in(&directory).map_err(files::failed("write", &file))?;
+    let mut draft = files::temp_file_in(&directory).map_err(files::failed("write", &file))?;
     draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
     draft.persist_noclobber(&file).map_err(|cause| match cause.error.kind() {
         ErrorKind::AlreadyExists => already_exists(&file),
@@ -125,7 +125,7 @@ fn recipes_for(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)
         && let Ok(name) = argument.parse()
     {
         if catalog.names()?.contains(&name) {
-            return Ok((vec![name], catalog.under(None)));
+            return Ok((vec![name], catalog.with_directory(None)));
         }
         if !path.exists() {
             return Err(catalog.unknown(&name));
@@ -137,7 +137,7 @@ fn recipes_for(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)
         Err(cause) => return Err(Error::usage(format!("cannot read {argument}: {cause}")).help("check the path")),
     };
     if files.is_empty() {
-        return Err(Error::usage(format!("{argument} holds no recipe")).help("a recipe is a file NAME.toml"));
+        return Err(Error::usage(format!("{argument} contains no recipe")).help("a recipe is a file NAME.toml"));
     }
     let mut names = Vec::new();
     for file in &files {
@@ -145,7 +145,7 @@ fn recipes_for(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)
             Error::usage(format!("{} is not named like a recipe", file.display())).help("rename it to NAME.toml")
         })?);
     }
-    Ok((names, catalog.under(Some(directory))))
+    Ok((names, catalog.with_directory(Some(directory))))
 }
 
 impl RecipeProblem {

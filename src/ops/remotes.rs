@@ -5,7 +5,7 @@ use std::{fmt::Display, sync::Arc};
 use super::{Frontend, Settings};
 use crate::{
     base::{error::Result, event::Progress},
-    remote::{Accepted, Address, Options, PublicKey, Remotes, SigningKey, Trust},
+    remote::{AcceptedKeys, Address, PublicKey, RemoteOptions, Remotes, SigningKey, Trust},
     store::Store,
 };
 
@@ -19,7 +19,7 @@ pub enum Purpose {
 
 pub fn open(settings: &Settings, store: &Store, frontend: &Arc<dyn Frontend>, purpose: Purpose) -> Result<Remotes> {
     let environ = &settings.environ;
-    let mut options = Options { offline: settings.flags.offline, ..Options::default() };
+    let mut options = RemoteOptions { offline: settings.flags.offline, ..RemoteOptions::default() };
     for name in settings.remotes()? {
         options.addresses.push(Address::parse(&name, &environ.working_dir, environ)?);
     }
@@ -50,7 +50,7 @@ fn trust(settings: &Settings, frontend: &dyn Frontend, purpose: Purpose) -> Resu
     trust.keys = parse_keys(&settings.config.trusted_keys, "config.toml")?;
     let Some(manifest) = settings.manifest()? else { return Ok(trust) };
     let file = manifest.directory.manifest();
-    let accepted = Accepted::of(manifest.directory.path(), &settings.environ)?;
+    let accepted = AcceptedKeys::of(manifest.directory.path(), &settings.environ)?;
     let (known, new): (Vec<_>, Vec<_>) = parse_keys(&manifest.trusted_keys, file.display())?
         .into_iter()
         .partition(|key| settings.flags.accept_keys || accepted.has(key) || trust.keys.contains(key));

@@ -12,7 +12,7 @@ use crate::{
     handoff::{self, Handoff},
     install,
     plan::{Package, Plan},
-    source::{Freshness, Sources},
+    source::{RefreshPolicy, Sources},
     spec::{Name, Request},
     toolchain::Python,
 };
@@ -47,7 +47,7 @@ impl Selection {
             return Err(Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
                 .help("leave out the specs, or the flag"));
         } else {
-            Self::of_request(session, Request::from_arguments(specs)?, Freshness::Usual)?
+            Self::of_request(session, Request::from_arguments(specs)?, RefreshPolicy::Branches)?
         };
         selection.warn_of_unused_overrides(session);
         Ok(selection)
@@ -65,12 +65,12 @@ impl Selection {
         Ok(Self { plans, pinned_graphs, sources: Arc::clone(&project.sources), project: Some(project), lanes })
     }
 
-    pub fn of_request(session: &Session, request: Request, freshness: Freshness) -> Result<Self> {
+    pub fn of_request(session: &Session, request: Request, refresh_policy: RefreshPolicy) -> Result<Self> {
         if request.roots.is_empty() {
             return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
         }
         let sources = session.sources()?;
-        let (plan, pinned_graph) = pipeline::plan_request(session, request, &sources, freshness)?;
+        let (plan, pinned_graph) = pipeline::plan_request(session, request, &sources, refresh_policy)?;
         Ok(Self { plans: vec![plan], pinned_graphs: vec![pinned_graph], sources, project: None, lanes: Vec::new() })
     }
 
@@ -80,7 +80,7 @@ impl Selection {
 
     /// The packages of all plans, each hash once, with dependencies first.
     pub fn packages(&self) -> Vec<Arc<Package>> {
-        install::merged(&self.plans())
+        install::merge_plans(&self.plans())
     }
 
     fn warn_of_unused_overrides(&self, session: &Session) {
@@ -146,7 +146,7 @@ impl Selection {
             let content = self.handoff(session, index)?.toolchain_file();
             handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &content)?;
             let keys = plan.packages.iter().map(|package| &package.key);
-            session.store.note_project(&manifest.directory.manifest(), lane.as_str(), keys);
+            session.store.record_project(&manifest.directory.manifest(), lane.as_str(), keys);
         }
         handoff::write_presets(manifest, &*session.progress)?;
         self.save_lock(session)
@@ -164,7 +164,7 @@ pub fn planned_package(session: &Session, request: Request) -> Result<Arc<Packag
     {
         return Ok(package);
     }
-    Ok(Arc::clone(&Selection::of_request(session, request, Freshness::Remembered)?.plans[0].roots[0]))
+    Ok(Arc::clone(&Selection::of_request(session, request, RefreshPolicy::Never)?.plans[0].roots[0]))
 }
 
 fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {

@@ -45,11 +45,16 @@ impl Session {
     pub fn new(settings: Settings, frontend: Arc<dyn Frontend>) -> Result<Self> {
         let store = Store::open(&settings.cache_dir, settings.locks)?;
         if sharing::is_shared(&store.cache) {
-            sharing::admit_group();
+            sharing::share_with_group();
         }
         let config = &settings.config;
-        let machine =
-            Machine::new(settings.environ.clone(), &store.cache, store.layout.fingerprints(), &config.toolchains, config.compilers.clone())?;
+        let machine = Machine::new(
+            settings.environ.clone(),
+            &store.cache,
+            store.layout.fingerprints(),
+            &config.toolchains,
+            config.compilers.clone(),
+        )?;
         tracing::debug!("the cache is {}", store.cache.display());
         Ok(Self {
             settings: Arc::new(settings),
@@ -88,8 +93,8 @@ impl Session {
 
     /// The sources, with the git mirror of `manifest`.
     pub(super) fn sources_for(&self, manifest: Option<&ProjectManifest>) -> Result<Arc<Sources>> {
-        self.store.claim_if_writable()?;
-        let options = source::Options {
+        self.store.mark_as_cache()?;
+        let options = source::SourceOptions {
             dir: self.store.layout.sources(),
             mirror: self.settings.git_mirror(manifest),
             offline: self.flags().offline,

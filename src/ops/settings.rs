@@ -19,7 +19,7 @@ use crate::{
         error::{Error, Result},
         lock::Locks,
     },
-    project::{Config, DEFAULT_LANE, Directory, Lane, ProjectManifest, SlurmSettings, url_or_path},
+    project::{Config, DEFAULT_LANE, Lane, ProjectDir, ProjectManifest, SlurmSettings, url_or_path},
     spec::Name,
     store::Layout,
 };
@@ -92,7 +92,7 @@ impl Settings {
 
     /// The `stack.toml` in the working directory or above it, if there is one.
     pub(super) fn manifest(&self) -> Result<Option<&Arc<ProjectManifest>>> {
-        let load = || match Directory::find(&self.environ.working_dir) {
+        let load = || match ProjectDir::find(&self.environ.working_dir) {
             Some(directory) => Ok(Some(Arc::new(ProjectManifest::load(directory, &self.environ)?))),
             None => Ok(None),
         };

@@ -8,13 +8,13 @@ use crate::{
         error::{Error, Result},
         event::{Event, Progress},
     },
-    install::{Cluster, SlurmJobSpec},
+    install::{SlurmJobSpec, SlurmOptions},
     project::DEFAULT_LANE,
 };
 
 /// Decides how each package is submitted. A package that several lanes share uses the settings of the default lane, or
 /// else those of the first lane that contains it.
-pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<Cluster> {
+pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<SlurmOptions> {
     let mut plans: Vec<_> =
         selection.plans.iter().enumerate().map(|(index, plan)| (plan, selection.lanes.get(index))).collect();
     plans.sort_by_key(|(_, lane)| lane.is_some_and(|lane| lane.as_str() != DEFAULT_LANE));
@@ -35,7 +35,7 @@ pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<Cluste
         "--offline".to_owned(),
         format!("--cache-dir={}", session.store.cache.display()),
     ];
-    Ok(Cluster { settings, command })
+    Ok(SlurmOptions { settings, command })
 }
 
 pub fn node_name(session: &Session) -> &str {

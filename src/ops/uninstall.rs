@@ -26,7 +26,7 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
     if query.hashes.is_empty() && query.request.roots.is_empty() {
         return Err(Error::usage("no package is named").help("give one, or a hash; `stack list` shows both"));
     }
-    let (_no_new_leases, in_use) = store.freeze()?;
+    let (_no_new_leases, in_use) = store.block_leases()?;
     let installed = store.entries()?;
     let mut selected: Vec<&Key> = Vec::new();
     for found in query.matches(&installed) {
@@ -55,7 +55,9 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
     // Dependents are removed first. If the command is killed, every prefix that is left still has its dependencies.
     let mut left: Vec<&Entry> = installed.iter().filter(|entry| selected.contains(&&entry.key)).collect();
     let mut removed = Vec::new();
-    while let Some(index) = left.iter().position(|entry| left.iter().all(|other| !other.needs.contains(&entry.key))) {
+    while let Some(index) =
+        left.iter().position(|entry| left.iter().all(|other| !other.runtime_dependencies.contains(&entry.key)))
+    {
         let key = &left.remove(index).key;
         store.remove(key, &store.lock(key, |_| {})?)?;
         session.progress.status("Removed", key.full_label());
@@ -67,5 +69,5 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
 /// The entries that are not among `keys` and depend directly on one of them.
 fn direct_dependents<'a>(installed: &'a [Entry], keys: &[&Key]) -> Vec<&'a Entry> {
     let others = installed.iter().filter(|entry| !keys.contains(&&entry.key));
-    others.filter(|entry| entry.needs.iter().any(|key| keys.contains(&key))).collect()
+    others.filter(|entry| entry.runtime_dependencies.iter().any(|key| keys.contains(&key))).collect()
 }

@@ -10,8 +10,8 @@ use crate::{
         digest::Digest,
         error::{Error, Result},
     },
-    explain::{Explainer, Explanation, ComparedBuild},
-    install::Action,
+    explain::{ComparedBuild, Explainer, Explanation},
+    install::InstallAction,
     plan::{Package, nearest},
     remote::Remotes,
     spec::{Name, NamedHash, Request},
@@ -87,7 +87,7 @@ fn explain_rebuilds(session: &Session, known: &KnownBuilds, specs: &[String], al
     let selection = Selection::new(session, specs)?;
     let dry_run = session.installer(&selection.sources).dry_run(&known.remotes, &selection.plans());
     for planned in &dry_run.actions {
-        if planned.action == Action::Restore {
+        if planned.action == InstallAction::Restore {
             session.progress.status("Restorable", planned.package.key.label());
         }
     }
@@ -137,12 +137,14 @@ fn compare_builds(
     if old.key == new.key {
         session.progress.status("Found", "that these are the same build".to_owned());
     }
-    Ok(Explainer::new(&|hash| known.side(&[], hash), all_inputs).builds(&ComparedBuild::from(&old), &ComparedBuild::from(&new)))
+    Ok(Explainer::new(&|hash| known.side(&[], hash), all_inputs)
+        .builds(&ComparedBuild::from(&old), &ComparedBuild::from(&new)))
 }
 
 impl KnownBuilds {
     fn side(&self, planned: &[Arc<Package>], hash: &Digest) -> Option<ComparedBuild> {
-        let planned = planned.iter().find(|package| package.key.hash == *hash).map(|package| ComparedBuild::from(&**package));
+        let planned =
+            planned.iter().find(|package| package.key.hash == *hash).map(|package| ComparedBuild::from(&**package));
         planned
             .or_else(|| self.installed.iter().find(|entry| entry.key.hash == *hash).map(ComparedBuild::from))
             .or_else(|| self.remotes.entry(hash).as_ref().map(ComparedBuild::from))

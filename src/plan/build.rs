@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Applied, Build, Dependency, Exports, HostInfo, closure,
+    Dependency, Exports, HostInfo, PlannedBuild, RenderedInstructions,
     compilers::{BuildCompilers, CompilerFinder},
     config::{BuildConfig, recipe_lacks},
     host_files::HostFileFinder,
     native::NativeCheck,
-    rules::Subject,
+    rules::ConditionSubject,
+    runtime_closure,
     settings::{PackageSettings, parse_variables, parse_words},
     systems::{self, BuildSystem, build_system},
     wheel,
@@ -36,45 +37,51 @@ impl<'a> BuildPlanner<'a> {
         Self { host, compilers: CompilerFinder::new(host), host_files: HostFileFinder::new(host) }
     }
 
-    pub fn plan(&mut self, subject: &Subject<'_>, pin: &Pin, applied: Applied, inherited: Exports) -> Result<Build> {
+    pub fn plan(
+        &mut self,
+        subject: &ConditionSubject<'_>,
+        pin: &Pin,
+        rendered: RenderedInstructions,
+        inherited: Exports,
+    ) -> Result<PlannedBuild> {
         let (name, host) = (&subject.recipe.name, self.host);
-        let system_name = applied.system.ok_or_else(|| {
+        let system_name = rendered.system.ok_or_else(|| {
             let error = recipe_lacks(name, subject.version, "`build` that applies");
             error.at(&subject.recipe.rules[0].span).help("set one at the top of the file")
         })?;
         let system = build_system(system_name);
-        let settings = PackageSettings::new(&applied, inherited, host);
-        let compilers = self.compilers.for_build(&applied.languages, name)?;
+        let settings = PackageSettings::new(&rendered, inherited, host);
+        let compilers = self.compilers.for_build(&rendered.languages, name)?;
         let (env, steps) = systems::commands(system, &self.config(subject, &settings, &compilers)?)?;
 
         let mut inputs = InputList::default();
         inputs.add(InputKind::BuildSystem, system_name.name());
         settings.add_inputs(&mut inputs);
-        if let Some(environment) = self.visible_python_environment(system, subject.depends) {
+        if let Some(environment) = self.visible_python_environment(system, subject.dependencies) {
             inputs.add(InputKind::PythonEnvironment, environment);
         }
         let mut native = NativeCheck::new(name);
-        let tools = self.host_files.tools(&applied.tools, &mut native)?;
+        let tools = self.host_files.tools(&rendered.tools, &mut native)?;
         let mut host_files = tools.hashed;
         host_files.extend(self.files_in_settings(&settings, &compilers, &mut native)?);
         check_native_flags(subject, &compilers, &mut native)?;
 
         let mut standard_tools: Vec<String> = system.tools().iter().map(|tool| (*tool).to_owned()).collect();
-        if !applied.patches.is_empty() {
+        if !rendered.patches.is_empty() {
             standard_tools.push("patch".to_owned());
         }
         standard_tools.extend(tools.standard.into_iter().filter(|tool| !system.tools().contains(&tool.as_str())));
         let ccache = ccache_options(system, pin, &settings);
-        let (checks, check_origins) = install_checks(&applied)?;
+        let (checks, check_origins) = install_checks(&rendered)?;
         let spec = BuildSpec {
             name: name.clone(),
             version: subject.version.clone(),
             source: pin.into(),
-            submodules: applied.submodules.clone(),
-            patches: applied.patches.iter().map(|(_, content)| Digest::of(content)).collect(),
+            submodules: rendered.submodules.clone(),
+            patches: rendered.patches.iter().map(|(_, content)| Digest::of(content)).collect(),
             variants: subject.variants.clone(),
             settings: inputs.0,
-            dependencies: subject.depends.iter().map(direct_dependency).collect(),
+            dependencies: subject.dependencies.iter().map(direct_dependency).collect(),
             compilers: compilers.all,
             host_files,
             platform: Platform {
@@ -86,43 +93,43 @@ impl<'a> BuildPlanner<'a> {
             env,
             steps,
             checks,
-            may_name_build_dir: applied.may_name_build_dir,
+            may_name_build_dir: rendered.may_name_build_dir,
         };
-        Ok(Build {
+        Ok(PlannedBuild {
             spec: Arc::new(spec),
             pin: pin.clone(),
-            submodules: applied.submodules,
-            patches: applied.patches,
+            submodules: rendered.submodules,
+            patches: rendered.patches,
             system: system_name,
             compilers: compilers.declared,
             standard_tools,
             check_origins,
             ccache,
-            memory_per_job: applied.memory_per_job,
-            cpus: applied.cpus,
+            memory_per_job: rendered.memory_per_job,
+            cpus: rendered.cpus,
         })
     }
 
     fn config(
         &self,
-        subject: &Subject<'_>,
+        subject: &ConditionSubject<'_>,
         settings: &PackageSettings<'_>,
         compilers: &BuildCompilers,
     ) -> Result<BuildConfig> {
-        let (applied, host) = (settings.applied, self.host);
+        let (rendered, host) = (settings.rendered, self.host);
         let flags = settings.flags.iter().map(|(setting, value)| (*setting, Arg::from(*value)));
         Ok(BuildConfig {
             name: subject.recipe.name.clone(),
             version: subject.version.clone(),
             recipe_span: subject.recipe.rules[0].span.clone(),
-            args: parse_words(&applied.args)?,
-            env: parse_variables(settings.inherited.env.iter().chain(&applied.env))?,
+            args: parse_words(&rendered.args)?,
+            env: parse_variables(settings.inherited.env.iter().chain(&rendered.env))?,
             inherited_cmake: parse_variables(&settings.inherited.cmake)?,
-            prepare: applied.prepare.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
-            steps: applied.steps.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
-            subdir: applied.subdir.clone(),
-            patch_count: applied.patches.len(),
-            has_python: wheel::interpreter(subject.depends).is_some(),
+            prepare: rendered.prepare.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
+            steps: rendered.steps.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
+            subdir: rendered.subdir.clone(),
+            patch_count: rendered.patches.len(),
+            has_python: wheel::interpreter(subject.dependencies).is_some(),
             family: host.toolchain.as_ref().map(|toolchain| Arc::clone(&toolchain.family)),
             compilers: compilers.declared.clone(),
             flags: flags.collect(),
@@ -137,7 +144,7 @@ impl<'a> BuildPlanner<'a> {
         if system.installs_wheel() || self.host.externals.values().all(|external| external.python.is_none()) {
             return None;
         }
-        let visible = closure(dependencies.iter().map(|dependency| &dependency.package));
+        let visible = runtime_closure(dependencies.iter().map(|dependency| &dependency.package));
         let python = visible.iter().find_map(|package| package.external()?.python.as_ref())?;
         Some(python.environment.prefix.display().to_string())
     }
@@ -162,7 +169,11 @@ impl<'a> BuildPlanner<'a> {
     }
 }
 
-fn check_native_flags(subject: &Subject<'_>, compilers: &BuildCompilers, native: &mut NativeCheck<'_>) -> Result<()> {
+fn check_native_flags(
+    subject: &ConditionSubject<'_>,
+    compilers: &BuildCompilers,
+    native: &mut NativeCheck<'_>,
+) -> Result<()> {
     for value in subject.variants.values() {
         native.asks_for_cpu |= value.words().iter().any(|word| word.eq_ignore_ascii_case("native"));
     }
@@ -184,9 +195,9 @@ fn direct_dependency(dependency: &Dependency) -> DirectDependency {
     }
 }
 
-fn install_checks(applied: &Applied) -> Result<(Vec<InstallCheck>, Vec<CheckOrigin>)> {
+fn install_checks(rendered: &RenderedInstructions) -> Result<(Vec<InstallCheck>, Vec<CheckOrigin>)> {
     let (mut checks, mut origins) = (Vec::new(), Vec::new());
-    for check in &applied.checks {
+    for check in &rendered.checks {
         let contains = check.contains.as_deref().map(Arg::parse).transpose()?;
         checks.push(InstallCheck { glob: check.glob.clone(), contains });
         origins.push(CheckOrigin { promised_by: check.promised_by.clone(), span: Some(check.span.clone()) });
@@ -197,11 +208,11 @@ fn install_checks(applied: &Applied) -> Result<(Vec<InstallCheck>, Vec<CheckOrig
 fn ccache_options(system: &dyn BuildSystem, pin: &Pin, settings: &PackageSettings<'_>) -> Option<CcacheOptions> {
     // A release is compiled only once, and each miss makes ccache preprocess the file twice.
     let is_release = matches!(pin, Pin::Archive { .. } | Pin::Commit { reference: Reference::Tag(_), .. });
-    let method = system.ccache_method().filter(|_| settings.applied.ccache.unwrap_or(!is_release))?;
+    let method = system.ccache_method().filter(|_| settings.rendered.ccache.unwrap_or(!is_release))?;
     let overridden = settings.overridden_languages();
     let mut compilers = Vec::new();
     for (language, cmake_name) in [(Language::C, "C"), (Language::Cxx, "CXX")] {
-        if settings.applied.languages.contains(&language) && !overridden.contains(&language) {
+        if settings.rendered.languages.contains(&language) && !overridden.contains(&language) {
             compilers.push((language.variable().to_owned(), cmake_name.to_owned()));
         }
     }

@@ -3,15 +3,16 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Dependency, Exports, Form, HostInfo, Package,
+    Dependency, Exports, HostInfo, Package, PackageKind,
     build::BuildPlanner,
-    closure, external, host,
-    rules::{Applied, Subject, UNKNOWN_VERSION, applications, render_all},
+    external, host,
+    rules::{ConditionSubject, RenderedInstructions, UNKNOWN_VERSION, applications, render_all},
+    runtime_closure,
 };
 use crate::{
     base::error::{Error, ErrorKind, Result},
     build_spec::{Arg, hash_of},
-    recipe::{Context, Instructions, Value, Variants},
+    recipe::{Instructions, TemplateContext, VariantValue, Variants},
     resolve::Node,
     source::Pin,
     spec::{Name, Version},
@@ -24,7 +25,7 @@ pub(super) struct Concretizer<'a> {
     providers: &'a BTreeMap<Name, Name>,
     store: &'a Store,
     /// What every template sees.
-    context: Context,
+    context: TemplateContext,
     builds: BuildPlanner<'a>,
 }
 
@@ -33,7 +34,7 @@ struct HashedPackage {
     key: Key,
     inputs: Vec<Input>,
     own_exports: Exports,
-    form: Form,
+    form: PackageKind,
 }
 
 impl<'a> Concretizer<'a> {
@@ -46,28 +47,39 @@ impl<'a> Concretizer<'a> {
     pub fn concretize(
         &mut self,
         node: &Node,
-        depends: Vec<Dependency>,
+        dependencies: Vec<Dependency>,
         pin: Option<&Pin>,
         added: &[Instructions],
     ) -> Result<Package> {
         let variants = self.name_architectures(node)?;
         let HashedPackage { key, inputs, own_exports, form } = match self.host.externals.get(node.name()) {
             Some(found) => self.external(node, &variants, found.clone())?,
-            None => self.built(node, &variants, &depends, pin.expect("each source is pinned"), added)?,
+            None => self.built(node, &variants, &dependencies, pin.expect("each source is pinned"), added)?,
         };
         let (prefix, padded_prefix) = match &form {
-            Form::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
-            Form::Built(_) => (self.store.link(&key), self.store.prefix(&key)),
+            PackageKind::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
+            PackageKind::Built(_) => (self.store.link(&key), self.store.prefix(&key)),
         };
         let mut exports = Exports::default();
-        for dependency in depends.iter().filter(|dependency| !dependency.build_only) {
+        for dependency in dependencies.iter().filter(|dependency| !dependency.build_only) {
             exports.add(&dependency.package.exports);
         }
         exports.add(&own_exports);
         let from_working_tree = matches!(pin, Some(Pin::Tree { .. }))
-            || depends.iter().any(|dependency| dependency.package.from_working_tree);
+            || dependencies.iter().any(|dependency| dependency.package.from_working_tree);
         let recipe = Arc::clone(&node.recipe);
-        Ok(Package { key, recipe, variants, prefix, padded_prefix, depends, exports, inputs, from_working_tree, form })
+        Ok(Package {
+            key,
+            recipe,
+            variants,
+            prefix,
+            padded_prefix,
+            dependencies,
+            exports,
+            inputs,
+            from_working_tree,
+            form,
+        })
     }
 
     /// The node's variants, with `native` replaced by the architectures of this machine's GPUs.
@@ -75,15 +87,17 @@ impl<'a> Concretizer<'a> {
         let mut variants = node.variants.clone();
         for family in &self.host.machine.families.devices {
             let Some(value) = variants.get_mut(&family.variant) else { continue };
-            let uses_device = node.edges.iter().any(|edge| edge.name == family.package);
+            let uses_device = node.dependencies.iter().any(|edge| edge.name == family.package);
             if !uses_device && !value.words().iter().any(|word| word.eq_ignore_ascii_case("native")) {
                 continue;
             }
             let names = self.host.machine.architectures(family, &value.words())?;
             let allowed = node.recipe.variants[&family.variant].values.as_ref();
             let is_refused = |name: &&String| allowed.is_some_and(|allowed| !allowed.contains(name));
-            if names.iter().any(|name| is_refused(&name)) || (names.len() > 1 && !matches!(value, Value::Many(_))) {
-                let found = Value::Many(names).show(&family.variant);
+            if names.iter().any(|name| is_refused(&name))
+                || (names.len() > 1 && !matches!(value, VariantValue::Many(_)))
+            {
+                let found = VariantValue::Many(names).show(&family.variant);
                 return Err(Error::new(
                     ErrorKind::NoSolution,
                     format!("this machine has `{found}`, which {} does not take", node.name()),
@@ -91,15 +105,15 @@ impl<'a> Concretizer<'a> {
                 .help(format!("name an architecture; `stack info {}` lists them", node.name())));
             }
             *value = match value {
-                Value::Many(_) => Value::Many(names),
-                _ => Value::One(names.into_iter().collect()),
+                VariantValue::Many(_) => VariantValue::Many(names),
+                _ => VariantValue::One(names.into_iter().collect()),
             };
         }
         Ok(variants)
     }
 
-    fn context_of(&self, version: &Version, variants: &Variants, prefix: &str) -> Context {
-        let variants: BTreeMap<String, &Value> =
+    fn context_of(&self, version: &Version, variants: &Variants, prefix: &str) -> TemplateContext {
+        let variants: BTreeMap<String, &VariantValue> =
             variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
         self.context.clone().with("version", version).with("variants", variants).with("prefix", prefix)
     }
@@ -112,34 +126,35 @@ impl<'a> Concretizer<'a> {
             recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
         assumed.extend(variants.clone());
         let context = self.context_of(&version, &assumed, &found.prefix.to_string_lossy()).with("paths", &found.paths);
-        let subject = Subject { recipe, version: &version, variants, depends: &[], providers: self.providers };
-        let mut applied = Applied::default();
+        let subject =
+            ConditionSubject { recipe, version: &version, variants, dependencies: &[], providers: self.providers };
+        let mut rendered = RenderedInstructions::default();
         for rule in subject.matching_rules(self.host)? {
             for (context, promised_by) in applications(rule, variants, &context) {
-                applied.add_exports(&rule.instructions, &context)?;
-                applied.add_proofs(&rule.instructions, &context, &promised_by)?;
+                rendered.add_exports(&rule.instructions, &context)?;
+                rendered.add_checks(&rule.instructions, &context, &promised_by)?;
             }
         }
-        external::check(recipe, &applied, &mut found)?;
+        external::check(recipe, &rendered, &mut found)?;
         let files = self.host.machine.digest_of(&found)?;
         let inputs = external::inputs(name, &version, &found, &files);
         let key = Key { name: name.clone(), version, hash: hash_of(&inputs) };
         let stub_links = found.paths.contains_key("stubs").then(|| self.store.stub_links(&key));
-        let form = Form::External { found: Arc::new(found), files, stub_links };
-        Ok(HashedPackage { key, inputs, own_exports: applied.exports, form })
+        let form = PackageKind::External { found: Arc::new(found), files, stub_links };
+        Ok(HashedPackage { key, inputs, own_exports: rendered.exports, form })
     }
 
     fn built(
         &mut self,
         node: &Node,
         variants: &Variants,
-        depends: &[Dependency],
+        dependencies: &[Dependency],
         pin: &Pin,
         added: &[Instructions],
     ) -> Result<HashedPackage> {
         let (recipe, name) = (&*node.recipe, node.name());
         let version = node.version().expect("a package that is built has a version");
-        let subject = Subject { recipe, version, variants, depends, providers: self.providers };
+        let subject = ConditionSubject { recipe, version, variants, dependencies, providers: self.providers };
         // Templates see placeholders for what must stay out of the hash.
         let placeholder = |name: &Name| Arg::Prefix(name.clone()).to_string();
         let mut context = self
@@ -147,44 +162,45 @@ impl<'a> Concretizer<'a> {
             .with("source", Arg::Source.to_string())
             .with("jobs", Arg::Jobs.to_string());
         if recipe.uses_deps() || added.iter().any(Instructions::uses_deps) {
-            let visible = closure(depends.iter().map(|dependency| &dependency.package));
+            let visible = runtime_closure(dependencies.iter().map(|dependency| &dependency.package));
             let prefix_of = |package: &Package| match package.external() {
                 Some(found) => found.prefix.to_string_lossy().into_owned(),
                 None => placeholder(&package.key.name),
             };
             context = context.with("deps", dependency_names(visible.into_iter(), self.providers, prefix_of));
         }
-        let mut applied = Applied::default();
+        let mut rendered = RenderedInstructions::default();
         for rule in subject.matching_rules(self.host)? {
             for (context, promised_by) in applications(rule, variants, &context) {
-                applied.add(&rule.instructions, &context, &promised_by)?;
+                rendered.add(&rule.instructions, &context, &promised_by)?;
             }
         }
         for instructions in added {
             let environ: BTreeMap<_, _> = self.host.machine.environ.variables().collect();
-            applied.add(instructions, &context.clone().with("environ", environ), "")?;
+            rendered.add(instructions, &context.clone().with("environ", environ), "")?;
         }
 
-        let own_exports = std::mem::take(&mut applied.exports);
-        let inherited = self.inherited(variants, depends).map_err(|error| error.note(format!("needed by {name}")))?;
-        let build = self.builds.plan(&subject, pin, applied, inherited)?;
+        let own_exports = std::mem::take(&mut rendered.exports);
+        let inherited =
+            self.inherited(variants, dependencies).map_err(|error| error.note(format!("needed by {name}")))?;
+        let build = self.builds.plan(&subject, pin, rendered, inherited)?;
         let inputs = build.spec.inputs();
         let key = Key { name: name.clone(), version: version.clone(), hash: hash_of(&inputs) };
-        Ok(HashedPackage { key, inputs, own_exports, form: Form::Built(Box::new(build)) })
+        Ok(HashedPackage { key, inputs, own_exports, form: PackageKind::Built(Box::new(build)) })
     }
 
     /// The dependencies' exports and their device compilers' variables. It refuses a toolkit that does not support the
     /// host compiler or the architectures.
-    fn inherited(&self, variants: &Variants, depends: &[Dependency]) -> Result<Exports> {
+    fn inherited(&self, variants: &Variants, dependencies: &[Dependency]) -> Result<Exports> {
         let mut inherited = Exports::default();
-        for Dependency { package, .. } in depends {
+        for Dependency { package, .. } in dependencies {
             inherited.add(&package.exports);
             for family in self.host.machine.families.devices.iter().filter(|family| family.package == package.key.name)
             {
                 let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else { continue };
                 if let Some(version) = &toolkit.version {
                     self.host.machine.check_host(family, version, host)?;
-                    for architecture in variants.get(&family.variant).map(Value::words).unwrap_or_default() {
+                    for architecture in variants.get(&family.variant).map(VariantValue::words).unwrap_or_default() {
                         family.check_architecture(version, architecture)?;
                     }
                 }

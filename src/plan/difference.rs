@@ -6,10 +6,7 @@ use regex_lite::Regex;
 
 use crate::{
     base::digest::Digest,
-    store::{
-        Entry, Input,
-        ExternalPart, InputKind,
-    },
+    store::{Entry, ExternalPart, Input, InputKind},
 };
 
 /// The longest item of a list that is shown whole.
@@ -17,7 +14,7 @@ const LONGEST_ITEM: usize = 80;
 
 /// An input's value before and after. `None` means that the build on that side does not have the input.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
+pub struct InputChange {
     pub kind: InputKind,
     pub old: Option<String>,
     pub new: Option<String>,
@@ -31,16 +28,16 @@ pub fn nearest<'a>(inputs: &[Input], earlier: impl DoubleEndedIterator<Item = &'
 }
 
 /// One line on how two lists of inputs differ. It is `None` if they are equal.
-pub fn change_in_brief(old: &[Input], new: &[Input]) -> Option<String> {
+pub fn summarize_changes(old: &[Input], new: &[Input]) -> Option<String> {
     let causes = causes(changes(old, new));
-    let mut lines: Vec<String> = causes.iter().take(2).map(Change::to_string).collect();
+    let mut lines: Vec<String> = causes.iter().take(2).map(InputChange::to_string).collect();
     if causes.len() > lines.len() {
         lines.push(format!("and {} more", causes.len() - lines.len()));
     }
     Some(lines.join("; ")).filter(|line| !line.is_empty())
 }
 
-pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
+pub fn changes(old: &[Input], new: &[Input]) -> Vec<InputChange> {
     fn index(inputs: &[Input]) -> BTreeMap<&InputKind, &String> {
         inputs.iter().map(|input| (&input.kind, &input.value)).collect()
     }
@@ -50,7 +47,7 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
     for kind in new.iter().map(|input| &input.kind).chain(removed) {
         let (old, new) = (before.get(kind).copied(), after.get(kind).copied());
         if old != new {
-            changes.push(Change { kind: kind.clone(), old: old.cloned(), new: new.cloned() });
+            changes.push(InputChange { kind: kind.clone(), old: old.cloned(), new: new.cloned() });
         }
     }
     if let Some(scheme) = hash_scheme_change(&changes) {
@@ -61,12 +58,12 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<Change> {
 }
 
 /// Release 1 hashed a number for the rules of each build system, as in `cmake (rules 1)`, and not the commands.
-fn hash_scheme_change(changes: &[Change]) -> Option<Change> {
+fn hash_scheme_change(changes: &[InputChange]) -> Option<InputChange> {
     let system = changes.iter().find(|change| change.kind == InputKind::BuildSystem)?;
     let release = |value: &str| if value.contains(" (rules ") { "release 1" } else { "release 2" };
     let (old, new) = (release(system.old.as_ref()?), release(system.new.as_ref()?));
     let kind = InputKind::HashScheme;
-    (old != new).then(|| Change { kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
+    (old != new).then(|| InputChange { kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
 }
 
 /// Whether an input of this kind has the same value in release 1 if nothing else changed.
@@ -78,12 +75,12 @@ fn is_same_in_release_1(kind: &InputKind) -> bool {
 }
 
 /// The changes without those that only follow from another.
-pub fn causes(changes: Vec<Change>) -> Vec<Change> {
+pub fn causes(changes: Vec<InputChange>) -> Vec<InputChange> {
     let causes: Vec<_> = changes.iter().filter(|change| !change.follows_from(&changes)).cloned().collect();
     if causes.is_empty() { changes } else { causes }
 }
 
-impl Change {
+impl InputChange {
     /// The two hashes, if this is a dependency that both builds have.
     pub fn dependency_hashes(&self) -> Option<[Digest; 2]> {
         self.kind.dependency()?;
@@ -172,7 +169,7 @@ impl Change {
     }
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for InputChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, old, new) = (&self.kind, self.old.as_deref(), self.new.as_deref());
         if *kind == InputKind::HashScheme {

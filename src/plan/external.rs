@@ -1,6 +1,6 @@
 //! Checks that an external has what the graph asks of it, and lists the inputs of its hash.
 
-use super::{Applied, rules::RenderedCheck};
+use super::{RenderedInstructions, rules::RenderedCheck};
 use crate::{
     base::{
         digest::Digest,
@@ -10,28 +10,26 @@ use crate::{
     build_spec::InputList,
     recipe::{PythonPart, Recipe},
     spec::{Name, Version},
-    store::{
-        Input,
-        ExternalPart, InputKind,
-    },
+    store::{ExternalPart, Input, InputKind},
     toolchain::External,
 };
 
 /// Runs the recipe's `installs` on the external, to show that it has the variants that were asked for.
-pub(super) fn check(recipe: &Recipe, applied: &Applied, external: &mut External) -> Result<()> {
+pub(super) fn check(recipe: &Recipe, rendered: &RenderedInstructions, external: &mut External) -> Result<()> {
     let name = &recipe.name;
     let mut matches = Vec::new();
-    for check in &applied.checks {
+    for check in &rendered.checks {
         // Distributions keep in lib64 or lib/TRIPLET what a build puts into lib.
         let glob = match check.glob.strip_prefix("lib/") {
             Some(rest) => format!("{{lib,lib64,lib/*-linux-*}}/{rest}"),
             None => check.glob.clone(),
         };
         let check = RenderedCheck { glob, ..check.clone() };
-        let mut files = check.witnesses(&external.prefix)?;
+        let mut files = check.find_matches(&external.prefix)?;
         if files.is_empty() && (!check.promised_by.is_empty() || recipe.detect.is_none()) {
             let spec = format!("{name} {}", check.promised_by);
-            let message = format!("{} does not hold `{}`: it has no {check}", external.prefix.display(), spec.trim());
+            let message =
+                format!("{} does not contain `{}`: it has no {check}", external.prefix.display(), spec.trim());
             return Err(
                 Error::new(ErrorKind::NoSolution, message).help(format!("name another with `--external {name}=DIR`"))
             );

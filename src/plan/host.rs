@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use crate::{
     base::error::{Error, Result},
-    recipe::{Context, Language},
-    resolve::{Choice, Graph, Node},
+    recipe::{Language, TemplateContext},
+    resolve::{Graph, Node, VersionChoice},
     spec::{BuildSetting, BuildSettings, Name},
     toolchain::{External, Machine, Python, System, Target, Toolchain},
 };
@@ -37,7 +37,7 @@ impl<'a> HostInfo<'a> {
         let python_environment = graph.nodes.iter().filter(|node| is_in_python(node)).find_map(named_for).or(of_python);
         let mut externals = BTreeMap::new();
         for node in &graph.nodes {
-            let Choice::External(constraints) = &node.choice else { continue };
+            let VersionChoice::External(constraints) = &node.choice else { continue };
             let accept = |found: &External| {
                 let Some(version) = &found.version else { return Ok(()) };
                 match constraints.iter().find(|constraint| !constraint.versions.contains(version)) {
@@ -47,7 +47,8 @@ impl<'a> HostInfo<'a> {
             };
             let prefix = named_for(node).or_else(|| python_environment.filter(|_| is_in_python(node)));
             let found = machine.external(&node.recipe, prefix, accept).map_err(|error| {
-                let users = graph.nodes.iter().filter(|user| user.edges.iter().any(|edge| edge.name == *node.name()));
+                let users =
+                    graph.nodes.iter().filter(|user| user.dependencies.iter().any(|edge| edge.name == *node.name()));
                 let users: Vec<&str> = users.map(|user| user.name().as_str()).collect();
                 let error =
                     if users.is_empty() { error } else { error.note(format!("needed by {}", users.join(", "))) };
@@ -93,7 +94,7 @@ fn check_one_python(externals: &BTreeMap<Name, External>) -> Result<()> {
 }
 
 /// What every template sees of the machine.
-pub(super) fn context(toolchain: Option<&Toolchain>, settings: &BuildSettings, target: &Target) -> Context {
+pub(super) fn context(toolchain: Option<&Toolchain>, settings: &BuildSettings, target: &Target) -> TemplateContext {
     let mut compilers = BTreeMap::new();
     if let Some(toolchain) = toolchain {
         compilers.insert("family", toolchain.family.name.clone());
@@ -102,7 +103,7 @@ pub(super) fn context(toolchain: Option<&Toolchain>, settings: &BuildSettings, t
             compilers.insert(name, invocation.program.to_string_lossy().into_owned());
         }
     }
-    Context::default()
+    TemplateContext::default()
         .with("compilers", compilers)
         .with("build_type", settings.get(BuildSetting::BuildType).unwrap_or(DEFAULT_BUILD_TYPE))
         .with("cxxstd", settings.get(BuildSetting::Cxxstd))

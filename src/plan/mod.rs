@@ -12,14 +12,14 @@ mod host;
 mod host_files;
 mod native;
 mod package;
-mod placeholder;
 mod refingerprint;
+mod request;
 mod rules;
 mod settings;
 mod systems;
-mod task;
 #[cfg(test)]
 mod tests;
+mod user_prefixes;
 pub mod wheel;
 
 use std::{
@@ -27,18 +27,18 @@ use std::{
     sync::Arc,
 };
 
-pub use difference::{Change, causes, change_in_brief, changes, nearest};
+pub use difference::{InputChange, causes, changes, nearest, summarize_changes};
 pub use host::HostInfo;
-pub use package::{Build, Dependency, Exports, Form, Package, awaited, closure};
-pub use placeholder::Places;
+pub use package::{Dependency, Exports, Package, PackageKind, PlannedBuild, pending_dependencies, runtime_closure};
 pub use refingerprint::refingerprint;
-pub use rules::{Applied, applications, possible_submodules};
+pub use rules::{RenderedInstructions, applications, possible_submodules};
 pub use systems::build_system;
+pub use user_prefixes::UserPrefixes;
 
 pub use crate::build_spec::SearchPaths;
 use crate::{
     base::error::Result,
-    recipe::{Context, Instructions, Language, condition_holds},
+    recipe::{Instructions, Language, TemplateContext, condition_holds},
     resolve::Graph,
     source::Pin,
     spec::{BuildSettings, Name, Spec},
@@ -70,12 +70,13 @@ impl Plan {
         let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
         let mut packages = Vec::new();
         for node in &graph.nodes {
-            let depends = node
-                .edges
+            let dependencies = node
+                .dependencies
                 .iter()
                 .map(|edge| Dependency { package: Arc::clone(&by_name[&edge.name]), build_only: edge.build_only });
             let added = additions.get(node.name()).map_or(&[][..], Vec::as_slice);
-            let package = Arc::new(concretizer.concretize(node, depends.collect(), pins.get(node.name()), added)?);
+            let package =
+                Arc::new(concretizer.concretize(node, dependencies.collect(), pins.get(node.name()), added)?);
             by_name.insert(node.name(), Arc::clone(&package));
             packages.push(package);
         }
@@ -90,21 +91,21 @@ impl Plan {
         let mut kept: HashSet<Key> = self.roots.iter().map(|root| root.key.clone()).collect();
         for package in self.packages.iter().rev() {
             if kept.contains(&package.key) {
-                kept.extend(package.depends.iter().map(|dependency| dependency.package.key.clone()));
+                kept.extend(package.dependencies.iter().map(|dependency| dependency.package.key.clone()));
             }
         }
         self.packages.retain(|package| kept.contains(&package.key));
     }
 
     /// What the user's project uses: the roots and their run-time dependencies, each before its own dependencies.
-    pub fn used(&self) -> Vec<&Arc<Package>> {
-        closure(&self.roots)
+    pub fn runtime_packages(&self) -> Vec<&Arc<Package>> {
+        runtime_closure(&self.roots)
     }
 
     /// The exports of what the project uses, with the prefixes that people see.
     pub fn exports(&self) -> Result<Exports> {
-        let used = self.used();
-        let places = Places::for_users(&self.packages);
+        let used = self.runtime_packages();
+        let places = UserPrefixes::for_users(&self.packages);
         let mut exports = Exports::default();
         for package in used.iter().rev() {
             exports.add(&package.exports);
@@ -113,14 +114,14 @@ impl Plan {
     }
 
     /// What the project's own templates see: `deps`, `compilers` and the settings.
-    pub fn context(&self) -> Context {
+    pub fn context(&self) -> TemplateContext {
         let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
         host::context(self.toolchain.as_ref(), &self.settings, &self.target)
             .with("deps", concretize::dependency_names(self.packages.iter(), &self.providers, shown))
     }
 
     /// The specs with which the recipe of `package` asks for its direct dependency `dependency`.
-    pub fn demands<'a>(&'a self, package: &'a Package, dependency: &'a Name) -> Vec<&'a Spec> {
+    pub fn requirements_on<'a>(&'a self, package: &'a Package, dependency: &'a Name) -> Vec<&'a Spec> {
         let rules = package.recipe.rules.iter();
         let rules = rules.filter(|rule| condition_holds(&rule.condition, package, &self.providers));
         let specs = rules.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));

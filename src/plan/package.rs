@@ -10,7 +10,7 @@ use super::rules::UNKNOWN_VERSION;
 use crate::{
     base::digest::Digest,
     build_spec::{BuildSpec, CcacheOptions, CheckOrigin},
-    recipe::{BuildSystem, ConcretePackage, Recipe, Variants},
+    recipe::{BuildSystemName, ConcretePackage, Recipe, Variants},
     source::{Pin, Submodules},
     spec::Version,
     store::{Input, Key},
@@ -26,14 +26,14 @@ pub struct Package {
     /// The prefix as builds see it.
     pub padded_prefix: PathBuf,
     /// The direct dependencies, sorted by name.
-    pub depends: Vec<Dependency>,
+    pub dependencies: Vec<Dependency>,
     /// Its own exports and those of its run-time dependencies. They contain placeholders.
     pub exports: Exports,
     /// What the hash is the digest of.
     pub inputs: Vec<Input>,
     /// The package or one of its dependencies is built from a working tree.
     pub from_working_tree: bool,
-    pub form: Form,
+    pub form: PackageKind,
 }
 
 pub struct Dependency {
@@ -42,7 +42,7 @@ pub struct Dependency {
 }
 
 /// Whether a package is used where it is already installed, or built.
-pub enum Form {
+pub enum PackageKind {
     External {
         found: Arc<External>,
         /// The digest of its files.
@@ -50,7 +50,7 @@ pub enum Form {
         /// If it has stub libraries, they get the names that the linker looks for in this directory.
         stub_links: Option<PathBuf>,
     },
-    Built(Box<Build>),
+    Built(Box<PlannedBuild>),
 }
 
 /// The variables that a package sets for its dependents and for the user's project.
@@ -61,13 +61,13 @@ pub struct Exports {
 }
 
 /// How a package is built. Only `spec` is hashed.
-pub struct Build {
+pub struct PlannedBuild {
     pub spec: Arc<BuildSpec>,
     pub pin: Pin,
     pub submodules: Submodules,
     /// The name and the content of each patch.
     pub patches: Vec<(String, Vec<u8>)>,
-    pub system: BuildSystem,
+    pub system: BuildSystemName,
     /// The compilers of the languages that the recipe lists.
     pub compilers: Vec<Arc<Compiler>>,
     pub standard_tools: Vec<String>,
@@ -79,17 +79,17 @@ pub struct Build {
 }
 
 impl Package {
-    pub fn build(&self) -> Option<&Build> {
+    pub fn build(&self) -> Option<&PlannedBuild> {
         match &self.form {
-            Form::Built(build) => Some(build),
-            Form::External { .. } => None,
+            PackageKind::Built(build) => Some(build),
+            PackageKind::External { .. } => None,
         }
     }
 
     pub fn external(&self) -> Option<&External> {
         match &self.form {
-            Form::External { found, .. } => Some(found),
-            Form::Built(_) => None,
+            PackageKind::External { found, .. } => Some(found),
+            PackageKind::Built(_) => None,
         }
     }
 
@@ -105,13 +105,13 @@ impl Package {
     }
 
     /// The direct dependencies that it needs at run time.
-    pub fn needs(&self) -> impl DoubleEndedIterator<Item = &Arc<Self>> {
-        self.depends.iter().filter(|dependency| !dependency.build_only).map(|dependency| &dependency.package)
+    pub fn runtime_dependencies(&self) -> impl DoubleEndedIterator<Item = &Arc<Self>> {
+        self.dependencies.iter().filter(|dependency| !dependency.build_only).map(|dependency| &dependency.package)
     }
 
     /// Every package that its build sees. Each comes before its own dependencies.
-    pub fn below(&self) -> Vec<&Arc<Self>> {
-        closure(self.depends.iter().map(|dependency| &dependency.package))
+    pub fn build_closure(&self) -> Vec<&Arc<Self>> {
+        runtime_closure(self.dependencies.iter().map(|dependency| &dependency.package))
     }
 }
 
@@ -129,28 +129,28 @@ impl ConcretePackage for Package {
     }
 
     fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
-        self.depends.iter().map(|dependency| &*dependency.package as _).collect()
+        self.dependencies.iter().map(|dependency| &*dependency.package as _).collect()
     }
 }
 
 /// The packages that the build of `package` must wait for, among those that `is_pending` picks. A package is left out
 /// if another one in the result already waits for it.
-pub fn awaited(package: &Package, is_pending: impl Fn(&Package) -> bool) -> Vec<&Arc<Package>> {
+pub fn pending_dependencies(package: &Package, is_pending: impl Fn(&Package) -> bool) -> Vec<&Arc<Package>> {
     let (mut covered, mut nearest) = (HashSet::new(), Vec::new());
-    for dependency in package.below() {
+    for dependency in package.build_closure() {
         if !covered.contains(&dependency.key.hash) {
             if !is_pending(dependency) {
                 continue;
             }
             nearest.push(dependency);
         }
-        covered.extend(dependency.needs().map(|needed| &needed.key.hash));
+        covered.extend(dependency.runtime_dependencies().map(|needed| &needed.key.hash));
     }
     nearest
 }
 
 /// `roots` and all their run-time dependencies. Each package comes before its own dependencies.
-pub fn closure<'a>(roots: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a Arc<Package>> {
+pub fn runtime_closure<'a>(roots: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a Arc<Package>> {
     let mut pending: Vec<_> = roots.into_iter().map(|root| (root, false)).collect();
     let (mut seen, mut order) = (HashSet::new(), Vec::new());
     while let Some((package, is_expanded)) = pending.pop() {
@@ -158,7 +158,7 @@ pub fn closure<'a>(roots: impl IntoIterator<Item = &'a Arc<Package>>) -> Vec<&'a
             order.push(package);
         } else if seen.insert(&package.key.hash) {
             pending.push((package, true));
-            pending.extend(package.needs().map(|needed| (needed, false)));
+            pending.extend(package.runtime_dependencies().map(|needed| (needed, false)));
         }
     }
     order.reverse();

@@ -14,7 +14,7 @@ use crate::{
     },
     build_spec::{describe_check, matching_files},
     recipe::{
-        BuildSystem, ConcretePackage, Context, Instructions, Language, Recipe, Rule, Template, Variants,
+        BuildSystemName, ConcretePackage, Instructions, Language, Recipe, Rule, Template, TemplateContext, Variants,
         condition_holds, satisfies,
     },
     resolve::Node,
@@ -23,18 +23,18 @@ use crate::{
 };
 
 /// The package whose recipe's conditions are being tested. Its dependencies are already concrete.
-pub(super) struct Subject<'a> {
+pub(super) struct ConditionSubject<'a> {
     pub recipe: &'a Recipe,
     pub version: &'a Version,
     pub variants: &'a Variants,
-    pub depends: &'a [Dependency],
+    pub dependencies: &'a [Dependency],
     pub providers: &'a BTreeMap<Name, Name>,
 }
 
 /// The version of an external whose recipe has no way to find it. No condition on a version is true for it.
 pub(super) const UNKNOWN_VERSION: &str = "system";
 
-impl ConcretePackage for Subject<'_> {
+impl ConcretePackage for ConditionSubject<'_> {
     fn recipe(&self) -> &Recipe {
         self.recipe
     }
@@ -48,11 +48,11 @@ impl ConcretePackage for Subject<'_> {
     }
 
     fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
-        self.depends.iter().map(|dependency| &*dependency.package as _).collect()
+        self.dependencies.iter().map(|dependency| &*dependency.package as _).collect()
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ConditionSubject<'a> {
     /// It fails if a rule with a `conflict` matches. The resolver has avoided every conflict that it could see, so such
     /// a rule is about the machine.
     pub fn matching_rules(&self, host: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
@@ -61,7 +61,7 @@ impl<'a> Subject<'a> {
         match matching.iter().find_map(|rule| Some((rule, rule.conflict.as_ref()?))) {
             Some((rule, reason)) => {
                 let compiler = host.toolchain.iter().filter(|_| rule.condition.settings.compiler.is_some());
-                let externals = self.depends.iter().filter(|dependency| dependency.package.external().is_some());
+                let externals = self.dependencies.iter().filter(|dependency| dependency.package.external().is_some());
                 let here: Vec<String> = compiler
                     .map(|found| format!("%{}", found.label()))
                     .chain(externals.map(|found| found.package.key.label()))
@@ -89,7 +89,7 @@ impl<'a> Subject<'a> {
 
 /// A rule with `each` applies once for each value of a variant, and any other rule applies once. For each time, this
 /// returns what templates see, and the condition in the user's words.
-pub fn applications(rule: &Rule, variants: &Variants, context: &Context) -> Vec<(Context, String)> {
+pub fn applications(rule: &Rule, variants: &Variants, context: &TemplateContext) -> Vec<(TemplateContext, String)> {
     let Some(each) = &rule.each else {
         return vec![(context.clone(), rule.condition.to_string())];
     };
@@ -101,19 +101,19 @@ pub fn applications(rule: &Rule, variants: &Variants, context: &Context) -> Vec<
 pub fn possible_submodules(node: &Node) -> Submodules {
     let Some(version) = node.version() else { return Submodules::default() };
     let variants: BTreeMap<_, _> = node.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
-    let context = Context::default().with("version", version).with("variants", variants);
-    let mut applied = Applied::default();
+    let context = TemplateContext::default().with("version", version).with("variants", variants);
+    let mut rendered = RenderedInstructions::default();
     let mut is_narrowed = false;
     for rule in node.recipe.rules.iter().filter(|rule| satisfies(&rule.condition.own, Some(version), &node.variants)) {
         for (context, _) in applications(rule, &node.variants, &context) {
-            if applied.add_submodules(&rule.instructions, &context).is_err() {
+            if rendered.add_submodules(&rule.instructions, &context).is_err() {
                 return Submodules::default();
             }
             let is_certain = rule.condition.settings.is_empty() && rule.condition.dependencies.is_empty();
             is_narrowed |= is_certain && rule.instructions.submodules.is_some();
         }
     }
-    if is_narrowed { applied.submodules } else { Submodules::default() }
+    if is_narrowed { rendered.submodules } else { Submodules::default() }
 }
 
 /// An entry of `installs` with its templates rendered.
@@ -127,7 +127,7 @@ pub struct RenderedCheck {
 }
 
 impl RenderedCheck {
-    pub fn witnesses(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
+    pub fn find_matches(&self, prefix: &Path) -> Result<Vec<PathBuf>> {
         matching_files(prefix, &self.glob, self.contains.as_deref()).map_err(|error| error.at(&self.span))
     }
 }
@@ -140,8 +140,8 @@ impl fmt::Display for RenderedCheck {
 
 /// The instructions of all rules that apply, with their templates rendered.
 #[derive(Default)]
-pub struct Applied {
-    pub system: Option<BuildSystem>,
+pub struct RenderedInstructions {
+    pub system: Option<BuildSystemName>,
     pub tools: Vec<String>,
     pub languages: BTreeSet<Language>,
     pub args: Vec<String>,
@@ -159,8 +159,8 @@ pub struct Applied {
     pub may_name_build_dir: Vec<String>,
 }
 
-impl Applied {
-    pub fn add(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
+impl RenderedInstructions {
+    pub fn add(&mut self, instructions: &Instructions, context: &TemplateContext, promised_by: &str) -> Result<()> {
         let all = |templates: &Vec<Template>| {
             templates.iter().map(|template| template.render(context)).collect::<Result<Vec<_>>>()
         };
@@ -182,11 +182,11 @@ impl Applied {
         self.cpus = instructions.cpus.or(self.cpus);
         self.ccache = instructions.ccache.or(self.ccache);
         self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
-        self.add_proofs(instructions, context, promised_by)?;
+        self.add_checks(instructions, context, promised_by)?;
         self.add_exports(instructions, context)
     }
 
-    fn add_submodules(&mut self, instructions: &Instructions, context: &Context) -> Result<()> {
+    fn add_submodules(&mut self, instructions: &Instructions, context: &TemplateContext) -> Result<()> {
         if let Some(paths) = &instructions.submodules {
             let paths = paths.iter().map(|path| path.render(context)).collect::<Result<Vec<_>>>()?;
             self.submodules.listed.get_or_insert_default().extend(paths);
@@ -195,7 +195,12 @@ impl Applied {
         Ok(())
     }
 
-    pub fn add_proofs(&mut self, instructions: &Instructions, context: &Context, promised_by: &str) -> Result<()> {
+    pub fn add_checks(
+        &mut self,
+        instructions: &Instructions,
+        context: &TemplateContext,
+        promised_by: &str,
+    ) -> Result<()> {
         for check in &instructions.installs {
             self.checks.push(RenderedCheck {
                 glob: render_inner_path(&check.glob, context, "the prefix")?,
@@ -207,7 +212,7 @@ impl Applied {
         Ok(())
     }
 
-    pub fn add_exports(&mut self, instructions: &Instructions, context: &Context) -> Result<()> {
+    pub fn add_exports(&mut self, instructions: &Instructions, context: &TemplateContext) -> Result<()> {
         self.exports.env.extend(render_all(&instructions.exported_env, context)?);
         self.exports.cmake.extend(render_all(&instructions.exported_cmake, context)?);
         Ok(())
@@ -216,13 +221,13 @@ impl Applied {
 
 pub(super) fn render_all(
     variables: &BTreeMap<String, Template>,
-    context: &Context,
+    context: &TemplateContext,
 ) -> Result<BTreeMap<String, String>> {
     variables.iter().map(|(name, value)| Ok((name.clone(), value.render(context)?))).collect()
 }
 
 /// Renders a path that must stay inside `directory`.
-fn render_inner_path(template: &Template, context: &Context, directory: &str) -> Result<String> {
+fn render_inner_path(template: &Template, context: &TemplateContext, directory: &str) -> Result<String> {
     let path = template.render(context)?;
     if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
         return Err(Error::usage(format!("`{path}` is not a path inside {directory}"))

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Applied, Exports, HostInfo, host_files::compiler_override};
+use super::{Exports, HostInfo, RenderedInstructions, host_files::compiler_override};
 use crate::{
     base::error::Result,
     build_spec::{Arg, InputList},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) struct PackageSettings<'a> {
-    pub applied: &'a Applied,
+    pub rendered: &'a RenderedInstructions,
     /// What the dependencies and their device compilers export.
     pub inherited: Exports,
     /// The user's flags, for the recipe's languages only.
@@ -23,37 +23,37 @@ pub(super) struct PackageSettings<'a> {
 }
 
 impl<'a> PackageSettings<'a> {
-    pub fn new(applied: &'a Applied, inherited: Exports, host: &'a HostInfo<'a>) -> Self {
-        let uses = |language| applied.languages.contains(&language);
+    pub fn new(rendered: &'a RenderedInstructions, inherited: Exports, host: &'a HostInfo<'a>) -> Self {
+        let uses = |language| rendered.languages.contains(&language);
         let mut flags = BTreeMap::new();
         for (setting, is_used) in [
             (BuildSetting::Cppflags, uses(Language::C) || uses(Language::Cxx)),
             (BuildSetting::Cflags, uses(Language::C)),
             (BuildSetting::Cxxflags, uses(Language::Cxx)),
             (BuildSetting::Fflags, uses(Language::Fortran)),
-            (BuildSetting::Ldflags, !applied.languages.is_empty()),
+            (BuildSetting::Ldflags, !rendered.languages.is_empty()),
         ] {
             if let Some(value) = host.settings.get(setting).filter(|value| is_used && !value.is_empty()) {
                 flags.insert(setting, value);
             }
         }
         let cxxstd = host.settings.get(BuildSetting::Cxxstd).filter(|_| uses(Language::Cxx));
-        Self { applied, inherited, flags, cxxstd, host }
+        Self { rendered, inherited, flags, cxxstd, host }
     }
 
     pub fn add_inputs(&self, list: &mut InputList) {
-        let Self { applied, inherited, flags, cxxstd, host } = self;
-        if let Some(subdir) = &applied.subdir {
+        let Self { rendered, inherited, flags, cxxstd, host } = self;
+        if let Some(subdir) = &rendered.subdir {
             list.add(InputKind::Subdir, subdir);
         }
-        list.add_list(InputKind::Prepare, &applied.prepare);
-        list.add_list(InputKind::Args, &applied.args);
-        list.add_list(InputKind::Steps, &applied.steps);
-        for (kind, _, value) in variables(applied, inherited) {
+        list.add_list(InputKind::Prepare, &rendered.prepare);
+        list.add_list(InputKind::Args, &rendered.args);
+        list.add_list(InputKind::Steps, &rendered.steps);
+        for (kind, _, value) in variables(rendered, inherited) {
             list.add(kind, value);
         }
-        list.add_list(InputKind::Languages, &applied.languages.iter().collect::<Vec<_>>());
-        if let Some(toolchain) = host.toolchain.as_ref().filter(|_| !applied.languages.is_empty()) {
+        list.add_list(InputKind::Languages, &rendered.languages.iter().collect::<Vec<_>>());
+        if let Some(toolchain) = host.toolchain.as_ref().filter(|_| !rendered.languages.is_empty()) {
             list.add(InputKind::Compiler, toolchain.label());
         }
         for (setting, value) in flags {
@@ -69,15 +69,15 @@ impl<'a> PackageSettings<'a> {
     /// The words of each setting that reach a command. A variable is one word, `NAME=VALUE`.
     pub fn words(&self) -> Vec<(InputKind, Vec<String>)> {
         let mut words = vec![
-            (InputKind::Prepare, self.applied.prepare.concat()),
-            (InputKind::Args, self.applied.args.clone()),
-            (InputKind::Steps, self.applied.steps.concat()),
+            (InputKind::Prepare, self.rendered.prepare.concat()),
+            (InputKind::Args, self.rendered.args.clone()),
+            (InputKind::Steps, self.rendered.steps.concat()),
         ];
-        for (kind, name, value) in variables(self.applied, &self.inherited) {
+        for (kind, name, value) in variables(self.rendered, &self.inherited) {
             words.push((kind, vec![format!("{name}={value}")]));
         }
         // A patch in git's format can make a symbolic link. The link's target is then an added line.
-        for (index, (_, patch)) in self.applied.patches.iter().enumerate() {
+        for (index, (_, patch)) in self.rendered.patches.iter().enumerate() {
             let patch = String::from_utf8_lossy(patch);
             let of_links = patch.split("\ndiff ").filter(|of_file| of_file.contains(" 120000\n"));
             let targets = of_links.flat_map(str::lines).filter_map(|line| line.strip_prefix("+/"));
@@ -91,15 +91,18 @@ impl<'a> PackageSettings<'a> {
 
     /// The languages for which the recipe, the project or a dependency chooses another compiler than the toolchain's.
     pub fn overridden_languages(&self) -> BTreeSet<Language> {
-        let assignments = variables(self.applied, &self.inherited).map(|(_, name, _)| format!("{name}="));
-        let assignments = assignments.chain(self.applied.args.iter().cloned());
+        let assignments = variables(self.rendered, &self.inherited).map(|(_, name, _)| format!("{name}="));
+        let assignments = assignments.chain(self.rendered.args.iter().cloned());
         assignments.filter_map(|assignment| Some(compiler_override(&assignment)?.0)).collect()
     }
 }
 
-fn variables<'a>(applied: &'a Applied, inherited: &'a Exports) -> impl Iterator<Item = (InputKind, &'a str, &'a str)> {
+fn variables<'a>(
+    rendered: &'a RenderedInstructions,
+    inherited: &'a Exports,
+) -> impl Iterator<Item = (InputKind, &'a str, &'a str)> {
     let tables: [(fn(String) -> InputKind, _); 3] = [
-        (InputKind::Env, &applied.env),
+        (InputKind::Env, &rendered.env),
         (InputKind::InheritedEnv, &inherited.env),
         (InputKind::InheritedCmake, &inherited.cmake),
     ];

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::{digest::Digest, error::Result, text::Text},
     build_spec::{Action, Arg, BuildSpec, Step, hash_of},
-    recipe::BuildSystem as BuildSystemName,
+    recipe::BuildSystemName,
 };
 
 fn config() -> BuildConfig {

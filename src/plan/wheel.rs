@@ -3,7 +3,7 @@
 use super::Dependency;
 pub use crate::build_spec::wheel::*;
 use crate::{
-    recipe::{BuildSystem, PythonPart},
+    recipe::{BuildSystemName, PythonPart},
     store::{Entry, InputKind},
     toolchain::Python,
 };
@@ -16,5 +16,7 @@ pub fn interpreter(dependencies: &[Dependency]) -> Option<&Python> {
 
 pub fn is_wheel(entry: &Entry) -> bool {
     // Release 1 wrote more words after the name.
-    entry.input(&InputKind::BuildSystem).is_some_and(|system| system.split(' ').next() == Some(BuildSystem::Pip.name()))
+    entry
+        .input(&InputKind::BuildSystem)
+        .is_some_and(|system| system.split(' ').next() == Some(BuildSystemName::Pip.name()))
 }

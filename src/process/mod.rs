@@ -2,7 +2,7 @@
 //!
 //! Each command runs under a supervisor, which is this same program, started with a hidden argument. `stack` and the
 //! supervisor share a socket. The supervisor kills all of the command's descendants when the command ends, or when the
-//! socket closes. The socket closes when the work is cancelled, when [`Running`] is dropped, and when `stack` dies.
+//! socket closes. The socket closes when the work is cancelled, when [`SupervisedChild`] is dropped, and when `stack` dies.
 
 mod log;
 mod sandbox;
@@ -48,13 +48,13 @@ static SUPERVISOR_SOCKETS: Mutex<Vec<Weak<UnixStream>>> = Mutex::new(Vec::new())
 
 /// A command to run under a supervisor.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Job {
+pub struct ProcessSpec {
     pub argv: Vec<String>,
     pub directory: PathBuf,
     /// This is the whole environment. Nothing is inherited.
     pub env: BTreeMap<String, String>,
     /// Whether the command keeps the terminal, so that it can ask for a passphrase.
-    pub attended: bool,
+    pub interactive: bool,
     /// If this is set, the command runs in a sandbox and can write only under these paths.
     pub writable: Option<Vec<PathBuf>>,
     /// Whether the sandbox also denies TCP connections. It has no effect without `writable`.
@@ -68,9 +68,9 @@ pub struct Job {
 
 /// The file descriptors that `stack` shares with a supervisor.
 #[derive(Default)]
-pub struct Shared<'a> {
+pub struct SharedDescriptors<'a> {
     /// The two ends of a jobserver pipe. The command inherits them, and finds their numbers in `MAKEFLAGS`.
-    pub job_pool: Option<[BorrowedFd<'a>; 2]>,
+    pub jobserver: Option<[BorrowedFd<'a>; 2]>,
     /// The supervisor keeps this lock until the command's last process is dead.
     pub lock: Option<BorrowedFd<'a>>,
 }
@@ -102,14 +102,14 @@ impl std::fmt::Display for ExitStatus {
     }
 }
 
-pub struct Output {
-    pub ending: ExitStatus,
+pub struct ProcessOutput {
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
 
 /// A command that has started. Dropping it kills the command and all its descendants.
-pub struct Running {
+pub struct SupervisedChild {
     supervisor: Child,
     socket: Arc<UnixStream>,
     /// It stays [`ExitStatus::Stopped`] unless the supervisor reports another.
@@ -118,9 +118,9 @@ pub struct Running {
     _stop_on_cancel: CallbackGuard,
 }
 
-impl Job {
+impl ProcessSpec {
     /// Starts the command with no standard input. It is killed when the thread's current token is cancelled.
-    pub fn start(&self, stdout: Stdio, stderr: Stdio, shared: &Shared<'_>) -> Result<Running> {
+    pub fn start(&self, stdout: Stdio, stderr: Stdio, shared: &SharedDescriptors<'_>) -> Result<SupervisedChild> {
         let token = CancellationToken::current();
         token.check()?;
         self.spawn_supervisor(stdout, stderr, shared, &token).or_else(|cause| {
@@ -134,14 +134,14 @@ impl Job {
         &self,
         stdout: Stdio,
         stderr: Stdio,
-        shared: &Shared<'_>,
+        shared: &SharedDescriptors<'_>,
         token: &CancellationToken,
-    ) -> io::Result<Running> {
+    ) -> io::Result<SupervisedChild> {
         let (socket, supervisor_end) = UnixStream::pair()?;
         let socket = Arc::new(socket);
         let mut command = Command::new("/proc/self/exe");
         command.arg(SUPERVISOR_ARGUMENT).stdin(OwnedFd::from(supervisor_end)).stdout(stdout).stderr(stderr);
-        if !self.attended {
+        if !self.interactive {
             // The terminal sends Ctrl-C to a process group, and only `stack` itself must get it.
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
         }
@@ -156,18 +156,18 @@ impl Job {
         drop(sockets);
         let to_close = Arc::clone(&socket);
         let _stop_on_cancel = token.on_cancel(move || request_stop(&to_close));
-        let running = Running { supervisor, socket, status: ExitStatus::Stopped, log, _stop_on_cancel };
+        let running = SupervisedChild { supervisor, socket, status: ExitStatus::Stopped, log, _stop_on_cancel };
         self.send(&running.socket, shared)?;
         Ok(running)
     }
 
     /// Sends the supervisor its descriptors, and then the command as one line of JSON.
-    fn send(&self, mut socket: &UnixStream, shared: &Shared<'_>) -> io::Result<()> {
-        let descriptors: Vec<_> = shared.job_pool.into_iter().flatten().chain(shared.lock).collect();
+    fn send(&self, mut socket: &UnixStream, shared: &SharedDescriptors<'_>) -> io::Result<()> {
+        let descriptors: Vec<_> = shared.jobserver.into_iter().flatten().chain(shared.lock).collect();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
         ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let has_jobserver = [u8::from(shared.job_pool.is_some())];
+        let has_jobserver = [u8::from(shared.jobserver.is_some())];
         rustix::net::sendmsg(socket, &[IoSlice::new(&has_jobserver)], &mut ancillary, SendFlags::NOSIGNAL)?;
         let mut line = serde_json::to_vec(self)?;
         line.push(b'\n');
@@ -175,11 +175,11 @@ impl Job {
     }
 
     /// Runs the command to its end and collects what it prints.
-    pub fn output(&self) -> Result<Output> {
-        self.output_with(&Shared::default())
+    pub fn output(&self) -> Result<ProcessOutput> {
+        self.output_with(&SharedDescriptors::default())
     }
 
-    pub fn output_with(&self, shared: &Shared<'_>) -> Result<Output> {
+    pub fn output_with(&self, shared: &SharedDescriptors<'_>) -> Result<ProcessOutput> {
         let (out_reader, out_writer) = io::pipe()?;
         let (err_reader, err_writer) = io::pipe()?;
         let running = self.start(out_writer.into(), err_writer.into(), shared)?;
@@ -191,12 +191,12 @@ impl Job {
             let stderr = scope.spawn(|| read(err_reader));
             let stdout = read(out_reader)?;
             let stderr = stderr.join().expect("reading a pipe does not panic")?;
-            Ok(Output { ending: running.wait(), stdout, stderr })
+            Ok(ProcessOutput { status: running.wait(), stdout, stderr })
         })
     }
 }
 
-impl Running {
+impl SupervisedChild {
     /// Returns when the command and all its descendants are dead.
     pub fn wait(mut self) -> ExitStatus {
         if let Ok(status) = serde_json::from_reader(io::BufReader::new(&*self.socket)) {
@@ -206,7 +206,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for SupervisedChild {
     fn drop(&mut self) {
         request_stop(&self.socket);
         let _ = self.supervisor.wait();

@@ -21,7 +21,7 @@ use rustix::{
     process::{self, Pid, Signal, WaitOptions},
 };
 
-use super::{ExitStatus, Job, MAX_DESCRIPTORS, sandbox};
+use super::{ExitStatus, MAX_DESCRIPTORS, ProcessSpec, sandbox};
 use crate::base::{files, sharing};
 
 /// The `main` function of a supervisor. Its standard input is the socket to `stack`.
@@ -30,7 +30,7 @@ pub fn supervise() -> io::Result<()> {
     let (has_jobserver, descriptors) = receive_descriptors(&socket)?;
     let mut line = String::new();
     BufReader::new(&socket).read_line(&mut line)?;
-    let job: Job = serde_json::from_str(&line)?;
+    let job: ProcessSpec = serde_json::from_str(&line)?;
     let jobserver = if has_jobserver { descriptors.get(..2) } else { None };
     let status = run(&job, jobserver, &socket).unwrap_or_else(|cause| ExitStatus::NotStarted(cause.to_string()));
     kill_descendants();
@@ -60,12 +60,12 @@ fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> 
     Ok((has_jobserver == [1], descriptors))
 }
 
-fn run(job: &Job, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
+fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
     process::set_child_subreaper(Some(process::getpid()))?;
     let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&job.directory).env_clear().envs(&job.env).stdin(Stdio::null());
-    if !job.attended {
+    if !job.interactive {
         leave_terminal();
         command.process_group(0);
     }
@@ -97,7 +97,7 @@ fn run(job: &Job, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Res
     });
     thread::spawn(move || sender.send(reap_until(child)));
     let status = first.recv().unwrap_or(ExitStatus::Stopped);
-    if status == ExitStatus::Stopped && !job.attended {
+    if status == ExitStatus::Stopped && !job.interactive {
         let _ = process::kill_process_group(child, Signal::KILL);
     }
     Ok(status)

@@ -33,7 +33,7 @@ pub struct ConfigFile {
     cache_dir: Option<String>,
     /// Directories of recipes that add to or replace the built-in ones.
     recipes: Vec<String>,
-    /// A directory or URL that holds each package as NAME.git.
+    /// A directory or URL that has each package as NAME.git.
     git_mirror: Option<String>,
     /// How many compile jobs run at once.
     jobs: Option<NonZeroUsize>,
@@ -45,7 +45,7 @@ pub struct ConfigFile {
     externals: file::Named<Spanned<String>>,
     /// For each virtual, such as `mpi`, the providers to try first.
     providers: file::Named<file::Providers>,
-    /// Compilers, or directories that hold some, which are not on PATH.
+    /// Compilers, or directories that contain some, which are not on PATH.
     compilers: Vec<String>,
     /// Directories of compiler families.
     toolchains: Vec<String>,

@@ -15,9 +15,9 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Directory(PathBuf);
+pub struct ProjectDir(PathBuf);
 
-impl Directory {
+impl ProjectDir {
     pub fn new(path: PathBuf) -> Self {
         Self(path)
     }
@@ -47,7 +47,7 @@ impl Directory {
     pub fn generated(&self) -> Result<PathBuf> {
         let directory = self.0.join(".stack");
         if !directory.join(".gitignore").exists() {
-            files::write_whole(&directory.join(".gitignore"), "*\n")?;
+            files::write_atomically(&directory.join(".gitignore"), "*\n")?;
         }
         Ok(directory)
     }
@@ -57,7 +57,7 @@ impl Directory {
     }
 
     /// Takes the file lock that stops other commands from changing `stack.toml` and `stack.lock`.
-    pub fn hold(&self, locks: Locks, on_wait: impl FnOnce(&str)) -> Result<Lock> {
+    pub fn lock_for_editing(&self, locks: Locks, on_wait: impl FnOnce(&str)) -> Result<Lock> {
         locks.exclusive(&self.generated()?.join(".editing"), on_wait)
     }
 
@@ -68,7 +68,7 @@ impl Directory {
         for (path, content) in changes {
             let path = path.canonicalize().unwrap_or_else(|_| path.clone());
             let draft = || {
-                let mut draft = files::draft_in(path.parent().unwrap_or(&path))?;
+                let mut draft = files::temp_file_in(path.parent().unwrap_or(&path))?;
                 if let Ok(old) = path.metadata() {
                     draft.as_file().set_permissions(old.permissions())?;
                 }

@@ -52,7 +52,7 @@ impl Editor {
 
     /// Replaces the keys of `[sources.NAME]`, and removes NAME from `[externals]`.
     pub fn set_source(&mut self, name: &Name, keys: Vec<(&str, Value)>) -> Result<()> {
-        self.forget("externals", name)?;
+        self.remove_from("externals", name)?;
         let source = child_table(child_table(self.table()?, "sources", true)?, name.as_str(), false)?;
         let stale = source.iter().map(|(key, _)| key.to_owned()).filter(|key| keys.iter().all(|(new, _)| new != key));
         for key in stale.collect::<Vec<_>>() {
@@ -65,13 +65,13 @@ impl Editor {
     }
 
     pub fn set_external(&mut self, name: &Name, prefix: &str) -> Result<()> {
-        self.forget("sources", name)?;
+        self.remove_from("sources", name)?;
         set(child_table(self.table()?, "externals", false)?, name.as_str(), prefix.into());
         Ok(())
     }
 
     /// Removes `name` from one of the lane's tables. Returns whether it was there.
-    pub fn forget(&mut self, table: &str, name: &Name) -> Result<bool> {
+    pub fn remove_from(&mut self, table: &str, name: &Name) -> Result<bool> {
         let Some(table) = self.table()?.get_mut(table).and_then(Item::as_table_like_mut) else { return Ok(false) };
         Ok(table.remove(&existing_key(table, name.as_str())).is_some())
     }

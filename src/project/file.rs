@@ -64,7 +64,7 @@ tables_with_lane_keys! {
     {
         /// The version of this file's format.
         format: Option<u32>,
-        /// A directory or URL that holds each package as NAME.git.
+        /// A directory or URL that has each package as NAME.git.
         pub(super) git_mirror: Option<String>,
         /// Shared binary caches, tried in order.
         pub(super) remotes: Vec<String>,

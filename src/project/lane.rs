@@ -117,7 +117,7 @@ fn recipe_directory(word: &SpannedString, text: &Arc<Text>, directory: &Path, en
 }
 
 fn addition(table: PackageTable, text: &Arc<Text>, directory: &Path) -> Result<Instructions> {
-    let directory = recipe::Directory::Disk(directory.to_owned());
+    let directory = recipe::RecipeDirectory::Disk(directory.to_owned());
     Ok(Instructions {
         args: table.args.iter().map(|word| Template::written(word, text)).collect::<Result<_>>()?,
         env: Template::variables(&file::to_strings(table.env, ["0", "1"]), text)?,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{DEFAULT_LANE, Directory, Lane, ProjectManifestFile, file, url_or_path};
+use super::{DEFAULT_LANE, Lane, ProjectDir, ProjectManifestFile, file, url_or_path};
 use crate::{
     base::{
         environ::Environ,
@@ -18,7 +18,7 @@ const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug)]
 pub struct ProjectManifest {
-    pub directory: Directory,
+    pub directory: ProjectDir,
     pub git_mirror: Option<String>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
@@ -27,12 +27,12 @@ pub struct ProjectManifest {
 }
 
 impl ProjectManifest {
-    pub fn load(directory: Directory, environ: &Environ) -> Result<Self> {
+    pub fn load(directory: ProjectDir, environ: &Environ) -> Result<Self> {
         let text = Text::read(&directory.manifest(), limits::FILE_BYTES)?;
         Self::parse(directory, &text, environ)
     }
 
-    pub fn parse(directory: Directory, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
+    pub fn parse(directory: ProjectDir, text: &Arc<Text>, environ: &Environ) -> Result<Self> {
         let mut file: ProjectManifestFile = toml::parse(text, FORMAT).map_err(|error| match conflict_marker(text) {
             Some(marker) => Error::usage("stack.toml has merge-conflict markers")
                 .at(&text.span(marker))

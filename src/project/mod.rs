@@ -11,10 +11,10 @@ mod schedulers;
 mod sources;
 
 pub use config::{Config, ConfigFile};
-pub use directory::Directory;
+pub use directory::ProjectDir;
 pub use file::ProjectManifestFile;
 pub use lane::Lane;
-pub use lock::{LockRecovery, Locked, LockedLane, LockedSource, Lockfile};
+pub use lock::{LockRecovery, LockedLane, LockedPackage, LockedSource, Lockfile};
 pub use manifest::ProjectManifest;
 pub use schedulers::{CiSettings, SlurmSettings};
 pub use sources::{ExternalChoice, Location};

@@ -14,7 +14,7 @@ use crate::{
         text::{Span, Text},
         toml::{Spanned, SpannedString},
     },
-    recipe::{Context, Template},
+    recipe::{Template, TemplateContext},
     spec::{CommitId, Reference, Version},
 };
 
@@ -43,7 +43,7 @@ pub enum ExternalChoice {
 
 /// Renders a path or a URL. Its template can use only `environ`.
 pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
-    let context = Context::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
+    let context = TemplateContext::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
     let expanded = template.render(&context)?.trim().to_owned();
     if expanded.is_empty() {
         return Err(Error::usage("this value is empty").at(&template.span).help("give one, or remove the line"));
@@ -66,7 +66,7 @@ impl SourceOverride {
         if let Some((_, second)) = references.next() {
             return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
                 .at(&second)
-                .help("keep one; stack.lock holds a ref at its commit"));
+                .help("keep one; stack.lock pins a ref to its commit"));
         }
         let url = git.map(|word| Template::written(&word, text)).transpose()?;
         let location = match (path, url, reference) {

@@ -64,7 +64,7 @@ impl Catalog {
     }
 
     /// Returns a new catalog, in which the recipes of `directory` override those of this one.
-    pub fn under(&self, directory: Option<&Path>) -> Self {
+    pub fn with_directory(&self, directory: Option<&Path>) -> Self {
         let mut repositories = self.repositories.clone();
         if let Some(directory) = directory {
             repositories.insert(0, RecipeRepository::Directory(directory.to_owned()));

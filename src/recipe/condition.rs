@@ -1,4 +1,4 @@
-//! Decides whether a recipe's condition holds for a concrete package: one whose version, variants and dependencies
+//! Decides whether a recipe's condition is true for a concrete package: one whose version, variants and dependencies
 //! have all been chosen.
 //!
 //! Every stage after the resolver evaluates conditions here. The resolver cannot, because it has to state a condition
@@ -12,7 +12,7 @@ use crate::spec::{Condition, Constraint, Name, Spec, Version};
 /// What a condition can test about a package.
 pub trait ConcretePackage {
     fn recipe(&self) -> &Recipe;
-    /// `None` means an external whose version is unknown. No condition on a version holds for it.
+    /// `None` means an external whose version is unknown. No condition on a version is true for it.
     fn version(&self) -> Option<&Version>;
     fn variants(&self) -> &Variants;
     /// The direct dependencies, including those that only the build needs.
@@ -39,11 +39,11 @@ pub fn variants_satisfy(constraint: &Constraint, variants: &Variants) -> bool {
     tests.all(|(name, test)| variants.get(name).is_some_and(|value| value.satisfies(&test.wanted)))
 }
 
-/// Whether `condition` holds for `package`. `providers` gives the provider of each virtual in the graph.
+/// Whether `condition` is true for `package`. `providers` gives the provider of each virtual in the graph.
 ///
 /// The part about the machine, [`Condition::settings`], is not tested: only the caller knows the toolchain.
 ///
-/// A graph does not record under which name a dependency was asked for. So `^mpi` also holds here for a package that
+/// A graph does not record under which name a dependency was asked for. So `^mpi` is also true here for a package that
 /// depends on the graph's provider of `mpi` by its own name. In the resolver it does not.
 pub fn condition_holds(condition: &Condition, package: &dyn ConcretePackage, providers: &BTreeMap<Name, Name>) -> bool {
     satisfies(&condition.own, package.version(), package.variants())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{BuildSystem, Language};
+use super::{BuildSystemName, Language};
 use crate::{
     base::toml::{Spanned, SpannedString, StringOr, in_any_case},
     spec::Name,
@@ -39,7 +39,7 @@ tables_with_rule_keys! {
     {
         /// The build system.
         #[serde(deserialize_with = "in_any_case")]
-        build: Option<BuildSystem>,
+        build: Option<BuildSystemName>,
         /// Specs of the packages needed to build and to run.
         depends: Vec<SpannedString>,
         /// Specs of the packages needed only to build.
@@ -139,7 +139,7 @@ pub struct ReleaseTable {
 #[serde(deny_unknown_fields)]
 pub struct VariantTable {
     /// A boolean, a string, or a list of strings.
-    #[schemars(with = "super::Value")]
+    #[schemars(with = "super::VariantValue")]
     pub default: Spanned<toml::Value>,
     pub description: Option<String>,
     /// The values allowed; by default any.

@@ -17,7 +17,7 @@ use crate::base::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum BuildSystem {
+pub enum BuildSystemName {
     Cmake,
     Autotools,
     Make,
@@ -27,7 +27,7 @@ pub enum BuildSystem {
     Script,
 }
 
-impl BuildSystem {
+impl BuildSystemName {
     pub fn name(self) -> &'static str {
         match self {
             Self::Cmake => "cmake",
@@ -73,7 +73,7 @@ impl Language {
 
 /// The directory that contains a recipe and its patches.
 #[derive(Clone, Debug)]
-pub enum Directory {
+pub enum RecipeDirectory {
     BuiltIn(&'static include_dir::Dir<'static>),
     Disk(PathBuf),
 }
@@ -81,20 +81,22 @@ pub enum Directory {
 #[derive(Clone, Debug)]
 pub struct Patch {
     pub file: String,
-    pub directory: Directory,
+    pub directory: RecipeDirectory,
     pub span: Span,
 }
 
 impl Patch {
-    pub fn written(word: &SpannedString, directory: &Directory, text: &Arc<Text>) -> Self {
+    pub fn written(word: &SpannedString, directory: &RecipeDirectory, text: &Arc<Text>) -> Self {
         Self { file: word.value.clone(), directory: directory.clone(), span: word.span(text) }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
         match &self.directory {
-            Directory::Disk(directory) => fs_err::read(directory.join(&self.file)).map_err(Error::from),
-            Directory::BuiltIn(directory) => (directory.get_file(&self.file).map(|file| file.contents().to_vec()))
-                .ok_or_else(|| Error::usage(format!("there is no built-in file `{}`", self.file))),
+            RecipeDirectory::Disk(directory) => fs_err::read(directory.join(&self.file)).map_err(Error::from),
+            RecipeDirectory::BuiltIn(directory) => {
+                (directory.get_file(&self.file).map(|file| file.contents().to_vec()))
+                    .ok_or_else(|| Error::usage(format!("there is no built-in file `{}`", self.file)))
+            }
         }
         .map_err(|error| {
             error.with_kind(ErrorKind::Usage).at(&self.span).help("a patch's path starts at the directory of this file")
@@ -111,7 +113,7 @@ pub struct InstallCheckTemplate {
 
 #[derive(Clone, Debug, Default)]
 pub struct Instructions {
-    pub build: Option<BuildSystem>,
+    pub build: Option<BuildSystemName>,
     pub tools: Vec<String>,
     pub languages: Vec<Language>,
     pub args: Vec<Template>,
@@ -144,7 +146,7 @@ impl Instructions {
         self.templates().iter().any(|template| template.may_read("deps"))
     }
 
-    pub(super) fn new(keys: RuleKeys, directory: &Directory, text: &Arc<Text>) -> Result<Self> {
+    pub(super) fn new(keys: RuleKeys, directory: &RecipeDirectory, text: &Arc<Text>) -> Result<Self> {
         let template = |word: &SpannedString| Template::written(word, text);
         let templates = |words: &Vec<SpannedString>| words.iter().map(template).collect::<Result<Vec<_>>>();
         let command = |words: &Spanned<Vec<SpannedString>>| match words.value.as_slice() {

@@ -23,11 +23,11 @@ pub use catalog::Catalog;
 pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisfy, version_satisfies};
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
-pub use instructions::{BuildSystem, Directory, Instructions, Language, Patch};
+pub use instructions::{BuildSystemName, Instructions, Language, Patch, RecipeDirectory};
 pub use source::{ReleaseOrigin, Source};
 pub use submodule_need::SubmoduleNeed;
-pub use template::{Context, Template};
-pub use variant::{Value, Variant, Variants, show_variants};
+pub use template::{Template, TemplateContext};
+pub use variant::{Variant, VariantValue, Variants, show_variants};
 
 use crate::{
     base::{

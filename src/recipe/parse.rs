@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Detect, Directory, FORMAT, Instructions, Language, Recipe, RecipeFile, Rule, Source, Variant,
+    Detect, FORMAT, Instructions, Language, Recipe, RecipeDirectory, RecipeFile, Rule, Source, Variant,
     file::{RuleKeys, WhenTable},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Recipe {
-    pub fn parse(name: Name, text: &Arc<Text>, directory: &Directory) -> Result<Self> {
+    pub fn parse(name: Name, text: &Arc<Text>, directory: &RecipeDirectory) -> Result<Self> {
         let mut file: RecipeFile = toml::parse(text, FORMAT)?;
         let top = text.span(0..0);
         let mut keys = file.take_rule_keys();
@@ -114,7 +114,7 @@ impl Recipe {
     }
 }
 
-fn parse_rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+fn parse_rule(keys: RuleKeys, span: Span, directory: &RecipeDirectory, text: &Arc<Text>) -> Result<Rule> {
     let specs = |words: &[SpannedString]| {
         words.iter().map(|word| Spec::parse(&word.value, &word.span(text))).collect::<Result<Vec<_>>>()
     };
@@ -130,7 +130,7 @@ fn parse_rule(keys: RuleKeys, span: Span, directory: &Directory, text: &Arc<Text
     })
 }
 
-fn parse_when(table: Spanned<WhenTable>, directory: &Directory, text: &Arc<Text>) -> Result<Rule> {
+fn parse_when(table: Spanned<WhenTable>, directory: &RecipeDirectory, text: &Arc<Text>) -> Result<Rule> {
     let header = table.span(text);
     let mut table = table.value;
     let keys = table.take_rule_keys();

@@ -8,7 +8,7 @@ use std::{
 
 use include_dir::{Dir, File, include_dir};
 
-use super::{Catalog, Directory};
+use super::{Catalog, RecipeDirectory};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -93,12 +93,12 @@ impl RecipeLocation {
     }
 
     /// The directory that contains the recipe's patches.
-    pub fn directory(&self) -> Directory {
+    pub fn directory(&self) -> RecipeDirectory {
         match self {
-            Self::BuiltIn(_) => Directory::BuiltIn(&BUILT_IN),
-            Self::File(path) => Directory::Disk(path.parent().map(Path::to_owned).unwrap_or_default()),
+            Self::BuiltIn(_) => RecipeDirectory::BuiltIn(&BUILT_IN),
+            Self::File(path) => RecipeDirectory::Disk(path.parent().map(Path::to_owned).unwrap_or_default()),
             #[cfg(test)]
-            Self::Inline(_) => Directory::Disk(PathBuf::new()),
+            Self::Inline(_) => RecipeDirectory::Disk(PathBuf::new()),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Context, Template,
+    Template, TemplateContext,
     file::{RecipeSourceTable, ReleaseTable},
 };
 use crate::{
@@ -80,8 +80,9 @@ impl Source {
             StringOr::Table(table) => table,
         };
         let version: Version = table.version.parse()?;
-        let render =
-            |word: &SpannedString| Template::written(word, text)?.render(&Context::default().with("version", &version));
+        let render = |word: &SpannedString| {
+            Template::written(word, text)?.render(&TemplateContext::default().with("version", &version))
+        };
         let origin = match (table.tag, table.commit, table.url, table.sha256) {
             (None, None, None, None) => ReleaseOrigin::Tag(self.tag_of(&version)?),
             (Some(tag), None, None, None) => ReleaseOrigin::Tag(render(&tag)?),
@@ -106,7 +107,7 @@ impl Source {
 
     /// Returns the tag of a version for which the recipe gives no tag of its own.
     pub fn tag_of(&self, version: &Version) -> Result<String> {
-        self.tag.render(&Context::default().with("version", version))
+        self.tag.render(&TemplateContext::default().with("version", version))
     }
 
     /// Returns the text before and after the version in a tag. It is `None` if the template for tags is too complex to

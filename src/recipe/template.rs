@@ -42,9 +42,9 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
 
 /// The names that a template sees.
 #[derive(Clone, Debug, Default)]
-pub struct Context(BTreeMap<&'static str, minijinja::Value>);
+pub struct TemplateContext(BTreeMap<&'static str, minijinja::Value>);
 
-impl Context {
+impl TemplateContext {
     pub fn with(mut self, name: &'static str, value: impl serde::Serialize) -> Self {
         self.0.insert(name, minijinja::value::Serde(value).into());
         self
@@ -142,12 +142,12 @@ impl Template {
         !self.text.contains("{{") && !self.text.contains("{%")
     }
 
-    pub fn render(&self, context: &Context) -> Result<String> {
+    pub fn render(&self, context: &TemplateContext) -> Result<String> {
         self.try_render(context).map_err(|cause| self.render_error(&cause))
     }
 
     /// Like [`Self::render`], but returns `None` if the template needs an environment variable that is not set.
-    pub fn render_if_set(&self, context: &Context) -> Result<Option<String>> {
+    pub fn render_if_set(&self, context: &TemplateContext) -> Result<Option<String>> {
         match self.try_render(context) {
             Ok(text) => Ok(Some(text)),
             Err(cause) if self.lacks_environment_variable(&cause, context) => Ok(None),
@@ -155,7 +155,7 @@ impl Template {
         }
     }
 
-    fn lacks_environment_variable(&self, cause: &RenderError, context: &Context) -> bool {
+    fn lacks_environment_variable(&self, cause: &RenderError, context: &TemplateContext) -> bool {
         match cause {
             RenderError::Undefined(name) => name.is_environment_variable(),
             // The engine reports no dotted name for `environ["A"]`.
@@ -165,7 +165,7 @@ impl Template {
         }
     }
 
-    fn try_render(&self, context: &Context) -> Result<String, RenderError> {
+    fn try_render(&self, context: &TemplateContext) -> Result<String, RenderError> {
         if self.is_plain() {
             return Ok(self.text.clone());
         }
@@ -207,11 +207,11 @@ impl Template {
     }
 
     /// Returns an error for each of the template's names that `context` lacks.
-    pub fn never_defined(&self, context: &Context) -> Vec<Error> {
+    pub fn never_defined(&self, context: &TemplateContext) -> Vec<Error> {
         self.undefined_names(context).iter().map(|name| self.undefined_error(name)).collect()
     }
 
-    fn undefined_names(&self, context: &Context) -> Vec<UndefinedName> {
+    fn undefined_names(&self, context: &TemplateContext) -> Vec<UndefinedName> {
         self.names().iter().filter_map(|path| context.undefined(path)).collect()
     }
 

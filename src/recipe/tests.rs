@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Catalog, Context, Template};
+use super::{Catalog, Template, TemplateContext};
 use crate::base::text::Text;
 
 fn catalog(recipes: &[(&str, &str)]) -> Catalog {
@@ -49,7 +49,7 @@ fn only_a_template_uses_deps() {
 
 #[test]
 fn only_an_unset_variable_skips_a_template() {
-    let context = Context::default().with("environ", BTreeMap::from([("HOME", "/home")]));
+    let context = TemplateContext::default().with("environ", BTreeMap::from([("HOME", "/home")]));
     let render = |text: &str| Template::new(text, Text::typed(text).whole()).unwrap().render_if_set(&context);
     assert_eq!(render("{{ environ.HOME }}/lib").unwrap().as_deref(), Some("/home/lib"));
     for text in ["{{ environ.A }}", "{{ environ['A'] }}", "{{ environ.A + '/lib' }}", "{{ environ.A[1:] }}"] {

@@ -16,17 +16,17 @@ use crate::{
     spec::{Condition, Name, VariantConstraint, VariantRequest},
 };
 
-pub type Variants = BTreeMap<Name, Value>;
+pub type Variants = BTreeMap<Name, VariantValue>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(untagged)]
-pub enum Value {
+pub enum VariantValue {
     Switch(bool),
     One(String),
     Many(BTreeSet<String>),
 }
 
-impl Value {
+impl VariantValue {
     /// Whether this value is the `wanted` one. For a many-valued variant, it is enough to include the wanted words.
     pub fn satisfies(&self, wanted: &VariantRequest) -> bool {
         match (self, wanted) {
@@ -67,7 +67,7 @@ pub fn show_variants(variants: &Variants) -> String {
 pub struct Variant {
     pub name: Name,
     /// The default also tells whether the variant is a switch, has one value, or has many.
-    pub default: Value,
+    pub default: VariantValue,
     pub description: Option<String>,
     /// The allowed words. `None` allows any word.
     pub values: Option<Vec<String>>,
@@ -88,14 +88,14 @@ impl Variant {
             _ => Err(Error::usage("a default is true, false, a string, or a list of strings").at(&at)),
         };
         let default = match (&table.default.value, table.many) {
-            (toml::Value::Boolean(on), None | Some(false)) if table.values.is_none() => Value::Switch(*on),
+            (toml::Value::Boolean(on), None | Some(false)) if table.values.is_none() => VariantValue::Switch(*on),
             (toml::Value::Boolean(_), _) => {
                 return Err(Error::usage("an on/off variant takes no `values` or `many`").at(&at));
             }
             (toml::Value::Array(_), Some(false)) => return Err(Error::usage("a list needs `many = true`").at(&at)),
-            (toml::Value::Array(words), _) => Value::Many(words.iter().map(word).collect::<Result<_>>()?),
-            (one, Some(true)) => Value::Many([word(one)?].into()),
-            (one, _) => Value::One(word(one)?),
+            (toml::Value::Array(words), _) => VariantValue::Many(words.iter().map(word).collect::<Result<_>>()?),
+            (one, Some(true)) => VariantValue::Many([word(one)?].into()),
+            (one, _) => VariantValue::One(word(one)?),
         };
         let condition = match &table.r#if {
             Some(written) => {
@@ -116,17 +116,17 @@ impl Variant {
         let unprovable = table.unprovable.map(|reason| reason.value);
         let (description, values, inherit) = (table.description, table.values, table.inherit);
         let mut variant = Self { name, default, description, values, inherit, unprovable, condition, span };
-        if !matches!(variant.default, Value::Switch(_)) {
+        if !matches!(variant.default, VariantValue::Switch(_)) {
             variant.default = variant.value_of(&variant.default.words()).map_err(|error| error.at(&at))?;
         }
         Ok(variant)
     }
 
     /// Checks `constraint` against this variant, and returns its value in the recipe's own spelling.
-    pub fn interpret(&self, constraint: &VariantConstraint) -> Result<Value> {
+    pub fn interpret(&self, constraint: &VariantConstraint) -> Result<VariantValue> {
         let name = &self.name;
         match (&self.default, &constraint.wanted) {
-            (Value::Switch(_), wanted) => wanted.as_switch().map(Value::Switch).ok_or_else(|| {
+            (VariantValue::Switch(_), wanted) => wanted.as_switch().map(VariantValue::Switch).ok_or_else(|| {
                 Error::usage(format!("`{name}` is either on or off")).help(format!("write `+{name}` or `~{name}`"))
             }),
             (default, VariantRequest::Switch(_)) => {
@@ -138,7 +138,7 @@ impl Variant {
         .map_err(|error| error.at(&constraint.span))
     }
 
-    fn value_of(&self, words: &[impl AsRef<str>]) -> Result<Value> {
+    fn value_of(&self, words: &[impl AsRef<str>]) -> Result<VariantValue> {
         let name = &self.name;
         let allowed = |word: &str| {
             let Some(values) = &self.values else {
@@ -151,10 +151,10 @@ impl Variant {
             })
         };
         match (&self.default, words) {
-            (Value::Many(_), _) => {
-                words.iter().map(|word| allowed(word.as_ref())).collect::<Result<_>>().map(Value::Many)
+            (VariantValue::Many(_), _) => {
+                words.iter().map(|word| allowed(word.as_ref())).collect::<Result<_>>().map(VariantValue::Many)
             }
-            (_, [word]) => allowed(word.as_ref()).map(Value::One),
+            (_, [word]) => allowed(word.as_ref()).map(VariantValue::One),
             _ => Err(Error::usage(format!("`{name}` takes one value"))),
         }
     }

@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 use super::record::{Blob, Record};
 use crate::{
     base::{
-        digest::{Digest, Measured},
+        digest::{Digest, DigestStream},
         files, limits,
     },
-    store::{Broken, Content, Manifest, Relocated, Root, open_plain},
+    store::{Content, FillError, Manifest, Relocated, Root, open_listed_file},
 };
 
 const MANIFEST: &str = "manifest.json";
@@ -39,14 +39,14 @@ struct ManifestFile {
 pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) -> io::Result<(Blob, Blob)> {
     let contents = ManifestFile { push: files::random_name()?, manifest };
     let listing = serde_json::to_vec(&contents)?;
-    let mut encoder = zstd::Encoder::new(Measured::new(into), LEVEL)?;
+    let mut encoder = zstd::Encoder::new(DigestStream::new(into), LEVEL)?;
     encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8) as u32))?;
     let mut tar = tar::Builder::new(BufWriter::with_capacity(256 << 10, encoder));
     tar.append_data(&mut header(listing.len() as u64, false, SystemTime::UNIX_EPOCH), MANIFEST, &listing[..])?;
     for file in &contents.manifest.files {
         if let Content::File { size, executable, .. } = file.content {
             let (source, modified) =
-                open_plain(prefix, file).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
+                open_listed_file(prefix, file).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
             let without_roots = Relocated::new(source, file, Some(root), None).expect("it is a file");
             tar.append_data(&mut header(size, executable, modified), member(&file.path), without_roots)?;
         }
@@ -57,22 +57,22 @@ pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) ->
 
 /// Unpacks into the empty directory `prefix`. The archive's digest is checked last, so after an error the caller must
 /// remove what was written.
-pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) -> Result<Manifest, Broken> {
-    let mut source = Measured::new(source.take(record.archive.size.saturating_add(1)));
+pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) -> Result<Manifest, FillError> {
+    let mut source = DigestStream::new(source.take(record.archive.size.saturating_add(1)));
     let manifest = {
         let bytes_left = std::cell::Cell::new(record.manifest.size.saturating_add(HEADER_BYTES));
-        let decoder = zstd::Decoder::new(&mut source).map_err(Broken::Source)?;
+        let decoder = zstd::Decoder::new(&mut source).map_err(FillError::Source)?;
         let mut tar = tar::Archive::new(LimitedReader { source: decoder, bytes_left: &bytes_left });
-        let mut members = tar.entries().map_err(Broken::Source)?;
+        let mut members = tar.entries().map_err(FillError::Source)?;
         let mut next = |name: &str| {
-            let found = members.next().unwrap_or_else(|| Err(invalid(format!("it lacks {name:?}"))))?;
+            let found = members.next().unwrap_or_else(|| Err(invalid(format!("it has no {name:?}"))))?;
             if !found.header().entry_type().is_file() || *found.path_bytes() != *name.as_bytes() {
-                return Err(invalid(format!("it holds {:?} in place of the file {name:?}", found.path()?)));
+                return Err(invalid(format!("it has {:?} in place of the file {name:?}", found.path()?)));
             }
             Ok(found)
         };
         let manifest =
-            next(MANIFEST).and_then(|found| read_manifest(found, &record.manifest)).map_err(Broken::Source)?;
+            next(MANIFEST).and_then(|found| read_manifest(found, &record.manifest)).map_err(FillError::Source)?;
         manifest.fill(prefix, None, root, |file| {
             bytes_left.set(HEADER_BYTES);
             let found = next(&member(&file.path))?;
@@ -82,13 +82,13 @@ pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) ->
         })?;
         manifest
     };
-    read_rest_and_verify(source, &record.archive).map_err(Broken::Source)?;
+    read_rest_and_verify(source, &record.archive).map_err(FillError::Source)?;
     Ok(manifest)
 }
 
 /// Reads an archive to its end, and checks its digest and size.
 pub fn verify(source: impl Read, blob: &Blob) -> io::Result<()> {
-    read_rest_and_verify(Measured::new(source.take(blob.size.saturating_add(1))), blob)
+    read_rest_and_verify(DigestStream::new(source.take(blob.size.saturating_add(1))), blob)
 }
 
 fn read_manifest(member: impl Read, blob: &Blob) -> io::Result<Manifest> {
@@ -140,12 +140,12 @@ impl<R: Read> Read for LimitedReader<'_, R> {
     }
 }
 
-fn measured_blob<T>(measured: Measured<T>) -> Blob {
+fn measured_blob<T>(measured: DigestStream<T>) -> Blob {
     let (digest, size) = measured.finish();
     Blob { digest, size }
 }
 
-fn read_rest_and_verify(mut source: Measured<impl Read>, blob: &Blob) -> io::Result<()> {
+fn read_rest_and_verify(mut source: DigestStream<impl Read>, blob: &Blob) -> io::Result<()> {
     io::copy(&mut source, &mut io::sink())?;
     if measured_blob(source) != *blob {
         return Err(invalid("it does not have the digest that the record gives"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Hit, Miss, Remotes, backend::RemoteError, lookup::Query, no_remote};
+use super::{Hit, Miss, Remotes, backend::RemoteError, lookup::RecordQuery, no_remote};
 use crate::base::{
     digest::Digest,
     error::{Error, ErrorKind, Result},
@@ -28,7 +28,7 @@ impl Remotes {
             Err(_) => self.complete_hash(&digits)?,
         };
         let mut miss = Miss::default();
-        self.find_from(0, Query::Hash(&hash), &mut miss).ok_or_else(|| not_found(&digits, miss))
+        self.find_from(0, RecordQuery::Hash(&hash), &mut miss).ok_or_else(|| not_found(&digits, miss))
     }
 
     /// The only hash on the remotes that starts with `digits`.

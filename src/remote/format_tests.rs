@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{PublicKey, archive, record::Signed};
+use super::{PublicKey, archive, record::SignedRecord};
 use crate::{base::lock::Locks, store::Store};
 
 const SIGNER: &str = "stack-public-74308303338328fe12ee519d481a32670cd1797859cad28d50c92e16c53cbfd7";
@@ -10,8 +10,8 @@ const SIGNER: &str = "stack-public-74308303338328fe12ee519d481a32670cd1797859cad
 #[test]
 fn a_record_and_an_archive_of_format_1_still_open() {
     let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/formats-1/remote");
-    let signed = Signed::parse(&std::fs::read(sample.join("record.jsonl")).unwrap()).unwrap();
-    assert!(signed.is_by(&PublicKey::parse(SIGNER).unwrap()));
+    let signed = SignedRecord::parse(&std::fs::read(sample.join("record.jsonl")).unwrap()).unwrap();
+    assert!(signed.is_signed_by(&PublicKey::parse(SIGNER).unwrap()));
     let entry = &signed.record.entry;
     assert_eq!((entry.key.label().as_str(), entry.root.cache()), ("sample@1.0", "/var/cache/stack"));
 

@@ -12,14 +12,14 @@ use super::{
     Remotes,
     backend::{Listable, ListedFile, RemoteError, RemoteResult},
     layout::{self, RecordPath},
-    record::{FORMAT, Record, RecordError, Signed},
+    record::{FORMAT, Record, RecordError, SignedRecord},
 };
 use crate::{
     base::{
         error::{Error, Result},
         parallel,
     },
-    store::{Collected, GcLimits, Item, Removed},
+    store::{Collected, GcItem, GcLimits, Removed},
 };
 
 /// An archive without a record is kept for this long. No push takes longer from the archive's first byte to the record.
@@ -52,17 +52,17 @@ impl Remotes {
         let mut collected = Collected { removed: Vec::new(), kept_size };
         let mut still_needed = BTreeSet::new();
         for item in garbage {
-            let first_path = &item.what.paths[0];
+            let first_path = &item.payload.paths[0];
             let modified = self.with_listable(|remote| remote.modified(first_path))?;
             // A listing and a request for one file may round the time differently.
-            let was_used_again = modified.is_some_and(|time| time >= item.what.listed_time + Duration::from_secs(1));
+            let was_used_again = modified.is_some_and(|time| time >= item.payload.listed_time + Duration::from_secs(1));
             if was_used_again || still_needed.contains(&item.name) {
-                still_needed.extend(item.needs);
+                still_needed.extend(item.dependencies);
                 collected.kept_size += item.size;
                 continue;
             }
             if !dry_run {
-                for path in &item.what.paths {
+                for path in &item.payload.paths {
                     self.with_listable(|remote| remote.delete(path))
                         .map_err(|error| error.note(format!("while removing {address}/{path}")))?;
                 }
@@ -78,7 +78,7 @@ impl Remotes {
         &self,
         files: &mut BTreeMap<String, ListedFile>,
         pinned: &BTreeSet<String>,
-    ) -> Result<Vec<Item<FileGroup>>> {
+    ) -> Result<Vec<GcItem<FileGroup>>> {
         let paths: Vec<RecordPath> = files.keys().filter_map(|path| RecordPath::from_path(path)).collect();
         let records = parallel::map(&paths, |path| self.record_at(path));
         let mut prefixes = Vec::new();
@@ -96,12 +96,12 @@ impl Remotes {
         for (path, record) in prefixes {
             let mut own_paths = vec![path.path(), path.last_use_path()];
             let mut name = path.path();
-            let mut needs = Vec::new();
+            let mut dependencies = Vec::new();
             if let Some(Record { archive, entry, .. }) = record {
                 own_paths.extend(latest_by_archive.remove(&archive.digest).unwrap_or_default());
                 own_paths.push(layout::archive_path(&archive));
                 name = entry.key.directory_name();
-                needs = entry.needs.iter().map(|key| key.directory_name()).collect();
+                dependencies = entry.runtime_dependencies.iter().map(|key| key.directory_name()).collect();
             }
             let mut group = Vec::new();
             for path in own_paths {
@@ -109,7 +109,7 @@ impl Remotes {
                     group.push(file);
                 }
             }
-            items.push(Item { needs, pinned: pinned.contains(&name), ..item(name, group) });
+            items.push(GcItem { dependencies, pinned: pinned.contains(&name), ..item(name, group) });
         }
         Ok(items)
     }
@@ -118,7 +118,7 @@ impl Remotes {
     fn record_at(&self, record_path: &RecordPath) -> Result<Option<Record>> {
         let bytes =
             self.writable()?.read(|backend| backend.read(record_path)).map_err(|error| self.gc_error(&error))?;
-        match Signed::parse(&bytes.unwrap_or_default()) {
+        match SignedRecord::parse(&bytes.unwrap_or_default()) {
             Ok(signed) => Ok(Some(signed.record)),
             Err(RecordError::Damaged | RecordError::TooLarge) => Ok(None),
             Err(RecordError::NewerFormat(format)) => Err(Error::newer_format(record_path.path(), format, FORMAT)),
@@ -139,9 +139,9 @@ impl Remotes {
     }
 }
 
-fn item(name: String, group: Vec<ListedFile>) -> Item<FileGroup> {
+fn item(name: String, group: Vec<ListedFile>) -> GcItem<FileGroup> {
     let size = group.iter().map(|file| file.size).sum();
     let used = group.iter().map(|file| file.modified).max().unwrap_or(SystemTime::UNIX_EPOCH);
     let what = FileGroup { listed_time: group[0].modified, paths: group.into_iter().map(|file| file.path).collect() };
-    Item { name, size, used, needs: Vec::new(), pinned: false, what }
+    GcItem { name, size, last_used: used, dependencies: Vec::new(), pinned: false, payload: what }
 }

@@ -103,7 +103,7 @@ fn decode(text: &str, prefix: &str) -> Option<[u8; 32]> {
 
 fn not_a_key(kind: &str, prefix: &str) -> Error {
     Error::usage(format!("this is not a {kind} key, which is `{prefix}` and 64 hexadecimal digits"))
-        .help("`stack cache keygen` makes a pair; a variable may also name a file that holds the key")
+        .help("`stack cache keygen` makes a pair; a variable may also name a file that contains the key")
 }
 
 /// Returns the file's content if `value` is the path of a file, and otherwise `value` itself.

@@ -4,7 +4,7 @@ use super::{
     Connection, REPAIR_HELP, Remotes,
     backend::RemoteResult,
     layout::RecordPath,
-    record::{FORMAT, Record, RecordError, Signed},
+    record::{FORMAT, Record, RecordError, SignedRecord},
 };
 use crate::{
     base::{digest::Digest, error::Error, limits},
@@ -38,13 +38,13 @@ pub struct Miss {
 
 /// What a lookup asks for.
 #[derive(Clone, Copy)]
-pub(super) enum Query<'a> {
+pub(super) enum RecordQuery<'a> {
     Key(&'a Key),
     /// The name and the version are not known.
     Hash(&'a Digest),
 }
 
-impl<'a> Query<'a> {
+impl<'a> RecordQuery<'a> {
     fn hash(self) -> &'a Digest {
         match self {
             Self::Key(key) => &key.hash,
@@ -70,7 +70,7 @@ impl<'a> Query<'a> {
 /// What one remote has for a query. The signature is not checked yet.
 pub(super) enum Lookup {
     Missing,
-    Record(Box<Signed>),
+    Record(Box<SignedRecord>),
     Unreadable(RecordError),
     /// The remote has only a copy that works under another root. The text says why it cannot be relocated.
     NotRelocatable(String),
@@ -80,11 +80,11 @@ impl Remotes {
     /// Finds the first remote that has a trusted record for `key`.
     pub fn find(&self, key: &Key) -> Result<Hit, Miss> {
         let mut miss = Miss::default();
-        self.find_from(0, Query::Key(key), &mut miss).ok_or(miss)
+        self.find_from(0, RecordQuery::Key(key), &mut miss).ok_or(miss)
     }
 
     /// Tries the remotes from the index `first` on, and adds their problems to `miss`.
-    pub(super) fn find_from(&self, first: usize, query: Query<'_>, miss: &mut Miss) -> Option<Hit> {
+    pub(super) fn find_from(&self, first: usize, query: RecordQuery<'_>, miss: &mut Miss) -> Option<Hit> {
         for remote in first..self.connections.len() {
             match self.find_on(remote, query, &mut miss.is_known) {
                 Ok(Some(hit)) => return Some(hit),
@@ -96,7 +96,7 @@ impl Remotes {
     }
 
     /// Fails with the reason for the miss. Sets `is_known` if the remote has anything under the hash.
-    fn find_on(&self, remote: usize, query: Query<'_>, is_known: &mut bool) -> Result<Option<Hit>, String> {
+    fn find_on(&self, remote: usize, query: RecordQuery<'_>, is_known: &mut bool) -> Result<Option<Hit>, String> {
         let connection = &self.connections[remote];
         let (address, label) = (&connection.address, query.label());
         self.check_usable(connection)?;
@@ -138,7 +138,11 @@ impl Remotes {
     }
 
     /// Returns the path of the record that applies to this machine's root, and what is stored there.
-    pub(super) fn look_up(&self, connection: &Connection, query: Query<'_>) -> RemoteResult<(RecordPath, Lookup)> {
+    pub(super) fn look_up(
+        &self,
+        connection: &Connection,
+        query: RecordQuery<'_>,
+    ) -> RemoteResult<(RecordPath, Lookup)> {
         let path = RecordPath::of(query.hash());
         let first = self.read_record(connection, &path, query)?;
         if !matches!(first, Lookup::NotRelocatable(_)) {
@@ -151,15 +155,15 @@ impl Remotes {
         }
     }
 
-    fn read_record(&self, connection: &Connection, path: &RecordPath, query: Query<'_>) -> RemoteResult<Lookup> {
+    fn read_record(&self, connection: &Connection, path: &RecordPath, query: RecordQuery<'_>) -> RemoteResult<Lookup> {
         let Some(bytes) = connection.read(|backend| backend.read(path))? else {
             return Ok(Lookup::Missing);
         };
-        Ok(match Signed::parse(&bytes) {
+        Ok(match SignedRecord::parse(&bytes) {
             Err(error) => Lookup::Unreadable(error),
             // A correctly signed record that was copied to the path of another hash would be a wrong hit.
             Ok(signed) if !query.matches(&signed.record.entry.key) => Lookup::Unreadable(RecordError::Damaged),
-            Ok(signed) => match signed.record.entry.tie_elsewhere(&self.store.root) {
+            Ok(signed) => match signed.record.entry.relocation_obstacle(&self.store.root) {
                 Some(why) => Lookup::NotRelocatable(why),
                 None => Lookup::Record(Box::new(signed)),
             },
@@ -186,7 +190,7 @@ impl Remotes {
             if (self.options.offline && is_network) || trust.reason_to_skip(is_network).is_some() {
                 return None;
             }
-            let signed = Signed::parse(&connection.read(|backend| backend.read(path)).ok()??).ok()?;
+            let signed = SignedRecord::parse(&connection.read(|backend| backend.read(path)).ok()??).ok()?;
             trust.reason_to_reject(&signed, is_network).is_none().then_some(signed.record.entry)
         })
     }

@@ -26,8 +26,8 @@ pub use address::Address;
 use connection::Connection;
 pub use keys::{PublicKey, SigningKey};
 pub use lookup::{Hit, Miss};
-pub use push::{Pushed, VerifyLevel};
-pub use trust::{Accepted, Trust};
+pub use push::{PushResult, VerifyLevel};
+pub use trust::{AcceptedKeys, Trust};
 
 use crate::{
     base::{
@@ -39,10 +39,10 @@ use crate::{
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const REPAIR_HELP: &str = "`stack cache push` on a machine that has the prefix mends it";
+const REPAIR_HELP: &str = "`stack cache push` on a machine that has the prefix repairs it";
 
 #[derive(Default)]
-pub struct Options {
+pub struct RemoteOptions {
     /// The remotes are read in this order. Only the first is written to.
     pub addresses: Vec<Address>,
     pub trust: Trust,
@@ -54,12 +54,12 @@ pub struct Options {
 
 pub struct Remotes {
     connections: Vec<Connection>,
-    options: Options,
+    options: RemoteOptions,
     store: Store,
 }
 
 impl Remotes {
-    pub fn new(options: Options, store: &Store, environ: &Environ, progress: &Progress) -> Result<Self> {
+    pub fn new(options: RemoteOptions, store: &Store, environ: &Environ, progress: &Progress) -> Result<Self> {
         let timeout = environ.seconds("STACK_REMOTE_TIMEOUT", DEFAULT_TIMEOUT)?;
         let connect = |address: &Address| Connection::new(address.clone(), environ.clone(), timeout, progress.clone());
         Ok(Self { connections: options.addresses.iter().map(connect).collect(), options, store: store.clone() })

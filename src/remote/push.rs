@@ -6,8 +6,8 @@ use super::{
     Connection, Remotes, archive,
     backend::{Backend, RemoteError, RemoteResult},
     layout::RecordPath,
-    lookup::{Lookup, Query},
-    record::{FORMAT, Record, RecordError, Signed},
+    lookup::{Lookup, RecordQuery},
+    record::{FORMAT, Record, RecordError, SignedRecord},
 };
 use crate::{
     base::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Pushed {
+pub enum PushResult {
     /// The number is the archive's size in bytes.
     Sent(u64),
     AlreadyThere,
@@ -35,15 +35,15 @@ pub enum VerifyLevel {
 }
 
 impl Remotes {
-    pub fn push(&self, key: &Key, verify_level: VerifyLevel) -> Result<Pushed> {
+    pub fn push(&self, key: &Key, verify_level: VerifyLevel) -> Result<PushResult> {
         let connection = self.writable()?;
         let entry = self.store.entry(key)?;
         if let Some(why) = self.reason_to_withhold(&entry) {
-            return Ok(Pushed::Withheld(why));
+            return Ok(PushResult::Withheld(why));
         }
         // The message does not name the package, so that equal failures of an unavailable remote can be shown once.
         let failed = |error: RemoteError| Error::other(format!("cannot push to {}: {error}", connection.address));
-        let (record_path, found) = match self.look_up(connection, Query::Key(key)) {
+        let (record_path, found) = match self.look_up(connection, RecordQuery::Key(key)) {
             Err(RemoteError::Rejected(_)) => (RecordPath::of(&key.hash), Lookup::Missing),
             other => other.map_err(failed)?,
         };
@@ -54,7 +54,7 @@ impl Remotes {
             }
             Lookup::Record(signed) if self.is_intact(connection, &signed, verify_level).map_err(failed)? => {
                 connection.mark_used(&record_path);
-                return Ok(Pushed::AlreadyThere);
+                return Ok(PushResult::AlreadyThere);
             }
             _ => {}
         }
@@ -74,13 +74,15 @@ impl Remotes {
         connection.write(upload).map_err(failed)?;
         connection.write(|backend| backend.write(&record_path, &bytes, &record.archive)).map_err(failed)?;
         update_latest(connection, &record, &bytes);
-        Ok(Pushed::Sent(record.archive.size))
+        Ok(PushResult::Sent(record.archive.size))
     }
 
     /// Whether a push would have nothing to do. This downloads no archive.
     pub fn has(&self, key: &Key) -> bool {
         let Ok(connection) = self.writable() else { return false };
-        let Ok((record_path, Lookup::Record(signed))) = self.look_up(connection, Query::Key(key)) else { return false };
+        let Ok((record_path, Lookup::Record(signed))) = self.look_up(connection, RecordQuery::Key(key)) else {
+            return false;
+        };
         let is_there = self.is_intact(connection, &signed, VerifyLevel::Size).unwrap_or(false);
         if is_there {
             connection.mark_used(&record_path);
@@ -109,14 +111,19 @@ impl Remotes {
     }
 
     /// Whether an entry that is already on the remote can stay.
-    fn is_intact(&self, connection: &Connection, signed: &Signed, verify_level: VerifyLevel) -> RemoteResult<bool> {
+    fn is_intact(
+        &self,
+        connection: &Connection,
+        signed: &SignedRecord,
+        verify_level: VerifyLevel,
+    ) -> RemoteResult<bool> {
         // A push without a signing key could not add a trusted signature, so it does not require one.
         if let Some(own) = self.options.signing_key.as_ref().map(|key| key.public())
-            && !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_by(key))
+            && !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_signed_by(key))
         {
             return Ok(false);
         }
-        if signed.claimed_signer().is_some_and(|signer| !signed.is_by(signer)) {
+        if signed.claimed_signer().is_some_and(|signer| !signed.is_signed_by(signer)) {
             return Ok(false);
         }
         let blob = &signed.record.archive;
@@ -146,7 +153,7 @@ impl Remotes {
             let directory = self.store.cache.display();
             let error = Error::from(cause).context(format_args!("cannot pack {} in {directory}", key.label()));
             if is_damage {
-                error.help("the prefix was changed after its install; run `stack cache verify --mend`")
+                error.help("the prefix was changed after its install; run `stack cache verify --repair`")
             } else {
                 error
             }
@@ -159,7 +166,7 @@ impl Remotes {
 fn update_latest(connection: &Connection, record: &Record, bytes: &[u8]) {
     for path in RecordPath::latest(&record.entry.key.name, &record.entry.inputs) {
         let _ = connection.write(|backend| {
-            let old = backend.read(&path).ok().flatten().map(|bytes| Signed::parse(&bytes));
+            let old = backend.read(&path).ok().flatten().map(|bytes| SignedRecord::parse(&bytes));
             if !matches!(old, Some(Err(RecordError::NewerFormat(_)))) {
                 let _ = backend.write(&path, bytes, &record.archive);
             }

@@ -37,7 +37,7 @@ struct Signature {
 }
 
 /// A parsed record with its signatures, which are not verified yet.
-pub struct Signed {
+pub struct SignedRecord {
     pub record: Record,
     message: Vec<u8>,
     signatures: Vec<Signature>,
@@ -63,7 +63,7 @@ impl Record {
     }
 }
 
-impl Signed {
+impl SignedRecord {
     pub fn parse(bytes: &[u8]) -> Result<Self, RecordError> {
         if let Some(format) = format::of_json(bytes).filter(|format| *format > FORMAT) {
             return Err(RecordError::NewerFormat(format));
@@ -81,7 +81,7 @@ impl Signed {
     }
 
     /// Whether the record has a valid signature by `key`.
-    pub fn is_by(&self, key: &PublicKey) -> bool {
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
         let claim = self.signatures.iter().find(|claim| claim.key == *key);
         claim.is_some_and(|claim| key.verifies(&self.message, &claim.signature))
     }

@@ -5,7 +5,7 @@ use std::io;
 use super::{
     Connection, Hit, Miss, REPAIR_HELP, Remotes, archive,
     backend::{RemoteError, RemoteResult},
-    lookup::Query,
+    lookup::RecordQuery,
     record::Record,
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         error::{Error, Result},
         lock::Lock,
     },
-    store::{Broken, Entry, Manifest, Staged},
+    store::{Entry, FillError, Manifest, Staged},
 };
 
 enum RestoreError {
@@ -45,7 +45,7 @@ impl Remotes {
                 RestoreError::Local(error) => return Err(error),
                 RestoreError::Remote(error) => miss.reasons.push(connection.warn_once(error)),
             }
-            next = self.find_from(hit.remote + 1, Query::Key(key), &mut miss);
+            next = self.find_from(hit.remote + 1, RecordQuery::Key(key), &mut miss);
         }
         Ok(Err(miss))
     }
@@ -62,10 +62,10 @@ impl Remotes {
                 let entry = Entry { root: self.store.root.clone(), ..record.entry.clone() };
                 self.store.stage(&entry, &manifest, lock).map_err(RestoreError::Local)
             }
-            Ok(Err(Broken::Target(error))) => {
+            Ok(Err(FillError::Target(error))) => {
                 Err(RestoreError::Local(error.context(format_args!("cannot restore {label}"))))
             }
-            Ok(Err(Broken::Source(cause))) => {
+            Ok(Err(FillError::Source(cause))) => {
                 connection.mark_damaged(&record.archive);
                 let cause =
                     RemoteError::of_transfer(&cause).map_or_else(|| cause.to_string(), |error| error.to_string());
@@ -82,15 +82,15 @@ impl Remotes {
         connection: &Connection,
         record: &Record,
         lock: &Lock,
-    ) -> RemoteResult<Result<Manifest, Broken>> {
+    ) -> RemoteResult<Result<Manifest, FillError>> {
         let mut was_cut_before = false;
         connection.read(|backend| {
             let Some(source) = backend.download(&record.archive)? else {
-                return Ok(Err(Broken::Source(io::Error::other("it is missing"))));
+                return Ok(Err(FillError::Source(io::Error::other("it is missing"))));
             };
-            let prefix = self.store.begin(&record.entry.key, lock).map_err(Broken::Target);
+            let prefix = self.store.begin(&record.entry.key, lock).map_err(FillError::Target);
             let unpacked = prefix.and_then(|prefix| archive::unpack(source, record, &prefix, &self.store.root));
-            if let Err(Broken::Source(cause)) = &unpacked
+            if let Err(FillError::Source(cause)) = &unpacked
                 && let Some(error) = RemoteError::of_transfer(cause)
             {
                 // If a download is cut twice, the stored archive is probably short. The remote itself stays in use.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PublicKey, record::Signed};
+use super::{PublicKey, record::SignedRecord};
 use crate::base::{
     digest::Digest,
     environ::Environ,
@@ -44,9 +44,9 @@ impl Trust {
     }
 
     /// Returns the reason if a record is not trusted.
-    pub(super) fn reason_to_reject(&self, signed: &Signed, is_network: bool) -> Option<String> {
+    pub(super) fn reason_to_reject(&self, signed: &SignedRecord, is_network: bool) -> Option<String> {
         let mut keys = self.keys.iter().chain(&self.own);
-        if self.accepts_unsigned(is_network) || keys.clone().any(|key| signed.is_by(key)) {
+        if self.accepts_unsigned(is_network) || keys.clone().any(|key| signed.is_signed_by(key)) {
             return None;
         }
         Some(match signed.claimed_signer() {
@@ -58,7 +58,7 @@ impl Trust {
 }
 
 /// The keys that the user accepted for one project. They are kept outside the cache, which others may share.
-pub struct Accepted {
+pub struct AcceptedKeys {
     path: Option<PathBuf>,
     file: AcceptedKeysFile,
 }
@@ -72,7 +72,7 @@ struct AcceptedKeysFile {
     keys: Vec<PublicKey>,
 }
 
-impl Accepted {
+impl AcceptedKeys {
     pub fn of(project: &Path, environ: &Environ) -> Result<Self> {
         let project = project.to_string_lossy().into_owned();
         let name = format!("accepted-keys/{}.json", Digest::of(&project).short());

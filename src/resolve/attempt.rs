@@ -4,7 +4,7 @@
 //! starts with what is probably enough. It solves again if the result needs more recipes or tags, or has a cycle.
 
 use super::{
-    Graph, ResolverInput, Tags,
+    Graph, ResolverInput, TagSource,
     encode::{DeferredCheck, Encoding},
     package_set::{LoadMode, PackageEntry, PackageSet},
     report,
@@ -19,7 +19,7 @@ use crate::{
     spec::Spec,
 };
 
-pub fn resolve(input: &ResolverInput, catalog: &Catalog, tags: &dyn Tags) -> Result<Graph> {
+pub fn resolve(input: &ResolverInput, catalog: &Catalog, tags: &dyn TagSource) -> Result<Graph> {
     let mut resolver = Resolver { input, catalog, tags, tagged: TaggedVersions::default() };
     let result = match resolver.attempt(LoadMode::Likely) {
         Err(AttemptError::Retryable(_)) => resolver.attempt(LoadMode::Possible),
@@ -44,7 +44,7 @@ impl From<Error> for AttemptError {
 struct Resolver<'a> {
     input: &'a ResolverInput,
     catalog: &'a Catalog,
-    tags: &'a dyn Tags,
+    tags: &'a dyn TagSource,
     tagged: TaggedVersions,
 }
 

@@ -20,15 +20,15 @@ pub struct Graph {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub recipe: Arc<Recipe>,
-    pub choice: Choice,
+    pub choice: VersionChoice,
     /// Every variant that exists in the chosen version. An external has only those that some spec requires.
     pub variants: Variants,
     /// The direct dependencies, sorted by name. An external has none.
-    pub edges: Vec<Edge>,
+    pub dependencies: Vec<DependencyEdge>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Choice {
+pub enum VersionChoice {
     /// A release, a listed branch, or the version that a replaced source counts as.
     Version(Version),
     /// `@git.REF`, and the version that it counts as.
@@ -37,7 +37,7 @@ pub enum Choice {
     External(Vec<VersionConstraint>),
 }
 
-impl Choice {
+impl VersionChoice {
     /// Returns `None` for an external.
     pub fn version(&self) -> Option<&Version> {
         match self {
@@ -55,7 +55,7 @@ pub struct VersionConstraint {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Edge {
+pub struct DependencyEdge {
     /// The name of a package. A virtual is replaced by its provider.
     pub name: Name,
     pub build_only: bool,

@@ -34,7 +34,7 @@ impl ResolverInput {
 }
 
 /// Lists the tags of repositories. It is the only way in which the resolver reaches the network.
-pub trait Tags {
+pub trait TagSource {
     /// Returns the versions that the tags of the recipe's repository stand for.
     ///
     /// The resolver calls this only if `wanted` accepts no version from the recipe or the lock. An implementation may

@@ -23,5 +23,5 @@ mod tests;
 mod versions;
 
 pub use attempt::resolve;
-pub use graph::{Choice, Edge, Graph, Node, VersionConstraint};
-pub use input::{ResolverInput, Tags};
+pub use graph::{DependencyEdge, Graph, Node, VersionChoice, VersionConstraint};
+pub use input::{ResolverInput, TagSource};

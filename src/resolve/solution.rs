@@ -13,7 +13,7 @@ use petgraph::{
 };
 
 use super::{
-    Choice, Edge, Graph, Node, VersionConstraint,
+    DependencyEdge, Graph, Node, VersionChoice, VersionConstraint,
     encode::Encoding,
     fact::CycleStep,
     id::{Id, IdVec},
@@ -176,7 +176,7 @@ impl<'a> Solution<'a> {
         let vars = &self.encoding.vars[id];
         let recipe = Arc::clone(package.recipe.as_ref()?);
         let choice = match &vars.candidates.list[self.chosen_option(id)?].choice {
-            Choice::External(_) => Choice::External(self.version_constraints(id)),
+            VersionChoice::External(_) => VersionChoice::External(self.version_constraints(id)),
             choice => choice.clone(),
         };
         let mut variants = Variants::new();
@@ -191,8 +191,8 @@ impl<'a> Solution<'a> {
             *build_only.entry(self.package_name(target).clone()).or_insert(true) &=
                 self.encoding.requirements[requirement].build_only;
         }
-        let edges = build_only.into_iter().map(|(name, build_only)| Edge { name, build_only }).collect();
-        Some(Node { recipe, choice, variants, edges })
+        let edges = build_only.into_iter().map(|(name, build_only)| DependencyEdge { name, build_only }).collect();
+        Some(Node { recipe, choice, variants, dependencies: edges })
     }
 
     /// The version ranges that the external `id` must satisfy, once a later stage has found it on the machine.

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::{
-    Choice, ResolverInput, Tags,
+    ResolverInput, TagSource, VersionChoice,
     package_set::{PackageEntry, PackageId},
     requirement::{RequirementId, Requirements},
 };
@@ -18,7 +18,7 @@ use crate::{
 pub struct TaggedVersions(BTreeMap<(Name, VersionReq), Vec<Version>>);
 
 impl TaggedVersions {
-    pub fn look_up(&mut self, recipe: &Recipe, range: &VersionReq, tags: &dyn Tags) -> Result<()> {
+    pub fn look_up(&mut self, recipe: &Recipe, range: &VersionReq, tags: &dyn TagSource) -> Result<()> {
         // A tag such as `stable` is inside every open range, but it is not a release. It must be named to be taken.
         let is_numbered = |version: &Version| version.as_str().starts_with(|first: char| first.is_ascii_digit());
         let wanted = |version: &Version| range.contains(version) && (is_numbered(version) || range.names(version));
@@ -32,7 +32,7 @@ impl TaggedVersions {
 }
 
 pub struct Candidate {
-    pub choice: Choice,
+    pub choice: VersionChoice,
     /// The candidate may be chosen only if one of these requirements is active. `None` means that it always may.
     pub named_by: Option<Vec<RequirementId>>,
 }
@@ -43,7 +43,7 @@ impl Candidate {
     pub fn matches(&self, constraint: &Constraint, source: Option<&Source>) -> bool {
         let Some(version) = self.choice.version() else { return true };
         let is_same_ref = |git: &GitRef| {
-            matches!(&self.choice, Choice::Ref { reference, .. } if *reference == git.reference)
+            matches!(&self.choice, VersionChoice::Ref { reference, .. } if *reference == git.reference)
                 && git.counts_as.as_ref().or(source.map(Source::unreleased_version)) == Some(version)
         };
         recipe::version_satisfies(constraint, Some(version)) && constraint.git.as_ref().is_none_or(is_same_ref)
@@ -67,23 +67,24 @@ impl Candidates {
     ) -> Self {
         let mut candidates = Self::default();
         let Some(source) = package.source().filter(|_| !package.external) else {
-            candidates.add(Choice::External(Vec::new()), None);
+            candidates.add(VersionChoice::External(Vec::new()), None);
             return candidates;
         };
         if let Some(counts_as) = input.replaced.get(&package.name) {
-            candidates.add(Choice::Version(counts_as.as_ref().unwrap_or(source.unreleased_version()).clone()), None);
+            candidates
+                .add(VersionChoice::Version(counts_as.as_ref().unwrap_or(source.unreleased_version()).clone()), None);
             return candidates;
         }
         let locked = input.locked_versions.get(&package.name);
         let unconditional = unconditional_versions(source, locked);
         for &version in &unconditional {
-            candidates.add(Choice::Version(version.clone()), None);
+            candidates.add(VersionChoice::Version(version.clone()), None);
         }
         for &requirement in requirements.on(id) {
             let constraint = &requirements[requirement].spec.constraint;
             if let Some(git) = &constraint.git {
                 let version = git.counts_as.as_ref().unwrap_or(source.unreleased_version()).clone();
-                candidates.add(Choice::Ref { reference: git.reference.clone(), version }, Some(requirement));
+                candidates.add(VersionChoice::Ref { reference: git.reference.clone(), version }, Some(requirement));
             }
             let Some(range) = &constraint.version else { continue };
             let branches: Vec<&Version> = source.branches.iter().filter(|branch| range.names(branch)).collect();
@@ -91,14 +92,14 @@ impl Candidates {
             if !is_listed && source.tag_affixes().is_some() {
                 if let Some(found) = tagged.0.get(&(package.name.clone(), range.clone())) {
                     for version in found {
-                        candidates.add(Choice::Version(version.clone()), Some(requirement));
+                        candidates.add(VersionChoice::Version(version.clone()), Some(requirement));
                     }
                 } else {
                     candidates.unlisted.push(requirement);
                 }
             }
             for branch in branches {
-                candidates.add(Choice::Version(branch.clone()), Some(requirement));
+                candidates.add(VersionChoice::Version(branch.clone()), Some(requirement));
             }
         }
         candidates.sort(source, locked);
@@ -108,7 +109,7 @@ impl Candidates {
     /// The order is: the locked version, releases, pre-releases, branches, and git refs.
     fn sort(&mut self, source: &Source, locked: Option<&Version>) {
         self.list.sort_by_cached_key(|candidate| {
-            let Choice::Version(version) = &candidate.choice else { return (true, None) };
+            let VersionChoice::Version(version) = &candidate.choice else { return (true, None) };
             let branch = source.branches.iter().position(|branch| branch == version);
             let is_conditional = candidate.named_by.is_some();
             let newest_first = Reverse(version.clone());
@@ -116,10 +117,12 @@ impl Candidates {
         });
     }
 
-    fn add(&mut self, choice: Choice, named_by: Option<RequirementId>) {
+    fn add(&mut self, choice: VersionChoice, named_by: Option<RequirementId>) {
         let is_same = |known: &&mut Candidate| match (&known.choice, &choice) {
-            (Choice::Version(a), Choice::Version(b)) => a == b,
-            (Choice::Ref { reference: a, version: x }, Choice::Ref { reference: b, version: y }) => a == b && x == y,
+            (VersionChoice::Version(a), VersionChoice::Version(b)) => a == b,
+            (VersionChoice::Ref { reference: a, version: x }, VersionChoice::Ref { reference: b, version: y }) => {
+                a == b && x == y
+            }
             _ => false,
         };
         let Some(known) = self.list.iter_mut().find(is_same) else {

@@ -88,12 +88,13 @@ impl Slurm {
 
     fn run_program(&self, program: &str, arguments: impl IntoIterator<Item = String>) -> Result<String> {
         let argv = [self.programs[program].to_string_lossy().into_owned()].into_iter().chain(arguments).collect();
-        let job = process::Job { argv, directory: "/".into(), env: self.variables.clone(), ..Default::default() };
+        let job =
+            process::ProcessSpec { argv, directory: "/".into(), env: self.variables.clone(), ..Default::default() };
         let output = job.output()?;
-        if output.ending.is_success() {
+        if output.status.is_success() {
             return Ok(output.stdout);
         }
-        Err(Error::other(format!("`{program}` {}", output.ending)).note(output.stderr.trim()))
+        Err(Error::other(format!("`{program}` {}", output.status)).note(output.stderr.trim()))
     }
 
     /// Lists the kinds of node in each partition.
@@ -106,7 +107,7 @@ impl Slurm {
     /// Submits `script`, which starts in `directory` and writes [`output_file`] there.
     pub fn submit(&self, options: &SbatchOptions, after: &[JobId], script: &str, directory: &Path) -> Result<JobId> {
         let file = directory.join("job.sh");
-        files::write_whole(&file, script)?;
+        files::write_atomically(&file, script)?;
         let mut arguments = options.0.clone();
         arguments.extend(["--parsable", "--export=ALL", "--open-mode=append", "--output=%j.out"].map(String::from));
         arguments.push(format!("--chdir={}", directory.display()));

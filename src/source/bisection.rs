@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use git2::Repository;
 use serde::Serialize;
 
-use super::{Commit, Freshness, Sources, for_package, git::LockedRepository, repository, unavailable};
+use super::{Commit, RefreshPolicy, Sources, for_package, git::LockedRepository, repository, unavailable};
 use crate::{
     base::error::{Error, Result},
     spec::{CommitId, Name, Reference},
@@ -21,7 +21,7 @@ pub enum Verdict {
 }
 
 /// The good or the bad end of a bisection: a ref, and a suffix that selects an ancestor, such as `~3`.
-pub struct End {
+pub struct BisectEnd {
     pub reference: Reference,
     pub ancestry: String,
 }
@@ -40,14 +40,14 @@ pub struct Bisection<'a> {
     pending_commands: Vec<Vec<String>>,
 }
 
-impl End {
+impl BisectEnd {
     pub fn typed(text: &str) -> Self {
         let (name, ancestry) = text.trim().split_at(text.trim().find(['~', '^']).unwrap_or(text.trim().len()));
         Self { reference: Reference::Any(name.to_owned()), ancestry: ancestry.to_owned() }
     }
 }
 
-impl From<Reference> for End {
+impl From<Reference> for BisectEnd {
     fn from(reference: Reference) -> Self {
         Self { reference, ancestry: String::new() }
     }
@@ -59,11 +59,13 @@ impl Sources {
         &self,
         name: &Name,
         url: &str,
-        ends: [End; 2],
+        ends: [BisectEnd; 2],
         search: impl FnOnce(&mut Bisection<'_>) -> Result<T>,
     ) -> Result<T> {
         let upstream = self.upstream(name, url);
-        let named = |end: &End| self.commit_of(&upstream, &end.reference, Freshness::Usual).map_err(for_package(name));
+        let named = |end: &BisectEnd| {
+            self.commit_of(&upstream, &end.reference, RefreshPolicy::Branches).map_err(for_package(name))
+        };
         let (good, bad) = (named(&ends[0])?, named(&ends[1])?);
         let history = self.history_with(&upstream, &[&good, &bad]).map_err(for_package(name))?;
         self.with_draft(&format!("{good}-{bad}-bisect"), &upstream, |draft| {
@@ -73,7 +75,7 @@ impl Sources {
                 fs_err::write(draft.path.join("shallow"), shallow_commits)?;
             }
             let repository = Repository::open_bare(draft.path).map_err(repository::unreadable(draft.path))?;
-            let walked = |commit: &CommitId, End { reference, ancestry }: &End| {
+            let walked = |commit: &CommitId, BisectEnd { reference, ancestry }: &BisectEnd| {
                 let found = repository.revparse_single(&format!("{commit}{ancestry}"));
                 let found = found.and_then(|object| object.peel_to_commit()).map(|commit| CommitId::from(commit.id()));
                 found.map_err(|_| unavailable(format!("{upstream} has no commit `{reference}{ancestry}`")))

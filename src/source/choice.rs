@@ -6,7 +6,7 @@ use super::Origin;
 use crate::{
     base::error::{Error, Result},
     recipe::ReleaseOrigin,
-    resolve::{Choice, Graph, Node},
+    resolve::{Graph, Node, VersionChoice},
     spec::{Name, Reference},
 };
 
@@ -20,23 +20,25 @@ pub fn origins(graph: &Graph, replaced: &BTreeMap<Name, Origin>) -> Result<BTree
 fn origin(node: &Node, replaced: Option<&Origin>) -> Result<Origin> {
     let source = node.recipe.source.as_ref().expect("a package that is not external has a source");
     let reference = match (&node.choice, replaced) {
-        (Choice::Ref { reference, .. }, Some(Origin::Git { url, .. })) => {
+        (VersionChoice::Ref { reference, .. }, Some(Origin::Git { url, .. })) => {
             return Ok(Origin::Git { url: url.clone(), reference: Reference::Any(reference.clone()) });
         }
         (_, Some(replaced)) => return Ok(replaced.clone()),
-        (Choice::Ref { reference, .. }, None) => Reference::Any(reference.clone()),
-        (Choice::Version(version), None) => match source.releases.iter().find(|release| release.version == *version) {
-            Some(release) => match release.origin.clone() {
-                ReleaseOrigin::Tag(tag) => Reference::Tag(tag),
-                ReleaseOrigin::Commit(commit) => Reference::Commit(commit),
-                ReleaseOrigin::Archive { url, sha256 } => return Ok(Origin::Archive { url, sha256 }),
-            },
-            None => match source.branches.iter().find(|branch| *branch == version) {
-                Some(branch) => Reference::Branch(branch.to_string()),
-                None => Reference::Tag(source.tag_of(version)?),
-            },
-        },
-        (Choice::External(_), None) => unreachable!("an external has no origin"),
+        (VersionChoice::Ref { reference, .. }, None) => Reference::Any(reference.clone()),
+        (VersionChoice::Version(version), None) => {
+            match source.releases.iter().find(|release| release.version == *version) {
+                Some(release) => match release.origin.clone() {
+                    ReleaseOrigin::Tag(tag) => Reference::Tag(tag),
+                    ReleaseOrigin::Commit(commit) => Reference::Commit(commit),
+                    ReleaseOrigin::Archive { url, sha256 } => return Ok(Origin::Archive { url, sha256 }),
+                },
+                None => match source.branches.iter().find(|branch| *branch == version) {
+                    Some(branch) => Reference::Branch(branch.to_string()),
+                    None => Reference::Tag(source.tag_of(version)?),
+                },
+            }
+        }
+        (VersionChoice::External(_), None) => unreachable!("an external has no origin"),
     };
     let url = source.git.clone().ok_or_else(|| {
         let name = node.name();

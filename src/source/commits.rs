@@ -96,7 +96,7 @@ impl Sources {
         let alternates = draft.path.join("objects/info/alternates");
         fs_err::write(&alternates, from.join("objects").as_os_str().as_encoded_bytes())?;
         fs_err::write(draft.path.join("shallow"), format!("{commit}\n"))?;
-        files::write_whole(&draft.path.join(CACHED_REF), format!("{commit}\n"))?;
+        files::write_atomically(&draft.path.join(CACHED_REF), format!("{commit}\n"))?;
         self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"]).map_err(|failed| {
             failed.map(|error| error.context(format!("cannot copy {commit} from {}", from.display())))
         })?;

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     base::{error::Result, files, lock::Lock},
-    process::{ExitStatus, Job, Output, Shared},
+    process::{ExitStatus, ProcessOutput, ProcessSpec, SharedDescriptors},
 };
 
 /// These variables tie git to one repository, so they are not passed on. They are set when a hook or `git bisect run`
@@ -93,8 +93,9 @@ impl Sources {
 
     /// Runs a command that needs no network, and returns what it prints.
     pub(super) fn git(&self, git_dir: &Path, lock: Option<&Lock>, arguments: &[&str]) -> Result<String, FetchError> {
-        let output =
-            self.job(git_dir, arguments)?.output_with(&Shared { lock: lock.map(AsFd::as_fd), job_pool: None })?;
+        let output = self
+            .job(git_dir, arguments)?
+            .output_with(&SharedDescriptors { lock: lock.map(AsFd::as_fd), jobserver: None })?;
         let Some(failure) = GitFailure::of(&output) else {
             return Ok(output.stdout);
         };
@@ -114,7 +115,7 @@ impl Sources {
         if !upstream.from_user {
             job.env.insert("GIT_PROTOCOL_FROM_USER".to_owned(), "0".to_owned());
         }
-        let shared = Shared { lock: into.map(|repository| repository.lock.as_fd()), job_pool: None };
+        let shared = SharedDescriptors { lock: into.map(|repository| repository.lock.as_fd()), jobserver: None };
         self.with_retries(&upstream.url, || {
             if into.is_some() {
                 repository::remove_stale_files(git_dir)?;
@@ -123,7 +124,7 @@ impl Sources {
             let Some(failure) = GitFailure::of(&output) else {
                 return Ok(Some(output.stdout));
             };
-            tracing::debug!("`git {}` {}; the cause is classified as {failure:?}", arguments[0], output.ending);
+            tracing::debug!("`git {}` {}; the cause is classified as {failure:?}", arguments[0], output.status);
             let error = failure.to_error(format!("git cannot fetch from {upstream}"), git_dir, &output);
             match failure {
                 GitFailure::Declined => Ok(None),
@@ -144,7 +145,12 @@ impl Sources {
 
     /// Runs `job` without prompts, so that fetches can run in parallel. If it needs a login and a user is at the
     /// terminal, it runs again with prompts.
-    fn run_with_login(&self, job: &Job, shared: &Shared<'_>, upstream: &Upstream) -> Result<Output> {
+    fn run_with_login(
+        &self,
+        job: &ProcessSpec,
+        shared: &SharedDescriptors<'_>,
+        upstream: &Upstream,
+    ) -> Result<ProcessOutput> {
         let timeout = self.timeout()?;
         let output = run_with_timeout(&without_prompts(job.clone()), shared, timeout)?;
         if GitFailure::of(&output) != Some(GitFailure::Authentication) || !self.is_interactive() {
@@ -152,14 +158,14 @@ impl Sources {
         }
         let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
         self.progress.status("Signing in", format!("to {upstream}"));
-        run_with_timeout(&Job { attended: true, ..job.clone() }, shared, timeout.max(INTERACTIVE_TIMEOUT))
+        run_with_timeout(&ProcessSpec { interactive: true, ..job.clone() }, shared, timeout.max(INTERACTIVE_TIMEOUT))
     }
 
     fn is_interactive(&self) -> bool {
         io::stdin().is_terminal() && io::stderr().is_terminal() && !self.environ.is_on("CI")
     }
 
-    fn job(&self, git_dir: &Path, arguments: &[&str]) -> Result<Job> {
+    fn job(&self, git_dir: &Path, arguments: &[&str]) -> Result<ProcessSpec> {
         let git = self
             .environ
             .which("git")
@@ -172,12 +178,12 @@ impl Sources {
         let overrides = [("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1")];
         let env: BTreeMap<_, _> =
             inherited.chain(overrides).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Ok(Job { argv, env, directory: self.environ.working_dir.clone(), ..Job::default() })
+        Ok(ProcessSpec { argv, env, directory: self.environ.working_dir.clone(), ..ProcessSpec::default() })
     }
 }
 
 /// Turns off all prompts. Without a terminal, ssh and credential helpers would otherwise open a window.
-fn without_prompts(mut job: Job) -> Job {
+fn without_prompts(mut job: ProcessSpec) -> ProcessSpec {
     if !job.env.contains_key("SSH_ASKPASS_REQUIRE") {
         job.env.remove("SSH_ASKPASS");
         job.env.insert("SSH_ASKPASS_REQUIRE".to_owned(), "never".to_owned());
@@ -188,7 +194,7 @@ fn without_prompts(mut job: Job) -> Job {
 }
 
 /// Runs `job`, and kills it if it prints nothing for `timeout`.
-fn run_with_timeout(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result<Output> {
+fn run_with_timeout(job: &ProcessSpec, shared: &SharedDescriptors<'_>, timeout: Duration) -> Result<ProcessOutput> {
     let (out_reader, out_writer) = io::pipe()?;
     let (err_reader, err_writer) = io::pipe()?;
     let running = job.start(out_writer.into(), err_writer.into(), shared)?;
@@ -216,5 +222,5 @@ fn run_with_timeout(job: &Job, shared: &Shared<'_>, timeout: Duration) -> Result
         }
     };
     let [stdout, stderr] = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(Output { ending, stdout, stderr })
+    Ok(ProcessOutput { status: ending, stdout, stderr })
 }

@@ -9,7 +9,7 @@ use crate::{
         error::{Error, ErrorKind},
         files, url,
     },
-    process::{ExitStatus, Output},
+    process::{ExitStatus, ProcessOutput},
 };
 
 /// An error shows this many lines from the end of git's output.
@@ -74,11 +74,11 @@ const PHRASES: [(GitFailure, &[&str]); 4] = [
 
 impl GitFailure {
     /// Returns `None` if the command succeeded.
-    pub fn of(output: &Output) -> Option<Self> {
-        if output.ending.is_success() {
+    pub fn of(output: &ProcessOutput) -> Option<Self> {
+        if output.status.is_success() {
             return None;
         }
-        if output.ending == ExitStatus::Stopped {
+        if output.status == ExitStatus::Stopped {
             return Some(Self::Interrupted);
         }
         let stderr = output.stderr.to_lowercase();
@@ -87,7 +87,7 @@ impl GitFailure {
     }
 
     /// The error for a failed command in `git_dir`. Unless this machine is the cause, it has `message` and git's last lines.
-    pub fn to_error(self, message: String, git_dir: &Path, output: &Output) -> FetchError {
+    pub fn to_error(self, message: String, git_dir: &Path, output: &ProcessOutput) -> FetchError {
         match self {
             Self::Interrupted => FetchError::Local(Error::new(ErrorKind::Interrupted, "git was stopped")),
             Self::DiskFull => {
@@ -98,13 +98,13 @@ impl GitFailure {
     }
 }
 
-fn with_last_lines(message: String, output: &Output) -> Error {
+fn with_last_lines(message: String, output: &ProcessOutput) -> Error {
     let text = url::redact_all(&output.stderr);
     let is_progress = |line: &str| line.contains("% (") || line.ends_with(", done.");
     let lines: Vec<_> =
         text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !is_progress(line)).collect();
     if lines.is_empty() {
-        return unavailable(format!("{message}: it {}", output.ending));
+        return unavailable(format!("{message}: it {}", output.status));
     }
     let mut error = unavailable(message);
     for line in &lines[lines.len().saturating_sub(SHOWN_LINES)..] {

@@ -23,7 +23,7 @@ pub struct Commit {
 }
 
 /// The difference between the histories of an old and a new commit.
-pub struct Log {
+pub struct CommitLog {
     /// The commits that only the new history has, newest first.
     pub added: Vec<Commit>,
     /// The number of commits that only the old history has.
@@ -47,7 +47,7 @@ impl From<&git2::Commit<'_>> for Commit {
 
 impl Sources {
     /// Returns the pinned commit if it can be read without the network.
-    pub fn commit_at_hand(&self, name: &Name, pin: &Pin) -> Option<Commit> {
+    pub fn local_commit(&self, name: &Name, pin: &Pin) -> Option<Commit> {
         let Pin::Commit { url, commit, .. } = pin else { return None };
         let read = |repository: Repository| Some(Commit::from(&repository.find_commit(commit.oid()).ok()?));
         let cached = repository::objects(&self.commit_path(commit)).ok();
@@ -61,7 +61,7 @@ impl Sources {
         (log.dropped == 0).then_some(log.added.len())
     }
 
-    pub fn log(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Result<Log> {
+    pub fn log(&self, name: &Name, url: &str, old: &CommitId, new: &CommitId) -> Result<CommitLog> {
         let upstream = self.upstream(name, url);
         if let Ok(Some(log)) = self.recent_log(&upstream, old, new) {
             return Ok(log);
@@ -72,7 +72,7 @@ impl Sources {
             .map_err(repository::unreadable(&history))
     }
 
-    fn recent_log(&self, upstream: &Upstream, old: &CommitId, new: &CommitId) -> Result<Option<Log>> {
+    fn recent_log(&self, upstream: &Upstream, old: &CommitId, new: &CommitId) -> Result<Option<CommitLog>> {
         if let Some(local) = upstream.open()? {
             return Ok(between(&local, old, new).ok());
         }
@@ -109,7 +109,7 @@ impl Sources {
     }
 }
 
-fn between(repository: &Repository, old: &CommitId, new: &CommitId) -> Result<Log, git2::Error> {
+fn between(repository: &Repository, old: &CommitId, new: &CommitId) -> Result<CommitLog, git2::Error> {
     let only_in = |one: &CommitId, other: &CommitId| {
         let mut walk = repository.revwalk()?;
         walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME)?;
@@ -118,5 +118,5 @@ fn between(repository: &Repository, old: &CommitId, new: &CommitId) -> Result<Lo
         walk.collect::<Result<Vec<_>, _>>()
     };
     let added = only_in(new, old)?.into_iter().map(|id| Ok(Commit::from(&repository.find_commit(id)?)));
-    Ok(Log { added: added.collect::<Result<_, git2::Error>>()?, dropped: only_in(old, new)?.len() })
+    Ok(CommitLog { added: added.collect::<Result<_, git2::Error>>()?, dropped: only_in(old, new)?.len() })
 }

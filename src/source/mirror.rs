@@ -51,13 +51,13 @@ impl Sources {
             let shallow = path.join("shallow");
             let before = if shallow.exists() { fs_err::read_to_string(&shallow)? } else { String::new() };
             let shallow_commits: BTreeSet<_> = before.lines().chain([commit.as_str()]).collect();
-            files::write_whole(
+            files::write_atomically(
                 &shallow,
                 shallow_commits.into_iter().flat_map(|line| [line, "\n"]).collect::<String>(),
             )?;
             copy_packs(&self.commit_path(commit), &path)?;
         }
-        let write_ref = |name: &str| files::write_whole(&path.join(name), format!("{commit}\n"));
+        let write_ref = |name: &str| files::write_atomically(&path.join(name), format!("{commit}\n"));
         // This ref keeps the commit reachable after its branch has moved.
         write_ref(&format!("refs/stack/{commit}"))?;
         // If the mirror is a full clone whose branch is already ahead, the branch is not moved back.
@@ -93,7 +93,7 @@ fn copy_atomically(from: &Path, to: &Path) -> Result<()> {
     let mut original = fs_err::File::open(from)?;
     let mut copy = || {
         let directory = to.parent().unwrap_or(to);
-        let mut draft = files::draft_in(directory)?;
+        let mut draft = files::temp_file_in(directory)?;
         std::io::copy(&mut original, &mut draft)?;
         draft.persist(to).map(drop).map_err(std::io::Error::from)
     };

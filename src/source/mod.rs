@@ -37,13 +37,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use bisection::{Bisection, End, Verdict};
+pub use bisection::{BisectEnd, Bisection, Verdict};
 pub use choice::origins;
-pub use history::{Commit, Log};
+pub use history::{Commit, CommitLog};
 pub use links::unblock_links;
-pub use origin::{Freshness, Origin, Pin};
+pub use origin::{Origin, Pin, RefreshPolicy};
 pub use selection::Submodules;
-pub use writer::level_times;
+pub use writer::reset_mtimes;
 
 use crate::{
     base::{
@@ -58,7 +58,7 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Options {
+pub struct SourceOptions {
     /// The source cache, `CACHE/sources`. It need not exist, and may be read-only.
     pub dir: PathBuf,
     /// The git mirror, as an absolute path or a URL.
@@ -69,13 +69,13 @@ pub struct Options {
 
 /// Every method blocks, and may be called from several threads and processes at once.
 pub struct Sources {
-    options: Options,
+    options: SourceOptions,
     environ: Environ,
     progress: Progress,
 }
 
 impl Sources {
-    pub fn new(options: Options, environ: Environ, progress: Progress) -> Self {
+    pub fn new(options: SourceOptions, environ: Environ, progress: Progress) -> Self {
         Self { options, environ, progress }
     }
 
@@ -83,12 +83,12 @@ impl Sources {
     pub fn pin_all(
         &self,
         origins: impl IntoIterator<Item = (Name, Origin)>,
-        freshness: Freshness,
+        refresh_policy: RefreshPolicy,
     ) -> Result<Vec<(Name, Pin)>> {
         let (mut pins, mut uncached) = (Vec::new(), Vec::new());
         for (name, origin) in origins {
             if let Origin::Git { url, reference } = &origin
-                && let Some(commit) = self.cached_commit(&self.upstream(&name, url), reference, freshness)
+                && let Some(commit) = self.cached_commit(&self.upstream(&name, url), reference, refresh_policy)
             {
                 pins.push((
                     name,
@@ -99,17 +99,17 @@ impl Sources {
             }
         }
         pins.extend(parallel::try_map(uncached, |(name, origin)| {
-            self.pin(&name, &origin, freshness).map(|pin| (name, pin))
+            self.pin(&name, &origin, refresh_policy).map(|pin| (name, pin))
         })?);
         Ok(pins)
     }
 
     /// Finds the exact commit, archive or content that `origin` means now.
-    pub fn pin(&self, name: &Name, origin: &Origin, freshness: Freshness) -> Result<Pin> {
+    pub fn pin(&self, name: &Name, origin: &Origin, refresh_policy: RefreshPolicy) -> Result<Pin> {
         Ok(match origin {
             Origin::Git { url, reference } => {
                 let commit =
-                    self.commit_of(&self.upstream(name, url), reference, freshness).map_err(for_package(name))?;
+                    self.commit_of(&self.upstream(name, url), reference, refresh_policy).map_err(for_package(name))?;
                 Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false }
             }
             Origin::Archive { url, sha256 } => Pin::Archive { url: url.clone(), sha256: sha256.clone() },
@@ -149,7 +149,7 @@ impl Sources {
                 self.progress.warn(links::warning(name, &blocked));
             }
         }
-        level_times(into)
+        reset_mtimes(into)
     }
 
     /// Returns the paths outside the written files whose content is also in the pin's digest.
@@ -199,7 +199,7 @@ impl Sources {
             Pin::Archive { sha256, .. } => self.mirror_archive(sha256, dir),
             Pin::Tree { path, .. } => {
                 self.progress.warn(
-                    Error::other(format!("{name} comes from a working tree, which a mirror does not hold"))
+                    Error::other(format!("{name} comes from a working tree, which a mirror cannot contain"))
                         .help(format!("copy {} along with the project", path.display())),
                 );
                 Ok(())

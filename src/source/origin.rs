@@ -45,13 +45,13 @@ pub enum Pin {
 
 /// Which cached refs are looked up in their repository again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Freshness {
+pub enum RefreshPolicy {
     /// Branches and pull requests are looked up again. Tags are not.
-    Usual,
+    Branches,
     /// Every ref is looked up again.
-    Refresh,
+    All,
     /// No cached ref is looked up again.
-    Remembered,
+    Never,
 }
 
 #[derive(Serialize, Deserialize)]

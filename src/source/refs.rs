@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use git2::ErrorCode;
 
 use super::{
-    Freshness, Sources, error::FetchError, for_package, ref_cache::CachedRef, repository, unavailable,
+    RefreshPolicy, Sources, error::FetchError, for_package, ref_cache::CachedRef, repository, unavailable,
     upstream::Upstream,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
         suggest,
     },
     recipe::Recipe,
-    resolve::Tags,
+    resolve::TagSource,
     spec::{CommitId, Name, Reference, Version},
 };
 
@@ -24,7 +24,7 @@ const BRANCHES: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 
 /// The commit of each ref, by the ref's full name.
-type Listing = BTreeMap<String, CommitId>;
+type RefListing = BTreeMap<String, CommitId>;
 
 /// The refs of a repository that a new recipe can use.
 pub struct RefNames {
@@ -58,12 +58,12 @@ impl Sources {
         &self,
         upstream: &Upstream,
         reference: &Reference,
-        freshness: Freshness,
+        refresh_policy: RefreshPolicy,
     ) -> Option<CommitId> {
-        let is_fresh = |cached: &CachedRef| match freshness {
-            Freshness::Usual => self.options.offline || !cached.is_moving_ref(),
-            Freshness::Refresh => self.options.offline && upstream.path.is_none(),
-            Freshness::Remembered => true,
+        let is_fresh = |cached: &CachedRef| match refresh_policy {
+            RefreshPolicy::Branches => self.options.offline || !cached.is_moving_ref(),
+            RefreshPolicy::All => self.options.offline && upstream.path.is_none(),
+            RefreshPolicy::Never => true,
         };
         let full_id = reference.digits().and_then(|digits| digits.parse().ok());
         full_id.or_else(|| Some(self.cached_ref(upstream, reference).filter(is_fresh)?.commit))
@@ -73,9 +73,9 @@ impl Sources {
         &self,
         upstream: &Upstream,
         reference: &Reference,
-        freshness: Freshness,
+        refresh_policy: RefreshPolicy,
     ) -> Result<CommitId> {
-        if let Some(commit) = self.cached_commit(upstream, reference, freshness) {
+        if let Some(commit) = self.cached_commit(upstream, reference, refresh_policy) {
             return Ok(commit);
         }
         let before = self.cached_ref(upstream, reference);
@@ -93,7 +93,7 @@ impl Sources {
             return !matches!(reference, Reference::Tag(_) | Reference::Commit(_));
         }
         let upstream = self.upstream(name, url);
-        self.commit_of(&upstream, reference, Freshness::Remembered).is_ok()
+        self.commit_of(&upstream, reference, RefreshPolicy::Never).is_ok()
             && self.cached_ref(&upstream, reference).is_some_and(|cached| cached.is_moving_ref())
     }
 
@@ -114,7 +114,7 @@ impl Sources {
 
     fn query_ref(&self, upstream: &Upstream, reference: &Reference) -> Result<CachedRef> {
         let names = reference.full_names();
-        let listing = if names.is_empty() { Listing::new() } else { self.list(upstream, &names)? };
+        let listing = if names.is_empty() { RefListing::new() } else { self.list(upstream, &names)? };
         if let Some((name, commit)) = names.iter().find_map(|name| listing.get_key_value(name)) {
             return Ok(CachedRef { name: Some(name.clone()), commit: commit.clone() });
         }
@@ -133,7 +133,7 @@ impl Sources {
     }
 
     /// Lists every branch and tag, and each of `names` that exists.
-    fn list(&self, upstream: &Upstream, names: &[String]) -> Result<Listing> {
+    fn list(&self, upstream: &Upstream, names: &[String]) -> Result<RefListing> {
         let is_branch_or_tag = |name: &str| name.starts_with(BRANCHES) || name.starts_with(TAGS);
         if let Some(local) = upstream.open()? {
             let mut all = local.references().map_err(repository::unreadable(local.path()))?;
@@ -148,7 +148,7 @@ impl Sources {
         } else {
             self.ls_remote(upstream, &[], &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat())?
         };
-        let mut listing = Listing::new();
+        let mut listing = RefListing::new();
         for (id, name) in text.lines().filter_map(|line| line.split_once('\t')) {
             let commit =
                 id.parse().map_err(|_| unavailable(format!("{upstream} does not name its commits by SHA-1")))?;
@@ -159,7 +159,7 @@ impl Sources {
     }
 }
 
-impl Tags for Sources {
+impl TagSource for Sources {
     fn tagged_versions(&self, recipe: &Recipe, wanted: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         const CACHE_KEY: &str = "tags";
         let Some((source, url)) = recipe.source.as_ref().and_then(|source| Some((source, source.git.as_ref()?))) else {
@@ -191,7 +191,7 @@ fn find_by_short_id(git_dir: &Path, digits: &str) -> Result<Option<CommitId>> {
     }
 }
 
-fn ref_not_found(upstream: &Upstream, reference: &Reference, listing: &Listing) -> Error {
+fn ref_not_found(upstream: &Upstream, reference: &Reference, listing: &RefListing) -> Error {
     let mut error = unavailable(format!("{upstream} has no {}", reference.described()));
     if let Reference::Commit(_) = reference {
         return error.help("check the id, and that the commit was pushed");

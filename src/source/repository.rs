@@ -17,8 +17,8 @@ pub fn create(path: &Path) -> Result<()> {
         fs_err::create_dir_all(path.join(directory))?;
     }
     if !path.join("HEAD").exists() {
-        files::write_whole(&path.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = true\n")?;
-        files::write_whole(&path.join("HEAD"), "ref: refs/heads/main\n")?;
+        files::write_atomically(&path.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = true\n")?;
+        files::write_atomically(&path.join("HEAD"), "ref: refs/heads/main\n")?;
     }
     Ok(())
 }

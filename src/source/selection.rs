@@ -5,11 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{Sources, repository, submodule::Submodule, upstream::Upstream};
-use crate::{
-    base::error::Result,
-    recipe::SubmoduleNeed,
-    spec::CommitId,
-};
+use crate::{base::error::Result, recipe::SubmoduleNeed, spec::CommitId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Submodules {

@@ -9,7 +9,7 @@ use std::{
 
 use super::{Sources, checkout::Checkout, unavailable, writer::Writer};
 use crate::base::{
-    digest::{Digest, Hasher, Measured},
+    digest::{Digest, DigestStream, Hasher},
     error::Result,
 };
 
@@ -128,7 +128,7 @@ impl TreeWalk<'_> {
         let file = fs_err::File::open(path)?;
         let metadata = file.metadata()?;
         let is_executable = is_executable(&metadata);
-        let mut content = Measured::new(file);
+        let mut content = DigestStream::new(file);
         match &mut self.copy {
             Some(writer) => {
                 writer.file(
@@ -170,7 +170,7 @@ mod tests {
             event::{Event, Reporter},
             lock::Locks,
         },
-        source::{Freshness, Options, Origin},
+        source::{Origin, RefreshPolicy, SourceOptions},
     };
 
     struct Silent;
@@ -183,12 +183,12 @@ mod tests {
     fn a_tree_that_changed_since_it_was_hashed_is_refused() {
         let root = tempfile::tempdir().unwrap();
         let path = |name: &str| root.path().join(name);
-        let options = Options { dir: path("cache/sources"), mirror: None, offline: true, locks: Locks::On };
+        let options = SourceOptions { dir: path("cache/sources"), mirror: None, offline: true, locks: Locks::On };
         let sources = Sources::new(options, Environ::default(), Arc::new(Silent));
         let name = "lib".parse().unwrap();
         fs_err::create_dir(path("tree")).unwrap();
         fs_err::write(path("tree/file"), "one").unwrap();
-        let pin = sources.pin(&name, &Origin::Tree(path("tree")), Freshness::Usual).unwrap();
+        let pin = sources.pin(&name, &Origin::Tree(path("tree")), RefreshPolicy::Branches).unwrap();
         sources.unpack(&name, &pin, &Default::default(), &path("first")).unwrap();
         fs_err::write(path("tree/file"), "two").unwrap();
         let error = sources.unpack(&name, &pin, &Default::default(), &path("second")).unwrap_err();

@@ -126,7 +126,7 @@ fn checked_relative(path: &Path) -> Result<PathBuf> {
 }
 
 /// Gives every file in `tree` the same modification time, so that make does not regenerate a shipped file.
-pub fn level_times(tree: &Path) -> Result<()> {
+pub fn reset_mtimes(tree: &Path) -> Result<()> {
     let times = Timestamps { last_access: SOURCE_TIME, last_modification: SOURCE_TIME };
     for entry in walkdir::WalkDir::new(tree) {
         let entry = entry?;

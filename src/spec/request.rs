@@ -144,7 +144,7 @@ impl Condition {
         let parsed = parse::parse_text(text, span)?;
         if let Some(root) = parsed.roots.first() {
             let name = &root.name;
-            return Err(Error::usage(format!("a condition cannot hold the bare name `{name}`"))
+            return Err(Error::usage(format!("a condition cannot contain the bare name `{name}`"))
                 .at(&root.span)
                 .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")));
         }

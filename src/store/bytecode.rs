@@ -44,7 +44,7 @@ pub(super) fn fix_string_types<'a>(prefix: &Path, manifest: &'a Manifest, root: 
         *roots = offsets.iter().map(|offset| *offset as u64).collect();
         overwrite_roots(&mut content, &offsets, root.as_str().as_bytes());
         let permissions = fs_err::metadata(&path)?.permissions();
-        files::write_whole(&path, content)?;
+        files::write_atomically(&path, content)?;
         fs_err::set_permissions(&path, permissions)?;
     }
     Ok(Cow::Owned(manifest))

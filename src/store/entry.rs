@@ -49,7 +49,8 @@ pub struct Entry {
     pub commit: Option<String>,
     pub inputs: Vec<Input>,
     /// Its direct run-time dependencies, and any other prefix that its files refer to. Externals are not listed.
-    pub needs: Vec<Key>,
+    #[serde(rename = "needs")]
+    pub runtime_dependencies: Vec<Key>,
     /// The padded root that is written in its files.
     pub root: Root,
     /// If it works only under that root, this is the reason.

@@ -14,17 +14,17 @@ pub struct GcLimits {
 }
 
 #[derive(Debug)]
-pub struct Item<T> {
+pub struct GcItem<T> {
     pub name: String,
     pub size: u64,
     /// The time of the last use.
-    pub used: SystemTime,
+    pub last_used: SystemTime,
     /// The names of the items that this one depends on.
-    pub needs: Vec<String>,
+    pub dependencies: Vec<String>,
     /// A pinned item stays, whatever the limits are.
     pub pinned: bool,
     /// What the caller needs to remove the item.
-    pub what: T,
+    pub payload: T,
 }
 
 /// What a `gc` removed, or would remove.
@@ -45,8 +45,8 @@ pub struct Removed {
 
 impl GcLimits {
     /// Returns the items to remove, each before its dependencies, and the total size of the items that stay.
-    pub fn evict<T>(self, mut items: Vec<Item<T>>) -> (Vec<Item<T>>, u64) {
-        items.sort_by_key(|item| Reverse((item.pinned, item.used)));
+    pub fn evict<T>(self, mut items: Vec<GcItem<T>>) -> (Vec<GcItem<T>>, u64) {
+        items.sort_by_key(|item| Reverse((item.pinned, item.last_used)));
         let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
         for (index, item) in items.iter().enumerate() {
             by_name.entry(&item.name).or_default().push(index);
@@ -58,17 +58,17 @@ impl GcLimits {
             let mut pending = vec![(first, false)];
             while let Some((index, is_expanded)) = pending.pop() {
                 if is_expanded {
-                    order.push((index, dependent.pinned, dependent.used));
+                    order.push((index, dependent.pinned, dependent.last_used));
                 } else if !seen[index] {
                     seen[index] = true;
                     pending.push((index, true));
-                    let dependencies = items[index].needs.iter().filter_map(|name| by_name.get(name.as_str()));
+                    let dependencies = items[index].dependencies.iter().filter_map(|name| by_name.get(name.as_str()));
                     pending.extend(dependencies.flatten().map(|index| (*index, false)));
                 }
             }
         }
         let mut total = items.iter().fold(0_u64, |total, item| total.saturating_add(item.size));
-        let mut items: Vec<Option<Item<T>>> = items.into_iter().map(Some).collect();
+        let mut items: Vec<Option<GcItem<T>>> = items.into_iter().map(Some).collect();
         let mut evicted = Vec::new();
         for (index, pinned, used) in order.into_iter().rev() {
             let is_old = self.age.is_some_and(|age| used.elapsed().unwrap_or_default() >= age);

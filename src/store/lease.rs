@@ -84,7 +84,7 @@ impl Store {
     }
 
     /// Blocks new leases until the returned lock is dropped. Also returns the directory names that running commands use.
-    pub fn freeze(&self) -> Result<(Lock, BTreeSet<String>)> {
+    pub fn block_leases(&self) -> Result<(Lock, BTreeSet<String>)> {
         let guard = self.locks.exclusive(&self.layout.lock(REMOVAL_LOCK), |_| {})?;
         let mut in_use = BTreeSet::new();
         for lease in self.read_leases()? {

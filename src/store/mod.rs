@@ -34,13 +34,13 @@ use std::{
 };
 
 pub use entry::{Entry, Key, ToolVersion};
+pub use eviction::{Collected, GcItem, GcLimits, Removed};
 pub use input::{ExternalPart, Input, InputKind};
-pub use eviction::{Collected, GcLimits, Item, Removed};
 pub use layout::Layout;
 pub use lease::Lease;
 pub use manifest::{Content, FileRecord, Manifest};
 pub use publish::Staged;
-pub use relocate::{Broken, Relocated, open_plain};
+pub use relocate::{FillError, Relocated, open_listed_file};
 pub use root::Root;
 
 use crate::{
@@ -79,7 +79,7 @@ impl Store {
 
     fn check_format(&self, text: &str) -> Result<()> {
         let found: u32 = text.trim().parse().map_err(|_| {
-            Error::usage(format!("{} does not hold a format number", self.layout.format_marker().display()))
+            Error::usage(format!("{} does not contain a format number", self.layout.format_marker().display()))
                 .help("if this directory is not a cache of stack, choose another with `--cache-dir DIR`")
         })?;
         if found > FORMAT {
@@ -105,14 +105,14 @@ impl Store {
     /// Marks the directory as a cache. This must happen before a source or a prefix is written.
     fn write_format_marker(&self) -> Result<()> {
         let marker = self.layout.format_marker();
-        if marker.exists() { Ok(()) } else { files::write_whole(&marker, format!("{FORMAT}\n")) }
+        if marker.exists() { Ok(()) } else { files::write_atomically(&marker, format!("{FORMAT}\n")) }
     }
 
     /// Marks the directory as a cache, unless it is read-only.
     ///
     /// Any other failure is an error. A full disk refuses the marker but still accepts directories, and those would
     /// later look like someone else's.
-    pub fn claim_if_writable(&self) -> Result<()> {
+    pub fn mark_as_cache(&self) -> Result<()> {
         match self.write_format_marker() {
             Err(error) if rustix::fs::access(&self.cache, rustix::fs::Access::WRITE_OK).is_ok() => Err(error),
             _ => Ok(()),
@@ -148,7 +148,7 @@ impl Store {
 
     /// Whether the prefix is published under this root.
     ///
-    /// The link is absolute, so the answer is no in a cache that was moved or copied: see [`Self::stranded`].
+    /// The link is absolute, so the answer is no in a cache that was moved or copied: see [`Self::moved_entry`].
     pub fn has(&self, key: &Key) -> bool {
         self.is_published(&key.directory_name())
     }
@@ -181,7 +181,7 @@ impl Store {
     }
 
     /// The entries of `keys` and of all their run-time dependencies. Each of them must be published.
-    pub fn with_needs(&self, keys: &[Key]) -> Result<Vec<Entry>> {
+    pub fn runtime_closure(&self, keys: &[Key]) -> Result<Vec<Entry>> {
         let (mut keys, mut entries) = (keys.to_vec(), Vec::new());
         while let Some(key) = keys.get(entries.len()) {
             if !self.has(key) {
@@ -189,7 +189,7 @@ impl Store {
                     .help("run `stack install` again"));
             }
             let entry = self.entry(key)?;
-            for dependency in &entry.needs {
+            for dependency in &entry.runtime_dependencies {
                 if !keys.contains(dependency) {
                     keys.push(dependency.clone());
                 }

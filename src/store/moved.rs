@@ -2,20 +2,20 @@
 
 use std::io;
 
-use super::{Broken, Entry, Key, Manifest, Root, Store, backup::Backup, open_plain};
+use super::{Entry, FillError, Key, Manifest, Root, Store, backup::Backup, open_listed_file};
 use crate::base::{files, lock::Lock};
 
 impl Entry {
     /// Why this prefix cannot be relocated to `root`. `None` means that it can.
-    pub fn tie_elsewhere(&self, root: &Root) -> Option<String> {
+    pub fn relocation_obstacle(&self, root: &Root) -> Option<String> {
         let why = self.immovable.as_ref().filter(|_| self.root != *root)?;
         Some(format!("it cannot be relocated from the cache directory {}: {why}", self.root.cache()))
     }
 }
 
 impl Store {
-    /// The entry of a prefix whose files are in this cache, but which [`Self::adopt`] must relocate before it is used.
-    pub fn stranded(&self, key: &Key) -> Option<Entry> {
+    /// The entry of a prefix whose files are in this cache, but which [`Self::relocate_moved`] must relocate before it is used.
+    pub fn moved_entry(&self, key: &Key) -> Option<Entry> {
         if self.has(key) {
             return None;
         }
@@ -27,27 +27,27 @@ impl Store {
     }
 
     /// Copies a prefix from its old root to this one, and publishes it. After a failure the old copy is as it was.
-    pub fn adopt(&self, entry: &Entry, lock: &Lock) -> Result<(), Broken> {
+    pub fn relocate_moved(&self, entry: &Entry, lock: &Lock) -> Result<(), FillError> {
         let adopted = self.copy_from_old_root(&entry.key, lock);
         if adopted.is_err() {
-            self.abort(&entry.key, lock).map_err(Broken::Target)?;
+            self.abort(&entry.key, lock).map_err(FillError::Target)?;
         }
         adopted
     }
 
-    fn copy_from_old_root(&self, key: &Key, lock: &Lock) -> Result<(), Broken> {
-        let unusable = |why: String| Broken::Source(io::Error::other(why));
-        let prefix = self.begin(key, lock).map_err(Broken::Target)?;
+    fn copy_from_old_root(&self, key: &Key, lock: &Lock) -> Result<(), FillError> {
+        let unusable = |why: String| FillError::Source(io::Error::other(why));
+        let prefix = self.begin(key, lock).map_err(FillError::Target)?;
         let backup = Backup::of(self, key);
         // The entry is read again, because another process may have replaced the prefix before this one had the lock.
         let entry = backup.entry().ok_or_else(|| unusable("its prefix is gone".to_owned()))?;
-        if let Some(why) = entry.tie_elsewhere(&self.root) {
+        if let Some(why) = entry.relocation_obstacle(&self.root) {
             return Err(unusable(why));
         }
         let manifest: Manifest =
             files::read_json(&backup.manifest_path()).map_err(|error| unusable(error.to_string()))?;
         let old_prefix = backup.prefix(&entry);
-        manifest.fill(&prefix, Some(&entry.root), &self.root, |file| open_plain(&old_prefix, file))?;
-        self.publish(&Entry { root: self.root.clone(), ..entry }, &manifest, lock).map_err(Broken::Target)
+        manifest.fill(&prefix, Some(&entry.root), &self.root, |file| open_listed_file(&old_prefix, file))?;
+        self.publish(&Entry { root: self.root.clone(), ..entry }, &manifest, lock).map_err(FillError::Target)
     }
 }

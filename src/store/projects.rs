@@ -27,7 +27,7 @@ impl ProjectRecord {
 
 impl Store {
     /// Replaces the record of one lane. Errors are ignored, because `gc` cannot run in a read-only cache either.
-    pub fn note_project<'a>(&self, file: &Path, lane: &str, keys: impl IntoIterator<Item = &'a Key>) {
+    pub fn record_project<'a>(&self, file: &Path, lane: &str, keys: impl IntoIterator<Item = &'a Key>) {
         let directories = keys.into_iter().map(Key::directory_name).collect();
         let record = ProjectRecord { file: file.to_owned(), directories };
         let name = format!("{}-{lane}.json", Digest::of(file.as_os_str().as_encoded_bytes()).short());

@@ -39,7 +39,7 @@ impl Store {
             None => self.unpublish(&self.link(key))?,
         }
         let prefix = self.prefix(key);
-        if let Err(error) = files::fresh_dir(&prefix) {
+        if let Err(error) = files::create_empty_dir(&prefix) {
             backup.recover()?;
             return Err(error);
         }
@@ -81,7 +81,7 @@ impl Store {
     /// It fails if another running command uses the prefix. A copy that belongs to another path of this cache stays.
     pub fn remove(&self, key: &Key, _lock: &Lock) -> Result<()> {
         Backup::of(self, key).recover()?;
-        if self.stranded(key).is_some() {
+        if self.moved_entry(key).is_some() {
             return Ok(());
         }
         self.unpublish(&self.link(key))?;
@@ -97,6 +97,6 @@ impl Store {
 
     /// The entry of a copy that is published, under this root or another one.
     fn whole_copy(&self, key: &Key) -> Option<Entry> {
-        if self.has(key) { self.entry(key).ok() } else { self.stranded(key) }
+        if self.has(key) { self.entry(key).ok() } else { self.moved_entry(key) }
     }
 }

@@ -21,7 +21,7 @@ const BLANK: [u8; Root::LENGTH] = [0; Root::LENGTH];
 
 /// Why a prefix could not be filled.
 #[derive(Debug)]
-pub enum Broken {
+pub enum FillError {
     /// The content that was read is damaged or incomplete. Another copy may still work.
     Source(io::Error),
     /// The prefix could not be written, for example because the disk is full.
@@ -103,9 +103,9 @@ impl Manifest {
         from: Option<&Root>,
         to: &Root,
         mut open: impl FnMut(&FileRecord) -> io::Result<(R, SystemTime)>,
-    ) -> Result<(), Broken> {
-        self.validate().map_err(Broken::Source)?;
-        let target = |cause: io::Error| Broken::Target(cause.into());
+    ) -> Result<(), FillError> {
+        self.validate().map_err(FillError::Source)?;
+        let target = |cause: io::Error| FillError::Target(cause.into());
         let mut buffer = vec![0; parallel_writer::MAX_SMALL_FILE_BYTES as usize];
         std::thread::scope(|scope| {
             let mut parallel_writer = ParallelWriter::new(scope);
@@ -118,16 +118,16 @@ impl Manifest {
                     }
                     Content::File { executable, size, .. } => {
                         // The time is kept, because Python's byte code is valid only for a source with the same time.
-                        let (source, modified) = open(file).map_err(Broken::Source)?;
+                        let (source, modified) = open(file).map_err(FillError::Source)?;
                         let mut source = Relocated::new(source, file, from, Some(to)).expect("it is a file");
                         if size <= parallel_writer::MAX_SMALL_FILE_BYTES {
                             let mut content = Vec::with_capacity(size as usize);
-                            source.read_to_end(&mut content).map_err(Broken::Source)?;
+                            source.read_to_end(&mut content).map_err(FillError::Source)?;
                             parallel_writer.add(SmallFile { path, executable, modified, content }).map_err(target)?;
                             continue;
                         }
                         let mut copy = parallel_writer::create(&path, executable).map_err(target)?;
-                        while let count @ 1.. = source.read(&mut buffer).map_err(Broken::Source)? {
+                        while let count @ 1.. = source.read(&mut buffer).map_err(FillError::Source)? {
                             copy.write_all(&buffer[..count]).map_err(target)?;
                         }
                         copy.set_modified(modified).map_err(target)?;
@@ -140,7 +140,7 @@ impl Manifest {
 }
 
 /// Opens a regular file of a prefix for [`Relocated`]. It first compares the type, size and mode with the manifest.
-pub fn open_plain(prefix: &Path, file: &FileRecord) -> io::Result<(fs_err::File, SystemTime)> {
+pub fn open_listed_file(prefix: &Path, file: &FileRecord) -> io::Result<(fs_err::File, SystemTime)> {
     let path = prefix.join(&file.path);
     let metadata = fs_err::symlink_metadata(&path)?;
     let is_as_listed = matches!(file.content, Content::File { size, executable, .. }
@@ -201,7 +201,7 @@ mod tests {
 
             prop_assume!(!content.is_empty());
             *changed.get_mut(&mut content) ^= 1;
-            prop_assert!(matches!(fill(third.path(), &content), Err(Broken::Source(_))));
+            prop_assert!(matches!(fill(third.path(), &content), Err(FillError::Source(_))));
         }
     }
 }

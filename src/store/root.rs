@@ -28,7 +28,7 @@ impl Root {
             )
         };
         let text = cache.to_str().ok_or_else(|| refuse("is not UTF-8".to_owned()))?;
-        if let Some(letter) = Self::unfit_letter(text) {
+        if let Some(letter) = Self::unsupported_character(text) {
             return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
         }
         let longest = Self::LENGTH - MIN_PADDING - 1;
@@ -40,7 +40,7 @@ impl Root {
     }
 
     /// The first character of `path` that does not work in a RUNPATH or a makefile.
-    pub fn unfit_letter(path: &str) -> Option<char> {
+    pub fn unsupported_character(path: &str) -> Option<char> {
         path.chars().find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter))
     }
 

@@ -41,7 +41,7 @@ impl Snapshot {
             if !metadata.is_file() || metadata.mode() & WRITE_BITS == 0 {
                 return Ok(metadata);
             }
-            // Some file systems have no modes. An edit is noticed there all the same.
+            // Some file systems have no modes. An edit is noticed there too.
             let _ = std::fs::set_permissions(path, Permissions::from_mode(metadata.mode() & !WRITE_BITS));
             Ok(fs_err::symlink_metadata(path)?)
         })
@@ -69,7 +69,7 @@ impl Snapshot {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        files::write_whole(path, self.stamp.as_str())
+        files::write_atomically(path, self.stamp.as_str())
     }
 
     /// The files whose content must still be compared. `None` means all of them, because the saved stamp differs.

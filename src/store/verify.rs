@@ -8,7 +8,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Content, FileRecord, Key, Relocated, Store, bytecode, list, open_plain, stamp::Snapshot};
+use super::{Content, FileRecord, Key, Relocated, Store, bytecode, list, open_listed_file, stamp::Snapshot};
 use crate::base::{
     error::{Error, Result},
     files,
@@ -19,7 +19,7 @@ const MAX_LISTED: usize = 5;
 
 impl Store {
     /// The links of published prefixes whose entries are lost, so that no other command lists them.
-    pub fn unlisted(&self) -> Result<Vec<PathBuf>> {
+    pub fn links_without_entry(&self) -> Result<Vec<PathBuf>> {
         // The links are read first, because an entry is written before its link.
         let mut links = list(&self.layout.links())?;
         let listed: HashSet<PathBuf> = self.entries()?.iter().map(|entry| self.link(&entry.key)).collect();
@@ -60,7 +60,7 @@ impl Store {
             return Ok(Vec::new());
         }
         // The new stamp is written before any content is read, so that its time is earlier than every later edit.
-        let new_stamp = files::draft_in(&self.layout.stamps()).and_then(|mut file| {
+        let new_stamp = files::temp_file_in(&self.layout.stamps()).and_then(|mut file| {
             file.write_all(snapshot.stamp.as_str().as_bytes())?;
             Ok(file)
         });
@@ -110,7 +110,7 @@ impl Store {
             Content::Link { target } => Ok(fs_err::symlink_metadata(&path)?.is_symlink()
                 && fs_err::read_link(path)?.as_os_str() == target.join(self.root.as_str()).as_str()),
             Content::File { .. } => {
-                let read = open_plain(prefix, file).and_then(|(source, _)| {
+                let read = open_listed_file(prefix, file).and_then(|(source, _)| {
                     let checked = Relocated::new(source, file, Some(&self.root), None).expect("it is a file");
                     io::copy(&mut io::BufReader::with_capacity(128 << 10, checked), &mut io::sink())
                 });

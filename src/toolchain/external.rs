@@ -15,7 +15,7 @@ use crate::{
         pattern,
         system_directory::is_system_directory,
     },
-    recipe::{Context, Detect, PythonPart, Recipe, Template, VersionProbe},
+    recipe::{Detect, PythonPart, Recipe, Template, TemplateContext, VersionProbe},
     spec::Version,
 };
 
@@ -59,7 +59,7 @@ impl Machine {
         let name = &recipe.name;
         let no_detect = Detect::default();
         let detect = recipe.detect.as_ref().unwrap_or(&no_detect);
-        let context = Context::default().with("environ", self.environ.variables().collect::<BTreeMap<_, _>>());
+        let context = TemplateContext::default().with("environ", self.environ.variables().collect::<BTreeMap<_, _>>());
         if let Some(part) = &detect.python {
             return self.external_in_python(name, (detect, part), named, &context, accept);
         }
@@ -75,7 +75,7 @@ impl Machine {
             }
         }
         let message = match named {
-            Some(prefix) => format!("{} holds no {name} that fits", prefix.display()),
+            Some(prefix) => format!("{} contains no {name} that fits", prefix.display()),
             None => format!("{name} is needed, and no installation of it that fits was found"),
         };
         let error = refusals.into_iter().fold(Error::new(ErrorKind::NoSolution, message), Error::note);
@@ -83,7 +83,7 @@ impl Machine {
         Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
     }
 
-    fn candidates(&self, detect: &Detect, context: &Context) -> Result<Vec<PathBuf>> {
+    fn candidates(&self, detect: &Detect, context: &TemplateContext) -> Result<Vec<PathBuf>> {
         let programs = detect.program.iter().flat_map(|program| self.all_on_path(program));
         let mut found: Vec<PathBuf> = programs
             .flat_map(|path| [real(&path), path])
@@ -111,7 +111,7 @@ impl Machine {
         &self,
         detect: &Detect,
         prefix: &Path,
-        context: &Context,
+        context: &TemplateContext,
     ) -> Result<Result<External, String>> {
         if !prefix.is_dir() {
             return Ok(Err("there is no such directory".to_owned()));

@@ -48,8 +48,7 @@ impl Machine {
         family_directories: &[PathBuf],
         configured: Vec<PathBuf>,
     ) -> Result<Self> {
-        let (families, probe_cache) =
-            (Families::load(family_directories)?, ProbeCache::new(fingerprints));
+        let (families, probe_cache) = (Families::load(family_directories)?, ProbeCache::new(fingerprints));
         Ok(Self { families, environ, configured, cache: cache.to_owned(), probe_cache })
     }
 

@@ -156,7 +156,8 @@ impl Machine {
                 }
             }
             if search.found.len() > limits::NAMED_FILES {
-                let message = format!("{} leads to more files than the limit of {}", file.display(), limits::NAMED_FILES);
+                let message =
+                    format!("{} leads to more files than the limit of {}", file.display(), limits::NAMED_FILES);
                 return Err(Error::usage(message)
                     .note(
                         "each file that a flag, a variable or a script names is hashed, and so are the files it names",

@@ -7,7 +7,7 @@ use crate::{
         environ::{SYSTEM_PATH, is_program},
         error::{Error, Result},
     },
-    process::Job,
+    process::ProcessSpec,
 };
 
 /// The `PATH` for `program`. The system comes first, so that a wrapper that is named `gcc` and runs `gcc` does not
@@ -29,11 +29,12 @@ pub(super) fn output<S: AsRef<str>>(program: &Path, arguments: impl IntoIterator
     let home = tempfile::tempdir()?;
     let env = [("PATH", path), ("LC_ALL", "C".to_owned()), ("HOME", home.path().to_string_lossy().into_owned())];
     let env = env.map(|(name, value)| (name.to_owned(), value)).into();
-    let output = Job { argv: argv.clone(), directory: home.path().to_owned(), env, ..Job::default() }.output()?;
-    if output.ending.is_success() {
+    let output = ProcessSpec { argv: argv.clone(), directory: home.path().to_owned(), env, ..ProcessSpec::default() }
+        .output()?;
+    if output.status.is_success() {
         return Ok(output.stdout + &output.stderr);
     }
-    let error = Error::other(format!("`{}` {}", argv.join(" "), output.ending));
+    let error = Error::other(format!("`{}` {}", argv.join(" "), output.status));
     Err(output.stderr.lines().take(5).fold(error, Error::note))
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{External, Machine, named_files::is_script_file, probe, real};
 use crate::{
     base::error::{Error, ErrorKind, Result},
-    recipe::{Context, Detect, PythonPart},
+    recipe::{Detect, PythonPart, TemplateContext},
     spec::Name,
 };
 
@@ -87,7 +87,7 @@ impl Machine {
         name: &Name,
         (detect, part): (&Detect, &PythonPart),
         named: Option<&Path>,
-        context: &Context,
+        context: &TemplateContext,
         accept: impl Fn(&External) -> Result<(), String>,
     ) -> Result<External> {
         let another = "activate a venv or conda environment, or name one with `--external python=DIR`";
@@ -112,7 +112,7 @@ impl Machine {
             Ok(found) => Ok(External { python: Some(InPython { environment, part: part.clone() }), ..found }),
             Err(why) => {
                 let message =
-                    format!("the Python environment {} holds no {name} that fits", environment.prefix.display());
+                    format!("the Python environment {} contains no {name} that fits", environment.prefix.display());
                 let error = Error::new(ErrorKind::NoSolution, message).note(why).help(another);
                 Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
             }

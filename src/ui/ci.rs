@@ -4,15 +4,15 @@ use std::{fmt::Write, time::Duration};
 
 use super::{duration, markup::escape, packages};
 use crate::{
-    install::{Outcome, Status},
-    remote::Pushed,
+    install::{InstallStatus, PackageOutcome},
+    remote::PushResult,
 };
 
 /// The table for a step summary of GitHub Actions.
-pub fn markdown(outcomes: &[Outcome], took: Duration) -> String {
+pub fn markdown(outcomes: &[PackageOutcome], took: Duration) -> String {
     let mut text = format!("### stack\n\n{}\n\n", packages::summary(outcomes, took));
     text.push_str("| Package | Result | Time | Reason |\n|---|---|---|---|\n");
-    for outcome in outcomes.iter().filter(|outcome| outcome.status != Status::External) {
+    for outcome in outcomes.iter().filter(|outcome| outcome.status != InstallStatus::External) {
         let reason = [failure(outcome), remark(outcome)].into_iter().flatten().collect::<Vec<_>>().join("; ");
         let time = if outcome.took.is_zero() { String::new() } else { duration(outcome.took) };
         let (name, reason) = (escape(&name(outcome), "|*_`[]\\~$\n"), escape(&reason, "|*_`[]\\~$\n"));
@@ -22,8 +22,8 @@ pub fn markdown(outcomes: &[Outcome], took: Duration) -> String {
 }
 
 /// A JUnit report with one test case for each package.
-pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
-    let outcomes: Vec<_> = outcomes.iter().filter(|outcome| outcome.status != Status::External).collect();
+pub fn junit(outcomes: &[PackageOutcome], took: Duration) -> String {
+    let outcomes: Vec<_> = outcomes.iter().filter(|outcome| outcome.status != InstallStatus::External).collect();
     let (mut cases, mut failures, mut skipped) = (String::new(), 0, 0);
     for outcome in &outcomes {
         let (name, time) = (escape(&name(outcome), ""), outcome.took.as_secs_f64());
@@ -37,7 +37,7 @@ pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
                 escape(&notes, "")
             );
             failures += 1;
-        } else if outcome.status == Status::Skipped && outcome.pushed.is_none() {
+        } else if outcome.status == InstallStatus::Skipped && outcome.pushed.is_none() {
             cases.push_str("      <skipped/>\n");
             skipped += 1;
         }
@@ -56,29 +56,29 @@ pub fn junit(outcomes: &[Outcome], took: Duration) -> String {
 }
 
 /// The name includes the hash, because two lanes can build the same version.
-fn name(outcome: &Outcome) -> String {
+fn name(outcome: &PackageOutcome) -> String {
     outcome.package.key.full_label()
 }
 
-fn result(outcome: &Outcome) -> String {
+fn result(outcome: &PackageOutcome) -> String {
     let word = packages::status_word(outcome.status);
     match (&outcome.pushed, outcome.status) {
-        (Some(Ok(Pushed::AlreadyThere)), Status::Skipped) => "on the remote".to_owned(),
-        (Some(Ok(Pushed::Sent(_))), _) => format!("{word}, pushed"),
+        (Some(Ok(PushResult::AlreadyThere)), InstallStatus::Skipped) => "on the remote".to_owned(),
+        (Some(Ok(PushResult::Sent(_))), _) => format!("{word}, pushed"),
         _ => word,
     }
 }
 
-fn failure(outcome: &Outcome) -> Option<String> {
+fn failure(outcome: &PackageOutcome) -> Option<String> {
     let error = outcome.failure.as_ref().or_else(|| outcome.pushed.as_ref()?.as_ref().err());
     error
         .map(ToString::to_string)
-        .or_else(|| (outcome.status == Status::Missing).then(|| "it is in no cache".to_owned()))
+        .or_else(|| (outcome.status == InstallStatus::Missing).then(|| "it is in no cache".to_owned()))
 }
 
-fn remark(outcome: &Outcome) -> Option<String> {
+fn remark(outcome: &PackageOutcome) -> Option<String> {
     match &outcome.pushed {
-        Some(Ok(Pushed::Withheld(why))) => Some(format!("not pushed: {why}")),
+        Some(Ok(PushResult::Withheld(why))) => Some(format!("not pushed: {why}")),
         _ => outcome.miss.clone(),
     }
 }

@@ -10,7 +10,7 @@ use crate::{
         event::Reporter,
     },
     explain::Difference,
-    install::Action,
+    install::InstallAction,
     ops::{
         preview::{ChangeWithLog, PendingPackage, UpdatePreview},
         why::WhyReport,
@@ -72,7 +72,8 @@ fn change_text(ChangeWithLog { change, log, dropped }: &ChangeWithLog) -> String
 
 /// The packages that an install would build or restore, and how long their builds took before.
 fn pending_text(packages: &[PendingPackage]) -> String {
-    let (builds, restores): (Vec<_>, Vec<_>) = packages.iter().partition(|package| package.action == Action::Build);
+    let (builds, restores): (Vec<_>, Vec<_>) =
+        packages.iter().partition(|package| package.action == InstallAction::Build);
     let rows = table(
         builds
             .iter()

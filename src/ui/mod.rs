@@ -154,7 +154,7 @@ impl Reporter for Ui {
                 self.lines.end(&task);
                 self.print_status(verb, &format!("{task} in {}", duration(took)));
             }
-            Event::Gone { task } => self.lines.end(&task),
+            Event::Cleared { task } => self.lines.end(&task),
             Event::Status { verb, message } => self.print_status(verb, &message),
             Event::Warning(warning) => {
                 self.print_stderr(&diagnostic::render(&warning, diagnostic::Severity::Warning, self.colour));

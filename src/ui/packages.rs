@@ -8,7 +8,7 @@ use std::{
 use super::{Show, Ui, duration, total};
 use crate::{
     base::{digest::Digest, display::table, error::Result, event::Reporter},
-    install::{Outcome, Status},
+    install::{InstallStatus, PackageOutcome},
     ops::{
         cache::Restoration,
         install::{Installation, Resolution},
@@ -17,14 +17,14 @@ use crate::{
     },
     plan::Plan,
     recipe::show_variants,
-    remote::Pushed,
+    remote::PushResult,
 };
 
 /// A deeper tree is not indented further.
 pub const MAX_INDENT: usize = 20;
 
 /// The word for a status, which is the same as in JSON.
-pub fn status_word(status: Status) -> String {
+pub fn status_word(status: InstallStatus) -> String {
     format!("{status:?}").to_lowercase()
 }
 
@@ -41,7 +41,7 @@ impl Show for Resolution {
 }
 
 /// Each root with its dependencies under it. A package is shown only the first time that it occurs.
-fn tree(plan: &Plan, statuses: &HashMap<&Digest, Status>) -> String {
+fn tree(plan: &Plan, statuses: &HashMap<&Digest, InstallStatus>) -> String {
     let mut rows = Vec::new();
     let mut seen = HashSet::new();
     let mut pending: Vec<_> = plan.roots.iter().rev().map(|root| (root, 0_usize, false)).collect();
@@ -59,7 +59,7 @@ fn tree(plan: &Plan, statuses: &HashMap<&Digest, Status>) -> String {
         };
         let status = status_word(statuses[&package.key.hash]);
         rows.push([status, package.key.hash.handle(), format!("{indent}{}{role}", spec.trim_end()), source]);
-        for dependency in package.depends.iter().rev() {
+        for dependency in package.dependencies.iter().rev() {
             pending.push((&dependency.package, depth + 1, dependency.build_only));
         }
     }
@@ -78,8 +78,8 @@ impl Show for Restoration {
     }
 
     fn print_summary(&self, ui: &Ui) {
-        let statuses: Vec<Status> = self.packages.iter().map(|package| package.info.status).collect();
-        let counts = status_counts(&statuses, Status::Restored).join(", ");
+        let statuses: Vec<InstallStatus> = self.packages.iter().map(|package| package.info.status).collect();
+        let counts = status_counts(&statuses, InstallStatus::Restored).join(", ");
         ui.status("Finished", format!("{counts} in {}{}", duration(self.took), time_saved(&statuses, self.saved)));
     }
 }
@@ -99,13 +99,13 @@ impl Show for Listing {
 }
 
 /// `2 built, 3 already there in 1m 05s`.
-pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
-    let statuses: Vec<Status> = outcomes.iter().map(|outcome| outcome.status).collect();
-    let mut counts = status_counts(&statuses, Status::Built);
+pub fn summary(outcomes: &[PackageOutcome], took: Duration) -> String {
+    let statuses: Vec<InstallStatus> = outcomes.iter().map(|outcome| outcome.status).collect();
+    let mut counts = status_counts(&statuses, InstallStatus::Built);
     if outcomes.iter().any(|outcome| outcome.pushed.is_some()) {
         let pushes = || outcomes.iter().filter_map(|outcome| outcome.pushed.as_ref()?.as_ref().ok());
-        let sent = pushes().filter(|pushed| matches!(pushed, Pushed::Sent(_))).count();
-        let already_there = pushes().filter(|pushed| matches!(pushed, Pushed::AlreadyThere)).count();
+        let sent = pushes().filter(|pushed| matches!(pushed, PushResult::Sent(_))).count();
+        let already_there = pushes().filter(|pushed| matches!(pushed, PushResult::AlreadyThere)).count();
         counts.push(format!("{sent} pushed, {already_there} on the remote already"));
     }
     let saved = total(outcomes.iter().map(|outcome| outcome.saved));
@@ -113,25 +113,29 @@ pub fn summary(outcomes: &[Outcome], took: Duration) -> String {
 }
 
 /// A count of zero is left out, except for the present packages and for `main`, which is what the command is for.
-fn status_counts(statuses: &[Status], main: Status) -> Vec<String> {
+fn status_counts(statuses: &[InstallStatus], main: InstallStatus) -> Vec<String> {
     let kinds = [
-        (Status::Built, "built"),
-        (Status::Restored, "restored"),
-        (Status::Present, "already there"),
-        (Status::External, "external"),
-        (Status::Failed, "failed"),
-        (Status::Skipped, "skipped"),
+        (InstallStatus::Built, "built"),
+        (InstallStatus::Restored, "restored"),
+        (InstallStatus::Present, "already there"),
+        (InstallStatus::External, "external"),
+        (InstallStatus::Failed, "failed"),
+        (InstallStatus::Skipped, "skipped"),
     ];
     let mut counts = Vec::new();
     for (kind, words) in kinds {
         let count = statuses.iter().filter(|status| **status == kind).count();
-        if count > 0 || kind == main || kind == Status::Present {
+        if count > 0 || kind == main || kind == InstallStatus::Present {
             counts.push(format!("{count} {words}"));
         }
     }
     counts
 }
 
-fn time_saved(statuses: &[Status], saved: Duration) -> String {
-    if statuses.contains(&Status::Restored) { format!("; restoring saved {}", duration(saved)) } else { String::new() }
+fn time_saved(statuses: &[InstallStatus], saved: Duration) -> String {
+    if statuses.contains(&InstallStatus::Restored) {
+        format!("; restoring saved {}", duration(saved))
+    } else {
+        String::new()
+    }
 }

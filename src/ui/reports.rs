@@ -5,7 +5,7 @@ use std::io::Write;
 use super::{Ui, ci, packages, timings::Timings};
 use crate::{
     base::{error::Error, event::Reporter, files},
-    install::{Outcome, Status},
+    install::{InstallStatus, PackageOutcome},
     ops::{ReportFiles, install::InstallRun},
 };
 
@@ -40,6 +40,7 @@ pub fn write(ui: &Ui, run: &InstallRun<'_>, to: &ReportFiles) {
     }
 }
 
-fn is_change(outcome: &Outcome) -> bool {
-    outcome.pushed.is_some() || !matches!(outcome.status, Status::Present | Status::External | Status::Skipped)
+fn is_change(outcome: &PackageOutcome) -> bool {
+    outcome.pushed.is_some()
+        || !matches!(outcome.status, InstallStatus::Present | InstallStatus::External | InstallStatus::Skipped)
 }

@@ -152,7 +152,7 @@ impl Show for Diagnosis {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         let row = |Finding { name, message, is_missing, help, .. }: &Finding| {
             if *is_missing {
-                ["  lacks".to_owned(), name.clone(), format!("{message}: {}", help.join("; "))]
+                ["  missing".to_owned(), name.clone(), format!("{message}: {}", help.join("; "))]
             } else {
                 ["  has".to_owned(), name.clone(), message.clone()]
             }

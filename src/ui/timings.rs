@@ -7,8 +7,8 @@ use std::{
 
 use super::{duration, markup::escape};
 use crate::{
-    base::{display::table, phases::Phase},
-    install::Outcome,
+    base::{display::table, phases::PhaseTiming},
+    install::PackageOutcome,
 };
 
 const PAGE: &str = include_str!("timings.html");
@@ -29,7 +29,7 @@ pub struct Timings {
 struct Row {
     label: String,
     /// There is at least one.
-    phases: Vec<Phase>,
+    phases: Vec<PhaseTiming>,
     is_critical: bool,
 }
 
@@ -40,19 +40,19 @@ impl Row {
 }
 
 impl Timings {
-    pub fn new(outcomes: &[Outcome], started: Instant) -> Self {
-        let end_of = |outcome: &Outcome| Some(outcome.phases.ended().last()?.end);
+    pub fn new(outcomes: &[PackageOutcome], started: Instant) -> Self {
+        let end_of = |outcome: &PackageOutcome| Some(outcome.phases.ended().last()?.end);
         let timed: Vec<_> = outcomes.iter().filter(|outcome| end_of(outcome).is_some()).collect();
         let by_hash: HashMap<_, _> = timed.iter().map(|outcome| (&outcome.package.key.hash, *outcome)).collect();
         let last = timed.iter().copied().max_by_key(|outcome| end_of(outcome));
         let path: Vec<_> = std::iter::successors(last, |outcome| {
-            let dependencies = outcome.package.below().into_iter();
+            let dependencies = outcome.package.build_closure().into_iter();
             let timed = dependencies.filter_map(|dependency| by_hash.get(&dependency.key.hash).copied());
             timed.max_by_key(|dependency| end_of(dependency))
         })
         .map(|outcome| &outcome.package.key)
         .collect();
-        let row = |outcome: &&Outcome| Row {
+        let row = |outcome: &&PackageOutcome| Row {
             label: outcome.package.key.label(),
             phases: outcome.phases.ended(),
             is_critical: path.contains(&&outcome.package.key),
@@ -93,7 +93,7 @@ impl Timings {
     pub fn page(&self) -> String {
         let total = self.took.as_secs_f64();
         let percent = |time: Duration| 100. * time.as_secs_f64() / total;
-        let bar = |phase: &Phase| {
+        let bar = |phase: &PhaseTiming| {
             let (left, width) = (percent(phase.start - self.started), percent(phase.end - phase.start));
             let (name, title) = (escape(&phase.name, ""), escape(&phase_text(phase), ""));
             format!(r#"<span class="{name}" style="left:{left:.3}%;width:{width:.3}%" title="{title}">{title}</span>"#)
@@ -116,6 +116,6 @@ impl Timings {
     }
 }
 
-fn phase_text(phase: &Phase) -> String {
+fn phase_text(phase: &PhaseTiming) -> String {
     format!("{} {}", phase.name, duration(phase.end - phase.start))
 }

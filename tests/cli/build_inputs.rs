@@ -245,7 +245,7 @@ fn nothing_is_built_on_a_dependency_that_was_edited() {
     let data = site.install("middle").prefix("base").join("data");
     crate::support::remotes::while_writable(&data, || write(&data, "two\n"));
     site.stack("install lib").exits(1).says("cannot build lib@1.0").says("base@1.0").says("cache verify --repair");
-    site.stack("cache verify --mend").says("base@1.0");
+    site.stack("cache verify --repair").says("base@1.0");
     site.install("lib");
 }
 

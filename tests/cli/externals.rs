@@ -50,13 +50,13 @@ fn a_missing_or_unsuitable_toolkit_says_how_to_name_one() {
     let site = site();
     site.stack("install ucx@1.13 +cuda --external cuda=../home")
         .exits(3)
-        .says("holds no cuda")
+        .says("contains no cuda")
         .says("--external cuda=DIR");
     site.stack("install gloo +mpi --external mpi").exits(2).says("name one of its providers: openmpi, mpich");
     toolkit(&site, "old", "10.2.89", "include", "lib64");
     site.stack("install lib --external cuda=../old").exits(3).says("it is 10.2.89, and lib").says("needs @11:");
     site.stack("doctor --external cuda=../old").ok().prints("nvcc@10.2.89").prints("cmake").prints("Landlock");
-    site.stack("doctor --external cuda=../home").ok().prints("lacks").prints("--external cuda=DIR");
+    site.stack("doctor --external cuda=../home").ok().prints("  missing").prints("--external cuda=DIR");
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_built_package_can_be_external_and_must_prove_its_variants() {
     site.plain("base", "depends = [\"no-such-recipe\"]\n[variants]\ngpu = { default = false }\n[[when]]\nif = \"+gpu\"\ninstalls = [\"lib/libgpu.so\"]");
     site.plain("lib", "depends = [\"base +gpu\"]");
     write(site.top.join("own/lib64/libbase.so"), "");
-    site.stack("install lib --external base=../own").exits(3).says("does not hold `base +gpu`");
+    site.stack("install lib --external base=../own").exits(3).says("does not contain `base +gpu`");
     write(site.top.join("own/lib64/libgpu.so"), "");
     site.install("lib --external base=../own").built(&["lib"]);
     write(site.top.join("own/lib64/libbase.so"), "new");

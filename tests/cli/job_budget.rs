@@ -29,7 +29,7 @@ fn most_at_once(board: &Board) -> i32 {
 }
 
 #[test]
-fn one_budget_holds_over_all_builds() {
+fn one_budget_applies_to_all_builds() {
     for (packages, jobs) in [("a", 4), ("a b c", 4), ("a b c", 2), ("a b", 1)] {
         let site = Site::new();
         let board = Board::new(&site);

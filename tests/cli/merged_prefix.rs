@@ -94,7 +94,7 @@ fn a_conflict_is_named_and_leaves_nothing_until_one_side_is_preferred() {
         !refused.stderr.contains("COPYING") && !refused.stderr.contains("LICENCE") && !site.work.join("out").exists()
     );
     site.stack("export prefix out one two --prefer tow").exits(2).says("did you mean `two`");
-    site.stack("export prefix out one two --prefer one").ok().says("lib64: that of two@1.0 gives way");
+    site.stack("export prefix out one two --prefer one").ok().says("lib64: that of one@1.0 overrides that of two@1.0");
     assert!(read(site.work.join("out/NEWS")) == "one\n" && !site.work.join("out/lib/file").exists());
 }
 
@@ -147,7 +147,7 @@ fn it_writes_only_a_complete_tree_and_only_into_an_empty_directory() {
     assert_eq!(names, ["data", "share"]);
 
     spoil(&site.install("lib").prefix("lib").join("data"));
-    site.stack("export prefix damaged lib").exits(1).says("`data` differs from the manifest").says("--mend");
+    site.stack("export prefix damaged lib").exits(1).says("`data` differs from the manifest").says("--repair");
     assert!(!site.work.join("damaged").exists());
 }
 

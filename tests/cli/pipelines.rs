@@ -229,7 +229,7 @@ fn work_that_could_not_succeed_is_refused() {
     let refused = site
         .stack(&format!("export github --remote http://me:hunter2@127.0.0.1:{}", dead.port))
         .exits(2)
-        .says("holds a login");
+        .says("contains a login");
     assert!(!refused.stderr.contains("hunter2"));
     site.stack("export matrix --source base=../mirror/base.git").exits(2).says("working tree");
     site.stack("export matrix --lanes gpu").exits(2).says("no lane `gpu`");

@@ -144,12 +144,12 @@ fn what_is_missing_from_an_environment_is_named() {
     empty
         .stack(&site, "install adder")
         .exits(3)
-        .says("/empty holds no frame")
+        .says("/empty contains no frame")
         .says("no module `frame`")
         .says("needed by adder");
     site.stack("doctor --external python=../full").ok().prints("/full/lib/");
     full.stack(&site, "install adder ^frame@2").exits(3).says("it is 1.0");
-    full.stack(&site, "install adder ^python@2.7").exits(3).says("/full holds no python that fits");
+    full.stack(&site, "install adder ^python@2.7").exits(3).says("/full contains no python that fits");
     let two = format!(
         "install adder --external python={} --external frame={}",
         empty.prefix.display(),

@@ -89,7 +89,7 @@ fn no_remote_is_asked_offline_or_with_nothing_missing() {
 }
 
 #[test]
-fn a_damaged_entry_is_a_build_and_a_push_mends_it() {
+fn a_damaged_entry_is_a_build_and_a_push_repairs_it() {
     let site = Site::with_pushed_graph();
     let damages: [fn(&Path, &Path); 5] = [
         |_, archive| spoil(archive),
@@ -225,7 +225,7 @@ fn a_push_refuses_what_is_changed_missing_or_from_a_working_tree() {
         .says("working tree");
     assert_eq!(["base", "tool", "top"].map(|name| run.field(name, "remote")), ["withheld", "pushed", "withheld"]);
     spoil(&site.install("base").prefix("base").join("noise"));
-    site.stack("cache push base --remote ../remote").exits(1).says("`noise` differs").says("verify --mend");
+    site.stack("cache push base --remote ../remote").exits(1).says("`noise` differs").says("verify --repair");
     assert_eq!(files_in(&site.top.join("remote/records")).len(), 1);
 }
 

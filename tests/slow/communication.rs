@@ -109,13 +109,13 @@ fn the_install_checks_of_variants_work_on_debians_and_condas_builds() {
     };
     let (debian, openmpi, mpich) = (Path::new("/usr"), conda("openmpi"), conda("mpich"));
     ask("openmpi +ucx +libfabric +fortran +romio", debian).ok();
-    ask("openmpi +cuda", debian).exits(3).says("does not hold `openmpi +cuda`");
+    ask("openmpi +cuda", debian).exits(3).says("does not contain `openmpi +cuda`");
     ask("openmpi +ucx +ucc +libfabric +cuda +fortran +romio", &openmpi).ok();
     ask("mpich device=ofi +romio +fortran", &mpich).ok();
-    ask("mpich device=sock", &mpich).exits(3).says("does not hold `mpich device=sock`");
+    ask("mpich device=sock", &mpich).exits(3).says("does not contain `mpich device=sock`");
     ask("ucx +cuda +verbs +rdmacm +cma +mt", &openmpi).ok();
     ask("ucc +cuda +nccl", &openmpi).ok();
-    ask("ucx +rocm", &openmpi).exits(3).says("does not hold `ucx +rocm`");
+    ask("ucx +rocm", &openmpi).exits(3).says("does not contain `ucx +rocm`");
 }
 
 #[test]

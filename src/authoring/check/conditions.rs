@@ -13,7 +13,7 @@ use crate::{
     toolchain::Families,
 };
 
-const NEVER: &str = "this condition can never hold";
+const NEVER: &str = "this condition can never be true";
 
 pub fn unsatisfiable(sampler: &Sampler<'_>, catalog: &Catalog, families: &Families) -> Vec<Error> {
     let mut findings = Vec::new();

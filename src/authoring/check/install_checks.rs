@@ -3,7 +3,7 @@
 use super::samples::{Sample, SampleQuery, Sampler};
 use crate::{
     base::error::Error,
-    recipe::{Rule, Value, Variant},
+    recipe::{Rule, Variant, VariantValue},
     spec::Name,
 };
 
@@ -16,7 +16,7 @@ pub fn missing(sampler: &Sampler<'_>) -> Vec<Error> {
 /// A switch needs a check only for when it is on. A variant that no build can have needs none.
 fn is_checked(sampler: &Sampler<'_>, variant: &Variant) -> bool {
     let mut values = sampler.values_of(variant);
-    values.retain(|value| *value != Value::Switch(false));
+    values.retain(|value| *value != VariantValue::Switch(false));
     let mut is_possible = false;
     for version in sampler.versions() {
         for value in &values {
@@ -46,7 +46,7 @@ fn checks_variant(sampler: &Sampler<'_>, rule: &Rule, sample: &Sample, variant: 
 fn unchecked_error(variant: &Variant) -> Error {
     let name = &variant.name;
     let table = match variant.default {
-        Value::Switch(_) => format!("if = \"+{name}\""),
+        VariantValue::Switch(_) => format!("if = \"+{name}\""),
         _ => format!("each = \"{name}\""),
     };
     Error::usage(format!("nothing proves the variant `{name}`, so a build that drops it would pass"))

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    recipe::{self, Recipe, Rule, Source, Value, Variant, Variants},
+    recipe::{self, Recipe, Rule, Source, Variant, VariantValue, Variants},
     spec::{Constraint, Name, Version},
 };
 
@@ -43,7 +43,7 @@ impl Sample {
 pub struct SampleQuery<'a> {
     pub constraints: Vec<&'a Constraint>,
     /// The variants that must exist. If a value is given, the variant must have it.
-    pub variants: Vec<(&'a Name, Option<Value>)>,
+    pub variants: Vec<(&'a Name, Option<VariantValue>)>,
     pub version: Option<&'a Version>,
     pub ignore_conflicts: bool,
 }
@@ -55,7 +55,7 @@ impl<'a> SampleQuery<'a> {
         Self { constraints: vec![&rule.condition.own], variants, ..Self::default() }
     }
 
-    pub fn with_variant(mut self, name: &'a Name, value: Option<Value>) -> Self {
+    pub fn with_variant(mut self, name: &'a Name, value: Option<VariantValue>) -> Self {
         self.variants.push((name, value));
         self
     }
@@ -97,14 +97,14 @@ impl<'a> Sampler<'a> {
 
     /// Returns the values that are worth trying, starting with the default. Each value of a many-valued variant is
     /// tried alone.
-    pub fn values_of(&self, variant: &Variant) -> Vec<Value> {
+    pub fn values_of(&self, variant: &Variant) -> Vec<VariantValue> {
         let tested = own_constraints(self.recipe).filter_map(|constraint| constraint.variants.get(&variant.name));
         let mut values = vec![variant.default.clone()];
         let words = variant.values.iter().flatten().cloned();
-        let others: Vec<Value> = match &variant.default {
-            Value::Switch(on) => vec![Value::Switch(!on)],
-            Value::One(_) => words.map(Value::One).collect(),
-            Value::Many(_) => words.map(|word| Value::Many([word].into())).collect(),
+        let others: Vec<VariantValue> = match &variant.default {
+            VariantValue::Switch(on) => vec![VariantValue::Switch(!on)],
+            VariantValue::One(_) => words.map(VariantValue::One).collect(),
+            VariantValue::Many(_) => words.map(|word| VariantValue::Many([word].into())).collect(),
         };
         for value in others.into_iter().chain(tested.filter_map(|constraint| variant.interpret(constraint).ok())) {
             if !values.contains(&value) {
@@ -119,7 +119,7 @@ impl<'a> Sampler<'a> {
         let needed = self.needed(query);
         let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
         let constraints: Vec<&Constraint> = query.constraints.iter().copied().chain(existence).collect();
-        let mut choices: Vec<(&Variant, Vec<Value>)> =
+        let mut choices: Vec<(&Variant, Vec<VariantValue>)> =
             self.order.iter().map(|variant| (*variant, self.choices(variant, query, &constraints))).collect();
         // The variants that the query names come first, so that a conflict among them ends the search early.
         choices.sort_by_key(|(variant, _)| !needed.contains(&variant.name));
@@ -168,17 +168,17 @@ impl<'a> Sampler<'a> {
     }
 
     /// Returns the values to try for `variant`. If nothing tests the variant, its default is enough.
-    fn choices(&self, variant: &Variant, query: &SampleQuery<'_>, constraints: &[&Constraint]) -> Vec<Value> {
+    fn choices(&self, variant: &Variant, query: &SampleQuery<'_>, constraints: &[&Constraint]) -> Vec<VariantValue> {
         let name = &variant.name;
         let wanted: Vec<_> = constraints.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
         let fixed = query.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
         let deciding = self.conflicts.iter().copied().chain(self.order.iter().map(|other| &other.condition.own));
         let mut values = match (fixed, &variant.default) {
-            (fixed, Value::Many(default)) if !wanted.is_empty() => {
+            (fixed, VariantValue::Many(default)) if !wanted.is_empty() => {
                 let asked = wanted.iter().filter_map(|constraint| variant.interpret(constraint).ok()).chain(fixed);
-                let asked: Vec<Value> = asked.collect();
-                let words: BTreeSet<String> = asked.iter().flat_map(Value::words).map(str::to_owned).collect();
-                vec![Value::Many(words.clone()), Value::Many(&words | default)]
+                let asked: Vec<VariantValue> = asked.collect();
+                let words: BTreeSet<String> = asked.iter().flat_map(VariantValue::words).map(str::to_owned).collect();
+                vec![VariantValue::Many(words.clone()), VariantValue::Many(&words | default)]
             }
             (Some(value), _) => vec![value],
             _ if wanted.is_empty()
@@ -194,7 +194,7 @@ impl<'a> Sampler<'a> {
 }
 
 struct VariantSearch<'a> {
-    choices: Vec<(&'a Variant, Vec<Value>)>,
+    choices: Vec<(&'a Variant, Vec<VariantValue>)>,
     /// `conflicts[n]` has the conflicts that can be tested after `n` choices.
     conflicts: Vec<Vec<&'a Constraint>>,
     /// How many choices have been tried so far.

@@ -11,8 +11,10 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    plan::{self, Applied},
-    recipe::{BuildSystem, Catalog, Context, Recipe, Rule, Template, Value, Variants, variants_satisfy},
+    plan::{self, RenderedInstructions},
+    recipe::{
+        BuildSystemName, Catalog, Recipe, Rule, Template, TemplateContext, VariantValue, Variants, variants_satisfy,
+    },
     spec::{BuildSetting, Spec},
 };
 
@@ -45,7 +47,7 @@ pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
         findings.extend(undefined);
     }
     let instructions = || recipe.rules.iter().map(|rule| &rule.instructions);
-    if instructions().any(|given| given.build == Some(BuildSystem::Script))
+    if instructions().any(|given| given.build == Some(BuildSystemName::Script))
         && instructions().all(|given| given.steps.is_empty())
     {
         let error = Error::usage("a `script` build has no `steps`").at(&recipe.rules[0].span);
@@ -60,7 +62,7 @@ fn of_detect(recipe: &Recipe) -> Vec<Error> {
         let names = template.names();
         let environ: BTreeMap<_, _> =
             names.iter().filter_map(|name| Some((name.strip_prefix("environ.")?, UNKNOWN))).collect();
-        template.render(&Context::default().with("environ", environ)).err()
+        template.render(&TemplateContext::default().with("environ", environ)).err()
     };
     detect.search.iter().chain(&detect.files).chain(detect.paths.values().flatten()).filter_map(check).collect()
 }
@@ -74,7 +76,7 @@ fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> 
         queries.extend(sampler.listed.iter().map(|version| SampleQuery { version: Some(version), ..query.clone() }));
         for (name, variant) in &sampler.recipe.variants {
             // A switch can add a dependency or another variant, so it matters even if no template names it.
-            if matches!(variant.default, Value::Switch(_))
+            if matches!(variant.default, VariantValue::Switch(_))
                 || rule.each.as_ref() == Some(name)
                 || names.contains(&format!("variants.{}", name.identifier()))
                 || names.iter().any(|name| name.starts_with("deps."))
@@ -100,31 +102,31 @@ fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> R
     let specs = matching.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
     let deps = dependency_names(specs.chain(&rule.condition.dependencies).collect(), catalog, DependencyScope::Likely);
     let context = common_context(sample, rule);
-    let mut applied = Applied::default();
+    let mut rendered = RenderedInstructions::default();
     if recipe.source.is_some() {
         let built = context.clone().with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
         for (context, _) in plan::applications(rule, &sample.variants, &built) {
-            applied.add(&rule.instructions, &context, "")?;
+            rendered.add(&rule.instructions, &context, "")?;
         }
     }
     if recipe.detect.is_some() {
         let as_external = |error: Error| error.note("an external's templates see `paths`, and not `deps` or `source`");
         for (context, _) in plan::applications(rule, &sample.variants, &context.with("paths", paths_of(recipe))) {
-            applied.add_exports(&rule.instructions, &context).map_err(as_external)?;
-            applied.add_proofs(&rule.instructions, &context, "").map_err(as_external)?;
+            rendered.add_exports(&rule.instructions, &context).map_err(as_external)?;
+            rendered.add_checks(&rule.instructions, &context, "").map_err(as_external)?;
         }
     }
     // No file is below this path, so this can fail only because a glob is invalid.
-    applied.checks.iter().try_for_each(|check| check.witnesses(Path::new("/dev/null")).map(drop))
+    rendered.checks.iter().try_for_each(|check| check.find_matches(Path::new("/dev/null")).map(drop))
 }
 
 /// The names that both a built package and an external see, on a machine that meets the rule's condition.
-fn common_context(sample: &Sample, rule: &Rule) -> Context {
+fn common_context(sample: &Sample, rule: &Rule) -> TemplateContext {
     let settings = &rule.condition.settings;
     let setting = |setting: BuildSetting| settings.get(setting).and_then(|values| values.split(',').next());
     let family = settings.compiler.as_ref().map_or("gcc", |compiler| compiler.family.as_str());
     let variants: BTreeMap<_, _> = sample.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
-    Context::default()
+    TemplateContext::default()
         .with("compilers", BTreeMap::from([("family", family), ("c", UNKNOWN), ("cxx", UNKNOWN), ("fortran", UNKNOWN)]))
         .with("build_type", setting(BuildSetting::BuildType).unwrap_or("Release"))
         .with("cxxstd", setting(BuildSetting::Cxxstd))
@@ -135,7 +137,7 @@ fn common_context(sample: &Sample, rule: &Rule) -> Context {
 }
 
 /// Every name that any build of the recipe defines.
-fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> Context {
+fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
     let recipe = sampler.recipe;
     let variants = recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
     let version = sampler.versions().next().expect("a recipe lists a version, or takes any").clone();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::tree::{SourceTree, first_groups, regex};
 use crate::{
-    recipe::{BuildSystem, Language},
+    recipe::{BuildSystemName, Language},
     toolchain::Python,
 };
 
@@ -18,7 +18,7 @@ const UNNEEDED_OPTION: &str = concat!(
 );
 
 pub struct DetectedBuild {
-    pub system: BuildSystem,
+    pub system: BuildSystemName,
     pub subdir: Option<&'static str>,
     pub languages: BTreeSet<Language>,
     pub tools: Vec<&'static str>,
@@ -46,11 +46,11 @@ pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
     } else if nested.is_some() {
         cmake(tree, nested)
     } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
-        DetectedBuild { depends: vec![Python::PACKAGE], ..DetectedBuild::new(BuildSystem::Pip) }
+        DetectedBuild { depends: vec![Python::PACKAGE], ..DetectedBuild::new(BuildSystemName::Pip) }
     } else if tree.has("CMakeLists.txt") {
         cmake(tree, None)
     } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {
-        DetectedBuild::new(BuildSystem::Make)
+        DetectedBuild::new(BuildSystemName::Make)
     } else {
         return None;
     };
@@ -67,7 +67,7 @@ pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
 }
 
 impl DetectedBuild {
-    fn new(system: BuildSystem) -> Self {
+    fn new(system: BuildSystemName) -> Self {
         Self {
             system,
             subdir: None,
@@ -126,7 +126,7 @@ fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
         tools,
         args: args.into_iter().collect(),
         searched_packages,
-        ..DetectedBuild::new(BuildSystem::Cmake)
+        ..DetectedBuild::new(BuildSystemName::Cmake)
     }
 }
 
@@ -146,7 +146,7 @@ fn autotools(tree: &SourceTree<'_>) -> DetectedBuild {
         languages,
         tools: tools.into_iter().filter(|(_, is_needed)| *is_needed).map(|(tool, _)| tool).collect(),
         searched_packages: first_groups(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
-        ..DetectedBuild::new(BuildSystem::Autotools)
+        ..DetectedBuild::new(BuildSystemName::Autotools)
     }
 }
 
@@ -159,6 +159,6 @@ fn meson(tree: &SourceTree<'_>) -> DetectedBuild {
     DetectedBuild {
         languages: languages_among(&first_groups(r"'(\w+)'", &project)),
         searched_packages,
-        ..DetectedBuild::new(BuildSystem::Meson)
+        ..DetectedBuild::new(BuildSystemName::Meson)
     }
 }

@@ -13,8 +13,8 @@ use crate::{
         text::Text,
         url::redact,
     },
-    recipe::{Directory, Recipe},
-    source::{Freshness, Origin, Sources, Submodules},
+    recipe::{Recipe, RecipeDirectory},
+    source::{Origin, RefreshPolicy, Sources, Submodules},
     spec::{Name, Reference, Version},
 };
 
@@ -31,14 +31,14 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
         (None, Some(branch)) => Reference::Branch(branch.clone()),
         (None, None) => {
             return Err(Error::usage(format!(
-                "{} has no tag that holds a version, and no default branch",
+                "{} has no tag that contains a version, and no default branch",
                 redact(url)
             ))
             .help("check the URL, and that the repository has a commit"));
         }
     };
     let pin =
-        sources.pin(name, &Origin::Git { url: url.to_owned(), reference: reference.clone() }, Freshness::Refresh)?;
+        sources.pin(name, &Origin::Git { url: url.to_owned(), reference: reference.clone() }, RefreshPolicy::All)?;
     let (directory, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
     sources.fetch(name, &pin, &none)?;
     sources.unpack(name, &pin, &none, directory.path())?;
@@ -76,7 +76,7 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     Recipe::parse(
         name.clone(),
         &Text::new(format!("{name}.toml"), &text.0),
-        &Directory::Disk(directory.path().to_owned()),
+        &RecipeDirectory::Disk(directory.path().to_owned()),
     )?;
     Ok(text.0)
 }

@@ -80,7 +80,7 @@ pub fn merge<'a>(
                     let (winner, loser) = (first.input.entry.key.label(), input.entry.key.label());
                     match rank(first.input) {
                         usize::MAX => unresolved.push(format!("{path}: {winner} and {loser}")),
-                        _ => resolved.push(format!("{path}: that of {loser} gives way to that of {winner}")),
+                        _ => resolved.push(format!("{path}: that of {winner} overrides that of {loser}")),
                     }
                 }
             }

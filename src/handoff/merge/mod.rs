@@ -12,7 +12,7 @@ use std::{
 
 use layout::{MergeInput, MergedFile};
 use paths::PathRewriter;
-pub use paths::{Home, without_dots};
+pub use paths::{InstallDir, without_dots};
 
 use super::Handoff;
 use crate::{
@@ -20,9 +20,9 @@ use crate::{
         error::{Error, Result},
         files, parallel, sharing,
     },
-    plan::{Form, Plan},
+    plan::{PackageKind, Plan},
     spec::Name,
-    store::{Content, Relocated, Store, open_plain},
+    store::{Content, Relocated, Store, open_listed_file},
 };
 
 /// The tree is written to this subdirectory first. Its content is moved up when it is complete.
@@ -34,7 +34,7 @@ pub struct Merge<'a> {
     pub store: &'a Store,
     /// All packages of the plan must be installed.
     pub plan: &'a Plan,
-    pub home: &'a Home,
+    pub home: &'a InstallDir,
     /// If two packages have different files at one path, the package that comes first here provides it.
     pub preferred: &'a [Name],
     pub allow_immovable: bool,
@@ -65,7 +65,7 @@ pub fn check_is_free(directory: &Path) -> Result<()> {
 impl Merge<'_> {
     /// Writes the tree into `directory`. After a failure, the directory is as it was before.
     pub fn write(&self, directory: &Path, handoff: Handoff) -> Result<Merged> {
-        let used = self.plan.used().into_iter().filter(|package| package.build().is_some());
+        let used = self.plan.runtime_packages().into_iter().filter(|package| package.build().is_some());
         let inputs = used.map(|package| MergeInput::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
         let mut warnings = self.check_movable(&inputs)?;
         let rewriter = PathRewriter::new(self.store, self.plan, self.home);
@@ -107,7 +107,7 @@ impl Merge<'_> {
             (true, _) => Ok(Vec::new()),
             (false, true) => Ok(vec![error.help("they may not work once the cache is gone")]),
             (false, false) => {
-                Err(error.help("build without what causes it, or export all the same with `--allow-immovable`"))
+                Err(error.help("build without what causes it, or export anyway with `--allow-immovable`"))
             }
         }
     }
@@ -139,8 +139,8 @@ impl Merge<'_> {
         }
         self.link_stubs(draft)?;
         let handoff = handoff.relocated(&|text| rewriter.for_users(text));
-        files::write_whole(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
-        files::write_whole(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
+        files::write_atomically(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
+        files::write_atomically(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
         let warning = |((package, tool), path)| {
             Error::other(format!("`{path}` of {package} names {tool}, which is only needed to build and is left out"))
                 .help("if it is used at run time, move it from `build-depends` to `depends`")
@@ -162,11 +162,11 @@ impl Merge<'_> {
         };
         let damaged = |cause: io::Error| match cause.kind() {
             io::ErrorKind::InvalidData | io::ErrorKind::NotFound => {
-                Error::from(cause).help("the prefix was changed after its install; run `stack cache verify --mend`")
+                Error::from(cause).help("the prefix was changed after its install; run `stack cache verify --repair`")
             }
             _ => cause.into(),
         };
-        let (source, modified) = open_plain(&self.store.prefix(&item.input.entry.key), file).map_err(damaged)?;
+        let (source, modified) = open_listed_file(&self.store.prefix(&item.input.entry.key), file).map_err(damaged)?;
         let mut source = Relocated::new(source, file, root, root).expect("it is a file");
         let mut options = std::fs::File::options();
         // The copy belongs to the user, so it gets the mode of a new file, and not the read-only mode that it has in the store.
@@ -188,8 +188,8 @@ impl Merge<'_> {
 
     /// Copies the links through which the linker finds a driver's stub libraries.
     fn link_stubs(&self, draft: &Path) -> Result<()> {
-        for package in self.plan.used() {
-            let Form::External { stub_links: Some(links), .. } = &package.form else { continue };
+        for package in self.plan.runtime_packages() {
+            let PackageKind::External { stub_links: Some(links), .. } = &package.form else { continue };
             let copy = draft.join(links.strip_prefix(self.store.root.path()).unwrap_or(Path::new("")));
             for link in std::fs::read_dir(links).into_iter().flatten().flatten() {
                 files::make_directory(&copy)?;
@@ -200,7 +200,7 @@ impl Merge<'_> {
     }
 
     fn host_requirements(&self, inputs: &[MergeInput]) -> Vec<String> {
-        let used = self.plan.used();
+        let used = self.plan.runtime_packages();
         let externals = used.iter().filter(|package| package.external().is_some());
         let mut needs: Vec<_> =
             externals.map(|found| format!("{} in {}", found.key.label(), found.prefix.display())).collect();

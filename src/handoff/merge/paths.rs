@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The absolute path at which the tree will be used. It is no longer than the store's padded root, so it can replace that root.
-pub struct Home(String);
+pub struct InstallDir(String);
 
 pub struct PathRewriter {
     home: String,
@@ -23,7 +23,7 @@ pub struct PathRewriter {
     links: Vec<String>,
 }
 
-impl Home {
+impl InstallDir {
     pub fn new(path: &Path) -> Result<Self> {
         let refuse = |why: String| {
             Error::usage(format!("the path {path:?} {why}"))
@@ -31,7 +31,7 @@ impl Home {
         };
         let plain = without_dots(path);
         let text = plain.to_str().ok_or_else(|| refuse("is not UTF-8".to_owned()))?;
-        if let Some(letter) = Root::unfit_letter(text) {
+        if let Some(letter) = Root::unsupported_character(text) {
             return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or .pc files cannot carry")));
         }
         if text.len() > Root::LENGTH {
@@ -49,8 +49,8 @@ impl Home {
 }
 
 impl PathRewriter {
-    pub fn new(store: &Store, plan: &Plan, home: &Home) -> Self {
-        let (used, root) = (plan.used(), store.root.as_str());
+    pub fn new(store: &Store, plan: &Plan, home: &InstallDir) -> Self {
+        let (used, root) = (plan.runtime_packages(), store.root.as_str());
         let built = || plan.packages.iter().filter(|package| package.build().is_some());
         let prefixes = built().map(|package| {
             let is_left_out = used.iter().all(|other| other.key != package.key);

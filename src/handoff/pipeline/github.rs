@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    Group, Host, Invocation, Job, Matrix, lanes_flag,
+    CiHost, CiJob, LaneGroup, Matrix, StackCommand, lanes_flag,
     yaml::{yaml, yaml_block, yaml_list},
 };
 use crate::{
@@ -30,11 +30,11 @@ const EXPORT_AGAIN: &str = "run `stack export github` again, and commit the work
 
 pub struct Workflow<'a> {
     /// The host of the first group merges the plans of all groups.
-    pub groups: &'a [Group],
+    pub groups: &'a [LaneGroup],
     /// The lanes that the user named. If there are none, the workflow covers all lanes, and reports a lane that is added later.
     pub named: &'a [Name],
     pub secrets: &'a [String],
-    pub invocation: &'a Invocation,
+    pub invocation: &'a StackCommand,
 }
 
 impl Workflow<'_> {
@@ -44,10 +44,11 @@ impl Workflow<'_> {
     }
 
     pub fn file(&self, stages: usize) -> Result<String> {
-        let mut text = "# Written by `stack export github`. It builds what the remote lacks, and pushes it.\n\
+        let mut text =
+            "# Written by `stack export github`. It builds what is missing from the remote, and pushes it.\n\
             name: Fill the stack cache\n\non:\n  push:\n  workflow_dispatch:\n\npermissions:\n  contents: read\n\n\
             concurrency: stack-${{ github.ref }}\n\njobs:\n"
-            .to_owned();
+                .to_owned();
         let others: Vec<String> = (2..=self.groups.len()).map(|number| format!("plan-{number}")).collect();
         let mut received = Vec::new();
         let mut arguments = format!("{} --stages={stages} --layout={}", lanes_flag(self.named), self.layout());
@@ -86,7 +87,7 @@ impl Workflow<'_> {
     fn planner(
         &self,
         id: &str,
-        host: &Host,
+        host: &CiHost,
         needs: &[String],
         outputs: &[String],
         received: &[String],
@@ -109,7 +110,7 @@ impl Workflow<'_> {
             received.iter().cloned().chain(own.iter().map(|line| literal(line))).collect::<Vec<_>>().join("\n");
         let script = yaml_block(&script, "          ");
         format!(
-            "{text}    steps:\n{CHECKOUT}      - id: plan\n        name: Ask the remote what it lacks\n{}        run: {script}\n\n",
+            "{text}    steps:\n{CHECKOUT}      - id: plan\n        name: Ask the remote what is missing\n{}        run: {script}\n\n",
             self.env()
         )
     }
@@ -150,8 +151,8 @@ impl Workflow<'_> {
     }
 
     /// The matrix of one stage. If there are more jobs than GitHub allows, each entry builds several packages in sequence.
-    fn entries(&self, jobs: &[Job]) -> Result<Vec<Value>> {
-        let mut by_host: Vec<Vec<&Job>> = Vec::new();
+    fn entries(&self, jobs: &[CiJob]) -> Result<Vec<Value>> {
+        let mut by_host: Vec<Vec<&CiJob>> = Vec::new();
         for job in jobs {
             match by_host.iter_mut().find(|same| same[0].host == job.host) {
                 Some(same) => same.push(job),
@@ -164,8 +165,8 @@ impl Workflow<'_> {
             Error::usage(format!("one stage needs more kinds of runner than the {MAX_MATRIX_JOBS} jobs of a matrix"))
                 .help("write a workflow for each few lanes, with `--lanes A,B`")
         })?;
-        let entry = |batch: &[&Job]| {
-            let Job { key, host, .. } = batch[0];
+        let entry = |batch: &[&CiJob]| {
+            let CiJob { key, host, .. } = batch[0];
             let more = if batch.len() > 1 { format!(" and {} more", batch.len() - 1) } else { String::new() };
             let script =
                 host.script(&self.invocation.directory, batch.iter().map(|job| job.command.clone())).join("\n");
@@ -180,7 +181,7 @@ fn stage_id(number: usize) -> String {
     format!("stage-{number}")
 }
 
-fn runner(host: &Host) -> Vec<String> {
+fn runner(host: &CiHost) -> Vec<String> {
     if host.runner.is_empty() { vec![DEFAULT_RUNNER.to_owned()] } else { host.runner.clone() }
 }
 

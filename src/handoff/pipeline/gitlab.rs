@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{
-    Group, Host, Invocation, Matrix, lanes_flag,
+    CiHost, LaneGroup, Matrix, StackCommand, lanes_flag,
     yaml::{yaml, yaml_list},
 };
 use crate::base::error::{Error, Result};
@@ -15,7 +15,7 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 const BUILDS_FILE: &str = "stack-builds.yml";
 
 /// The pipeline with one job for each package. If there is nothing to build, one empty job runs on `idle`.
-pub fn builds(matrix: &Matrix, idle: &Host, invocation: &Invocation) -> Result<String> {
+pub fn builds(matrix: &Matrix, idle: &CiHost, invocation: &StackCommand) -> Result<String> {
     if matrix.stages.is_empty() {
         // GitLab fails a pipeline that has no job.
         let nothing = job("nothing to build", "build", idle, &["echo The remote has everything.".to_owned()]);
@@ -43,9 +43,9 @@ pub fn builds(matrix: &Matrix, idle: &Host, invocation: &Invocation) -> Result<S
 }
 
 /// The pipeline that plans each group on its own host, and then starts [`builds`] as a child pipeline.
-pub fn planners(groups: &[Group], invocation: &Invocation) -> String {
+pub fn planners(groups: &[LaneGroup], invocation: &StackCommand) -> String {
     let mut text = head(&["plan", "join", "build"].map(String::from));
-    let planner = |name: &str, stage, group: &Group, subcommand, arguments: &str, file: &str| {
+    let planner = |name: &str, stage, group: &LaneGroup, subcommand, arguments: &str, file: &str| {
         let arguments = format!("{} {arguments} --output=\"$CI_PROJECT_DIR/{file}\"", lanes_flag(&group.lanes));
         let script = group.host.script(&invocation.directory, [invocation.line(subcommand, &arguments)]);
         job(name, stage, &group.host, &script) + &format!("  artifacts:\n    paths: [{file}]\n    expire_in: 1 week\n")
@@ -65,13 +65,13 @@ pub fn planners(groups: &[Group], invocation: &Invocation) -> String {
 /// The start of a pipeline. Without its rule, the child of a merge request's pipeline would have no job.
 fn head(stages: &[String]) -> String {
     format!(
-        "# Written by `stack export gitlab`. It builds what the remote lacks, and pushes it.\n\
+        "# Written by `stack export gitlab`. It builds what is missing from the remote, and pushes it.\n\
         workflow:\n  rules:\n    - when: always\n\nstages: {}\n",
         yaml_list(stages)
     )
 }
 
-fn job(name: &str, stage: &str, host: &Host, script: &[String]) -> String {
+fn job(name: &str, stage: &str, host: &CiHost, script: &[String]) -> String {
     // GitLab expands variables in `image` and `tags`. It passes `script` to the shell unchanged.
     let literal = |text: &String| text.replace('$', "$$");
     let mut text = format!("\n{}:\n  stage: {stage}\n", yaml(name));

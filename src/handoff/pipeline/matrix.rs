@@ -7,14 +7,14 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Invocation};
+use super::{CiHost, StackCommand};
 use crate::{
     base::{
         digest::Digest,
         error::{Error, Result},
         text::Text,
     },
-    plan::{Package, Plan, awaited},
+    plan::{Package, Plan, pending_dependencies},
     spec::Name,
     store::Key,
 };
@@ -23,7 +23,7 @@ const FORMAT: u32 = 1;
 
 /// Builds one package and pushes it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct CiJob {
     #[serde(flatten)]
     pub key: Key,
     /// The lanes that need this package. The job builds it with the settings of the first one.
@@ -31,7 +31,7 @@ pub struct Job {
     /// The hashes of the jobs that must succeed first.
     pub needs: Vec<Digest>,
     #[serde(flatten)]
-    pub host: Host,
+    pub host: CiHost,
     /// A command line for a POSIX shell.
     pub command: String,
 }
@@ -39,17 +39,17 @@ pub struct Job {
 #[derive(Deserialize)]
 pub struct Matrix {
     /// A job needs only jobs of earlier stages. No stage is empty.
-    pub stages: Vec<Vec<Job>>,
+    pub stages: Vec<Vec<CiJob>>,
 }
 
 /// The packages to build, with dependencies first. A build-only dependency counts only if its dependent must be built.
-pub fn lacking<'a>(plan: &'a Plan, on_remote: &HashSet<Digest>) -> Vec<&'a Arc<Package>> {
+pub fn missing_from_remote<'a>(plan: &'a Plan, on_remote: &HashSet<Digest>) -> Vec<&'a Arc<Package>> {
     let mut needed: HashSet<&Digest> = plan.roots.iter().map(|root| &root.key.hash).collect();
     let mut missing = Vec::new();
     for package in plan.packages.iter().rev() {
         if needed.contains(&package.key.hash) {
             let is_missing = package.build().is_some() && !on_remote.contains(&package.key.hash);
-            let dependencies = package.depends.iter().filter(|dependency| is_missing || !dependency.build_only);
+            let dependencies = package.dependencies.iter().filter(|dependency| is_missing || !dependency.build_only);
             needed.extend(dependencies.map(|dependency| &dependency.package.key.hash));
             if is_missing {
                 missing.push(package);
@@ -60,14 +60,16 @@ pub fn lacking<'a>(plan: &'a Plan, on_remote: &HashSet<Digest>) -> Vec<&'a Arc<P
     missing
 }
 
-impl Job {
+impl CiJob {
     /// The jobs for the `packages` of one lane. Dependencies must come before their dependents.
-    pub fn all(packages: &[&Arc<Package>], lane: Option<&Name>, host: &Host, invocation: &Invocation) -> Vec<Self> {
+    pub fn all(packages: &[&Arc<Package>], lane: Option<&Name>, host: &CiHost, invocation: &StackCommand) -> Vec<Self> {
         let hashes: HashSet<&Digest> = packages.iter().map(|package| &package.key.hash).collect();
         let lane_flag = lane.map(|lane| format!("--lane={lane}")).unwrap_or_default();
         let job = |package: &&Arc<Package>| {
-            let (key, needs) =
-                (package.key.clone(), awaited(package, |dependency| hashes.contains(&dependency.key.hash)));
+            let (key, needs) = (
+                package.key.clone(),
+                pending_dependencies(package, |dependency| hashes.contains(&dependency.key.hash)),
+            );
             Self {
                 lanes: lane.into_iter().cloned().collect(),
                 needs: needs.into_iter().map(|dependency| dependency.key.hash.clone()).collect(),
@@ -83,8 +85,8 @@ impl Job {
 
 impl Matrix {
     /// Puts each job into the earliest stage that it can run in. Jobs with the same hash are merged into the first.
-    pub fn new(jobs: impl IntoIterator<Item = Job>) -> Result<Self> {
-        let (mut stages, mut positions) = (Vec::<Vec<Job>>::new(), HashMap::<Digest, (usize, usize)>::new());
+    pub fn new(jobs: impl IntoIterator<Item = CiJob>) -> Result<Self> {
+        let (mut stages, mut positions) = (Vec::<Vec<CiJob>>::new(), HashMap::<Digest, (usize, usize)>::new());
         for job in jobs {
             if let Some((stage, index)) = positions.get(&job.key.hash) {
                 let lanes = &mut stages[*stage][*index].lanes;
@@ -133,8 +135,8 @@ impl Matrix {
 
     /// Writes each job on its own line, so that the file is easy to read and to compare.
     pub fn to_json(&self, directory: &str) -> String {
-        let job = |job: &Job| format!("  {}", serde_json::to_string(job).expect("a job is plain data"));
-        let stage = |jobs: &Vec<Job>| format!("\n [\n{}\n ]", jobs.iter().map(job).collect::<Vec<_>>().join(",\n"));
+        let job = |job: &CiJob| format!("  {}", serde_json::to_string(job).expect("a job is plain data"));
+        let stage = |jobs: &Vec<CiJob>| format!("\n [\n{}\n ]", jobs.iter().map(job).collect::<Vec<_>>().join(",\n"));
         let stages = self.stages.iter().map(stage).collect::<Vec<_>>().join(",");
         format!("{{\"format\": {FORMAT}, \"directory\": {}, \"stages\": [{stages}]}}\n", serde_json::json!(directory))
     }

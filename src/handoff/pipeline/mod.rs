@@ -8,14 +8,14 @@ pub mod gitlab;
 mod matrix;
 mod yaml;
 
-pub use matrix::{Job, Matrix, lacking};
+pub use matrix::{CiJob, Matrix, missing_from_remote};
 use serde::{Deserialize, Serialize};
 
 use crate::{base::shell::shell_word, project::CiSettings, spec::Name};
 
 /// Where a lane's jobs run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Host {
+pub struct CiHost {
     pub runner: Vec<String>,
     pub image: Option<String>,
     pub setup: Vec<String>,
@@ -23,13 +23,13 @@ pub struct Host {
 
 /// The lanes that run on the same host. For specs from the command line, `lanes` is empty.
 #[derive(Debug, Default, Serialize)]
-pub struct Group {
-    pub host: Host,
+pub struct LaneGroup {
+    pub host: CiHost,
     pub lanes: Vec<Name>,
 }
 
 /// What every `stack` command of a pipeline has in common.
-pub struct Invocation {
+pub struct StackCommand {
     pub program: String,
     /// The working directory, relative to the top of the checkout.
     pub directory: String,
@@ -37,7 +37,7 @@ pub struct Invocation {
     pub specs: Vec<String>,
 }
 
-impl Host {
+impl CiHost {
     pub fn new(settings: &CiSettings) -> Self {
         let image = settings.image.as_deref().map(str::trim).filter(|image| !image.is_empty()).map(str::to_owned);
         Self { runner: settings.labels(), image, setup: settings.setup.clone().unwrap_or_default() }
@@ -54,9 +54,9 @@ impl Host {
     }
 }
 
-impl Group {
+impl LaneGroup {
     /// Groups lanes by their host. The groups, and the lanes in each group, keep the order of `lanes`.
-    pub fn all(lanes: impl IntoIterator<Item = (Name, Host)>) -> Vec<Self> {
+    pub fn all(lanes: impl IntoIterator<Item = (Name, CiHost)>) -> Vec<Self> {
         let mut groups: Vec<Self> = Vec::new();
         for (lane, host) in lanes {
             match groups.iter_mut().find(|group| group.host == host) {
@@ -68,7 +68,7 @@ impl Group {
     }
 }
 
-impl Invocation {
+impl StackCommand {
     /// One `stack` command line. `arguments` is shell code, so it is not quoted.
     fn line(&self, subcommand: &str, arguments: &str) -> String {
         let mut words = vec![format!("{} {subcommand}", self.program)];

@@ -9,8 +9,8 @@ use crate::{
 };
 
 /// The environment must have the same ABI and the same build of each framework. Python's patch release may differ.
-pub fn check_fit(entry: &Entry, python: &Python, machine: &Machine, catalog: &Catalog) -> Result<()> {
-    let another = format!("`stack link {}` takes the build that fits, and makes it if need be", entry.key.name);
+pub fn check_compatible(entry: &Entry, python: &Python, machine: &Machine, catalog: &Catalog) -> Result<()> {
+    let another = format!("`stack link {}` takes the build that fits, and makes it if necessary", entry.key.name);
     let refuse = |built_for: String, here: String| {
         let (label, environment) = (entry.key.label(), python.prefix.display());
         Error::new(ErrorKind::NoSolution, format!("{label} was built for {built_for}, and {environment} has {here}"))

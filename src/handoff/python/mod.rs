@@ -9,11 +9,12 @@ mod scripts;
 
 use std::path::{Path, PathBuf};
 
-pub use compatibility::check_fit;
+pub use compatibility::check_compatible;
 pub use requirements::missing_requirements;
 
 use super::write_if_changed;
 use crate::{
+    base::system_directory::is_system_directory,
     base::{
         error::{Error, Result},
         files, pattern,
@@ -22,13 +23,12 @@ use crate::{
     spec::Name,
     store::{Entry, Store},
     toolchain::Python,
-    base::system_directory::is_system_directory,
 };
 
 const FORMAT: u32 = 1;
 
 /// The link of one prefix into one environment. It has passed all checks, and is not yet written.
-pub struct Link<'a> {
+pub struct PythonLink<'a> {
     pub entry: &'a Entry,
     pub sites: Vec<PathBuf>,
     /// The path of each script in the environment, and its text.
@@ -69,7 +69,7 @@ pub fn unlink(python: &Python, package: &Name) -> Result<()> {
     files::remove(&wheel::link_file(&python.own_site, package))
 }
 
-impl<'a> Link<'a> {
+impl<'a> PythonLink<'a> {
     /// `entry` must be a wheel. `closure` has that entry and all its run-time dependencies, with dependents first.
     pub fn new(store: &Store, entry: &'a Entry, closure: &[Entry], python: &'a Python) -> Result<Self> {
         let (name, prefix) = (&entry.key.name, store.link(&entry.key));
@@ -98,7 +98,7 @@ impl<'a> Link<'a> {
         let file = wheel::link_file(&self.python.own_site, &key.name);
         let mut changed = write_if_changed(&file, &text)?;
         // While the file exists, `gc` keeps this prefix and its dependencies.
-        store.note_project(&fs_err::canonicalize(&file)?, "link", [key]);
+        store.record_project(&fs_err::canonicalize(&file)?, "link", [key]);
         for earlier in scripts::linked(self.python, &key.name)? {
             if self.scripts.iter().all(|(path, _)| *path != earlier) {
                 files::remove(&earlier)?;
@@ -113,7 +113,7 @@ impl<'a> Link<'a> {
 }
 
 /// Refuses links that would replace each other's files.
-pub fn check_apart(links: &[Link<'_>]) -> Result<()> {
+pub fn check_no_conflicts(links: &[PythonLink<'_>]) -> Result<()> {
     for (index, link) in links.iter().enumerate() {
         for other in &links[..index] {
             let shared = link.scripts.iter().find(|(path, _)| other.scripts.iter().any(|(own, _)| own == path));

@@ -2,14 +2,14 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use super::Link;
+use super::PythonLink;
 use crate::{
     base::{error::Result, pattern},
     toolchain::Python,
 };
 
 /// This compares names and ignores versions. It skips requirements that have a marker, such as those of an extra.
-pub fn missing_requirements(link: &Link<'_>, all: &[Link<'_>], python: &Python) -> Result<Vec<String>> {
+pub fn missing_requirements(link: &PythonLink<'_>, all: &[PythonLink<'_>], python: &Python) -> Result<Vec<String>> {
     let mut present = BTreeSet::new();
     for site in python.sites.iter().chain(all.iter().flat_map(|link| &link.sites)) {
         let name_of = |path: PathBuf| Some(normalized(path.file_stem()?.to_str()?.split('-').next()?));

@@ -8,6 +8,7 @@ use std::{
 };
 
 use crate::{
+    base::system_directory::is_system_directory,
     base::{
         environ::{SYSTEM_PATH, is_program},
         error::{Error, Result},
@@ -17,9 +18,8 @@ use crate::{
     handoff::for_search_path,
     plan::wheel,
     spec::Name,
-    store::{ExternalPart, InputKind, Entry, Store},
+    store::{Entry, ExternalPart, InputKind, Store},
     toolchain::Python,
-    base::system_directory::is_system_directory,
 };
 
 fn header(package: &Name) -> String {
@@ -92,7 +92,7 @@ pub fn write(path: &Path, text: &str) -> Result<bool> {
         return Ok(false);
     }
     let write = || {
-        let mut draft = files::draft_in(path.parent().unwrap_or(path))?;
+        let mut draft = files::temp_file_in(path.parent().unwrap_or(path))?;
         draft.write_all(text.as_bytes())?;
         // Everyone who may read the script may also run it.
         let mode = draft.as_file().metadata()?.permissions().mode();

@@ -6,15 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Cluster, SlurmJobSpec, failure, job::SubmittedJob, relay::OutputReader, wait_until_visible};
+use super::{SlurmJobSpec, SlurmOptions, failure, job::SubmittedJob, relay::OutputReader, wait_until_visible};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
         event::Event,
         files,
     },
-    build::USUAL_JOB_MEMORY,
-    install::{Installer, Status, graph::NodeId, tasks::BuildPackageTask},
+    build::DEFAULT_JOB_MEMORY,
+    install::{InstallStatus, Installer, graph::NodeId, tasks::BuildTask},
     slurm::{self, JobEnd, JobId, JobResources, JobState, JobStatus, NodeType, SbatchOptions, Slurm},
     store::Store,
 };
@@ -33,7 +33,7 @@ const MAX_DIRECTORY_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 pub enum JobResult {
     Installed {
-        status: Status,
+        status: InstallStatus,
         took: Duration,
     },
     Failed(Error),
@@ -45,7 +45,7 @@ pub enum JobResult {
 
 pub struct SlurmExecutor<'a> {
     installer: &'a Installer,
-    cluster: &'a Cluster,
+    cluster: &'a SlurmOptions,
     slurm: Slurm,
     node_types: Vec<NodeType>,
     /// It contains the jobs' output files, and is removed at the end.
@@ -64,7 +64,7 @@ pub struct SlurmExecutor<'a> {
 }
 
 impl<'a> SlurmExecutor<'a> {
-    pub fn new(installer: &'a Installer, cluster: &'a Cluster) -> Result<Self> {
+    pub fn new(installer: &'a Installer, cluster: &'a SlurmOptions) -> Result<Self> {
         let slurm = Slurm::find(&installer.machine.environ)?;
         Ok(Self {
             installer,
@@ -83,29 +83,23 @@ impl<'a> SlurmExecutor<'a> {
     }
 
     /// Submits a job that starts after the jobs of `dependencies`. Unless this fails, the package gets a [`JobResult`].
-    pub fn submit(
-        &mut self,
-        id: NodeId,
-        task: BuildPackageTask,
-        label: String,
-        mut dependencies: Vec<NodeId>,
-    ) -> Result<()> {
+    pub fn submit(&mut self, id: NodeId, task: BuildTask, label: String, mut dependencies: Vec<NodeId>) -> Result<()> {
         if self.has_any_failed(&dependencies) {
             self.record(id, JobResult::Cancelled);
             return Ok(());
         }
         dependencies.retain(|dependency| self.jobs.contains_key(dependency));
-        let BuildPackageTask { package, phases, miss, .. } = task;
+        let BuildTask { package, phases, miss, .. } = task;
         let Installer { machine, progress, jobs, .. } = self.installer;
         let build = package.build().expect("an external is never missing");
         let settings = &self.cluster.settings[&package.key.hash];
         let resources = JobResources {
             cpus: build.cpus.unwrap_or(DEFAULT_CPUS).min(jobs.unwrap_or(usize::MAX)),
-            memory_per_cpu: build.memory_per_job.unwrap_or(USUAL_JOB_MEMORY),
+            memory_per_cpu: build.memory_per_job.unwrap_or(DEFAULT_JOB_MEMORY),
         };
         let name = format!("stack-{}", package.key.directory_name());
         let options = SbatchOptions::new(&name, resources, settings, &self.node_types, &machine.environ);
-        let script = SlurmJobSpec::new(package.build_task().expect("an external is never missing"))
+        let script = SlurmJobSpec::new(package.build_request().expect("an external is never missing"))
             .save(&self.directory, &self.cluster.command)?;
         let after: Vec<JobId> = dependencies.iter().map(|dependency| self.jobs[dependency].id).collect();
         let job_id = match self.slurm.submit(&options, &after, &script, &self.directory) {
@@ -225,8 +219,8 @@ impl<'a> SlurmExecutor<'a> {
         let claims_success = end == JobEnd::Completed || job.build_time.is_some();
         if store.has(&job.key) || (claims_success && wait_until_visible(store, &job.key)) {
             let (status, event) = match job.build_time {
-                Some(took) => (Status::Built, Event::Done { task: job.label, verb: "Built", took }),
-                None => (Status::Present, Event::Gone { task: job.label }),
+                Some(took) => (InstallStatus::Built, Event::Done { task: job.label, verb: "Built", took }),
+                None => (InstallStatus::Present, Event::Cleared { task: job.label }),
             };
             progress.report(event);
             self.record(id, JobResult::Installed { status, took: job.build_time.unwrap_or_default() });
@@ -235,7 +229,7 @@ impl<'a> SlurmExecutor<'a> {
             }
             return;
         }
-        progress.report(Event::Gone { task: job.label.clone() });
+        progress.report(Event::Cleared { task: job.label.clone() });
         self.record(id, JobResult::Failed(failure::explain(&job, end)));
         let dependents = self.remove_dependents(id);
         self.cancel(dependents, &format!("it needs {}", job.label));
@@ -256,7 +250,7 @@ impl<'a> SlurmExecutor<'a> {
     fn cancel(&mut self, jobs: BTreeMap<NodeId, SubmittedJob>, why: &str) {
         let progress = &self.installer.progress;
         for (id, job) in &jobs {
-            progress.report(Event::Gone { task: job.label.clone() });
+            progress.report(Event::Cleared { task: job.label.clone() });
             self.record(*id, JobResult::Cancelled);
         }
         match self.slurm.cancel(&Vec::from_iter(jobs.values().map(|job| job.id))) {

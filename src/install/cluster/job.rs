@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Message, relay::OutputReader};
+use super::{JobEvent, relay::OutputReader};
 use crate::{
     base::{
         error::Error,
@@ -38,19 +38,19 @@ impl SubmittedJob {
         let mut has_started_or_ended = false;
         for message in self.output.read_new_events() {
             has_started_or_ended |=
-                matches!(message, Message::Started { .. } | Message::Failure(_) | Message::Built(_));
+                matches!(message, JobEvent::Started { .. } | JobEvent::Failure(_) | JobEvent::Built(_));
             match message {
-                Message::Started { node } => {
+                JobEvent::Started { node } => {
                     // A job that was requeued starts again, so its earlier failure no longer applies.
                     self.failure = None;
                     self.mark_running(&node, progress);
                 }
-                Message::Phase(phase) => self.phases.announce(progress, &self.label, &phase),
-                Message::Percent(percent) => progress.report(Event::Percent { task: self.label.clone(), percent }),
-                Message::Waiting(message) => progress.status("Waiting", message),
-                Message::Warning(warning) => progress.warn(warning.into()),
-                Message::Failure(error) => self.failure = Some(error.into()),
-                Message::Built(took) => self.build_time = Some(took),
+                JobEvent::Phase(phase) => self.phases.announce(progress, &self.label, &phase),
+                JobEvent::Percent(percent) => progress.report(Event::Percent { task: self.label.clone(), percent }),
+                JobEvent::Waiting(message) => progress.status("Waiting", message),
+                JobEvent::Warning(warning) => progress.warn(warning.into()),
+                JobEvent::Failure(error) => self.failure = Some(error.into()),
+                JobEvent::Built(took) => self.build_time = Some(took),
             }
         }
         if self.build_time.is_some() || self.failure.is_some() {

@@ -18,7 +18,7 @@ use std::{
 
 pub(super) use executor::{JOB_OUTPUT_INTERVAL, JobResult, SlurmExecutor};
 pub use node::SlurmJobSpec;
-pub use relay::Message;
+pub use relay::JobEvent;
 
 use crate::{
     base::digest::Digest,
@@ -31,7 +31,7 @@ const NFS_TIMEOUT: Duration = Duration::from_secs(90);
 const NFS_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How the packages of a run are submitted to Slurm.
-pub struct Cluster {
+pub struct SlurmOptions {
     /// The keys are the hashes of the packages.
     pub settings: HashMap<Digest, Arc<SlurmSettings>>,
     /// The command line that each job runs on its node.

@@ -15,10 +15,10 @@ use crate::{
         files, format,
         phases::Phases,
     },
-    build::JobPool,
-    build_spec::{BuildTask, DependencyKind},
+    build::Jobserver,
+    build_spec::{BuildRequest, DependencyKind},
     install::Installer,
-    plan::{change_in_brief, refingerprint},
+    plan::{refingerprint, summarize_changes},
 };
 
 const FORMAT: u32 = 2;
@@ -26,11 +26,11 @@ const FORMAT: u32 = 2;
 #[derive(Serialize, Deserialize)]
 pub struct SlurmJobSpec {
     format: u32,
-    build: BuildTask,
+    build: BuildRequest,
 }
 
 impl SlurmJobSpec {
-    pub(super) fn new(build: BuildTask) -> Self {
+    pub(super) fn new(build: BuildRequest) -> Self {
         Self { format: FORMAT, build }
     }
 
@@ -75,15 +75,22 @@ impl SlurmJobSpec {
             }
         }
         installer.check_tools([(&*build.spec, &*build.standard_tools)]).map_err(|error| error.context(node))?;
-        let pool = JobPool::new(installer.jobs)?;
-        installer.build_unless_present(build, &pool, &Phases::default(), None, 0, &CancellationToken::current())?;
+        let jobserver = Jobserver::new(installer.jobs)?;
+        installer.build_unless_present(
+            build,
+            &jobserver,
+            &Phases::default(),
+            None,
+            0,
+            &CancellationToken::current(),
+        )?;
         Ok(())
     }
 
     fn difference_on_node(&self, installer: &Installer) -> Result<Option<String>> {
         let (build, machine) = (&self.build, &installer.machine);
         let on_node = refingerprint(Arc::unwrap_or_clone(Arc::clone(&build.spec)), machine)?;
-        if let Some(change) = change_in_brief(&build.spec.inputs(), &on_node.inputs()) {
+        if let Some(change) = summarize_changes(&build.spec.inputs(), &on_node.inputs()) {
             return Ok(Some(change));
         }
         for dependency in &build.dependencies {

@@ -24,7 +24,7 @@ const MAX_OTHER_LINES: usize = 12;
 /// One event of a job.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Message {
+pub enum JobEvent {
     Started { node: String },
     Phase(String),
     Percent(u8),
@@ -45,7 +45,7 @@ pub struct SerializedError {
     helps: Vec<String>,
 }
 
-impl Message {
+impl JobEvent {
     /// Returns `None` for an event that the submitting command does not show.
     pub fn of(event: Event) -> Option<Self> {
         Some(match event {
@@ -101,7 +101,7 @@ impl OutputReader {
     }
 
     /// This opens the file again on each call, because only then does NFS look for what other hosts have written.
-    pub fn read_new_events(&mut self) -> Vec<Message> {
+    pub fn read_new_events(&mut self) -> Vec<JobEvent> {
         let mut bytes = Vec::new();
         // The file does not exist before the job starts.
         let _ = std::fs::File::open(&self.path)

@@ -37,7 +37,7 @@ use std::{
 use executor::Executor;
 
 use super::{
-    Installer, Status,
+    InstallStatus, Installer,
     cluster::JOB_OUTPUT_INTERVAL,
     graph::{InstallGraph, NodeId},
     tasks::RestoreResult,
@@ -48,7 +48,7 @@ use crate::{
         error::{Error, Result},
         parallel,
     },
-    remote::{Pushed, Remotes, VerifyLevel},
+    remote::{PushResult, Remotes, VerifyLevel},
     store::Key,
 };
 
@@ -80,8 +80,8 @@ enum TaskMessage {
     },
     RestoreEnded(NodeId, Result<RestoreResult>),
     FetchEnded(NodeId, Result<()>),
-    BuildEnded(NodeId, Result<Status>, Duration),
-    PushEnded(NodeId, Result<Pushed>),
+    BuildEnded(NodeId, Result<InstallStatus>, Duration),
+    PushEnded(NodeId, Result<PushResult>),
     Panicked(Box<dyn Any + Send>),
 }
 
@@ -132,8 +132,9 @@ impl Installer {
     ) -> Result<Option<Error>> {
         let mut push_queue = VecDeque::new();
         if push.is_some() {
-            push_queue
-                .extend(graph.ids().filter(|id| graph[*id].status == Status::Present && graph[*id].pushed.is_none()));
+            push_queue.extend(
+                graph.ids().filter(|id| graph[*id].status == InstallStatus::Present && graph[*id].pushed.is_none()),
+            );
         }
         let (sender, receiver) = mpsc::channel();
         thread::scope(|scope| {

@@ -3,7 +3,7 @@
 use super::{Executor, NodeState, Scheduler, TaskMessage};
 use crate::{
     base::error::Error,
-    install::{Status, cluster::JobResult, graph::NodeId, tasks::RestoreResult},
+    install::{InstallStatus, cluster::JobResult, graph::NodeId, tasks::RestoreResult},
 };
 
 impl Scheduler<'_, '_> {
@@ -45,9 +45,9 @@ impl Scheduler<'_, '_> {
             RestoreResult::Restored { took, build_time } => {
                 self.graph[id].took = took;
                 self.graph[id].saved = build_time.saturating_sub(took);
-                self.record_installed(id, Status::Restored);
+                self.record_installed(id, InstallStatus::Restored);
             }
-            RestoreResult::AlreadyPresent => self.record_installed(id, Status::Present),
+            RestoreResult::AlreadyPresent => self.record_installed(id, InstallStatus::Present),
             RestoreResult::Discarded => self.states[id.0] = NodeState::RestoreQueued,
             RestoreResult::FallBack(source) => {
                 self.graph.set_source(id, source);
@@ -71,7 +71,7 @@ impl Scheduler<'_, '_> {
                     self.record_failure(id, error);
                 }
                 JobResult::RejectedAgain(error) => self.record_failure(id, error),
-                JobResult::Cancelled => self.record_end(id, Status::Skipped),
+                JobResult::Cancelled => self.record_end(id, InstallStatus::Skipped),
             }
         }
         self.add_new_nodes();
@@ -80,7 +80,7 @@ impl Scheduler<'_, '_> {
         }
     }
 
-    fn record_installed(&mut self, id: NodeId, status: Status) {
+    fn record_installed(&mut self, id: NodeId, status: InstallStatus) {
         self.record_end(id, status);
         self.graph.add_stored_references(id);
         if self.push.is_some() {
@@ -91,7 +91,7 @@ impl Scheduler<'_, '_> {
     fn record_task_error(&mut self, id: NodeId, error: Error) {
         // After a cancellation, a task's error is a consequence and not another failure.
         if self.token.is_cancelled() {
-            self.record_end(id, Status::Skipped);
+            self.record_end(id, InstallStatus::Skipped);
             return;
         }
         let error = self.installer.report_failure(error);
@@ -103,10 +103,10 @@ impl Scheduler<'_, '_> {
 
     fn record_failure(&mut self, id: NodeId, error: Error) {
         self.graph[id].failure = Some(error);
-        self.record_end(id, Status::Failed);
+        self.record_end(id, InstallStatus::Failed);
     }
 
-    fn record_end(&mut self, id: NodeId, status: Status) {
+    fn record_end(&mut self, id: NodeId, status: InstallStatus) {
         self.graph[id].status = status;
         self.states[id.0] = NodeState::Idle;
     }

@@ -10,12 +10,12 @@ use std::{
 use super::{Executor, NodeState, ScheduledBuild, Scheduler, TaskMessage};
 use crate::{
     base::error::Result,
-    build::JobPool,
+    build::Jobserver,
     install::{
-        Status,
+        InstallStatus,
         graph::{InstallNode, NodeId},
         lookup::InstallSource,
-        tasks::{BuildPackageTask, FetchTask, PushTask, RestoreTask},
+        tasks::{BuildTask, FetchTask, PushTask, RestoreTask},
     },
     plan::Package,
     plan::build_system,
@@ -42,7 +42,7 @@ impl Scheduler<'_, '_> {
         }
         self.start_fetches()?;
         match &self.executor {
-            Some(Executor::Local(pool)) => self.start_local_builds(&Arc::clone(pool)),
+            Some(Executor::Local(jobserver)) => self.start_local_builds(&Arc::clone(jobserver)),
             Some(Executor::Slurm(_)) => self.submit_slurm_jobs(),
             None => Ok(()),
         }
@@ -134,9 +134,11 @@ impl Scheduler<'_, '_> {
                 break;
             }
             let node = &self.graph[id];
-            let (Some(source), Some(awaited)) = (&node.source, self.awaited_restores(id)) else { continue };
+            let (Some(source), Some(pending_dependencies)) = (&node.source, self.awaited_restores(id)) else {
+                continue;
+            };
             // A prefix of a moved cache is relocated and published in one step, so it starts after its dependencies.
-            if matches!(source, InstallSource::MovedCache(_)) && !awaited.is_empty() {
+            if matches!(source, InstallSource::MovedCache(_)) && !pending_dependencies.is_empty() {
                 continue;
             }
             let task = RestoreTask { key: node.key.clone(), source: source.clone(), phases: node.phases.clone() };
@@ -162,7 +164,7 @@ impl Scheduler<'_, '_> {
         for id in self.graph.ids() {
             let NodeState::Staged(publish) = &self.states[id.0] else { continue };
             match self.awaited_restores(id) {
-                Some(awaited) if !awaited.is_empty() => continue,
+                Some(pending_dependencies) if !pending_dependencies.is_empty() => continue,
                 // If the task has panicked, its own message says so.
                 Some(_) => _ = publish.send(()),
                 None => {}
@@ -182,21 +184,21 @@ impl Scheduler<'_, '_> {
         Ok(())
     }
 
-    fn start_local_builds(&mut self, pool: &Arc<JobPool>) -> Result<()> {
+    fn start_local_builds(&mut self, jobserver: &Arc<Jobserver>) -> Result<()> {
         let mut running = self.count(|state| matches!(state, NodeState::Building));
         for build in self.builds_in(|state| matches!(state, NodeState::BuildQueued)) {
-            if running >= BUILDS_PER_JOB_SLOT * pool.jobs {
+            if running >= BUILDS_PER_JOB_SLOT * jobserver.jobs {
                 break;
             }
             let id = build.id;
-            if self.awaited(self.graph[id].all_dependencies(), |_| false).is_none() {
+            if self.pending_dependencies(self.graph[id].all_dependencies(), |_| false).is_none() {
                 continue;
             }
-            let task = self.build_task(build);
-            let (installer, pool, token) = (self.installer, Arc::clone(pool), self.token.clone());
+            let task = self.build_request(build);
+            let (installer, jobserver, token) = (self.installer, Arc::clone(jobserver), self.token.clone());
             self.spawn(move || {
                 let started = Instant::now();
-                let result = task.run(installer, &pool, &token);
+                let result = task.run(installer, &jobserver, &token);
                 TaskMessage::BuildEnded(id, result, started.elapsed())
             })?;
             self.states[id.0] = NodeState::Building;
@@ -210,8 +212,8 @@ impl Scheduler<'_, '_> {
         for build in self.builds_in(|state| matches!(state, NodeState::BuildQueued)) {
             let id = build.id;
             let is_job = |state: &NodeState| matches!(state, NodeState::Submitted);
-            let Some(after) = self.awaited(self.graph[id].all_dependencies(), is_job) else { continue };
-            let (task, label) = (self.build_task(build), self.unique_label(id));
+            let Some(after) = self.pending_dependencies(self.graph[id].all_dependencies(), is_job) else { continue };
+            let (task, label) = (self.build_request(build), self.unique_label(id));
             if let Some(Executor::Slurm(slurm)) = &mut self.executor {
                 slurm.submit(id, task, label, after)?;
                 self.states[id.0] = NodeState::Submitted;
@@ -235,19 +237,19 @@ impl Scheduler<'_, '_> {
     }
 
     fn awaited_restores(&self, id: NodeId) -> Option<Vec<NodeId>> {
-        self.awaited(self.graph[id].runtime_dependencies.iter().copied(), is_being_restored)
+        self.pending_dependencies(self.graph[id].runtime_dependencies.iter().copied(), is_being_restored)
     }
 
     /// Among `dependencies` and all that they need at run time, finds those that are still in progress.
     ///
     /// Returns `None` if one of them is neither installed nor in progress.
-    fn awaited(
+    fn pending_dependencies(
         &self,
         dependencies: impl Iterator<Item = NodeId>,
         is_in_progress: impl Fn(&NodeState) -> bool,
     ) -> Option<Vec<NodeId>> {
         let mut pending: Vec<_> = dependencies.collect();
-        let (mut visited, mut awaited) = (HashSet::new(), Vec::new());
+        let (mut visited, mut pending_dependencies) = (HashSet::new(), Vec::new());
         while let Some(id) = pending.pop() {
             if !visited.insert(id) {
                 continue;
@@ -256,12 +258,12 @@ impl Scheduler<'_, '_> {
                 pending.extend(&self.graph[id].runtime_dependencies);
             } else if is_in_progress(&self.states[id.0]) {
                 // Its task waits for its own dependencies.
-                awaited.push(id);
+                pending_dependencies.push(id);
             } else {
                 return None;
             }
         }
-        Some(awaited)
+        Some(pending_dependencies)
     }
 
     /// The builds whose state matches, highest priority first.
@@ -269,10 +271,10 @@ impl Scheduler<'_, '_> {
         Vec::from_iter(self.builds.iter().copied().filter(|build| matches(&self.states[build.id.0]))).into_iter()
     }
 
-    fn build_task(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildPackageTask {
+    fn build_request(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildTask {
         let node = &self.graph[id];
-        debug_assert_eq!(node.status, Status::Missing);
-        BuildPackageTask { package: self.package(id), phases: node.phases.clone(), miss: node.miss.clone(), priority }
+        debug_assert_eq!(node.status, InstallStatus::Missing);
+        BuildTask { package: self.package(id), phases: node.phases.clone(), miss: node.miss.clone(), priority }
     }
 
     fn package(&self, id: NodeId) -> Arc<Package> {

@@ -13,7 +13,7 @@ use crate::{
         display::counted,
         error::{Error, Result},
     },
-    source::{Bisection, Commit, End, Verdict},
+    source::{BisectEnd, Bisection, Commit, Verdict},
     spec::CommitId,
 };
 
@@ -46,8 +46,8 @@ pub struct BisectReport {
 
 pub fn bisect(session: &Session, specs: &[String], options: &BisectOptions) -> Result<WithStatus<BisectReport>> {
     let target = BisectTarget::new(session, specs)?;
-    let good = options.good.as_deref().map_or_else(|| target.locked_commit(), |text| Ok(End::typed(text)))?;
-    let bad = options.bad.as_deref().map_or_else(|| target.branch_head(), End::typed);
+    let good = options.good.as_deref().map_or_else(|| target.locked_commit(), |text| Ok(BisectEnd::typed(text)))?;
+    let bad = options.bad.as_deref().map_or_else(|| target.branch_head(), BisectEnd::typed);
     let mut runner = TrialRunner::new(session, &target, options)?;
     target.selection.sources.bisect(&target.name, &target.url, [good, bad], |bisection| {
         check_ends(session, bisection, &mut runner)?;

@@ -8,9 +8,9 @@ use crate::{
     },
     ops::{Session, selection::Selection},
     plan::Plan,
-    project::{DEFAULT_LANE, Directory},
+    project::{DEFAULT_LANE, ProjectDir},
     resolve::Node,
-    source::{End, Freshness, Pin},
+    source::{BisectEnd, Pin, RefreshPolicy},
     spec::{CommitId, Name, Reference, Request, Version},
 };
 
@@ -34,7 +34,7 @@ impl BisectTarget {
             return Err(Error::usage("no package is named").help("give one, such as `stack bisect ucx`"));
         };
         let is_name_only = request.specs().count() == 1 && first.constraint.is_empty() && request.settings.is_empty();
-        let selection = if is_name_only && Directory::find(&session.environ().working_dir).is_some() {
+        let selection = if is_name_only && ProjectDir::find(&session.environ().working_dir).is_some() {
             Selection::new(session, &[])?
         } else {
             select_specs(session, specs, &first.name)?
@@ -65,7 +65,7 @@ impl BisectTarget {
         Ok(Self { selection, name, url, version, pin, branches: branches.unwrap_or_default() })
     }
 
-    pub fn locked_commit(&self) -> Result<End> {
+    pub fn locked_commit(&self) -> Result<BisectEnd> {
         match &self.pin {
             Pin::Commit { commit, locked: true, .. } => Ok(Reference::Commit(commit.to_string()).into()),
             _ => Err(Error::usage(format!("no commit of {} is locked, so there is no good end", self.name))
@@ -74,7 +74,7 @@ impl BisectTarget {
     }
 
     /// The head of the branch that the package follows. If it is pinned to a tag or a commit, its recipe's branch is used.
-    pub fn branch_head(&self) -> End {
+    pub fn branch_head(&self) -> BisectEnd {
         if let Pin::Commit { reference, .. } = &self.pin
             && self.selection.sources.is_branch(&self.name, &self.url, reference)
         {
@@ -127,7 +127,7 @@ fn select_specs(session: &Session, specs: &[String], name: &Name) -> Result<Sele
         && let Some(branch) = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()?.branches.first())
     {
         request.join(Request::from_arguments(&[format!("{name}@{branch}")])?)?;
-        match Selection::of_request(session, request, Freshness::Usual) {
+        match Selection::of_request(session, request, RefreshPolicy::Branches) {
             Err(error) if matches!(error.kind, ErrorKind::NoSolution | ErrorKind::Source) => {}
             result => return result,
         }

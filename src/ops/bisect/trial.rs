@@ -17,10 +17,10 @@ use crate::{
         files, parallel,
     },
     handoff::{self, Handoff},
-    install::{Installed, Installer, Status},
+    install::{InstallReport, InstallStatus, Installer},
     ops::{Session, install, remotes::Purpose},
     plan::{Package, Plan},
-    process::{ExitStatus, Job, Shared},
+    process::{ExitStatus, ProcessSpec, SharedDescriptors},
     remote::Remotes,
     source::{Commit, Verdict},
     spec::{CommitId, Name},
@@ -162,7 +162,7 @@ impl<'a> TrialRunner<'a> {
             Verdict::Skip => "Skipped",
         };
         progress.status(verb, format!("{id}: {reason}"));
-        let built = installed.outcomes.iter().filter(|outcome| outcome.status == Status::Built);
+        let built = installed.outcomes.iter().filter(|outcome| outcome.status == InstallStatus::Built);
         let built = built.map(|outcome| outcome.package.key.name.to_string()).collect();
         let trial = Trial { commit: commit.id.clone(), verdict, reason, built, cause };
         self.finished.push(trial.clone());
@@ -171,10 +171,10 @@ impl<'a> TrialRunner<'a> {
 
     /// Returns `None` if the failure says nothing about the commit. Examples are a lost connection, and a failed build
     /// of a package that is the same at every commit.
-    fn judge_failed_install(&self, plan: &Plan, installed: &Installed) -> Option<(Verdict, String, Cause)> {
+    fn judge_failed_install(&self, plan: &Plan, installed: &InstallReport) -> Option<(Verdict, String, Cause)> {
         let affected = with_dependents(plan, &self.target.name);
         let mut broken = Vec::new();
-        for outcome in installed.outcomes.iter().filter(|outcome| outcome.status == Status::Failed) {
+        for outcome in installed.outcomes.iter().filter(|outcome| outcome.status == InstallStatus::Failed) {
             let is_build_failure = outcome.failure.as_ref().is_some_and(|failure| failure.kind == ErrorKind::Build);
             if !is_build_failure || !affected.iter().any(|package| package.key == outcome.package.key) {
                 return None;
@@ -195,14 +195,14 @@ impl<'a> TrialRunner<'a> {
         };
         let handoff = self.target.selection.handoff_of(self.session, 0, plan)?;
         handoff::write_if_changed(&self.toolchain_file, &handoff.toolchain_file())?;
-        let job = Job {
+        let job = ProcessSpec {
             argv: self.options.command.clone(),
             directory: self.session.environ().working_dir.clone(),
             env: self.variables(&handoff, commit),
-            ..Job::default()
+            ..ProcessSpec::default()
         };
         // The command writes to stderr, because stdout is for the result of the bisection.
-        let status = job.start(io::stderr().into(), io::stderr().into(), &Shared::default())?.wait();
+        let status = job.start(io::stderr().into(), io::stderr().into(), &SharedDescriptors::default())?.wait();
         let reason = format!("`{program}` {status}");
         match status {
             ExitStatus::Exited(0) => Ok((Verdict::Good, reason, Cause::Tested)),
@@ -253,7 +253,7 @@ fn with_dependents<'a>(plan: &'a Plan, name: &Name) -> Vec<&'a Package> {
     let mut affected: Vec<&Package> = Vec::new();
     for package in &plan.packages {
         let is_affected = |other: &Package| affected.iter().any(|known| known.key == other.key);
-        if package.key.name == *name || package.depends.iter().any(|dependency| is_affected(&dependency.package)) {
+        if package.key.name == *name || package.dependencies.iter().any(|dependency| is_affected(&dependency.package)) {
             affected.push(package);
         }
     }

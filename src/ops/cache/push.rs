@@ -9,7 +9,7 @@ use crate::{
         error::{Error, ErrorKind, Result},
         event::Event,
     },
-    install::Installed,
+    install::InstallReport,
     ops::{
         Session, WithStatus,
         install::{self, BuildOn, InstallRun},
@@ -18,7 +18,7 @@ use crate::{
         selection::Selection,
     },
     plan::Plan,
-    remote::{Pushed, Remotes},
+    remote::{PushResult, Remotes},
     spec::Name,
     store::Key,
 };
@@ -86,10 +86,10 @@ fn report(
     session: &Session,
     remotes: &Remotes,
     selection: &Selection,
-    installed: &Installed,
+    installed: &InstallReport,
     started: Instant,
 ) -> Result<WithStatus<PushReport>> {
-    let sent_any = installed.outcomes.iter().any(|outcome| matches!(outcome.pushed, Some(Ok(Pushed::Sent(_)))));
+    let sent_any = installed.outcomes.iter().any(|outcome| matches!(outcome.pushed, Some(Ok(PushResult::Sent(_)))));
     if sent_any && remotes.target()?.is_network() && session.environ().get("STACK_SIGNING_KEY").is_none() {
         let warning = Error::other("what was pushed has no signature, so only `--allow-unsigned` restores it");
         session.progress.warn(warning.help("set STACK_SIGNING_KEY, and push again"));

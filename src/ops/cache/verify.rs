@@ -52,7 +52,7 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
         let _lease = store.lease(&keys);
         parallel::map(&keys, |key| store.damage(key))
     };
-    let without_entry = if specs.is_empty() { store.unlisted()? } else { Vec::new() };
+    let without_entry = if specs.is_empty() { store.links_without_entry()? } else { Vec::new() };
     let needs_remotes = repair && damage.iter().any(|lines| !lines.is_empty());
     let remotes = if needs_remotes { Some(session.remotes(Purpose::Restore)?) } else { None };
 
@@ -114,7 +114,7 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
     store.remove(key, &lock)?;
     let message = format!("{}, which no remote has; the next `stack install` builds it", key.label());
     session.progress.status("Removed", message);
-    for dependent in store.entries()?.iter().filter(|entry| entry.needs.contains(key)) {
+    for dependent in store.entries()?.iter().filter(|entry| entry.runtime_dependencies.contains(key)) {
         let message = format!("{} does not work until {} is installed again", dependent.key.label(), key.label());
         session.progress.warn(Error::other(message));
     }

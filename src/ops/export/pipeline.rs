@@ -13,7 +13,7 @@ use crate::{
         text::Text,
         url::redact,
     },
-    handoff::pipeline::{self, Group, Host, Invocation, Job, Matrix, github::Workflow, gitlab},
+    handoff::pipeline::{self, CiHost, CiJob, LaneGroup, Matrix, StackCommand, github::Workflow, gitlab},
     ops::{Session, project::Project, remotes::Purpose, selection::Selection},
     project::DEFAULT_LANE,
     spec::Name,
@@ -36,9 +36,9 @@ struct PipelineScope {
     named_lanes: Vec<Name>,
     /// The default lane is first, so that it builds the packages that lanes share.
     lanes: Vec<Name>,
-    groups: Vec<Group>,
+    groups: Vec<LaneGroup>,
     secrets: Vec<String>,
-    invocation: Invocation,
+    invocation: StackCommand,
 }
 
 pub fn matrix(session: &Session, options: &PipelineOptions) -> Result<String> {
@@ -64,7 +64,7 @@ pub fn github_stages(session: &Session, options: &PipelineOptions, stages: usize
 /// If lanes name their own runners or images, the pipeline plans there when it runs. `plan_here` prevents that.
 pub fn gitlab(session: &Session, options: &PipelineOptions, plan_here: bool) -> Result<String> {
     let PipelineScope { project, lanes, groups, invocation, .. } = PipelineScope::new(session, options)?;
-    if !plan_here && groups.iter().any(|group| group.host != Host::default()) {
+    if !plan_here && groups.iter().any(|group| group.host != CiHost::default()) {
         refuse_other_matrices(options, "without `--here`, the pipeline plans when it runs")?;
         return Ok(gitlab::planners(&groups, &invocation));
     }
@@ -83,7 +83,7 @@ impl PipelineScope {
     fn new(session: &Session, options: &PipelineOptions) -> Result<Self> {
         let mut invocation = invocation(session, options)?;
         if !options.specs.is_empty() {
-            let groups = vec![Group::default()];
+            let groups = vec![LaneGroup::default()];
             return Ok(Self { project: None, named_lanes: vec![], lanes: vec![], groups, secrets: vec![], invocation });
         }
         let mut project = Project::load(session)?;
@@ -107,7 +107,7 @@ impl PipelineScope {
             }
         }
         let ci = |lane: &Name| &project.manifest.lanes[lane].ci;
-        let groups = Group::all(lanes.iter().map(|lane| (lane.clone(), Host::new(ci(lane)))));
+        let groups = LaneGroup::all(lanes.iter().map(|lane| (lane.clone(), CiHost::new(ci(lane)))));
         let secrets: BTreeSet<String> =
             lanes.iter().flat_map(|lane| &ci(lane).secrets).map(|name| name.0.to_ascii_uppercase()).collect();
         let secrets = secrets.into_iter().collect();
@@ -125,7 +125,7 @@ impl PipelineScope {
 }
 
 /// How each job calls `stack`. Flags are passed as they were typed, so a relative path works in every checkout.
-fn invocation(session: &Session, options: &PipelineOptions) -> Result<Invocation> {
+fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackCommand> {
     let typed = session.flags();
     let recipes: Vec<String> = typed.recipes.iter().map(|directory| directory.display().to_string()).collect();
     let with_values = [
@@ -141,7 +141,7 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<Invocation
         for value in values {
             if redact(value) != *value {
                 return Err(Error::usage(format!(
-                    "`--{flag}` holds a login, which would be written into the pipeline"
+                    "`--{flag}` contains a login, which would be written into the pipeline"
                 ))
                 .help("leave it out of the URL, and give the jobs a secret, such as STACK_REMOTE_TOKEN"));
             }
@@ -158,7 +158,7 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<Invocation
     let checkout = here.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(here);
     let relative = here.strip_prefix(checkout).expect("the checkout is an ancestor").to_string_lossy();
     let directory = if relative.is_empty() { ".".to_owned() } else { relative.into_owned() };
-    Ok(Invocation { program: session.environ().program.clone(), directory, flags, specs: options.specs.clone() })
+    Ok(StackCommand { program: session.environ().program.clone(), directory, flags, specs: options.specs.clone() })
 }
 
 /// One job for each package that the remote is missing, with this machine's hashes, and the jobs of the other matrices.
@@ -167,7 +167,7 @@ fn plan_jobs(
     options: &PipelineOptions,
     project: Option<Project>,
     lanes: Vec<Name>,
-    invocation: &Invocation,
+    invocation: &StackCommand,
 ) -> Result<Matrix> {
     let mut other_jobs = Vec::new();
     for path in &options.other_matrices {
@@ -193,10 +193,10 @@ fn plan_jobs(
     for (index, plan) in selection.plans.iter().enumerate() {
         let lane = selection.lanes.get(index);
         let host = match (&selection.project, lane) {
-            (Some(project), Some(lane)) => Host::new(&project.manifest.lanes[lane].ci),
-            _ => Host::default(),
+            (Some(project), Some(lane)) => CiHost::new(&project.manifest.lanes[lane].ci),
+            _ => CiHost::default(),
         };
-        jobs.extend(Job::all(&pipeline::lacking(plan, &on_remote), lane, &host, invocation));
+        jobs.extend(CiJob::all(&pipeline::missing_from_remote(plan, &on_remote), lane, &host, invocation));
     }
     let matrix = Matrix::new(jobs.into_iter().chain(other_jobs))?;
     let builds = counted(matrix.stages.iter().map(Vec::len).sum(), "build");
@@ -212,14 +212,15 @@ fn stage_count(session: &Session, options: &PipelineOptions, scope: &PipelineSco
         let selection = Selection::new(session, &options.specs)?;
         let built = selection.plans[0].packages.iter().filter(|package| package.build().is_some());
         return Ok(longest_chain(built.map(|package| {
-            (&package.key.name, package.depends.iter().map(|dependency| &dependency.package.key.name).collect())
+            (&package.key.name, package.dependencies.iter().map(|dependency| &dependency.package.key.name).collect())
         })));
     };
     let mut count = 1;
     for lane in &scope.lanes {
         let graph = project.locker(session).graph(lane, project.manifest.lane(lane)?, &project.lock)?;
         let built = graph.nodes.iter().filter(|node| node.version().is_some());
-        let chain = longest_chain(built.map(|node| (node.name(), node.edges.iter().map(|edge| &edge.name).collect())));
+        let chain =
+            longest_chain(built.map(|node| (node.name(), node.dependencies.iter().map(|edge| &edge.name).collect())));
         count = count.max(chain);
     }
     Ok(count)

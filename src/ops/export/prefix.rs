@@ -9,7 +9,7 @@ use crate::{
         display::counted,
         error::{Error, Result},
     },
-    handoff::merge::{self, Home, Merge},
+    handoff::merge::{self, InstallDir, Merge},
     ops::{Session, install::install_missing, selection::Selection},
     spec::Name,
 };
@@ -33,9 +33,9 @@ pub struct ExportedPrefix {
 }
 
 pub fn prefix(session: &Session, specs: &[String], options: &PrefixOptions) -> Result<ExportedPrefix> {
-    session.refuse_all_lanes("one tree holds one lane")?;
+    session.refuse_all_lanes("one tree can contain only one lane")?;
     let dir = merge::without_dots(&session.environ().absolute(&options.dir));
-    let home = Home::new(&session.environ().absolute(options.at.as_ref().unwrap_or(&dir)))?;
+    let home = InstallDir::new(&session.environ().absolute(options.at.as_ref().unwrap_or(&dir)))?;
     if is_inside(&dir, &session.store.cache) {
         let message = format!("{} is in the cache, and would go with it", dir.display());
         return Err(Error::usage(message).help("name another directory"));

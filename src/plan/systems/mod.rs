@@ -15,7 +15,7 @@ use super::{config::BuildConfig, environment};
 use crate::{
     base::error::Result,
     build_spec::{Action, Arg, CcacheMethod, Command, FixUp, Phase, Step},
-    recipe::BuildSystem as BuildSystemName,
+    recipe::BuildSystemName,
 };
 
 /// Kernels before 5.1 cut a `#!` line after this many bytes.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde::Deserialize;
 use toml_edit::{Key, Value};
 
-use super::{Locked, LockedLane, LockedSource, Lockfile};
+use super::{LockedLane, LockedPackage, LockedSource, Lockfile};
 use crate::{
     base::{
         digest::Digest,
@@ -66,7 +66,7 @@ pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
     Ok(lock)
 }
 
-fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Locked>> {
+fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<LockedPackage>> {
     let span = table.span(text);
     let incomplete = || Error::usage("this entry must have one version and one source").at(&span);
     let table = table.value;
@@ -81,8 +81,8 @@ fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
         _ => return Err(incomplete()),
     };
     match (table.version, table.counts_as) {
-        (Some(version), None) => Ok(Some(Locked { version, counted: false, source })),
-        (None, Some(version)) => Ok(Some(Locked { version, counted: true, source })),
+        (Some(version), None) => Ok(Some(LockedPackage { version, counted: false, source })),
+        (None, Some(version)) => Ok(Some(LockedPackage { version, counted: true, source })),
         _ => Err(incomplete()),
     }
 }
@@ -102,7 +102,7 @@ impl fmt::Display for Lockfile {
             }
             for (name, locked) in packages {
                 writeln!(f, "\n[lanes.{}.packages.{}]", key(lane), key(name))?;
-                let Some(Locked { version, counted, source }) = locked else {
+                let Some(LockedPackage { version, counted, source }) = locked else {
                     writeln!(f, "external = true")?;
                     continue;
                 };

@@ -26,11 +26,11 @@ pub struct Lockfile {
 pub struct LockedLane {
     pub providers: BTreeMap<Name, Name>,
     /// `None` means an external. The lock records only its name.
-    pub packages: BTreeMap<Name, Option<Locked>>,
+    pub packages: BTreeMap<Name, Option<LockedPackage>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Locked {
+pub struct LockedPackage {
     pub version: Version,
     /// The version was assumed for a fork, a ref or a working tree. It is not kept when the project stops using that source.
     pub counted: bool,
@@ -73,7 +73,7 @@ impl Lockfile {
             Some(marker) if recovery == LockRecovery::None => {
                 return Err(Error::usage("stack.lock has merge-conflict markers")
                     .at(&text.span(marker))
-                    .help("`stack lock` mends it, and locks anew only what the two sides disagree on"));
+                    .help("`stack lock` repairs it, and locks again only what the two sides disagree on"));
             }
             Some(_) => {
                 let [ours, theirs] = sides(text).map(|side| file::parse(&side));
@@ -83,7 +83,7 @@ impl Lockfile {
         match read {
             Err(_) if recovery == LockRecovery::Anything => Ok(Self::default()),
             _ => read.map_err(|error| {
-                error.help("take stack.lock back from version control, or have `stack update` write it anew")
+                error.help("take stack.lock back from version control, or have `stack update` write it again")
             }),
         }
     }

@@ -60,7 +60,7 @@ fn any_lock() -> impl Strategy<Value = Lockfile> {
         Just(LockedSource::Tree),
     ];
     let locked = ("[0-9]{1,2}(\\.[0-9]{1,2}){0,2}|main", any::<bool>(), source)
-        .prop_map(|(version, counted, source)| Locked { version: version.parse().unwrap(), counted, source });
+        .prop_map(|(version, counted, source)| LockedPackage { version: version.parse().unwrap(), counted, source });
     let lane = (btree_map(any_name(), any_name(), 0..3), btree_map(any_name(), option::of(locked), 1..4))
         .prop_map(|(providers, packages)| LockedLane { providers, packages });
     btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lockfile { lanes })

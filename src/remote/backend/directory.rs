@@ -29,7 +29,7 @@ impl DirectoryBackend {
         tracing::info!("write {}", path.display());
         let directory = path.parent().unwrap_or(&self.0);
         let mut write = || {
-            let mut draft = files::draft_in(directory)?;
+            let mut draft = files::temp_file_in(directory)?;
             io::copy(&mut content, draft.as_file_mut())?;
             draft.as_file().sync_all()?;
             draft.persist(&path).map(drop).map_err(io::Error::from)

@@ -4,7 +4,7 @@
 use super::{DeferredCheck, Encoding, Propagation};
 use crate::{
     base::error::Error,
-    recipe::Value,
+    recipe::VariantValue,
     resolve::{
         fact::{Fact, SpecPart},
         package_set::PackageId,
@@ -121,7 +121,7 @@ impl<'a> Encoding<'a> {
             let Some(variant) = recipe.variants.get(name) else { continue };
             let literals = match variant.interpret(constraint) {
                 // A switch that does not exist in the chosen version counts as off.
-                Ok(Value::Switch(false)) => self.has_value_if_it_exists(id, name, constraint),
+                Ok(VariantValue::Switch(false)) => self.has_value_if_it_exists(id, name, constraint),
                 _ => self.vars[id].variants[name].has(&constraint.wanted),
             };
             for literal in literals {

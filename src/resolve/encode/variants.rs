@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Encoding;
 use crate::{
-    recipe::{Value, Variant},
+    recipe::{Variant, VariantValue},
     resolve::{
         fact::Fact,
         package_set::PackageId,
@@ -22,7 +22,7 @@ pub struct VariantVars {
 enum VariantEncoding {
     /// One variable, and the value that each of its options stands for. `None` means that the variant does not exist,
     /// or, for an external, that nothing requires a value.
-    Single(Var, Vec<Option<Value>>),
+    Single(Var, Vec<Option<VariantValue>>),
     /// Each possible value, with a literal that is true when the value is included.
     Many(Vec<(String, Literal)>),
 }
@@ -55,7 +55,7 @@ impl VariantVars {
     }
 
     /// Returns the chosen value, or `None` if the package does not have the variant in this solution.
-    pub fn value(&self, assignment: &Assignment, external: bool) -> Option<Value> {
+    pub fn value(&self, assignment: &Assignment, external: bool) -> Option<VariantValue> {
         match &self.encoding {
             VariantEncoding::Single(var, values) => values[assignment.option(*var)?].clone(),
             VariantEncoding::Many(members) => {
@@ -65,7 +65,7 @@ impl VariantVars {
                 if !exists || (external && words.is_empty()) {
                     return None;
                 }
-                Some(Value::Many(words))
+                Some(VariantValue::Many(words))
             }
         }
     }
@@ -79,8 +79,10 @@ impl<'a> Encoding<'a> {
             let exists = self.declare_existence(id, variant);
             let default = self.default_value(variant);
             let vars = match &default {
-                Value::Many(_) => self.declare_many_valued(id, variant, &default, exists),
-                Value::Switch(_) | Value::One(_) => self.declare_single_valued(id, variant, &default, exists),
+                VariantValue::Many(_) => self.declare_many_valued(id, variant, &default, exists),
+                VariantValue::Switch(_) | VariantValue::One(_) => {
+                    self.declare_single_valued(id, variant, &default, exists)
+                }
             };
             self.vars[id].variants.insert(variant.name.clone(), vars);
         }
@@ -101,17 +103,19 @@ impl<'a> Encoding<'a> {
         &mut self,
         id: PackageId,
         variant: &Variant,
-        default: &Value,
+        default: &VariantValue,
         exists: Option<Literal>,
     ) -> VariantVars {
         let mut values = Vec::new();
         if self.packages[id].external || exists.is_some() {
             values.push(None);
         }
-        if let Value::Switch(on) = *default {
-            values.extend([Some(Value::Switch(on)), Some(Value::Switch(!on))]);
+        if let VariantValue::Switch(on) = *default {
+            values.extend([Some(VariantValue::Switch(on)), Some(VariantValue::Switch(!on))]);
         } else {
-            values.extend(self.possible_words(id, variant, default).into_iter().map(|word| Some(Value::One(word))));
+            values.extend(
+                self.possible_words(id, variant, default).into_iter().map(|word| Some(VariantValue::One(word))),
+            );
         }
         let var = self.problem.add_choice(values.len());
         self.attach(id, var);
@@ -131,7 +135,7 @@ impl<'a> Encoding<'a> {
         &mut self,
         id: PackageId,
         variant: &Variant,
-        default: &Value,
+        default: &VariantValue,
         exists: Option<Literal>,
     ) -> VariantVars {
         let external = self.packages[id].external;
@@ -175,7 +179,7 @@ impl<'a> Encoding<'a> {
 
     /// Returns the recipe's default. With `inherit`, it is the value that the request gives to a variant of this name.
     /// If the request gives different single values, none of them is inherited.
-    fn default_value(&self, variant: &Variant) -> Value {
+    fn default_value(&self, variant: &Variant) -> VariantValue {
         let mut requested = BTreeSet::new();
         if variant.inherit {
             for requirement in self.requirements.requested() {
@@ -188,8 +192,8 @@ impl<'a> Encoding<'a> {
         }
         match (requested.first(), &variant.default) {
             (Some(only), _) if requested.len() == 1 => only.clone(),
-            (Some(_), Value::Many(_)) => {
-                Value::Many(requested.iter().flat_map(Value::words).map(str::to_owned).collect())
+            (Some(_), VariantValue::Many(_)) => {
+                VariantValue::Many(requested.iter().flat_map(VariantValue::words).map(str::to_owned).collect())
             }
             _ => variant.default.clone(),
         }
@@ -197,20 +201,20 @@ impl<'a> Encoding<'a> {
 
     /// Lists the values that the variant may take, starting with the default. A variant without `values` accepts any
     /// word, so the list also has every word that some requirement gives it.
-    fn possible_words(&self, id: PackageId, variant: &Variant, default: &Value) -> Vec<String> {
+    fn possible_words(&self, id: PackageId, variant: &Variant, default: &VariantValue) -> Vec<String> {
         let mut constraints: Vec<&VariantConstraint> = self.propagated.get(&variant.name).cloned().unwrap_or_default();
         for requirement in self.requirements.on_package_or_virtuals(id, self.packages) {
             if let Some(constraint) = self.requirements[requirement].spec.constraint.variants.get(&variant.name) {
                 constraints.push(constraint);
             }
         }
-        let required: BTreeSet<Value> =
+        let required: BTreeSet<VariantValue> =
             constraints.into_iter().filter_map(|constraint| variant.interpret(constraint).ok()).collect();
         let defaults = default.words().into_iter().chain(variant.default.words());
         let listed = variant.values.iter().flatten().map(String::as_str);
         let mut words = Vec::new();
         let mut seen = BTreeSet::new();
-        for word in defaults.chain(listed).chain(required.iter().flat_map(Value::words)) {
+        for word in defaults.chain(listed).chain(required.iter().flat_map(VariantValue::words)) {
             if seen.insert(word.to_ascii_lowercase()) {
                 words.push(word.to_owned());
             }

@@ -4,7 +4,7 @@
 
 use super::{MainCause, Report};
 use crate::{
-    recipe::Value,
+    recipe::VariantValue,
     resolve::{
         fact::{CycleStep, Fact, SpecPart},
         id::Id,
@@ -107,7 +107,7 @@ impl Report<'_> {
         for (requirement, constraint) in direct.chain(self.propagated_to(id, name)) {
             match variant.interpret(constraint) {
                 // Several sets of values do not contradict each other: the variant takes their union.
-                Ok(Value::Many(_)) => {}
+                Ok(VariantValue::Many(_)) => {}
                 Ok(value) => values.push((requirement, value)),
                 Err(error) => {
                     let message = format!("{} cannot take {}: {error}", self.name(id), constraint.show(name));

@@ -7,7 +7,7 @@ mod scenarios;
 
 use std::{cell::RefCell, collections::BTreeMap};
 
-use super::Tags;
+use super::TagSource;
 use crate::{
     base::error::{Error, ErrorKind, Result},
     recipe::Recipe,
@@ -21,7 +21,7 @@ struct Repositories {
     asked: RefCell<Vec<Name>>,
 }
 
-impl Tags for Repositories {
+impl TagSource for Repositories {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         self.asked.borrow_mut().push(recipe.name.clone());
         let unreachable =

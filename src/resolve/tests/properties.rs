@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     base::error::{ErrorKind, Result},
-    recipe::{Catalog, ConcretePackage, Recipe, Value, Variants, condition_holds},
+    recipe::{Catalog, ConcretePackage, Recipe, VariantValue, Variants, condition_holds},
     resolve::{Graph, Node, ResolverInput, resolve},
     spec::{Name, Request, Version},
 };
@@ -36,10 +36,10 @@ fn index(name: &Name) -> usize {
 
 fn model_graph(graph: &Graph) -> ModelGraph {
     let word = |word: &String| WORDS.iter().position(|known| known == word).unwrap() as u8;
-    let number = |value: &Value| match value {
-        Value::Switch(on) => u8::from(*on),
-        Value::One(one) => word(one),
-        Value::Many(many) => many.iter().map(|one| 1 << word(one)).sum(),
+    let number = |value: &VariantValue| match value {
+        VariantValue::Switch(on) => u8::from(*on),
+        VariantValue::One(one) => word(one),
+        VariantValue::Many(many) => many.iter().map(|one| 1 << word(one)).sum(),
     };
     let mut model_graph = ModelGraph { provider: graph.providers.values().next().map(index), ..ModelGraph::default() };
     for node in &graph.nodes {
@@ -60,7 +60,7 @@ fn check_graph(model: &Model, graph: &Graph, solutions: &[ModelGraph]) -> TestCa
     for node in &graph.nodes {
         let expected = edges[index(node.name())];
         let provider = if expected >> VIRTUAL == 1 { edges[VIRTUAL] } else { 0 };
-        let found: u8 = node.edges.iter().map(|edge| 1 << index(&edge.name)).sum();
+        let found: u8 = node.dependencies.iter().map(|edge| 1 << index(&edge.name)).sum();
         prop_assert_eq!(found, (expected % (1 << PACKAGES)) | provider, "the edges of {}", node.name());
         prop_assert_eq!(found & !placed, 0, "{} stands before a dependency", node.name());
         placed |= 1 << index(node.name());
@@ -98,7 +98,7 @@ impl ConcretePackage for LinkedNode {
 fn check_conditions(graph: &Graph) -> TestCaseResult {
     let mut linked: BTreeMap<&Name, Rc<LinkedNode>> = BTreeMap::new();
     for node in &graph.nodes {
-        let dependencies = node.edges.iter().map(|edge| Rc::clone(&linked[&edge.name])).collect();
+        let dependencies = node.dependencies.iter().map(|edge| Rc::clone(&linked[&edge.name])).collect();
         let package = LinkedNode { node: node.clone(), dependencies };
         if !tests_virtual_but_names_provider(&node.recipe, graph) {
             let mut expected = BTreeSet::new();
@@ -108,7 +108,7 @@ fn check_conditions(graph: &Graph) -> TestCaseResult {
                 prop_assert!(rule.conflict.is_none(), "a conflict of {} holds", node.name());
                 expected.extend(rule.depends.iter().map(|spec| graph.providers.get(&spec.name).unwrap_or(&spec.name)));
             }
-            let found: BTreeSet<&Name> = node.edges.iter().map(|edge| &edge.name).collect();
+            let found: BTreeSet<&Name> = node.dependencies.iter().map(|edge| &edge.name).collect();
             prop_assert_eq!(found, expected, "the dependencies of {}", node.name());
         }
         linked.insert(node.name(), Rc::new(package));

@@ -11,7 +11,7 @@ use super::Repositories;
 use crate::{
     base::{error::Result, limits},
     recipe::{Catalog, show_variants},
-    resolve::{Choice, Graph, Node, ResolverInput, resolve},
+    resolve::{Graph, Node, ResolverInput, VersionChoice, resolve},
     spec::{Name, Request, Version},
 };
 
@@ -49,15 +49,16 @@ fn recipe_text(mut recipe: toml::Table) -> String {
 
 fn show_node(node: &Node) -> String {
     let choice = match &node.choice {
-        Choice::Version(version) => format!("@{version}"),
-        Choice::Ref { reference, version } => format!("@git.{reference}={version}"),
-        Choice::External(constraints) => {
+        VersionChoice::Version(version) => format!("@{version}"),
+        VersionChoice::Ref { reference, version } => format!("@git.{reference}={version}"),
+        VersionChoice::External(constraints) => {
             let constraints: String =
                 constraints.iter().map(|each| format!(", @{} for {}", each.versions, each.by)).collect();
             format!(" (external{constraints})")
         }
     };
-    let edges = node.edges.iter().map(|edge| format!("{}{}", edge.name, if edge.build_only { " (build)" } else { "" }));
+    let edges =
+        node.dependencies.iter().map(|edge| format!("{}{}", edge.name, if edge.build_only { " (build)" } else { "" }));
     let edges = edges.collect::<Vec<_>>().join(", ");
     let line = format!("{}{choice} {}", node.name(), show_variants(&node.variants));
     format!("{}{}{edges}", line.trim(), if edges.is_empty() { "" } else { " → " })

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use crate::{
     base::{error::Result, files},
-    store::{Entry, Item, Key, Root, Store, backup, file_name, layout, list},
+    store::{Entry, GcItem, Key, Root, Store, backup, file_name, layout, list},
 };
 
 /// The subdirectories of `sources` whose content can be fetched again. Remembered refs are not among them, because
@@ -36,11 +36,11 @@ impl GcUnit {
         Self { kind, directory: None, link: None, paths }
     }
 
-    fn into_item(self, name: String, pinned: bool) -> Item<Self> {
+    fn into_item(self, name: String, pinned: bool) -> GcItem<Self> {
         let files = self.paths.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_type().is_file());
         let size = files.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum();
         let used = self.paths.iter().map(|path| modified(path)).max().unwrap_or(SystemTime::UNIX_EPOCH);
-        Item { name, size, used, needs: Vec::new(), pinned, what: self }
+        GcItem { name, size, last_used: used, dependencies: Vec::new(), pinned, payload: self }
     }
 }
 
@@ -56,9 +56,9 @@ pub struct Inventory<'a> {
     store: &'a Store,
     in_use: &'a BTreeSet<String>,
     /// The limits decide which of these stay.
-    pub items: Vec<Item<GcUnit>>,
+    pub items: Vec<GcItem<GcUnit>>,
     /// Killed commands left these, and they are always removed.
-    pub leftovers: Vec<Item<GcUnit>>,
+    pub leftovers: Vec<GcItem<GcUnit>>,
     /// Each of these is also a pinned item, so that its size counts.
     pub toolchain_files: Vec<ToolchainFile>,
     /// The directory names of the whole prefixes.
@@ -133,11 +133,12 @@ impl<'a> Inventory<'a> {
         };
         let entry = files::read_json::<Entry>(&entry_path).ok();
         let unit = |kind, link, paths| GcUnit { kind, directory: Some(directory.clone()), link, paths };
-        if store.is_published(&directory) || entry.as_ref().is_some_and(|entry| store.stranded(&entry.key).is_some()) {
+        if store.is_published(&directory) || entry.as_ref().is_some_and(|entry| store.moved_entry(&entry.key).is_some())
+        {
             let mut item = unit("prefix", Some(link), paths).into_item(directory.clone(), is_pinned);
             if let Some(entry) = entry {
-                item.used = modified(&entry_path);
-                item.needs = entry.needs.iter().map(Key::directory_name).collect();
+                item.last_used = modified(&entry_path);
+                item.dependencies = entry.runtime_dependencies.iter().map(Key::directory_name).collect();
             }
             self.items.push(item);
             self.prefixes.insert(directory);
@@ -194,7 +195,7 @@ impl<'a> Inventory<'a> {
                 GcUnit::unlocked("ccache", vec![path.clone()]).into_item(file_name(&path), !self.in_use.is_empty());
             // ccache counts each use in a statistics file, at most three levels down.
             for entry in WalkDir::new(&path).max_depth(3).into_iter().flatten() {
-                item.used = item.used.max(modified(entry.path()));
+                item.last_used = item.last_used.max(modified(entry.path()));
             }
             self.items.push(item);
         }
@@ -213,7 +214,7 @@ impl<'a> Inventory<'a> {
             let prefixes = directory_names_after(&layout.links(), &text);
             let is_pinned = !prefixes.is_empty() || !self.in_use.is_empty();
             let mut item = GcUnit::unlocked("cmake", vec![path.clone()]).into_item(name, is_pinned);
-            item.needs = directory_names_after(&layout.stubs(), &text);
+            item.dependencies = directory_names_after(&layout.stubs(), &text);
             if !prefixes.is_empty() {
                 self.toolchain_files.push(ToolchainFile { path, size: item.size, prefixes });
             }

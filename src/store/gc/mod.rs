@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, path::Path};
 
 use inventory::{GcUnit, Inventory};
 
-use super::{Collected, GcLimits, Item, Key, Removed, Store, file_name, list};
+use super::{Collected, GcItem, GcLimits, Key, Removed, Store, file_name, list};
 use crate::base::{error::Result, files};
 
 impl Store {
@@ -16,7 +16,7 @@ impl Store {
         if !self.layout.format_marker().exists() {
             return Ok(Collected::default());
         }
-        let (no_new_leases, in_use) = self.freeze()?;
+        let (no_new_leases, in_use) = self.block_leases()?;
         let Inventory { items, leftovers, toolchain_files, prefixes, .. } = Inventory::take(self, &in_use)?;
         let (evicted, kept_size) = limits.evict(items);
         let mut collected = Collected { removed: Vec::new(), kept_size };
@@ -53,8 +53,8 @@ impl Store {
     }
 
     /// Returns `None` if the item stays, because another process is writing it.
-    fn remove_item(&self, item: Item<GcUnit>, dry_run: bool) -> Result<Option<Removed>> {
-        let GcUnit { kind, directory, link, paths } = item.what;
+    fn remove_item(&self, item: GcItem<GcUnit>, dry_run: bool) -> Result<Option<Removed>> {
+        let GcUnit { kind, directory, link, paths } = item.payload;
         let mut _lock = None;
         if let Some(directory) = &directory {
             _lock = self.locks.try_exclusive(&self.layout.lock(directory))?;

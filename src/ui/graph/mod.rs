@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::{duration, packages, total};
 use crate::{
     base::error::Result,
-    install::Action,
+    install::InstallAction,
     ops::graph::{GraphNode, PackageGraph},
     recipe::show_variants,
 };
@@ -64,7 +64,11 @@ fn variants_of(node: &GraphNode) -> String {
 }
 
 fn status_of(node: &GraphNode) -> String {
-    if node.action == Action::Restore { "restorable".to_owned() } else { packages::status_word(node.info.status) }
+    if node.action == InstallAction::Restore {
+        "restorable".to_owned()
+    } else {
+        packages::status_word(node.info.status)
+    }
 }
 
 /// The build time, with `≈` if it comes from another build of the package. It is empty if no time is known.

@@ -3,19 +3,20 @@
 
 use std::{collections::HashSet, path::Path, sync::Arc};
 
-use super::{Form, Package, closure};
-use crate::build_spec::{BuildTask, DependencyKind, InstalledDependency, SearchPaths};
+use super::{Package, PackageKind, runtime_closure};
+use crate::build_spec::{BuildRequest, DependencyKind, InstalledDependency, SearchPaths};
 
 impl Package {
     /// Returns `None` for an external.
-    pub fn build_task(&self) -> Option<BuildTask> {
+    pub fn build_request(&self) -> Option<BuildRequest> {
         let build = self.build()?;
-        let at_run_time: HashSet<_> = closure(self.needs()).into_iter().map(|package| &package.key.hash).collect();
-        let dependencies = self.below().into_iter().map(|package| InstalledDependency {
+        let at_run_time: HashSet<_> =
+            runtime_closure(self.runtime_dependencies()).into_iter().map(|package| &package.key.hash).collect();
+        let dependencies = self.build_closure().into_iter().map(|package| InstalledDependency {
             at_run_time: at_run_time.contains(&package.key.hash),
             ..package.installed_at(&package.padded_prefix)
         });
-        Some(BuildTask {
+        Some(BuildRequest {
             key: self.key.clone(),
             spec: Arc::clone(&build.spec),
             pin: build.pin.clone(),
@@ -31,8 +32,8 @@ impl Package {
 
     fn installed_at(&self, prefix: &Path) -> InstalledDependency {
         let kind = match &self.form {
-            Form::Built(_) => DependencyKind::Built { is_wheel: self.is_wheel() },
-            Form::External { found, files, stub_links } => DependencyKind::External {
+            PackageKind::Built(_) => DependencyKind::Built { is_wheel: self.is_wheel() },
+            PackageKind::External { found, files, stub_links } => DependencyKind::External {
                 installation: Arc::clone(found),
                 files: files.clone(),
                 stub_links: stub_links.clone(),

@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 
 /// The memory that one compile job is assumed to need, if its recipe has no `memory-per-job`.
-pub const USUAL_JOB_MEMORY: u64 = 1 << 30;
+pub const DEFAULT_JOB_MEMORY: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ResourceLimits {
@@ -31,11 +31,11 @@ impl ResourceLimits {
     }
 
     pub fn default_jobs(self) -> usize {
-        self.cpus.min(self.jobs_of(USUAL_JOB_MEMORY))
+        self.cpus.min(self.jobs_that_fit(DEFAULT_JOB_MEMORY))
     }
 
     /// Returns how many jobs of this size fit into memory, but at least one.
-    pub fn jobs_of(self, job_memory: u64) -> usize {
+    pub fn jobs_that_fit(self, job_memory: u64) -> usize {
         usize::try_from(self.memory / job_memory).unwrap_or(usize::MAX).max(1)
     }
 }
@@ -64,7 +64,7 @@ fn cgroup_memory(mount: &Path, groups: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::files::write_whole;
+    use crate::base::files::write_atomically;
 
     #[test]
     fn the_lowest_limit_above_a_cgroup_counts() {
@@ -75,7 +75,7 @@ mod tests {
             ("memory/old/memory.limit_in_bytes", "2000\n"),
         ];
         for (file, limit) in limits {
-            write_whole(&mount.path().join(file), limit).unwrap();
+            write_atomically(&mount.path().join(file), limit).unwrap();
         }
         assert_eq!(cgroup_memory(mount.path(), "0::/ci/job\n"), Some(3000));
         assert_eq!(cgroup_memory(mount.path(), "5:cpu:/ci\n4:memory:/old\n"), Some(2000));

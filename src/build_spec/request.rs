@@ -14,7 +14,7 @@ use crate::{
 
 /// Nothing here but `spec` may change what the build produces.
 #[derive(Serialize, Deserialize)]
-pub struct BuildTask {
+pub struct BuildRequest {
     pub key: Key,
     pub spec: Arc<BuildSpec>,
     /// Where the source is.
@@ -86,7 +86,7 @@ pub enum CcacheMethod {
     Variables,
 }
 
-impl BuildTask {
+impl BuildRequest {
     /// The Python environment whose interpreter is among the dependencies.
     pub fn python(&self) -> Option<&Python> {
         let mut parts = self.dependencies.iter().filter_map(|dependency| dependency.external()?.python.as_ref());
