@@ -38,7 +38,10 @@ fn recipe(index: usize, catalog: usize, reached: usize, shape: Shape, source: &s
     let mut text = format!("build = 'make'\ndepends = {depends:?}\n{provides}\n{source}");
     text += "[variants]\nshared = { default = true }\nfast = { default = true }\nextra = { default = false }\n";
     text += "[[when]]\nif = '+extra @:1'\nconflict = 'too old'\n";
-    text += &format!("[[when]]\nif = '+extra'\ndepends = ['p{}']\n", (index + reached) % catalog);
+    text += &format!(
+        "[[when]]\nif = '+extra'\ndepends = ['p{}']\n",
+        (index + reached) % catalog
+    );
     if index % 10 == 1 && index < last {
         text += &match shape {
             Shape::Conflicts => "[[when]]\nif = '+fast'\nconflict = 'broken'\n".to_owned(),
@@ -52,11 +55,19 @@ fn recipe(index: usize, catalog: usize, reached: usize, shape: Shape, source: &s
 /// Creates a repository with one commit. Returns a `[source]` table that lists this commit as three versions.
 fn source(directory: &Path) -> String {
     let repository = git2::Repository::init(directory.join("source")).unwrap();
-    let tree = repository.find_tree(repository.index().unwrap().write_tree().unwrap()).unwrap();
+    let tree = repository
+        .find_tree(repository.index().unwrap().write_tree().unwrap())
+        .unwrap();
     let author = git2::Signature::now("stack", "stack@example.org").unwrap();
-    let commit = repository.commit(Some("HEAD"), &author, &author, "Start", &tree, &[]).unwrap();
+    let commit = repository
+        .commit(Some("HEAD"), &author, &author, "Start", &tree, &[])
+        .unwrap();
     let versions = ["3.0", "2.0", "1.0"].map(|version| format!("{{ version = '{version}', commit = '{commit}' }}"));
-    format!("[source]\ngit = {:?}\nversions = [{}]\n", directory.join("source"), versions.join(", "))
+    format!(
+        "[source]\ngit = {:?}\nversions = [{}]\n",
+        directory.join("source"),
+        versions.join(", ")
+    )
 }
 
 /// Returns the fastest of several runs. The first run only warms the caches.
@@ -65,11 +76,21 @@ fn measure(catalog: usize, reached: usize, shape: Shape) -> Duration {
     let (recipes, source) = (directory.path().join("recipes"), source(directory.path()));
     fs::create_dir(&recipes).unwrap();
     for index in 0..catalog {
-        fs::write(recipes.join(format!("p{index}.toml")), recipe(index, catalog, reached, shape, &source)).unwrap();
+        fs::write(
+            recipes.join(format!("p{index}.toml")),
+            recipe(index, catalog, reached, shape, &source),
+        )
+        .unwrap();
     }
     let mut command = Command::new(env!("CARGO_BIN_EXE_stack"));
-    command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", directory.path()).current_dir(directory.path());
-    command.args(["resolve", "p0", "--json", "--offline", "--recipes"]).arg(&recipes);
+    command
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .env("HOME", directory.path())
+        .current_dir(directory.path());
+    command
+        .args(["resolve", "p0", "--json", "--offline", "--recipes"])
+        .arg(&recipes);
     let mut times = Vec::new();
     for _ in 0..=RUNS {
         let start = Instant::now();
@@ -103,6 +124,9 @@ fn main() {
     for (catalog, reached, shape) in rows {
         let took = measure(catalog, reached, shape).as_secs_f64();
         let ratio = took / *first.get_or_insert(took);
-        println!("| {shape:?} | {catalog} | {reached} | {:.1} ms | {ratio:.1} |", took * 1e3);
+        println!(
+            "| {shape:?} | {catalog} | {reached} | {:.1} ms | {ratio:.1} |",
+            took * 1e3
+        );
     }
 }

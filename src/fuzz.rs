@@ -16,8 +16,12 @@ use crate::{
 
 type FuzzTarget = fn(&str);
 
-const TARGETS: [(&str, FuzzTarget); 4] =
-    [("spec", spec), ("recipe", recipe), ("project", project), ("address", address)];
+const TARGETS: [(&str, FuzzTarget); 4] = [
+    ("spec", spec),
+    ("recipe", recipe),
+    ("project", project),
+    ("address", address),
+];
 
 static CHOSEN: OnceLock<FuzzTarget> = OnceLock::new();
 
@@ -26,11 +30,17 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| CHOSEN.get_or_init(chosen)(&String::fr
 /// Finds the target that `--target=NAME` selects. libFuzzer ignores arguments that start with `--`.
 fn chosen() -> FuzzTarget {
     let is_named = |name: &str| std::env::args().any(|argument| argument == format!("--target={name}"));
-    TARGETS.into_iter().find(|(name, _)| is_named(name)).expect("scripts/fuzz names a target").1
+    TARGETS
+        .into_iter()
+        .find(|(name, _)| is_named(name))
+        .expect("scripts/fuzz names a target")
+        .1
 }
 
 fn accepted<T>(result: Result<T>) -> Option<T> {
-    result.inspect_err(|error| assert!(render(error, Severity::Error, false).starts_with("error"))).ok()
+    result
+        .inspect_err(|error| assert!(render(error, Severity::Error, false).starts_with("error")))
+        .ok()
 }
 
 fn spec(text: &str) {
@@ -38,27 +48,42 @@ fn spec(text: &str) {
     if let Some(shown) = read(text) {
         assert_eq!(read(&shown), Some(shown));
     }
-    accepted(Request::from_arguments(&text.lines().map(str::to_owned).collect::<Vec<_>>()));
+    accepted(Request::from_arguments(
+        &text.lines().map(str::to_owned).collect::<Vec<_>>(),
+    ));
     accepted(Condition::parse(text, &Text::typed(text).whole()));
     if let Ok(range) = text.parse::<VersionReq>() {
         assert_eq!(range.to_string().parse::<VersionReq>().ok(), Some(range));
     }
     if let Ok(version) = text.parse::<Version>() {
-        assert!(format!("={version}").parse::<VersionReq>().is_ok_and(|range| range.contains(&version)));
+        assert!(
+            format!("={version}")
+                .parse::<VersionReq>()
+                .is_ok_and(|range| range.contains(&version))
+        );
     }
 }
 
 fn recipe(text: &str) {
     let name = "lib".parse().expect("it is a name");
-    accepted(Recipe::parse(name, &Text::new("lib.toml", text), &recipe::RecipeDirectory::Disk("/nonexistent".into())));
-    let context =
-        TemplateContext::default().with("version", "1.2").with("variants", serde_json::json!({"arch": ["70", "80"]}));
+    accepted(Recipe::parse(
+        name,
+        &Text::new("lib.toml", text),
+        &recipe::RecipeDirectory::Disk("/nonexistent".into()),
+    ));
+    let context = TemplateContext::default()
+        .with("version", "1.2")
+        .with("variants", serde_json::json!({"arch": ["70", "80"]}));
     accepted(Template::new(text, Text::typed(text).whole()).and_then(|template| template.render(&context)));
 }
 
 fn project(text: &str) {
     let directory = project::ProjectDir::new("/nonexistent".into());
-    accepted(ProjectManifest::parse(directory, &Text::new("stack.toml", text), &Environ::default()));
+    accepted(ProjectManifest::parse(
+        directory,
+        &Text::new("stack.toml", text),
+        &Environ::default(),
+    ));
     let read = |text: &str| accepted(Lockfile::parse(&Text::new("stack.lock", text), LockRecovery::Conflicts));
     if let Some(shown) = read(text).map(|lock| lock.to_string()) {
         assert_eq!(read(&shown).map(|lock| lock.to_string()), Some(shown));

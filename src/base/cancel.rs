@@ -67,7 +67,10 @@ impl CancellationToken {
     pub fn child(&self) -> Self {
         let child = Self::default();
         let handle = child.clone();
-        Self { state: child.state, _link_to_parent: Some(self.on_cancel(move || handle.cancel())) }
+        Self {
+            state: child.state,
+            _link_to_parent: Some(self.on_cancel(move || handle.cancel())),
+        }
     }
 
     /// Runs `work` with this token as the thread's current token.
@@ -124,8 +127,13 @@ impl CancellationToken {
         let _guard = self.on_cancel(move || drop(on_cancel.send(Ok(Err(cancelled())))));
         let token = self.clone();
         let run = move || drop(on_finish.send(panic::catch_unwind(AssertUnwindSafe(|| token.scope(work)))));
-        thread::Builder::new().spawn(run).map_err(super::parallel::cannot_spawn)?;
-        first.recv().expect("the guard keeps a sender alive").unwrap_or_else(|panic| panic::resume_unwind(panic))
+        thread::Builder::new()
+            .spawn(run)
+            .map_err(super::parallel::cannot_spawn)?;
+        first
+            .recv()
+            .expect("the guard keeps a sender alive")
+            .unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
     fn state(&self) -> MutexGuard<'_, TokenState> {

@@ -26,7 +26,10 @@ impl Digest {
 
     pub fn of_file(path: &Path) -> Result<Self> {
         let mut hasher = Hasher::default();
-        io::copy(&mut BufReader::with_capacity(1 << 17, fs_err::File::open(path)?), &mut hasher)?;
+        io::copy(
+            &mut BufReader::with_capacity(1 << 17, fs_err::File::open(path)?),
+            &mut hasher,
+        )?;
         Ok(hasher.finish())
     }
 
@@ -101,7 +104,11 @@ pub struct DigestStream<T> {
 
 impl<T> DigestStream<T> {
     pub fn new(inner: T) -> Self {
-        Self { inner, hasher: Hasher::default(), size: 0 }
+        Self {
+            inner,
+            hasher: Hasher::default(),
+            size: 0,
+        }
     }
 
     fn record(&mut self, bytes: &[u8]) -> usize {

@@ -24,34 +24,53 @@ pub struct Environ {
 }
 
 impl Environ {
-    #[expect(clippy::disallowed_methods, reason = "this is the one place that reads the environment")]
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "this is the one place that reads the environment"
+    )]
     pub fn capture() -> Result<Self> {
         let variables = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+            .map(|(name, value)| {
+                (
+                    name.to_string_lossy().into_owned(),
+                    value.to_string_lossy().into_owned(),
+                )
+            })
             .collect();
         let working_dir = std::env::current_dir().map_err(|cause| {
             Error::other(format!("the working directory cannot be used: {cause}"))
                 .help("change to a directory that exists")
         })?;
-        Ok(Self { program: program_name(), variables, working_dir })
+        Ok(Self {
+            program: program_name(),
+            variables,
+            working_dir,
+        })
     }
 
     /// An empty variable counts as not set, because CI systems pass a missing secret as an empty string.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        self.variables
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// Whether a switch such as `CI=true` is on.
     pub fn is_on(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+        self.get(name)
+            .is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
     }
 
     /// Reads a variable as a whole number of seconds, which must be at least one.
     pub fn seconds(&self, name: &str, default: Duration) -> Result<Duration> {
-        self.get(name).map_or(Ok(default), |text| match text.trim().parse::<u32>() {
-            Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
-            _ => Err(Error::usage(format!("{name} is `{text}`, which is not a number of seconds"))),
-        })
+        self.get(name)
+            .map_or(Ok(default), |text| match text.trim().parse::<u32>() {
+                Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
+                _ => Err(Error::usage(format!(
+                    "{name} is `{text}`, which is not a number of seconds"
+                ))),
+            })
     }
 
     /// Every variable that is not empty.
@@ -97,19 +116,29 @@ impl Environ {
         if program.contains('/') {
             return Some(self.absolute(program)).filter(|path| is_program(path));
         }
-        self.path().iter().map(|directory| directory.join(program)).find(|path| is_program(path))
+        self.path()
+            .iter()
+            .map(|directory| directory.join(program))
+            .find(|path| is_program(path))
     }
 }
 
 pub fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }
 
 fn program_name() -> String {
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let is_plain = |name: &&str| {
         name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+            && name
+                .chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
     };
-    path.file_name().and_then(|name| name.to_str()).filter(is_plain).unwrap_or(DEFAULT_NAME).to_owned()
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .filter(is_plain)
+        .unwrap_or(DEFAULT_NAME)
+        .to_owned()
 }

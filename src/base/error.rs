@@ -49,7 +49,13 @@ pub struct Details {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), span: None, notes: Vec::new(), helps: Vec::new() }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            span: None,
+            notes: Vec::new(),
+            helps: Vec::new(),
+        }))
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -62,8 +68,10 @@ impl Error {
 
     /// The error for a stored format that only a later release can read.
     pub fn newer_format(what: impl fmt::Display, found: u32, known: u32) -> Self {
-        Self::usage(format!("{what} has format {found}, and this release of stack reads up to format {known}"))
-            .help("upgrade stack")
+        Self::usage(format!(
+            "{what} has format {found}, and this release of stack reads up to format {known}"
+        ))
+        .help("upgrade stack")
     }
 
     /// Marks where the failure is, unless a more exact place is already known.

@@ -46,7 +46,10 @@ pub trait Reporter: Send + Sync {
     }
 
     fn phase(&self, task: &str, phase: &str) {
-        self.report(Event::Phase { task: task.to_owned(), phase: phase.to_owned() });
+        self.report(Event::Phase {
+            task: task.to_owned(),
+            phase: phase.to_owned(),
+        });
     }
 
     fn warn(&self, warning: Error) {

@@ -31,7 +31,10 @@ pub fn temp_file_in(directory: &Path) -> io::Result<tempfile::NamedTempFile> {
 
 /// Creates a directory and its parents. Outside a shared cache, the user's original umask applies.
 pub fn make_directory(directory: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(sharing::mode_in(directory, 0o777)).create(directory)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(sharing::mode_in(directory, 0o777))
+        .create(directory)
 }
 
 /// Replaces a file atomically, and creates its directory if needed. A reader sees the old content or the new.
@@ -55,9 +58,19 @@ pub fn write_named(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 /// Sets a file's times to now, and ignores errors. Only the owner may set a chosen time, but any writer may set "now".
 pub fn touch(path: &Path) {
-    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
-    let _ =
-        rustix::fs::utimensat(CWD, path, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty());
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    let _ = rustix::fs::utimensat(
+        CWD,
+        path,
+        &Timestamps {
+            last_access: now,
+            last_modification: now,
+        },
+        AtFlags::empty(),
+    );
 }
 
 /// Returns 16 random hexadecimal digits.
@@ -88,7 +101,11 @@ pub fn remove(path: &Path) -> Result<()> {
     if std::fs::remove_dir_all(path).is_ok() {
         return Ok(());
     }
-    for entry in WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+    for entry in WalkDir::new(path)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_dir())
+    {
         // If this fails, the removal below reports the directory.
         let _ = std::fs::set_permissions(entry.path(), Permissions::from_mode(0o700));
     }

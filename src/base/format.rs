@@ -8,7 +8,11 @@ use super::error::{Error, Result};
 
 /// Every release writes `format` as the first key, so this also works on a truncated document.
 pub fn of_json(document: &[u8]) -> Option<u32> {
-    let key = document.trim_ascii_start().strip_prefix(b"{")?.trim_ascii_start().strip_prefix(b"\"format\"")?;
+    let key = document
+        .trim_ascii_start()
+        .strip_prefix(b"{")?
+        .trim_ascii_start()
+        .strip_prefix(b"\"format\"")?;
     let value = key.trim_ascii_start().strip_prefix(b":")?;
     u32::deserialize(&mut serde_json::Deserializer::from_slice(value)).ok()
 }

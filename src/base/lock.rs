@@ -112,7 +112,11 @@ impl Lock {
     /// Writes which process has the lock. Only a waiting process's message needs this, so a full disk is no error.
     fn record_owner(&self) {
         let host = rustix::system::uname();
-        let holder = format!("process {} on {}", std::process::id(), host.nodename().to_string_lossy());
+        let holder = format!(
+            "process {} on {}",
+            std::process::id(),
+            host.nodename().to_string_lossy()
+        );
         let _ = self.0.set_len(0).and_then(|()| (&self.0).write_all(holder.as_bytes()));
     }
 
@@ -136,11 +140,19 @@ impl AsFd for Lock {
 fn open(path: &Path) -> Result<File> {
     let directory = path.parent().unwrap_or(path);
     let mut options = File::options();
-    options.read(true).write(true).create(true).truncate(false).mode(sharing::mode_in(directory, 0o666));
+    options
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(sharing::mode_in(directory, 0o666));
     let opened = files::make_directory(directory).and_then(|()| options.open(path));
     opened.map_err(|cause| {
         // Every write to the cache starts with a lock, so this is where a read-only cache is noticed.
-        let is_read_only = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
+        let is_read_only = matches!(
+            cause.kind(),
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem
+        );
         let error = files::failed("lock", path)(cause);
         if !is_read_only {
             return error;
@@ -152,7 +164,10 @@ fn open(path: &Path) -> Result<File> {
 }
 
 fn lock_error(path: &Path, cause: io::Error) -> Error {
-    let unsupported = matches!(Errno::from_io_error(&cause), Some(Errno::NOSYS | Errno::NOLCK | Errno::OPNOTSUPP));
+    let unsupported = matches!(
+        Errno::from_io_error(&cause),
+        Some(Errno::NOSYS | Errno::NOLCK | Errno::OPNOTSUPP)
+    );
     let error = files::failed("lock", path)(cause);
     if !unsupported {
         return error;

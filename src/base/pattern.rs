@@ -16,7 +16,12 @@ pub fn find(base: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
         let paths = glob::glob(&whole.to_string_lossy())
             .map_err(|cause| Error::usage(format!("`{pattern}` is not a glob: {}", cause.msg)))?;
         // A dangling link is skipped, so that it cannot pass an install check.
-        found.extend(paths.flatten().filter(|path| path.exists()).map(|path| path.components().collect::<PathBuf>()));
+        found.extend(
+            paths
+                .flatten()
+                .filter(|path| path.exists())
+                .map(|path| path.components().collect::<PathBuf>()),
+        );
     }
     Ok(found)
 }
@@ -26,7 +31,9 @@ fn alternatives(pattern: &str) -> Result<Vec<String>> {
     let mut done = Vec::new();
     let mut pending = vec![pattern.to_owned()];
     while let Some(text) = pending.pop() {
-        let innermost = text.find('}').and_then(|close| Some((text[..close].rfind('{')?, close)));
+        let innermost = text
+            .find('}')
+            .and_then(|close| Some((text[..close].rfind('{')?, close)));
         match innermost {
             Some((open, close)) => pending.extend(
                 text[open + 1..close]
@@ -37,7 +44,9 @@ fn alternatives(pattern: &str) -> Result<Vec<String>> {
         }
         if done.len() + pending.len() > limits::GLOB_ALTERNATIVES {
             let limit = limits::GLOB_ALTERNATIVES;
-            return Err(Error::usage(format!("a glob has more alternatives than the limit of {limit}")).help("use `*`"));
+            return Err(
+                Error::usage(format!("a glob has more alternatives than the limit of {limit}")).help("use `*`"),
+            );
         }
     }
     Ok(done)

@@ -42,7 +42,11 @@ impl Phases {
     pub fn leave(&self) {
         let mut state = self.state();
         if let Some((name, start)) = state.current.take() {
-            state.ended.push(PhaseTiming { name, start, end: Instant::now() });
+            state.ended.push(PhaseTiming {
+                name,
+                start,
+                end: Instant::now(),
+            });
         }
     }
 

@@ -34,17 +34,26 @@ pub fn restore_umask() {
 
 /// The mode for a new file in `directory`. Outside shared directories, the user's original umask still applies.
 pub fn mode_in(directory: &Path, mode: u32) -> u32 {
-    ORIGINAL_UMASK.get().filter(|_| !is_shared(directory)).map_or(mode, |original| mode & !original.as_raw_mode())
+    ORIGINAL_UMASK
+        .get()
+        .filter(|_| !is_shared(directory))
+        .map_or(mode, |original| mode & !original.as_raw_mode())
 }
 
 /// Lets the group read and remove a tree, whatever modes a build gave it.
 pub fn open_to_group(top: &Path) {
-    let Some(group) = top.parent().and_then(|parent| parent.metadata().ok()).map(|metadata| metadata.gid()) else {
+    let Some(group) = top
+        .parent()
+        .and_then(|parent| parent.metadata().ok())
+        .map(|metadata| metadata.gid())
+    else {
         return;
     };
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
-        let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else { continue };
+        let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else {
+            continue;
+        };
         let mode = metadata.mode() & 0o7777;
         let wanted = mode | if metadata.is_dir() { 0o2770 } else { (mode & 0o500) >> 3 };
         // Errors are ignored here. A later command that cannot read or remove the file will name it.
@@ -55,7 +64,13 @@ pub fn open_to_group(top: &Path) {
             let _ = std::fs::set_permissions(&path, Permissions::from_mode(wanted));
         }
         if metadata.is_dir() {
-            pending.extend(std::fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
+            pending.extend(
+                std::fs::read_dir(&path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path()),
+            );
         }
     }
 }

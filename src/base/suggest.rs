@@ -13,9 +13,12 @@ pub fn ranked<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) ->
 /// Returns the name that differs from `typed` by a few typos, or else a name that has the same start.
 pub fn closest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     let names = ranked(typed, known);
-    let typo = names.first().filter(|name| distance(typed, name) <= typed.len().div_ceil(3));
+    let typo = names
+        .first()
+        .filter(|name| distance(typed, name) <= typed.len().div_ceil(3));
     let extends = |long: &str, short: &str| short.len() >= 3 && long.starts_with(short);
-    typo.or_else(|| names.iter().find(|name| extends(name, typed) || extends(typed, name))).cloned()
+    typo.or_else(|| names.iter().find(|name| extends(name, typed) || extends(typed, name)))
+        .cloned()
 }
 
 fn distance(a: &str, b: &str) -> usize {

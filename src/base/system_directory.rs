@@ -6,8 +6,12 @@ use std::path::Path;
 /// directory, because everything in it would then come before the graph's own packages.
 pub fn is_system_directory(directory: &Path) -> bool {
     let text = directory.to_string_lossy();
-    let parts: Vec<&str> =
-        text.strip_prefix("/usr").unwrap_or(&text).split('/').filter(|part| !part.is_empty()).collect();
+    let parts: Vec<&str> = text
+        .strip_prefix("/usr")
+        .unwrap_or(&text)
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .collect();
     let is_lib = |part: &str| matches!(part, "lib" | "lib64" | "include");
     match parts.as_slice() {
         [] | ["bin" | "sbin"] | ["share", "pkgconfig"] => true,

@@ -14,12 +14,18 @@ impl Text {
     /// Drops a byte order mark and carriage returns, so that how a file was saved changes nothing.
     pub fn new(origin: impl Into<String>, content: &str) -> Arc<Self> {
         let content = content.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Arc::new(Self { origin: Some(origin.into()), content })
+        Arc::new(Self {
+            origin: Some(origin.into()),
+            content,
+        })
     }
 
     /// Text that the user typed on the command line.
     pub fn typed(content: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { origin: None, content: content.into() })
+        Arc::new(Self {
+            origin: None,
+            content: content.into(),
+        })
     }
 
     pub fn read(path: &Path, limit: u64) -> Result<Arc<Self>> {
@@ -30,8 +36,11 @@ impl Text {
             .map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
         let shown = path.display();
         if bytes.len() as u64 > limit {
-            return Err(Error::usage(format!("{shown} is larger than the limit of {}", bytesize::ByteSize(limit)))
-                .help("check that it is the right file"));
+            return Err(Error::usage(format!(
+                "{shown} is larger than the limit of {}",
+                bytesize::ByteSize(limit)
+            ))
+            .help("check that it is the right file"));
         }
         let content = String::from_utf8(bytes)
             .map_err(|cause| Error::usage(format!("{shown} is not UTF-8 text: {cause}")).help("save it as UTF-8"))?;
@@ -39,7 +48,10 @@ impl Text {
     }
 
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
-        Span { text: Arc::clone(self), range }
+        Span {
+            text: Arc::clone(self),
+            range,
+        }
     }
 
     pub fn whole(self: &Arc<Self>) -> Span {
@@ -60,7 +72,13 @@ impl Span {
 
     /// The number of the line on which the span starts. The first line is 1.
     pub fn line(&self) -> usize {
-        1 + self.text.content.bytes().take(self.range.start).filter(|byte| *byte == b'\n').count()
+        1 + self
+            .text
+            .content
+            .bytes()
+            .take(self.range.start)
+            .filter(|byte| *byte == b'\n')
+            .count()
     }
 
     /// Narrows the span of a string literal to `range` of its `value`. If the literal has escape sequences, the offsets do not

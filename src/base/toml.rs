@@ -91,7 +91,9 @@ pub fn in_any_case<'de, D: Deserializer<'de>, T: de::DeserializeOwned>(deseriali
             other => other,
         }
     }
-    lowered(toml::Value::deserialize(deserializer)?).try_into().map_err(|cause| de::Error::custom(cause.message()))
+    lowered(toml::Value::deserialize(deserializer)?)
+        .try_into()
+        .map_err(|cause| de::Error::custom(cause.message()))
 }
 
 /// A value and its position in the file. Comparisons ignore the position.
@@ -112,7 +114,10 @@ impl<T> Spanned<T> {
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = toml::Spanned::<T>::deserialize(deserializer)?;
-        Ok(Self { range: spanned.span(), value: spanned.into_inner() })
+        Ok(Self {
+            range: spanned.span(),
+            value: spanned.into_inner(),
+        })
     }
 }
 

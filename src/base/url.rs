@@ -23,7 +23,10 @@ pub fn redact(url: &str) -> String {
         !name.is_empty() && !SECRET_WORDS.iter().any(|word| name.contains(word))
     };
     let query = query.split('&').filter(is_public).collect::<Vec<_>>().join("&");
-    format!("{scheme}://{authority}{path}{}{query}", if query.is_empty() { "" } else { "?" })
+    format!(
+        "{scheme}://{authority}{path}{}{query}",
+        if query.is_empty() { "" } else { "?" }
+    )
 }
 
 /// Returns `url` without credentials and without its whole query. A log also shows URLs that servers chose, and their
@@ -70,7 +73,11 @@ pub fn join(base: &str, relative: &str) -> String {
             part => parts.push(part),
         }
     }
-    let root = if path.starts_with('/') || host.contains("://") { "/" } else { "" };
+    let root = if path.starts_with('/') || host.contains("://") {
+        "/"
+    } else {
+        ""
+    };
     format!("{host}{root}{}", parts.join("/"))
 }
 

@@ -52,7 +52,9 @@ impl Ccache {
         workspace: &mut Workspace,
         substitutions: &Substitutions<'_>,
     ) -> Result<Option<Self>> {
-        let (Some(options), Some(ccache)) = (&request.ccache, &tools.ccache) else { return Ok(None) };
+        let (Some(options), Some(ccache)) = (&request.ccache, &tools.ccache) else {
+            return Ok(None);
+        };
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let launcher = workspace.build_dir.join("ccache-launch");
         let preprocessor = workspace.build_dir.join("ccache-preprocess");
@@ -61,10 +63,17 @@ impl Ccache {
 
         let mut compilers = Vec::new();
         for (variable, cmake_language) in options.compilers.iter().cloned() {
-            let Some(command) = request.spec.env.get(&variable) else { continue };
+            let Some(command) = request.spec.env.get(&variable) else {
+                continue;
+            };
             let command = substitutions.text(command)?;
             let program = text(&workspace.add_launcher(&launcher, &command)?);
-            compilers.push(CachedCompiler { variable, cmake_language, command, program });
+            compilers.push(CachedCompiler {
+                variable,
+                cmake_language,
+                command,
+                program,
+            });
         }
         let directory = store.compiler_cache(&request.key.name);
         fs_err::create_dir_all(&directory)?;
@@ -84,17 +93,32 @@ impl Ccache {
             ("CCACHE_NAMESPACE", Digest::of(fingerprints.to_string()).to_string()),
         ]);
         if options.method == CcacheMethod::Variables {
-            variables.extend(compilers.iter().map(|compiler| (compiler.variable.as_str(), compiler.program.clone())));
+            variables.extend(
+                compilers
+                    .iter()
+                    .map(|compiler| (compiler.variable.as_str(), compiler.program.clone())),
+            );
         }
-        let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(Some(Self { method: options.method, launcher: text(&launcher), compilers, variables }))
+        let variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect();
+        Ok(Some(Self {
+            method: options.method,
+            launcher: text(&launcher),
+            compilers,
+            variables,
+        }))
     }
 
     pub fn before_command(&self, job: &mut ProcessSpec, phase: Phase) {
         job.env.extend(self.variables.clone());
         if (self.method, phase) == (CcacheMethod::CmakeLauncher, Phase::Configure) {
             let definition = |compiler: &CachedCompiler| {
-                format!("-DCMAKE_{}_COMPILER_LAUNCHER={}", compiler.cmake_language, self.launcher)
+                format!(
+                    "-DCMAKE_{}_COMPILER_LAUNCHER={}",
+                    compiler.cmake_language, self.launcher
+                )
             };
             // These come first, so that the recipe's own arguments override them.
             job.argv.splice(1..1, self.compilers.iter().map(definition));
@@ -116,12 +140,22 @@ impl Ccache {
             if entry.file_name() != "Makefile" || !entry.file_type().is_file() {
                 continue;
             }
-            let Ok(original) = std::fs::read_to_string(entry.path()) else { continue };
+            let Ok(original) = std::fs::read_to_string(entry.path()) else {
+                continue;
+            };
             let mut edited = original.clone();
-            for CachedCompiler { variable, command, program, .. } in &self.compilers {
+            for CachedCompiler {
+                variable,
+                command,
+                program,
+                ..
+            } in &self.compilers
+            {
                 for end in [' ', '\n'] {
-                    edited = edited
-                        .replace(&format!("\n{variable} = {command}{end}"), &format!("\n{variable} = {program}{end}"));
+                    edited = edited.replace(
+                        &format!("\n{variable} = {command}{end}"),
+                        &format!("\n{variable} = {program}{end}"),
+                    );
                 }
             }
             if edited != original {

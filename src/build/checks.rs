@@ -16,7 +16,11 @@ use crate::{
 
 /// A build on a dependency that was edited by hand would get the hash of a build on the clean one.
 pub fn check_dependencies(request: &BuildRequest, store: &Store) -> Result<()> {
-    for dependency in request.dependencies.iter().filter(|dependency| dependency.external().is_none()) {
+    for dependency in request
+        .dependencies
+        .iter()
+        .filter(|dependency| dependency.external().is_none())
+    {
         let context = |error: Error| error.context(format_args!("cannot build {}", request.key.label()));
         store.check_unchanged(&dependency.key).map_err(context)?;
     }
@@ -25,11 +29,18 @@ pub fn check_dependencies(request: &BuildRequest, store: &Store) -> Result<()> {
 
 /// The hash has the files as they were when the plan was made, which may be an hour before the build read them.
 pub fn check_host_files(request: &BuildRequest) -> Result<()> {
-    match request.spec.host_files.iter().flat_map(|group| &group.files).find(|file| file.has_changed()) {
-        Some(file) => {
-            Err(refusal(request, &format!("uses {}, which changed after it was hashed", file.path.display()))
-                .help("run the same command again"))
-        }
+    match request
+        .spec
+        .host_files
+        .iter()
+        .flat_map(|group| &group.files)
+        .find(|file| file.has_changed())
+    {
+        Some(file) => Err(refusal(
+            request,
+            &format!("uses {}, which changed after it was hashed", file.path.display()),
+        )
+        .help("run the same command again")),
         None => Ok(()),
     }
 }
@@ -54,7 +65,9 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
         if !entry.file_type().is_file() {
             continue;
         }
-        let is_package_file = path.extension().is_some_and(|extension| extension == "cmake" || extension == "pc");
+        let is_package_file = path
+            .extension()
+            .is_some_and(|extension| extension == "cmake" || extension == "pc");
         if is_package_file && !may_name_build_dir.iter().any(|allowed| allowed == path) {
             check_names_no_build_dir(build, path, relative)?;
         }
@@ -66,17 +79,28 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
 fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
     for (check, origin) in build.request.spec.checks.iter().zip(&build.request.check_origins) {
         let locate = |error: Error| origin.span.iter().fold(error, Error::at);
-        let contains = check.contains.as_ref().map(|text| build.substitutions.text(text)).transpose()?;
-        if !matching_files(&build.workspace.prefix, &check.glob, contains.as_deref()).map_err(locate)?.is_empty() {
+        let contains = check
+            .contains
+            .as_ref()
+            .map(|text| build.substitutions.text(text))
+            .transpose()?;
+        if !matching_files(&build.workspace.prefix, &check.glob, contains.as_deref())
+            .map_err(locate)?
+            .is_empty()
+        {
             continue;
         }
         let missing = describe_check(&check.glob, contains.as_deref());
         return Err(locate(match origin.promised_by.as_str() {
-            "" => refusal(build.request, &format!("was built without {missing}, which its recipe promises")),
-            promise => refusal(build.request, &format!("was built without {missing}, which `{promise}` promises"))
-                .help(
-                    "its build exited 0, so it may have turned the option off with a warning; look for that in the log",
-                ),
+            "" => refusal(
+                build.request,
+                &format!("was built without {missing}, which its recipe promises"),
+            ),
+            promise => refusal(
+                build.request,
+                &format!("was built without {missing}, which `{promise}` promises"),
+            )
+            .help("its build exited 0, so it may have turned the option off with a warning; look for that in the log"),
         }));
     }
     Ok(())
@@ -85,15 +109,21 @@ fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
 fn check_names_no_build_dir(build: &RunningBuild<'_>, path: &Path, relative: &Path) -> Result<()> {
     let build_dir = build.workspace.build_dir.to_string_lossy();
     let text = read_text(path)?.unwrap_or_default();
-    let Some(line) = text.lines().find(|line| line.contains(&*build_dir) && !line.trim_start().starts_with('#')) else {
+    let Some(line) = text
+        .lines()
+        .find(|line| line.contains(&*build_dir) && !line.trim_start().starts_with('#'))
+    else {
         return Ok(());
     };
-    Err(refusal(build.request, &format!("names its build directory in `{}`", relative.display()))
-        .note(format!("| {}", line.trim().replace(&*build_dir, "BUILD")))
-        .help(
-            "that directory is removed after the build: patch the file, or if the path does no harm, list it under \
+    Err(refusal(
+        build.request,
+        &format!("names its build directory in `{}`", relative.display()),
+    )
+    .note(format!("| {}", line.trim().replace(&*build_dir, "BUILD")))
+    .help(
+        "that directory is removed after the build: patch the file, or if the path does no harm, list it under \
              `may-name-build-dir`",
-        ))
+    ))
 }
 
 fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &Path) -> Result<()> {
@@ -102,7 +132,10 @@ fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &
         return Ok(());
     }
     for directory in elf::linkage(path)?.map(|linkage| linkage.runpath).unwrap_or_default() {
-        if stubs.iter().any(|stubs| stubs.canonicalize().ok() == Path::new(&directory).canonicalize().ok()) {
+        if stubs
+            .iter()
+            .any(|stubs| stubs.canonicalize().ok() == Path::new(&directory).canonicalize().ok())
+        {
             let file = relative.display();
             let what = format!("has {directory} in the RUNPATH of `{file}`, where it would hide the real driver");
             return Err(refusal(build.request, &what)
@@ -113,5 +146,8 @@ fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &
 }
 
 pub fn refusal(request: &BuildRequest, what: &str) -> Error {
-    Error::new(ErrorKind::Build, format!("{} {what}, so nothing was published", request.key.label()))
+    Error::new(
+        ErrorKind::Build,
+        format!("{} {what}, so nothing was published", request.key.label()),
+    )
 }

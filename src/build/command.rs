@@ -48,22 +48,43 @@ impl<'a> CommandRunner<'a> {
         let path = builder.store.log(key);
         files::write_atomically(&path, format!("==> {} /{}\n", key.label(), key.hash))?;
         let log = fs_err::File::options().append(true).open(path)?;
-        Ok(Self { builder, build, lock, slot, log, last_job: None })
+        Ok(Self {
+            builder,
+            build,
+            lock,
+            slot,
+            log,
+            last_job: None,
+        })
     }
 
     pub fn run(&mut self, command: &Command, phase: Phase) -> Result<()> {
-        let RunningBuild { request, tools, substitutions, ccache, .. } = self.build;
+        let RunningBuild {
+            request,
+            tools,
+            substitutions,
+            ccache,
+            ..
+        } = self.build;
         let directory = PathBuf::from(substitutions.text(&command.directory)?);
-        if !command.only_if.iter().all(|precondition| is_met(precondition, &directory)) {
+        if !command
+            .only_if
+            .iter()
+            .all(|precondition| is_met(precondition, &directory))
+        {
             return Ok(());
         }
-        if let Some((tool, install)) = command.needs_tool.as_ref().and_then(|tool| tools.missing.get_key_value(tool)) {
+        if let Some((tool, install)) = command
+            .needs_tool
+            .as_ref()
+            .and_then(|tool| tools.missing.get_key_value(tool))
+        {
             let absent = command.only_if.iter().find_map(|precondition| match precondition {
                 Precondition::Missing(file) => Some(format!("the source has no `{file}`, and making one")),
                 Precondition::Exists(_) => None,
             });
             return Err(
-                Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).help(install)
+                Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).help(install),
             );
         }
         self.builder.announce(request, phase);
@@ -82,26 +103,45 @@ impl<'a> CommandRunner<'a> {
 
     fn take_jobs(&self, command: &Command) -> JobShare {
         let (jobserver, request) = (self.builder.jobserver, self.build.request);
-        let limit = request
-            .memory_per_job
-            .map_or(jobserver.jobs, |memory| jobserver.limits.jobs_that_fit(memory).min(jobserver.jobs));
+        let limit = request.memory_per_job.map_or(jobserver.jobs, |memory| {
+            jobserver.limits.jobs_that_fit(memory).min(jobserver.jobs)
+        });
         // A command that is told a count, or that must stay below one, cannot take slots as it goes.
         let count_in_argv = command.jobs != JobControl::SlotPerJob && command.argv.iter().any(Arg::uses_job_count);
         let has_limit = limit < jobserver.jobs || request.spec.env.values().any(Arg::uses_job_count);
         if count_in_argv || has_limit && command.jobs != JobControl::NoJobserver {
-            return JobShare { count: self.slot.reserve_share(limit), is_reserved: true };
+            return JobShare {
+                count: self.slot.reserve_share(limit),
+                is_reserved: true,
+            };
         }
-        let count = if command.jobs == JobControl::SlotPerJob { self.slot.lend() } else { 1 };
-        JobShare { count, is_reserved: false }
+        let count = if command.jobs == JobControl::SlotPerJob {
+            self.slot.lend()
+        } else {
+            1
+        };
+        JobShare {
+            count,
+            is_reserved: false,
+        }
     }
 
     fn job(&self, command: &Command, directory: PathBuf, share: &JobShare) -> Result<ProcessSpec> {
-        let RunningBuild { request, workspace, substitutions, .. } = self.build;
+        let RunningBuild {
+            request,
+            workspace,
+            substitutions,
+            ..
+        } = self.build;
         let store = self.builder.store;
-        let scope = CommandScope { directory: &directory, jobs: share.count };
+        let scope = CommandScope {
+            directory: &directory,
+            jobs: share.count,
+        };
         let mut env = substitutions.environment(scope)?;
         if share.is_reserved && command.jobs != JobControl::NoJobserver {
-            env.entry("MAKEFLAGS".to_owned()).or_insert_with(|| format!("-j{}", share.count));
+            env.entry("MAKEFLAGS".to_owned())
+                .or_insert_with(|| format!("-j{}", share.count));
         }
         let temp_dir = workspace.temporary.path().to_owned();
         let own = vec![workspace.build_dir.clone(), workspace.prefix.clone()];
@@ -115,29 +155,47 @@ impl<'a> CommandRunner<'a> {
             writable: Some(writable),
             offline: command.offline,
             scratch: Some(temp_dir),
-            for_group: if sharing::is_shared(&store.cache) { own } else { Vec::new() },
+            for_group: if sharing::is_shared(&store.cache) {
+                own
+            } else {
+                Vec::new()
+            },
             directory,
         })
     }
 
     fn run_job(&mut self, job: ProcessSpec, phase: Phase, uses_jobserver: bool, share: &JobShare) -> Result<()> {
         let (jobserver, label) = (self.builder.jobserver, self.build.request.key.label());
-        let command_line = job.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        let command_line = job
+            .argv
+            .iter()
+            .map(|word| shell_word(word))
+            .collect::<Vec<_>>()
+            .join(" ");
         writeln!(self.log, "==> {}: {command_line}", phase.name())?;
 
         let jobserver = (uses_jobserver && !share.is_reserved).then(|| jobserver.descriptors());
-        let shared = SharedDescriptors { jobserver, lock: Some(self.lock.as_fd()) };
+        let shared = SharedDescriptors {
+            jobserver,
+            lock: Some(self.lock.as_fd()),
+        };
         let (reader, writer) = io::pipe()?;
         let running = job.start(writer.try_clone()?.into(), writer.into(), &shared)?;
         let summary = output::follow(reader, &mut self.log, |percent| {
-            self.builder.progress.report(Event::Percent { task: label.clone(), percent });
+            self.builder.progress.report(Event::Percent {
+                task: label.clone(),
+                percent,
+            });
         })?;
         let status = running.wait();
         self.slot.end_step();
         self.last_job = Some(job);
         match status {
             ExitStatus::Exited(0) => Ok(()),
-            ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, format!("the build of {label} was stopped"))),
+            ExitStatus::Stopped => Err(Error::new(
+                ErrorKind::Interrupted,
+                format!("the build of {label} was stopped"),
+            )),
             status => {
                 let failure = CommandFailure {
                     label: &label,
@@ -145,7 +203,11 @@ impl<'a> CommandRunner<'a> {
                     command_line: &command_line,
                     status,
                     summary,
-                    jobs: if share.is_reserved { share.count } else { self.builder.jobserver.jobs },
+                    jobs: if share.is_reserved {
+                        share.count
+                    } else {
+                        self.builder.jobserver.jobs
+                    },
                     workspace: &self.build.workspace,
                 };
                 Err(self.point_to_log(failure.explain()))
@@ -159,8 +221,10 @@ impl<'a> CommandRunner<'a> {
         let Some(job) = &self.last_job else { return error };
         let mut env = job.env.clone();
         env.insert("TMPDIR".to_owned(), "/tmp".to_owned());
-        let variables: String =
-            env.iter().map(|(name, value)| format!("  {} \\\n", shell_word(&format!("{name}={value}")))).collect();
+        let variables: String = env
+            .iter()
+            .map(|(name, value)| format!("  {} \\\n", shell_word(&format!("{name}={value}"))))
+            .collect();
         let script = format!(
             "#!/bin/sh\n# Enters the kept build directory with the build's environment, or runs the given command there.\n\
              [ $# -gt 0 ] || set -- \"${{SHELL:-/bin/sh}}\"\ncd {} && exec env -i TERM=\"$TERM\" \\\n{variables}  \"$@\"\n",
@@ -168,9 +232,10 @@ impl<'a> CommandRunner<'a> {
         );
         let path = self.log.path().with_extension("sh");
         match files::write_atomically(&path, script) {
-            Ok(()) => {
-                error.help(format!("to enter the kept build directory with its environment: sh {}", path.display()))
-            }
+            Ok(()) => error.help(format!(
+                "to enter the kept build directory with its environment: sh {}",
+                path.display()
+            )),
             Err(_) => error,
         }
     }

@@ -41,9 +41,16 @@ impl<'a> Substitutions<'a> {
             Some((name, Path::new(program)))
         });
         let mut tool_prefixes = BTreeMap::new();
-        for (name, path) in tools.paths.iter().map(|(name, path)| (name.as_str(), path.as_path())).chain(hashed_tools) {
+        for (name, path) in tools
+            .paths
+            .iter()
+            .map(|(name, path)| (name.as_str(), path.as_path()))
+            .chain(hashed_tools)
+        {
             let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            let Some(prefix) = real_path.ancestors().nth(2) else { continue };
+            let Some(prefix) = real_path.ancestors().nth(2) else {
+                continue;
+            };
             if !is_system_directory(prefix) && !search.prefixes.iter().any(|known| known == prefix) {
                 tool_prefixes.insert(name.to_owned(), prefix.to_owned());
             }
@@ -63,7 +70,15 @@ impl<'a> Substitutions<'a> {
 
     /// Expands a value that is no part of a command, such as a path or the content of a file.
     pub fn text(&self, arg: &Arg) -> Result<String> {
-        Ok(self.words(arg, CommandScope { directory: &self.build_dir, jobs: 1 })?.concat())
+        Ok(self
+            .words(
+                arg,
+                CommandScope {
+                    directory: &self.build_dir,
+                    jobs: 1,
+                },
+            )?
+            .concat())
     }
 
     pub fn environment(&self, scope: CommandScope<'_>) -> Result<BTreeMap<String, String>> {
@@ -91,8 +106,16 @@ impl<'a> Substitutions<'a> {
             Arg::Text(text) => vec![text.clone()],
             Arg::Prefix(name) if *name == self.request.key.name => vec![text(&self.prefix)],
             Arg::Prefix(name) => {
-                let dependency = self.request.dependencies.iter().find(|dependency| dependency.key.name == *name);
-                vec![text(&dependency.ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?.prefix)]
+                let dependency = self
+                    .request
+                    .dependencies
+                    .iter()
+                    .find(|dependency| dependency.key.name == *name);
+                vec![text(
+                    &dependency
+                        .ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?
+                        .prefix,
+                )]
             }
             Arg::Source => vec![text(&self.source)],
             Arg::BuildDir => vec![text(&self.build_dir)],
@@ -104,8 +127,10 @@ impl<'a> Substitutions<'a> {
                 let mut starts = vec![String::new()];
                 for part in parts {
                     let ends = self.words(part, scope)?;
-                    starts =
-                        starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{end}"))).collect();
+                    starts = starts
+                        .iter()
+                        .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")))
+                        .collect();
                 }
                 starts
             }
@@ -120,11 +145,19 @@ impl<'a> Substitutions<'a> {
                 words => vec![words.join(separator)],
             },
             Arg::Split(value) => shlex::split(&self.words(value, scope)?.join(" ")).unwrap_or_default(),
-            Arg::Quote(quoting, value) => self.words(value, scope)?.iter().map(|word| quote(*quoting, word)).collect(),
+            Arg::Quote(quoting, value) => self
+                .words(value, scope)?
+                .iter()
+                .map(|word| quote(*quoting, word))
+                .collect(),
             Arg::Script(name) => {
                 let path = scope.directory.join(name);
                 let command = format!("./{name}");
-                if path.exists() && !is_program(&path) { vec!["sh".to_owned(), command] } else { vec![command] }
+                if path.exists() && !is_program(&path) {
+                    vec!["sh".to_owned(), command]
+                } else {
+                    vec![command]
+                }
             }
             Arg::IfToolOutsideSystem(tool, value) if self.tool_prefixes.contains_key(tool) => {
                 self.words(value, scope)?

@@ -28,16 +28,29 @@ pub struct CommandFailure<'a> {
 
 impl CommandFailure<'_> {
     pub fn explain(self) -> Error {
-        let Self { label, phase, command_line, status, summary, jobs, workspace } = self;
+        let Self {
+            label,
+            phase,
+            command_line,
+            status,
+            summary,
+            jobs,
+            workspace,
+        } = self;
         let (build_dir, temporary) = (workspace.build_dir.as_path(), workspace.temporary.path());
-        let mut error =
-            Error::new(ErrorKind::Build, format!("{label} failed in its {} phase: the command {status}", phase.name()))
-                .note(format!("$ {command_line}"));
+        let mut error = Error::new(
+            ErrorKind::Build,
+            format!("{label} failed in its {} phase: the command {status}", phase.name()),
+        )
+        .note(format!("$ {command_line}"));
         // The padded path would take up most of each line.
         let padded = format!("{}/", build_dir.display());
         for line in summary.excerpt.iter().map(|line| line.replace(&padded, "")) {
             let cut = if line.chars().count() > LONGEST_LINE { "…" } else { "" };
-            error = error.note(format!("| {}{cut}", line.chars().take(LONGEST_LINE).collect::<String>()));
+            error = error.note(format!(
+                "| {}{cut}",
+                line.chars().take(LONGEST_LINE).collect::<String>()
+            ));
         }
         if summary.symptoms.contains(&Symptom::Killed)
             || [ExitStatus::Signalled(SIGKILL), ExitStatus::Exited(128 + SIGKILL)].contains(&status)
@@ -47,7 +60,9 @@ impl CommandFailure<'_> {
             } else {
                 "even `-j 1` needs more than there is".to_owned()
             };
-            error = error.help(format!("a compiler was killed, most likely for lack of memory: {advice}"));
+            error = error.help(format!(
+                "a compiler was killed, most likely for lack of memory: {advice}"
+            ));
         }
         let is_full = |directory: &&Path| rustix::fs::statvfs(*directory).is_ok_and(|disk| disk.f_bavail == 0);
         let full = [build_dir, temporary].into_iter().find(is_full);

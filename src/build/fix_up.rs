@@ -30,17 +30,33 @@ pub fn shorten_shebangs(prefix: &Path, limit: usize) -> Result<()> {
         }
         let Some(text) = read_text(&path)? else { continue };
         let (first_line, body) = text.split_once('\n').unwrap_or((&text, ""));
-        let Some(command) = first_line.strip_prefix("#!").filter(|_| first_line.len() > limit) else { continue };
+        let Some(command) = first_line.strip_prefix("#!").filter(|_| first_line.len() > limit) else {
+            continue;
+        };
         // The kernel reads the interpreter, and then all the rest as one argument.
         let words: Vec<&str> = command.trim().splitn(2, [' ', '\t']).map(str::trim).collect();
-        if words[0].rsplit('/').next().is_some_and(|name| name.starts_with("python")) {
+        if words[0]
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name.starts_with("python"))
+        {
             // The second line is a command to the shell and a string to Python, so the file can still be imported.
-            rewrite(&path, &format!("#!/bin/sh\n\"exec\" \"{}\" \"$0\" \"$@\"\n{body}", words.join("\" \"")))?;
+            rewrite(
+                &path,
+                &format!("#!/bin/sh\n\"exec\" \"{}\" \"$0\" \"$@\"\n{body}", words.join("\" \"")),
+            )?;
             continue;
         }
-        let moved = path.with_file_name(format!(".{}.script", path.file_name().unwrap_or_default().to_string_lossy()));
+        let moved = path.with_file_name(format!(
+            ".{}.script",
+            path.file_name().unwrap_or_default().to_string_lossy()
+        ));
         files::write_atomically(&moved, &text)?;
-        let command: Vec<String> = words.into_iter().chain([&*moved.to_string_lossy()]).map(shell_word).collect();
+        let command: Vec<String> = words
+            .into_iter()
+            .chain([&*moved.to_string_lossy()])
+            .map(shell_word)
+            .collect();
         rewrite(&path, &format!("#!/bin/sh\nexec {} \"$@\"\n", command.join(" ")))?;
     }
     Ok(())
@@ -54,13 +70,22 @@ pub fn rewrite(path: &Path, text: &str) -> Result<()> {
 }
 
 pub fn regular_files(prefix: &Path) -> Result<Vec<PathBuf>> {
-    let entries = WalkDir::new(prefix).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
-    Ok(entries.into_iter().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect())
+    let entries = WalkDir::new(prefix)
+        .sort_by_file_name()
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(entries
+        .into_iter()
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+        .collect())
 }
 
 /// Returns `None` for a file that is binary or very large.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let mut bytes = Vec::new();
     let size = fs_err::File::open(path)?.take(LARGEST_TEXT).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8(bytes).ok().filter(|text| (size as u64) < LARGEST_TEXT && !text.contains('\0')))
+    Ok(String::from_utf8(bytes)
+        .ok()
+        .filter(|text| (size as u64) < LARGEST_TEXT && !text.contains('\0')))
 }

@@ -79,7 +79,15 @@ impl Jobserver {
             .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
             .open(format!("/proc/self/fd/{}", reader.as_raw_fd()))?;
         let (builds, queue_changed) = (Mutex::default(), Condvar::new());
-        let jobserver = Self { jobs, limits, reader, writer, nonblocking_reader, builds, queue_changed };
+        let jobserver = Self {
+            jobs,
+            limits,
+            reader,
+            writer,
+            nonblocking_reader,
+            builds,
+            queue_changed,
+        };
         jobserver.release(jobs);
         Ok(jobserver)
     }
@@ -103,15 +111,26 @@ impl Jobserver {
             }
             drop(builds);
             // If the wait is interrupted, the loop simply tries again.
-            let _ = poll(&mut [PollFd::new(&self.nonblocking_reader, PollFlags::IN)], Some(&POLL_TIMEOUT));
+            let _ = poll(
+                &mut [PollFd::new(&self.nonblocking_reader, PollFlags::IN)],
+                Some(&POLL_TIMEOUT),
+            );
             builds = self.builds();
         }
-        let position = builds.waiting.iter().position(|other| *other == priority).expect("it was added above");
+        let position = builds
+            .waiting
+            .iter()
+            .position(|other| *other == priority)
+            .expect("it was added above");
         builds.waiting.swap_remove(position);
         builds.running += 1;
         drop(builds);
         self.queue_changed.notify_all();
-        let slot = JobSlot { jobserver: self, reserved: Cell::new(0), is_lent: Cell::new(false) };
+        let slot = JobSlot {
+            jobserver: self,
+            reserved: Cell::new(0),
+            is_lent: Cell::new(false),
+        };
         // A cancellation kills the running builds, which frees their slots. So the wait above needs no check.
         CancellationToken::current().check()?;
         Ok(slot)
@@ -127,7 +146,9 @@ impl Jobserver {
     }
 
     fn release(&self, count: usize) {
-        (&self.writer).write_all(&vec![b'+'; count]).expect("the pipe is open, and has room for every slot");
+        (&self.writer)
+            .write_all(&vec![b'+'; count])
+            .expect("the pipe is open, and has room for every slot");
     }
 }
 
@@ -138,7 +159,8 @@ impl JobSlot<'_> {
     pub fn reserve_share(&self, limit: usize) -> usize {
         let builds = self.jobserver.builds();
         let share = self.jobserver.jobs.div_ceil(builds.running + builds.waiting.len());
-        self.reserved.set(self.jobserver.try_acquire(share.min(limit).saturating_sub(1)));
+        self.reserved
+            .set(self.jobserver.try_acquire(share.min(limit).saturating_sub(1)));
         1 + self.reserved.get()
     }
 

@@ -47,7 +47,11 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
         if let Some(name) = entry.file_name().to_str().filter(|name| name.contains(".so")) {
             own.push(name.to_owned());
         }
-        let linkage = if entry.file_type().is_file() { elf::linkage(entry.path())? } else { None };
+        let linkage = if entry.file_type().is_file() {
+            elf::linkage(entry.path())?
+        } else {
+            None
+        };
         for library in linkage.into_iter().flat_map(|linkage| linkage.needed) {
             needed
                 .entry(library)
@@ -62,13 +66,21 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
         .iter()
         .filter(|compiler| build.request.spec.env.contains_key(compiler.language.variable()));
     directories.extend(declared.flat_map(|compiler| compiler.runtime_directories.clone()));
-    let externals: Vec<_> = build.request.runtime_dependencies().filter_map(|package| package.external()).collect();
+    let externals: Vec<_> = build
+        .request
+        .runtime_dependencies()
+        .filter_map(|package| package.external())
+        .collect();
     let stem = |name: &str| name.split(".so").next().unwrap_or(name).to_owned();
     // An external in /usr shares its directory with the whole system. So it declares only the libraries that are named
     // like its own files.
-    let system_files =
-        externals.iter().filter(|found| is_system_directory(&found.prefix)).flat_map(|found| &found.files);
-    let system_stems: Vec<String> = system_files.filter_map(|file| Some(stem(file.file_name()?.to_str()?))).collect();
+    let system_files = externals
+        .iter()
+        .filter(|found| is_system_directory(&found.prefix))
+        .flat_map(|found| &found.files);
+    let system_stems: Vec<String> = system_files
+        .filter_map(|file| Some(stem(file.file_name()?.to_str()?)))
+        .collect();
     needed.retain(|library, _| {
         let is_declared = own.contains(library)
             || library.starts_with("ld-")
@@ -78,11 +90,17 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
             || directories.iter().any(|directory| directory.join(library).exists());
         !is_declared
     });
-    Ok(needed.into_iter().map(|(library, file)| format!("{library} (needed by {})", file.display())).collect())
+    Ok(needed
+        .into_iter()
+        .map(|(library, file)| format!("{library} (needed by {})", file.display()))
+        .collect())
 }
 
 pub fn warning(key: &Key, libraries: &[String]) -> Error {
-    let error = Error::other(format!("{} links host libraries that its recipe does not declare", key.label()));
+    let error = Error::other(format!(
+        "{} links host libraries that its recipe does not declare",
+        key.label()
+    ));
     let help = "add them to `depends`, or turn off what uses them; other machines may not have them, so this prefix is pushed only with `--allow-undeclared`";
     libraries.iter().fold(error, Error::note).help(help)
 }

@@ -82,12 +82,14 @@ impl Builder<'_> {
     /// wait for a job slot, the one with the highest `priority` starts first.
     pub fn build(&self, request: &BuildRequest, tools: &StandardTools, lock: &Lock, priority: u64) -> Result<Entry> {
         self.store.begin(&request.key, lock)?;
-        let published = self.fill_prefix(request, tools, lock, priority).and_then(|(entry, manifest)| {
-            // Publishing flushes the file system, which would write the whole build directory to disk.
-            files::remove(&self.store.build_dir(&request.key))?;
-            self.store.publish(&entry, &manifest, lock)?;
-            Ok(entry)
-        });
+        let published = self
+            .fill_prefix(request, tools, lock, priority)
+            .and_then(|(entry, manifest)| {
+                // Publishing flushes the file system, which would write the whole build directory to disk.
+                files::remove(&self.store.build_dir(&request.key))?;
+                self.store.publish(&entry, &manifest, lock)?;
+                Ok(entry)
+            });
         if published.is_err() {
             // The build's own failure is the one to report. The next attempt clears whatever stays.
             drop(self.store.abort(&request.key, lock));
@@ -107,10 +109,21 @@ impl Builder<'_> {
         self.announce(request, Phase::Unpack);
         checks::check_dependencies(request, self.store)?;
         let mut workspace = Workspace::create(self.store, &self.temporary, request, tools)?;
-        self.sources.unpack(&request.key.name, &request.pin, &request.spec.submodules, &workspace.source)?;
+        self.sources.unpack(
+            &request.key.name,
+            &request.pin,
+            &request.spec.submodules,
+            &workspace.source,
+        )?;
         let substitutions = Substitutions::new(request, &workspace, tools);
         let ccache = Ccache::set_up(self.store, request, tools, &mut workspace, &substitutions)?;
-        let build = RunningBuild { request, tools, workspace, substitutions, ccache };
+        let build = RunningBuild {
+            request,
+            tools,
+            workspace,
+            substitutions,
+            ccache,
+        };
 
         let mut runner = CommandRunner::new(self, &build, lock, &slot)?;
         let mut undeclared_programs = Vec::new();
@@ -124,11 +137,16 @@ impl Builder<'_> {
             self.progress.warn(libraries::warning(&request.key, &undeclared));
         }
         if !undeclared_programs.is_empty() {
-            self.progress.warn(tool_paths::warning(&request.key, &undeclared_programs));
+            self.progress
+                .warn(tool_paths::warning(&request.key, &undeclared_programs));
         }
         undeclared.append(&mut undeclared_programs);
 
-        let scan = Manifest::scan_prefix(&build.workspace.prefix, &self.store.root, &references::candidates(request))?;
+        let scan = Manifest::scan_prefix(
+            &build.workspace.prefix,
+            &self.store.root,
+            &references::candidates(request),
+        )?;
         let entry = Entry {
             key: request.key.clone(),
             variants: request.spec.variants.clone(),
@@ -156,7 +174,12 @@ impl Builder<'_> {
         runner: &mut CommandRunner<'_>,
         undeclared_programs: &mut Vec<String>,
     ) -> Result<()> {
-        let RunningBuild { request, workspace, substitutions, .. } = build;
+        let RunningBuild {
+            request,
+            workspace,
+            substitutions,
+            ..
+        } = build;
         // A command announces its phase itself, since it may be skipped.
         if !matches!(step.action, Action::Run(_)) {
             self.announce(request, step.phase);
@@ -168,10 +191,11 @@ impl Builder<'_> {
             }
             Action::ResetSourceTimes => reset_mtimes(&workspace.source),
             Action::RequireSubdir(subdir) if workspace.source.join(subdir).is_dir() => Ok(()),
-            Action::RequireSubdir(subdir) => {
-                Err(Error::new(ErrorKind::Build, format!("the source has no directory `{subdir}`"))
-                    .help("correct `subdir` in the recipe"))
-            }
+            Action::RequireSubdir(subdir) => Err(Error::new(
+                ErrorKind::Build,
+                format!("the source has no directory `{subdir}`"),
+            )
+            .help("correct `subdir` in the recipe")),
             Action::CreateVenv => venv::create(request, workspace),
             Action::FixUp(FixUp::DetachWheel) => venv::detach_wheel(build).map_err(|error| runner.point_to_log(error)),
             Action::FixUp(FixUp::RemoveLibtoolArchives) => fix_up::remove_libtool_archives(&workspace.prefix),

@@ -62,7 +62,10 @@ pub struct OutputSummary {
 pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)) -> Result<OutputSummary> {
     let markers =
         AhoCorasick::new(ERRORS.into_iter().chain(SYMPTOMS.map(|(text, _)| text))).expect("the markers are few");
-    let (mut output, mut log) = (BufReader::with_capacity(1 << 16, output), BufWriter::with_capacity(1 << 16, log));
+    let (mut output, mut log) = (
+        BufReader::with_capacity(1 << 16, output),
+        BufWriter::with_capacity(1 << 16, log),
+    );
     let (mut summary, mut tail, mut line) = (OutputSummary::default(), VecDeque::<Vec<u8>>::new(), Vec::new());
     let (mut first_error, mut lines_to_keep) = (Vec::new(), 0);
     let mut traceback_indent = None;
@@ -74,7 +77,10 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
         if let Some(percent) = percentage(&line) {
             on_percent(percent);
         }
-        for marker in markers.find_overlapping_iter(&line).map(|found| found.pattern().as_usize()) {
+        for marker in markers
+            .find_overlapping_iter(&line)
+            .map(|found| found.pattern().as_usize())
+        {
             match marker.checked_sub(ERRORS.len()).map(|index| SYMPTOMS[index].1) {
                 Some(symptom) if !summary.symptoms.contains(&symptom) => summary.symptoms.push(symptom),
                 None if first_error.is_empty() && lines_to_keep == 0 && !line.starts_with(b"checking ") => {
@@ -94,13 +100,24 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
                 lines_to_keep = 1;
             }
         }
-        let spare = if tail.len() == LAST_LINES { tail.pop_front() } else { None };
+        let spare = if tail.len() == LAST_LINES {
+            tail.pop_front()
+        } else {
+            None
+        };
         tail.push_back(std::mem::replace(&mut line, spare.unwrap_or_default()));
         line.clear();
     }
     log.flush()?;
-    let lines = if first_error.is_empty() { tail.into() } else { first_error };
-    summary.excerpt = lines.iter().map(|line| String::from_utf8_lossy(line).trim_end().to_owned()).collect();
+    let lines = if first_error.is_empty() {
+        tail.into()
+    } else {
+        first_error
+    };
+    summary.excerpt = lines
+        .iter()
+        .map(|line| String::from_utf8_lossy(line).trim_end().to_owned())
+        .collect();
     Ok(summary)
 }
 

@@ -51,7 +51,12 @@ fn cgroup_memory(mount: &Path, groups: &str) -> Option<u64> {
             _ if controllers.split(',').any(|name| name == "memory") => (mount.join("memory"), "memory.limit_in_bytes"),
             _ => return None,
         };
-        Some(Path::new(path.trim_start_matches('/')).ancestors().map(|group| top.join(group).join(file)).collect())
+        Some(
+            Path::new(path.trim_start_matches('/'))
+                .ancestors()
+                .map(|group| top.join(group).join(file))
+                .collect(),
+        )
     };
     groups
         .lines()
@@ -84,8 +89,29 @@ mod tests {
 
     #[test]
     fn many_cores_and_little_memory_give_few_jobs() {
-        assert_eq!(ResourceLimits { cpus: 64, memory: 4 << 30 }.default_jobs(), 4);
-        assert_eq!(ResourceLimits { cpus: 2, memory: 64 << 30 }.default_jobs(), 2);
-        assert_eq!(ResourceLimits { cpus: 8, memory: 1 << 20 }.default_jobs(), 1);
+        assert_eq!(
+            ResourceLimits {
+                cpus: 64,
+                memory: 4 << 30
+            }
+            .default_jobs(),
+            4
+        );
+        assert_eq!(
+            ResourceLimits {
+                cpus: 2,
+                memory: 64 << 30
+            }
+            .default_jobs(),
+            2
+        );
+        assert_eq!(
+            ResourceLimits {
+                cpus: 8,
+                memory: 1 << 20
+            }
+            .default_jobs(),
+            1
+        );
     }
 }

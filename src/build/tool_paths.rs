@@ -47,12 +47,20 @@ pub fn replace(build: &RunningBuild<'_>, undeclared: &mut Vec<String>) -> Result
 
     for entry in WalkDir::new(&workspace.prefix).sort_by_file_name() {
         let entry = entry?;
-        let text = if entry.file_type().is_file() { read_text(entry.path())? } else { None };
+        let text = if entry.file_type().is_file() {
+            read_text(entry.path())?
+        } else {
+            None
+        };
         if let Some(text) = text {
             if text.contains(&*shim_directory) || unhashed_paths.iter().any(|path| text.contains(*path)) {
                 // The longest match counts, so that `cc` is not replaced inside `ccache`.
-                let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&paths);
-                let replaced = finder.map_err(|cause| Error::other(cause.to_string()))?.replace_all(&text, &commands);
+                let finder = AhoCorasick::builder()
+                    .match_kind(MatchKind::LeftmostLongest)
+                    .build(&paths);
+                let replaced = finder
+                    .map_err(|cause| Error::other(cause.to_string()))?
+                    .replace_all(&text, &commands);
                 rewrite(entry.path(), &with_env_shebang(replaced, &tools))?;
             }
         } else if let Some(tool) = named_in_binary(&entry, &unhashed_paths)? {
@@ -68,9 +76,14 @@ fn unhashed_tools(build: &RunningBuild<'_>) -> Vec<UnhashedTool> {
     let mut tools = Vec::new();
     for (name, path) in build.tools.paths.iter().filter(|(_, path)| is_outside_system(path)) {
         if !is_hashed(path, &build.request.spec.inputs()) {
-            let paths = [path.clone()].into_iter().chain(path.canonicalize().ok().filter(is_outside_system));
+            let paths = [path.clone()]
+                .into_iter()
+                .chain(path.canonicalize().ok().filter(is_outside_system));
             let paths = paths.map(|path| path.to_string_lossy().into_owned()).collect();
-            tools.push(UnhashedTool { name: name.clone(), paths });
+            tools.push(UnhashedTool {
+                name: name.clone(),
+                paths,
+            });
         }
     }
     tools
@@ -79,18 +92,26 @@ fn unhashed_tools(build: &RunningBuild<'_>) -> Vec<UnhashedTool> {
 /// Whether an argument names the tool, or the tool is in an external's prefix.
 fn is_hashed(tool: &Path, inputs: &[Input]) -> bool {
     let (path, prefix) = (tool.to_string_lossy(), tool.ancestors().nth(2));
-    inputs.iter().any(|input| input.value.contains(&*path) || Some(Path::new(&input.value)) == prefix)
+    inputs
+        .iter()
+        .any(|input| input.value.contains(&*path) || Some(Path::new(&input.value)) == prefix)
 }
 
 /// The kernel does not search `PATH`, so a bare name in a `#!` line is handed to `env`.
 fn with_env_shebang(text: String, tools: &[UnhashedTool]) -> String {
-    let Some(rest) = text.strip_prefix("#!").map(|rest| rest.trim_start_matches([' ', '\t'])) else { return text };
+    let Some(rest) = text.strip_prefix("#!").map(|rest| rest.trim_start_matches([' ', '\t'])) else {
+        return text;
+    };
     let command = rest.lines().next().unwrap_or_default().trim_end();
     if !tools.iter().any(|tool| command.starts_with(&tool.name)) {
         return text;
     }
     // Without `-S`, `env` would take the name and its arguments as one word.
-    let env = if command.contains([' ', '\t']) { "/usr/bin/env -S" } else { "/usr/bin/env" };
+    let env = if command.contains([' ', '\t']) {
+        "/usr/bin/env -S"
+    } else {
+        "/usr/bin/env"
+    };
     format!("#!{env} {rest}")
 }
 
@@ -106,12 +127,18 @@ fn named_in_binary<'a>(entry: &walkdir::DirEntry, paths: &[&'a String]) -> Resul
         return Ok(None);
     }
     let finder = AhoCorasick::new(paths).map_err(|cause| Error::other(cause.to_string()))?;
-    let found = finder.stream_find_iter(fs_err::File::open(entry.path())?).next().transpose()?;
+    let found = finder
+        .stream_find_iter(fs_err::File::open(entry.path())?)
+        .next()
+        .transpose()?;
     Ok(found.map(|found| paths[found.pattern().as_usize()]))
 }
 
 pub fn warning(key: &Key, tools: &[String]) -> Error {
-    let error = Error::other(format!("{} contains the path of a tool that is not in its hash", key.label()));
+    let error = Error::other(format!(
+        "{} contains the path of a tool that is not in its hash",
+        key.label()
+    ));
     tools.iter().fold(error, Error::note).help(
         "other machines may not have the tool there, so this prefix is pushed only with `--allow-undeclared`; \
          use the system's copy of the tool, or depend on a package that has it",

@@ -22,18 +22,26 @@ use crate::{
 };
 
 fn python_of(request: &BuildRequest) -> Result<&Python> {
-    request
-        .python()
-        .ok_or_else(|| Error::other(format!("{} needs a venv, and depends on no Python", request.key.label())))
+    request.python().ok_or_else(|| {
+        Error::other(format!(
+            "{} needs a venv, and depends on no Python",
+            request.key.label()
+        ))
+    })
 }
 
 pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
     let python = python_of(request)?;
     if !python.sites.iter().any(|site| site.join("pip").is_dir()) {
-        return Err(Error::other(format!("the Python environment {} has no pip", python.prefix.display()))
-            .help("install pip there, with the package's build backend, such as setuptools and wheel"));
+        return Err(
+            Error::other(format!("the Python environment {} has no pip", python.prefix.display()))
+                .help("install pip there, with the package's build backend, such as setuptools and wheel"),
+        );
     }
-    let configuration = format!("home = {}\ninclude-system-site-packages = false\n", python.home.display());
+    let configuration = format!(
+        "home = {}\ninclude-system-site-packages = false\n",
+        python.home.display()
+    );
     files::write_atomically(&workspace.build_dir.join("pyvenv.cfg"), configuration)?;
     let link = |target: &Path, name: &Path| symlink(target, name).map_err(files::failed("make the link", name));
     for name in ["python", "python3"] {
@@ -54,13 +62,19 @@ pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
             }
         }
     }
-    files::write_atomically(&workspace.build_dir.join(&python.venv_site).join("environment.pth"), lines)
+    files::write_atomically(
+        &workspace.build_dir.join(&python.venv_site).join("environment.pth"),
+        lines,
+    )
 }
 
 /// Removes the build's venv from the installed files, and refuses a wheel that loads from the user's environment.
 pub fn detach_wheel(build: &RunningBuild<'_>) -> Result<()> {
     let Workspace { prefix, bin, .. } = &build.workspace;
-    for script in pattern::find(prefix, "bin/*")?.iter().filter(|path| path.is_file() && !path.is_symlink()) {
+    for script in pattern::find(prefix, "bin/*")?
+        .iter()
+        .filter(|path| path.is_file() && !path.is_symlink())
+    {
         let text = read_text(script)?.unwrap_or_default();
         if let Some(body) = script_body(&text, &bin.join("python").to_string_lossy()) {
             fs_err::write(script, format!("{}\n{body}", wheel::SHEBANG))?;
@@ -81,10 +95,19 @@ fn check_runpaths(build: &RunningBuild<'_>) -> Result<()> {
     let is_hashed = |directory: &Path| {
         is_system_directory(directory)
             || workspace.prefix.starts_with(directory)
-            || build.substitutions.runtime_lib.iter().any(|known| known.starts_with(directory))
-            || inputs.iter().any(|input| input.value.contains(&*directory.to_string_lossy()))
+            || build
+                .substitutions
+                .runtime_lib
+                .iter()
+                .any(|known| known.starts_with(directory))
+            || inputs
+                .iter()
+                .any(|input| input.value.contains(&*directory.to_string_lossy()))
     };
-    let unhashed: Vec<_> = [&python.prefix, &python.base_prefix].into_iter().filter(|path| !is_hashed(path)).collect();
+    let unhashed: Vec<_> = [&python.prefix, &python.base_prefix]
+        .into_iter()
+        .filter(|path| !is_hashed(path))
+        .collect();
     for file in regular_files(&workspace.prefix)? {
         for directory in elf::linkage(&file)?.map(|linkage| linkage.runpath).unwrap_or_default() {
             let path = Path::new(&directory);
@@ -110,5 +133,6 @@ fn script_body<'a>(text: &'a str, interpreter: &str) -> Option<&'a str> {
         Some(rest) => rest.split_once("\n' '''")?,
         None => text.strip_prefix("#!")?.split_once('\n')?,
     };
-    head.contains(interpreter).then(|| body.strip_prefix('\n').unwrap_or(body))
+    head.contains(interpreter)
+        .then(|| body.strip_prefix('\n').unwrap_or(body))
 }

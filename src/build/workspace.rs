@@ -54,16 +54,31 @@ impl Workspace {
         for (name, program) in &request.spec.programs {
             workspace.add_shim(name, program)?;
         }
-        for (name, path) in tools.paths.iter().filter(|(name, _)| !request.spec.programs.contains_key(*name)) {
+        for (name, path) in tools
+            .paths
+            .iter()
+            .filter(|(name, _)| !request.spec.programs.contains_key(*name))
+        {
             let argv = vec![path.to_string_lossy().into_owned()];
-            workspace.add_shim(name, &Program { argv, searches_system_first: false })?;
+            workspace.add_shim(
+                name,
+                &Program {
+                    argv,
+                    searches_system_first: false,
+                },
+            )?;
         }
         Ok(workspace)
     }
 
     fn add_shim(&mut self, name: &str, program: &Program) -> Result<()> {
         let (shim, path) = (self.bin.join(name), Path::new(&program.argv[0]));
-        let command = program.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
+        let command = program
+            .argv
+            .iter()
+            .map(|word| shell_word(word))
+            .collect::<Vec<_>>()
+            .join(" ");
         self.shims.insert(name.to_owned(), command.clone());
         let directory = path.parent().unwrap_or(path);
         let is_of_system = SYSTEM_PATH.iter().any(|system| directory == Path::new(system));
@@ -84,13 +99,21 @@ impl Workspace {
     /// Adds one program that runs `command` through `launcher`. In installed files, it is replaced by `command`.
     pub fn add_launcher(&mut self, launcher: &Path, command: &str) -> Result<PathBuf> {
         // Makefiles tell compilers apart by their names.
-        let compiler = command.split(' ').next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+        let compiler = command
+            .split(' ')
+            .next()
+            .and_then(|program| program.rsplit('/').next())
+            .unwrap_or_default();
         let name = format!("launched{}-{}", self.shims.len(), compiler.replace('\'', ""));
         let launcher = shell_word(&launcher.to_string_lossy());
         write_script(&self.bin.join(&name), &format!("exec {launcher} {command} \"$@\"\n"))?;
         // The command may be a shim itself.
-        let shim = Path::new(command).strip_prefix(&self.bin).ok().and_then(|name| self.shims.get(name.to_str()?));
-        self.shims.insert(name.clone(), shim.map_or(command, String::as_str).to_owned());
+        let shim = Path::new(command)
+            .strip_prefix(&self.bin)
+            .ok()
+            .and_then(|name| self.shims.get(name.to_str()?));
+        self.shims
+            .insert(name.clone(), shim.map_or(command, String::as_str).to_owned());
         Ok(self.bin.join(name))
     }
 }

@@ -58,7 +58,9 @@ impl Arg {
         let mut parts = Vec::new();
         let mut rest = text;
         while let Some(start) = rest.find('⟨') {
-            let end = rest[start..].find('⟩').map_or(rest.len(), |end| start + end + '⟩'.len_utf8());
+            let end = rest[start..]
+                .find('⟩')
+                .map_or(rest.len(), |end| start + end + '⟩'.len_utf8());
             if start > 0 {
                 parts.push(rest[..start].into());
             }
@@ -69,7 +71,11 @@ impl Arg {
         if !rest.is_empty() || parts.is_empty() {
             parts.push(rest.into());
         }
-        Ok(if parts.len() == 1 { parts.remove(0) } else { Self::Concat(parts) })
+        Ok(if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            Self::Concat(parts)
+        })
     }
 
     fn placeholder(text: &str) -> Option<Self> {
@@ -101,7 +107,13 @@ impl Arg {
         let is_empty = |item: &Self| matches!(item, Self::Text(text) if text.is_empty());
         let items: Vec<Self> = items.into_iter().filter(|item| !is_empty(item)).collect();
         // Plain text is joined at once, which is easier to read in `stack why`.
-        let texts = items.iter().map(|item| if let Self::Text(text) = item { Some(text.as_str()) } else { None });
+        let texts = items.iter().map(|item| {
+            if let Self::Text(text) = item {
+                Some(text.as_str())
+            } else {
+                None
+            }
+        });
         match texts.collect::<Option<Vec<_>>>() {
             Some(texts) if !texts.is_empty() => texts.join(separator).into(),
             _ => Self::Join(separator.to_owned(), items),

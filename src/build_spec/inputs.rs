@@ -82,7 +82,10 @@ impl BuildSpec {
             add_compiler(&mut list, compiler);
         }
         for HostFiles { kind, files } in host_files {
-            list.add(kind.clone(), json!(files.iter().map(ToString::to_string).collect::<Vec<_>>()));
+            list.add(
+                kind.clone(),
+                json!(files.iter().map(ToString::to_string).collect::<Vec<_>>()),
+            );
         }
         add_platform(&mut list, platform);
 
@@ -117,8 +120,17 @@ fn add_source(list: &mut InputList, source: &SourceId, submodules: &Submodules, 
 }
 
 fn add_dependency(list: &mut InputList, dependency: &DirectDependency) {
-    let DirectDependency { name, hash, build_only, external_inputs } = dependency;
-    let kind = if *build_only { InputKind::BuildDependency } else { InputKind::Dependency };
+    let DirectDependency {
+        name,
+        hash,
+        build_only,
+        external_inputs,
+    } = dependency;
+    let kind = if *build_only {
+        InputKind::BuildDependency
+    } else {
+        InputKind::Dependency
+    };
     list.add(kind(name.to_string()), hash);
     for input in external_inputs {
         let part = match &input.kind {
@@ -151,7 +163,11 @@ fn add_compiler(list: &mut InputList, compiler: &Compiler) {
 }
 
 fn add_platform(list: &mut InputList, platform: &Platform) {
-    let Platform { os_release, libc, native_cpu } = platform;
+    let Platform {
+        os_release,
+        libc,
+        native_cpu,
+    } = platform;
     if let Some(cpu) = native_cpu {
         list.add(InputKind::NativeCpu, cpu);
     }
@@ -160,7 +176,14 @@ fn add_platform(list: &mut InputList, platform: &Platform) {
 }
 
 fn describe_program(program: &Program) -> String {
-    let Program { argv, searches_system_first } = program;
+    let Program {
+        argv,
+        searches_system_first,
+    } = program;
     let command = argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    if *searches_system_first { format!("{command} (with the system's PATH first)") } else { command }
+    if *searches_system_first {
+        format!("{command} (with the system's PATH first)")
+    } else {
+        command
+    }
 }

@@ -89,8 +89,13 @@ pub enum CcacheMethod {
 impl BuildRequest {
     /// The Python environment whose interpreter is among the dependencies.
     pub fn python(&self) -> Option<&Python> {
-        let mut parts = self.dependencies.iter().filter_map(|dependency| dependency.external()?.python.as_ref());
-        parts.find(|found| found.part == PythonPart::Interpreter).map(|found| &*found.environment)
+        let mut parts = self
+            .dependencies
+            .iter()
+            .filter_map(|dependency| dependency.external()?.python.as_ref());
+        parts
+            .find(|found| found.part == PythonPart::Interpreter)
+            .map(|found| &*found.environment)
     }
 
     pub fn runtime_dependencies(&self) -> impl Iterator<Item = &InstalledDependency> {

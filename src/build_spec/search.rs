@@ -16,7 +16,11 @@ const SHARE: &str = "share";
 
 /// The rules above as an input of every hash, so that a change in them changes the hashes.
 pub(super) fn describe_rules() -> String {
-    format!("{BIN} {INCLUDE} {} {SHARE} {PKG_CONFIG} {}", LIB.join(" "), wheel::SITES)
+    format!(
+        "{BIN} {INCLUDE} {} {SHARE} {PKG_CONFIG} {}",
+        LIB.join(" "),
+        wheel::SITES
+    )
 }
 
 /// Names a list of directories that is known only when the dependencies are installed.
@@ -101,7 +105,11 @@ impl SearchPaths {
                 add(&mut self.include, [prefix.join(INCLUDE)]);
                 LIB.map(|name| prefix.join(name)).to_vec()
             }
-            DependencyKind::External { installation, stub_links, .. } => {
+            DependencyKind::External {
+                installation,
+                stub_links,
+                ..
+            } => {
                 // A conda environment has many other packages, and depending on its Python must not expose them.
                 if let Some(python) = &installation.python {
                     add(&mut self.python_bin, [python.environment.prefix.join(BIN)]);
@@ -115,7 +123,12 @@ impl SearchPaths {
             }
         };
         add(&mut self.prefixes, [prefix.clone()]);
-        add(&mut self.pkg_config, lib.iter().chain([&prefix.join(SHARE)]).map(|parent| parent.join(PKG_CONFIG)));
+        add(
+            &mut self.pkg_config,
+            lib.iter()
+                .chain([&prefix.join(SHARE)])
+                .map(|parent| parent.join(PKG_CONFIG)),
+        );
         add(&mut self.lib, lib);
     }
 }

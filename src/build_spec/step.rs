@@ -121,11 +121,17 @@ impl Command {
     }
 
     pub fn with_jobserver(self) -> Self {
-        Self { jobs: JobControl::Jobserver, ..self }
+        Self {
+            jobs: JobControl::Jobserver,
+            ..self
+        }
     }
 
     pub fn in_phase(self, phase: Phase) -> Step {
-        Step { phase, action: Action::Run(self) }
+        Step {
+            phase,
+            action: Action::Run(self),
+        }
     }
 }
 
@@ -141,14 +147,24 @@ impl Step {
             Action::CreateVenv => ("create a venv".to_owned(), Vec::new()),
             Action::FixUp(fix_up) => (fix_up.describe(), Vec::new()),
         };
-        [format!("{}: {kind}", phase.name())].into_iter().chain(arguments).collect()
+        [format!("{}: {kind}", phase.name())]
+            .into_iter()
+            .chain(arguments)
+            .collect()
     }
 }
 
 impl Command {
     fn describe(&self) -> String {
         // There is no `..`, so that a new field does not compile until it is hashed.
-        let Self { directory, argv: _, jobs, only_if, needs_tool, offline } = self;
+        let Self {
+            directory,
+            argv: _,
+            jobs,
+            only_if,
+            needs_tool,
+            offline,
+        } = self;
         let mut text = format!("run in {directory}");
         text += match jobs {
             JobControl::NoJobserver => "",

@@ -25,7 +25,13 @@ pub fn link_file(site: &Path, package: &Name) -> PathBuf {
 
 /// The package that a `.pth` file links, and the file's format. It is `None` if `stack link` did not make the file.
 pub fn linked_package(file: &Path) -> Option<(Name, u32)> {
-    let name = file.file_name()?.to_str()?.strip_prefix("stack-")?.strip_suffix(".pth")?.parse().ok()?;
+    let name = file
+        .file_name()?
+        .to_str()?
+        .strip_prefix("stack-")?
+        .strip_suffix(".pth")?
+        .parse()
+        .ok()?;
     let first = BufReader::new(std::fs::File::open(file).ok()?).lines().next()?.ok()?;
     Some((name, first.strip_prefix(LINK_HEADER)?.trim().parse().ok()?))
 }

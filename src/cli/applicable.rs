@@ -41,7 +41,11 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
     // Each rule has the flags, whether this command refuses them, and the reason.
     let rules: [(&[&str], bool, &str); 5] = [
         (&["junit", "timings"], !is(INSTALLING), "it reports on no install"),
-        (&["lane", "all_lanes", "source", "external"], is(WITHOUT_GRAPH), "it makes no graph"),
+        (
+            &["lane", "all_lanes", "source", "external"],
+            is(WITHOUT_GRAPH),
+            "it makes no graph",
+        ),
         (&["lane"], is(LOCKING), "it takes every lane"),
         (
             &["source", "external"],
@@ -51,7 +55,10 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
         (&["json"], is(WITHOUT_JSON), "its output is not JSON"),
     ];
     for (flags, _, why) in rules.into_iter().filter(|(_, applies, _)| *applies) {
-        if let Some(flag) = flags.iter().find(|flag| matches.value_source(flag) == Some(ValueSource::CommandLine)) {
+        if let Some(flag) = flags
+            .iter()
+            .find(|flag| matches.value_source(flag) == Some(ValueSource::CommandLine))
+        {
             let flag = flag.replace('_', "-");
             return Err(Error::usage(format!("`stack {command}` takes no `--{flag}`: {why}")).help("leave it out"));
         }

@@ -27,7 +27,21 @@ pub struct Arguments {
     command: Vec<String>,
 }
 
-pub(super) fn run(app: &App, Arguments { specs, good, bad, build_failure, command }: Arguments) -> Result<()> {
-    let options = BisectOptions { good, bad, build_failure_is_bad: build_failure, command };
+pub(super) fn run(
+    app: &App,
+    Arguments {
+        specs,
+        good,
+        bad,
+        build_failure,
+        command,
+    }: Arguments,
+) -> Result<()> {
+    let options = BisectOptions {
+        good,
+        bad,
+        build_failure_is_bad: build_failure,
+        command,
+    };
     app.show_with_status(ops::bisect::bisect(&app.session, &specs, &options)?)
 }

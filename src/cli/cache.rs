@@ -89,14 +89,27 @@ pub(super) fn run(app: &App, command: Command) -> Result<()> {
         Command::Key(arguments) => app.show(cache::key(session, &arguments.specs)?),
         Command::Push(push) => app.show_with_status(cache::push(session, &push.specs.specs, push.allow_undeclared)?),
         Command::Warm { push, only, slurm } => {
-            let options = WarmOptions { allow_undeclared: push.allow_undeclared, only, build_on: slurm.build_on() };
+            let options = WarmOptions {
+                allow_undeclared: push.allow_undeclared,
+                only,
+                build_on: slurm.build_on(),
+            };
             app.show_with_status(cache::warm(session, &push.specs.specs, &options)?)
         }
         Command::Restore { hashes } => app.show_with_status(cache::restore(session, &hashes)?),
         Command::Keygen { file } => app.show(cache::keygen(session, file.as_deref())?),
         Command::Verify { specs, repair } => app.show_with_status(cache::verify(session, &specs.specs, repair)?),
-        Command::Gc { max_size, max_age, dry_run } => {
-            app.show(cache::gc(session, &GcOptions { max_bytes: max_size.map(|size| size.0), max_age, dry_run })?)
-        }
+        Command::Gc {
+            max_size,
+            max_age,
+            dry_run,
+        } => app.show(cache::gc(
+            session,
+            &GcOptions {
+                max_bytes: max_size.map(|size| size.0),
+                max_age,
+                dry_run,
+            },
+        )?),
     }
 }

@@ -25,7 +25,10 @@ pub enum Command {
     #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
     Install(packages::InstallArguments),
     /// Show the graph with its commits and hashes; build nothing
-    #[command(visible_alias = "spec", after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master")]
+    #[command(
+        visible_alias = "spec",
+        after_help = "Example:\n  stack resolve ucc@master +cuda ^ucx@master"
+    )]
     Resolve(Specs),
     /// Print one installed prefix
     #[command(after_help = "Example:\n  ls \"$(stack prefix ucx +cuda)/lib\"")]
@@ -135,7 +138,11 @@ pub enum ToolchainCommand {
 /// scripts use it to tell this program from Haskell's `stack`.
 pub fn command_line(program: &str) -> clap::Command {
     let command = Arguments::command();
-    if program == DEFAULT_NAME { command } else { with_examples_for(program, command) }
+    if program == DEFAULT_NAME {
+        command
+    } else {
+        with_examples_for(program, command)
+    }
 }
 
 fn with_examples_for(program: &str, command: clap::Command) -> clap::Command {
@@ -143,5 +150,7 @@ fn with_examples_for(program: &str, command: clap::Command) -> clap::Command {
     for before in ["\n  ", "$("] {
         examples = examples.replace(&format!("{before}{DEFAULT_NAME} "), &format!("{before}{program} "));
     }
-    command.after_help(examples).mut_subcommands(|subcommand| with_examples_for(program, subcommand))
+    command
+        .after_help(examples)
+        .mut_subcommands(|subcommand| with_examples_for(program, subcommand))
 }

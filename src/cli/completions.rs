@@ -47,7 +47,10 @@ impl Shell {
 
 pub fn script(arguments: &Arguments, environ: &Environ, ui: &Ui) -> Result<()> {
     let (program, mut script) = (&environ.program, Vec::new());
-    arguments.shell.completer().write_registration(VARIABLE, program, program, program, &mut script)?;
+    arguments
+        .shell
+        .completer()
+        .write_registration(VARIABLE, program, program, program, &mut script)?;
     ui.print(script)
 }
 
@@ -63,14 +66,19 @@ pub fn complete(shell: &str, environ: &Environ, ui: &Arc<Ui>) -> Result<()> {
     command.build();
     let mut answer = Vec::new();
     // This fails if no word matches, and then the answer is empty.
-    let _ = shell.completer().write_complete(&mut command, line, Some(&environ.working_dir), &mut answer);
+    let _ = shell
+        .completer()
+        .write_complete(&mut command, line, Some(&environ.working_dir), &mut answer);
     ui.print(answer)
 }
 
 /// Flags that are already typed, such as `--recipes`, apply to the candidates.
 fn find_candidates(line: &[OsString], environ: &Environ, ui: &Arc<Ui>) -> Option<Candidates> {
     let (current, earlier) = line.split_last()?;
-    let matches = commands::command_line(&environ.program).ignore_errors(true).try_get_matches_from(earlier).ok()?;
+    let matches = commands::command_line(&environ.program)
+        .ignore_errors(true)
+        .try_get_matches_from(earlier)
+        .ok()?;
     let app = App::new(Options::from_arg_matches(&matches).ok()?, environ.clone(), ui).ok()?;
     completion::candidates(&app.session, earlier, current).ok()
 }
@@ -86,7 +94,11 @@ fn with_candidates(command: Command, all: &Candidates) -> Command {
         let convert = |Candidate { word, description }: &Candidate| {
             CompletionCandidate::new(word).help(description.as_ref().map(StyledStr::from))
         };
-        argument.add(ArgValueCandidates::new(move || candidates.iter().map(convert).collect()))
+        argument.add(ArgValueCandidates::new(move || {
+            candidates.iter().map(convert).collect()
+        }))
     };
-    command.mut_args(attach).mut_subcommands(|subcommand| with_candidates(subcommand, all))
+    command
+        .mut_args(attach)
+        .mut_subcommands(|subcommand| with_candidates(subcommand, all))
 }

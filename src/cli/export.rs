@@ -129,29 +129,59 @@ pub(super) fn run(app: &App, command: Command) -> Result<()> {
     match command {
         Command::Sbom { specs, output } => output.write(app, &export::sbom(session, &specs.specs)?),
         Command::Modules(arguments) => modules(app, &arguments),
-        Command::Prefix(PrefixArguments { dir, specs, at, prefer, allow_immovable }) => {
-            app.show(export::prefix(session, &specs.specs, &PrefixOptions { dir, at, prefer, allow_immovable })?)
-        }
-        Command::Matrix(pipeline) => pipeline.output.write(app, &export::matrix(session, &pipeline.options())?),
-        Command::Github { pipeline, stages: Some(stages), layout: Some(layout) } => {
-            pipeline.output.write(app, &export::github_stages(session, &pipeline.options(), stages.into(), &layout)?)
-        }
-        Command::Github { pipeline, .. } => {
-            pipeline.output.write(app, &export::github_workflow(session, &pipeline.options())?)
-        }
-        Command::Gitlab { pipeline, here } => {
-            pipeline.output.write(app, &export::gitlab(session, &pipeline.options(), here)?)
-        }
+        Command::Prefix(PrefixArguments {
+            dir,
+            specs,
+            at,
+            prefer,
+            allow_immovable,
+        }) => app.show(export::prefix(
+            session,
+            &specs.specs,
+            &PrefixOptions {
+                dir,
+                at,
+                prefer,
+                allow_immovable,
+            },
+        )?),
+        Command::Matrix(pipeline) => pipeline
+            .output
+            .write(app, &export::matrix(session, &pipeline.options())?),
+        Command::Github {
+            pipeline,
+            stages: Some(stages),
+            layout: Some(layout),
+        } => pipeline.output.write(
+            app,
+            &export::github_stages(session, &pipeline.options(), stages.into(), &layout)?,
+        ),
+        Command::Github { pipeline, .. } => pipeline
+            .output
+            .write(app, &export::github_workflow(session, &pipeline.options())?),
+        Command::Gitlab { pipeline, here } => pipeline
+            .output
+            .write(app, &export::gitlab(session, &pipeline.options(), here)?),
     }
 }
 
-fn modules(app: &App, ModulesArguments { specs, format, name, output }: &ModulesArguments) -> Result<()> {
+fn modules(
+    app: &App,
+    ModulesArguments {
+        specs,
+        format,
+        name,
+        output,
+    }: &ModulesArguments,
+) -> Result<()> {
     let format = format.map(|format| match format {
         Format::Lua => ModuleFormat::Lua,
         Format::Tcl => ModuleFormat::Tcl,
     });
     match output.path(app) {
         Some(dir) => app.show(export::write_modules(&app.session, &specs.specs, name, format, dir)?),
-        None => app.ui.print(export::module_text(&app.session, &specs.specs, name, format)?),
+        None => app
+            .ui
+            .print(export::module_text(&app.session, &specs.specs, name, format)?),
     }
 }

@@ -36,7 +36,9 @@ enum Format {
 }
 
 pub(super) fn run(app: &App, Arguments { specs, format, output }: &Arguments) -> Result<()> {
-    let extension = output.path(app).and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
+    let extension = output
+        .path(app)
+        .and_then(|path| Some(path.extension()?.to_str()?.to_lowercase()));
     let format = match (format, extension) {
         (Some(format), _) => *format,
         (None, Some(extension)) => format_of_extension(&extension)?,
@@ -58,11 +60,12 @@ fn format_of_extension(extension: &str) -> Result<Format> {
         "gv" => Ok(Format::Dot),
         "mmd" => Ok(Format::Mermaid),
         "htm" => Ok(Format::Html),
-        kind @ ("svg" | "png" | "pdf" | "jpg" | "jpeg") => {
-            Err(Error::usage(format!("stack does not draw {kind} files itself")).help(format!(
-                "with Graphviz: `stack graph --format dot | dot -T{kind} >graph.{kind}`; or write `-o graph.html`"
-            )))
-        }
+        kind @ ("svg" | "png" | "pdf" | "jpg" | "jpeg") => Err(Error::usage(format!(
+            "stack does not draw {kind} files itself"
+        ))
+        .help(format!(
+            "with Graphviz: `stack graph --format dot | dot -T{kind} >graph.{kind}`; or write `-o graph.html`"
+        ))),
         other => Ok(Format::from_str(other, false).unwrap_or(Format::Tree)),
     }
 }

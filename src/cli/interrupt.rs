@@ -48,7 +48,9 @@ pub fn watch(ui: &Arc<Ui>) -> Result<()> {
         process::wait_for_all(Duration::from_secs(1));
         std::process::exit(ErrorKind::Interrupted as i32);
     };
-    thread::Builder::new().spawn(handle_signal).map_err(parallel::cannot_spawn)?;
+    thread::Builder::new()
+        .spawn(handle_signal)
+        .map_err(parallel::cannot_spawn)?;
     Ok(())
 }
 

@@ -19,10 +19,16 @@ pub struct Arguments {
 
 pub fn write(arguments: &Arguments, environ: &Environ, ui: &Ui) -> Result<()> {
     let (program, directory) = (&environ.program, environ.absolute(&arguments.dir));
-    let mut top = commands::command_line(program).bin_name(program).display_name(program).disable_help_subcommand(true);
+    let mut top = commands::command_line(program)
+        .bin_name(program)
+        .display_name(program)
+        .disable_help_subcommand(true);
     top.build();
     let count = write_pages(&top, &directory)?;
-    ui.status("Wrote", format!("{} to {}", counted(count, "man page"), directory.display()));
+    ui.status(
+        "Wrote",
+        format!("{} to {}", counted(count, "man page"), directory.display()),
+    );
     Ok(())
 }
 

@@ -30,7 +30,10 @@ use crate::{
 };
 
 pub fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == process::SUPERVISOR_ARGUMENT) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|argument| argument == process::SUPERVISOR_ARGUMENT)
+    {
         return ExitCode::from(u8::from(process::supervise().is_err()));
     }
     let environ = Environ::capture();
@@ -76,7 +79,12 @@ impl App {
     fn new(options: Options, environ: Environ, ui: &Arc<Ui>) -> Result<Self> {
         let json = options.json;
         let settings = Settings::new(options.into(), environ.clone())?;
-        Ok(Self { session: Session::new(settings, Arc::clone(ui) as _)?, ui: Arc::clone(ui), environ, json })
+        Ok(Self {
+            session: Session::new(settings, Arc::clone(ui) as _)?,
+            ui: Arc::clone(ui),
+            environ,
+            json,
+        })
     }
 
     fn show(&self, result: impl Show) -> Result<()> {

@@ -114,7 +114,11 @@ pub struct SlurmFlag {
 
 impl SlurmFlag {
     pub fn build_on(&self) -> BuildOn {
-        if self.slurm { BuildOn::Slurm } else { BuildOn::ThisMachine }
+        if self.slurm {
+            BuildOn::Slurm
+        } else {
+            BuildOn::ThisMachine
+        }
     }
 }
 
@@ -128,7 +132,10 @@ pub struct Output {
 impl Output {
     /// `None` means stdout.
     pub(super) fn path(&self, app: &App) -> Option<PathBuf> {
-        self.output.as_ref().filter(|path| path.as_os_str() != "-").map(|path| app.environ.absolute(path))
+        self.output
+            .as_ref()
+            .filter(|path| path.as_os_str() != "-")
+            .map(|path| app.environ.absolute(path))
     }
 
     pub(super) fn write(&self, app: &App, document: &str) -> Result<()> {

@@ -38,7 +38,10 @@ pub struct UninstallArguments {
 }
 
 pub(super) fn uninstall(app: &App, arguments: &UninstallArguments) -> Result<()> {
-    let options = UninstallOptions { all: arguments.all, dependents: arguments.dependents };
+    let options = UninstallOptions {
+        all: arguments.all,
+        dependents: arguments.dependents,
+    };
     app.show(ops::uninstall::uninstall(&app.session, &arguments.specs, &options)?)
 }
 
@@ -56,5 +59,9 @@ pub struct WhyArguments {
 }
 
 pub(super) fn why(app: &App, WhyArguments { specs, lanes, all }: WhyArguments) -> Result<()> {
-    app.show(ops::why::why(&app.session, &specs, &WhyOptions { lanes, all_inputs: all })?)
+    app.show(ops::why::why(
+        &app.session,
+        &specs,
+        &WhyOptions { lanes, all_inputs: all },
+    )?)
 }

@@ -45,24 +45,39 @@ pub struct Explainer<'a> {
 
 impl From<&Entry> for ComparedBuild {
     fn from(entry: &Entry) -> Self {
-        Self { key: entry.key.clone(), inputs: entry.inputs.clone() }
+        Self {
+            key: entry.key.clone(),
+            inputs: entry.inputs.clone(),
+        }
     }
 }
 
 impl From<&Package> for ComparedBuild {
     fn from(package: &Package) -> Self {
-        Self { key: package.key.clone(), inputs: package.inputs.clone() }
+        Self {
+            key: package.key.clone(),
+            inputs: package.inputs.clone(),
+        }
     }
 }
 
 impl<'a> Explainer<'a> {
     pub fn new(find: &'a dyn Fn(&Digest) -> Option<ComparedBuild>, all_inputs: bool) -> Self {
-        Self { find, all_inputs, explained: HashSet::new(), explanation: Explanation::default() }
+        Self {
+            find,
+            all_inputs,
+            explained: HashSet::new(),
+            explanation: Explanation::default(),
+        }
     }
 
     /// Explains why each package that an install would build is not in a cache.
     pub fn rebuilds(mut self, dry_run: &DryRun) -> Explanation {
-        for planned in dry_run.actions.iter().filter(|planned| planned.action == InstallAction::Build) {
+        for planned in dry_run
+            .actions
+            .iter()
+            .filter(|planned| planned.action == InstallAction::Build)
+        {
             let key = &planned.package.key;
             match (&planned.why_unusable, &planned.nearest) {
                 (Some(obstacle), _) => self.remark(key, obstacle),
@@ -82,7 +97,11 @@ impl<'a> Explainer<'a> {
     pub fn plans(mut self, plans: [&Plan; 2], names: [&str; 2]) -> Explanation {
         for (index, (plan, name)) in plans.iter().zip(names).enumerate() {
             for package in &plan.packages {
-                match plans[1 - index].packages.iter().find(|other| other.key.name == package.key.name) {
+                match plans[1 - index]
+                    .packages
+                    .iter()
+                    .find(|other| other.key.name == package.key.name)
+                {
                     None => self.remark(&package.key, &format!("only in {name}")),
                     // An external's inputs are repeated in the packages that use it, and are compared there.
                     Some(_)
@@ -114,7 +133,12 @@ impl<'a> Explainer<'a> {
                 None => own.push(change),
             }
         }
-        let difference = Difference { old: old.key.clone(), new: new.key.clone(), causes: own, follows };
+        let difference = Difference {
+            old: old.key.clone(),
+            new: new.key.clone(),
+            causes: own,
+            follows,
+        };
         self.explanation.differences.push(difference);
     }
 
@@ -149,6 +173,8 @@ impl Explanation {
 
     /// The packages with no cause of their own.
     pub fn followers(&self) -> impl Iterator<Item = &Difference> {
-        self.differences.iter().filter(|difference| difference.causes.is_empty())
+        self.differences
+            .iter()
+            .filter(|difference| difference.causes.is_empty())
     }
 }

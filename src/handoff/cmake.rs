@@ -11,14 +11,24 @@ const HEADER: &str = "# Written by stack, which writes it again when the graph c
 /// The text of `stack.cmake`, which a project commits and includes before `project()`. If the program was renamed, the file
 /// also tries the usual name, because other members of the team may use that.
 pub fn include_file(program: &str) -> String {
-    let names = if program == DEFAULT_NAME { program.to_owned() } else { format!("{program} {DEFAULT_NAME}") };
+    let names = if program == DEFAULT_NAME {
+        program.to_owned()
+    } else {
+        format!("{program} {DEFAULT_NAME}")
+    };
     include_str!("stack.cmake").replace("@NAMES@", &names)
 }
 
 impl Handoff {
     pub fn toolchain_file(&self) -> String {
         let list = |name: &str, items: Vec<String>| {
-            format!("set({name}{})\n", items.iter().map(|item| format!("\n  {}", quoted(item))).collect::<String>())
+            format!(
+                "set({name}{})\n",
+                items
+                    .iter()
+                    .map(|item| format!("\n  {}", quoted(item)))
+                    .collect::<String>()
+            )
         };
         let mut file = format!("{HEADER}{}\n", include_str!("toolchain.cmake"));
         file += &list("_stack_names", self.built.keys().map(ToString::to_string).collect());
@@ -62,16 +72,27 @@ impl Handoff {
 
     /// The key and the value of each `-D` argument. All other variables are in the toolchain file.
     pub fn cmake_arguments(&self, toolchain_file: &Path) -> Vec<(&str, String)> {
-        let named = self.project_cmake_names.iter().map(|name| (name.as_str(), self.cmake[name].clone()));
-        [("CMAKE_TOOLCHAIN_FILE", toolchain_file.to_string_lossy().into_owned())].into_iter().chain(named).collect()
+        let named = self
+            .project_cmake_names
+            .iter()
+            .map(|name| (name.as_str(), self.cmake[name].clone()));
+        [("CMAKE_TOOLCHAIN_FILE", toolchain_file.to_string_lossy().into_owned())]
+            .into_iter()
+            .chain(named)
+            .collect()
     }
 }
 
 /// Whether a value needs no quotes, so that a script can split the arguments at spaces and pass them to a shell.
 pub fn is_plain(value: &str) -> bool {
-    value.chars().all(|letter| letter.is_alphanumeric() || "/._-+,:=@%~^".contains(letter))
+    value
+        .chars()
+        .all(|letter| letter.is_alphanumeric() || "/._-+,:=@%~^".contains(letter))
 }
 
 fn compiler_language(variable: &str) -> Option<&str> {
-    variable.strip_prefix("CMAKE_")?.strip_suffix("_COMPILER").filter(|language| !language.contains('_'))
+    variable
+        .strip_prefix("CMAKE_")?
+        .strip_suffix("_COMPILER")
+        .filter(|language| !language.contains('_'))
 }

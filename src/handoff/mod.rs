@@ -57,7 +57,9 @@ impl Handoff {
         let paths = SearchPaths::for_users(&used);
         let built = used.iter().filter(|package| package.external().is_none());
         let mut handoff = Self {
-            built: built.map(|package| (package.key.name.clone(), path_text(&package.prefix))).collect(),
+            built: built
+                .map(|package| (package.key.name.clone(), path_text(&package.prefix)))
+                .collect(),
             prefixes: for_search_path(&paths.prefixes)?,
             library_dirs: for_search_path(&paths.lib)?,
             stubs: for_search_path(&paths.stubs)?,
@@ -78,7 +80,10 @@ impl Handoff {
     pub fn with_lane(mut self, lane: &Lane, context: &TemplateContext, environ: &Environ) -> Result<Self> {
         let variables: BTreeMap<&str, &str> = environ.variables().collect();
         for (name, template) in &lane.cmake {
-            self.cmake.insert(name.clone(), template.render(&context.clone().with("environ", &variables))?);
+            self.cmake.insert(
+                name.clone(),
+                template.render(&context.clone().with("environ", &variables))?,
+            );
             self.project_cmake_names.insert(name.clone());
         }
         for (name, template) in &lane.env {
@@ -88,9 +93,11 @@ impl Handoff {
             }
             let value = template.render(&context.clone().with("environ", variables))?;
             if variables::appends(name, &value) {
-                return Err(Error::usage(format!("directories can go only in front of what {name} has"))
-                    .at(&template.span)
-                    .help(format!("write them before `{{{{ environ.{name} }}}}`")));
+                return Err(
+                    Error::usage(format!("directories can go only in front of what {name} has"))
+                        .at(&template.span)
+                        .help(format!("write them before `{{{{ environ.{name} }}}}`")),
+                );
             }
             self.set_variable(name.clone(), &value);
         }
@@ -110,7 +117,12 @@ impl Handoff {
         };
         relocate_all(&mut self.prefixes);
         relocate_all(&mut self.library_dirs);
-        for text in self.built.values_mut().chain(self.flags.values_mut()).chain(self.cmake.values_mut()) {
+        for text in self
+            .built
+            .values_mut()
+            .chain(self.flags.values_mut())
+            .chain(self.cmake.values_mut())
+        {
             *text = relocate(text);
         }
         for change in self.env.values_mut() {
@@ -125,7 +137,10 @@ impl Handoff {
 
     fn add_search_paths(&mut self, paths: &SearchPaths) -> Result<()> {
         let lists = [
-            ("PATH", for_search_path(&[&paths.bin[..], &paths.external_bin].concat())?),
+            (
+                "PATH",
+                for_search_path(&[&paths.bin[..], &paths.external_bin].concat())?,
+            ),
             ("PKG_CONFIG_PATH", for_search_path(&paths.pkg_config)?),
             ("PYTHONPATH", for_search_path(&paths.python)?),
             ("CMAKE_PREFIX_PATH", for_search_path(&paths.prefixes)?),
@@ -146,12 +161,20 @@ impl Handoff {
     /// FindMPI adds an `-rpath` for an external's directory. That directory may contain other copies of the graph's libraries, as
     /// a conda environment does. CMake puts it before its own RUNPATH entries, and only the linker flags come earlier.
     fn put_built_libraries_first(&mut self) {
-        let is_built = |directory: &&String| self.built.values().any(|prefix| Path::new(directory).starts_with(prefix));
+        let is_built = |directory: &&String| {
+            self.built
+                .values()
+                .any(|prefix| Path::new(directory).starts_with(prefix))
+        };
         let own: Vec<&String> = self.library_dirs.iter().filter(is_built).collect();
         if own.len() == self.library_dirs.len() {
             return;
         }
-        for (_, flags) in self.flags.iter_mut().filter(|(name, _)| name.ends_with("_LINKER_FLAGS")) {
+        for (_, flags) in self
+            .flags
+            .iter_mut()
+            .filter(|(name, _)| name.ends_with("_LINKER_FLAGS"))
+        {
             let mut words: Vec<String> = own.iter().map(|directory| format!("-Wl,-rpath,{directory}")).collect();
             if !flags.is_empty() {
                 words.push(flags.clone());
@@ -162,7 +185,14 @@ impl Handoff {
 
     fn add_compilers(&mut self, plan: &Plan, stub_links: &[String]) {
         let given = |setting| plan.settings.get(setting).unwrap_or_default();
-        let join = |parts: &[&str]| parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(" ");
+        let join = |parts: &[&str]| {
+            parts
+                .iter()
+                .filter(|part| !part.is_empty())
+                .copied()
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         for (language, invocation) in plan.toolchain.iter().flat_map(|toolchain| &toolchain.programs) {
             let (name, flags) = match language {
                 Language::C => ("C", [given(BuildSetting::Cppflags), given(BuildSetting::Cflags)]),
@@ -172,18 +202,31 @@ impl Handoff {
                 Language::Fortran => ("Fortran", ["", given(BuildSetting::Fflags)]),
             };
             let (program, own_flags) = (path_text(&invocation.program), invocation.flags.join(" "));
-            self.env.insert(language.variable().to_owned(), EnvChange::Set(join(&[&program, &own_flags])));
+            self.env.insert(
+                language.variable().to_owned(),
+                EnvChange::Set(join(&[&program, &own_flags])),
+            );
             self.cmake.insert(format!("CMAKE_{name}_COMPILER"), program);
-            self.flags.insert(format!("CMAKE_{name}_FLAGS"), join(&[&own_flags, flags[0], flags[1]]));
+            self.flags
+                .insert(format!("CMAKE_{name}_FLAGS"), join(&[&own_flags, flags[0], flags[1]]));
         }
         // With `-rpath-link`, a library that needs the driver links on a machine without one, and no stub gets into a RUNPATH.
-        let stubs =
-            stub_links.iter().map(|directory| format!("-Wl,-rpath-link,{directory}")).collect::<Vec<_>>().join(" ");
+        let stubs = stub_links
+            .iter()
+            .map(|directory| format!("-Wl,-rpath-link,{directory}"))
+            .collect::<Vec<_>>()
+            .join(" ");
         for kind in ["EXE", "MODULE", "SHARED"] {
-            self.flags.insert(format!("CMAKE_{kind}_LINKER_FLAGS"), join(&[given(BuildSetting::Ldflags), &stubs]));
+            self.flags.insert(
+                format!("CMAKE_{kind}_LINKER_FLAGS"),
+                join(&[given(BuildSetting::Ldflags), &stubs]),
+            );
         }
         if !stubs.is_empty() {
-            self.env.insert("LDFLAGS".to_owned(), EnvChange::Surround(String::new(), format!(" {stubs}")));
+            self.env.insert(
+                "LDFLAGS".to_owned(),
+                EnvChange::Surround(String::new(), format!(" {stubs}")),
+            );
         }
     }
 }
@@ -195,13 +238,16 @@ fn path_text(path: &Path) -> String {
 /// Converts directories to text, and refuses those that contain a separator of search paths or of CMake lists.
 fn for_search_path(directories: &[PathBuf]) -> Result<Vec<String>> {
     let check = |directory: String| match directory.chars().find(|letter| ":;\n".contains(*letter)) {
-        Some(letter) => {
-            Err(Error::usage(format!("the directory {directory:?} has {letter:?}, which search paths cannot carry"))
-                .help("rename it, or name a link to it"))
-        }
+        Some(letter) => Err(Error::usage(format!(
+            "the directory {directory:?} has {letter:?}, which search paths cannot carry"
+        ))
+        .help("rename it, or name a link to it")),
         None => Ok(directory),
     };
-    directories.iter().map(|directory| check(path_text(directory))).collect()
+    directories
+        .iter()
+        .map(|directory| check(path_text(directory)))
+        .collect()
 }
 
 /// Returns whether it wrote. An unchanged file keeps its modification time, so that CMake does not configure again.

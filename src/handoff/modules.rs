@@ -39,13 +39,21 @@ impl Module {
     /// with that name. Its variables go into the modules of its dependents.
     pub fn of_packages(plan: &Plan) -> Result<Vec<Self>> {
         let places = UserPrefixes::for_users(&plan.packages);
-        plan.runtime_packages().into_iter().filter(is_built).map(|package| Self::of_package(package, &places)).collect()
+        plan.runtime_packages()
+            .into_iter()
+            .filter(is_built)
+            .map(|package| Self::of_package(package, &places))
+            .collect()
     }
 
     fn of_package(package: &Arc<Package>, places: &UserPrefixes) -> Result<Self> {
         let own: Vec<_> = [package]
             .into_iter()
-            .chain(package.runtime_dependencies().filter(|dependency| !is_built(dependency)))
+            .chain(
+                package
+                    .runtime_dependencies()
+                    .filter(|dependency| !is_built(dependency)),
+            )
             .collect();
         let mut handoff = Handoff::default();
         handoff.add_search_paths(&SearchPaths::for_users(&own))?;
@@ -71,36 +79,72 @@ impl Module {
                 handoff.set_variable(name.clone(), &places.fill(value)?);
             }
         }
-        let spec = format!("{} {}", package.key.label(), show_variants(&package.variants)).trim_end().to_owned();
-        let about = [Some(spec), package.recipe.description.clone(), package.commit().map(|id| format!("Commit {id}"))];
-        let dependencies =
-            package.runtime_dependencies().filter(is_built).map(|dependency| name_of(dependency)).collect();
-        Self::new(name_of(package), about.into_iter().flatten().collect(), dependencies, handoff)
+        let spec = format!("{} {}", package.key.label(), show_variants(&package.variants))
+            .trim_end()
+            .to_owned();
+        let about = [
+            Some(spec),
+            package.recipe.description.clone(),
+            package.commit().map(|id| format!("Commit {id}")),
+        ];
+        let dependencies = package
+            .runtime_dependencies()
+            .filter(is_built)
+            .map(|dependency| name_of(dependency))
+            .collect();
+        Self::new(
+            name_of(package),
+            about.into_iter().flatten().collect(),
+            dependencies,
+            handoff,
+        )
     }
 
     /// One module that sets everything that `stack env` sets, and loads no other module.
     pub fn of_graph(name: String, title: &str, plan: &Plan, handoff: Handoff) -> Result<Self> {
-        let labels: Vec<_> = plan.runtime_packages().iter().map(|package| package.key.label()).collect();
-        Self::new(name, vec![format!("{title}: {}", labels.join(", "))], Vec::new(), handoff)
+        let labels: Vec<_> = plan
+            .runtime_packages()
+            .iter()
+            .map(|package| package.key.label())
+            .collect();
+        Self::new(
+            name,
+            vec![format!("{title}: {}", labels.join(", "))],
+            Vec::new(),
+            handoff,
+        )
     }
 
     fn new(name: String, about: Vec<String>, dependencies: Vec<String>, handoff: Handoff) -> Result<Self> {
         // Lmod does not quote a line break, so the shell would take it as the end of a command.
         let has_control = |change: &EnvChange| change.applied_to(None).contains(char::is_control);
-        if let Some((variable, _)) = handoff.shell_variables()?.iter().find(|(_, change)| has_control(change)) {
+        if let Some((variable, _)) = handoff
+            .shell_variables()?
+            .iter()
+            .find(|(_, change)| has_control(change))
+        {
             return Err(Error::usage(format!(
                 "`{variable}` has a line break or a control character, which a module cannot carry"
             ))
             .help("change its value, or use `stack env`"));
         }
         let about = about.iter().map(|line| line.replace(char::is_control, " ")).collect();
-        Ok(Self { name, about, dependencies, env: handoff.env })
+        Ok(Self {
+            name,
+            about,
+            dependencies,
+            env: handoff.env,
+        })
     }
 
     pub fn lua(&self) -> String {
         let mut lines = vec!["-- Written by `stack export modules`.".to_owned()];
         lines.extend(self.about.iter().map(|line| format!("whatis({})", lua_string(line))));
-        lines.extend(self.dependencies.iter().map(|name| format!("depends_on({})", lua_string(name))));
+        lines.extend(
+            self.dependencies
+                .iter()
+                .map(|name| format!("depends_on({})", lua_string(name))),
+        );
         for (name, change) in &self.env {
             let name = lua_string(name);
             lines.push(match change {
@@ -118,8 +162,15 @@ impl Module {
     }
 
     pub fn tcl(&self) -> String {
-        let mut lines = vec!["#%Module1.0".to_owned(), "# Written by `stack export modules`.".to_owned()];
-        lines.extend(self.about.iter().map(|line| format!("module-whatis {}", tcl_string(line))));
+        let mut lines = vec![
+            "#%Module1.0".to_owned(),
+            "# Written by `stack export modules`.".to_owned(),
+        ];
+        lines.extend(
+            self.about
+                .iter()
+                .map(|line| format!("module-whatis {}", tcl_string(line))),
+        );
         lines.extend(self.dependencies.iter().map(|name| {
             format!("if {{[llength [info commands depends-on]]}} {{depends-on {name}}} else {{module load {name}}}")
         }));

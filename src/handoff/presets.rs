@@ -15,7 +15,12 @@ const VERSION: u32 = 4;
 /// Gives each lane that is installed a preset named `stack-LANE`.
 pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Result<()> {
     let directory = manifest.directory.path();
-    let lanes = || manifest.lanes.keys().filter(|lane| manifest.directory.toolchain_file(lane).exists());
+    let lanes = || {
+        manifest
+            .lanes
+            .keys()
+            .filter(|lane| manifest.directory.toolchain_file(lane).exists())
+    };
     let configure = lanes().map(|lane| {
         json!({
             "name": format!("stack-{lane}"),
@@ -41,9 +46,14 @@ pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Resul
         return Ok(());
     }
     if personal.symlink_metadata().is_err() {
-        write_if_changed(&personal, &format!("{:#}\n", json!({ "version": VERSION, "include": [INCLUDED] })))?;
-        report
-            .status("Created", "CMakeUserPresets.json, for `cmake --preset stack-LANE`; have git ignore it".to_owned());
+        write_if_changed(
+            &personal,
+            &format!("{:#}\n", json!({ "version": VERSION, "include": [INCLUDED] })),
+        )?;
+        report.status(
+            "Created",
+            "CMakeUserPresets.json, for `cmake --preset stack-LANE`; have git ignore it".to_owned(),
+        );
     } else if changed {
         let step = format!("add \"include\": [\"{INCLUDED}\"] to it for the presets stack-LANE");
         report.status("Kept", format!("your CMakeUserPresets.json as it is; {step}"));

@@ -18,14 +18,28 @@ const SUBJECT: &str = "subject";
 pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     let all = plans.iter().flat_map(|plan| &plan.packages);
     let packages: BTreeMap<String, &Package> = all.map(|package| (package.key.directory_name(), &**package)).collect();
-    let used: BTreeSet<_> = plans.iter().flat_map(|plan| plan.runtime_packages()).map(|package| &package.key).collect();
-    let roots: BTreeSet<_> = plans.iter().flat_map(|plan| &plan.roots).map(|root| root.key.directory_name()).collect();
+    let used: BTreeSet<_> = plans
+        .iter()
+        .flat_map(|plan| plan.runtime_packages())
+        .map(|package| &package.key)
+        .collect();
+    let roots: BTreeSet<_> = plans
+        .iter()
+        .flat_map(|plan| &plan.roots)
+        .map(|root| root.key.directory_name())
+        .collect();
 
-    let components: Vec<_> = packages.values().map(|package| component(package, used.contains(&package.key))).collect();
+    let components: Vec<_> = packages
+        .values()
+        .map(|package| component(package, used.contains(&package.key)))
+        .collect();
     let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
     dependencies.extend(packages.iter().map(|(reference, package)| {
-        let direct: Vec<_> =
-            package.dependencies.iter().map(|dependency| dependency.package.key.directory_name()).collect();
+        let direct: Vec<_> = package
+            .dependencies
+            .iter()
+            .map(|dependency| dependency.package.key.directory_name())
+            .collect();
         json!({ "ref": reference, "dependsOn": direct })
     }));
     let tool = json!({ "type": "application", "name": "stack", "version": env!("CARGO_PKG_VERSION") });
@@ -48,7 +62,14 @@ pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
 fn serial_number(bill: &Value) -> String {
     let digest = Digest::of(bill.to_string());
     let hex = digest.as_str();
-    format!("urn:uuid:{}-{}-8{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+    format!(
+        "urn:uuid:{}-{}-8{}-8{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..15],
+        &hex[15..18],
+        &hex[18..30]
+    )
 }
 
 fn component(package: &Package, is_used: bool) -> Value {
@@ -63,17 +84,29 @@ fn component(package: &Package, is_used: bool) -> Value {
     if let Some(description) = &recipe.description {
         component["description"] = json!(description);
     }
-    if let Some(license) = recipe.license.as_deref().map(str::trim).filter(|license| !license.is_empty()) {
+    if let Some(license) = recipe
+        .license
+        .as_deref()
+        .map(str::trim)
+        .filter(|license| !license.is_empty())
+    {
         component["licenses"] = match spdx::Expression::parse(license) {
             Ok(_) => json!([{ "expression": license }]),
             Err(_) => json!([{ "license": { "name": license } }]),
         };
     }
     let mut properties = vec![("hash".to_owned(), key.hash.to_string())];
-    properties
-        .extend(package.variants.iter().map(|(name, value)| (format!("variant:{name}"), value.words().join(","))));
-    let mut references: Vec<Value> =
-        recipe.homepage.iter().filter_map(|page| external_reference("website", page)).collect();
+    properties.extend(
+        package
+            .variants
+            .iter()
+            .map(|(name, value)| (format!("variant:{name}"), value.words().join(","))),
+    );
+    let mut references: Vec<Value> = recipe
+        .homepage
+        .iter()
+        .filter_map(|page| external_reference("website", page))
+        .collect();
     let mut qualifiers = Vec::new();
     match &package.form {
         PackageKind::External { found, .. } => {
@@ -128,13 +161,26 @@ fn standard_url(written: &str) -> Option<String> {
 
 /// The length in bytes of the path, the query and the fragment together.
 fn length_after_origin(url: &Url) -> usize {
-    url.path().len() + [url.query(), url.fragment()].into_iter().flatten().map(|part| part.len() + 1).sum::<usize>()
+    url.path().len()
+        + [url.query(), url.fragment()]
+            .into_iter()
+            .flatten()
+            .map(|part| part.len() + 1)
+            .sum::<usize>()
 }
 
 fn package_url(package: &Package, qualifiers: &[(&str, String)]) -> String {
-    let mut url = format!("pkg:generic/{}@{}", package.key.name, percent_encoded(package.key.version.as_str(), ":"));
+    let mut url = format!(
+        "pkg:generic/{}@{}",
+        package.key.name,
+        percent_encoded(package.key.version.as_str(), ":")
+    );
     for (index, (key, value)) in qualifiers.iter().enumerate() {
-        url += &format!("{}{key}={}", if index == 0 { '?' } else { '&' }, percent_encoded(value, ":"));
+        url += &format!(
+            "{}{key}={}",
+            if index == 0 { '?' } else { '&' },
+            percent_encoded(value, ":")
+        );
     }
     url
 }
@@ -142,5 +188,13 @@ fn package_url(package: &Package, qualifiers: &[(&str, String)]) -> String {
 /// Writes `%XX` for each byte that is neither unreserved nor in `kept`.
 fn percent_encoded(text: &str, kept: &str) -> String {
     let is_kept = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) || kept.as_bytes().contains(&byte);
-    text.bytes().map(|byte| if is_kept(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") }).collect()
+    text.bytes()
+        .map(|byte| {
+            if is_kept(byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
+        .collect()
 }

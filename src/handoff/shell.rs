@@ -27,7 +27,10 @@ impl Handoff {
     pub fn variables(&self, environ: &Environ) -> BTreeMap<&str, String> {
         let system_path = crate::base::environ::SYSTEM_PATH.join(":");
         let current = |name: &str| environ.get(name).or((name == "PATH").then_some(&system_path));
-        self.env.iter().map(|(name, change)| (name.as_str(), change.applied_to(current(name)))).collect()
+        self.env
+            .iter()
+            .map(|(name, change)| (name.as_str(), change.applied_to(current(name))))
+            .collect()
     }
 
     /// A script for sh, bash and zsh.
@@ -65,8 +68,17 @@ impl Handoff {
                         word(text)
                     )
                 };
-                let tests: Vec<String> = [before, after].into_iter().filter(|text| !text.is_empty()).map(has).collect();
-                format!("{}; or set -gx {name} {}\"${name}\"{};\n", tests.join("; and "), word(before), word(after))
+                let tests: Vec<String> = [before, after]
+                    .into_iter()
+                    .filter(|text| !text.is_empty())
+                    .map(has)
+                    .collect();
+                format!(
+                    "{}; or set -gx {name} {}\"${name}\"{};\n",
+                    tests.join("; and "),
+                    word(before),
+                    word(after)
+                )
             }
             EnvChange::Prepend(directories) => {
                 let directories = directories.iter().map(word).collect::<Vec<_>>().join(" ");
@@ -85,8 +97,10 @@ impl Handoff {
         let (mut env, mut path) = (String::new(), String::new());
         for (name, value) in self.variables(environ) {
             if value.contains(['\r', '\n']) && matches!(self.env[name], EnvChange::Prepend(_)) || value.contains('\r') {
-                return Err(Error::usage(format!("`{name}` has a line break that GitHub's files cannot carry"))
-                    .help("change its value, or use `stack run`"));
+                return Err(
+                    Error::usage(format!("`{name}` has a line break that GitHub's files cannot carry"))
+                        .help("change its value, or use `stack run`"),
+                );
             }
             match &self.env[name] {
                 // The runner puts each line in front of the one before it, and keeps each directory once.

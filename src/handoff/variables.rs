@@ -22,13 +22,19 @@ pub fn extends(template: &str, name: &str) -> bool {
 /// Whether a value adds directories at the end of a search path. That is not supported.
 pub fn appends(name: &str, value: &str) -> bool {
     SEARCH_PATHS.contains(&name)
-        && value.split_once(OLD_VALUE).is_some_and(|(_, after)| !after.trim_matches(':').is_empty())
+        && value
+            .split_once(OLD_VALUE)
+            .is_some_and(|(_, after)| !after.trim_matches(':').is_empty())
 }
 
 impl EnvChange {
     pub fn new(name: &str, value: &str) -> Self {
-        let directories =
-            |list: &str| list.split(':').filter(|directory| !directory.is_empty()).map(str::to_owned).collect();
+        let directories = |list: &str| {
+            list.split(':')
+                .filter(|directory| !directory.is_empty())
+                .map(str::to_owned)
+                .collect()
+        };
         match value.split_once(OLD_VALUE) {
             Some((before, "")) if before.is_empty() || before.ends_with(':') => Self::Prepend(directories(before)),
             _ if SEARCH_PATHS.contains(&name) => Self::Prepend(directories(&value.replace(OLD_VALUE, ""))),
@@ -42,8 +48,10 @@ impl EnvChange {
         match (earlier, self) {
             (Some(Self::Set(value)), later) => Self::Set(later.applied_to(Some(&value))),
             (Some(Self::Prepend(earlier)), Self::Prepend(mut directories)) => {
-                let others: Vec<String> =
-                    earlier.into_iter().filter(|directory| !directories.contains(directory)).collect();
+                let others: Vec<String> = earlier
+                    .into_iter()
+                    .filter(|directory| !directories.contains(directory))
+                    .collect();
                 directories.extend(others);
                 Self::Prepend(directories)
             }
@@ -64,7 +72,12 @@ impl EnvChange {
             Self::Prepend(directories) => {
                 let others = current.into_iter().flat_map(|list| list.split(':'));
                 let others = others.filter(|other| !directories.iter().any(|directory| directory == other));
-                directories.iter().map(String::as_str).chain(others).collect::<Vec<_>>().join(":")
+                directories
+                    .iter()
+                    .map(String::as_str)
+                    .chain(others)
+                    .collect::<Vec<_>>()
+                    .join(":")
             }
         }
     }

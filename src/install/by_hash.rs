@@ -63,7 +63,10 @@ impl Installer {
         if let Some(failure) = graph.nodes().iter().find_map(|node| node.failure.as_ref()) {
             let failed = graph.nodes().iter().filter(|node| node.failure.is_some());
             let labels: Vec<_> = failed.map(|node| node.key.label()).collect();
-            error = Some(Error::new(failure.kind, format!("could not restore {}", labels.join(", "))));
+            error = Some(Error::new(
+                failure.kind,
+                format!("could not restore {}", labels.join(", ")),
+            ));
         }
 
         let mut outcomes = Vec::new();

@@ -53,24 +53,45 @@ impl PlannedAction {
 
 impl Installer {
     pub fn dry_run(&self, remotes: &Remotes, plans: &[&Plan]) -> DryRun {
-        let outcomes: Vec<_> =
-            merge_plans(plans).iter().map(|package| PackageOutcome::before(package, &self.store)).collect();
+        let outcomes: Vec<_> = merge_plans(plans)
+            .iter()
+            .map(|package| PackageOutcome::before(package, &self.store))
+            .collect();
         let mut graph = InstallGraph::new(&self.store, &outcomes);
         self.find_sources(remotes, &mut graph);
-        let needed: HashSet<_> = graph.missing(&graph.roots_of(plans), InstallNode::needs_build).into_iter().collect();
+        let needed: HashSet<_> = graph
+            .missing(&graph.roots_of(plans), InstallNode::needs_build)
+            .into_iter()
+            .collect();
         let plan_action = |(id, PackageOutcome { package, status, .. }): (NodeId, PackageOutcome)| {
             let (action, obstacle, nearest) = match &graph[id].source {
                 None => (InstallAction::None, None, self.store.entry(&package.key).ok()),
                 Some(InstallSource::Build(miss)) => {
                     let nearest = self.nearest_build(remotes, &package);
-                    (InstallAction::Build, self.why_unusable(&package, miss, nearest.as_ref()), nearest)
+                    (
+                        InstallAction::Build,
+                        self.why_unusable(&package, miss, nearest.as_ref()),
+                        nearest,
+                    )
                 }
                 Some(source) => (InstallAction::Restore, None, source.entry().cloned()),
             };
-            let action = if needed.contains(&id) { action } else { InstallAction::None };
-            PlannedAction { package, status, action, why_unusable: obstacle, nearest }
+            let action = if needed.contains(&id) {
+                action
+            } else {
+                InstallAction::None
+            };
+            PlannedAction {
+                package,
+                status,
+                action,
+                why_unusable: obstacle,
+                nearest,
+            }
         };
-        DryRun { actions: parallel::map(graph.ids().zip(outcomes), plan_action) }
+        DryRun {
+            actions: parallel::map(graph.ids().zip(outcomes), plan_action),
+        }
     }
 }
 
@@ -82,14 +103,24 @@ impl DryRun {
         // This has the dependency that each package would wait for longest.
         let mut predecessors = Vec::new();
         for (index, planned) in self.actions.iter().enumerate() {
-            let dependencies =
-                planned.package.dependencies.iter().map(|dependency| finishes[&dependency.package.key.hash]);
+            let dependencies = planned
+                .package
+                .dependencies
+                .iter()
+                .map(|dependency| finishes[&dependency.package.key.hash]);
             let last = dependencies.max().filter(|(finish, _)| !finish.is_zero());
-            let finish = last.unwrap_or_default().0.saturating_add(planned.build_time().unwrap_or_default());
+            let finish = last
+                .unwrap_or_default()
+                .0
+                .saturating_add(planned.build_time().unwrap_or_default());
             finishes.insert(&planned.package.key.hash, (finish, index));
             predecessors.push(last.map(|(_, index)| index));
         }
-        let mut next = finishes.values().max().filter(|(finish, _)| !finish.is_zero()).map(|(_, index)| *index);
+        let mut next = finishes
+            .values()
+            .max()
+            .filter(|(finish, _)| !finish.is_zero())
+            .map(|(_, index)| *index);
         let mut path = Vec::new();
         while let Some(index) = next {
             path.push(&self.actions[index]);

@@ -23,7 +23,12 @@ impl Installer {
         priority: u64,
         token: &CancellationToken,
     ) -> Result<InstallStatus> {
-        let Self { store, sources, progress, .. } = self;
+        let Self {
+            store,
+            sources,
+            progress,
+            ..
+        } = self;
         let result = token.scope(|| {
             let lock = lock_prefix(self, &request.key, token)?;
             if store.has(&request.key) {
@@ -31,14 +36,28 @@ impl Installer {
             }
             self.report_miss(&request.key.label(), miss);
             let (temporary, compiler_caches) = (self.temporary.clone(), self.compiler_caches.clone());
-            let builder = Builder { store, sources, jobserver, progress, phases, temporary, compiler_caches };
+            let builder = Builder {
+                store,
+                sources,
+                jobserver,
+                progress,
+                phases,
+                temporary,
+                compiler_caches,
+            };
             let entry = builder.build(request, &self.standard_tools(request), &lock, priority)?;
-            progress.report(Event::Done { task: request.key.label(), verb: "Built", took: entry.build_time });
+            progress.report(Event::Done {
+                task: request.key.label(),
+                verb: "Built",
+                took: entry.build_time,
+            });
             Ok(InstallStatus::Built)
         });
         phases.leave();
         if result.is_err() {
-            progress.report(Event::Cleared { task: request.key.label() });
+            progress.report(Event::Cleared {
+                task: request.key.label(),
+            });
         }
         result
     }
@@ -49,7 +68,10 @@ impl Installer {
         for name in &request.standard_tools {
             let Some(path) = machine.tool(name) else { continue };
             if RECORDED_TOOLS.contains(&name.as_str()) {
-                tools.versions.push(ToolVersion { name: name.clone(), version: machine.tool_version(&path) });
+                tools.versions.push(ToolVersion {
+                    name: name.clone(),
+                    version: machine.tool_version(&path),
+                });
             }
             tools.paths.insert(name.clone(), path);
         }

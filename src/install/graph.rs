@@ -75,7 +75,10 @@ impl InstallNode {
 
     /// The direct dependencies of both kinds. A build needs them all.
     pub fn all_dependencies(&self) -> impl DoubleEndedIterator<Item = NodeId> {
-        self.runtime_dependencies.iter().chain(&self.build_dependencies).copied()
+        self.runtime_dependencies
+            .iter()
+            .chain(&self.build_dependencies)
+            .copied()
     }
 
     /// Whether it is missing, and no cache can provide it.
@@ -87,7 +90,12 @@ impl InstallNode {
 impl InstallGraph {
     /// `outcomes` has the planned packages, dependencies first.
     pub fn new(store: &Store, outcomes: &[PackageOutcome]) -> Self {
-        let mut graph = Self { store: store.clone(), nodes: Vec::new(), ids: HashMap::new(), unplanned_lease: None };
+        let mut graph = Self {
+            store: store.clone(),
+            nodes: Vec::new(),
+            ids: HashMap::new(),
+            unplanned_lease: None,
+        };
         for PackageOutcome { package, status, .. } in outcomes {
             let mut node = InstallNode::new(package.key.clone(), Some(Arc::clone(package)), *status);
             for dependency in &package.dependencies {
@@ -120,7 +128,11 @@ impl InstallGraph {
     }
 
     pub fn roots_of(&self, plans: &[&Plan]) -> Vec<NodeId> {
-        plans.iter().flat_map(|plan| &plan.roots).map(|root| self.ids[&root.key]).collect()
+        plans
+            .iter()
+            .flat_map(|plan| &plan.roots)
+            .map(|root| self.ids[&root.key])
+            .collect()
     }
 
     /// Adds packages that no plan has, and returns the nodes of all `keys`.
@@ -169,7 +181,10 @@ impl InstallGraph {
 
     /// A damaged entry has no references. `stack cache verify` reports it.
     fn stored_references(&self, id: NodeId) -> Vec<Key> {
-        self.store.entry(&self[id].key).map(|entry| entry.runtime_dependencies).unwrap_or_default()
+        self.store
+            .entry(&self[id].key)
+            .map(|entry| entry.runtime_dependencies)
+            .unwrap_or_default()
     }
 
     /// Adds a node for each key that has none, and returns the new nodes.
@@ -214,9 +229,19 @@ impl InstallGraph {
                 pending.push((id, true));
                 let node = &self[id];
                 if is_built(node) {
-                    pending.extend(node.build_dependencies.iter().rev().map(|dependency| (*dependency, false)));
+                    pending.extend(
+                        node.build_dependencies
+                            .iter()
+                            .rev()
+                            .map(|dependency| (*dependency, false)),
+                    );
                 }
-                pending.extend(node.runtime_dependencies.iter().rev().map(|dependency| (*dependency, false)));
+                pending.extend(
+                    node.runtime_dependencies
+                        .iter()
+                        .rev()
+                        .map(|dependency| (*dependency, false)),
+                );
             }
         }
         order
@@ -231,8 +256,27 @@ impl InstallGraph {
 
     /// The outcomes of the planned packages.
     pub fn into_outcomes(self) -> Vec<PackageOutcome> {
-        let outcome = |InstallNode { package, status, took, phases, failure, miss, saved, pushed, .. }| {
-            Some(PackageOutcome { package: package?, status, took, phases, failure, miss, saved, pushed })
+        let outcome = |InstallNode {
+                           package,
+                           status,
+                           took,
+                           phases,
+                           failure,
+                           miss,
+                           saved,
+                           pushed,
+                           ..
+                       }| {
+            Some(PackageOutcome {
+                package: package?,
+                status,
+                took,
+                phases,
+                failure,
+                miss,
+                saved,
+                pushed,
+            })
         };
         self.nodes.into_iter().filter_map(outcome).collect()
     }

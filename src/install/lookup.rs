@@ -42,7 +42,11 @@ impl Installer {
             }
             let keys = ids.iter().map(|id| &graph[*id].key);
             let find = |key| self.find_source(remotes, key);
-            let sources = if remotes.is_empty() { keys.map(find).collect() } else { parallel::map(keys, find) };
+            let sources = if remotes.is_empty() {
+                keys.map(find).collect()
+            } else {
+                parallel::map(keys, find)
+            };
             for (id, source) in ids.into_iter().zip(sources) {
                 graph.set_source(id, source);
             }

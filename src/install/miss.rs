@@ -28,7 +28,9 @@ impl Installer {
 
     /// Returns `None` if there is no remote and no earlier build.
     fn miss_reason(&self, remotes: &Remotes, node: &InstallNode) -> Option<String> {
-        let Some(InstallSource::Build(miss)) = &node.source else { return None };
+        let Some(InstallSource::Build(miss)) = &node.source else {
+            return None;
+        };
         let mut reasons = miss.reasons.clone();
         if let Some(package) = &node.package
             && !miss.is_known
@@ -52,7 +54,11 @@ impl Installer {
 
     pub(super) fn report_miss(&self, label: &str, reason: Option<&str>) {
         if let Some(reason) = reason {
-            let verb = if reason == ON_NO_REMOTE { "Building" } else { "Rebuilding" };
+            let verb = if reason == ON_NO_REMOTE {
+                "Building"
+            } else {
+                "Rebuilding"
+            };
             self.progress.status(verb, format!("{label}: {reason}"));
         }
     }
@@ -78,7 +84,11 @@ impl Installer {
             return Some(same_hash.clone());
         }
         let latest = remotes.latest(&package.key.name, &package.inputs);
-        nearest(&package.inputs, latest.iter().filter(|entry| entry.key != package.key).chain(&history)).cloned()
+        nearest(
+            &package.inputs,
+            latest.iter().filter(|entry| entry.key != package.key).chain(&history),
+        )
+        .cloned()
     }
 
     /// The error for packages that are in no cache and cannot be built, because of `--cache-only` or because they have
@@ -89,13 +99,20 @@ impl Installer {
             Error::new(ErrorKind::Refused, "`--cache-only` builds nothing, and some packages are in no cache")
                 .help("leave the flag out, or repair what is named above; `stack cache warm` builds what is missing from a remote")
         } else {
-            Error::new(ErrorKind::Refused, "some of the prefixes that are needed are in no cache")
-                .help("add the remote that has them with `--remote`, or push them from a machine that has them")
+            Error::new(
+                ErrorKind::Refused,
+                "some of the prefixes that are needed are in no cache",
+            )
+            .help("add the remote that has them with `--remote`, or push them from a machine that has them")
         };
         for id in ids {
             let InstallNode { key, package, miss, .. } = &mut graph[*id];
             let reason = miss.get_or_insert_with(|| "it is not installed, and no remote is named".to_owned());
-            let label = if package.is_some() { key.label() } else { key.full_label() };
+            let label = if package.is_some() {
+                key.label()
+            } else {
+                key.full_label()
+            };
             error = error.note(format!("{label}: {reason}"));
         }
         error

@@ -83,7 +83,11 @@ impl Installer {
     /// could not go on, for example because a build tool is missing.
     pub fn install(&self, plans: &[&Plan]) -> Result<InstallReport> {
         let mut installed = self.begin(plans);
-        if installed.outcomes.iter().all(|outcome| outcome.status != InstallStatus::Missing) {
+        if installed
+            .outcomes
+            .iter()
+            .all(|outcome| outcome.status != InstallStatus::Missing)
+        {
             return Ok(installed);
         }
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
@@ -99,15 +103,21 @@ impl Installer {
     fn begin(&self, plans: &[&Plan]) -> InstallReport {
         let packages = merge_plans(plans);
         let lease = self.store.lease(packages.iter().map(|package| &package.key));
-        let outcomes: Vec<PackageOutcome> =
-            packages.iter().map(|package| PackageOutcome::before(package, &self.store)).collect();
+        let outcomes: Vec<PackageOutcome> = packages
+            .iter()
+            .map(|package| PackageOutcome::before(package, &self.store))
+            .collect();
         for outcome in &outcomes {
             if outcome.status == InstallStatus::Present {
                 self.store.mark_used(&outcome.package.key);
             }
             self.link_stubs(&outcome.package);
         }
-        InstallReport { outcomes, lease, error: None }
+        InstallReport {
+            outcomes,
+            lease,
+            error: None,
+        }
     }
 
     /// Shows a package's failure, and returns the error to record for it.

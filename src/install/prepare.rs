@@ -26,17 +26,27 @@ impl Installer {
             return Ok(());
         }
         let missing: Vec<&str> = users.keys().copied().collect();
-        let error = Error::other(format!("the build needs programs that are not on PATH: {}", missing.join(", ")));
-        let error = users
-            .iter()
-            .fold(error, |error, (tool, users)| error.note(format!("{tool} is needed by {}", users.join(", "))));
+        let error = Error::other(format!(
+            "the build needs programs that are not on PATH: {}",
+            missing.join(", ")
+        ));
+        let error = users.iter().fold(error, |error, (tool, users)| {
+            error.note(format!("{tool} is needed by {}", users.join(", ")))
+        });
         Err(error.help(self.machine.install_command(&missing)))
     }
 
     /// A toolkit ships the stub `libcuda.so` and no `libcuda.so.1`, which the linker looks for when it follows a library
     /// that needs the driver.
     pub(super) fn link_stubs(&self, package: &Package) {
-        let PackageKind::External { found, stub_links: Some(directory), .. } = &package.form else { return };
+        let PackageKind::External {
+            found,
+            stub_links: Some(directory),
+            ..
+        } = &package.form
+        else {
+            return;
+        };
         for name in &found.runtime_libraries {
             let stub = found.paths["stubs"].join(format!("{}.so", name.split(".so").next().unwrap_or(name)));
             if stub.exists() && !directory.join(name).exists() {

@@ -94,7 +94,11 @@ impl RestoreTask {
         self.phases.leave();
         let task = self.key.label();
         installer.progress.report(match result {
-            Ok(RestoreResult::Restored { took, .. }) => Event::Done { task, verb: "Restored", took },
+            Ok(RestoreResult::Restored { took, .. }) => Event::Done {
+                task,
+                verb: "Restored",
+                took,
+            },
             _ => Event::Cleared { task },
         });
         result
@@ -138,7 +142,10 @@ impl RestoreTask {
             },
             InstallSource::Build(_) => return Ok(RestoreResult::FallBack(self.source.clone())),
         };
-        Ok(RestoreResult::Restored { took: started.elapsed(), build_time })
+        Ok(RestoreResult::Restored {
+            took: started.elapsed(),
+            build_time,
+        })
     }
 }
 
@@ -146,7 +153,14 @@ impl BuildTask {
     /// Returns [`InstallStatus::Present`] if another process installed the package first.
     pub fn run(self, installer: &Installer, jobserver: &Jobserver, token: &CancellationToken) -> Result<InstallStatus> {
         let build = self.package.build_request().expect("an external is never missing");
-        installer.build_unless_present(&build, jobserver, &self.phases, self.miss.as_deref(), self.priority, token)
+        installer.build_unless_present(
+            &build,
+            jobserver,
+            &self.phases,
+            self.miss.as_deref(),
+            self.priority,
+            token,
+        )
     }
 }
 
@@ -157,9 +171,15 @@ impl PushTask {
         match &pushed {
             PushResult::Sent(size) => {
                 let task = format!("{label} ({})", bytesize::ByteSize(*size));
-                installer.progress.report(Event::Done { task, verb: "Pushed", took: started.elapsed() });
+                installer.progress.report(Event::Done {
+                    task,
+                    verb: "Pushed",
+                    took: started.elapsed(),
+                });
             }
-            PushResult::Withheld(why) => installer.progress.warn(Error::other(format!("{label} is not pushed: {why}"))),
+            PushResult::Withheld(why) => installer
+                .progress
+                .warn(Error::other(format!("{label} is not pushed: {why}"))),
             PushResult::AlreadyThere => {}
         }
         Ok(pushed)

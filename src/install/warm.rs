@@ -19,8 +19,9 @@ impl Installer {
     pub fn warm(&self, remotes: &Remotes, plans: &[&Plan]) -> Result<InstallReport> {
         let mut installed = self.begin(plans);
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
-        let is_on_remote =
-            parallel::map(graph.nodes(), |node| node.status != InstallStatus::External && remotes.has(&node.key));
+        let is_on_remote = parallel::map(graph.nodes(), |node| {
+            node.status != InstallStatus::External && remotes.has(&node.key)
+        });
         for (id, is_on_remote) in graph.ids().zip(is_on_remote) {
             if is_on_remote {
                 graph[id].pushed = Some(Ok(PushResult::AlreadyThere));
@@ -37,7 +38,9 @@ impl Installer {
         let mut installed = self.begin(plans);
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         // With no roots, the scheduler installs nothing.
-        installed.error = self.run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest)).unwrap_or_else(Some);
+        installed.error = self
+            .run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest))
+            .unwrap_or_else(Some);
         let mut missing = graph.missing(&graph.roots_of(plans), |_| false);
         if !missing.is_empty() {
             missing.sort();

@@ -32,9 +32,16 @@ impl LockChange {
         let mut changes: Vec<Self> = Vec::new();
         for &lane in &lanes {
             let sides = [old, new].map(|lock| lock.lanes.get(lane).map(|lane| &lane.packages));
-            for package in sides.iter().flatten().flat_map(|packages| packages.keys()).collect::<BTreeSet<_>>() {
+            for package in sides
+                .iter()
+                .flatten()
+                .flat_map(|packages| packages.keys())
+                .collect::<BTreeSet<_>>()
+            {
                 let [old, new] = sides.map(|packages| packages?.get(package).cloned());
-                match changes.iter_mut().find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new))
+                match changes
+                    .iter_mut()
+                    .find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new))
                 {
                     Some(known) => known.lanes.push(lane.clone()),
                     None if old == new => {}
@@ -90,7 +97,9 @@ impl Locker<'_> {
     }
 
     fn range(&self, change: &LockChange) -> Option<(String, CommitId, CommitId)> {
-        let [Some((_, old)), Some((url, new))] = change.ends() else { return None };
+        let [Some((_, old)), Some((url, new))] = change.ends() else {
+            return None;
+        };
         let (old, new) = (old.parse().ok()?, new.parse().ok()?);
         if old == new {
             return None;
@@ -101,7 +110,12 @@ impl Locker<'_> {
     /// Returns the URL to fetch from. The lock's URL has no credentials and may be a template or a relative path, so
     /// the URL of a fork comes from stack.toml.
     fn fetch_url(&self, package: &Name, locked_url: &str) -> String {
-        for source in self.manifest.lanes.values().filter_map(|lane| lane.sources.get(package)) {
+        for source in self
+            .manifest
+            .lanes
+            .values()
+            .filter_map(|lane| lane.sources.get(package))
+        {
             if let Location::Git { url: Some(fork), .. } = &source.location
                 && redact(fork.as_str().trim()) == locked_url
                 && let Ok(url) = Location::url(fork, self.manifest.directory.path(), self.environ)
@@ -114,11 +128,24 @@ impl Locker<'_> {
 }
 
 fn describe(side: Option<&LockedPackage>) -> String {
-    let Some(LockedPackage { version, counted, source }) = side else { return "external".to_owned() };
+    let Some(LockedPackage {
+        version,
+        counted,
+        source,
+    }) = side
+    else {
+        return "external".to_owned();
+    };
     match source {
         LockedSource::Commit { reference, commit, .. } => {
-            let short = ["refs/heads/", "refs/tags/"].iter().find_map(|kind| reference.strip_prefix(kind));
-            let name = if *counted { short.unwrap_or(reference) } else { version.as_str() };
+            let short = ["refs/heads/", "refs/tags/"]
+                .iter()
+                .find_map(|kind| reference.strip_prefix(kind));
+            let name = if *counted {
+                short.unwrap_or(reference)
+            } else {
+                version.as_str()
+            };
             format!("{name} {}", &commit[..SHOWN_DIGITS])
         }
         LockedSource::Archive(sha256) => format!("{version} {}", &sha256.as_str()[..SHOWN_DIGITS]),
@@ -138,7 +165,11 @@ impl fmt::Display for LockChange {
             write!(f, " ({count} commit{})", if count == 1 { "" } else { "s" })?;
         }
         if !self.lanes.is_empty() {
-            write!(f, " in {}", self.lanes.iter().map(Name::as_str).collect::<Vec<_>>().join(", "))?;
+            write!(
+                f,
+                " in {}",
+                self.lanes.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
+            )?;
         }
         Ok(())
     }

@@ -23,12 +23,21 @@ pub fn origins(graph: &Graph, lane: &Lane) -> Result<BTreeMap<Name, Origin>> {
             Location::Tree(path) => Origin::Tree(path.as_str().into()),
             Location::Git { url, reference } => {
                 let upstream = || node.recipe.source.as_ref()?.git.as_deref();
-                let url = url.as_ref().map(|url| url.as_str().trim()).or_else(upstream).ok_or_else(|| {
-                    Error::usage(format!("the recipe of `{name}` names no git repository to take a ref from"))
+                let url = url
+                    .as_ref()
+                    .map(|url| url.as_str().trim())
+                    .or_else(upstream)
+                    .ok_or_else(|| {
+                        Error::usage(format!(
+                            "the recipe of `{name}` names no git repository to take a ref from"
+                        ))
                         .at(&source.span)
                         .help("add `git = \"URL\"`")
-                })?;
-                Origin::Git { url: url.to_owned(), reference: reference.clone() }
+                    })?;
+                Origin::Git {
+                    url: url.to_owned(),
+                    reference: reference.clone(),
+                }
             }
         };
         replaced.insert(name.clone(), origin);

@@ -53,9 +53,10 @@ impl Locker<'_> {
             if catalog.find(name)?.is_none() {
                 let error = catalog.unknown(name).at(span);
                 return Err(match catalog.providers(name)?.first() {
-                    Some(provider) => {
-                        error.help(format!("`{name}` is a virtual; name a provider, such as `{}`", provider.name))
-                    }
+                    Some(provider) => error.help(format!(
+                        "`{name}` is a virtual; name a provider, such as `{}`",
+                        provider.name
+                    )),
                     None => error,
                 });
             }
@@ -75,12 +76,19 @@ impl Locker<'_> {
         let mut kept = old.clone();
         if let LockMode::Update(names) = lock_mode {
             for lane in kept.lanes.values_mut() {
-                lane.packages.retain(|name, _| !names.is_empty() && !names.contains(name));
-                lane.providers.retain(|name, _| !names.is_empty() && !names.contains(name));
+                lane.packages
+                    .retain(|name, _| !names.is_empty() && !names.contains(name));
+                lane.providers
+                    .retain(|name, _| !names.is_empty() && !names.contains(name));
             }
         }
         let mut new = Lockfile::default();
-        for (name, lane) in self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty()) {
+        for (name, lane) in self
+            .manifest
+            .lanes
+            .iter()
+            .filter(|(_, lane)| !lane.request.roots.is_empty())
+        {
             let locked = match self.lock_lane(name, lane, &kept, &new, lock_mode) {
                 Ok(locked) => locked,
                 Err(error) => match old.lanes.get(name) {
@@ -94,7 +102,9 @@ impl Locker<'_> {
         }
         if *lock_mode == LockMode::None && new != *old {
             let changes = LockChange::between(old, &new);
-            return Err(changes.iter().fold(outdated(), |error, change| error.note(change.to_string())));
+            return Err(changes
+                .iter()
+                .fold(outdated(), |error, change| error.note(change.to_string())));
         }
         Ok(new)
     }
@@ -119,7 +129,9 @@ impl Locker<'_> {
                 Origin::Git { url, reference } => {
                     let (url, reference) = declared::key(url, reference);
                     // All lanes share one commit for each ref.
-                    let known = [new, kept].into_iter().find_map(|lock| lock.commit(&package, &url, &reference));
+                    let known = [new, kept]
+                        .into_iter()
+                        .find_map(|lock| lock.commit(&package, &url, &reference));
                     let commit = match known {
                         Some(commit) => commit.to_owned(),
                         None => self.look_up_commit(&package, origin, lane, lock_mode)?,
@@ -136,13 +148,20 @@ impl Locker<'_> {
         for node in &graph.nodes {
             let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, VersionChoice::Ref { .. });
             let locked = match (node.version(), sources.remove(node.name())) {
-                (Some(version), Some(source)) => Some(LockedPackage { version: version.clone(), counted, source }),
+                (Some(version), Some(source)) => Some(LockedPackage {
+                    version: version.clone(),
+                    counted,
+                    source,
+                }),
                 // An external has neither.
                 _ => None,
             };
             packages.insert(node.name().clone(), locked);
         }
-        Ok(LockedLane { packages, providers: graph.providers })
+        Ok(LockedLane {
+            packages,
+            providers: graph.providers,
+        })
     }
 
     fn look_up_commit(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
@@ -153,7 +172,10 @@ impl Locker<'_> {
             LockMode::Needed => RefreshPolicy::Branches,
             LockMode::Update(_) => RefreshPolicy::All,
         };
-        match self.sources.pin(package, &self.located(package, origin, lane)?, refresh_policy)? {
+        match self
+            .sources
+            .pin(package, &self.located(package, origin, lane)?, refresh_policy)?
+        {
             Pin::Commit { commit, .. } => Ok(commit.to_string()),
             _ => unreachable!("a git origin is pinned to a commit"),
         }
@@ -162,13 +184,16 @@ impl Locker<'_> {
     /// Expands the templates and the relative path of a declared origin, for this machine.
     fn located(&self, package: &Name, origin: Origin, lane: &Lane) -> Result<Origin> {
         let directory = self.manifest.directory.path();
-        Ok(match (lane.sources.get(package).map(|source| &source.location), origin) {
-            (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => {
-                Origin::Git { url: Location::url(url, directory, self.environ)?, reference }
-            }
-            (Some(Location::Tree(path)), _) => Origin::Tree(Location::path(path, directory, self.environ)?),
-            (_, origin) => origin,
-        })
+        Ok(
+            match (lane.sources.get(package).map(|source| &source.location), origin) {
+                (Some(Location::Git { url: Some(url), .. }), Origin::Git { reference, .. }) => Origin::Git {
+                    url: Location::url(url, directory, self.environ)?,
+                    reference,
+                },
+                (Some(Location::Tree(path)), _) => Origin::Tree(Location::path(path, directory, self.environ)?),
+                (_, origin) => origin,
+            },
+        )
     }
 
     /// Pins the source of each package that is built: to the one in `replaced`, or else to the locked commit. Working
@@ -196,7 +221,15 @@ impl Locker<'_> {
             };
             match (self.located(&package, origin, lane)?, locked_commit) {
                 (Origin::Git { url, reference }, Some(commit)) => {
-                    pins.insert(package, Pin::Commit { url, reference, commit: commit.parse()?, locked: true });
+                    pins.insert(
+                        package,
+                        Pin::Commit {
+                            url,
+                            reference,
+                            commit: commit.parse()?,
+                            locked: true,
+                        },
+                    );
                 }
                 (origin, _) => unpinned.push((package, origin)),
             }
@@ -216,12 +249,19 @@ pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
     let mut input = ResolverInput {
         request: lane.request.clone(),
         externals: lane.externals.keys().cloned().collect(),
-        replaced: lane.sources.iter().map(|(name, source)| (name.clone(), source.counts_as.clone())).collect(),
+        replaced: lane
+            .sources
+            .iter()
+            .map(|(name, source)| (name.clone(), source.counts_as.clone()))
+            .collect(),
         provider_order: lane.providers.clone(),
         ..ResolverInput::default()
     };
     // A package that this lane has not locked yet prefers the default lane's choice, so that the two share builds.
-    for locked in [DEFAULT_LANE, name.as_str()].into_iter().filter_map(|name| lock.lanes.get(name)) {
+    for locked in [DEFAULT_LANE, name.as_str()]
+        .into_iter()
+        .filter_map(|name| lock.lanes.get(name))
+    {
         for (package, entry) in &locked.packages {
             // The version of a fork or a git ref is only what it counts as, so it is no preference for a release.
             if let Some(entry) = entry
@@ -233,7 +273,9 @@ pub fn input(name: &Name, lane: &Lane, lock: &Lockfile) -> ResolverInput {
         input.locked_providers.extend(locked.providers.clone());
     }
     // The project's `[providers]` override the lock.
-    input.locked_providers.retain(|name, _| !lane.providers.contains_key(name));
+    input
+        .locked_providers
+        .retain(|name, _| !lane.providers.contains_key(name));
     input
 }
 
@@ -248,14 +290,21 @@ pub fn prefer_configured_providers(input: &mut ResolverInput, configured: &BTree
             continue;
         }
         // The locked provider stays the first choice among those that the configuration does not list.
-        let order = providers.iter().cloned().chain(input.locked_providers.remove(name)).collect();
+        let order = providers
+            .iter()
+            .cloned()
+            .chain(input.locked_providers.remove(name))
+            .collect();
         input.provider_order.insert(name.clone(), order);
     }
 }
 
 fn outdated() -> Error {
-    Error::new(ErrorKind::Refused, "stack.lock does not fit stack.toml, and `--locked` keeps it from changing")
-        .help("run `stack lock`, and commit stack.lock")
+    Error::new(
+        ErrorKind::Refused,
+        "stack.lock does not fit stack.toml, and `--locked` keeps it from changing",
+    )
+    .help("run `stack lock`, and commit stack.lock")
 }
 
 /// Fails when the resolver asks for tags. It does that only if the lock is outdated.

@@ -55,6 +55,12 @@ impl From<reqwest::Error> for RequestError {
 
 /// The innermost cause of an error, as one short line. The outer errors only add the URL.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    redact_all(&innermost.to_string()).replace(char::is_control, " ").chars().take(MAX_CAUSE_CHARS).collect()
+    let innermost = std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error);
+    redact_all(&innermost.to_string())
+        .replace(char::is_control, " ")
+        .chars()
+        .take(MAX_CAUSE_CHARS)
+        .collect()
 }

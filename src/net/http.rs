@@ -18,7 +18,10 @@ pub fn client() -> Result<&'static Client, RequestError> {
             tracing::info!("redirected to {}", for_log(attempt.url().as_str()));
             Policy::default().redirect(attempt)
         });
-        let builder = Client::builder().user_agent(USER_AGENT).referer(false).redirect(redirects);
+        let builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .referer(false)
+            .redirect(redirects);
         // Digests and sizes are those of the bytes as stored, so no body may be decompressed on the way.
         Ok(builder.no_gzip().no_brotli().no_zstd().no_deflate().build()?)
     };
@@ -43,5 +46,9 @@ pub fn log_request(method: impl Display, url: &str) {
 }
 
 pub fn log_response(url: &str, status: StatusCode, started: Instant) {
-    tracing::debug!("{} answered {status} after {} ms", for_log(url), started.elapsed().as_millis());
+    tracing::debug!(
+        "{} answered {status} after {} ms",
+        for_log(url),
+        started.elapsed().as_millis()
+    );
 }

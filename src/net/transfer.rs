@@ -35,14 +35,24 @@ impl Network {
     /// Starts the runtime, unless it is running already.
     pub fn new(timeout: Duration) -> Result<Self, RequestError> {
         static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
-        let start = || tokio::runtime::Builder::new_multi_thread().worker_threads(WORKER_THREADS).enable_all().build();
-        let runtime = RUNTIME.get_or_init(start).as_ref().map_err(|cause| RequestError::Invalid(cause.to_string()))?;
+        let start = || {
+            tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(WORKER_THREADS)
+                .enable_all()
+                .build()
+        };
+        let runtime = RUNTIME
+            .get_or_init(start)
+            .as_ref()
+            .map_err(|cause| RequestError::Invalid(cause.to_string()))?;
         Ok(Self { runtime, timeout })
     }
 
     /// Waits for a request that moves little data. All of it must end within the timeout.
     pub fn wait<T, E: From<RequestError>>(self, request: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-        let result = self.runtime.block_on(async { tokio::time::timeout(self.timeout, request).await });
+        let result = self
+            .runtime
+            .block_on(async { tokio::time::timeout(self.timeout, request).await });
         result.unwrap_or_else(|_| Err(RequestError::Timeout(self.timeout).into()))
     }
 
@@ -76,8 +86,18 @@ impl Network {
         body: impl Stream<Item = Result<Bytes, E>> + Send + 'static,
         min_bytes: usize,
     ) -> Box<dyn Read> {
-        let body = body.map_err(|cause| RequestError::Connection(root_cause(&cause))).fuse().boxed();
-        Box::new(Download { network: self, body, min_bytes, chunk: Bytes::new(), waited: Duration::ZERO, received: 0 })
+        let body = body
+            .map_err(|cause| RequestError::Connection(root_cause(&cause)))
+            .fuse()
+            .boxed();
+        Box::new(Download {
+            network: self,
+            body,
+            min_bytes,
+            chunk: Bytes::new(),
+            waited: Duration::ZERO,
+            received: 0,
+        })
     }
 }
 

@@ -26,15 +26,30 @@ pub struct Candidates {
 pub fn candidates(session: &Session, earlier: &[OsString], current: &OsStr) -> Result<Candidates> {
     let mut lanes = Vec::new();
     if let Ok(Some(manifest)) = session.settings.manifest() {
-        lanes.extend(manifest.lanes.keys().map(|lane| Candidate { word: lane.to_string(), description: None }));
+        lanes.extend(manifest.lanes.keys().map(|lane| Candidate {
+            word: lane.to_string(),
+            description: None,
+        }));
     }
-    let catalog = session.catalog().or_else(|_| Catalog::new(session.settings.recipe_dirs(None)))?;
+    let catalog = session
+        .catalog()
+        .or_else(|_| Catalog::new(session.settings.recipe_dirs(None)))?;
     let mut packages = Vec::new();
     for name in catalog.names()? {
-        let description = catalog.find(&name).ok().flatten().and_then(|recipe| recipe.description.clone());
-        packages.push(Candidate { word: name.to_string(), description });
+        let description = catalog
+            .find(&name)
+            .ok()
+            .flatten()
+            .and_then(|recipe| recipe.description.clone());
+        packages.push(Candidate {
+            word: name.to_string(),
+            description,
+        });
     }
-    let as_dependency = |package: &Candidate| Candidate { word: format!("^{}", package.word), ..package.clone() };
+    let as_dependency = |package: &Candidate| Candidate {
+        word: format!("^{}", package.word),
+        ..package.clone()
+    };
     let specs = match current.as_encoded_bytes().first() {
         Some(b'^') => packages.iter().map(as_dependency).collect(),
         Some(b'+') => boolean_variants(earlier, &catalog),
@@ -46,12 +61,19 @@ pub fn candidates(session: &Session, earlier: &[OsString], current: &OsStr) -> R
 /// The boolean variants of the last package in `words`.
 fn boolean_variants(words: &[OsString], catalog: &Catalog) -> Vec<Candidate> {
     let recipe = words.iter().rev().find_map(|word| {
-        let name = word.to_str()?.trim_start_matches('^').split(['@', '+', '~', '%', ' ']).next()?;
+        let name = word
+            .to_str()?
+            .trim_start_matches('^')
+            .split(['@', '+', '~', '%', ' '])
+            .next()?;
         catalog.find(&name.parse().ok()?).ok()?
     });
     let variants = recipe.iter().flat_map(|recipe| &recipe.variants);
     variants
         .filter(|(_, variant)| matches!(variant.default, VariantValue::Switch(_)))
-        .map(|(name, variant)| Candidate { word: format!("+{name}"), description: variant.description.clone() })
+        .map(|(name, variant)| Candidate {
+            word: format!("+{name}"),
+            description: variant.description.clone(),
+        })
         .collect()
 }

@@ -47,11 +47,21 @@ pub struct Finding {
 
 impl Section {
     fn found(self, name: impl ToString, message: impl ToString) -> Finding {
-        Finding { section: self, name: name.to_string(), message: message.to_string(), is_missing: false, help: vec![] }
+        Finding {
+            section: self,
+            name: name.to_string(),
+            message: message.to_string(),
+            is_missing: false,
+            help: vec![],
+        }
     }
 
     fn missing(self, name: impl ToString, message: impl ToString, help: impl ToString) -> Finding {
-        Finding { is_missing: true, help: vec![help.to_string()], ..self.found(name, message) }
+        Finding {
+            is_missing: true,
+            help: vec![help.to_string()],
+            ..self.found(name, message)
+        }
     }
 
     fn failed(self, name: impl ToString, error: &Error) -> Finding {
@@ -61,14 +71,20 @@ impl Section {
 
 pub fn toolchains(session: &Session) -> Result<Diagnosis> {
     let configured = session.settings.externals(session.settings.lane()?);
-    Ok(Diagnosis { findings: compilers(session, &session.catalog()?, &configured)? })
+    Ok(Diagnosis {
+        findings: compilers(session, &session.catalog()?, &configured)?,
+    })
 }
 
 /// Something that is missing does not fail the command, because few users need every tool and external.
 pub fn doctor(session: &Session) -> Result<Diagnosis> {
     let catalog = session.catalog()?;
     let configured = session.settings.externals(session.settings.lane()?);
-    let recipes: Vec<_> = catalog.names()?.iter().filter_map(|name| catalog.find(name).ok().flatten()).collect();
+    let recipes: Vec<_> = catalog
+        .names()?
+        .iter()
+        .filter_map(|name| catalog.find(name).ok().flatten())
+        .collect();
     let mut findings = compilers(session, &catalog, &configured)?;
     findings.extend(tools(session, &recipes));
     findings.extend(externals(session, &recipes, &configured));
@@ -81,7 +97,12 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
     let machine = &session.machine;
     let default = machine.toolchain(None);
     let programs = |toolchain: &Toolchain| {
-        toolchain.programs.values().map(|found| found.program.display().to_string()).collect::<Vec<_>>().join(" ")
+        toolchain
+            .programs
+            .values()
+            .map(|found| found.program.display().to_string())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     let mut findings = Vec::new();
     for toolchain in machine.toolchains() {
@@ -146,7 +167,11 @@ fn externals(session: &Session, recipes: &[Arc<Recipe>], configured: &Externals)
             Err(error) => {
                 let hint = recipe.detect.as_ref().and_then(|detect| detect.hint.as_ref());
                 let hint = hint.map(|hint| format!("{hint}, or ")).unwrap_or_default();
-                let message = if is_configured { error.message.as_str() } else { "not found" };
+                let message = if is_configured {
+                    error.message.as_str()
+                } else {
+                    "not found"
+                };
                 Section::Externals.missing(name, message, format!("{hint}name one with `--external {name}=DIR`"))
             }
         });
@@ -166,7 +191,11 @@ fn detect(session: &Session, recipe: &Recipe, configured: &Externals) -> Result<
 
 fn cache(session: &Session) -> [Finding; 4] {
     let store = &session.store;
-    let existing = store.cache.ancestors().find(|directory| directory.exists()).unwrap_or(&store.cache);
+    let existing = store
+        .cache
+        .ancestors()
+        .find(|directory| directory.exists())
+        .unwrap_or(&store.cache);
     let free = rustix::fs::statvfs(existing).map_or(0, |disk| disk.f_bavail * disk.f_frsize);
     let space = if free < LOW_SPACE_BYTES {
         let help = "run `stack cache gc`, or choose another disk with `--cache-dir DIR`";
@@ -179,7 +208,12 @@ fn cache(session: &Session) -> [Finding; 4] {
         Err(error) => Section::Cache.failed("writing", &error),
     };
     let count = store.entries().map_or(0, |entries| entries.len());
-    [Section::Cache.found("directory", store.cache.display()), Section::Cache.found("prefixes", count), space, writing]
+    [
+        Section::Cache.found("directory", store.cache.display()),
+        Section::Cache.found("prefixes", count),
+        space,
+        writing,
+    ]
 }
 
 fn limits(session: &Session) -> Result<[Finding; 3]> {
@@ -187,10 +221,17 @@ fn limits(session: &Session) -> Result<[Finding; 3]> {
     let libc: Vec<&str> = system.libc.split(' ').take(2).collect();
     let system = format!("{}, {}, {}", system.release, libc.join(" "), std::env::consts::ARCH);
     let limits = ResourceLimits::of_this_process();
-    let jobs =
-        format!("{} by default, for {} CPUs and {}", limits.default_jobs(), limits.cpus, ByteSize(limits.memory));
+    let jobs = format!(
+        "{} by default, for {} CPUs and {}",
+        limits.default_jobs(),
+        limits.cpus,
+        ByteSize(limits.memory)
+    );
     let sandbox = if process::sandbox_is_available() {
-        Section::Limits.found("sandbox", "Landlock keeps builds from writing outside their directories")
+        Section::Limits.found(
+            "sandbox",
+            "Landlock keeps builds from writing outside their directories",
+        )
     } else {
         Section::Limits.missing(
             "sandbox",
@@ -198,5 +239,9 @@ fn limits(session: &Session) -> Result<[Finding; 3]> {
             "use Linux 5.19 or newer, with `landlock` in its `lsm=` list",
         )
     };
-    Ok([Section::Limits.found("system", system), Section::Limits.found("jobs", jobs), sandbox])
+    Ok([
+        Section::Limits.found("system", system),
+        Section::Limits.found("jobs", jobs),
+        sandbox,
+    ])
 }

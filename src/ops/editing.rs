@@ -47,12 +47,20 @@ pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Resul
     let mut report = None;
     if !exists {
         let text = Text::new(directory.manifest().to_string_lossy(), NEW_MANIFEST);
-        report = Some(apply(session, directory, &text, |editor, old| add_to(session, editor, old, specs))?);
-        session.progress.status("Created", "stack.toml and stack.lock; keep both in version control".to_owned());
+        report = Some(apply(session, directory, &text, |editor, old| {
+            add_to(session, editor, old, specs)
+        })?);
+        session.progress.status(
+            "Created",
+            "stack.toml and stack.lock; keep both in version control".to_owned(),
+        );
     }
     if with_cmake_file {
         ProjectDir::replace(&[(cmake_file, include_file(&session.environ().program))])?;
-        session.progress.status("Created", "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned());
+        session.progress.status(
+            "Created",
+            "stack.cmake; put `include(stack.cmake)` before `project()`".to_owned(),
+        );
     }
     if exists && session.flags().json {
         report = Some(LockReport::new(session, &Project::load(session)?, Vec::new())?);
@@ -73,7 +81,11 @@ fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: 
         editor.add(&Request::from_arguments(specs)?)?;
     }
     // The user typed a relative path from the working directory, but it will be read from the project's directory.
-    let subdirectory = session.environ().working_dir.strip_prefix(old.directory.path()).unwrap_or(Path::new(""));
+    let subdirectory = session
+        .environ()
+        .working_dir
+        .strip_prefix(old.directory.path())
+        .unwrap_or(Path::new(""));
     let from_project = |typed: &str| {
         if typed.starts_with('~') || url::has_host(typed) {
             typed.to_owned()
@@ -82,10 +94,25 @@ fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: 
         }
     };
     let overrides = &session.settings.overrides;
-    for (name, SourceOverride { location, origin, version }) in &overrides.sources {
-        let kind = if matches!(origin, Origin::Tree(_)) { "path" } else { "git" };
+    for (
+        name,
+        SourceOverride {
+            location,
+            origin,
+            version,
+        },
+    ) in &overrides.sources
+    {
+        let kind = if matches!(origin, Origin::Tree(_)) {
+            "path"
+        } else {
+            "git"
+        };
         let mut keys = vec![(kind, from_project(location).into())];
-        if let Origin::Git { url, reference: Reference::Any(text) } = origin
+        if let Origin::Git {
+            url,
+            reference: Reference::Any(text),
+        } = origin
             && let Some(key) = ref_key(&*session.sources_for(Some(old))?, name, url, text)?
         {
             keys.push(key);
@@ -104,13 +131,23 @@ fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: 
 /// The key and the value for a ref in `[sources.NAME]`. The command line does not say whether a ref is a branch, a tag
 /// or a commit, so this asks the repository. `HEAD` needs no key.
 fn ref_key(sources: &Sources, name: &Name, url: &str, text: &str) -> Result<Option<(&'static str, Value)>> {
-    let pin = |reference| sources.pin(name, &Origin::Git { url: url.to_owned(), reference }, RefreshPolicy::Branches);
+    let pin = |reference| {
+        sources.pin(
+            name,
+            &Origin::Git {
+                url: url.to_owned(),
+                reference,
+            },
+            RefreshPolicy::Branches,
+        )
+    };
     pin(Reference::Any(text.to_owned()))?;
     if text == "HEAD" {
         return Ok(None);
     }
-    let pull_request =
-        ["pull/", "merge-requests/"].iter().find_map(|kind| text.trim_start_matches("refs/").strip_prefix(kind));
+    let pull_request = ["pull/", "merge-requests/"]
+        .iter()
+        .find_map(|kind| text.trim_start_matches("refs/").strip_prefix(kind));
     if let Some(number) = pull_request.and_then(|rest| rest.trim_end_matches("/head").parse::<i64>().ok()) {
         return Ok(Some(("pr", number.into())));
     }
@@ -142,10 +179,17 @@ pub fn remove(session: &Session, names: &[Name]) -> Result<LockReport> {
 }
 
 fn not_listed(name: &Name, manifest: &ProjectManifest) -> Error {
-    let listed =
-        || manifest.lanes.iter().flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)));
+    let listed = || {
+        manifest
+            .lanes
+            .iter()
+            .flat_map(|(lane, table)| table.request.specs().map(move |spec| (lane, &spec.name)))
+    };
     let error = Error::usage(format!("`{name}` is not listed in this part of stack.toml"));
-    match listed().filter(|(_, listed)| *listed == name).min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE) {
+    match listed()
+        .filter(|(_, listed)| *listed == name)
+        .min_by_key(|(lane, _)| lane.as_str() != DEFAULT_LANE)
+    {
         Some((lane, _)) => error.help(format!("`stack remove {name} --lane {lane}` takes it from where it is")),
         None => error.suggest(name.as_str(), listed().map(|(_, name)| name)),
     }
@@ -169,11 +213,18 @@ fn apply(
         return Err(Error::usage("every lane takes what is at the top of stack.toml").help("leave out `--all-lanes`"));
     }
     let old = ProjectManifest::parse(directory.clone(), text, session.environ())?;
-    let lane = session.settings.explicit_lane()?.filter(|lane| lane.as_str() != DEFAULT_LANE);
+    let lane = session
+        .settings
+        .explicit_lane()?
+        .filter(|lane| lane.as_str() != DEFAULT_LANE);
     let mut editor = Editor::new(text, lane)?;
     change(&mut editor, &old)?;
     let (path, content) = (directory.manifest(), editor.finish());
-    let new = ProjectManifest::parse(directory, &Text::new("stack.toml, as it would be", &content), session.environ())?;
+    let new = ProjectManifest::parse(
+        directory,
+        &Text::new("stack.toml, as it would be", &content),
+        session.environ(),
+    )?;
     let mut project = Project::new(session, Arc::new(new), LockRecovery::None)?;
     project.relock(session, LockMode::Needed)?;
 

@@ -66,10 +66,20 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
     let selection = Selection::new(session, specs)?;
     selection.save_lock(session)?;
     let remotes = session.remotes(Purpose::Restore)?;
-    let dry_run = session.installer(&selection.sources).dry_run(&remotes, &selection.plans());
-    let index: HashMap<&Key, usize> = dry_run.actions.iter().map(|planned| &planned.package.key).zip(0..).collect();
-    let mut nodes: Vec<GraphNode> =
-        dry_run.actions.iter().map(|planned| GraphNode::new(planned, &selection, &index)).collect();
+    let dry_run = session
+        .installer(&selection.sources)
+        .dry_run(&remotes, &selection.plans());
+    let index: HashMap<&Key, usize> = dry_run
+        .actions
+        .iter()
+        .map(|planned| &planned.package.key)
+        .zip(0..)
+        .collect();
+    let mut nodes: Vec<GraphNode> = dry_run
+        .actions
+        .iter()
+        .map(|planned| GraphNode::new(planned, &selection, &index))
+        .collect();
 
     let mut roots = Vec::new();
     for (position, (plan, pinned_graph)) in selection.plans.iter().zip(&selection.pinned_graphs).enumerate() {
@@ -82,14 +92,22 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
         for (spec, sigil) in specs.chain(request.constraints.iter().map(|spec| (spec, "^"))) {
             let name = plan.providers.get(&spec.name).unwrap_or(&spec.name);
             if let Some(package) = plan.packages.iter().find(|package| package.key.name == *name) {
-                let required_by = RequiredBy { by: origin.clone(), spec: format!("{sigil}{spec}"), node: None };
+                let required_by = RequiredBy {
+                    by: origin.clone(),
+                    spec: format!("{sigil}{spec}"),
+                    node: None,
+                };
                 nodes[index[&package.key]].add_required_by(required_by);
             }
         }
         for package in &plan.packages {
             for dependency in &package.dependencies {
                 let key = &dependency.package.key;
-                let specs: Vec<_> = plan.requirements_on(package, &key.name).iter().map(ToString::to_string).collect();
+                let specs: Vec<_> = plan
+                    .requirements_on(package, &key.name)
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect();
                 nodes[index[key]].add_required_by(RequiredBy {
                     by: package.key.name.to_string(),
                     spec: specs.join(", "),
@@ -100,19 +118,35 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
         roots.push((origin, plan.roots.iter().map(|root| index[&root.key]).collect()));
     }
 
-    let critical_path: Vec<usize> = dry_run.critical_path().iter().map(|planned| index[&planned.package.key]).collect();
+    let critical_path: Vec<usize> = dry_run
+        .critical_path()
+        .iter()
+        .map(|planned| index[&planned.package.key])
+        .collect();
     for (position, node) in nodes.iter_mut().enumerate() {
         node.critical = critical_path.contains(&position);
-        node.required_by.sort_by_key(|required_by| (required_by.node.is_some(), required_by.by.clone()));
+        node.required_by
+            .sort_by_key(|required_by| (required_by.node.is_some(), required_by.by.clone()));
     }
-    let critical_names = critical_path.iter().map(|position| nodes[*position].info.name.clone()).collect();
-    Ok(PackageGraph { title: selection.title(), nodes, roots, critical_path, critical_names })
+    let critical_names = critical_path
+        .iter()
+        .map(|position| nodes[*position].info.name.clone())
+        .collect();
+    Ok(PackageGraph {
+        title: selection.title(),
+        nodes,
+        roots,
+        critical_path,
+        critical_names,
+    })
 }
 
 impl GraphNode {
     fn new(planned: &PlannedAction, selection: &Selection, index: &HashMap<&Key, usize>) -> Self {
         let package = &planned.package;
-        let commit = package.build().and_then(|build| selection.sources.local_commit(&package.key.name, &build.pin));
+        let commit = package
+            .build()
+            .and_then(|build| selection.sources.local_commit(&package.key.name, &build.pin));
         let dependencies = package.dependencies.iter();
         Self {
             info: PackageInfo::of_package(package, planned.status),

@@ -55,7 +55,11 @@ fn prepare(session: &Session, specs: &[String]) -> Result<Prepared> {
     let selection = Selection::new(session, specs)?;
     let installed = install_missing(session, &selection)?;
     let handoff = selection.handoff(session, 0)?;
-    Ok(Prepared { selection, installed, handoff })
+    Ok(Prepared {
+        selection,
+        installed,
+        handoff,
+    })
 }
 
 /// Replaces this process with `program`, so it returns only if that fails.
@@ -92,9 +96,16 @@ fn exec(session: &Session, specs: &[String], command: &mut Command) -> Result<In
 pub fn env(session: &Session, specs: &[String], syntax: Option<ShellSyntax>) -> Result<ShellEnvironment> {
     let syntax = syntax.unwrap_or_else(|| calling_shell(session));
     let prepared = prepare(session, specs)?;
-    let script = if session.flags().json { String::new() } else { script(&prepared, syntax)? };
+    let script = if session.flags().json {
+        String::new()
+    } else {
+        script(&prepared, syntax)?
+    };
     let variables = prepared.handoff.variables(session.environ());
-    let variables = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    let variables = variables
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
     Ok(ShellEnvironment { variables, script })
 }
 
@@ -119,7 +130,11 @@ fn calling_shell(session: &Session) -> ShellSyntax {
         return ShellSyntax::Direnv;
     }
     let parent = std::fs::read_to_string(format!("/proc/{}/comm", parent_id())).unwrap_or_default();
-    if parent.trim() == "fish" { ShellSyntax::Fish } else { ShellSyntax::Posix }
+    if parent.trim() == "fish" {
+        ShellSyntax::Fish
+    } else {
+        ShellSyntax::Posix
+    }
 }
 
 /// Appends the environment to the files from which GitHub Actions sets up the later steps of a job.
@@ -132,7 +147,11 @@ pub fn env_for_github(session: &Session, specs: &[String]) -> Result<()> {
     let paths = [file("GITHUB_ENV")?, file("GITHUB_PATH")?];
     let prepared = prepare(session, specs)?;
     for (path, lines) in paths.into_iter().zip(prepared.handoff.github_files(session.environ())?) {
-        fs_err::File::options().append(true).create(true).open(path)?.write_all(lines.as_bytes())?;
+        fs_err::File::options()
+            .append(true)
+            .create(true)
+            .open(path)?
+            .write_all(lines.as_bytes())?;
     }
     Ok(())
 }
@@ -140,9 +159,15 @@ pub fn env_for_github(session: &Session, specs: &[String]) -> Result<()> {
 /// The text is meant for `$(stack cmake-args)`, where the shell splits words. So it leaves out each value that would
 /// be split, and JSON does not.
 pub fn cmake_args(session: &Session, specs: &[String]) -> Result<CmakeArguments> {
-    let Prepared { selection, installed: _installed, handoff } = prepare(session, specs)?;
-    let in_project =
-        selection.project.as_ref().map(|project| project.manifest.directory.toolchain_file(&selection.lanes[0]));
+    let Prepared {
+        selection,
+        installed: _installed,
+        handoff,
+    } = prepare(session, specs)?;
+    let in_project = selection
+        .project
+        .as_ref()
+        .map(|project| project.manifest.directory.toolchain_file(&selection.lanes[0]));
     let toolchain_file = match in_project {
         Some(path) if handoff::is_plain(&path.to_string_lossy()) => path,
         _ => handoff.toolchain_file_in(&session.store.layout.toolchain_files())?,
@@ -153,8 +178,14 @@ pub fn cmake_args(session: &Session, specs: &[String]) -> Result<CmakeArguments>
         if session.flags().json || arguments.is_empty() || handoff::is_plain(&value) {
             arguments.push(format!("-D{name}={value}"));
         } else {
-            let warning = Error::other(format!("`{name}` is left out, since a plain argument cannot carry its value"));
-            session.progress.warn(warning.note("CMake gets it from the toolchain file").help("`--json` prints it too"));
+            let warning = Error::other(format!(
+                "`{name}` is left out, since a plain argument cannot carry its value"
+            ));
+            session.progress.warn(
+                warning
+                    .note("CMake gets it from the toolchain file")
+                    .help("`--json` prints it too"),
+            );
         }
     }
     Ok(CmakeArguments { arguments })

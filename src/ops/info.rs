@@ -80,7 +80,10 @@ pub fn info(session: &Session, names: &[String]) -> Result<RecipeList> {
             }
         }
     }
-    Ok(RecipeList { recipes: recipes.iter().map(|recipe| RecipeInfo::new(recipe)).collect(), detailed })
+    Ok(RecipeList {
+        recipes: recipes.iter().map(|recipe| RecipeInfo::new(recipe)).collect(),
+        detailed,
+    })
 }
 
 impl RecipeInfo {
@@ -121,12 +124,19 @@ fn from_rules(recipe: &Recipe, values_of: impl Fn(&Rule) -> Vec<String>) -> Vec<
     let mut found = Vec::new();
     for rule in &recipe.rules {
         for value in values_of(rule) {
-            found.push(Conditional { value, condition: condition_text(&rule.condition) });
+            found.push(Conditional {
+                value,
+                condition: condition_text(&rule.condition),
+            });
         }
     }
     found
 }
 
 fn condition_text(condition: &Condition) -> Option<String> {
-    if condition.is_empty() { None } else { Some(condition.to_string()) }
+    if condition.is_empty() {
+        None
+    } else {
+        Some(condition.to_string())
+    }
 }

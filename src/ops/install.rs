@@ -45,12 +45,19 @@ pub struct InstallRun<'a> {
 pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
     let selection = Selection::new(session, specs)?;
     selection.save_lock(session)?;
-    let outcomes: Vec<PackageOutcome> =
-        selection.packages().iter().map(|package| PackageOutcome::before(package, &session.store)).collect();
+    let outcomes: Vec<PackageOutcome> = selection
+        .packages()
+        .iter()
+        .map(|package| PackageOutcome::before(package, &session.store))
+        .collect();
     Ok(Resolution {
         packages: PackageResult::all(&selection, &outcomes),
         plans: selection.plans,
-        lanes: if session.flags().all_lanes { selection.lanes } else { Vec::new() },
+        lanes: if session.flags().all_lanes {
+            selection.lanes
+        } else {
+            Vec::new()
+        },
     })
 }
 
@@ -59,9 +66,18 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
     let selection = Selection::new(session, specs)?;
     selection.check_variables(session)?;
     let installed = installer(session, &selection, build_on)?.install(&selection.plans())?;
-    report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: false });
+    report(
+        session,
+        &InstallRun {
+            outcomes: &installed.outcomes,
+            started,
+            quiet: false,
+        },
+    );
     Ok(WithStatus {
-        result: Installation { packages: PackageResult::all(&selection, &installed.outcomes) },
+        result: Installation {
+            packages: PackageResult::all(&selection, &installed.outcomes),
+        },
         status: check(&installed).and_then(|()| selection.record_install(session)),
     })
 }
@@ -76,7 +92,14 @@ pub(super) fn install_missing(session: &Session, selection: &Selection) -> Resul
         .outcomes
         .iter()
         .any(|outcome| matches!(outcome.status, InstallStatus::Built | InstallStatus::Restored));
-    report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: !did_work });
+    report(
+        session,
+        &InstallRun {
+            outcomes: &installed.outcomes,
+            started,
+            quiet: !did_work,
+        },
+    );
     check(&installed)?;
     selection.record_install(session)?;
     Ok(installed)
@@ -91,7 +114,9 @@ pub(super) fn installer(session: &Session, selection: &Selection, build_on: Buil
 }
 
 pub(super) fn report(session: &Session, run: &InstallRun<'_>) {
-    session.frontend.install_ended(run, &session.settings.report_files(&session.store.layout));
+    session
+        .frontend
+        .install_ended(run, &session.settings.report_files(&session.store.layout));
 }
 
 /// Fails if a package failed. Each failure was already reported, so this error only lists the packages. It has the exit
@@ -102,5 +127,8 @@ pub(super) fn check(installed: &InstallReport) -> Result<()> {
     };
     let failed = installed.outcomes.iter().filter(|outcome| outcome.failure.is_some());
     let names: Vec<String> = failed.map(|outcome| outcome.package.key.label()).collect();
-    Err(Error::new(first.kind, format!("could not install {}", names.join(", "))))
+    Err(Error::new(
+        first.kind,
+        format!("could not install {}", names.join(", ")),
+    ))
 }

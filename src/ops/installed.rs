@@ -81,7 +81,9 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
     let planned = plan_unless_hash(session, &query);
     if let Some(Ok(package)) = &planned {
         if package.external().is_some() {
-            return Ok(PrefixPath { prefix: package.prefix.clone() });
+            return Ok(PrefixPath {
+                prefix: package.prefix.clone(),
+            });
         }
         if store.has(&package.key) {
             return usable_prefix(store, &package.key);
@@ -101,7 +103,10 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
         ([only], Some(planned)) => {
             let instead = match planned {
                 Ok(package) => {
-                    format!("build another: {}", summarize_changes(&only.inputs, &package.inputs).unwrap_or_default())
+                    format!(
+                        "build another: {}",
+                        summarize_changes(&only.inputs, &package.inputs).unwrap_or_default()
+                    )
                 }
                 Err(error) => format!("fail: {error}"),
             };
@@ -116,12 +121,18 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
 /// Fails if a run-time dependency of the prefix is no longer installed.
 fn usable_prefix(store: &Store, key: &Key) -> Result<PrefixPath> {
     store.runtime_closure(std::slice::from_ref(key))?;
-    Ok(PrefixPath { prefix: store.link(key) })
+    Ok(PrefixPath {
+        prefix: store.link(key),
+    })
 }
 
 /// Plans the spec of a query. A hash names a prefix directly, so it has no plan.
 fn plan_unless_hash(session: &Session, query: &Query) -> Option<Result<Arc<Package>>> {
-    if query.hashes.is_empty() { Some(selection::planned_package(session, query.request.clone())) } else { None }
+    if query.hashes.is_empty() {
+        Some(selection::planned_package(session, query.request.clone()))
+    } else {
+        None
+    }
 }
 
 /// Opens a build log. A name with no constraint means the package's latest log. Any other spec means the build that it
@@ -141,10 +152,22 @@ pub fn log(session: &Session, specs: &[String]) -> Result<fs_err::File> {
             logs.push(path);
         }
     }
-    logs.extend(found.entries.iter().map(|entry| store.log(&entry.key)).filter(|path| path.exists()));
-    let latest = logs.into_iter().max_by_key(|path| path.metadata().and_then(|metadata| metadata.modified()).ok());
+    logs.extend(
+        found
+            .entries
+            .iter()
+            .map(|entry| store.log(&entry.key))
+            .filter(|path| path.exists()),
+    );
+    let latest = logs
+        .into_iter()
+        .max_by_key(|path| path.metadata().and_then(|metadata| metadata.modified()).ok());
     let is_name_only = query.request.roots.iter().all(|root| root.constraint.is_empty());
-    let path = if is_name_only { latest.or(planned) } else { planned.or(latest) };
+    let path = if is_name_only {
+        latest.or(planned)
+    } else {
+        planned.or(latest)
+    };
     let path = path.ok_or_else(|| {
         Error::other(format!("there is no build log of `{}`", found.text))
             .help("only a build on this machine leaves one; `stack list` shows what is installed")
@@ -157,7 +180,10 @@ fn matches_log(store: &Store, query: &Query, directory: &str) -> bool {
     if let Some((_, hash)) = query.hashes.first() {
         // A directory's name ends with the first 16 digits of the hash.
         let start = &hash[..hash.len().min(16)];
-        return directory.rsplit('-').next().is_some_and(|digits| digits.starts_with(start));
+        return directory
+            .rsplit('-')
+            .next()
+            .is_some_and(|digits| digits.starts_with(start));
     }
     query.request.roots.first().is_some_and(|root| {
         root.constraint.is_empty() && store.log_owner(directory).is_some_and(|owner| owner == root.name)

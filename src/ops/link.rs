@@ -69,8 +69,10 @@ fn link_specs(session: &Session, specs: &[String]) -> Result<Linked> {
     let selection = Selection::new(session, specs)?;
     let mut wheels = selection.plans[0].runtime_packages();
     wheels.retain(|package| package.is_wheel());
-    let environment =
-        wheels.first().and_then(|package| wheel::interpreter(&package.dependencies)).ok_or_else(no_wheel)?;
+    let environment = wheels
+        .first()
+        .and_then(|package| wheel::interpreter(&package.dependencies))
+        .ok_or_else(no_wheel)?;
     python::check_linkable(environment)?;
     let _installed = install_missing(session, &selection)?;
     let roots: Vec<Key> = wheels.iter().map(|package| package.key.clone()).collect();
@@ -105,20 +107,39 @@ fn write_links(session: &Session, entries: &[Entry], environment: &Python) -> Re
         let key = &link.entry.key;
         let changed = link.write(store)?;
         if changed {
-            session.progress.status("Linked", format!("{} into {target}", key.full_label()));
+            session
+                .progress
+                .status("Linked", format!("{} into {target}", key.full_label()));
         } else {
-            session.progress.status("Found", format!("{} linked into {target}", key.full_label()));
+            session
+                .progress
+                .status("Found", format!("{} linked into {target}", key.full_label()));
         }
         let missing = python::missing_requirements(link, &links, environment)?;
         if !missing.is_empty() {
-            let warning = Error::other(format!("{} needs Python packages that are missing from {target}", key.name));
-            let command = format!("{} -m pip install {}", environment.executable.display(), missing.join(" "));
+            let warning = Error::other(format!(
+                "{} needs Python packages that are missing from {target}",
+                key.name
+            ));
+            let command = format!(
+                "{} -m pip install {}",
+                environment.executable.display(),
+                missing.join(" ")
+            );
             session.progress.warn(warning.help(format!("run `{command}`")));
         }
         let scripts = link.scripts.iter().map(|(path, _)| path.clone()).collect();
-        packages.push(LinkedPackage { key: key.clone(), prefix: store.link(key), scripts, changed });
+        packages.push(LinkedPackage {
+            key: key.clone(),
+            prefix: store.link(key),
+            scripts,
+            changed,
+        });
     }
-    Ok(Linked { environment: environment.prefix.clone(), packages })
+    Ok(Linked {
+        environment: environment.prefix.clone(),
+        packages,
+    })
 }
 
 /// With no `names`, it removes every link.
@@ -128,7 +149,9 @@ pub fn unlink(session: &Session, names: &[Name]) -> Result<Unlinked> {
     let target = environment.prefix.display();
     for name in names.iter().filter(|name| !linked.contains(name)) {
         let warning = Error::other(format!("{name} is not linked into {target}"));
-        session.progress.warn(warning.suggest(name.as_str(), linked.iter().map(Name::as_str)));
+        session
+            .progress
+            .warn(warning.suggest(name.as_str(), linked.iter().map(Name::as_str)));
     }
     let mut removed = Vec::new();
     for name in linked.iter().filter(|name| names.is_empty() || names.contains(name)) {
@@ -139,7 +162,10 @@ pub fn unlink(session: &Session, names: &[Name]) -> Result<Unlinked> {
     if linked.is_empty() && names.is_empty() {
         session.progress.status("Found", format!("no link in {target}"));
     }
-    Ok(Unlinked { environment: environment.prefix.clone(), removed })
+    Ok(Unlinked {
+        environment: environment.prefix.clone(),
+        removed,
+    })
 }
 
 /// The environment that the external `python` names, or else the active one.
@@ -147,7 +173,11 @@ fn python_environment(session: &Session) -> Result<Python> {
     let settings = &session.settings;
     let name: Name = Python::PACKAGE.parse()?;
     // With the flag, the project does not matter, so a broken `stack.toml` is not read.
-    let lane = if settings.overrides.externals.contains_key(&name) { None } else { settings.lane()? };
+    let lane = if settings.overrides.externals.contains_key(&name) {
+        None
+    } else {
+        settings.lane()?
+    };
     let prefix = settings.externals(lane).remove(&name).unwrap_or(Ok(None))?;
     let environment = session.machine.python(prefix.as_deref())?;
     python::check_linkable(&environment)?;

@@ -95,10 +95,20 @@ pub(super) fn find_for_update(session: &Session) -> Result<ProjectDir> {
 
 pub(super) fn update_in_memory(session: &Session, directory: ProjectDir, names: &[Name]) -> Result<Project> {
     // An update of all packages keeps nothing of the old lock, so it also works if that cannot be parsed.
-    let recovery = if names.is_empty() { LockRecovery::Anything } else { LockRecovery::Conflicts };
+    let recovery = if names.is_empty() {
+        LockRecovery::Anything
+    } else {
+        LockRecovery::Conflicts
+    };
     let mut project = read(session, directory, recovery)?;
     project.relock(session, LockMode::Update(names.iter().cloned().collect()))?;
-    let known = || project.lock.lanes.values().flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()));
+    let known = || {
+        project
+            .lock
+            .lanes
+            .values()
+            .flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()))
+    };
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::usage(format!("no lane of this project has `{name}`")).suggest(name.as_str(), known()));
     }
@@ -107,13 +117,20 @@ pub(super) fn update_in_memory(session: &Session, directory: ProjectDir, names: 
 
 /// Reads `stack.toml` now. Another command may have changed it while this one waited for the guard.
 fn read(session: &Session, directory: ProjectDir, recovery: LockRecovery) -> Result<Project> {
-    Project::new(session, Arc::new(ProjectManifest::load(directory, session.environ())?), recovery)
+    Project::new(
+        session,
+        Arc::new(ProjectManifest::load(directory, session.environ())?),
+        recovery,
+    )
 }
 
 impl LockReport {
     pub(super) fn new(session: &Session, project: &Project, changes: Vec<LockChange>) -> Result<Self> {
         warn_of_unused_tables(session, project);
-        Ok(Self { changes: changes.into_iter().map(ChangedPackage).collect(), lanes: locked_graphs(session, project)? })
+        Ok(Self {
+            changes: changes.into_iter().map(ChangedPackage).collect(),
+            lanes: locked_graphs(session, project)?,
+        })
     }
 
     /// The report of a command for which a changed lock is a side effect. Without `--json`, its changes are events.
@@ -137,7 +154,9 @@ fn warn_of_unused_tables(session: &Session, project: &Project) {
     let mentions: BTreeMap<_, _> = mentions.map(|(name, span)| (name, span)).collect();
     for (name, span) in mentions {
         if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
-            session.progress.warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(span));
+            session
+                .progress
+                .warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(span));
         }
     }
 }
@@ -164,6 +183,9 @@ impl LockedGraph {
             dependencies: node.dependencies.iter().map(|edge| edge.name.clone()).collect(),
             external: node.version().is_none(),
         });
-        Self { packages: packages.collect(), providers: graph.providers }
+        Self {
+            packages: packages.collect(),
+            providers: graph.providers,
+        }
     }
 }

@@ -38,9 +38,13 @@ pub fn mirror(session: &Session, typed_dir: &Path) -> Result<Mirrored> {
     }
     let dir = session.environ().absolute(typed_dir);
     files::make_directory(&dir).map_err(files::failed("create", &dir))?;
-    parallel::try_map(&sources, |(package, pin, submodules)| project.sources.mirror(package, pin, submodules, &dir))?;
+    parallel::try_map(&sources, |(package, pin, submodules)| {
+        project.sources.mirror(package, pin, submodules, &dir)
+    })?;
     project.save_lock(session)?;
     let hint = format!("`--git-mirror {} --offline` takes them from there", typed_dir.display());
-    session.progress.status("Mirrored", format!("{} sources; {hint}", sources.len()));
+    session
+        .progress
+        .status("Mirrored", format!("{} sources; {hint}", sources.len()));
     Ok(Mirrored { dir })
 }

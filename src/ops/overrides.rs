@@ -35,8 +35,16 @@ pub struct SourceOverride {
 impl Overrides {
     pub fn new(flags: &Flags, environ: &Environ) -> Result<Self> {
         Ok(Self {
-            sources: flags.sources.iter().map(|flag| parse_source(flag, environ)).collect::<Result<_>>()?,
-            externals: flags.externals.iter().map(|flag| parse_external(flag)).collect::<Result<_>>()?,
+            sources: flags
+                .sources
+                .iter()
+                .map(|flag| parse_source(flag, environ))
+                .collect::<Result<_>>()?,
+            externals: flags
+                .externals
+                .iter()
+                .map(|flag| parse_external(flag))
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -45,7 +53,10 @@ impl Overrides {
     }
 
     pub fn origins(&self) -> BTreeMap<Name, Origin> {
-        self.sources.iter().map(|(name, source)| (name.clone(), source.origin.clone())).collect()
+        self.sources
+            .iter()
+            .map(|(name, source)| (name.clone(), source.origin.clone()))
+            .collect()
     }
 
     /// Checks that each flag names a package that has a recipe.
@@ -54,13 +65,18 @@ impl Overrides {
             if catalog.find(name)?.is_some() {
                 continue;
             }
-            let providers: Vec<String> =
-                catalog.providers(name)?.iter().map(|recipe| recipe.name.to_string()).collect();
+            let providers: Vec<String> = catalog
+                .providers(name)?
+                .iter()
+                .map(|recipe| recipe.name.to_string())
+                .collect();
             if providers.is_empty() {
                 return Err(catalog.unknown(name));
             }
-            return Err(Error::usage(format!("`{name}` is a virtual, and `--external` and `--source` take a package"))
-                .help(format!("name one of its providers: {}", providers.join(", "))));
+            return Err(Error::usage(format!(
+                "`{name}` is a virtual, and `--external` and `--source` take a package"
+            ))
+            .help(format!("name one of its providers: {}", providers.join(", "))));
         }
         Ok(())
     }
@@ -72,7 +88,9 @@ impl Overrides {
             // If `--source` has no `=VERSION`, stack uses the `version` in `[sources.NAME]`, or else the one in the spec.
             let from_project = input.replaced.remove(name).flatten();
             let from_spec = version_in_specs(&input.request, name, catalog)?;
-            input.replaced.insert(name.clone(), source.version.clone().or(from_project).or(from_spec));
+            input
+                .replaced
+                .insert(name.clone(), source.version.clone().or(from_project).or(from_spec));
         }
         Ok(())
     }
@@ -81,41 +99,67 @@ impl Overrides {
 /// The version that a spec asks for, if the recipe's default for unreleased sources would not satisfy that spec.
 fn version_in_specs(request: &Request, name: &Name, catalog: &Catalog) -> Result<Option<Version>> {
     let recipe = catalog.find(name)?;
-    let Some(source) = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()) else { return Ok(None) };
-    let mut ranges = request.specs().filter(|spec| spec.name == *name).flat_map(|spec| &spec.constraint.version);
+    let Some(source) = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()) else {
+        return Ok(None);
+    };
+    let mut ranges = request
+        .specs()
+        .filter(|spec| spec.name == *name)
+        .flat_map(|spec| &spec.constraint.version);
     let unsatisfied = ranges.find(|range| !range.contains(source.unreleased_version()));
     Ok(unsatisfied.and_then(|range| range.starts().next()).cloned())
 }
 
 /// Parses `NAME[=PREFIX]`.
 fn parse_external(flag: &str) -> Result<(Name, Option<String>)> {
-    let (name, prefix) = flag.split_once('=').map_or((flag, None), |(name, prefix)| (name, Some(prefix)));
+    let (name, prefix) = flag
+        .split_once('=')
+        .map_or((flag, None), |(name, prefix)| (name, Some(prefix)));
     if prefix == Some("") {
         return Err(Error::usage(format!("`--external {flag}` names no prefix"))
             .help("if it comes from a variable, check that it is set"));
     }
-    let name =
-        name.parse().map_err(|error: Error| error.help("write `--external NAME` or `--external NAME=PREFIX`"))?;
+    let name = name
+        .parse()
+        .map_err(|error: Error| error.help("write `--external NAME` or `--external NAME=PREFIX`"))?;
     Ok((name, prefix.filter(|prefix| *prefix != "auto").map(str::to_owned)))
 }
 
 /// Parses `NAME=URL[#REF[=VERSION]]` or `NAME=PATH`.
 fn parse_source(flag: &str, environ: &Environ) -> Result<(Name, SourceOverride)> {
-    let (name, source) = flag.split_once('=').filter(|(_, source)| !source.is_empty()).ok_or_else(|| {
-        Error::usage("`--source` needs a name and a source")
-            .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
-    })?;
+    let (name, source) = flag
+        .split_once('=')
+        .filter(|(_, source)| !source.is_empty())
+        .ok_or_else(|| {
+            Error::usage("`--source` needs a name and a source")
+                .help("write `--source NAME=URL#REF[=VERSION]` or `--source NAME=PATH`")
+        })?;
     let (location, rest) = source.split_once('#').unwrap_or((source, ""));
-    let (reference, version) = rest.split_once('=').map_or((rest, None), |(name, version)| (name, Some(version)));
+    let (reference, version) = rest
+        .split_once('=')
+        .map_or((rest, None), |(name, version)| (name, Some(version)));
     let url = url_or_path(location, &environ.working_dir, environ);
     let origin = match (reference, PathBuf::from(&url)) {
         ("", directory) if directory.is_absolute() && !is_bare_repository(&directory) => Origin::Tree(directory),
-        ("", _) => Origin::Git { url, reference: Reference::Head },
-        (reference, _) => Origin::Git { url, reference: Reference::Any(reference.to_owned()) },
+        ("", _) => Origin::Git {
+            url,
+            reference: Reference::Head,
+        },
+        (reference, _) => Origin::Git {
+            url,
+            reference: Reference::Any(reference.to_owned()),
+        },
     };
     let name = name.parse()?;
     let version = version.map(str::parse).transpose()?;
-    Ok((name, SourceOverride { location: location.to_owned(), origin, version }))
+    Ok((
+        name,
+        SourceOverride {
+            location: location.to_owned(),
+            origin,
+            version,
+        },
+    ))
 }
 
 fn is_bare_repository(directory: &Path) -> bool {

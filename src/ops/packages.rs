@@ -87,7 +87,12 @@ impl PackageInfo {
             commit: entry.commit.clone(),
             hash: entry.key.hash.clone(),
             prefix: store.link(&entry.key),
-            dependencies: entry.inputs.iter().filter_map(|input| input.kind.dependency()).map(str::to_owned).collect(),
+            dependencies: entry
+                .inputs
+                .iter()
+                .filter_map(|input| input.kind.dependency())
+                .map(str::to_owned)
+                .collect(),
             status,
         }
     }
@@ -104,7 +109,15 @@ impl PackageResult {
     }
 
     pub(super) fn of_restore(outcome: RestoreOutcome, store: &Store) -> Self {
-        let RestoreOutcome { key, entry, prefix, status, failure, miss, .. } = outcome;
+        let RestoreOutcome {
+            key,
+            entry,
+            prefix,
+            status,
+            failure,
+            miss,
+            ..
+        } = outcome;
         let info = match entry {
             Some(entry) => PackageInfo::of_entry(&entry, store, status),
             // No cache has this dependency, so only its key is known.
@@ -119,7 +132,13 @@ impl PackageResult {
                 status,
             },
         };
-        Self { info, lanes: None, error: failure.map(|error| error.message.clone()), reason: miss, push: None }
+        Self {
+            info,
+            lanes: None,
+            error: failure.map(|error| error.message.clone()),
+            reason: miss,
+            push: None,
+        }
     }
 
     fn new(selection: &Selection, outcome: &PackageOutcome) -> Self {

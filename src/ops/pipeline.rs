@@ -35,7 +35,10 @@ pub fn plan_request(
     sources: &Sources,
     refresh_policy: RefreshPolicy,
 ) -> Result<(Plan, PinnedGraph)> {
-    let input = ResolverInput { request, ..ResolverInput::default() };
+    let input = ResolverInput {
+        request,
+        ..ResolverInput::default()
+    };
     plan(session, input, &session.catalog()?, sources, None, |graph| {
         let origins = source::origins(graph, &session.settings.overrides.origins())?;
         Ok(sources.pin_all(origins, refresh_policy)?.into_iter().collect())
@@ -47,10 +50,18 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
     let locker = project.locker(session);
     let lane = project.manifest.lane(name)?;
     let input = locking::input(name, lane, &project.lock);
-    let in_project = ProjectLane { manifest: &project.manifest, lane };
-    plan(session, input, &locker.catalog(lane)?, &project.sources, Some(in_project), |graph| {
-        locker.pins(graph, lane, &project.lock, &session.settings.overrides.origins())
-    })
+    let in_project = ProjectLane {
+        manifest: &project.manifest,
+        lane,
+    };
+    plan(
+        session,
+        input,
+        &locker.catalog(lane)?,
+        &project.sources,
+        Some(in_project),
+        |graph| locker.pins(graph, lane, &project.lock, &session.settings.overrides.origins()),
+    )
 }
 
 fn plan(
@@ -79,12 +90,23 @@ fn plan(
     // The machine is checked first, because a missing compiler or external should fail before any network request.
     let host = HostInfo::new(&session.machine, &graph, &input.request.settings, &externals)?;
     let pins = pin_sources(&graph)?;
-    let additions = lane.map(|in_project| in_project.lane.additions.clone()).unwrap_or_default();
+    let additions = lane
+        .map(|in_project| in_project.lane.additions.clone())
+        .unwrap_or_default();
     let plan = Plan::new(&graph, host, &pins, &additions, &session.store)?;
     for package in &plan.packages {
         tracing::debug!("planned {}", package.key.full_label());
     }
-    Ok((plan, PinnedGraph { request: input.request, graph, pins, externals, additions }))
+    Ok((
+        plan,
+        PinnedGraph {
+            request: input.request,
+            graph,
+            pins,
+            externals,
+            additions,
+        },
+    ))
 }
 
 impl PinnedGraph {

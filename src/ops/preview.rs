@@ -61,25 +61,41 @@ pub fn preview_update(session: &Session, names: &[Name]) -> Result<UpdatePreview
     let project = lock::update_in_memory(session, lock::find_for_update(session)?, names)?;
     let locker = project.locker(session);
     let changes = parallel::map(project.lock_changes(), |change| with_log(session, &locker, change));
-    let plans = if changes.is_empty() { Vec::new() } else { plan_lanes(session, &project) };
+    let plans = if changes.is_empty() {
+        Vec::new()
+    } else {
+        plan_lanes(session, &project)
+    };
     let remotes = session.remotes(Purpose::Restore)?;
-    let dry_run = session.installer(&project.sources).dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
+    let dry_run = session
+        .installer(&project.sources)
+        .dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
     let packages = pending_packages(&dry_run, &changes);
-    Ok(UpdatePreview { changes, lanes: lock::locked_graphs(session, &project)?, packages })
+    Ok(UpdatePreview {
+        changes,
+        lanes: lock::locked_graphs(session, &project)?,
+        packages,
+    })
 }
 
 fn with_log(session: &Session, locker: &Locker<'_>, mut change: LockChange) -> ChangeWithLog {
     let log = match locker.log(&change) {
         Some(Ok(log)) => Some(log),
         Some(Err(error)) => {
-            session.progress.warn(error.context(format_args!("the commits of {} cannot be listed", change.package)));
+            session
+                .progress
+                .warn(error.context(format_args!("the commits of {} cannot be listed", change.package)));
             None
         }
         None => None,
     };
     change.commits = log.as_ref().filter(|log| log.dropped == 0).map(|log| log.added.len());
     let dropped = log.as_ref().map(|log| log.dropped);
-    ChangeWithLog { change: ChangedPackage(change), log: log.map(|log| log.added), dropped }
+    ChangeWithLog {
+        change: ChangedPackage(change),
+        log: log.map(|log| log.added),
+        dropped,
+    }
 }
 
 /// An update covers every lane, but this machine may not be able to plan all: a laptop has no GPU toolkit, for example.
@@ -89,7 +105,9 @@ fn plan_lanes(session: &Session, project: &Project) -> Vec<Plan> {
         match pipeline::plan_lane(session, project, lane) {
             Ok((plan, _)) => plans.push(plan),
             Err(error) => {
-                session.progress.warn(error.context(format_args!("the builds of the lane `{lane}` are left out")));
+                session
+                    .progress
+                    .warn(error.context(format_args!("the builds of the lane `{lane}` are left out")));
             }
         }
     }
@@ -102,14 +120,25 @@ fn pending_packages(dry_run: &DryRun, changes: &[ChangeWithLog]) -> Vec<PendingP
     let mut pending = Vec::new();
     for planned in &dry_run.actions {
         let package = &planned.package;
-        let is_changed = changes.iter().any(|changed| changed.change.0.package == package.key.name);
-        if !is_changed && !package.dependencies.iter().any(|dependency| affected.contains(&dependency.package.key)) {
+        let is_changed = changes
+            .iter()
+            .any(|changed| changed.change.0.package == package.key.name);
+        if !is_changed
+            && !package
+                .dependencies
+                .iter()
+                .any(|dependency| affected.contains(&dependency.package.key))
+        {
             continue;
         }
         affected.insert(&package.key);
         if planned.action != InstallAction::None {
             let key = package.key.clone();
-            pending.push(PendingPackage { key, action: planned.action, build_time: planned.build_time() });
+            pending.push(PendingPackage {
+                key,
+                action: planned.action,
+                build_time: planned.build_time(),
+            });
         }
     }
     pending

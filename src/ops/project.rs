@@ -34,21 +34,29 @@ pub fn find(session: &Session) -> Result<ProjectDir> {
 /// Takes the file lock that stops other commands from changing `stack.toml` and `stack.lock`.
 pub fn guard(session: &Session, directory: &ProjectDir) -> Result<Lock> {
     directory.lock_for_editing(session.store.locks, |holder| {
-        session.progress.status("Waiting", format!("for {holder}, which changes this project"));
+        session
+            .progress
+            .status("Waiting", format!("for {holder}, which changes this project"));
     })
 }
 
 impl Project {
     /// Reads the nearest project and its lock.
     pub fn load(session: &Session) -> Result<Self> {
-        let manifest =
-            session.settings.manifest()?.ok_or_else(|| ProjectDir::missing(&session.environ().working_dir))?;
+        let manifest = session
+            .settings
+            .manifest()?
+            .ok_or_else(|| ProjectDir::missing(&session.environ().working_dir))?;
         Self::new(session, Arc::clone(manifest), LockRecovery::None)
     }
 
     pub fn new(session: &Session, manifest: Arc<ProjectManifest>, recovery: LockRecovery) -> Result<Self> {
         let text = Lockfile::text(&manifest.directory.lock())?;
-        let recovery = if session.flags().locked { LockRecovery::None } else { recovery };
+        let recovery = if session.flags().locked {
+            LockRecovery::None
+        } else {
+            recovery
+        };
         let lock = match &text {
             Some(text) => Lockfile::parse(text, recovery)?,
             None => Lockfile::default(),
@@ -81,7 +89,11 @@ impl Project {
 
     /// Checks that each `named` lane has a package. If `named` is empty, it returns all lanes that have one.
     pub fn lanes_or_all(&self, named: &[Name]) -> Result<Vec<Name>> {
-        let usable = self.manifest.lanes.iter().filter(|(_, lane)| !lane.request.roots.is_empty());
+        let usable = self
+            .manifest
+            .lanes
+            .iter()
+            .filter(|(_, lane)| !lane.request.roots.is_empty());
         let usable: Vec<Name> = usable.map(|(name, _)| name.clone()).collect();
         let file = self.manifest.directory.manifest();
         if usable.is_empty() {
@@ -90,8 +102,10 @@ impl Project {
         for lane in named {
             if self.manifest.lane(lane)?.request.roots.is_empty() {
                 let names = usable.iter().map(Name::as_str).collect::<Vec<_>>().join(", ");
-                return Err(Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
-                    .help(format!("choose one with `--lane NAME`: {names}")));
+                return Err(
+                    Error::usage(format!("the lane `{lane}` of {} names no package", file.display()))
+                        .help(format!("choose one with `--lane NAME`: {names}")),
+                );
             }
         }
         Ok(if named.is_empty() { usable } else { named.to_vec() })
@@ -114,7 +128,11 @@ impl Project {
             if lanes.contains(lane) {
                 return false;
             }
-            session.progress.warn(error.clone().context(format_args!("the lane `{lane}` stays as it is locked")));
+            session.progress.warn(
+                error
+                    .clone()
+                    .context(format_args!("the lane `{lane}` stays as it is locked")),
+            );
             true
         })?;
         Ok(true)

@@ -43,12 +43,21 @@ impl Query {
         let mut matches = Vec::new();
         for hash in &self.hashes {
             let entries = installed.iter().filter(|entry| has_hash(entry, hash)).collect();
-            matches.push(Match { text: format!("/{}", hash.1), name: None, entries });
+            matches.push(Match {
+                text: format!("/{}", hash.1),
+                name: None,
+                entries,
+            });
         }
         for root in &self.request.roots {
-            let entries =
-                installed.iter().filter(|entry| satisfies(entry, root) && self.satisfies_shared(entry, installed));
-            matches.push(Match { text: root.to_string(), name: Some(root.name.clone()), entries: entries.collect() });
+            let entries = installed
+                .iter()
+                .filter(|entry| satisfies(entry, root) && self.satisfies_shared(entry, installed));
+            matches.push(Match {
+                text: root.to_string(),
+                name: Some(root.name.clone()),
+                entries: entries.collect(),
+            });
         }
         matches
     }
@@ -57,9 +66,16 @@ impl Query {
     pub fn select<'a>(&self, installed: &'a [Entry]) -> Vec<&'a Entry> {
         let matches = self.matches(installed);
         if matches.is_empty() {
-            return installed.iter().filter(|entry| self.satisfies_shared(entry, installed)).collect();
+            return installed
+                .iter()
+                .filter(|entry| self.satisfies_shared(entry, installed))
+                .collect();
         }
-        let keys: BTreeSet<&Key> = matches.iter().flat_map(|found| &found.entries).map(|entry| &entry.key).collect();
+        let keys: BTreeSet<&Key> = matches
+            .iter()
+            .flat_map(|found| &found.entries)
+            .map(|entry| &entry.key)
+            .collect();
         installed.iter().filter(|entry| keys.contains(&entry.key)).collect()
     }
 
@@ -67,12 +83,20 @@ impl Query {
     fn satisfies_shared(&self, entry: &Entry, installed: &[Entry]) -> bool {
         self.has_compiler(entry)
             && self.has_settings(entry)
-            && self.request.constraints.iter().all(|spec| is_or_depends_on(entry, spec, installed))
+            && self
+                .request
+                .constraints
+                .iter()
+                .all(|spec| is_or_depends_on(entry, spec, installed))
     }
 
     fn has_compiler(&self, entry: &Entry) -> bool {
-        let Some(wanted) = &self.request.settings.compiler else { return true };
-        let (family, version) = compiler(entry).and_then(|label| label.split_once('@')).unwrap_or_default();
+        let Some(wanted) = &self.request.settings.compiler else {
+            return true;
+        };
+        let (family, version) = compiler(entry)
+            .and_then(|label| label.split_once('@'))
+            .unwrap_or_default();
         let is_in_range = match &wanted.version {
             Some(range) => version.parse().is_ok_and(|version| range.contains(&version)),
             None => true,
@@ -82,7 +106,9 @@ impl Query {
 
     fn has_settings(&self, entry: &Entry) -> bool {
         self.request.settings.values.iter().all(|(setting, (wanted, _))| {
-            let Some(value) = entry.input(&InputKind::from(*setting)) else { return false };
+            let Some(value) = entry.input(&InputKind::from(*setting)) else {
+                return false;
+            };
             // The recorded target can have details after its name.
             value == wanted
                 || (*setting == crate::spec::BuildSetting::Target && value.split(' ').next() == Some(wanted))
@@ -95,7 +121,10 @@ impl Match<'_> {
     pub fn not_installed(&self, installed: &[Entry]) -> Error {
         let mut error = Error::other(format!("no installed prefix matches `{}`", self.text));
         if let Some(name) = &self.name {
-            let others = installed.iter().map(|entry| &entry.key.name).filter(|other| *other != name);
+            let others = installed
+                .iter()
+                .map(|entry| &entry.key.name)
+                .filter(|other| *other != name);
             error = error.suggest(name.as_str(), others);
         }
         error.help("`stack list` shows what is installed")
@@ -103,9 +132,16 @@ impl Match<'_> {
 
     /// The error for a match with several entries.
     pub fn ambiguous(&self, store: &Store) -> Error {
-        Error::usage(format!("`{}` matches {} installed prefixes", self.text, self.entries.len()))
-            .note(InstalledPrefix::table(&InstalledPrefix::all(store, &self.entries)))
-            .help(format!("name one by its hash, such as `{}`", self.entries[0].key.hash.handle()))
+        Error::usage(format!(
+            "`{}` matches {} installed prefixes",
+            self.text,
+            self.entries.len()
+        ))
+        .note(InstalledPrefix::table(&InstalledPrefix::all(store, &self.entries)))
+        .help(format!(
+            "name one by its hash, such as `{}`",
+            self.entries[0].key.hash.handle()
+        ))
     }
 }
 
@@ -116,7 +152,11 @@ pub fn matching_keys(store: &Store, specs: &[String]) -> Result<Vec<Key>> {
     if let Some(unmatched) = query.matches(&installed).iter().find(|found| found.entries.is_empty()) {
         return Err(unmatched.not_installed(&installed));
     }
-    Ok(query.select(&installed).into_iter().map(|entry| entry.key.clone()).collect())
+    Ok(query
+        .select(&installed)
+        .into_iter()
+        .map(|entry| entry.key.clone())
+        .collect())
 }
 
 pub fn has_hash(entry: &Entry, (name, start): &NamedHash) -> bool {
@@ -130,15 +170,22 @@ pub fn compiler(entry: &Entry) -> Option<&str> {
 
 fn satisfies(entry: &Entry, spec: &Spec) -> bool {
     let constraint = &spec.constraint;
-    let has_version = constraint.version.as_ref().is_none_or(|range| range.contains(&entry.key.version));
-    let has_commit = constraint
-        .git
+    let has_version = constraint
+        .version
         .as_ref()
-        .is_none_or(|git| entry.commit.as_ref().is_some_and(|commit| commit.starts_with(&git.reference)));
-    let has_variants = constraint
-        .variants
-        .iter()
-        .all(|(name, request)| entry.variants.get(name).is_some_and(|value| value.satisfies(&request.wanted)));
+        .is_none_or(|range| range.contains(&entry.key.version));
+    let has_commit = constraint.git.as_ref().is_none_or(|git| {
+        entry
+            .commit
+            .as_ref()
+            .is_some_and(|commit| commit.starts_with(&git.reference))
+    });
+    let has_variants = constraint.variants.iter().all(|(name, request)| {
+        entry
+            .variants
+            .get(name)
+            .is_some_and(|value| value.satisfies(&request.wanted))
+    });
     spec.name == entry.key.name && has_version && has_commit && has_variants
 }
 
@@ -164,5 +211,10 @@ fn uses_external(entry: &Entry, spec: &Spec) -> bool {
     let version = entry
         .input(&InputKind::External(spec.name.to_string(), ExternalPart::Version))
         .and_then(|version| version.parse().ok());
-    version.is_some_and(|version| spec.constraint.version.as_ref().is_none_or(|range| range.contains(&version)))
+    version.is_some_and(|version| {
+        spec.constraint
+            .version
+            .as_ref()
+            .is_none_or(|range| range.contains(&version))
+    })
 }

@@ -51,9 +51,15 @@ pub fn new(session: &Session, location: &str, name: Option<Name>) -> Result<NewR
     let url = url_or_path(location, &environ.working_dir, environ);
     let name = match name {
         Some(name) => name,
-        None => repository_name(&redact(&url)).parse().map_err(|error: Error| error.help("give one with `--name`"))?,
+        None => repository_name(&redact(&url))
+            .parse()
+            .map_err(|error: Error| error.help("give one with `--name`"))?,
     };
-    let configured = session.settings.recipe_dirs(session.settings.lane()?).into_iter().next();
+    let configured = session
+        .settings
+        .recipe_dirs(session.settings.lane()?)
+        .into_iter()
+        .next();
     let directory = configured.clone().unwrap_or_else(|| environ.absolute("recipes"));
     let file = directory.join(format!("{name}.toml"));
     for other in pattern::find(&directory, "*")? {
@@ -64,11 +70,15 @@ pub fn new(session: &Session, location: &str, name: Option<Name>) -> Result<NewR
 
     let text = authoring::draft(&*session.sources()?, &name, &url)?;
     let mut draft = files::temp_file_in(&directory).map_err(files::failed("write", &file))?;
-    draft.write_all(text.as_bytes()).map_err(files::failed("write", &file))?;
-    draft.persist_noclobber(&file).map_err(|cause| match cause.error.kind() {
-        ErrorKind::AlreadyExists => already_exists(&file),
-        _ => files::failed("write", &file)(cause),
-    })?;
+    draft
+        .write_all(text.as_bytes())
+        .map_err(files::failed("write", &file))?;
+    draft
+        .persist_noclobber(&file)
+        .map_err(|cause| match cause.error.kind() {
+            ErrorKind::AlreadyExists => already_exists(&file),
+            _ => files::failed("write", &file)(cause),
+        })?;
     if Catalog::default().names()?.contains(&name) {
         let warning = Error::usage(format!("this replaces the built-in recipe of {name}"));
         session.progress.warn(warning.help("`--name` chooses another name"));
@@ -76,9 +86,17 @@ pub fn new(session: &Session, location: &str, name: Option<Name>) -> Result<NewR
     // The next command finds the directory by itself, unless only a flag or nothing names it.
     let mut next = format!("stack install {name}");
     if configured.is_none() || !session.flags().recipes.is_empty() {
-        next += &format!(" --recipes {}", directory.strip_prefix(&environ.working_dir).unwrap_or(&directory).display());
+        next += &format!(
+            " --recipes {}",
+            directory
+                .strip_prefix(&environ.working_dir)
+                .unwrap_or(&directory)
+                .display()
+        );
     }
-    session.progress.status("Wrote", format!("a recipe; read it, then try `{next}`"));
+    session
+        .progress
+        .status("Wrote", format!("a recipe; read it, then try `{next}`"));
     Ok(NewRecipe { name, file })
 }
 
@@ -96,25 +114,43 @@ pub fn check(session: &Session, arguments: &[String]) -> Result<WithStatus<Recip
     if groups.is_empty() {
         groups.push((catalog.names()?, catalog));
     }
-    let mut result = RecipeCheck { checked: Vec::new(), findings: Vec::new() };
+    let mut result = RecipeCheck {
+        checked: Vec::new(),
+        findings: Vec::new(),
+    };
     let mut faulty = Vec::new();
     for (names, catalog) in &groups {
-        let checker = Checker { catalog, families: &session.machine.families };
+        let checker = Checker {
+            catalog,
+            families: &session.machine.families,
+        };
         for name in names {
             let errors = checker.check(name);
             if !errors.is_empty() {
                 faulty.push(name.as_str());
             }
             result.checked.push(name.clone());
-            result.findings.extend(errors.into_iter().map(|error| RecipeProblem::new(name, error)));
+            result
+                .findings
+                .extend(errors.into_iter().map(|error| RecipeProblem::new(name, error)));
         }
     }
     if faulty.is_empty() {
-        session.progress.status("Checked", format!("{}, with no finding", counted(result.checked.len(), "recipe")));
+        session.progress.status(
+            "Checked",
+            format!("{}, with no finding", counted(result.checked.len(), "recipe")),
+        );
         return Ok(WithStatus { result, status: Ok(()) });
     }
-    let error = Error::usage(format!("{} in {}", counted(result.findings.len(), "finding"), faulty.join(", ")));
-    Ok(WithStatus { result, status: Err(error) })
+    let error = Error::usage(format!(
+        "{} in {}",
+        counted(result.findings.len(), "finding"),
+        faulty.join(", ")
+    ));
+    Ok(WithStatus {
+        result,
+        status: Err(error),
+    })
 }
 
 /// The recipes that an argument names, and a catalog that contains them. For a path, its directory comes first in the
@@ -133,7 +169,12 @@ fn recipes_for(argument: &str, catalog: &Catalog) -> Result<(Vec<Name>, Catalog)
     }
     let (directory, files) = match path.metadata() {
         Ok(metadata) if metadata.is_dir() => (path, pattern::find(path, "*.toml")?),
-        Ok(_) => (path.parent().filter(|directory| *directory != "").unwrap_or(Path::new(".")), vec![path.to_owned()]),
+        Ok(_) => (
+            path.parent()
+                .filter(|directory| *directory != "")
+                .unwrap_or(Path::new(".")),
+            vec![path.to_owned()],
+        ),
         Err(cause) => return Err(Error::usage(format!("cannot read {argument}: {cause}")).help("check the path")),
     };
     if files.is_empty() {

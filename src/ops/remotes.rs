@@ -19,9 +19,14 @@ pub enum Purpose {
 
 pub fn open(settings: &Settings, store: &Store, frontend: &Arc<dyn Frontend>, purpose: Purpose) -> Result<Remotes> {
     let environ = &settings.environ;
-    let mut options = RemoteOptions { offline: settings.flags.offline, ..RemoteOptions::default() };
+    let mut options = RemoteOptions {
+        offline: settings.flags.offline,
+        ..RemoteOptions::default()
+    };
     for name in settings.remotes()? {
-        options.addresses.push(Address::parse(&name, &environ.working_dir, environ)?);
+        options
+            .addresses
+            .push(Address::parse(&name, &environ.working_dir, environ)?);
     }
     if !options.addresses.is_empty() && purpose != Purpose::Gc {
         options.trust = trust(settings, frontend.as_ref(), purpose)?;
@@ -43,12 +48,18 @@ pub fn open(settings: &Settings, store: &Store, frontend: &Arc<dyn Frontend>, pu
 /// only after the user has accepted them: anyone can write a `stack.toml`.
 fn trust(settings: &Settings, frontend: &dyn Frontend, purpose: Purpose) -> Result<Trust> {
     let keys = PublicKey::from_variable(&settings.environ, "STACK_TRUSTED_KEYS")?;
-    let mut trust = Trust { keys, allow_unsigned: settings.flags.allow_unsigned, ..Trust::default() };
+    let mut trust = Trust {
+        keys,
+        allow_unsigned: settings.flags.allow_unsigned,
+        ..Trust::default()
+    };
     if !trust.keys.is_empty() {
         return Ok(trust);
     }
     trust.keys = parse_keys(&settings.config.trusted_keys, "config.toml")?;
-    let Some(manifest) = settings.manifest()? else { return Ok(trust) };
+    let Some(manifest) = settings.manifest()? else {
+        return Ok(trust);
+    };
     let file = manifest.directory.manifest();
     let accepted = AcceptedKeys::of(manifest.directory.path(), &settings.environ)?;
     let (known, new): (Vec<_>, Vec<_>) = parse_keys(&manifest.trusted_keys, file.display())?

@@ -44,8 +44,10 @@ impl Selection {
             )
             .help("leave out the specs, or the lane"));
         } else if flags.locked {
-            return Err(Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
-                .help("leave out the specs, or the flag"));
+            return Err(
+                Error::usage("`--locked` is about stack.lock, which specs on the command line do not use")
+                    .help("leave out the specs, or the flag"),
+            );
         } else {
             Self::of_request(session, Request::from_arguments(specs)?, RefreshPolicy::Branches)?
         };
@@ -57,12 +59,23 @@ impl Selection {
     pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Self> {
         let (mut plans, mut pinned_graphs) = (Vec::new(), Vec::new());
         for name in &lanes {
-            let (plan, pinned_graph) = pipeline::plan_lane(session, &project, name)
-                .map_err(|error| if lanes.len() > 1 { error.context(format_args!("lane `{name}`")) } else { error })?;
+            let (plan, pinned_graph) = pipeline::plan_lane(session, &project, name).map_err(|error| {
+                if lanes.len() > 1 {
+                    error.context(format_args!("lane `{name}`"))
+                } else {
+                    error
+                }
+            })?;
             plans.push(plan);
             pinned_graphs.push(pinned_graph);
         }
-        Ok(Self { plans, pinned_graphs, sources: Arc::clone(&project.sources), project: Some(project), lanes })
+        Ok(Self {
+            plans,
+            pinned_graphs,
+            sources: Arc::clone(&project.sources),
+            project: Some(project),
+            lanes,
+        })
     }
 
     pub fn of_request(session: &Session, request: Request, refresh_policy: RefreshPolicy) -> Result<Self> {
@@ -71,7 +84,13 @@ impl Selection {
         }
         let sources = session.sources()?;
         let (plan, pinned_graph) = pipeline::plan_request(session, request, &sources, refresh_policy)?;
-        Ok(Self { plans: vec![plan], pinned_graphs: vec![pinned_graph], sources, project: None, lanes: Vec::new() })
+        Ok(Self {
+            plans: vec![plan],
+            pinned_graphs: vec![pinned_graph],
+            sources,
+            project: None,
+            lanes: Vec::new(),
+        })
     }
 
     pub fn plans(&self) -> Vec<&Plan> {
@@ -87,9 +106,17 @@ impl Selection {
         let overrides = &session.settings.overrides;
         let sources = overrides.sources.keys().map(|name| ("source", name));
         // `--external python` also says where Python modules are found, so it has an effect without the package.
-        let externals = overrides.externals.keys().filter(|name| name.as_str() != Python::PACKAGE);
+        let externals = overrides
+            .externals
+            .keys()
+            .filter(|name| name.as_str() != Python::PACKAGE);
         for (flag, name) in sources.chain(externals.map(|name| ("external", name))) {
-            if !self.plans.iter().flat_map(|plan| &plan.packages).any(|package| package.key.name == *name) {
+            if !self
+                .plans
+                .iter()
+                .flat_map(|plan| &plan.packages)
+                .any(|package| package.key.name == *name)
+            {
                 let message = format!("the graph has no `{name}`, so `--{flag} {name}` has no effect");
                 session.progress.warn(Error::usage(message));
             }
@@ -98,9 +125,18 @@ impl Selection {
 
     /// A title for exported documents: the name of the project's directory, or the requested packages.
     pub fn title(&self) -> String {
-        match self.project.as_ref().and_then(|project| project.manifest.directory.path().file_name()) {
+        match self
+            .project
+            .as_ref()
+            .and_then(|project| project.manifest.directory.path().file_name())
+        {
             Some(name) => name.to_string_lossy().into_owned(),
-            None => self.plans[0].roots.iter().map(|root| root.key.name.as_str()).collect::<Vec<_>>().join(", "),
+            None => self.plans[0]
+                .roots
+                .iter()
+                .map(|root| root.key.name.as_str())
+                .collect::<Vec<_>>()
+                .join(", "),
         }
     }
 
@@ -115,9 +151,14 @@ impl Selection {
     }
 
     fn add_lane_variables(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
-        let Some(Project { manifest, .. }) = &self.project else { return Ok(handoff) };
+        let Some(Project { manifest, .. }) = &self.project else {
+            return Ok(handoff);
+        };
         let lane = &self.lanes[index];
-        let context = plan.context().with("lane", lane).with("project", manifest.directory.path().to_string_lossy());
+        let context = plan
+            .context()
+            .with("lane", lane)
+            .with("project", manifest.directory.path().to_string_lossy());
         handoff.with_lane(manifest.lane(lane)?, &context, session.environ())
     }
 
@@ -140,13 +181,17 @@ impl Selection {
     /// Call it after a successful install. It writes the project's CMake files and its lock, and tells the store which
     /// prefixes the project uses, so that `gc` keeps them.
     pub fn record_install(&self, session: &Session) -> Result<()> {
-        let Some(Project { manifest, .. }) = &self.project else { return Ok(()) };
+        let Some(Project { manifest, .. }) = &self.project else {
+            return Ok(());
+        };
         manifest.directory.generated()?;
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             let content = self.handoff(session, index)?.toolchain_file();
             handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &content)?;
             let keys = plan.packages.iter().map(|package| &package.key);
-            session.store.record_project(&manifest.directory.manifest(), lane.as_str(), keys);
+            session
+                .store
+                .record_project(&manifest.directory.manifest(), lane.as_str(), keys);
         }
         handoff::write_presets(manifest, &*session.progress)?;
         self.save_lock(session)
@@ -164,7 +209,9 @@ pub fn planned_package(session: &Session, request: Request) -> Result<Arc<Packag
     {
         return Ok(package);
     }
-    Ok(Arc::clone(&Selection::of_request(session, request, RefreshPolicy::Never)?.plans[0].roots[0]))
+    Ok(Arc::clone(
+        &Selection::of_request(session, request, RefreshPolicy::Never)?.plans[0].roots[0],
+    ))
 }
 
 fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {
@@ -172,10 +219,17 @@ fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Packa
         return Ok(None);
     }
     let (project, lane) = (Project::load(session)?, session.settings.lane_name()?);
-    let Some(locked) = project.lock.lanes.get(&lane) else { return Ok(None) };
+    let Some(locked) = project.lock.lanes.get(&lane) else {
+        return Ok(None);
+    };
     let is_locked = locked.packages.contains_key(name) || locked.providers.contains_key(name);
     // The providers of `config.toml` are in the plan, but never in the lock.
-    let is_configured = session.settings.config.providers.values().any(|providers| providers.contains(name));
+    let is_configured = session
+        .settings
+        .config
+        .providers
+        .values()
+        .any(|providers| providers.contains(name));
     if !is_locked && !is_configured {
         return Ok(None);
     }

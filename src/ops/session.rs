@@ -100,7 +100,11 @@ impl Session {
             offline: self.flags().offline,
             locks: self.store.locks,
         };
-        Ok(Arc::new(Sources::new(options, self.environ().clone(), Arc::clone(&self.progress))))
+        Ok(Arc::new(Sources::new(
+            options,
+            self.environ().clone(),
+            Arc::clone(&self.progress),
+        )))
     }
 
     pub(super) fn remotes(&self, purpose: Purpose) -> Result<Remotes> {
@@ -109,7 +113,11 @@ impl Session {
 
     pub(super) fn installer(&self, sources: &Arc<Sources>) -> Installer {
         // The installer opens the remotes only when a package is missing, so it needs its own copies.
-        let (settings, store, frontend) = (Arc::clone(&self.settings), self.store.clone(), Arc::clone(&self.frontend));
+        let (settings, store, frontend) = (
+            Arc::clone(&self.settings),
+            self.store.clone(),
+            Arc::clone(&self.frontend),
+        );
         Installer {
             store: self.store.clone(),
             sources: Arc::clone(sources),

@@ -62,7 +62,10 @@ pub struct ReportFiles {
 impl Settings {
     pub fn new(flags: Flags, environ: Environ) -> Result<Self> {
         let config = Config::load(&environ)?;
-        let explicit_cache = flags.cache_dir.clone().or_else(|| environ.get("STACK_CACHE_DIR").map(PathBuf::from));
+        let explicit_cache = flags
+            .cache_dir
+            .clone()
+            .or_else(|| environ.get("STACK_CACHE_DIR").map(PathBuf::from));
         let cache_dir = explicit_cache
             .map(|path| environ.absolute(path))
             .or_else(|| config.cache_dir.clone())
@@ -79,7 +82,11 @@ impl Settings {
         }
         Ok(Self {
             overrides: Overrides::new(&flags, &environ)?,
-            locks: if environ.is_on("STACK_NO_LOCKS") || config.no_locks { Locks::Off } else { Locks::On },
+            locks: if environ.is_on("STACK_NO_LOCKS") || config.no_locks {
+                Locks::Off
+            } else {
+                Locks::On
+            },
             jobs: flags.jobs.or(config.jobs),
             manifest: OnceLock::new(),
             cache_dir,
@@ -116,8 +123,13 @@ impl Settings {
 
     /// The lane that the command uses. It is `None` outside a project.
     pub(super) fn lane(&self) -> Result<Option<ProjectLane<'_>>> {
-        let Some(manifest) = self.manifest()? else { return Ok(None) };
-        Ok(Some(ProjectLane { manifest, lane: manifest.lane(&self.lane_name()?)? }))
+        let Some(manifest) = self.manifest()? else {
+            return Ok(None);
+        };
+        Ok(Some(ProjectLane {
+            manifest,
+            lane: manifest.lane(&self.lane_name()?)?,
+        }))
     }
 
     /// The recipe directories that come before a lane's own, and those that come after them.
@@ -136,7 +148,11 @@ impl Settings {
     }
 
     pub(super) fn git_mirror(&self, manifest: Option<&ProjectManifest>) -> Option<String> {
-        let explicit = self.flags.git_mirror.as_deref().or_else(|| self.environ.get("STACK_GIT_MIRROR"));
+        let explicit = self
+            .flags
+            .git_mirror
+            .as_deref()
+            .or_else(|| self.environ.get("STACK_GIT_MIRROR"));
         explicit
             .map(|mirror| url_or_path(mirror, &self.environ.working_dir, &self.environ))
             .or_else(|| manifest?.git_mirror.clone())
@@ -148,8 +164,13 @@ impl Settings {
         let from_environment = self.environ.get("STACK_REMOTE").unwrap_or_default().split([',', '\n']);
         let lists = [
             self.flags.remotes.clone(),
-            from_environment.filter(|name| !name.trim().is_empty()).map(str::to_owned).collect(),
-            self.manifest()?.map(|manifest| manifest.remotes.clone()).unwrap_or_default(),
+            from_environment
+                .filter(|name| !name.trim().is_empty())
+                .map(str::to_owned)
+                .collect(),
+            self.manifest()?
+                .map(|manifest| manifest.remotes.clone())
+                .unwrap_or_default(),
             self.config.remotes.clone(),
         ];
         Ok(lists.into_iter().find(|names| !names.is_empty()).unwrap_or_default())
@@ -170,7 +191,10 @@ impl Settings {
         }
         externals.retain(|name, _| !self.overrides.sources.contains_key(name));
         for (name, prefix) in &self.overrides.externals {
-            externals.insert(name.clone(), Ok(prefix.as_ref().map(|prefix| self.environ.absolute(prefix))));
+            externals.insert(
+                name.clone(),
+                Ok(prefix.as_ref().map(|prefix| self.environ.absolute(prefix))),
+            );
         }
         externals
     }
@@ -185,8 +209,13 @@ impl Settings {
 
     /// The directories of the user's compiler caches, which builds may write to.
     pub(super) fn compiler_caches(&self) -> Vec<PathBuf> {
-        let named = ["CCACHE_DIR", "SCCACHE_DIR"].into_iter().filter_map(|name| self.environ.get(name));
-        let default = self.environ.xdg_dir("XDG_CACHE_HOME", ".cache").map(|own| own.with_file_name("ccache"));
+        let named = ["CCACHE_DIR", "SCCACHE_DIR"]
+            .into_iter()
+            .filter_map(|name| self.environ.get(name));
+        let default = self
+            .environ
+            .xdg_dir("XDG_CACHE_HOME", ".cache")
+            .map(|own| own.with_file_name("ccache"));
         named.map(PathBuf::from).chain(default).collect()
     }
 

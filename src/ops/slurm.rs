@@ -15,8 +15,12 @@ use crate::{
 /// Decides how each package is submitted. A package that several lanes share uses the settings of the default lane, or
 /// else those of the first lane that contains it.
 pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<SlurmOptions> {
-    let mut plans: Vec<_> =
-        selection.plans.iter().enumerate().map(|(index, plan)| (plan, selection.lanes.get(index))).collect();
+    let mut plans: Vec<_> = selection
+        .plans
+        .iter()
+        .enumerate()
+        .map(|(index, plan)| (plan, selection.lanes.get(index)))
+        .collect();
     plans.sort_by_key(|(_, lane)| lane.is_some_and(|lane| lane.as_str() != DEFAULT_LANE));
     let mut settings = HashMap::new();
     for (plan, lane_name) in plans {
@@ -26,7 +30,9 @@ pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<SlurmO
         };
         let of_lane = Arc::new(session.settings.slurm(lane));
         for package in &plan.packages {
-            settings.entry(package.key.hash.clone()).or_insert_with(|| Arc::clone(&of_lane));
+            settings
+                .entry(package.key.hash.clone())
+                .or_insert_with(|| Arc::clone(&of_lane));
         }
     }
     let command = vec![
@@ -52,6 +58,9 @@ fn build(session: &Session, input: StdinLock<'_>, relay: &Progress) -> Result<()
     let mut installer = session.installer(&session.sources_for(None)?);
     installer.progress = Arc::clone(relay);
     // Without cgroups or CPU affinity, a job sees all CPUs of its node, and not only those that Slurm gave it.
-    installer.jobs = session.environ().get("SLURM_CPUS_PER_TASK").and_then(|cpus| cpus.parse().ok());
+    installer.jobs = session
+        .environ()
+        .get("SLURM_CPUS_PER_TASK")
+        .and_then(|cpus| cpus.parse().ok());
     job.run(&installer, node_name(session))
 }

@@ -53,11 +53,15 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
         return Err(Error::other(message).help("try again when it has ended"));
     }
     // Dependents are removed first. If the command is killed, every prefix that is left still has its dependencies.
-    let mut left: Vec<&Entry> = installed.iter().filter(|entry| selected.contains(&&entry.key)).collect();
+    let mut left: Vec<&Entry> = installed
+        .iter()
+        .filter(|entry| selected.contains(&&entry.key))
+        .collect();
     let mut removed = Vec::new();
-    while let Some(index) =
-        left.iter().position(|entry| left.iter().all(|other| !other.runtime_dependencies.contains(&entry.key)))
-    {
+    while let Some(index) = left.iter().position(|entry| {
+        left.iter()
+            .all(|other| !other.runtime_dependencies.contains(&entry.key))
+    }) {
         let key = &left.remove(index).key;
         store.remove(key, &store.lock(key, |_| {})?)?;
         session.progress.status("Removed", key.full_label());
@@ -69,5 +73,7 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
 /// The entries that are not among `keys` and depend directly on one of them.
 fn direct_dependents<'a>(installed: &'a [Entry], keys: &[&Key]) -> Vec<&'a Entry> {
     let others = installed.iter().filter(|entry| !keys.contains(&&entry.key));
-    others.filter(|entry| entry.runtime_dependencies.iter().any(|key| keys.contains(&key))).collect()
+    others
+        .filter(|entry| entry.runtime_dependencies.iter().any(|key| keys.contains(&key)))
+        .collect()
 }

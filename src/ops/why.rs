@@ -72,7 +72,10 @@ pub fn why(session: &Session, arguments: &[String], options: &WhyOptions) -> Res
         return Err(Error::usage("`stack why` takes specs, one hash, or two hashes")
             .help("for example, `stack why /3f9a /77c1`; `stack list` shows the hashes"));
     }
-    let known = KnownBuilds { installed: session.store.entries()?, remotes: session.remotes(Purpose::Restore)? };
+    let known = KnownBuilds {
+        installed: session.store.entries()?,
+        remotes: session.remotes(Purpose::Restore)?,
+    };
     let all_inputs = options.all_inputs;
     let explanation = match (hashes.as_slice(), options.lanes.as_slice()) {
         ([], []) => explain_rebuilds(session, &known, arguments, all_inputs)?,
@@ -85,7 +88,9 @@ pub fn why(session: &Session, arguments: &[String], options: &WhyOptions) -> Res
 
 fn explain_rebuilds(session: &Session, known: &KnownBuilds, specs: &[String], all_inputs: bool) -> Result<Explanation> {
     let selection = Selection::new(session, specs)?;
-    let dry_run = session.installer(&selection.sources).dry_run(&known.remotes, &selection.plans());
+    let dry_run = session
+        .installer(&selection.sources)
+        .dry_run(&known.remotes, &selection.plans());
     for planned in &dry_run.actions {
         if planned.action == InstallAction::Restore {
             session.progress.status("Restorable", planned.package.key.label());
@@ -95,9 +100,17 @@ fn explain_rebuilds(session: &Session, known: &KnownBuilds, specs: &[String], al
     let explanation = Explainer::new(&|hash| known.side(&planned, hash), all_inputs).rebuilds(&dry_run);
     if explanation.is_empty() {
         let example = planned.iter().rfind(|package| session.store.has(&package.key));
-        let hint = example
-            .map(|package| format!("; `stack why {}` says why {} was", package.key.hash.handle(), package.key.label()));
-        session.progress.status("Found", format!("that nothing would be built{}", hint.unwrap_or_default()));
+        let hint = example.map(|package| {
+            format!(
+                "; `stack why {}` says why {} was",
+                package.key.hash.handle(),
+                package.key.label()
+            )
+        });
+        session.progress.status(
+            "Found",
+            format!("that nothing would be built{}", hint.unwrap_or_default()),
+        );
     }
     Ok(explanation)
 }
@@ -111,7 +124,10 @@ fn compare_lanes(session: &Session, known: &KnownBuilds, names: [&Name; 2], all_
     let explanation = Explainer::new(&|hash| known.side(&planned, hash), all_inputs)
         .plans([&selection.plans[0], &selection.plans[1]], names.map(Name::as_str));
     if explanation.is_empty() {
-        session.progress.status("Found", format!("that {} and {} have the same builds", names[0], names[1]));
+        session.progress.status(
+            "Found",
+            format!("that {} and {} have the same builds", names[0], names[1]),
+        );
     }
     Ok(explanation)
 }
@@ -128,14 +144,22 @@ fn compare_builds(
     let new = known.find(new)?;
     let Some(old) = old.or_else(|| known.nearest_earlier(&new)) else {
         let remarks = vec![(new.key, "no earlier build is known".to_owned())];
-        return Ok(Explanation { remarks, ..Explanation::default() });
+        return Ok(Explanation {
+            remarks,
+            ..Explanation::default()
+        });
     };
     if old.key.name != new.key.name {
-        return Err(Error::usage(format!("these are builds of two packages, {} and {}", old.key.name, new.key.name))
-            .help(format!("`stack list {}` shows the builds of one", new.key.name)));
+        return Err(Error::usage(format!(
+            "these are builds of two packages, {} and {}",
+            old.key.name, new.key.name
+        ))
+        .help(format!("`stack list {}` shows the builds of one", new.key.name)));
     }
     if old.key == new.key {
-        session.progress.status("Found", "that these are the same build".to_owned());
+        session
+            .progress
+            .status("Found", "that these are the same build".to_owned());
     }
     Ok(Explainer::new(&|hash| known.side(&[], hash), all_inputs)
         .builds(&ComparedBuild::from(&old), &ComparedBuild::from(&new)))
@@ -143,10 +167,17 @@ fn compare_builds(
 
 impl KnownBuilds {
     fn side(&self, planned: &[Arc<Package>], hash: &Digest) -> Option<ComparedBuild> {
-        let planned =
-            planned.iter().find(|package| package.key.hash == *hash).map(|package| ComparedBuild::from(&**package));
+        let planned = planned
+            .iter()
+            .find(|package| package.key.hash == *hash)
+            .map(|package| ComparedBuild::from(&**package));
         planned
-            .or_else(|| self.installed.iter().find(|entry| entry.key.hash == *hash).map(ComparedBuild::from))
+            .or_else(|| {
+                self.installed
+                    .iter()
+                    .find(|entry| entry.key.hash == *hash)
+                    .map(ComparedBuild::from)
+            })
             .or_else(|| self.remotes.entry(hash).as_ref().map(ComparedBuild::from))
     }
 
@@ -156,12 +187,17 @@ impl KnownBuilds {
         let found: Vec<&Entry> = self.installed.iter().filter(|entry| has_hash(entry, hash)).collect();
         match found.as_slice() {
             [only] => Ok((*only).clone()),
-            [] => Digest::try_from(start.clone()).ok().and_then(|hash| self.remotes.entry(&hash)).ok_or_else(|| {
-                Error::other(format!("no build has the hash `/{start}`"))
-                    .help("`stack list` shows what is installed; a build on a remote takes all 64 digits")
-            }),
-            several => Err(Error::usage(format!("`/{start}` matches {} installed prefixes", several.len()))
-                .help("give more digits; `stack list` shows them")),
+            [] => Digest::try_from(start.clone())
+                .ok()
+                .and_then(|hash| self.remotes.entry(&hash))
+                .ok_or_else(|| {
+                    Error::other(format!("no build has the hash `/{start}`"))
+                        .help("`stack list` shows what is installed; a build on a remote takes all 64 digits")
+                }),
+            several => Err(
+                Error::usage(format!("`/{start}` matches {} installed prefixes", several.len()))
+                    .help("give more digits; `stack list` shows them"),
+            ),
         }
     }
 
@@ -171,7 +207,11 @@ impl KnownBuilds {
         let is_earlier = |other: &&Entry| {
             other.key.name == entry.key.name && other.key != entry.key && other.built_at <= entry.built_at
         };
-        nearest(&entry.inputs, on_remote.iter().chain(&self.installed).filter(is_earlier)).cloned()
+        nearest(
+            &entry.inputs,
+            on_remote.iter().chain(&self.installed).filter(is_earlier),
+        )
+        .cloned()
     }
 }
 
@@ -197,8 +237,15 @@ impl WhyReport {
             });
         }
         for (key, reason) in &explanation.remarks {
-            packages.push(ExplainedPackage::NotCompared { key: key.clone(), reason: reason.clone() });
+            packages.push(ExplainedPackage::NotCompared {
+                key: key.clone(),
+                reason: reason.clone(),
+            });
         }
-        Self { causes, packages, explanation }
+        Self {
+            causes,
+            packages,
+            explanation,
+        }
     }
 }

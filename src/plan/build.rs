@@ -34,7 +34,11 @@ pub(super) struct BuildPlanner<'a> {
 
 impl<'a> BuildPlanner<'a> {
     pub fn new(host: &'a HostInfo<'a>) -> Self {
-        Self { host, compilers: CompilerFinder::new(host), host_files: HostFileFinder::new(host) }
+        Self {
+            host,
+            compilers: CompilerFinder::new(host),
+            host_files: HostFileFinder::new(host),
+        }
     }
 
     pub fn plan(
@@ -47,7 +51,9 @@ impl<'a> BuildPlanner<'a> {
         let (name, host) = (&subject.recipe.name, self.host);
         let system_name = rendered.system.ok_or_else(|| {
             let error = recipe_lacks(name, subject.version, "`build` that applies");
-            error.at(&subject.recipe.rules[0].span).help("set one at the top of the file")
+            error
+                .at(&subject.recipe.rules[0].span)
+                .help("set one at the top of the file")
         })?;
         let system = build_system(system_name);
         let settings = PackageSettings::new(&rendered, inherited, host);
@@ -70,7 +76,12 @@ impl<'a> BuildPlanner<'a> {
         if !rendered.patches.is_empty() {
             standard_tools.push("patch".to_owned());
         }
-        standard_tools.extend(tools.standard.into_iter().filter(|tool| !system.tools().contains(&tool.as_str())));
+        standard_tools.extend(
+            tools
+                .standard
+                .into_iter()
+                .filter(|tool| !system.tools().contains(&tool.as_str())),
+        );
         let ccache = ccache_options(system, pin, &settings);
         let (checks, check_origins) = install_checks(&rendered)?;
         let spec = BuildSpec {
@@ -78,7 +89,11 @@ impl<'a> BuildPlanner<'a> {
             version: subject.version.clone(),
             source: pin.into(),
             submodules: rendered.submodules.clone(),
-            patches: rendered.patches.iter().map(|(_, content)| Digest::of(content)).collect(),
+            patches: rendered
+                .patches
+                .iter()
+                .map(|(_, content)| Digest::of(content))
+                .collect(),
             variants: subject.variants.clone(),
             settings: inputs.0,
             dependencies: subject.dependencies.iter().map(direct_dependency).collect(),
@@ -117,7 +132,10 @@ impl<'a> BuildPlanner<'a> {
         compilers: &BuildCompilers,
     ) -> Result<BuildConfig> {
         let (rendered, host) = (settings.rendered, self.host);
-        let flags = settings.flags.iter().map(|(setting, value)| (*setting, Arg::from(*value)));
+        let flags = settings
+            .flags
+            .iter()
+            .map(|(setting, value)| (*setting, Arg::from(*value)));
         Ok(BuildConfig {
             name: subject.recipe.name.clone(),
             version: subject.version.clone(),
@@ -125,8 +143,16 @@ impl<'a> BuildPlanner<'a> {
             args: parse_words(&rendered.args)?,
             env: parse_variables(settings.inherited.env.iter().chain(&rendered.env))?,
             inherited_cmake: parse_variables(&settings.inherited.cmake)?,
-            prepare: rendered.prepare.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
-            steps: rendered.steps.iter().map(|argv| parse_words(argv)).collect::<Result<_>>()?,
+            prepare: rendered
+                .prepare
+                .iter()
+                .map(|argv| parse_words(argv))
+                .collect::<Result<_>>()?,
+            steps: rendered
+                .steps
+                .iter()
+                .map(|argv| parse_words(argv))
+                .collect::<Result<_>>()?,
             subdir: rendered.subdir.clone(),
             patch_count: rendered.patches.len(),
             has_python: wheel::interpreter(subject.dependencies).is_some(),
@@ -162,7 +188,10 @@ impl<'a> BuildPlanner<'a> {
             if !named.files.is_empty() {
                 let kind = InputKind::FilesOf(Box::new(kind));
                 native.check_files(&kind, &named.native_flags)?;
-                host_files.push(HostFiles { kind, files: named.files.into_iter().collect() });
+                host_files.push(HostFiles {
+                    kind,
+                    files: named.files.into_iter().collect(),
+                });
             }
         }
         Ok(host_files)
@@ -191,7 +220,11 @@ fn direct_dependency(dependency: &Dependency) -> DirectDependency {
         name: package.key.name.clone(),
         hash: package.key.hash.clone(),
         build_only: dependency.build_only,
-        external_inputs: if package.external().is_some() { package.inputs.clone() } else { Vec::new() },
+        external_inputs: if package.external().is_some() {
+            package.inputs.clone()
+        } else {
+            Vec::new()
+        },
     }
 }
 
@@ -199,16 +232,31 @@ fn install_checks(rendered: &RenderedInstructions) -> Result<(Vec<InstallCheck>,
     let (mut checks, mut origins) = (Vec::new(), Vec::new());
     for check in &rendered.checks {
         let contains = check.contains.as_deref().map(Arg::parse).transpose()?;
-        checks.push(InstallCheck { glob: check.glob.clone(), contains });
-        origins.push(CheckOrigin { promised_by: check.promised_by.clone(), span: Some(check.span.clone()) });
+        checks.push(InstallCheck {
+            glob: check.glob.clone(),
+            contains,
+        });
+        origins.push(CheckOrigin {
+            promised_by: check.promised_by.clone(),
+            span: Some(check.span.clone()),
+        });
     }
     Ok((checks, origins))
 }
 
 fn ccache_options(system: &dyn BuildSystem, pin: &Pin, settings: &PackageSettings<'_>) -> Option<CcacheOptions> {
     // A release is compiled only once, and each miss makes ccache preprocess the file twice.
-    let is_release = matches!(pin, Pin::Archive { .. } | Pin::Commit { reference: Reference::Tag(_), .. });
-    let method = system.ccache_method().filter(|_| settings.rendered.ccache.unwrap_or(!is_release))?;
+    let is_release = matches!(
+        pin,
+        Pin::Archive { .. }
+            | Pin::Commit {
+                reference: Reference::Tag(_),
+                ..
+            }
+    );
+    let method = system
+        .ccache_method()
+        .filter(|_| settings.rendered.ccache.unwrap_or(!is_release))?;
     let overridden = settings.overridden_languages();
     let mut compilers = Vec::new();
     for (language, cmake_name) in [(Language::C, "C"), (Language::Cxx, "CXX")] {

@@ -42,17 +42,29 @@ pub(super) struct BuildCompilers {
 
 impl<'a> CompilerFinder<'a> {
     pub fn new(host: &'a HostInfo<'a>) -> Self {
-        Self { host, of_toolchain: Default::default(), of_system: Default::default() }
+        Self {
+            host,
+            of_toolchain: Default::default(),
+            of_system: Default::default(),
+        }
     }
 
     /// A recipe that lists no language does not get the chosen toolchain, so that it is not built again for each one.
     /// It finds the system's compilers.
     pub fn for_build(&self, languages: &BTreeSet<Language>, package: &Name) -> Result<BuildCompilers> {
         let find = |language| {
-            let chosen = if languages.is_empty() { None } else { self.toolchain_compiler(language) };
+            let chosen = if languages.is_empty() {
+                None
+            } else {
+                self.toolchain_compiler(language)
+            };
             chosen.or_else(|| self.system_compiler(language))
         };
-        let table = if languages.is_empty() { &self.of_system } else { &self.of_toolchain };
+        let table = if languages.is_empty() {
+            &self.of_system
+        } else {
+            &self.of_toolchain
+        };
         if table[0].get().is_none() {
             // Probing a compiler for the first time takes a tenth of a second, so the languages are done side by side.
             parallel::map(Language::ALL, find);
@@ -62,9 +74,11 @@ impl<'a> CompilerFinder<'a> {
             let compiler = match self.toolchain_compiler(*language) {
                 Some(known) => Arc::clone(&known.compiler),
                 // Asking again gives the reason why there is none.
-                None => {
-                    Arc::new(self.host.machine.compiler(self.host.toolchain.as_ref(), *language, package.as_str())?)
-                }
+                None => Arc::new(self.host.machine.compiler(
+                    self.host.toolchain.as_ref(),
+                    *language,
+                    package.as_str(),
+                )?),
             };
             compilers.declared.push(compiler);
         }
@@ -75,11 +89,17 @@ impl<'a> CompilerFinder<'a> {
         for KnownCompiler { compiler, family } in known {
             let names = usual_names(compiler.language).iter().copied();
             for name in names.chain(family.programs.get(&compiler.language).map(String::as_str)) {
-                let program = Program { argv: compiler.invocation.argv(), searches_system_first: true };
+                let program = Program {
+                    argv: compiler.invocation.argv(),
+                    searches_system_first: true,
+                };
                 compilers.programs.insert(name.to_owned(), program);
             }
             for (name, path) in &compiler.helpers {
-                let program = Program { argv: vec![path.to_string_lossy().into_owned()], searches_system_first: false };
+                let program = Program {
+                    argv: vec![path.to_string_lossy().into_owned()],
+                    searches_system_first: false,
+                };
                 compilers.programs.insert(name.clone(), program);
             }
         }
@@ -88,9 +108,16 @@ impl<'a> CompilerFinder<'a> {
 
     fn toolchain_compiler(&self, language: Language) -> Option<&KnownCompiler> {
         let find = || {
-            let toolchain = self.host.toolchain.as_ref().filter(|found| found.programs.contains_key(&language))?;
+            let toolchain = self
+                .host
+                .toolchain
+                .as_ref()
+                .filter(|found| found.programs.contains_key(&language))?;
             let compiler = self.host.machine.compiler(Some(toolchain), language, "").ok()?;
-            Some(KnownCompiler { compiler: Arc::new(compiler), family: Arc::clone(&toolchain.family) })
+            Some(KnownCompiler {
+                compiler: Arc::new(compiler),
+                family: Arc::clone(&toolchain.family),
+            })
         };
         self.of_toolchain[language as usize].get_or_init(find).as_ref()
     }
@@ -98,7 +125,10 @@ impl<'a> CompilerFinder<'a> {
     fn system_compiler(&self, language: Language) -> Option<&KnownCompiler> {
         let find = || {
             let (compiler, family) = self.host.machine.system_compiler(language)?;
-            Some(KnownCompiler { compiler: Arc::new(compiler), family })
+            Some(KnownCompiler {
+                compiler: Arc::new(compiler),
+                family,
+            })
         };
         self.of_system[language as usize].get_or_init(find).as_ref()
     }

@@ -40,7 +40,13 @@ struct HashedPackage {
 impl<'a> Concretizer<'a> {
     pub fn new(host: &'a HostInfo<'a>, providers: &'a BTreeMap<Name, Name>, store: &'a Store) -> Self {
         let context = host::context(host.toolchain.as_ref(), &host.settings, &host.target);
-        Self { host, providers, store, context, builds: BuildPlanner::new(host) }
+        Self {
+            host,
+            providers,
+            store,
+            context,
+            builds: BuildPlanner::new(host),
+        }
     }
 
     /// `added` are the project's own instructions for the package.
@@ -52,9 +58,20 @@ impl<'a> Concretizer<'a> {
         added: &[Instructions],
     ) -> Result<Package> {
         let variants = self.name_architectures(node)?;
-        let HashedPackage { key, inputs, own_exports, form } = match self.host.externals.get(node.name()) {
+        let HashedPackage {
+            key,
+            inputs,
+            own_exports,
+            form,
+        } = match self.host.externals.get(node.name()) {
             Some(found) => self.external(node, &variants, found.clone())?,
-            None => self.built(node, &variants, &dependencies, pin.expect("each source is pinned"), added)?,
+            None => self.built(
+                node,
+                &variants,
+                &dependencies,
+                pin.expect("each source is pinned"),
+                added,
+            )?,
         };
         let (prefix, padded_prefix) = match &form {
             PackageKind::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
@@ -66,7 +83,9 @@ impl<'a> Concretizer<'a> {
         }
         exports.add(&own_exports);
         let from_working_tree = matches!(pin, Some(Pin::Tree { .. }))
-            || dependencies.iter().any(|dependency| dependency.package.from_working_tree);
+            || dependencies
+                .iter()
+                .any(|dependency| dependency.package.from_working_tree);
         let recipe = Arc::clone(&node.recipe);
         Ok(Package {
             key,
@@ -86,7 +105,9 @@ impl<'a> Concretizer<'a> {
     fn name_architectures(&self, node: &Node) -> Result<Variants> {
         let mut variants = node.variants.clone();
         for family in &self.host.machine.families.devices {
-            let Some(value) = variants.get_mut(&family.variant) else { continue };
+            let Some(value) = variants.get_mut(&family.variant) else {
+                continue;
+            };
             let uses_device = node.dependencies.iter().any(|edge| edge.name == family.package);
             if !uses_device && !value.words().iter().any(|word| word.eq_ignore_ascii_case("native")) {
                 continue;
@@ -113,21 +134,37 @@ impl<'a> Concretizer<'a> {
     }
 
     fn context_of(&self, version: &Version, variants: &Variants, prefix: &str) -> TemplateContext {
-        let variants: BTreeMap<String, &VariantValue> =
-            variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
-        self.context.clone().with("version", version).with("variants", variants).with("prefix", prefix)
+        let variants: BTreeMap<String, &VariantValue> = variants
+            .iter()
+            .map(|(name, value)| (name.identifier(), value))
+            .collect();
+        self.context
+            .clone()
+            .with("version", version)
+            .with("variants", variants)
+            .with("prefix", prefix)
     }
 
     fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<HashedPackage> {
         let (recipe, name) = (&*node.recipe, node.name());
         let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
         // A variant that nobody asked for is unknown, but templates need a value for it.
-        let mut assumed: Variants =
-            recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
+        let mut assumed: Variants = recipe
+            .variants
+            .iter()
+            .map(|(name, variant)| (name.clone(), variant.default.clone()))
+            .collect();
         assumed.extend(variants.clone());
-        let context = self.context_of(&version, &assumed, &found.prefix.to_string_lossy()).with("paths", &found.paths);
-        let subject =
-            ConditionSubject { recipe, version: &version, variants, dependencies: &[], providers: self.providers };
+        let context = self
+            .context_of(&version, &assumed, &found.prefix.to_string_lossy())
+            .with("paths", &found.paths);
+        let subject = ConditionSubject {
+            recipe,
+            version: &version,
+            variants,
+            dependencies: &[],
+            providers: self.providers,
+        };
         let mut rendered = RenderedInstructions::default();
         for rule in subject.matching_rules(self.host)? {
             for (context, promised_by) in applications(rule, variants, &context) {
@@ -138,10 +175,23 @@ impl<'a> Concretizer<'a> {
         external::check(recipe, &rendered, &mut found)?;
         let files = self.host.machine.digest_of(&found)?;
         let inputs = external::inputs(name, &version, &found, &files);
-        let key = Key { name: name.clone(), version, hash: hash_of(&inputs) };
+        let key = Key {
+            name: name.clone(),
+            version,
+            hash: hash_of(&inputs),
+        };
         let stub_links = found.paths.contains_key("stubs").then(|| self.store.stub_links(&key));
-        let form = PackageKind::External { found: Arc::new(found), files, stub_links };
-        Ok(HashedPackage { key, inputs, own_exports: rendered.exports, form })
+        let form = PackageKind::External {
+            found: Arc::new(found),
+            files,
+            stub_links,
+        };
+        Ok(HashedPackage {
+            key,
+            inputs,
+            own_exports: rendered.exports,
+            form,
+        })
     }
 
     fn built(
@@ -154,7 +204,13 @@ impl<'a> Concretizer<'a> {
     ) -> Result<HashedPackage> {
         let (recipe, name) = (&*node.recipe, node.name());
         let version = node.version().expect("a package that is built has a version");
-        let subject = ConditionSubject { recipe, version, variants, dependencies, providers: self.providers };
+        let subject = ConditionSubject {
+            recipe,
+            version,
+            variants,
+            dependencies,
+            providers: self.providers,
+        };
         // Templates see placeholders for what must stay out of the hash.
         let placeholder = |name: &Name| Arg::Prefix(name.clone()).to_string();
         let mut context = self
@@ -181,12 +237,22 @@ impl<'a> Concretizer<'a> {
         }
 
         let own_exports = std::mem::take(&mut rendered.exports);
-        let inherited =
-            self.inherited(variants, dependencies).map_err(|error| error.note(format!("needed by {name}")))?;
+        let inherited = self
+            .inherited(variants, dependencies)
+            .map_err(|error| error.note(format!("needed by {name}")))?;
         let build = self.builds.plan(&subject, pin, rendered, inherited)?;
         let inputs = build.spec.inputs();
-        let key = Key { name: name.clone(), version: version.clone(), hash: hash_of(&inputs) };
-        Ok(HashedPackage { key, inputs, own_exports, form: PackageKind::Built(Box::new(build)) })
+        let key = Key {
+            name: name.clone(),
+            version: version.clone(),
+            hash: hash_of(&inputs),
+        };
+        Ok(HashedPackage {
+            key,
+            inputs,
+            own_exports,
+            form: PackageKind::Built(Box::new(build)),
+        })
     }
 
     /// The dependencies' exports and their device compilers' variables. It refuses a toolkit that does not support the
@@ -195,16 +261,31 @@ impl<'a> Concretizer<'a> {
         let mut inherited = Exports::default();
         for Dependency { package, .. } in dependencies {
             inherited.add(&package.exports);
-            for family in self.host.machine.families.devices.iter().filter(|family| family.package == package.key.name)
+            for family in self
+                .host
+                .machine
+                .families
+                .devices
+                .iter()
+                .filter(|family| family.package == package.key.name)
             {
-                let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else { continue };
+                let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else {
+                    continue;
+                };
                 if let Some(version) = &toolkit.version {
                     self.host.machine.check_host(family, version, host)?;
-                    for architecture in variants.get(&family.variant).map(VariantValue::words).unwrap_or_default() {
+                    for architecture in variants
+                        .get(&family.variant)
+                        .map(VariantValue::words)
+                        .unwrap_or_default()
+                    {
                         family.check_architecture(version, architecture)?;
                     }
                 }
-                inherited.env.extend(render_all(&family.env, &self.context.clone().with("prefix", &toolkit.prefix))?);
+                inherited.env.extend(render_all(
+                    &family.env,
+                    &self.context.clone().with("prefix", &toolkit.prefix),
+                )?);
             }
         }
         Ok(inherited)
@@ -220,14 +301,22 @@ pub(super) fn dependency_names<'a>(
     let mut names = BTreeMap::new();
     for package in packages {
         let paths = package.external().into_iter().flat_map(|found| &found.paths);
-        let mut fields: BTreeMap<_, _> =
-            paths.map(|(key, path)| (key.replace('-', "_"), path.to_string_lossy().into_owned())).collect();
+        let mut fields: BTreeMap<_, _> = paths
+            .map(|(key, path)| (key.replace('-', "_"), path.to_string_lossy().into_owned()))
+            .collect();
         fields.extend([
             ("prefix".to_owned(), prefix_of(package)),
             ("version".to_owned(), package.key.version.to_string()),
         ]);
-        let virtuals = providers.iter().filter(|(_, provider)| **provider == package.key.name).map(|(name, _)| name);
-        names.extend(virtuals.chain([&package.key.name]).map(|name| (name.identifier(), fields.clone())));
+        let virtuals = providers
+            .iter()
+            .filter(|(_, provider)| **provider == package.key.name)
+            .map(|(name, _)| name);
+        names.extend(
+            virtuals
+                .chain([&package.key.name])
+                .map(|name| (name.identifier(), fields.clone())),
+        );
     }
     names
 }

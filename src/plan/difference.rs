@@ -22,8 +22,12 @@ pub struct InputChange {
 
 /// Finds the build in `earlier` that differs from `inputs` in the fewest inputs. Of equals, it takes the last.
 pub fn nearest<'a>(inputs: &[Input], earlier: impl DoubleEndedIterator<Item = &'a Entry>) -> Option<&'a Entry> {
-    let distance =
-        |old: &&Entry| changes(&old.inputs, inputs).iter().filter(|change| !change.kind.is_derived()).count();
+    let distance = |old: &&Entry| {
+        changes(&old.inputs, inputs)
+            .iter()
+            .filter(|change| !change.kind.is_derived())
+            .count()
+    };
     earlier.rev().min_by_key(distance)
 }
 
@@ -42,12 +46,19 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<InputChange> {
         inputs.iter().map(|input| (&input.kind, &input.value)).collect()
     }
     let (before, after) = (index(old), index(new));
-    let removed = old.iter().map(|input| &input.kind).filter(|kind| !after.contains_key(kind));
+    let removed = old
+        .iter()
+        .map(|input| &input.kind)
+        .filter(|kind| !after.contains_key(kind));
     let mut changes = Vec::new();
     for kind in new.iter().map(|input| &input.kind).chain(removed) {
         let (old, new) = (before.get(kind).copied(), after.get(kind).copied());
         if old != new {
-            changes.push(InputChange { kind: kind.clone(), old: old.cloned(), new: new.cloned() });
+            changes.push(InputChange {
+                kind: kind.clone(),
+                old: old.cloned(),
+                new: new.cloned(),
+            });
         }
     }
     if let Some(scheme) = hash_scheme_change(&changes) {
@@ -60,10 +71,20 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<InputChange> {
 /// Release 1 hashed a number for the rules of each build system, as in `cmake (rules 1)`, and not the commands.
 fn hash_scheme_change(changes: &[InputChange]) -> Option<InputChange> {
     let system = changes.iter().find(|change| change.kind == InputKind::BuildSystem)?;
-    let release = |value: &str| if value.contains(" (rules ") { "release 1" } else { "release 2" };
+    let release = |value: &str| {
+        if value.contains(" (rules ") {
+            "release 1"
+        } else {
+            "release 2"
+        }
+    };
     let (old, new) = (release(system.old.as_ref()?), release(system.new.as_ref()?));
     let kind = InputKind::HashScheme;
-    (old != new).then(|| InputChange { kind, old: Some(old.to_owned()), new: Some(new.to_owned()) })
+    (old != new).then(|| InputChange {
+        kind,
+        old: Some(old.to_owned()),
+        new: Some(new.to_owned()),
+    })
 }
 
 /// Whether an input of this kind has the same value in release 1 if nothing else changed.
@@ -71,12 +92,19 @@ fn is_same_in_release_1(kind: &InputKind) -> bool {
     use InputKind::{BuildSystem, CompilerPart, FilesOf, Languages, NativeCpu, Tool};
     !kind.is_derived()
         && kind.dependency().is_none()
-        && !matches!(kind, BuildSystem | CompilerPart(..) | FilesOf(_) | Languages | NativeCpu | Tool(_))
+        && !matches!(
+            kind,
+            BuildSystem | CompilerPart(..) | FilesOf(_) | Languages | NativeCpu | Tool(_)
+        )
 }
 
 /// The changes without those that only follow from another.
 pub fn causes(changes: Vec<InputChange>) -> Vec<InputChange> {
-    let causes: Vec<_> = changes.iter().filter(|change| !change.follows_from(&changes)).cloned().collect();
+    let causes: Vec<_> = changes
+        .iter()
+        .filter(|change| !change.follows_from(&changes))
+        .cloned()
+        .collect();
     if causes.is_empty() { changes } else { causes }
 }
 
@@ -117,8 +145,9 @@ impl InputChange {
                 self.is_added_or_removed() && (changed(Version) || changes.iter().any(is_switched))
             }
             External(name, part) => {
-                let mut more_basic =
-                    [ExternalPart::Version, ExternalPart::Prefix].into_iter().take_while(|other| other != part);
+                let mut more_basic = [ExternalPart::Version, ExternalPart::Prefix]
+                    .into_iter()
+                    .take_while(|other| other != part);
                 self.is_added_or_removed() || more_basic.any(|other| changed(External(name.clone(), other)))
             }
             CompilerPart(_, part) => {
@@ -145,10 +174,14 @@ impl InputChange {
 
     /// Whether the only new text in this value is the new value of a setting or an external, which a template inserted.
     fn only_repeats_settings(&self, changes: &[Self]) -> bool {
-        let (Some(old), Some(new)) = (&self.old, &self.new) else { return false };
+        let (Some(old), Some(new)) = (&self.old, &self.new) else {
+            return false;
+        };
         let mut replacements = Vec::new();
         for other in changes {
-            let (Some(before), Some(after)) = (other.old.as_deref(), other.new.as_deref()) else { continue };
+            let (Some(before), Some(after)) = (other.old.as_deref(), other.new.as_deref()) else {
+                continue;
+            };
             match other.kind {
                 InputKind::BuildType | InputKind::Cxxstd | InputKind::External(..) => {
                     replacements.push((before, after))
@@ -202,7 +235,11 @@ fn only_in(list: &[serde_json::Value], other: &[serde_json::Value]) -> String {
     let mut shown = Vec::new();
     for item in list.iter().filter(|item| !other.contains(item)) {
         let mut text = shorten(&match item.as_array() {
-            Some(words) => words.iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(" "),
+            Some(words) => words
+                .iter()
+                .filter_map(|word| word.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
             None => item.as_str().map_or_else(|| item.to_string(), str::to_owned),
         });
         if text.chars().count() > LONGEST_ITEM {

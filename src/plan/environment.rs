@@ -30,13 +30,20 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildConfig) -> Env {
         ("LD_RUN_PATH", Arg::join(":", [config.runpath()])),
     ];
     variables.extend(compiler_variables(system, config));
-    let mut env: Env = variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    let mut env: Env = variables
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect();
     env.extend(config.env.clone());
     env
 }
 
 fn path(system: &dyn BuildSystem) -> Arg {
-    let mut directories = vec![SearchPath::Bin.into(), Arg::BuildDir.subpath(BIN_DIR), SearchPath::ExternalBin.into()];
+    let mut directories = vec![
+        SearchPath::Bin.into(),
+        Arg::BuildDir.subpath(BIN_DIR),
+        SearchPath::ExternalBin.into(),
+    ];
     // A wheel's hash does not contain the other programs of the Python environment, so its build must not see them.
     if !system.installs_wheel() {
         directories.push(SearchPath::PythonBin.into());
@@ -95,11 +102,21 @@ fn compiler_command(compiler: &Compiler, config: &BuildConfig) -> Arg {
     if compiler.calls_compiler_by_name {
         // If the wrapper were started directly, the `gcc` that it calls would be the wrapper again, and its flags
         // would be added twice. The program in the build's `bin` starts it with the system's `PATH`.
-        let of_family = config.family.as_ref().and_then(|family| family.programs.get(&compiler.language));
+        let of_family = config
+            .family
+            .as_ref()
+            .and_then(|family| family.programs.get(&compiler.language));
         let name = of_family.map_or(usual_names(compiler.language)[0], String::as_str);
         return Arg::BuildDir.subpath(&format!("{BIN_DIR}/{name}"));
     }
-    compiler.invocation.argv().iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ").into()
+    compiler
+        .invocation
+        .argv()
+        .iter()
+        .map(|word| shell_word(word))
+        .collect::<Vec<_>>()
+        .join(" ")
+        .into()
 }
 
 fn optimization_flags(build_type: &str) -> &'static str {

@@ -28,8 +28,11 @@ pub(super) fn check(recipe: &Recipe, rendered: &RenderedInstructions, external: 
         let mut files = check.find_matches(&external.prefix)?;
         if files.is_empty() && (!check.promised_by.is_empty() || recipe.detect.is_none()) {
             let spec = format!("{name} {}", check.promised_by);
-            let message =
-                format!("{} does not contain `{}`: it has no {check}", external.prefix.display(), spec.trim());
+            let message = format!(
+                "{} does not contain `{}`: it has no {check}",
+                external.prefix.display(),
+                spec.trim()
+            );
             return Err(
                 Error::new(ErrorKind::NoSolution, message).help(format!("name another with `--external {name}=DIR`"))
             );
@@ -49,7 +52,11 @@ pub(super) fn inputs(name: &Name, version: &Version, external: &External, files:
     list.add(InputKind::Package, name);
     list.add(InputKind::Version, version);
     // The location of a Python environment is not hashed.
-    match external.python.as_ref().map(|python| (&python.part, &python.environment)) {
+    match external
+        .python
+        .as_ref()
+        .map(|python| (&python.part, &python.environment))
+    {
         Some((PythonPart::Interpreter, environment)) => {
             list.add(part(ExternalPart::PythonAbi), &environment.abi);
             list.add(part(ExternalPart::PythonBuild), &environment.build);

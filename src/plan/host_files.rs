@@ -51,7 +51,10 @@ pub(super) struct DeclaredTools {
 
 impl<'a> HostFileFinder<'a> {
     pub fn new(host: &'a HostInfo<'a>) -> Self {
-        Self { host, by_path: HashMap::new() }
+        Self {
+            host,
+            by_path: HashMap::new(),
+        }
     }
 
     fn machine(&self) -> &'a Machine {
@@ -69,10 +72,19 @@ impl<'a> HostFileFinder<'a> {
             let (kind, path) = (InputKind::Tool(name.clone()), self.machine().tool(name));
             let fingerprint = self.machine().tool_fingerprint(name, path.as_deref())?;
             native.check_files(&kind, &fingerprint.native_flags)?;
-            tools.hashed.push(HostFiles { kind, files: fingerprint.files.into_iter().collect() });
+            tools.hashed.push(HostFiles {
+                kind,
+                files: fingerprint.files.into_iter().collect(),
+            });
             if let Some(path) = path.filter(|_| !name.contains('/')) {
                 let argv = vec![path.to_string_lossy().into_owned()];
-                tools.programs.insert(name.clone(), Program { argv, searches_system_first: false });
+                tools.programs.insert(
+                    name.clone(),
+                    Program {
+                        argv,
+                        searches_system_first: false,
+                    },
+                );
             }
         }
         Ok(tools)
@@ -104,7 +116,10 @@ impl<'a> HostFileFinder<'a> {
         let (language, command) = compiler_override(word)?;
         // A compiler in an external, such as hipcc, is hashed with that external.
         let prefixes = self.host.externals.values().map(|external| &external.prefix);
-        if prefixes.filter(|prefix| !is_system_directory(prefix)).any(|prefix| Path::new(command).starts_with(prefix)) {
+        if prefixes
+            .filter(|prefix| !is_system_directory(prefix))
+            .any(|prefix| Path::new(command).starts_with(prefix))
+        {
             return None;
         }
         self.machine().compiler_named(command, language)

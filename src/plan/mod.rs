@@ -70,10 +70,10 @@ impl Plan {
         let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
         let mut packages = Vec::new();
         for node in &graph.nodes {
-            let dependencies = node
-                .dependencies
-                .iter()
-                .map(|edge| Dependency { package: Arc::clone(&by_name[&edge.name]), build_only: edge.build_only });
+            let dependencies = node.dependencies.iter().map(|edge| Dependency {
+                package: Arc::clone(&by_name[&edge.name]),
+                build_only: edge.build_only,
+            });
             let added = additions.get(node.name()).map_or(&[][..], Vec::as_slice);
             let package =
                 Arc::new(concretizer.concretize(node, dependencies.collect(), pins.get(node.name()), added)?);
@@ -81,17 +81,39 @@ impl Plan {
             packages.push(package);
         }
         let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
-        let HostInfo { toolchain, settings, target, .. } = host;
-        Ok(Self { packages, roots, providers: graph.providers.clone(), toolchain, settings, target })
+        let HostInfo {
+            toolchain,
+            settings,
+            target,
+            ..
+        } = host;
+        Ok(Self {
+            packages,
+            roots,
+            providers: graph.providers.clone(),
+            toolchain,
+            settings,
+            target,
+        })
     }
 
     /// Makes the packages that `is_root` picks the roots, and drops those that the new roots do not depend on.
     pub fn narrow(&mut self, is_root: impl Fn(&Key) -> bool) {
-        self.roots = self.packages.iter().filter(|package| is_root(&package.key)).cloned().collect();
+        self.roots = self
+            .packages
+            .iter()
+            .filter(|package| is_root(&package.key))
+            .cloned()
+            .collect();
         let mut kept: HashSet<Key> = self.roots.iter().map(|root| root.key.clone()).collect();
         for package in self.packages.iter().rev() {
             if kept.contains(&package.key) {
-                kept.extend(package.dependencies.iter().map(|dependency| dependency.package.key.clone()));
+                kept.extend(
+                    package
+                        .dependencies
+                        .iter()
+                        .map(|dependency| dependency.package.key.clone()),
+                );
             }
         }
         self.packages.retain(|package| kept.contains(&package.key));
@@ -110,14 +132,19 @@ impl Plan {
         for package in used.iter().rev() {
             exports.add(&package.exports);
         }
-        Ok(Exports { env: places.fill_all(&exports.env)?, cmake: places.fill_all(&exports.cmake)? })
+        Ok(Exports {
+            env: places.fill_all(&exports.env)?,
+            cmake: places.fill_all(&exports.cmake)?,
+        })
     }
 
     /// What the project's own templates see: `deps`, `compilers` and the settings.
     pub fn context(&self) -> TemplateContext {
         let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
-        host::context(self.toolchain.as_ref(), &self.settings, &self.target)
-            .with("deps", concretize::dependency_names(self.packages.iter(), &self.providers, shown))
+        host::context(self.toolchain.as_ref(), &self.settings, &self.target).with(
+            "deps",
+            concretize::dependency_names(self.packages.iter(), &self.providers, shown),
+        )
     }
 
     /// The specs with which the recipe of `package` asks for its direct dependency `dependency`.
@@ -125,14 +152,18 @@ impl Plan {
         let rules = package.recipe.rules.iter();
         let rules = rules.filter(|rule| condition_holds(&rule.condition, package, &self.providers));
         let specs = rules.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
-        specs.filter(|spec| self.providers.get(&spec.name).unwrap_or(&spec.name) == dependency).collect()
+        specs
+            .filter(|spec| self.providers.get(&spec.name).unwrap_or(&spec.name) == dependency)
+            .collect()
     }
 
     /// The languages that the graph is compiled in.
     pub fn languages(&self) -> Vec<Language> {
         let builds = self.packages.iter().filter_map(|package| package.build());
-        let mut languages: Vec<Language> =
-            builds.flat_map(|build| &build.compilers).map(|compiler| compiler.language).collect();
+        let mut languages: Vec<Language> = builds
+            .flat_map(|build| &build.compilers)
+            .map(|compiler| compiler.language)
+            .collect();
         languages.sort();
         languages.dedup();
         languages

@@ -9,8 +9,16 @@ use crate::{
 
 /// These are in lower case. The first covers `-march`, `-mcpu`, `-mtune` and `-tp`, and the last ones are options of
 /// CMake projects.
-const CPU_FLAGS: [&str; 8] =
-    ["=native", "-xhost", "native=on", "native=1", "native=true", "native=yes", "native:bool=on", "native:bool=true"];
+const CPU_FLAGS: [&str; 8] = [
+    "=native",
+    "-xhost",
+    "native=on",
+    "native=1",
+    "native=true",
+    "native=yes",
+    "native:bool=on",
+    "native:bool=true",
+];
 /// An option that is set to `native` is about the GPU if one of these is a word of its name.
 const GPU_WORDS: [&str; 7] = ["amdgpu", "cuda", "cudaarchs", "gpu", "hip", "nvcc", "offload"];
 
@@ -23,7 +31,10 @@ pub(super) struct NativeCheck<'a> {
 
 impl<'a> NativeCheck<'a> {
     pub fn new(package: &'a Name) -> Self {
-        Self { package, asks_for_cpu: false }
+        Self {
+            package,
+            asks_for_cpu: false,
+        }
     }
 
     /// A variable is given as `NAME=VALUE`.
@@ -31,11 +42,11 @@ impl<'a> NativeCheck<'a> {
         let text = value.to_ascii_lowercase();
         if let Some(flag) = gpu_flag(&text) {
             let package = self.package;
-            return Err(Error::usage(format!("the {kind} of {package} would build for this machine's GPU: `{flag}`"))
-                .note("the hash would be the same on a machine with another GPU")
-                .help(
-                    "name the architecture, or use a variant such as `cuda_arch=native`, which is hashed by its name",
-                ));
+            return Err(Error::usage(format!(
+                "the {kind} of {package} would build for this machine's GPU: `{flag}`"
+            ))
+            .note("the hash would be the same on a machine with another GPU")
+            .help("name the architecture, or use a variant such as `cuda_arch=native`, which is hashed by its name"));
         }
         self.asks_for_cpu |= has_cpu_flag(&text);
         Ok(())
@@ -62,8 +73,12 @@ fn gpu_flag(text: &str) -> Option<String> {
         return Some("-arch native".to_owned());
     }
     for (end, _) in text.match_indices("=native") {
-        let option = text[..end].rsplit(|letter: char| letter.is_whitespace() || "=\"',;".contains(letter)).next()?;
-        let mut words = option.trim_start_matches("-d").split(|letter: char| !letter.is_ascii_alphanumeric());
+        let option = text[..end]
+            .rsplit(|letter: char| letter.is_whitespace() || "=\"',;".contains(letter))
+            .next()?;
+        let mut words = option
+            .trim_start_matches("-d")
+            .split(|letter: char| !letter.is_ascii_alphanumeric());
         if option == "-arch" || words.any(|word| GPU_WORDS.contains(&word)) {
             return Some(format!("{option}=native"));
         }

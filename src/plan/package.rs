@@ -101,12 +101,16 @@ impl Package {
     }
 
     pub fn is_wheel(&self) -> bool {
-        self.build().is_some_and(|build| super::build_system(build.system).installs_wheel())
+        self.build()
+            .is_some_and(|build| super::build_system(build.system).installs_wheel())
     }
 
     /// The direct dependencies that it needs at run time.
     pub fn runtime_dependencies(&self) -> impl DoubleEndedIterator<Item = &Arc<Self>> {
-        self.dependencies.iter().filter(|dependency| !dependency.build_only).map(|dependency| &dependency.package)
+        self.dependencies
+            .iter()
+            .filter(|dependency| !dependency.build_only)
+            .map(|dependency| &dependency.package)
     }
 
     /// Every package that its build sees. Each comes before its own dependencies.
@@ -129,7 +133,10 @@ impl ConcretePackage for Package {
     }
 
     fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
-        self.dependencies.iter().map(|dependency| &*dependency.package as _).collect()
+        self.dependencies
+            .iter()
+            .map(|dependency| &*dependency.package as _)
+            .collect()
     }
 }
 

@@ -17,7 +17,10 @@ pub fn refingerprint(mut spec: BuildSpec, machine: &Machine) -> Result<BuildSpec
     if spec.platform.native_cpu.is_some() {
         spec.platform.native_cpu = Some(host_cpu()?);
     }
-    let of_compilers = spec.compilers.iter_mut().flat_map(|compiler| Arc::make_mut(compiler).files.values_mut());
+    let of_compilers = spec
+        .compilers
+        .iter_mut()
+        .flat_map(|compiler| Arc::make_mut(compiler).files.values_mut());
     for file in of_compilers.chain(spec.host_files.iter_mut().flat_map(|group| &mut group.files)) {
         *file = machine.host_file(&file.path)?;
     }

@@ -10,8 +10,10 @@ impl Package {
     /// Returns `None` for an external.
     pub fn build_request(&self) -> Option<BuildRequest> {
         let build = self.build()?;
-        let at_run_time: HashSet<_> =
-            runtime_closure(self.runtime_dependencies()).into_iter().map(|package| &package.key.hash).collect();
+        let at_run_time: HashSet<_> = runtime_closure(self.runtime_dependencies())
+            .into_iter()
+            .map(|package| &package.key.hash)
+            .collect();
         let dependencies = self.build_closure().into_iter().map(|package| InstalledDependency {
             at_run_time: at_run_time.contains(&package.key.hash),
             ..package.installed_at(&package.padded_prefix)
@@ -32,21 +34,35 @@ impl Package {
 
     fn installed_at(&self, prefix: &Path) -> InstalledDependency {
         let kind = match &self.form {
-            PackageKind::Built(_) => DependencyKind::Built { is_wheel: self.is_wheel() },
-            PackageKind::External { found, files, stub_links } => DependencyKind::External {
+            PackageKind::Built(_) => DependencyKind::Built {
+                is_wheel: self.is_wheel(),
+            },
+            PackageKind::External {
+                found,
+                files,
+                stub_links,
+            } => DependencyKind::External {
                 installation: Arc::clone(found),
                 files: files.clone(),
                 stub_links: stub_links.clone(),
             },
         };
-        InstalledDependency { key: self.key.clone(), prefix: prefix.to_owned(), at_run_time: true, kind }
+        InstalledDependency {
+            key: self.key.clone(),
+            prefix: prefix.to_owned(),
+            at_run_time: true,
+            kind,
+        }
     }
 }
 
 impl SearchPaths {
     /// The search paths with the prefixes that people see. To them, Python is an external like any other.
     pub fn for_users(packages: &[&Arc<Package>]) -> Self {
-        let installed: Vec<_> = packages.iter().map(|package| package.installed_at(&package.prefix)).collect();
+        let installed: Vec<_> = packages
+            .iter()
+            .map(|package| package.installed_at(&package.prefix))
+            .collect();
         let mut paths = Self::new(&installed);
         for directory in std::mem::take(&mut paths.python_bin) {
             if !paths.external_bin.contains(&directory) {

@@ -48,7 +48,10 @@ impl ConcretePackage for ConditionSubject<'_> {
     }
 
     fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
-        self.dependencies.iter().map(|dependency| &*dependency.package as _).collect()
+        self.dependencies
+            .iter()
+            .map(|dependency| &*dependency.package as _)
+            .collect()
     }
 }
 
@@ -56,12 +59,22 @@ impl<'a> ConditionSubject<'a> {
     /// It fails if a rule with a `conflict` matches. The resolver has avoided every conflict that it could see, so such
     /// a rule is about the machine.
     pub fn matching_rules(&self, host: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
-        let matching: Vec<&Rule> =
-            self.recipe.rules.iter().filter(|rule| self.meets(rule) && host.meets(&rule.condition.settings)).collect();
+        let matching: Vec<&Rule> = self
+            .recipe
+            .rules
+            .iter()
+            .filter(|rule| self.meets(rule) && host.meets(&rule.condition.settings))
+            .collect();
         match matching.iter().find_map(|rule| Some((rule, rule.conflict.as_ref()?))) {
             Some((rule, reason)) => {
-                let compiler = host.toolchain.iter().filter(|_| rule.condition.settings.compiler.is_some());
-                let externals = self.dependencies.iter().filter(|dependency| dependency.package.external().is_some());
+                let compiler = host
+                    .toolchain
+                    .iter()
+                    .filter(|_| rule.condition.settings.compiler.is_some());
+                let externals = self
+                    .dependencies
+                    .iter()
+                    .filter(|dependency| dependency.package.external().is_some());
                 let here: Vec<String> = compiler
                     .map(|found| format!("%{}", found.label()))
                     .chain(externals.map(|found| found.package.key.label()))
@@ -73,8 +86,11 @@ impl<'a> ConditionSubject<'a> {
                         self.recipe.name, self.version, rule.condition
                     ),
                 );
-                let error =
-                    if here.is_empty() { error } else { error.note(format!("this machine gives {}", here.join(", "))) };
+                let error = if here.is_empty() {
+                    error
+                } else {
+                    error.note(format!("this machine gives {}", here.join(", ")))
+                };
                 Err(error.help("change one of these in the spec; `%COMPILER` and `--external NAME=DIR` choose others"))
             }
             None => Ok(matching),
@@ -94,17 +110,32 @@ pub fn applications(rule: &Rule, variants: &Variants, context: &TemplateContext)
         return vec![(context.clone(), rule.condition.to_string())];
     };
     let values = variants.get(each).into_iter().flat_map(|value| value.words());
-    values.map(|value| (context.clone().with("value", value), format!("{each}={value}"))).collect()
+    values
+        .map(|value| (context.clone().with("value", value), format!("{each}={value}")))
+        .collect()
 }
 
 /// The submodules that a build on any machine may need. If some machine could need all of them, all are returned.
 pub fn possible_submodules(node: &Node) -> Submodules {
-    let Some(version) = node.version() else { return Submodules::default() };
-    let variants: BTreeMap<_, _> = node.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
-    let context = TemplateContext::default().with("version", version).with("variants", variants);
+    let Some(version) = node.version() else {
+        return Submodules::default();
+    };
+    let variants: BTreeMap<_, _> = node
+        .variants
+        .iter()
+        .map(|(name, value)| (name.identifier(), value))
+        .collect();
+    let context = TemplateContext::default()
+        .with("version", version)
+        .with("variants", variants);
     let mut rendered = RenderedInstructions::default();
     let mut is_narrowed = false;
-    for rule in node.recipe.rules.iter().filter(|rule| satisfies(&rule.condition.own, Some(version), &node.variants)) {
+    for rule in node
+        .recipe
+        .rules
+        .iter()
+        .filter(|rule| satisfies(&rule.condition.own, Some(version), &node.variants))
+    {
         for (context, _) in applications(rule, &node.variants, &context) {
             if rendered.add_submodules(&rule.instructions, &context).is_err() {
                 return Submodules::default();
@@ -113,7 +144,11 @@ pub fn possible_submodules(node: &Node) -> Submodules {
             is_narrowed |= is_certain && rule.instructions.submodules.is_some();
         }
     }
-    if is_narrowed { rendered.submodules } else { Submodules::default() }
+    if is_narrowed {
+        rendered.submodules
+    } else {
+        Submodules::default()
+    }
 }
 
 /// An entry of `installs` with its templates rendered.
@@ -162,15 +197,20 @@ pub struct RenderedInstructions {
 impl RenderedInstructions {
     pub fn add(&mut self, instructions: &Instructions, context: &TemplateContext, promised_by: &str) -> Result<()> {
         let all = |templates: &Vec<Template>| {
-            templates.iter().map(|template| template.render(context)).collect::<Result<Vec<_>>>()
+            templates
+                .iter()
+                .map(|template| template.render(context))
+                .collect::<Result<Vec<_>>>()
         };
         self.system = instructions.build.or(self.system);
         self.tools.extend(instructions.tools.iter().cloned());
         self.languages.extend(&instructions.languages);
         self.args.extend(all(&instructions.args)?);
         self.env.extend(render_all(&instructions.env, context)?);
-        self.prepare.extend(instructions.prepare.iter().map(all).collect::<Result<Vec<_>>>()?);
-        self.steps.extend(instructions.steps.iter().map(all).collect::<Result<Vec<_>>>()?);
+        self.prepare
+            .extend(instructions.prepare.iter().map(all).collect::<Result<Vec<_>>>()?);
+        self.steps
+            .extend(instructions.steps.iter().map(all).collect::<Result<Vec<_>>>()?);
         if let Some(template) = &instructions.subdir {
             self.subdir = Some(render_inner_path(template, context, "the source")?);
         }
@@ -181,17 +221,23 @@ impl RenderedInstructions {
         self.memory_per_job = instructions.memory_per_job.or(self.memory_per_job);
         self.cpus = instructions.cpus.or(self.cpus);
         self.ccache = instructions.ccache.or(self.ccache);
-        self.may_name_build_dir.extend(instructions.may_name_build_dir.iter().cloned());
+        self.may_name_build_dir
+            .extend(instructions.may_name_build_dir.iter().cloned());
         self.add_checks(instructions, context, promised_by)?;
         self.add_exports(instructions, context)
     }
 
     fn add_submodules(&mut self, instructions: &Instructions, context: &TemplateContext) -> Result<()> {
         if let Some(paths) = &instructions.submodules {
-            let paths = paths.iter().map(|path| path.render(context)).collect::<Result<Vec<_>>>()?;
+            let paths = paths
+                .iter()
+                .map(|path| path.render(context))
+                .collect::<Result<Vec<_>>>()?;
             self.submodules.listed.get_or_insert_default().extend(paths);
         }
-        self.submodules.needs.extend(instructions.submodule_needs.iter().cloned());
+        self.submodules
+            .needs
+            .extend(instructions.submodule_needs.iter().cloned());
         Ok(())
     }
 
@@ -213,8 +259,12 @@ impl RenderedInstructions {
     }
 
     pub fn add_exports(&mut self, instructions: &Instructions, context: &TemplateContext) -> Result<()> {
-        self.exports.env.extend(render_all(&instructions.exported_env, context)?);
-        self.exports.cmake.extend(render_all(&instructions.exported_cmake, context)?);
+        self.exports
+            .env
+            .extend(render_all(&instructions.exported_env, context)?);
+        self.exports
+            .cmake
+            .extend(render_all(&instructions.exported_cmake, context)?);
         Ok(())
     }
 }
@@ -223,7 +273,10 @@ pub(super) fn render_all(
     variables: &BTreeMap<String, Template>,
     context: &TemplateContext,
 ) -> Result<BTreeMap<String, String>> {
-    variables.iter().map(|(name, value)| Ok((name.clone(), value.render(context)?))).collect()
+    variables
+        .iter()
+        .map(|(name, value)| Ok((name.clone(), value.render(context)?)))
+        .collect()
 }
 
 /// Renders a path that must stay inside `directory`.

@@ -38,11 +38,23 @@ impl<'a> PackageSettings<'a> {
             }
         }
         let cxxstd = host.settings.get(BuildSetting::Cxxstd).filter(|_| uses(Language::Cxx));
-        Self { rendered, inherited, flags, cxxstd, host }
+        Self {
+            rendered,
+            inherited,
+            flags,
+            cxxstd,
+            host,
+        }
     }
 
     pub fn add_inputs(&self, list: &mut InputList) {
-        let Self { rendered, inherited, flags, cxxstd, host } = self;
+        let Self {
+            rendered,
+            inherited,
+            flags,
+            cxxstd,
+            host,
+        } = self;
         if let Some(subdir) = &rendered.subdir {
             list.add(InputKind::Subdir, subdir);
         }
@@ -63,7 +75,10 @@ impl<'a> PackageSettings<'a> {
         if let Some(year) = cxxstd {
             list.add(InputKind::Cxxstd, year);
         }
-        list.add(InputKind::Target, format!("{} {}", host.target.name, host.target.flags).trim());
+        list.add(
+            InputKind::Target,
+            format!("{} {}", host.target.name, host.target.flags).trim(),
+        );
     }
 
     /// The words of each setting that reach a command. A variable is one word, `NAME=VALUE`.
@@ -81,7 +96,10 @@ impl<'a> PackageSettings<'a> {
             let patch = String::from_utf8_lossy(patch);
             let of_links = patch.split("\ndiff ").filter(|of_file| of_file.contains(" 120000\n"));
             let targets = of_links.flat_map(str::lines).filter_map(|line| line.strip_prefix("+/"));
-            words.push((InputKind::Patch(index + 1), targets.map(|target| format!("/{target}")).collect()));
+            words.push((
+                InputKind::Patch(index + 1),
+                targets.map(|target| format!("/{target}")).collect(),
+            ));
         }
         for (setting, value) in &self.flags {
             words.push((InputKind::from(*setting), vec![(*value).to_owned()]));
@@ -93,7 +111,9 @@ impl<'a> PackageSettings<'a> {
     pub fn overridden_languages(&self) -> BTreeSet<Language> {
         let assignments = variables(self.rendered, &self.inherited).map(|(_, name, _)| format!("{name}="));
         let assignments = assignments.chain(self.rendered.args.iter().cloned());
-        assignments.filter_map(|assignment| Some(compiler_override(&assignment)?.0)).collect()
+        assignments
+            .filter_map(|assignment| Some(compiler_override(&assignment)?.0))
+            .collect()
     }
 }
 
@@ -107,7 +127,9 @@ fn variables<'a>(
         (InputKind::InheritedCmake, &inherited.cmake),
     ];
     tables.into_iter().flat_map(|(kind, table)| {
-        table.iter().map(move |(name, value)| (kind(name.clone()), name.as_str(), value.as_str()))
+        table
+            .iter()
+            .map(move |(name, value)| (kind(name.clone()), name.as_str(), value.as_str()))
     })
 }
 
@@ -118,5 +140,8 @@ pub(super) fn parse_words(words: &[String]) -> Result<Vec<Arg>> {
 pub(super) fn parse_variables<'a>(
     variables: impl IntoIterator<Item = (&'a String, &'a String)>,
 ) -> Result<BTreeMap<String, Arg>> {
-    variables.into_iter().map(|(name, value)| Ok((name.clone(), Arg::parse(value)?))).collect()
+    variables
+        .into_iter()
+        .map(|(name, value)| Ok((name.clone(), Arg::parse(value)?)))
+        .collect()
 }

@@ -92,7 +92,9 @@ impl BuildSystem for ChangedMake {
 #[test]
 fn calling_a_build_system_in_another_way_changes_the_hash() {
     fn first_command(steps: &mut [Step]) -> &mut crate::build_spec::Command {
-        let Action::Run(command) = &mut steps[0].action else { panic!("make starts with a command") };
+        let Action::Run(command) = &mut steps[0].action else {
+            panic!("make starts with a command")
+        };
         command
     }
     let usual = hash(&spec_with(build_system(BuildSystemName::Make)));
@@ -117,7 +119,11 @@ fn mutations(value: &Value) -> Vec<(String, Value)> {
         Value::Number(number) => return vec![(String::new(), json!(number.as_u64().unwrap() + 1))],
         Value::String(text) if text.len() == 64 => return vec![(String::new(), json!(Digest::of(text)))],
         Value::String(text) => return vec![(String::new(), json!(format!("{text}1")))],
-        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item))
+            .collect(),
         Value::Object(fields) => fields.iter().map(|(name, field)| (name.clone(), field)).collect(),
     };
     let mut all = Vec::new();
@@ -136,12 +142,22 @@ fn every_part_of_a_serialized_build_is_in_its_hash() {
     // A file is hashed by its fingerprint, and these parts of a compiler reach a build only through `programs` and `env`.
     let unhashed = ["/path", "/invocation/program", "/calls_compiler_by_name"];
     let mut tested = 0;
-    for name in [BuildSystemName::Cmake, BuildSystemName::Autotools, BuildSystemName::Meson] {
+    for name in [
+        BuildSystemName::Cmake,
+        BuildSystemName::Autotools,
+        BuildSystemName::Meson,
+    ] {
         let spec = spec_with(build_system(name));
         for (path, changed) in mutations(&json!(spec)) {
             // The name of an enum's variant cannot be changed in this way.
-            let Ok(changed) = serde_json::from_value::<BuildSpec>(changed) else { continue };
-            assert_eq!(hash(&changed) == hash(&spec), unhashed.iter().any(|end| path.ends_with(end)), "{path}");
+            let Ok(changed) = serde_json::from_value::<BuildSpec>(changed) else {
+                continue;
+            };
+            assert_eq!(
+                hash(&changed) == hash(&spec),
+                unhashed.iter().any(|end| path.ends_with(end)),
+                "{path}"
+            );
             tested += 1;
         }
     }

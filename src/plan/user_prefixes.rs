@@ -15,7 +15,10 @@ impl UserPrefixes {
     }
 
     pub fn fill_all(&self, variables: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
-        variables.iter().map(|(name, text)| Ok((name.clone(), self.fill(text)?))).collect()
+        variables
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), self.fill(text)?)))
+            .collect()
     }
 
     pub fn fill(&self, text: &str) -> Result<String> {

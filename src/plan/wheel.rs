@@ -10,8 +10,12 @@ use crate::{
 
 /// The environment of the Python interpreter among `dependencies`.
 pub fn interpreter(dependencies: &[Dependency]) -> Option<&Python> {
-    let mut parts = dependencies.iter().filter_map(|dependency| dependency.package.external()?.python.as_ref());
-    parts.find(|found| found.part == PythonPart::Interpreter).map(|found| &*found.environment)
+    let mut parts = dependencies
+        .iter()
+        .filter_map(|dependency| dependency.package.external()?.python.as_ref());
+    parts
+        .find(|found| found.part == PythonPart::Interpreter)
+        .map(|found| &*found.environment)
 }
 
 pub fn is_wheel(entry: &Entry) -> bool {

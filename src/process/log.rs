@@ -35,12 +35,19 @@ impl ProcessLog {
     pub fn start(argv: &[String], directory: &Path) -> Self {
         tracing::info!("run {}", redacted_command_line(argv));
         let program = shell_word(argv.first().map_or("", String::as_str));
-        Self { description: format!("{program} in {}", directory.display()), started: Instant::now() }
+        Self {
+            description: format!("{program} in {}", directory.display()),
+            started: Instant::now(),
+        }
     }
 
     /// Logs how the process ended, as in "exited with code 1", and how long it ran.
     pub fn finish(&self, status: &dyn Display) {
-        tracing::debug!("{} {status} after {:.3}s", self.description, self.started.elapsed().as_secs_f64());
+        tracing::debug!(
+            "{} {status} after {:.3}s",
+            self.description,
+            self.started.elapsed().as_secs_f64()
+        );
     }
 }
 
@@ -76,7 +83,8 @@ fn redact_argument(argument: &str) -> String {
 
 fn is_secret(name: &str) -> bool {
     let name = name.strip_prefix("-D").unwrap_or(name).to_ascii_lowercase();
-    name.split(|letter: char| !letter.is_ascii_alphanumeric()).any(|word| SECRET_WORDS.contains(&word))
+    name.split(|letter: char| !letter.is_ascii_alphanumeric())
+        .any(|word| SECRET_WORDS.contains(&word))
 }
 
 #[cfg(test)]
@@ -86,13 +94,25 @@ mod tests {
     #[test]
     fn secrets_are_hidden_and_the_rest_is_kept() {
         for (typed, logged) in [
-            ("git fetch https://me:word@host/a.git v1", "git fetch https://host/a.git v1"),
-            ("git -c 'http.extraHeader=Authorization: Bearer word'", "git -c 'http.extraHeader=***'"),
+            (
+                "git fetch https://me:word@host/a.git v1",
+                "git fetch https://host/a.git v1",
+            ),
+            (
+                "git -c 'http.extraHeader=Authorization: Bearer word'",
+                "git -c 'http.extraHeader=***'",
+            ),
             ("curl -H 'Authorization: Bearer word'", "curl -H 'Authorization:***'"),
             ("tool --api-key word --jobs 2", "tool --api-key '***' --jobs 2"),
-            ("cmake -DTOKEN:STRING=word -DKEYBOARD=ON", "cmake '-DTOKEN:STRING=***' -DKEYBOARD=ON"),
+            (
+                "cmake -DTOKEN:STRING=word -DKEYBOARD=ON",
+                "cmake '-DTOKEN:STRING=***' -DKEYBOARD=ON",
+            ),
             ("sh -c 'A=1 MY_PASSWORD=word make'", "sh -c 'A=1 MY_PASSWORD=***'"),
-            ("configure --with-auth --prefix=/opt/key:/usr", "configure --with-auth --prefix=/opt/key:/usr"),
+            (
+                "configure --with-auth --prefix=/opt/key:/usr",
+                "configure --with-auth --prefix=/opt/key:/usr",
+            ),
         ] {
             assert_eq!(redacted_command_line(&shlex::split(typed).unwrap()), logged);
         }

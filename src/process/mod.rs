@@ -140,7 +140,11 @@ impl ProcessSpec {
         let (socket, supervisor_end) = UnixStream::pair()?;
         let socket = Arc::new(socket);
         let mut command = Command::new("/proc/self/exe");
-        command.arg(SUPERVISOR_ARGUMENT).stdin(OwnedFd::from(supervisor_end)).stdout(stdout).stderr(stderr);
+        command
+            .arg(SUPERVISOR_ARGUMENT)
+            .stdin(OwnedFd::from(supervisor_end))
+            .stdout(stdout)
+            .stderr(stderr);
         if !self.interactive {
             // The terminal sends Ctrl-C to a process group, and only `stack` itself must get it.
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -156,7 +160,13 @@ impl ProcessSpec {
         drop(sockets);
         let to_close = Arc::clone(&socket);
         let _stop_on_cancel = token.on_cancel(move || request_stop(&to_close));
-        let running = SupervisedChild { supervisor, socket, status: ExitStatus::Stopped, log, _stop_on_cancel };
+        let running = SupervisedChild {
+            supervisor,
+            socket,
+            status: ExitStatus::Stopped,
+            log,
+            _stop_on_cancel,
+        };
         self.send(&running.socket, shared)?;
         Ok(running)
     }
@@ -168,7 +178,12 @@ impl ProcessSpec {
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
         ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
         let has_jobserver = [u8::from(shared.jobserver.is_some())];
-        rustix::net::sendmsg(socket, &[IoSlice::new(&has_jobserver)], &mut ancillary, SendFlags::NOSIGNAL)?;
+        rustix::net::sendmsg(
+            socket,
+            &[IoSlice::new(&has_jobserver)],
+            &mut ancillary,
+            SendFlags::NOSIGNAL,
+        )?;
         let mut line = serde_json::to_vec(self)?;
         line.push(b'\n');
         socket.write_all(&line)
@@ -185,13 +200,18 @@ impl ProcessSpec {
         let running = self.start(out_writer.into(), err_writer.into(), shared)?;
         let read = |mut pipe: io::PipeReader| {
             let mut bytes = Vec::new();
-            pipe.read_to_end(&mut bytes).map(|_| String::from_utf8_lossy(&bytes).into_owned())
+            pipe.read_to_end(&mut bytes)
+                .map(|_| String::from_utf8_lossy(&bytes).into_owned())
         };
         std::thread::scope(|scope| {
             let stderr = scope.spawn(|| read(err_reader));
             let stdout = read(out_reader)?;
             let stderr = stderr.join().expect("reading a pipe does not panic")?;
-            Ok(ProcessOutput { status: running.wait(), stdout, stderr })
+            Ok(ProcessOutput {
+                status: running.wait(),
+                stdout,
+                stderr,
+            })
         })
     }
 }

@@ -10,7 +10,10 @@ use landlock::{
 /// needs the second version.
 pub fn is_available() -> bool {
     let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-    ruleset.handle_access(AccessFs::from_write(ABI::V2)).and_then(Ruleset::create).is_ok()
+    ruleset
+        .handle_access(AccessFs::from_write(ABI::V2))
+        .and_then(Ruleset::create)
+        .is_ok()
 }
 
 /// From now on, this thread and its children can write only under `writable`. If `offline` is set, they cannot open
@@ -22,8 +25,15 @@ pub(super) fn enter(writable: &[PathBuf], offline: bool) -> io::Result<()> {
     let access = AccessFs::from_write(ABI::V3);
     let restrict = || -> Result<_, RulesetError> {
         let ruleset = Ruleset::default().handle_access(access)?;
-        let ruleset = if offline { ruleset.handle_access(AccessNet::ConnectTcp)? } else { ruleset };
-        ruleset.create()?.add_rules(landlock::path_beneath_rules(writable, access))?.restrict_self()
+        let ruleset = if offline {
+            ruleset.handle_access(AccessNet::ConnectTcp)?
+        } else {
+            ruleset
+        };
+        ruleset
+            .create()?
+            .add_rules(landlock::path_beneath_rules(writable, access))?
+            .restrict_self()
     };
     restrict().map(drop).map_err(io::Error::other)
 }

@@ -50,7 +50,12 @@ fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> 
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
     // The descriptors are closed on exec, so that no daemon that the command starts can keep the lock.
-    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut has_jobserver)], &mut ancillary, RecvFlags::CMSG_CLOEXEC)?;
+    rustix::net::recvmsg(
+        socket,
+        &mut [IoSliceMut::new(&mut has_jobserver)],
+        &mut ancillary,
+        RecvFlags::CMSG_CLOEXEC,
+    )?;
     let mut descriptors = Vec::new();
     for message in ancillary.drain() {
         if let RecvAncillaryMessage::ScmRights(received) = message {
@@ -64,7 +69,12 @@ fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) ->
     process::set_child_subreaper(Some(process::getpid()))?;
     let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(&job.directory).env_clear().envs(&job.env).stdin(Stdio::null());
+    command
+        .args(arguments)
+        .current_dir(&job.directory)
+        .env_clear()
+        .envs(&job.env)
+        .stdin(Stdio::null());
     if !job.interactive {
         leave_terminal();
         command.process_group(0);
@@ -75,7 +85,10 @@ fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) ->
         // make 4.2 renamed the option, and every make ignores the options in MAKEFLAGS that it does not know.
         let ends = format!("{},{}", reader.as_raw_fd(), writer.as_raw_fd());
         let flags = job.env.get("MAKEFLAGS").map_or("", String::as_str);
-        command.env("MAKEFLAGS", format!("{flags} -j --jobserver-fds={ends} --jobserver-auth={ends}"));
+        command.env(
+            "MAKEFLAGS",
+            format!("{flags} -j --jobserver-fds={ends} --jobserver-auth={ends}"),
+        );
     }
     // The sandbox restricts the thread that enters it. The main thread stays outside, to remove the scratch directory.
     let spawn = || {
@@ -116,9 +129,10 @@ fn reap_until(child: Pid) -> ExitStatus {
         match process::wait(WaitOptions::empty()) {
             Ok(Some((pid, status))) if pid == child => {
                 let status = std::process::ExitStatus::from_raw(status.as_raw());
-                return status
-                    .code()
-                    .map_or_else(|| ExitStatus::Signalled(status.signal().unwrap_or_default()), ExitStatus::Exited);
+                return status.code().map_or_else(
+                    || ExitStatus::Signalled(status.signal().unwrap_or_default()),
+                    ExitStatus::Exited,
+                );
             }
             Ok(_) | Err(Errno::INTR) => {}
             Err(_) => return ExitStatus::Stopped,
@@ -146,7 +160,13 @@ fn children() -> Vec<Pid> {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // The format is "PID (NAME) STATE PARENT …", where NAME can contain any character.
-        (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
+        (String::from_utf8_lossy(&stat)
+            .rsplit_once(')')?
+            .1
+            .split_whitespace()
+            .nth(1)?
+            == own)
+            .then_some(pid)
     });
     children.collect()
 }

@@ -75,9 +75,15 @@ pub struct Config {
 
 impl Config {
     pub fn load(environ: &Environ) -> Result<Self> {
-        let Some(directory) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else { return Ok(Self::default()) };
+        let Some(directory) = environ.xdg_dir("XDG_CONFIG_HOME", ".config") else {
+            return Ok(Self::default());
+        };
         let path = directory.join("config.toml");
-        let mut config = if path.exists() { Self::read(&path, &directory, environ)? } else { Self::default() };
+        let mut config = if path.exists() {
+            Self::read(&path, &directory, environ)?
+        } else {
+            Self::default()
+        };
         let toolchains = directory.join("toolchains");
         if toolchains.is_dir() {
             config.toolchains.push(toolchains);
@@ -95,7 +101,11 @@ impl Config {
             recipes: file.recipes.iter().map(path).collect(),
             git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, directory, environ)),
             jobs: file.jobs.map(NonZeroUsize::get),
-            remotes: file.remotes.iter().map(|remote| url_or_path(remote, directory, environ)).collect(),
+            remotes: file
+                .remotes
+                .iter()
+                .map(|remote| url_or_path(remote, directory, environ))
+                .collect(),
             trusted_keys: file.trusted_keys,
             externals: file::by_name(file.externals, &text, external)?,
             providers: file::by_name(file.providers, &text, |_, providers| Ok(providers.into_list()))?,

@@ -91,7 +91,11 @@ impl ProjectDir {
 
 /// Gives `content` the byte order mark and the line endings of `old`.
 fn with_encoding_of(old: &[u8], content: &str) -> String {
-    let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+    let mark = if old.starts_with("\u{feff}".as_bytes()) {
+        "\u{feff}"
+    } else {
+        ""
+    };
     let first_line = old.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
     mark.to_owned() + &content.replace('\n', if first_line.ends_with(b"\r\n") { "\r\n" } else { "\n" })
 }

@@ -19,8 +19,10 @@ pub struct Editor {
 
 impl Editor {
     pub fn new(text: &Text, lane: Option<Name>) -> Result<Self> {
-        let document =
-            text.content.parse().map_err(|cause| Error::usage(format!("cannot edit stack.toml: {cause}")))?;
+        let document = text
+            .content
+            .parse()
+            .map_err(|cause| Error::usage(format!("cannot edit stack.toml: {cause}")))?;
         Ok(Self { document, lane })
     }
 
@@ -45,7 +47,11 @@ impl Editor {
             let before = entry.specs().count();
             entry.roots.retain(|spec| spec.name != *name);
             entry.constraints.retain(|spec| spec.name != *name);
-            entry.settings.compiler.take_if(|compiler| compiler.family == *name).is_some()
+            entry
+                .settings
+                .compiler
+                .take_if(|compiler| compiler.family == *name)
+                .is_some()
                 || entry.specs().count() < before
         })
     }
@@ -54,7 +60,10 @@ impl Editor {
     pub fn set_source(&mut self, name: &Name, keys: Vec<(&str, Value)>) -> Result<()> {
         self.remove_from("externals", name)?;
         let source = child_table(child_table(self.table()?, "sources", true)?, name.as_str(), false)?;
-        let stale = source.iter().map(|(key, _)| key.to_owned()).filter(|key| keys.iter().all(|(new, _)| new != key));
+        let stale = source
+            .iter()
+            .map(|(key, _)| key.to_owned())
+            .filter(|key| keys.iter().all(|(new, _)| new != key));
         for key in stale.collect::<Vec<_>>() {
             source.remove(&key);
         }
@@ -66,26 +75,38 @@ impl Editor {
 
     pub fn set_external(&mut self, name: &Name, prefix: &str) -> Result<()> {
         self.remove_from("sources", name)?;
-        set(child_table(self.table()?, "externals", false)?, name.as_str(), prefix.into());
+        set(
+            child_table(self.table()?, "externals", false)?,
+            name.as_str(),
+            prefix.into(),
+        );
         Ok(())
     }
 
     /// Removes `name` from one of the lane's tables. Returns whether it was there.
     pub fn remove_from(&mut self, table: &str, name: &Name) -> Result<bool> {
-        let Some(table) = self.table()?.get_mut(table).and_then(Item::as_table_like_mut) else { return Ok(false) };
+        let Some(table) = self.table()?.get_mut(table).and_then(Item::as_table_like_mut) else {
+            return Ok(false);
+        };
         Ok(table.remove(&existing_key(table, name.as_str())).is_some())
     }
 
     fn table(&mut self) -> Result<&mut dyn TableLike> {
         match &self.lane {
-            Some(lane) => child_table(child_table(self.document.as_table_mut(), "lanes", true)?, lane.as_str(), false),
+            Some(lane) => child_table(
+                child_table(self.document.as_table_mut(), "lanes", true)?,
+                lane.as_str(),
+                false,
+            ),
             None => Ok(self.document.as_table_mut()),
         }
     }
 
     fn specs(&mut self) -> Result<&mut Array> {
         let specs = self.table()?.entry("specs").or_insert(Item::Value(Array::new().into()));
-        specs.as_array_mut().ok_or_else(|| Error::usage("`specs` in stack.toml is not a list"))
+        specs
+            .as_array_mut()
+            .ok_or_else(|| Error::usage("`specs` in stack.toml is not a list"))
     }
 }
 
@@ -93,25 +114,48 @@ impl Editor {
 fn split(request: &Request) -> Vec<Request> {
     let mut parts = Vec::new();
     for spec in &request.roots {
-        parts.push(Request { roots: vec![spec.clone()], ..Request::default() });
+        parts.push(Request {
+            roots: vec![spec.clone()],
+            ..Request::default()
+        });
     }
     for spec in &request.constraints {
-        parts.push(Request { constraints: vec![spec.clone()], ..Request::default() });
+        parts.push(Request {
+            constraints: vec![spec.clone()],
+            ..Request::default()
+        });
     }
     let BuildSettings { compiler, values } = request.settings.clone();
     for value in values {
-        let settings = BuildSettings { compiler: None, values: [value].into() };
-        parts.push(Request { settings, ..Request::default() });
+        let settings = BuildSettings {
+            compiler: None,
+            values: [value].into(),
+        };
+        parts.push(Request {
+            settings,
+            ..Request::default()
+        });
     }
     if compiler.is_some() {
-        parts.push(Request { settings: BuildSettings { compiler, values: [].into() }, ..Request::default() });
+        parts.push(Request {
+            settings: BuildSettings {
+                compiler,
+                values: [].into(),
+            },
+            ..Request::default()
+        });
     }
     parts
 }
 
 /// Names ignore case, so this returns the spelling that the table already uses for `name`.
 fn existing_key(table: &dyn TableLike, name: &str) -> String {
-    table.iter().map(|(key, _)| key).find(|key| key.trim().eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
+    table
+        .iter()
+        .map(|(key, _)| key)
+        .find(|key| key.trim().eq_ignore_ascii_case(name))
+        .unwrap_or(name)
+        .to_owned()
 }
 
 /// Finds or creates a table. A new `implicit` table gets no header line of its own.
@@ -145,7 +189,10 @@ fn replace(old: &mut Value, mut new: Value) {
 /// If `entry` has the package or the setting of `part`, updates it and returns true.
 fn merge_into(entry: &mut Request, part: &Request) -> bool {
     let mut found = false;
-    for (own, new) in [(&mut entry.roots, &part.roots), (&mut entry.constraints, &part.constraints)] {
+    for (own, new) in [
+        (&mut entry.roots, &part.roots),
+        (&mut entry.constraints, &part.constraints),
+    ] {
         for spec in own {
             if let Some(new) = new.iter().find(|new| new.name == spec.name) {
                 // Only what the user names changes. For example, `add ucx +mt` keeps the version.
@@ -205,7 +252,10 @@ fn take_trailing_text(specs: &mut Array) -> String {
 fn push(specs: &mut Array, spec: String) {
     let tail = take_trailing_text(specs);
     let above = specs.iter().last().map(|last| raw_text(last.decor().prefix()));
-    let indent = above.as_ref().and_then(|above| above.rsplit_once('\n')).map(|(_, indent)| indent);
+    let indent = above
+        .as_ref()
+        .and_then(|above| above.rsplit_once('\n'))
+        .map(|(_, indent)| indent);
     let (prefix, tail) = match (tail.rsplit_once('\n'), indent) {
         // The comment at the end of the last entry's line stays on that line.
         (Some((comments, end)), _) => (format!("{comments}\n{}", indent.unwrap_or("  ")), format!("\n{end}")),
@@ -245,7 +295,9 @@ mod tests {
         let mut editor = Editor::new(&Text::typed(before), lane.map(|lane| lane.parse().unwrap())).unwrap();
         match change.strip_prefix('-') {
             Some(name) => assert!(editor.remove(&name.parse().unwrap()).unwrap()),
-            None => editor.add(&Request::from_arguments(&[change.to_owned()]).unwrap()).unwrap(),
+            None => editor
+                .add(&Request::from_arguments(&[change.to_owned()]).unwrap())
+                .unwrap(),
         }
         editor.finish()
     }
@@ -264,18 +316,28 @@ mod tests {
             ("['a', 'b', 'c']", "-a", "['b', 'c']"),
             ("['a', 'b', 'c']", "-c", "['a', 'b']"),
             ("['a b ^c']", "-b", "[\"a ^c\"]"),
-            ("[\n 'a', # one\n # all\n 'b', # two\n 'c', # three\n]", "-b", "[\n 'a', # one\n # all\n 'c', # three\n]"),
+            (
+                "[\n 'a', # one\n # all\n 'b', # two\n 'c', # three\n]",
+                "-b",
+                "[\n 'a', # one\n # all\n 'c', # three\n]",
+            ),
             ("[\n 'a', # one\n 'b' # two\n]", "-b", "[\n 'a' # one\n]"),
         ];
         for (before, change, after) in cases {
-            assert_eq!(edited(&format!("specs = {before}\n"), None, change), format!("specs = {after}\n"));
+            assert_eq!(
+                edited(&format!("specs = {before}\n"), None, change),
+                format!("specs = {after}\n")
+            );
         }
     }
 
     #[test]
     fn a_lane_is_found_however_it_is_written() {
         let cases = [
-            ("[lanes.GPU] # x\nspecs = ['a']\n", "[lanes.GPU] # x\nspecs = ['a', \"b\"]\n"),
+            (
+                "[lanes.GPU] # x\nspecs = ['a']\n",
+                "[lanes.GPU] # x\nspecs = ['a', \"b\"]\n",
+            ),
             ("lanes.gpu.specs = ['a']\n", "lanes.gpu.specs = ['a', \"b\"]\n"),
             ("specs = []\n", "specs = []\n\n[lanes.gpu]\nspecs = [\"b\"]\n"),
         ];

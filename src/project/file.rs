@@ -141,7 +141,18 @@ pub fn to_strings(
         Scalar::Number(number) => number.to_string(),
         Scalar::Boolean(value) => booleans[usize::from(value)].to_owned(),
     };
-    table.into_iter().map(|(name, Spanned { value, range })| (name, Spanned { value: string(value), range })).collect()
+    table
+        .into_iter()
+        .map(|(name, Spanned { value, range })| {
+            (
+                name,
+                Spanned {
+                    value: string(value),
+                    range,
+                },
+            )
+        })
+        .collect()
 }
 
 /// Parses the keys as names, and converts the values. Two keys that differ only in case are an error.
@@ -155,9 +166,11 @@ pub fn by_name<T, U>(
         let span = key.span(text);
         let name: Name = key.value.parse().map_err(|error: Error| error.at(&span))?;
         if named.insert(name.clone(), convert(&name, value)?).is_some() {
-            return Err(Error::usage(format!("`{name}` is given twice, since names ignore case"))
-                .at(&span)
-                .help("join the two"));
+            return Err(
+                Error::usage(format!("`{name}` is given twice, since names ignore case"))
+                    .at(&span)
+                    .help("join the two"),
+            );
         }
     }
     Ok(named)

@@ -45,15 +45,26 @@ impl Lane {
         for spec in &table.specs {
             request.join(Request::parse(&spec.value, &spec.span(text))?)?;
         }
-        let keys = table.sources.keys().chain(table.packages.keys()).chain(table.externals.keys());
-        let mentions = keys.filter_map(|key| Some((key.value.parse().ok()?, key.span(text)))).collect();
-        let recipes = table.recipes.iter().map(|word| recipe_directory(word, text, directory, environ));
+        let keys = table
+            .sources
+            .keys()
+            .chain(table.packages.keys())
+            .chain(table.externals.keys());
+        let mentions = keys
+            .filter_map(|key| Some((key.value.parse().ok()?, key.span(text))))
+            .collect();
+        let recipes = table
+            .recipes
+            .iter()
+            .map(|word| recipe_directory(word, text, directory, environ));
         let lane = Self {
             request,
             mentions,
             recipes: recipes.collect::<Result<_>>()?,
             sources: file::by_name(table.sources, text, |_, source| SourceOverride::parse(source, text))?,
-            additions: file::by_name(table.packages, text, |_, package| Ok(vec![addition(package, text, directory)?]))?,
+            additions: file::by_name(table.packages, text, |_, package| {
+                Ok(vec![addition(package, text, directory)?])
+            })?,
             externals: file::by_name(table.externals, text, |_, word| ExternalChoice::parse(&word, text))?,
             providers: file::by_name(table.providers, text, |_, providers| Ok(providers.into_list()))?,
             cmake: Template::variables(&file::to_strings(table.cmake, ["OFF", "ON"]), text)?,
@@ -62,11 +73,11 @@ impl Lane {
             ci: table.ci,
         };
         match lane.sources.iter().find(|(name, _)| lane.externals.contains_key(*name)) {
-            Some((name, source)) => {
-                Err(Error::usage(format!("`{name}` has a source, and is also among the externals"))
-                    .at(&source.span)
-                    .help("keep one; a lane can take the other"))
-            }
+            Some((name, source)) => Err(Error::usage(format!(
+                "`{name}` has a source, and is also among the externals"
+            ))
+            .at(&source.span)
+            .help("keep one; a lane can take the other")),
             None => Ok(lane),
         }
     }
@@ -75,7 +86,9 @@ impl Lane {
     pub(super) fn overlay(mut self, other: Self) -> Self {
         for spec in self.request.roots.iter_mut().chain(&mut self.request.constraints) {
             for overriding in other.request.specs().filter(|overriding| overriding.name == spec.name) {
-                spec.constraint.variants.retain(|name, _| !overriding.constraint.variants.contains_key(name));
+                spec.constraint
+                    .variants
+                    .retain(|name, _| !overriding.constraint.variants.contains_key(name));
                 if overriding.constraint.version.is_some() || overriding.constraint.git.is_some() {
                     (spec.constraint.version, spec.constraint.git) = (None, None);
                 }
@@ -109,9 +122,11 @@ impl Lane {
 fn recipe_directory(word: &SpannedString, text: &Arc<Text>, directory: &Path, environ: &Environ) -> Result<PathBuf> {
     let path = environ.absolute_from(directory, expand(&Template::written(word, text)?, environ)?);
     if !path.is_dir() {
-        return Err(Error::usage(format!("the recipe directory {} does not exist", path.display()))
-            .at(&word.span(text))
-            .help("a relative path starts at the directory of this file"));
+        return Err(
+            Error::usage(format!("the recipe directory {} does not exist", path.display()))
+                .at(&word.span(text))
+                .help("a relative path starts at the directory of this file"),
+        );
     }
     Ok(path)
 }
@@ -119,9 +134,17 @@ fn recipe_directory(word: &SpannedString, text: &Arc<Text>, directory: &Path, en
 fn addition(table: PackageTable, text: &Arc<Text>, directory: &Path) -> Result<Instructions> {
     let directory = recipe::RecipeDirectory::Disk(directory.to_owned());
     Ok(Instructions {
-        args: table.args.iter().map(|word| Template::written(word, text)).collect::<Result<_>>()?,
+        args: table
+            .args
+            .iter()
+            .map(|word| Template::written(word, text))
+            .collect::<Result<_>>()?,
         env: Template::variables(&file::to_strings(table.env, ["0", "1"]), text)?,
-        patches: table.patches.iter().map(|word| Patch::written(word, &directory, text)).collect(),
+        patches: table
+            .patches
+            .iter()
+            .map(|word| Patch::written(word, &directory, text))
+            .collect(),
         ..Instructions::default()
     })
 }

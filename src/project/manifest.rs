@@ -46,7 +46,11 @@ impl ProjectManifest {
         lanes.entry(DEFAULT_LANE.parse()?).or_insert(top);
         Ok(Self {
             git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, dir, environ)),
-            remotes: file.remotes.iter().map(|remote| url_or_path(remote, dir, environ)).collect(),
+            remotes: file
+                .remotes
+                .iter()
+                .map(|remote| url_or_path(remote, dir, environ))
+                .collect(),
             trusted_keys: file.trusted_keys,
             lanes,
             directory,

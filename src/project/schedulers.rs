@@ -7,8 +7,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Users may not pass these options of `sbatch`. stack sets some itself to track a job, and the others would break that tracking.
-const RESERVED: [&str; 10] =
-    ["array", "chdir", "clusters", "dependency", "error", "export", "output", "test-only", "wait", "wrap"];
+const RESERVED: [&str; 10] = [
+    "array",
+    "chdir",
+    "clusters",
+    "dependency",
+    "error",
+    "export",
+    "output",
+    "test-only",
+    "wait",
+    "wrap",
+];
 const RESERVED_LETTERS: [char; 7] = ['a', 'D', 'M', 'd', 'e', 'o', 'W'];
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -40,7 +50,10 @@ pub struct CiSettings {
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a label in quotes, or a list of them, and none empty")]
+#[serde(
+    untagged,
+    expecting = "expected a label in quotes, or a list of them, and none empty"
+)]
 #[schemars(inline)]
 pub enum Labels {
     One(Line),
@@ -83,7 +96,9 @@ fn check_time(text: &str) -> Result<(), String> {
     if TIME.is_match(text) {
         return Ok(());
     }
-    Err(format!("{text:?} is no time limit: write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS"))
+    Err(format!(
+        "{text:?} is no time limit: write MINUTES, HOURS:MINUTES:SECONDS or DAYS-HOURS"
+    ))
 }
 
 fn check_option(text: &str) -> Result<(), String> {
@@ -91,10 +106,16 @@ fn check_option(text: &str) -> Result<(), String> {
     let is_reserved = match text.strip_prefix("--") {
         Some(long) if !long.is_empty() => RESERVED.contains(&long.split('=').next().unwrap_or(long)),
         None if text.len() > 1 && text.starts_with('-') => text[1..].starts_with(RESERVED_LETTERS),
-        _ => return Err(format!("{text:?} is no option: write an option and its value as one word, \"--qos=short\"")),
+        _ => {
+            return Err(format!(
+                "{text:?} is no option: write an option and its value as one word, \"--qos=short\""
+            ));
+        }
     };
     if is_reserved {
-        return Err(format!("stack cannot follow a job that is submitted with {text:?}: leave it out"));
+        return Err(format!(
+            "stack cannot follow a job that is submitted with {text:?}: leave it out"
+        ));
     }
     Ok(())
 }
@@ -104,7 +125,9 @@ fn check_variable(text: &str) -> Result<(), String> {
     if text.starts_with(|first: char| !first.is_ascii_digit()) && text.chars().all(is_part) {
         return Ok(());
     }
-    Err(format!("{text:?} is no name of a secret, which has letters, digits and `_`, and starts with no digit"))
+    Err(format!(
+        "{text:?} is no name of a secret, which has letters, digits and `_`, and starts with no digit"
+    ))
 }
 
 impl SlurmSettings {

@@ -30,7 +30,10 @@ pub struct SourceOverride {
 #[derive(Clone, Debug)]
 pub enum Location {
     /// If `url` is `None`, the recipe's repository is used.
-    Git { url: Option<Template>, reference: Reference },
+    Git {
+        url: Option<Template>,
+        reference: Reference,
+    },
     /// The path of a working tree.
     Tree(Template),
 }
@@ -46,7 +49,9 @@ pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
     let context = TemplateContext::default().with("environ", environ.variables().collect::<BTreeMap<_, _>>());
     let expanded = template.render(&context)?.trim().to_owned();
     if expanded.is_empty() {
-        return Err(Error::usage("this value is empty").at(&template.span).help("give one, or remove the line"));
+        return Err(Error::usage("this value is empty")
+            .at(&template.span)
+            .help("give one, or remove the line"));
     }
     Ok(expanded)
 }
@@ -54,38 +59,69 @@ pub(super) fn expand(template: &Template, environ: &Environ) -> Result<String> {
 impl SourceOverride {
     pub(super) fn parse(table: Spanned<SourceTable>, text: &Arc<Text>) -> Result<Self> {
         let span = table.span(text);
-        let SourceTable { git, branch, tag, commit, pr, path, version } = table.value;
+        let SourceTable {
+            git,
+            branch,
+            tag,
+            commit,
+            pr,
+            path,
+            version,
+        } = table.value;
         let named = [
             branch.map(|word| (Reference::Branch(word.value.trim().to_owned()), word.span(text))),
             tag.map(|word| (Reference::Tag(word.value.trim().to_owned()), word.span(text))),
-            commit.map(|word| (Reference::Commit(word.value.trim().to_ascii_lowercase()), word.span(text))),
+            commit.map(|word| {
+                (
+                    Reference::Commit(word.value.trim().to_ascii_lowercase()),
+                    word.span(text),
+                )
+            }),
             pr.map(|number| (Reference::Pull(number.value), number.span(text))),
         ];
         let mut references = named.into_iter().flatten();
-        let reference = references.next().map(|(reference, span)| validate(reference, &span)).transpose()?;
+        let reference = references
+            .next()
+            .map(|(reference, span)| validate(reference, &span))
+            .transpose()?;
         if let Some((_, second)) = references.next() {
-            return Err(Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
-                .at(&second)
-                .help("keep one; stack.lock pins a ref to its commit"));
+            return Err(
+                Error::usage("a source takes only one of `branch`, `tag`, `commit` and `pr`")
+                    .at(&second)
+                    .help("keep one; stack.lock pins a ref to its commit"),
+            );
         }
         let url = git.map(|word| Template::written(&word, text)).transpose()?;
         let location = match (path, url, reference) {
             (Some(path), None, None) => Location::Tree(Template::written(&path, text)?),
             (Some(path), ..) => {
-                return Err(Error::usage("a working tree is built as it is, so `path` takes no `git` and no ref")
-                    .at(&path.span(text))
-                    .help("to take a ref from a repository on this machine, write its path as `git`"));
+                return Err(
+                    Error::usage("a working tree is built as it is, so `path` takes no `git` and no ref")
+                        .at(&path.span(text))
+                        .help("to take a ref from a repository on this machine, write its path as `git`"),
+                );
             }
             (None, None, None) => {
                 return Err(Error::usage("this source names no repository, ref or directory")
                     .at(&span)
                     .help("add `git`, `branch`, `tag`, `commit`, `pr` or `path`"));
             }
-            (None, url, reference) => Location::Git { url, reference: reference.unwrap_or(Reference::Head) },
+            (None, url, reference) => Location::Git {
+                url,
+                reference: reference.unwrap_or(Reference::Head),
+            },
         };
-        let counts_as =
-            version.map(|word| word.value.trim().parse().map_err(|error: Error| error.at(&word.span(text))));
-        Ok(Self { location, counts_as: counts_as.transpose()?, span })
+        let counts_as = version.map(|word| {
+            word.value
+                .trim()
+                .parse()
+                .map_err(|error: Error| error.at(&word.span(text)))
+        });
+        Ok(Self {
+            location,
+            counts_as: counts_as.transpose()?,
+            span,
+        })
     }
 }
 
@@ -119,7 +155,9 @@ impl ExternalChoice {
 
 fn validate(reference: Reference, span: &Span) -> Result<Reference> {
     match &reference {
-        Reference::Commit(id) => CommitId::start(id).map(Reference::Commit).map_err(|error| error.at(span)),
+        Reference::Commit(id) => CommitId::start(id)
+            .map(Reference::Commit)
+            .map_err(|error| error.at(span)),
         Reference::Branch(name) | Reference::Tag(name)
             if !git2::Reference::is_valid_name(&format!("refs/heads/{name}")) =>
         {

@@ -46,11 +46,15 @@ impl Catalog {
     /// The recipes in `directories` override the built-in ones, and an earlier directory overrides a later one.
     pub fn new(directories: Vec<PathBuf>) -> Result<Self> {
         if let Some(missing) = directories.iter().find(|directory| !directory.is_dir()) {
-            return Err(Error::usage(format!("the recipe directory {} does not exist", missing.display()))
-                .help("check `--recipes`, STACK_RECIPES, and `recipes` in stack.toml"));
+            return Err(
+                Error::usage(format!("the recipe directory {} does not exist", missing.display()))
+                    .help("check `--recipes`, STACK_RECIPES, and `recipes` in stack.toml"),
+            );
         }
         let directories = directories.into_iter().map(RecipeRepository::Directory);
-        Ok(Self::from_repositories(directories.chain([RecipeRepository::BuiltIn]).collect()))
+        Ok(Self::from_repositories(
+            directories.chain([RecipeRepository::BuiltIn]).collect(),
+        ))
     }
 
     fn from_repositories(repositories: Vec<RecipeRepository>) -> Self {
@@ -74,7 +78,12 @@ impl Catalog {
 
     /// Returns the package's name if `path` has the name of a recipe file.
     pub fn name_of(path: &Path) -> Option<Name> {
-        path.file_name()?.to_str()?.to_ascii_lowercase().strip_suffix(".toml")?.parse().ok()
+        path.file_name()?
+            .to_str()?
+            .to_ascii_lowercase()
+            .strip_suffix(".toml")?
+            .parse()
+            .ok()
     }
 
     /// Returns a catalog of only these recipes. Each is given as its name and its text.
@@ -96,7 +105,11 @@ impl Catalog {
         if let Some(recipe) = self.recipes.borrow().get(name) {
             return Ok(Some(Arc::clone(recipe)));
         }
-        let location = match self.repositories.first().and_then(|first| first.find_without_listing(name)) {
+        let location = match self
+            .repositories
+            .first()
+            .and_then(|first| first.find_without_listing(name))
+        {
             Some(location) => location,
             None => match self.locations()?.get(name) {
                 Some(location) => location.clone(),

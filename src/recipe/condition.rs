@@ -47,13 +47,19 @@ pub fn variants_satisfy(constraint: &Constraint, variants: &Variants) -> bool {
 /// depends on the graph's provider of `mpi` by its own name. In the resolver it does not.
 pub fn condition_holds(condition: &Condition, package: &dyn ConcretePackage, providers: &BTreeMap<Name, Name>) -> bool {
     satisfies(&condition.own, package.version(), package.variants())
-        && condition.dependencies.iter().all(|spec| has_dependency(package, spec, providers))
+        && condition
+            .dependencies
+            .iter()
+            .all(|spec| has_dependency(package, spec, providers))
 }
 
 fn has_dependency(package: &dyn ConcretePackage, spec: &Spec, providers: &BTreeMap<Name, Name>) -> bool {
     let provider = providers.get(&spec.name);
     let name = provider.unwrap_or(&spec.name);
-    let Some(dependency) = package.dependencies().into_iter().find(|dependency| dependency.recipe().name == *name)
+    let Some(dependency) = package
+        .dependencies()
+        .into_iter()
+        .find(|dependency| dependency.recipe().name == *name)
     else {
         return false;
     };

@@ -39,18 +39,21 @@ impl PythonPart {
         let is_described = table.version.is_some() || !table.files.is_empty() || !table.paths.is_empty();
         let is_name =
             |name: &str| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-        match (table.python_interpreter.as_ref().filter(|key| key.value), &table.python_module) {
+        match (
+            table.python_interpreter.as_ref().filter(|key| key.value),
+            &table.python_module,
+        ) {
             (Some(key), module) if module.is_some() || is_searched || is_described => {
                 Err(Error::usage("the interpreter describes itself")
                     .at(&key.span(text))
                     .help("keep only `hint` beside this key"))
             }
             (Some(_), _) => Ok(Some(Self::Interpreter)),
-            (None, Some(module)) if is_searched => {
-                Err(Error::usage("a module is looked for only in the graph's Python environment")
-                    .at(&module.span(text))
-                    .help("remove `program` and `search`"))
-            }
+            (None, Some(module)) if is_searched => Err(Error::usage(
+                "a module is looked for only in the graph's Python environment",
+            )
+            .at(&module.span(text))
+            .help("remove `program` and `search`")),
             (None, Some(module)) if !is_name(&module.value) => {
                 Err(Error::usage("this is not the name of a top-level module")
                     .at(&module.span(text))
@@ -91,7 +94,10 @@ impl VersionProbe {
 impl Detect {
     pub(super) fn new(table: DetectTable, text: &Arc<Text>) -> Result<Self> {
         let templates = |words: &[SpannedString]| {
-            words.iter().map(|word| Template::written(word, text)).collect::<Result<Vec<_>>>()
+            words
+                .iter()
+                .map(|word| Template::written(word, text))
+                .collect::<Result<Vec<_>>>()
         };
         let python = PythonPart::new(&table, text)?;
         let version = table.version.map(|table| VersionProbe::parse(table, text));

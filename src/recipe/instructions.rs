@@ -87,7 +87,11 @@ pub struct Patch {
 
 impl Patch {
     pub fn written(word: &SpannedString, directory: &RecipeDirectory, text: &Arc<Text>) -> Self {
-        Self { file: word.value.clone(), directory: directory.clone(), span: word.span(text) }
+        Self {
+            file: word.value.clone(),
+            directory: directory.clone(),
+            span: word.span(text),
+        }
     }
 
     pub fn read(&self) -> Result<Vec<u8>> {
@@ -99,7 +103,10 @@ impl Patch {
             }
         }
         .map_err(|error| {
-            error.with_kind(ErrorKind::Usage).at(&self.span).help("a patch's path starts at the directory of this file")
+            error
+                .with_kind(ErrorKind::Usage)
+                .at(&self.span)
+                .help("a patch's path starts at the directory of this file")
         })
     }
 }
@@ -135,10 +142,24 @@ pub struct Instructions {
 
 impl Instructions {
     pub fn templates(&self) -> Vec<&Template> {
-        let lists = [&self.args].into_iter().chain(&self.prepare).chain(&self.steps).chain(&self.submodules);
-        let tables = [&self.env, &self.exported_env, &self.exported_cmake].into_iter().flat_map(BTreeMap::values);
-        let checks = self.installs.iter().flat_map(|check| check.contains.iter().chain([&check.glob]));
-        lists.flatten().chain(tables).chain(checks).chain(&self.subdir).collect()
+        let lists = [&self.args]
+            .into_iter()
+            .chain(&self.prepare)
+            .chain(&self.steps)
+            .chain(&self.submodules);
+        let tables = [&self.env, &self.exported_env, &self.exported_cmake]
+            .into_iter()
+            .flat_map(BTreeMap::values);
+        let checks = self
+            .installs
+            .iter()
+            .flat_map(|check| check.contains.iter().chain([&check.glob]));
+        lists
+            .flatten()
+            .chain(tables)
+            .chain(checks)
+            .chain(&self.subdir)
+            .collect()
     }
 
     /// Whether one of the templates may read `deps`.
@@ -169,7 +190,9 @@ impl Instructions {
         };
         let size = |word: &SpannedString| match word.value.parse::<bytesize::ByteSize>() {
             Ok(size) if size.0 > 0 => Ok(size.0),
-            _ => Err(Error::usage("this is not a size").at(&word.span(text)).help("write \"2GiB\" or \"500MB\"")),
+            _ => Err(Error::usage("this is not a size")
+                .at(&word.span(text))
+                .help("write \"2GiB\" or \"500MB\"")),
         };
         let exports = keys.exports.unwrap_or_default();
         Ok(Self {
@@ -181,7 +204,11 @@ impl Instructions {
             prepare: keys.prepare.iter().map(command).collect::<Result<_>>()?,
             steps: keys.steps.iter().map(command).collect::<Result<_>>()?,
             subdir: keys.subdir.as_ref().map(template).transpose()?,
-            patches: keys.patches.iter().map(|word| Patch::written(word, directory, text)).collect(),
+            patches: keys
+                .patches
+                .iter()
+                .map(|word| Patch::written(word, directory, text))
+                .collect(),
             submodules: keys.submodules.as_ref().map(templates).transpose()?,
             submodule_needs: keys
                 .submodule_needs

@@ -75,10 +75,13 @@ pub struct Rule {
 impl Rule {
     /// Whether `provides` lists the virtual `name`, with some version in `range` if one is given.
     pub fn provides_virtual(&self, name: &Name, range: Option<&VersionReq>) -> bool {
-        self.provides.iter().filter(|spec| spec.name == *name).any(|spec| match (range, &spec.constraint.version) {
-            (Some(wanted), Some(provided)) => wanted.overlaps(provided),
-            _ => true,
-        })
+        self.provides
+            .iter()
+            .filter(|spec| spec.name == *name)
+            .any(|spec| match (range, &spec.constraint.version) {
+                (Some(wanted), Some(provided)) => wanted.overlaps(provided),
+                _ => true,
+            })
     }
 }
 
@@ -102,7 +105,11 @@ impl Recipe {
             let error = Error::usage(format!("`{}` has no variant `{name}`", self.name))
                 .at(span)
                 .suggest(name.as_str(), names.iter().chain(&settings));
-            if names.is_empty() { error } else { error.help(format!("its variants are {}", names.join(", "))) }
+            if names.is_empty() {
+                error
+            } else {
+                error.help(format!("its variants are {}", names.join(", ")))
+            }
         })
     }
 }

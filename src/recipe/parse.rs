@@ -82,7 +82,11 @@ impl Recipe {
             }
         }
         let order = self.variants_in_order();
-        match self.variants.values().find(|variant| order.iter().all(|placed| placed.name != variant.name)) {
+        match self
+            .variants
+            .values()
+            .find(|variant| order.iter().all(|placed| placed.name != variant.name))
+        {
             Some(variant) => Err(Error::usage(format!(
                 "whether the variant `{}` exists depends on itself, or on one that does",
                 variant.name
@@ -116,7 +120,10 @@ impl Recipe {
 
 fn parse_rule(keys: RuleKeys, span: Span, directory: &RecipeDirectory, text: &Arc<Text>) -> Result<Rule> {
     let specs = |words: &[SpannedString]| {
-        words.iter().map(|word| Spec::parse(&word.value, &word.span(text))).collect::<Result<Vec<_>>>()
+        words
+            .iter()
+            .map(|word| Spec::parse(&word.value, &word.span(text)))
+            .collect::<Result<Vec<_>>>()
     };
     Ok(Rule {
         condition: Condition::default(),
@@ -135,7 +142,10 @@ fn parse_when(table: Spanned<WhenTable>, directory: &RecipeDirectory, text: &Arc
     let mut table = table.value;
     let keys = table.take_rule_keys();
     let (condition, span) = match (&table.r#if, &table.each) {
-        (Some(written), _) => (Condition::parse(&written.value, &written.span(text))?, written.span(text)),
+        (Some(written), _) => (
+            Condition::parse(&written.value, &written.span(text))?,
+            written.span(text),
+        ),
         (None, Some(each)) => (Condition::default(), each.span(text)),
         (None, None) => {
             return Err(Error::usage("this `[[when]]` has no `if`")
@@ -144,12 +154,25 @@ fn parse_when(table: Spanned<WhenTable>, directory: &RecipeDirectory, text: &Arc
         }
     };
     let each = table.each.map(|each| each.value);
-    let rule = Rule { condition, each, conflict: table.conflict, ..parse_rule(keys, span, directory, text)? };
-    if let Some(spec) = rule.depends.iter().chain(&rule.build_depends).chain(&rule.provides).next() {
+    let rule = Rule {
+        condition,
+        each,
+        conflict: table.conflict,
+        ..parse_rule(keys, span, directory, text)?
+    };
+    if let Some(spec) = rule
+        .depends
+        .iter()
+        .chain(&rule.build_depends)
+        .chain(&rule.provides)
+        .next()
+    {
         if !rule.condition.settings.is_empty() {
-            return Err(Error::usage("a condition on the compiler or a setting cannot change the graph")
-                .at(&spec.span)
-                .help("the lock must be the same on every machine; let a variant decide this"));
+            return Err(
+                Error::usage("a condition on the compiler or a setting cannot change the graph")
+                    .at(&spec.span)
+                    .help("the lock must be the same on every machine; let a variant decide this"),
+            );
         }
         if rule.each.is_some() {
             return Err(Error::usage("a table with `each` cannot change the graph")

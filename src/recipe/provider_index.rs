@@ -52,7 +52,10 @@ impl ProviderIndex {
 
 /// Whether `content` may have `\xHH`, `\uHHHH` or `\UHHHHHHHH`, the only escapes that can stand for a letter.
 fn has_character_code(content: &str) -> bool {
-    content.split('\\').skip(1).any(|rest| rest.starts_with(['x', 'u', 'U']))
+    content
+        .split('\\')
+        .skip(1)
+        .any(|rest| rest.starts_with(['x', 'u', 'U']))
 }
 
 /// Whether a line ends with a backslash, which joins the two parts of a word in a multi-line string.

@@ -50,7 +50,12 @@ impl Source {
         };
         let branch = |name: &SpannedString| name.value.parse().map_err(|error: Error| error.at(&name.span(text)));
         let branches = table.branches.iter().map(branch).collect::<Result<_>>()?;
-        let mut source = Self { git: table.git.map(|url| url.trim().to_owned()), tag, releases: Vec::new(), branches };
+        let mut source = Self {
+            git: table.git.map(|url| url.trim().to_owned()),
+            tag,
+            releases: Vec::new(),
+            branches,
+        };
         for entry in table.versions {
             let span = entry.span(text);
             let release = source.release(entry.value, text).map_err(|error| error.at(&span))?;
@@ -67,16 +72,24 @@ impl Source {
                 .at(&span)
                 .help("add `versions = [\"1.0\"]` or `branches = [\"main\"]`"));
         }
-        let archives = source.releases.iter().all(|release| matches!(release.origin, ReleaseOrigin::Archive { .. }));
+        let archives = source
+            .releases
+            .iter()
+            .all(|release| matches!(release.origin, ReleaseOrigin::Archive { .. }));
         if source.git.is_none() && !(archives && source.branches.is_empty()) {
-            return Err(Error::usage("the key `git` is missing").at(&span).help("give the repository's URL"));
+            return Err(Error::usage("the key `git` is missing")
+                .at(&span)
+                .help("give the repository's URL"));
         }
         Ok(source)
     }
 
     fn release(&self, entry: StringOr<ReleaseTable>, text: &Arc<Text>) -> Result<Release> {
         let table = match entry {
-            StringOr::String(version) => ReleaseTable { version, ..ReleaseTable::default() },
+            StringOr::String(version) => ReleaseTable {
+                version,
+                ..ReleaseTable::default()
+            },
             StringOr::Table(table) => table,
         };
         let version: Version = table.version.parse()?;
@@ -93,16 +106,26 @@ impl Source {
             (None, None, Some(url), Some(sha256)) => {
                 let at = sha256.span(text);
                 let sha256 = Digest::try_from(sha256.value).map_err(|cause| Error::usage(cause.to_string()).at(&at))?;
-                ReleaseOrigin::Archive { url: render(&url)?, sha256 }
+                ReleaseOrigin::Archive {
+                    url: render(&url)?,
+                    sha256,
+                }
             }
-            _ => return Err(Error::usage("a version takes a `tag`, a `commit`, or both `url` and `sha256`")),
+            _ => {
+                return Err(Error::usage(
+                    "a version takes a `tag`, a `commit`, or both `url` and `sha256`",
+                ));
+            }
         };
         Ok(Release { version, origin })
     }
 
     /// The releases, newest first, and then the branches.
     pub fn listed_versions(&self) -> impl Iterator<Item = &Version> {
-        self.releases.iter().map(|release| &release.version).chain(&self.branches)
+        self.releases
+            .iter()
+            .map(|release| &release.version)
+            .chain(&self.branches)
     }
 
     /// Returns the tag of a version for which the recipe gives no tag of its own.

@@ -34,14 +34,17 @@ impl SubmoduleNeed {
         let pattern = Regex::new(&r#match.value)
             .map_err(|cause| Error::usage(format!("broken regular expression: {cause}")).at(&r#match.span(text)))?;
         if file.value.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Err(Error::usage(format!("`{}` is not a path inside a submodule", file.value))
-                .at(&file.span(text))
-                .help("write it relative to the submodule's top, such as \"CMakeLists.txt\""));
+            return Err(
+                Error::usage(format!("`{}` is not a path inside a submodule", file.value))
+                    .at(&file.span(text))
+                    .help("write it relative to the submodule's top, such as \"CMakeLists.txt\""),
+            );
         }
         // The regex library silently expands an unknown group to nothing, and it reads `$1x` as a group named `1x`.
         for reference in path.value.split('$').skip(1) {
-            let mut words =
-                reference.trim_start_matches('{').split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            let mut words = reference
+                .trim_start_matches('{')
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_');
             let group = words.next().unwrap_or_default();
             if !group.parse().is_ok_and(|number: usize| number < pattern.captures_len()) {
                 return Err(Error::usage(format!("`match` has no group `{group}`"))
@@ -49,7 +52,11 @@ impl SubmoduleNeed {
                     .help("`$1`, or `${1}` before a letter, stands for what the first parentheses matched"));
             }
         }
-        Ok(Self { file: file.value.clone(), pattern: r#match.value.clone(), path: path.value.clone() })
+        Ok(Self {
+            file: file.value.clone(),
+            pattern: r#match.value.clone(),
+            path: path.value.clone(),
+        })
     }
 
     /// Returns the submodules that `content`, the text of `file`, names. Each line is searched by itself.

@@ -19,7 +19,10 @@ use crate::base::{
 static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut engine = Environment::new();
     // `{#` is common in shell text (`${#list}`), and TOML has comments of its own.
-    let syntax = SyntaxConfig::builder().comment_delimiters("{\0", "\0}").keep_trailing_newline(true).build();
+    let syntax = SyntaxConfig::builder()
+        .comment_delimiters("{\0", "\0}")
+        .keep_trailing_newline(true)
+        .build();
     engine.set_syntax(syntax.expect("the delimiters are distinct"));
     engine.set_undefined_behavior(UndefinedBehavior::Strict);
     engine.set_fuel(Some(limits::TEMPLATE_STEPS));
@@ -30,9 +33,22 @@ static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
         match value.kind() {
             ValueKind::Bool => write!(output, "{}", value.is_true()),
             ValueKind::Seq => {
-                write!(output, "{}", value.try_iter()?.map(|item| item.to_string()).collect::<Vec<_>>().join(","))
+                write!(
+                    output,
+                    "{}",
+                    value
+                        .try_iter()?
+                        .map(|item| item.to_string())
+                        .collect::<Vec<_>>()
+                        .join(",")
+                )
             }
-            ValueKind::None => return Err(minijinja::Error::new(ErrorKind::InvalidOperation, "this value is not set")),
+            ValueKind::None => {
+                return Err(minijinja::Error::new(
+                    ErrorKind::InvalidOperation,
+                    "this value is not set",
+                ));
+            }
             _ => write!(output, "{value}"),
         }
         .map_err(Into::into)
@@ -57,7 +73,11 @@ impl TemplateContext {
             let next = value.get_attr(part).ok()?;
             if next.is_undefined() {
                 let known = value.try_iter().ok()?.map(|key| key.to_string());
-                return Some(UndefinedName { path: path.to_owned(), part: part.to_owned(), known: known.collect() });
+                return Some(UndefinedName {
+                    path: path.to_owned(),
+                    part: part.to_owned(),
+                    known: known.collect(),
+                });
             }
             value = next;
         }
@@ -94,7 +114,10 @@ pub struct Template {
 
 impl Template {
     pub fn new(text: &str, span: Span) -> Result<Self> {
-        let template = Self { text: text.to_owned(), span };
+        let template = Self {
+            text: text.to_owned(),
+            span,
+        };
         if text.contains('\0') {
             return Err(Error::usage("a NUL character cannot be passed to a program").at(&template.span));
         }
@@ -104,7 +127,9 @@ impl Template {
                     .at(&template.span.inside(text, range))
                     .help("write the parts one after another, as in `{{ a }}-{{ b }}`, or compute it in a script"));
             }
-            ENGINE.template_from_str(text).map_err(|cause| template.engine_error(&cause))?;
+            ENGINE
+                .template_from_str(text)
+                .map_err(|cause| template.engine_error(&cause))?;
         }
         Ok(template)
     }
@@ -122,7 +147,9 @@ impl Template {
         let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || letter == '-';
         let mut variables = BTreeMap::new();
         for (name, value) in table {
-            if !name.value.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+            if !name
+                .value
+                .starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
                 || !name.value.chars().all(is_part)
             {
                 return Err(Error::usage(format!("{:?} cannot be a variable's name", name.value))
@@ -161,7 +188,10 @@ impl Template {
             // The engine reports no dotted name for `environ["A"]`.
             RenderError::Engine(cause) if cause.kind() == ErrorKind::UndefinedError => self.may_read("environ"),
             // It reports `environ.A + "/lib"` as an invalid operation.
-            RenderError::Engine(_) => self.undefined_names(context).iter().any(UndefinedName::is_environment_variable),
+            RenderError::Engine(_) => self
+                .undefined_names(context)
+                .iter()
+                .any(UndefinedName::is_environment_variable),
         }
     }
 
@@ -179,8 +209,12 @@ impl Template {
         }
         // If several names are undefined, the cause is the one that is nearest to where rendering stopped.
         let stop = cause.range().map_or(0, |range| range.start);
-        let distance =
-            |name: &UndefinedName| self.text.match_indices(&name.path).map(|(at, _)| at.abs_diff(stop)).min();
+        let distance = |name: &UndefinedName| {
+            self.text
+                .match_indices(&name.path)
+                .map(|(at, _)| at.abs_diff(stop))
+                .min()
+        };
         match self.undefined_names(context).into_iter().min_by_key(distance) {
             Some(name) => Err(RenderError::Undefined(name)),
             None => Err(RenderError::Engine(cause)),
@@ -192,7 +226,9 @@ impl Template {
     /// This does not use [`Self::names`], because the engine's list omits the value that a slice is taken of, as in
     /// `deps.zlib.version[:3]`. The template language has no escapes in names, so looking for the word cannot miss.
     pub(super) fn may_read(&self, name: &str) -> bool {
-        let mut words = self.text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let mut words = self
+            .text
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
         !self.is_plain() && words.any(|word| word == name)
     }
 
@@ -201,14 +237,21 @@ impl Template {
         if self.is_plain() {
             return BTreeSet::new();
         }
-        let Ok(compiled) = ENGINE.template_from_str(&self.text) else { return BTreeSet::new() };
+        let Ok(compiled) = ENGINE.template_from_str(&self.text) else {
+            return BTreeSet::new();
+        };
         let names = compiled.undeclared_variables(true).into_iter();
-        names.filter(|name| ENGINE.globals().all(|(function, _)| function != name)).collect()
+        names
+            .filter(|name| ENGINE.globals().all(|(function, _)| function != name))
+            .collect()
     }
 
     /// Returns an error for each of the template's names that `context` lacks.
     pub fn never_defined(&self, context: &TemplateContext) -> Vec<Error> {
-        self.undefined_names(context).iter().map(|name| self.undefined_error(name)).collect()
+        self.undefined_names(context)
+            .iter()
+            .map(|name| self.undefined_error(name))
+            .collect()
     }
 
     fn undefined_names(&self, context: &TemplateContext) -> Vec<UndefinedName> {
@@ -225,13 +268,17 @@ impl Template {
     fn undefined_error(&self, name: &UndefinedName) -> Error {
         let UndefinedName { path, part, known } = name;
         let start = self.text.find(path).unwrap_or_default();
-        let span = self.span.inside(&self.text, start..(start + path.len()).min(self.text.len()));
+        let span = self
+            .span
+            .inside(&self.text, start..(start + path.len()).min(self.text.len()));
         if name.is_environment_variable() {
             return Error::usage(format!("the variable `{part}` is not set"))
                 .at(&span)
                 .help("set it, or change this line");
         }
-        let error = Error::usage(format!("`{path}` is not defined here")).at(&span).suggest(part, known);
+        let error = Error::usage(format!("`{path}` is not defined here"))
+            .at(&span)
+            .suggest(part, known);
         match known.as_slice() {
             [] => error.help(format!("nothing is defined in place of `{part}`")),
             _ => error.help(format!("in place of `{part}` there is: {}", known.join(", "))),
@@ -241,12 +288,21 @@ impl Template {
     fn engine_error(&self, cause: &minijinja::Error) -> Error {
         let message = match cause.kind() {
             ErrorKind::OutOfFuel => {
-                format!("this template takes more than the limit of {} steps", limits::TEMPLATE_STEPS)
+                format!(
+                    "this template takes more than the limit of {} steps",
+                    limits::TEMPLATE_STEPS
+                )
             }
             ErrorKind::WriteFailure => {
-                format!("this template expands past the limit of {} bytes", limits::TEMPLATE_BYTES)
+                format!(
+                    "this template expands past the limit of {} bytes",
+                    limits::TEMPLATE_BYTES
+                )
             }
-            kind => format!("broken template: {}", cause.detail().map_or_else(|| kind.to_string(), str::to_owned)),
+            kind => format!(
+                "broken template: {}",
+                cause.detail().map_or_else(|| kind.to_string(), str::to_owned)
+            ),
         };
         let range = cause.range().filter(|range| self.text.get(range.clone()).is_some());
         Error::usage(message).at(&range.map_or_else(|| self.span.clone(), |range| self.span.inside(&self.text, range)))

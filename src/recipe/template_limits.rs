@@ -10,10 +10,22 @@ use regex_lite::Regex;
 use crate::base::limits;
 
 /// The engine's filters whose result is checked.
-const CHECKED: [&str; 10] =
-    ["capitalize", "join", "lines", "list", "lower", "replace", "split", "string", "title", "upper"];
+const CHECKED: [&str; 10] = [
+    "capitalize",
+    "join",
+    "lines",
+    "list",
+    "lower",
+    "replace",
+    "split",
+    "string",
+    "title",
+    "upper",
+];
 /// The engine's filters that can make a huge value in one step, or that only HTML needs.
-const REMOVED: [&str; 9] = ["batch", "chain", "e", "escape", "format", "indent", "pprint", "slice", "zip"];
+const REMOVED: [&str; 9] = [
+    "batch", "chain", "e", "escape", "format", "indent", "pprint", "slice", "zip",
+];
 
 static STANDARD: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
 
@@ -46,11 +58,17 @@ pub fn size_of(value: &Value) -> Result<usize, minijinja::Error> {
     impl Write for Counter {
         fn write_str(&mut self, text: &str) -> std::fmt::Result {
             self.0 += text.len();
-            if self.0 > limits::TEMPLATE_BYTES { Err(std::fmt::Error) } else { Ok(()) }
+            if self.0 > limits::TEMPLATE_BYTES {
+                Err(std::fmt::Error)
+            } else {
+                Ok(())
+            }
         }
     }
     let mut counter = Counter(0);
-    write!(counter, "{value}").map(|()| counter.0).map_err(|_| ErrorKind::WriteFailure.into())
+    write!(counter, "{value}")
+        .map(|()| counter.0)
+        .map_err(|_| ErrorKind::WriteFailure.into())
 }
 
 /// Finds the first construct that could make a value grow without bounds. Returns a message and its position.
@@ -61,7 +79,10 @@ pub fn find_forbidden(template: &str) -> Option<(String, Range<usize>)> {
         Regex::new(&format!(r"(?s){raw}|\{{[{{%][-+]?((?:{STRING}|.)*?)[-+]?[}}%]\}}")).expect("it is valid")
     });
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!(r"(?s){STRING}|^\s*(?:set|with|filter)\b|\brecursive\s*$|[*~+]")).expect("it is valid")
+        Regex::new(&format!(
+            r"(?s){STRING}|^\s*(?:set|with|filter)\b|\brecursive\s*$|[*~+]"
+        ))
+        .expect("it is valid")
     });
     // Most templates only insert a value, so the regular expressions need not be compiled.
     if template.len() <= limits::TEMPLATE_TAG_BYTES && !template.contains(['%', '*', '~', '+']) {
@@ -70,7 +91,10 @@ pub fn find_forbidden(template: &str) -> Option<(String, Range<usize>)> {
     let mut joins = 0;
     for tag in TAG.captures_iter(template).filter_map(|found| found.get(1)) {
         if tag.len() > limits::TEMPLATE_TAG_BYTES {
-            let message = format!("this expression is longer than the limit of {} bytes", limits::TEMPLATE_TAG_BYTES);
+            let message = format!(
+                "this expression is longer than the limit of {} bytes",
+                limits::TEMPLATE_TAG_BYTES
+            );
             return Some((message, tag.start()..tag.start()));
         }
         for word in WORD.find_iter(tag.as_str()) {

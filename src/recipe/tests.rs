@@ -27,7 +27,10 @@ fn providers_are_found_however_they_are_spelled() {
 
 #[test]
 fn a_broken_provider_is_an_error_only_for_its_own_virtual() {
-    let catalog = catalog(&[("broken", "provides = ['wire']\nunknown = 1"), ("good", "provides = ['pipe']")]);
+    let catalog = catalog(&[
+        ("broken", "provides = ['wire']\nunknown = 1"),
+        ("good", "provides = ['pipe']"),
+    ]);
     assert!(catalog.providers(&"wire".parse().unwrap()).is_err());
     assert_eq!(catalog.providers(&"pipe".parse().unwrap()).unwrap().len(), 1);
 }
@@ -38,11 +41,17 @@ fn only_a_template_uses_deps() {
         ("args = ['{{ deps.zlib.prefix }}']", true),
         (r#"args = ["{{ d\u0065ps.zlib.prefix }}"]"#, true),
         ("args = ['{{ deps.zlib.version[:3] }}']", true),
-        ("[[when]]\nif = '@1'\nexports.env.A = '{% if deps.zlib %}a{% endif %}'", true),
+        (
+            "[[when]]\nif = '@1'\nexports.env.A = '{% if deps.zlib %}a{% endif %}'",
+            true,
+        ),
         ("# deps\nargs = ['--with-deps', '{{ prefix }}/nodeps']", false),
     ];
     for (keys, expected) in cases {
-        let recipe = catalog(&[("lib", keys)]).find(&"lib".parse().unwrap()).unwrap().unwrap();
+        let recipe = catalog(&[("lib", keys)])
+            .find(&"lib".parse().unwrap())
+            .unwrap()
+            .unwrap();
         assert_eq!(recipe.uses_deps(), expected, "{keys}");
     }
 }
@@ -50,12 +59,25 @@ fn only_a_template_uses_deps() {
 #[test]
 fn only_an_unset_variable_skips_a_template() {
     let context = TemplateContext::default().with("environ", BTreeMap::from([("HOME", "/home")]));
-    let render = |text: &str| Template::new(text, Text::typed(text).whole()).unwrap().render_if_set(&context);
+    let render = |text: &str| {
+        Template::new(text, Text::typed(text).whole())
+            .unwrap()
+            .render_if_set(&context)
+    };
     assert_eq!(render("{{ environ.HOME }}/lib").unwrap().as_deref(), Some("/home/lib"));
-    for text in ["{{ environ.A }}", "{{ environ['A'] }}", "{{ environ.A + '/lib' }}", "{{ environ.A[1:] }}"] {
+    for text in [
+        "{{ environ.A }}",
+        "{{ environ['A'] }}",
+        "{{ environ.A + '/lib' }}",
+        "{{ environ.A[1:] }}",
+    ] {
         assert_eq!(render(text).unwrap(), None, "{text}");
     }
-    for text in ["{{ environment.HOME }}", "{{ environ.HOME + 1 }}", "{{ environ.HOME }}{{ other }}"] {
+    for text in [
+        "{{ environment.HOME }}",
+        "{{ environ.HOME + 1 }}",
+        "{{ environ.HOME }}{{ other }}",
+    ] {
         assert!(render(text).is_err(), "{text}");
     }
 }

@@ -34,7 +34,9 @@ impl VariantValue {
             (_, VariantRequest::Switch(_)) => false,
             (_, VariantRequest::Words(words)) => {
                 let own = self.words();
-                words.iter().all(|word| own.iter().any(|own| own.eq_ignore_ascii_case(word)))
+                words
+                    .iter()
+                    .all(|word| own.iter().any(|own| own.eq_ignore_ascii_case(word)))
             }
         }
     }
@@ -101,23 +103,40 @@ impl Variant {
             Some(written) => {
                 let condition = Condition::parse(&written.value, &written.span(text))?;
                 if !condition.dependencies.is_empty() || !condition.settings.is_empty() {
-                    return Err(Error::usage("a variant's `if` can test only the package's own version and variants")
-                        .at(&written.span(text)));
+                    return Err(
+                        Error::usage("a variant's `if` can test only the package's own version and variants")
+                            .at(&written.span(text)),
+                    );
                 }
                 condition
             }
             None => Condition::default(),
         };
-        if let Some(blank) = table.unprovable.as_ref().filter(|reason| reason.value.trim().is_empty()) {
+        if let Some(blank) = table
+            .unprovable
+            .as_ref()
+            .filter(|reason| reason.value.trim().is_empty())
+        {
             return Err(Error::usage("`unprovable` gives no reason")
                 .at(&blank.span(text))
                 .help("say why nothing in the prefix shows the variant"));
         }
         let unprovable = table.unprovable.map(|reason| reason.value);
         let (description, values, inherit) = (table.description, table.values, table.inherit);
-        let mut variant = Self { name, default, description, values, inherit, unprovable, condition, span };
+        let mut variant = Self {
+            name,
+            default,
+            description,
+            values,
+            inherit,
+            unprovable,
+            condition,
+            span,
+        };
         if !matches!(variant.default, VariantValue::Switch(_)) {
-            variant.default = variant.value_of(&variant.default.words()).map_err(|error| error.at(&at))?;
+            variant.default = variant
+                .value_of(&variant.default.words())
+                .map_err(|error| error.at(&at))?;
         }
         Ok(variant)
     }
@@ -144,16 +163,22 @@ impl Variant {
             let Some(values) = &self.values else {
                 return Ok(word.to_owned());
             };
-            values.iter().find(|value| value.eq_ignore_ascii_case(word)).cloned().ok_or_else(|| {
-                Error::usage(format!("`{word}` is not a value of `{name}`"))
-                    .suggest(word, values)
-                    .help(format!("its values are {}", values.join(", ")))
-            })
+            values
+                .iter()
+                .find(|value| value.eq_ignore_ascii_case(word))
+                .cloned()
+                .ok_or_else(|| {
+                    Error::usage(format!("`{word}` is not a value of `{name}`"))
+                        .suggest(word, values)
+                        .help(format!("its values are {}", values.join(", ")))
+                })
         };
         match (&self.default, words) {
-            (VariantValue::Many(_), _) => {
-                words.iter().map(|word| allowed(word.as_ref())).collect::<Result<_>>().map(VariantValue::Many)
-            }
+            (VariantValue::Many(_), _) => words
+                .iter()
+                .map(|word| allowed(word.as_ref()))
+                .collect::<Result<_>>()
+                .map(VariantValue::Many),
             (_, [word]) => allowed(word.as_ref()).map(VariantValue::One),
             _ => Err(Error::usage(format!("`{name}` takes one value"))),
         }

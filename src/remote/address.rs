@@ -40,8 +40,9 @@ impl Address {
         let url = Url::parse(text).map_err(|cause| invalid(format!("the {scheme}:// remote is not a URL: {cause}")))?;
         let address = match url.scheme() {
             "file" => {
-                let path =
-                    url.to_file_path().map_err(|()| invalid("a file:// remote needs an absolute path".to_owned()));
+                let path = url
+                    .to_file_path()
+                    .map_err(|()| invalid("a file:// remote needs an absolute path".to_owned()));
                 return path.map(Self::Directory);
             }
             "http" | "https" => Self::Http(url.clone()),
@@ -63,7 +64,9 @@ impl Address {
         if matches!(address, Self::Oci(_))
             && (repository.is_empty() || !repository.to_lowercase().chars().all(is_allowed))
         {
-            return Err(invalid(format!("the remote {address} needs a repository, with no tag, after its host")));
+            return Err(invalid(format!(
+                "the remote {address} needs a repository, with no tag, after its host"
+            )));
         }
         Ok(address)
     }
@@ -79,7 +82,13 @@ impl fmt::Display for Address {
         match self {
             Self::Directory(path) => path.display().fmt(f),
             Self::Http(url) | Self::S3(url) | Self::Oci(url) => {
-                write!(f, "{}://{}{}", url.scheme(), host_and_port(url), url.path().trim_end_matches('/'))
+                write!(
+                    f,
+                    "{}://{}{}",
+                    url.scheme(),
+                    host_and_port(url),
+                    url.path().trim_end_matches('/')
+                )
             }
         }
     }

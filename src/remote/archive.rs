@@ -37,22 +37,44 @@ struct ManifestFile {
 /// Returns the digests and sizes of the archive and of its manifest. Fails with [`io::ErrorKind::InvalidData`] if a file
 /// does not match the manifest.
 pub fn pack(prefix: &Path, root: &Root, manifest: Manifest, into: impl Write) -> io::Result<(Blob, Blob)> {
-    let contents = ManifestFile { push: files::random_name()?, manifest };
+    let contents = ManifestFile {
+        push: files::random_name()?,
+        manifest,
+    };
     let listing = serde_json::to_vec(&contents)?;
     let mut encoder = zstd::Encoder::new(DigestStream::new(into), LEVEL)?;
     encoder.multithread(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8) as u32))?;
     let mut tar = tar::Builder::new(BufWriter::with_capacity(256 << 10, encoder));
-    tar.append_data(&mut header(listing.len() as u64, false, SystemTime::UNIX_EPOCH), MANIFEST, &listing[..])?;
+    tar.append_data(
+        &mut header(listing.len() as u64, false, SystemTime::UNIX_EPOCH),
+        MANIFEST,
+        &listing[..],
+    )?;
     for file in &contents.manifest.files {
         if let Content::File { size, executable, .. } = file.content {
             let (source, modified) =
                 open_listed_file(prefix, file).map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))?;
             let without_roots = Relocated::new(source, file, Some(root), None).expect("it is a file");
-            tar.append_data(&mut header(size, executable, modified), member(&file.path), without_roots)?;
+            tar.append_data(
+                &mut header(size, executable, modified),
+                member(&file.path),
+                without_roots,
+            )?;
         }
     }
-    let archive = measured_blob(tar.into_inner()?.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?);
-    Ok((archive, Blob { digest: Digest::of(&listing), size: listing.len() as u64 }))
+    let archive = measured_blob(
+        tar.into_inner()?
+            .into_inner()
+            .map_err(io::IntoInnerError::into_error)?
+            .finish()?,
+    );
+    Ok((
+        archive,
+        Blob {
+            digest: Digest::of(&listing),
+            size: listing.len() as u64,
+        },
+    ))
 }
 
 /// Unpacks into the empty directory `prefix`. The archive's digest is checked last, so after an error the caller must
@@ -62,17 +84,26 @@ pub fn unpack(source: impl Read, record: &Record, prefix: &Path, root: &Root) ->
     let manifest = {
         let bytes_left = std::cell::Cell::new(record.manifest.size.saturating_add(HEADER_BYTES));
         let decoder = zstd::Decoder::new(&mut source).map_err(FillError::Source)?;
-        let mut tar = tar::Archive::new(LimitedReader { source: decoder, bytes_left: &bytes_left });
+        let mut tar = tar::Archive::new(LimitedReader {
+            source: decoder,
+            bytes_left: &bytes_left,
+        });
         let mut members = tar.entries().map_err(FillError::Source)?;
         let mut next = |name: &str| {
-            let found = members.next().unwrap_or_else(|| Err(invalid(format!("it has no {name:?}"))))?;
+            let found = members
+                .next()
+                .unwrap_or_else(|| Err(invalid(format!("it has no {name:?}"))))?;
             if !found.header().entry_type().is_file() || *found.path_bytes() != *name.as_bytes() {
-                return Err(invalid(format!("it has {:?} in place of the file {name:?}", found.path()?)));
+                return Err(invalid(format!(
+                    "it has {:?} in place of the file {name:?}",
+                    found.path()?
+                )));
             }
             Ok(found)
         };
-        let manifest =
-            next(MANIFEST).and_then(|found| read_manifest(found, &record.manifest)).map_err(FillError::Source)?;
+        let manifest = next(MANIFEST)
+            .and_then(|found| read_manifest(found, &record.manifest))
+            .map_err(FillError::Source)?;
         manifest.fill(prefix, None, root, |file| {
             bytes_left.set(HEADER_BYTES);
             let found = next(&member(&file.path))?;
@@ -117,7 +148,12 @@ fn header(size: u64, executable: bool, modified: SystemTime) -> tar::Header {
     header.set_mode(if executable { 0o755 } else { 0o644 });
     header.set_uid(0);
     header.set_gid(0);
-    header.set_mtime(modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs());
+    header.set_mtime(
+        modified
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs(),
+    );
     header
 }
 

@@ -28,7 +28,8 @@ impl Remotes {
             Err(_) => self.complete_hash(&digits)?,
         };
         let mut miss = Miss::default();
-        self.find_from(0, RecordQuery::Hash(&hash), &mut miss).ok_or_else(|| not_found(&digits, miss))
+        self.find_from(0, RecordQuery::Hash(&hash), &mut miss)
+            .ok_or_else(|| not_found(&digits, miss))
     }
 
     /// The only hash on the remotes that starts with `digits`.
@@ -65,8 +66,11 @@ impl Remotes {
             return Err(not_found(digits, miss));
         }
         let error = Error::usage(format!("the hash {digits} is shortened, and cannot be completed"));
-        Err(with_notes(error, cannot_list.into_iter().chain(miss.reasons))
-            .help(format!("give all {ALL_DIGITS} digits, which `stack list --json` and `stack install --json` print")))
+        Err(
+            with_notes(error, cannot_list.into_iter().chain(miss.reasons)).help(format!(
+                "give all {ALL_DIGITS} digits, which `stack list --json` and `stack install --json` print"
+            )),
+        )
     }
 }
 
@@ -89,7 +93,10 @@ fn not_found(digits: &str, miss: Miss) -> Error {
         return Error::new(ErrorKind::Refused, format!("no remote has the hash {digits}"))
             .help("check the hash and `--remote`, or run `stack cache push` on a machine that has the prefix");
     }
-    with_notes(Error::new(ErrorKind::Refused, format!("no remote can restore the hash {digits}")), miss.reasons)
+    with_notes(
+        Error::new(ErrorKind::Refused, format!("no remote can restore the hash {digits}")),
+        miss.reasons,
+    )
 }
 
 fn with_notes(error: Error, notes: impl IntoIterator<Item = String>) -> Error {

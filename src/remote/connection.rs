@@ -38,7 +38,17 @@ pub struct Connection {
 impl Connection {
     pub fn new(address: Address, environ: Environ, timeout: Duration, progress: Progress) -> Self {
         let (backend, read_error, write_error, has_warned, damaged) = Default::default();
-        Self { address, environ, timeout, progress, backend, read_error, write_error, has_warned, damaged }
+        Self {
+            address,
+            environ,
+            timeout,
+            progress,
+            backend,
+            read_error,
+            write_error,
+            has_warned,
+            damaged,
+        }
     }
 
     /// Runs a request that reads, with retries.
@@ -67,7 +77,9 @@ impl Connection {
             if let Some(reason) = self.read_error.get().or(saved_error.get()) {
                 return Err(RemoteError::Unavailable(reason.clone()));
             }
-            let backend = self.backend.get_or_init(|| backend::connect(&self.address, &self.environ, self.timeout));
+            let backend = self
+                .backend
+                .get_or_init(|| backend::connect(&self.address, &self.environ, self.timeout));
             request(backend.as_deref().map_err(RemoteError::clone)?)
         });
         match result {
@@ -87,11 +99,17 @@ impl Connection {
     }
 
     pub fn mark_damaged(&self, archive: &Blob) {
-        self.damaged.lock().unwrap_or_else(PoisonError::into_inner).push(archive.clone());
+        self.damaged
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(archive.clone());
     }
 
     pub fn is_damaged(&self, archive: &Blob) -> bool {
-        self.damaged.lock().unwrap_or_else(PoisonError::into_inner).contains(archive)
+        self.damaged
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .contains(archive)
     }
 
     /// Shows `error` as a warning if it is this remote's first. Returns its text, as the reason for a miss.

@@ -13,14 +13,23 @@ fn a_record_and_an_archive_of_format_1_still_open() {
     let signed = SignedRecord::parse(&std::fs::read(sample.join("record.jsonl")).unwrap()).unwrap();
     assert!(signed.is_signed_by(&PublicKey::parse(SIGNER).unwrap()));
     let entry = &signed.record.entry;
-    assert_eq!((entry.key.label().as_str(), entry.root.cache()), ("sample@1.0", "/var/cache/stack"));
+    assert_eq!(
+        (entry.key.label().as_str(), entry.root.cache()),
+        ("sample@1.0", "/var/cache/stack")
+    );
 
     let prefix = tempfile::tempdir().unwrap();
     let root = Store::open(Path::new("/srv/elsewhere"), Locks::Off).unwrap().root;
     let source = std::fs::File::open(sample.join("archive.tar.zst")).unwrap();
     archive::unpack(source, &signed.record, prefix.path(), &root).unwrap();
     let script = prefix.path().join("bin/where");
-    assert_eq!(std::fs::read_to_string(&script).unwrap(), format!("#!/bin/sh\necho {}/opt\n", root.as_str()));
+    assert_eq!(
+        std::fs::read_to_string(&script).unwrap(),
+        format!("#!/bin/sh\necho {}/opt\n", root.as_str())
+    );
     assert!(crate::base::environ::is_program(&script));
-    assert_eq!(std::fs::read_link(prefix.path().join("link")).unwrap(), root.path().join("opt"));
+    assert_eq!(
+        std::fs::read_link(prefix.path().join("link")).unwrap(),
+        root.path().join("opt")
+    );
 }

@@ -49,7 +49,10 @@ impl Remotes {
             }
         }
 
-        let mut collected = Collected { removed: Vec::new(), kept_size };
+        let mut collected = Collected {
+            removed: Vec::new(),
+            kept_size,
+        };
         let mut still_needed = BTreeSet::new();
         for item in garbage {
             let first_path = &item.payload.paths[0];
@@ -67,8 +70,16 @@ impl Remotes {
                         .map_err(|error| error.note(format!("while removing {address}/{path}")))?;
                 }
             }
-            let kind = if first_path.starts_with(layout::RECORDS) { "prefix" } else { "unfinished" };
-            collected.removed.push(Removed { kind, name: item.name, bytes: item.size });
+            let kind = if first_path.starts_with(layout::RECORDS) {
+                "prefix"
+            } else {
+                "unfinished"
+            };
+            collected.removed.push(Removed {
+                kind,
+                name: item.name,
+                bytes: item.size,
+            });
         }
         Ok(collected)
     }
@@ -88,7 +99,10 @@ impl Remotes {
             if path.hash().is_some() {
                 prefixes.push((path, record));
             } else if let Some(record) = record {
-                latest_by_archive.entry(record.archive.digest).or_default().push(path.path());
+                latest_by_archive
+                    .entry(record.archive.digest)
+                    .or_default()
+                    .push(path.path());
             }
         }
 
@@ -101,7 +115,11 @@ impl Remotes {
                 own_paths.extend(latest_by_archive.remove(&archive.digest).unwrap_or_default());
                 own_paths.push(layout::archive_path(&archive));
                 name = entry.key.directory_name();
-                dependencies = entry.runtime_dependencies.iter().map(|key| key.directory_name()).collect();
+                dependencies = entry
+                    .runtime_dependencies
+                    .iter()
+                    .map(|key| key.directory_name())
+                    .collect();
             }
             let mut group = Vec::new();
             for path in own_paths {
@@ -109,15 +127,21 @@ impl Remotes {
                     group.push(file);
                 }
             }
-            items.push(GcItem { dependencies, pinned: pinned.contains(&name), ..item(name, group) });
+            items.push(GcItem {
+                dependencies,
+                pinned: pinned.contains(&name),
+                ..item(name, group)
+            });
         }
         Ok(items)
     }
 
     /// Returns `None` for a record that is damaged or gone.
     fn record_at(&self, record_path: &RecordPath) -> Result<Option<Record>> {
-        let bytes =
-            self.writable()?.read(|backend| backend.read(record_path)).map_err(|error| self.gc_error(&error))?;
+        let bytes = self
+            .writable()?
+            .read(|backend| backend.read(record_path))
+            .map_err(|error| self.gc_error(&error))?;
         match SignedRecord::parse(&bytes.unwrap_or_default()) {
             Ok(signed) => Ok(Some(signed.record)),
             Err(RecordError::Damaged | RecordError::TooLarge) => Ok(None),
@@ -129,8 +153,11 @@ impl Remotes {
         let connection = self.writable()?;
         let outcome = connection.read(|backend| backend.as_listable().map(&request).transpose());
         outcome.map_err(|error| self.gc_error(&error))?.ok_or_else(|| {
-            Error::usage(format!("`gc` takes a directory or an S3 remote, and {} is neither", connection.address))
-                .help("run it on the web server's directory, or use the registry's own retention rules")
+            Error::usage(format!(
+                "`gc` takes a directory or an S3 remote, and {} is neither",
+                connection.address
+            ))
+            .help("run it on the web server's directory, or use the registry's own retention rules")
         })
     }
 
@@ -141,7 +168,21 @@ impl Remotes {
 
 fn item(name: String, group: Vec<ListedFile>) -> GcItem<FileGroup> {
     let size = group.iter().map(|file| file.size).sum();
-    let used = group.iter().map(|file| file.modified).max().unwrap_or(SystemTime::UNIX_EPOCH);
-    let what = FileGroup { listed_time: group[0].modified, paths: group.into_iter().map(|file| file.path).collect() };
-    GcItem { name, size, last_used: used, dependencies: Vec::new(), pinned: false, payload: what }
+    let used = group
+        .iter()
+        .map(|file| file.modified)
+        .max()
+        .unwrap_or(SystemTime::UNIX_EPOCH);
+    let what = FileGroup {
+        listed_time: group[0].modified,
+        paths: group.into_iter().map(|file| file.path).collect(),
+    };
+    GcItem {
+        name,
+        size,
+        last_used: used,
+        dependencies: Vec::new(),
+        pinned: false,
+        payload: what,
+    }
 }

@@ -35,14 +35,22 @@ impl PublicKey {
     pub fn from_variable(environ: &Environ, name: &str) -> Result<Vec<Self>> {
         let read = || {
             let value = file_or_value(environ, environ.get(name).unwrap_or_default())?;
-            let texts = words(&value).map(|word| file_or_value(environ, word)).collect::<Result<Vec<_>>>()?;
-            texts.iter().flat_map(|text| words(text)).map(Self::parse).collect::<Result<Vec<_>>>()
+            let texts = words(&value)
+                .map(|word| file_or_value(environ, word))
+                .collect::<Result<Vec<_>>>()?;
+            texts
+                .iter()
+                .flat_map(|text| words(text))
+                .map(Self::parse)
+                .collect::<Result<Vec<_>>>()
         };
         read().map_err(|error| error.context(name))
     }
 
     pub(super) fn verifies(&self, message: &[u8], signature: &str) -> bool {
-        let signature = hex::decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+        let signature = hex::decode(signature)
+            .ok()
+            .and_then(|bytes| Signature::from_slice(&bytes).ok());
         signature.is_some_and(|signature| self.0.verify_strict(message, &signature).is_ok())
     }
 }
@@ -80,7 +88,11 @@ impl SigningKey {
             let seed = decode(&file_or_value(environ, value)?, SECRET).ok_or_else(|| not_a_key("signing", SECRET))?;
             Ok(Self(ed25519_dalek::SigningKey::from_bytes(&seed)))
         };
-        environ.get(name).map(read).transpose().map_err(|error: Error| error.context(name))
+        environ
+            .get(name)
+            .map(read)
+            .transpose()
+            .map_err(|error: Error| error.context(name))
     }
 
     pub fn public(&self) -> PublicKey {
@@ -102,16 +114,23 @@ fn decode(text: &str, prefix: &str) -> Option<[u8; 32]> {
 }
 
 fn not_a_key(kind: &str, prefix: &str) -> Error {
-    Error::usage(format!("this is not a {kind} key, which is `{prefix}` and 64 hexadecimal digits"))
-        .help("`stack cache keygen` makes a pair; a variable may also name a file that contains the key")
+    Error::usage(format!(
+        "this is not a {kind} key, which is `{prefix}` and 64 hexadecimal digits"
+    ))
+    .help("`stack cache keygen` makes a pair; a variable may also name a file that contains the key")
 }
 
 /// Returns the file's content if `value` is the path of a file, and otherwise `value` itself.
 fn file_or_value(environ: &Environ, value: &str) -> Result<String> {
     let path = environ.absolute(value.trim());
-    Ok(if path.is_file() { Text::read(&path, limits::FILE_BYTES)?.content.clone() } else { value.to_owned() })
+    Ok(if path.is_file() {
+        Text::read(&path, limits::FILE_BYTES)?.content.clone()
+    } else {
+        value.to_owned()
+    })
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| letter == ',' || letter.is_whitespace()).filter(|word| !word.is_empty())
+    text.split(|letter: char| letter == ',' || letter.is_whitespace())
+        .filter(|word| !word.is_empty())
 }

@@ -29,12 +29,18 @@ pub struct RecordPath {
 
 impl RecordPath {
     pub fn of(hash: &Digest) -> Self {
-        Self { directory: RECORDS, name: hash.to_string() }
+        Self {
+            directory: RECORDS,
+            name: hash.to_string(),
+        }
     }
 
     /// The path for a prefix that cannot be relocated, when [`Self::of`] is taken by a copy with another root.
     pub fn under_root(hash: &Digest, root: &Root) -> Self {
-        Self { directory: RECORDS, name: format!("{hash}-{}", Digest::of(root.as_str()).short()) }
+        Self {
+            directory: RECORDS,
+            name: format!("{hash}-{}", Digest::of(root.as_str()).short()),
+        }
     }
 
     /// The two copies of a package's latest record. One is for the whole package. The other is for builds with the same
@@ -48,7 +54,10 @@ impl RecordPath {
                 lane.field(value);
             }
         }
-        [name.to_string(), format!("{name}-{}", lane.finish().short())].map(|name| Self { directory: LATEST, name })
+        [name.to_string(), format!("{name}-{}", lane.finish().short())].map(|name| Self {
+            directory: LATEST,
+            name,
+        })
     }
 
     /// The reverse of [`Self::path`]. Returns `None` for a file that is not a record.
@@ -69,12 +78,19 @@ impl RecordPath {
             LATEST => LATEST,
             _ => return None,
         };
-        Some(Self { directory, name: name.to_owned() })
+        Some(Self {
+            directory,
+            name: name.to_owned(),
+        })
     }
 
     /// The hash that the record is stored under. Returns `None` for a copy in `latest`.
     pub fn hash(&self) -> Option<Digest> {
-        if self.directory == RECORDS { leading_digest(&self.name) } else { None }
+        if self.directory == RECORDS {
+            leading_digest(&self.name)
+        } else {
+            None
+        }
     }
 
     pub fn path(&self) -> String {

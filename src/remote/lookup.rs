@@ -100,8 +100,9 @@ impl Remotes {
         let connection = &self.connections[remote];
         let (address, label) = (&connection.address, query.label());
         self.check_usable(connection)?;
-        let (path, lookup) =
-            self.look_up(connection, query).map_err(|error| connection.warn_once(Error::other(error.to_string())))?;
+        let (path, lookup) = self
+            .look_up(connection, query)
+            .map_err(|error| connection.warn_once(Error::other(error.to_string())))?;
         *is_known |= !matches!(lookup, Lookup::Missing);
         let error = match lookup {
             Lookup::Missing => return Ok(None),
@@ -117,7 +118,13 @@ impl Remotes {
                 Error::other(format!("the record of {label} is damaged")).help(REPAIR_HELP)
             }
             Lookup::Record(signed) => match self.options.trust.reason_to_reject(&signed, address.is_network()) {
-                None => return Ok(Some(Hit { remote, path, record: signed.record })),
+                None => {
+                    return Ok(Some(Hit {
+                        remote,
+                        path,
+                        record: signed.record,
+                    }));
+                }
                 Some(why) => Error::other(format!("the record of {label} is refused: {why}"))
                     .help("push it again with a trusted STACK_SIGNING_KEY, or add its key to STACK_TRUSTED_KEYS"),
             },
@@ -180,7 +187,8 @@ impl Remotes {
 
     /// The entry of a hash, which is used to explain a miss.
     pub fn entry(&self, hash: &Digest) -> Option<Entry> {
-        self.entries_at(&RecordPath::of(hash)).find(|entry| entry.key.hash == *hash)
+        self.entries_at(&RecordPath::of(hash))
+            .find(|entry| entry.key.hash == *hash)
     }
 
     /// The trusted entry that each remote has at `path`. A remote with a problem is skipped without a warning.
@@ -191,7 +199,10 @@ impl Remotes {
                 return None;
             }
             let signed = SignedRecord::parse(&connection.read(|backend| backend.read(path)).ok()??).ok()?;
-            trust.reason_to_reject(&signed, is_network).is_none().then_some(signed.record.entry)
+            trust
+                .reason_to_reject(&signed, is_network)
+                .is_none()
+                .then_some(signed.record.entry)
         })
     }
 }

@@ -62,7 +62,11 @@ impl Remotes {
     pub fn new(options: RemoteOptions, store: &Store, environ: &Environ, progress: &Progress) -> Result<Self> {
         let timeout = environ.seconds("STACK_REMOTE_TIMEOUT", DEFAULT_TIMEOUT)?;
         let connect = |address: &Address| Connection::new(address.clone(), environ.clone(), timeout, progress.clone());
-        Ok(Self { connections: options.addresses.iter().map(connect).collect(), options, store: store.clone() })
+        Ok(Self {
+            connections: options.addresses.iter().map(connect).collect(),
+            options,
+            store: store.clone(),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -77,7 +81,10 @@ impl Remotes {
     fn writable(&self) -> Result<&Connection> {
         let first = self.connections.first().ok_or_else(no_remote)?;
         if self.options.offline && first.address.is_network() {
-            return Err(Error::usage(format!("the remote {} cannot be reached with `--offline`", first.address)));
+            return Err(Error::usage(format!(
+                "the remote {} cannot be reached with `--offline`",
+                first.address
+            )));
         }
         Ok(first)
     }

@@ -62,17 +62,29 @@ impl Remotes {
             return Err(failed(RemoteError::Unavailable(why.clone())));
         }
         let (record, content) = self.pack(entry)?;
-        let bytes = record.to_bytes(self.options.signing_key.as_ref()).map_err(io::Error::from)?;
+        let bytes = record
+            .to_bytes(self.options.signing_key.as_ref())
+            .map_err(io::Error::from)?;
         if bytes.len() as u64 > limits::RECORD_BYTES {
             let limit = bytesize::ByteSize(limits::RECORD_BYTES);
-            return Err(Error::other(format!("the record of {} is larger than the limit of {limit}", key.label())));
+            return Err(Error::other(format!(
+                "the record of {} is larger than the limit of {limit}",
+                key.label()
+            )));
         }
         let upload = |backend: &dyn Backend| {
-            let from_start = content.try_clone().and_then(|mut content| content.rewind().map(|()| content));
-            backend.upload(&record.archive, from_start.map_err(|cause| RemoteError::Rejected(cause.to_string()))?)
+            let from_start = content
+                .try_clone()
+                .and_then(|mut content| content.rewind().map(|()| content));
+            backend.upload(
+                &record.archive,
+                from_start.map_err(|cause| RemoteError::Rejected(cause.to_string()))?,
+            )
         };
         connection.write(upload).map_err(failed)?;
-        connection.write(|backend| backend.write(&record_path, &bytes, &record.archive)).map_err(failed)?;
+        connection
+            .write(|backend| backend.write(&record_path, &bytes, &record.archive))
+            .map_err(failed)?;
         update_latest(connection, &record, &bytes);
         Ok(PushResult::Sent(record.archive.size))
     }
@@ -94,7 +106,10 @@ impl Remotes {
     pub fn check_alive(&self) -> Result<()> {
         let connection = self.writable()?;
         match connection.write_error() {
-            Some(why) => Err(Error::other(format!("cannot ask the remote {}: {why}", connection.address))),
+            Some(why) => Err(Error::other(format!(
+                "cannot ask the remote {}: {why}",
+                connection.address
+            ))),
             None => Ok(()),
         }
     }
@@ -107,7 +122,9 @@ impl Remotes {
             return None;
         }
         let files = entry.undeclared_libraries.join(", ");
-        Some(format!("it uses {files}, which no recipe declares; `--allow-undeclared` pushes it anyway"))
+        Some(format!(
+            "it uses {files}, which no recipe declares; `--allow-undeclared` pushes it anyway"
+        ))
     }
 
     /// Whether an entry that is already on the remote can stay.
@@ -119,19 +136,28 @@ impl Remotes {
     ) -> RemoteResult<bool> {
         // A push without a signing key could not add a trusted signature, so it does not require one.
         if let Some(own) = self.options.signing_key.as_ref().map(|key| key.public())
-            && !self.options.trust.keys.iter().chain([&own]).any(|key| signed.is_signed_by(key))
+            && !self
+                .options
+                .trust
+                .keys
+                .iter()
+                .chain([&own])
+                .any(|key| signed.is_signed_by(key))
         {
             return Ok(false);
         }
-        if signed.claimed_signer().is_some_and(|signer| !signed.is_signed_by(signer)) {
+        if signed
+            .claimed_signer()
+            .is_some_and(|signer| !signed.is_signed_by(signer))
+        {
             return Ok(false);
         }
         let blob = &signed.record.archive;
         let checked = connection.read(|backend| match verify_level {
             VerifyLevel::Size => backend.has(blob),
-            VerifyLevel::Digest => {
-                Ok(backend.download(blob)?.is_some_and(|source| archive::verify(source, blob).is_ok()))
-            }
+            VerifyLevel::Digest => Ok(backend
+                .download(blob)?
+                .is_some_and(|source| archive::verify(source, blob).is_ok())),
         });
         match checked {
             Ok(is_whole) => Ok(is_whole && !connection.is_damaged(blob)),
@@ -147,7 +173,12 @@ impl Remotes {
         let mut content = tempfile::tempfile_in(&self.store.cache)
             .or_else(|_| tempfile::tempfile())
             .map_err(files::failed("write in", &self.store.cache))?;
-        let packed = archive::pack(&self.store.prefix(key), &self.store.root, self.store.manifest(key)?, &mut content);
+        let packed = archive::pack(
+            &self.store.prefix(key),
+            &self.store.root,
+            self.store.manifest(key)?,
+            &mut content,
+        );
         let (archive, manifest) = packed.map_err(|cause| {
             let is_damage = cause.kind() == io::ErrorKind::InvalidData;
             let directory = self.store.cache.display();
@@ -158,7 +189,15 @@ impl Remotes {
                 error
             }
         })?;
-        Ok((Record { format: FORMAT, archive, manifest, entry }, content))
+        Ok((
+            Record {
+                format: FORMAT,
+                archive,
+                manifest,
+                entry,
+            },
+            content,
+        ))
     }
 }
 
@@ -166,7 +205,11 @@ impl Remotes {
 fn update_latest(connection: &Connection, record: &Record, bytes: &[u8]) {
     for path in RecordPath::latest(&record.entry.key.name, &record.entry.inputs) {
         let _ = connection.write(|backend| {
-            let old = backend.read(&path).ok().flatten().map(|bytes| SignedRecord::parse(&bytes));
+            let old = backend
+                .read(&path)
+                .ok()
+                .flatten()
+                .map(|bytes| SignedRecord::parse(&bytes));
             if !matches!(old, Some(Err(RecordError::NewerFormat(_)))) {
                 let _ = backend.write(&path, bytes, &record.archive);
             }

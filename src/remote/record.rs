@@ -54,7 +54,10 @@ impl Record {
     pub fn to_bytes(&self, key: Option<&SigningKey>) -> serde_json::Result<Vec<u8>> {
         let mut bytes = serde_json::to_vec(self)?;
         if let Some(key) = key {
-            let signature = Signature { key: key.public(), signature: key.sign(&[SIGNATURE_CONTEXT, &bytes].concat()) };
+            let signature = Signature {
+                key: key.public(),
+                signature: key.sign(&[SIGNATURE_CONTEXT, &bytes].concat()),
+            };
             bytes.push(b'\n');
             serde_json::to_writer(&mut bytes, &signature)?;
         }
@@ -71,7 +74,10 @@ impl SignedRecord {
         if bytes.len() as u64 > limits::RECORD_BYTES {
             return Err(RecordError::TooLarge);
         }
-        let mut lines = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+        let mut lines = bytes
+            .split(|byte| *byte == b'\n')
+            .map(<[u8]>::trim_ascii)
+            .filter(|line| !line.is_empty());
         let first = lines.next().unwrap_or_default();
         Ok(Self {
             record: serde_json::from_slice(first).map_err(|_| RecordError::Damaged)?,

@@ -29,7 +29,10 @@ impl Remotes {
     /// The outer error is a failure of this machine. The inner one means that no remote had a usable copy.
     pub fn restore<'a>(&self, hit: &Hit, lock: &'a Lock) -> Result<Result<Staged<'a>, Miss>> {
         let key = &hit.record.entry.key;
-        let mut miss = Miss { reasons: Vec::new(), is_known: true };
+        let mut miss = Miss {
+            reasons: Vec::new(),
+            is_known: true,
+        };
         let mut next = Some(hit.clone());
         while let Some(hit) = next {
             let connection = &self.connections[hit.remote];
@@ -59,17 +62,23 @@ impl Remotes {
         let label = record.entry.key.label();
         match self.download_and_unpack(connection, record, lock) {
             Ok(Ok(manifest)) => {
-                let entry = Entry { root: self.store.root.clone(), ..record.entry.clone() };
+                let entry = Entry {
+                    root: self.store.root.clone(),
+                    ..record.entry.clone()
+                };
                 self.store.stage(&entry, &manifest, lock).map_err(RestoreError::Local)
             }
-            Ok(Err(FillError::Target(error))) => {
-                Err(RestoreError::Local(error.context(format_args!("cannot restore {label}"))))
-            }
+            Ok(Err(FillError::Target(error))) => Err(RestoreError::Local(
+                error.context(format_args!("cannot restore {label}")),
+            )),
             Ok(Err(FillError::Source(cause))) => {
                 connection.mark_damaged(&record.archive);
                 let cause =
                     RemoteError::of_transfer(&cause).map_or_else(|| cause.to_string(), |error| error.to_string());
-                let message = format!("the archive of {label} is damaged: {}", cause.replace(char::is_control, " "));
+                let message = format!(
+                    "the archive of {label} is damaged: {}",
+                    cause.replace(char::is_control, " ")
+                );
                 Err(RestoreError::Remote(Error::other(message).help(REPAIR_HELP)))
             }
             Err(error) => Err(RestoreError::Remote(Error::other(error.to_string()))),

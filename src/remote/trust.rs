@@ -76,12 +76,27 @@ impl AcceptedKeys {
     pub fn of(project: &Path, environ: &Environ) -> Result<Self> {
         let project = project.to_string_lossy().into_owned();
         let name = format!("accepted-keys/{}.json", Digest::of(&project).short());
-        let path = environ.xdg_dir("XDG_STATE_HOME", ".local/state").map(|directory| directory.join(name));
-        let bytes = path.as_deref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        let path = environ
+            .xdg_dir("XDG_STATE_HOME", ".local/state")
+            .map(|directory| directory.join(name));
+        let bytes = path
+            .as_deref()
+            .and_then(|path| std::fs::read(path).ok())
+            .unwrap_or_default();
         format::refuse_newer("the list of accepted keys", &bytes, FORMAT)?;
         let file = serde_json::from_slice::<AcceptedKeysFile>(&bytes).ok();
-        let keys = file.filter(|file| file.project == project).map(|file| file.keys).unwrap_or_default();
-        Ok(Self { path, file: AcceptedKeysFile { format: FORMAT, project, keys } })
+        let keys = file
+            .filter(|file| file.project == project)
+            .map(|file| file.keys)
+            .unwrap_or_default();
+        Ok(Self {
+            path,
+            file: AcceptedKeysFile {
+                format: FORMAT,
+                project,
+                keys,
+            },
+        })
     }
 
     pub fn has(&self, key: &PublicKey) -> bool {
@@ -90,7 +105,9 @@ impl AcceptedKeys {
 
     pub fn add(mut self, keys: &[PublicKey]) -> Result<()> {
         self.file.keys.extend_from_slice(keys);
-        let path = self.path.ok_or_else(|| Error::other("neither HOME nor XDG_STATE_HOME is set"))?;
+        let path = self
+            .path
+            .ok_or_else(|| Error::other("neither HOME nor XDG_STATE_HOME is set"))?;
         files::write_json(&path, &self.file)
     }
 }

@@ -20,7 +20,12 @@ use crate::{
 };
 
 pub fn resolve(input: &ResolverInput, catalog: &Catalog, tags: &dyn TagSource) -> Result<Graph> {
-    let mut resolver = Resolver { input, catalog, tags, tagged: TaggedVersions::default() };
+    let mut resolver = Resolver {
+        input,
+        catalog,
+        tags,
+        tagged: TaggedVersions::default(),
+    };
     let result = match resolver.attempt(LoadMode::Likely) {
         Err(AttemptError::Retryable(_)) => resolver.attempt(LoadMode::Possible),
         result => result,
@@ -120,7 +125,9 @@ impl Resolver<'_> {
     fn look_up_all_tags(&mut self, encoding: &Encoding<'_>, load_mode: LoadMode) -> Result<bool> {
         let mut looked_up_tags = false;
         for (_, check) in &encoding.deferred {
-            let DeferredCheck::UnlistedVersion(requirement) = *check else { continue };
+            let DeferredCheck::UnlistedVersion(requirement) = *check else {
+                continue;
+            };
             if encoding.requirements[requirement].is_requested() {
                 self.look_up_tags(encoding, requirement)?;
                 looked_up_tags = true;
@@ -165,7 +172,9 @@ fn check_propagated_variants(packages: &PackageSet, requirements: &Requirements<
         for (name, constraint) in &spec.constraint.variants {
             if constraint.propagate && !known().any(|known| known == name) {
                 let message = format!("neither `{}` nor a package below it has a variant `{name}`", spec.name);
-                return Err(Error::usage(message).at(&constraint.span).suggest(name.as_str(), known()));
+                return Err(Error::usage(message)
+                    .at(&constraint.span)
+                    .suggest(name.as_str(), known()));
             }
         }
     }

@@ -59,7 +59,11 @@ impl PackageEntry {
         if let Some(recipe) = catalog.find(name)? {
             return Ok(Self::from_recipe(recipe, input));
         }
-        let mut providers: Vec<Name> = catalog.providers(name)?.iter().map(|recipe| recipe.name.clone()).collect();
+        let mut providers: Vec<Name> = catalog
+            .providers(name)?
+            .iter()
+            .map(|recipe| recipe.name.clone())
+            .collect();
         if providers.is_empty() {
             return Err(catalog.unknown(name).at(&spec.span));
         }
@@ -69,15 +73,28 @@ impl PackageEntry {
             let is_requested = input.request.specs().any(|spec| spec.name == *provider);
             let is_external = input.externals.contains(provider);
             let is_locked = input.locked_providers.get(name) == Some(provider);
-            let position = order.iter().position(|listed| listed == provider).unwrap_or(order.len());
+            let position = order
+                .iter()
+                .position(|listed| listed == provider)
+                .unwrap_or(order.len());
             (!is_requested, !is_external, !is_locked, position)
         });
-        Ok(Self { name: name.clone(), recipe: None, external: false, providers })
+        Ok(Self {
+            name: name.clone(),
+            recipe: None,
+            external: false,
+            providers,
+        })
     }
 
     fn from_recipe(recipe: Arc<Recipe>, input: &ResolverInput) -> Self {
         let external = recipe.source.is_none() || input.externals.contains(&recipe.name);
-        Self { name: recipe.name.clone(), recipe: Some(recipe), external, providers: Vec::new() }
+        Self {
+            name: recipe.name.clone(),
+            recipe: Some(recipe),
+            external,
+            providers: Vec::new(),
+        }
     }
 
     pub fn is_virtual(&self) -> bool {
@@ -100,7 +117,11 @@ impl PackageEntry {
         }
         for (index, rule) in self.rules().iter().enumerate() {
             for (specs, build_only) in [(&rule.depends, false), (&rule.build_depends, true)] {
-                dependencies.extend(specs.iter().map(|spec| DeclaredDependency { rule: index, spec, build_only }));
+                dependencies.extend(specs.iter().map(|spec| DeclaredDependency {
+                    rule: index,
+                    spec,
+                    build_only,
+                }));
             }
         }
         dependencies
@@ -184,7 +205,9 @@ impl PackageSet {
                 pairs.insert((id.index(), provider.index()));
             }
             for dependency in package.dependencies() {
-                let Some(target) = self.id(&dependency.spec.name) else { continue };
+                let Some(target) = self.id(&dependency.spec.name) else {
+                    continue;
+                };
                 pairs.insert((id.index(), target.index()));
                 // A virtual prefers a provider that is already in the graph. So it is decided after each package
                 // that may add one.
@@ -206,7 +229,9 @@ impl PackageSet {
         graph.extend_with_edges(pairs.into_iter().rev());
         let post_order: Vec<_> = DfsPostOrder::new(&graph, request).iter(&graph).collect();
         let order = post_order.into_iter().rev().filter(|node| *node != request);
-        order.map(|node| Arc::clone(&self.entries[PackageId::from_index(node.index())])).collect()
+        order
+            .map(|node| Arc::clone(&self.entries[PackageId::from_index(node.index())]))
+            .collect()
     }
 }
 
@@ -233,7 +258,10 @@ impl PackageLoader<'_> {
         if !self.loaded.contains_key(&spec.name) {
             let entry = PackageEntry::load(spec, self.input, self.catalog)?;
             for provider in &entry.providers {
-                self.add(PackageEntry::from_recipe(self.catalog.get(provider, &spec.span)?, self.input));
+                self.add(PackageEntry::from_recipe(
+                    self.catalog.get(provider, &spec.span)?,
+                    self.input,
+                ));
             }
             self.add(entry);
         }
@@ -244,7 +272,10 @@ impl PackageLoader<'_> {
                 if self.required_variants.insert((None, variant.clone())) {
                     self.queue.extend(self.loaded.values().cloned());
                 }
-            } else if self.required_variants.insert((Some(spec.name.clone()), variant.clone())) {
+            } else if self
+                .required_variants
+                .insert((Some(spec.name.clone()), variant.clone()))
+            {
                 self.queue.push(Arc::clone(entry));
             }
         }
@@ -265,7 +296,9 @@ impl PackageLoader<'_> {
         rule.condition.own.variants.iter().all(|(name, test)| {
             recipe.variants[name].default.satisfies(&test.wanted)
                 || self.required_variants.contains(&(None, name.clone()))
-                || self.required_variants.contains(&(Some(package.name.clone()), name.clone()))
+                || self
+                    .required_variants
+                    .contains(&(Some(package.name.clone()), name.clone()))
         })
     }
 }

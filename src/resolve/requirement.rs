@@ -27,10 +27,16 @@ pub enum RequiredBy {
 impl RequiredBy {
     /// Describes it for the user: `ucc +cuda`, or `the request`.
     pub fn describe(self, packages: &PackageSet) -> String {
-        let Self::Rule(id, rule) = self else { return "the request".to_owned() };
+        let Self::Rule(id, rule) = self else {
+            return "the request".to_owned();
+        };
         let package = &packages[id];
         let condition = package.rules()[rule].condition.to_string();
-        let gap = if condition.is_empty() || condition.starts_with('@') { "" } else { " " };
+        let gap = if condition.is_empty() || condition.starts_with('@') {
+            ""
+        } else {
+            " "
+        };
         format!("{}{gap}{condition}", package.name)
     }
 }
@@ -60,11 +66,24 @@ pub struct Requirements<'a> {
 impl<'a> Requirements<'a> {
     pub fn new(input: &'a ResolverInput, packages: &'a PackageSet) -> Self {
         let empty_lists = || packages.ids().map(|_| Vec::new()).collect();
-        let mut requirements = Self { all: IdVec::default(), by_target: empty_lists(), by_dependent: empty_lists() };
+        let mut requirements = Self {
+            all: IdVec::default(),
+            by_target: empty_lists(),
+            by_dependent: empty_lists(),
+        };
         for spec in input.specs() {
             let is_root = input.request.roots.iter().any(|root| root.name == spec.name);
-            let required_by = if is_root { RequiredBy::Root } else { RequiredBy::Constraint };
-            requirements.add(Requirement { required_by, spec, target: packages.id(&spec.name), build_only: false });
+            let required_by = if is_root {
+                RequiredBy::Root
+            } else {
+                RequiredBy::Constraint
+            };
+            requirements.add(Requirement {
+                required_by,
+                spec,
+                target: packages.id(&spec.name),
+                build_only: false,
+            });
         }
         for (id, package) in packages.iter() {
             for dependency in package.dependencies() {

@@ -47,16 +47,25 @@ fn package_id(node: NodeIndex<usize>) -> PackageId {
 
 impl<'a> Solution<'a> {
     pub fn new(encoding: &'a Encoding<'a>, assignment: &'a Assignment) -> Self {
-        let mut solution = Self { encoding, assignment, steps: DiGraph::default() };
+        let mut solution = Self {
+            encoding,
+            assignment,
+            steps: DiGraph::default(),
+        };
         for _ in encoding.packages.ids() {
             solution.steps.add_node(());
         }
         for id in encoding.packages.ids() {
             for (requirement, target) in solution.dependencies(id) {
-                solution.steps.add_edge(node_index(id), node_index(target), CycleStep::Dependency(requirement));
+                solution
+                    .steps
+                    .add_edge(node_index(id), node_index(target), CycleStep::Dependency(requirement));
             }
             if let Some(provider) = solution.provider(id) {
-                let step = CycleStep::Provider { virtual_id: id, provider };
+                let step = CycleStep::Provider {
+                    virtual_id: id,
+                    provider,
+                };
                 solution.steps.add_edge(node_index(id), node_index(provider), step);
             }
         }
@@ -89,14 +98,21 @@ impl<'a> Solution<'a> {
     /// The active requirements of the package `id`, each with its target.
     fn dependencies(&self, id: PackageId) -> Vec<(RequirementId, PackageId)> {
         let requirements = self.encoding.requirements;
-        let active = requirements.dependencies_of(id).iter().filter(|requirement| self.is_active(**requirement));
-        active.filter_map(|requirement| Some((*requirement, requirements[*requirement].target?))).collect()
+        let active = requirements
+            .dependencies_of(id)
+            .iter()
+            .filter(|requirement| self.is_active(**requirement));
+        active
+            .filter_map(|requirement| Some((*requirement, requirements[*requirement].target?)))
+            .collect()
     }
 
     /// Returns one short cycle from each strongly connected component that has any.
     pub fn cycles(&self) -> Vec<Vec<CycleStep>> {
         let components = kosaraju_scc(&self.steps).into_iter();
-        components.filter_map(|component| self.cycle_in(&component.into_iter().collect())).collect()
+        components
+            .filter_map(|component| self.cycle_in(&component.into_iter().collect()))
+            .collect()
     }
 
     /// Finds the shortest cycle through the component's first node, by breadth-first search.
@@ -129,13 +145,18 @@ impl<'a> Solution<'a> {
     pub fn graph(&self) -> Result<Graph> {
         let packages = self.encoding.packages;
         let mut graph = Graph::default();
-        let mut unplaced_dependencies: IdVec<PackageId, usize> =
-            packages.ids().map(|id| self.steps.edges(node_index(id)).count()).collect();
+        let mut unplaced_dependencies: IdVec<PackageId, usize> = packages
+            .ids()
+            .map(|id| self.steps.edges(node_index(id)).count())
+            .collect();
         let mut depths: IdVec<PackageId, usize> = packages.ids().map(|_| 0).collect();
         // Virtuals sort first, so that they do not disturb the order of the packages, which is by name.
         let sort_key = |id: PackageId| (!packages[id].is_virtual(), self.name(id), id);
         let used = packages.ids().filter(|id| self.chosen_option(*id).is_some());
-        let mut ready: BTreeSet<_> = used.filter(|id| unplaced_dependencies[*id] == 0).map(sort_key).collect();
+        let mut ready: BTreeSet<_> = used
+            .filter(|id| unplaced_dependencies[*id] == 0)
+            .map(sort_key)
+            .collect();
         while let Some((is_package, name, id)) = ready.pop_first() {
             let dependencies = self.steps.neighbors_directed(node_index(id), Outgoing).map(package_id);
             let deepest = dependencies.map(|dependency| depths[dependency]).max().unwrap_or(0);
@@ -191,20 +212,33 @@ impl<'a> Solution<'a> {
             *build_only.entry(self.package_name(target).clone()).or_insert(true) &=
                 self.encoding.requirements[requirement].build_only;
         }
-        let edges = build_only.into_iter().map(|(name, build_only)| DependencyEdge { name, build_only }).collect();
-        Some(Node { recipe, choice, variants, dependencies: edges })
+        let edges = build_only
+            .into_iter()
+            .map(|(name, build_only)| DependencyEdge { name, build_only })
+            .collect();
+        Some(Node {
+            recipe,
+            choice,
+            variants,
+            dependencies: edges,
+        })
     }
 
     /// The version ranges that the external `id` must satisfy, once a later stage has found it on the machine.
     fn version_constraints(&self, id: PackageId) -> Vec<VersionConstraint> {
-        let Encoding { packages, requirements, .. } = *self.encoding;
+        let Encoding {
+            packages, requirements, ..
+        } = *self.encoding;
         let mut constraints = Vec::new();
         for &requirement in requirements.on(id) {
             if let Some(versions) = &requirements[requirement].spec.constraint.version
                 && self.is_active(requirement)
             {
                 let by = requirements[requirement].required_by.describe(packages);
-                constraints.push(VersionConstraint { versions: versions.clone(), by });
+                constraints.push(VersionConstraint {
+                    versions: versions.clone(),
+                    by,
+                });
             }
         }
         constraints
@@ -213,6 +247,8 @@ impl<'a> Solution<'a> {
 
 fn too_deep(name: &Name) -> Error {
     let limit = limits::GRAPH_DEPTH;
-    Error::usage(format!("the chain of dependencies from `{name}` is longer than the limit of {limit} packages"))
-        .help(format!("check `depends` in the recipes below `{name}`"))
+    Error::usage(format!(
+        "the chain of dependencies from `{name}` is longer than the limit of {limit} packages"
+    ))
+    .help(format!("check `depends` in the recipes below `{name}`"))
 }

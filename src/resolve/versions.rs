@@ -41,7 +41,9 @@ impl Candidate {
     /// Whether the candidate has the version or the git ref that `constraint` asks for. An external always matches,
     /// because its version is checked later.
     pub fn matches(&self, constraint: &Constraint, source: Option<&Source>) -> bool {
-        let Some(version) = self.choice.version() else { return true };
+        let Some(version) = self.choice.version() else {
+            return true;
+        };
         let is_same_ref = |git: &GitRef| {
             matches!(&self.choice, VersionChoice::Ref { reference, .. } if *reference == git.reference)
                 && git.counts_as.as_ref().or(source.map(Source::unreleased_version)) == Some(version)
@@ -71,8 +73,10 @@ impl Candidates {
             return candidates;
         };
         if let Some(counts_as) = input.replaced.get(&package.name) {
-            candidates
-                .add(VersionChoice::Version(counts_as.as_ref().unwrap_or(source.unreleased_version()).clone()), None);
+            candidates.add(
+                VersionChoice::Version(counts_as.as_ref().unwrap_or(source.unreleased_version()).clone()),
+                None,
+            );
             return candidates;
         }
         let locked = input.locked_versions.get(&package.name);
@@ -84,11 +88,20 @@ impl Candidates {
             let constraint = &requirements[requirement].spec.constraint;
             if let Some(git) = &constraint.git {
                 let version = git.counts_as.as_ref().unwrap_or(source.unreleased_version()).clone();
-                candidates.add(VersionChoice::Ref { reference: git.reference.clone(), version }, Some(requirement));
+                candidates.add(
+                    VersionChoice::Ref {
+                        reference: git.reference.clone(),
+                        version,
+                    },
+                    Some(requirement),
+                );
             }
             let Some(range) = &constraint.version else { continue };
             let branches: Vec<&Version> = source.branches.iter().filter(|branch| range.names(branch)).collect();
-            let is_listed = unconditional.iter().chain(&branches).any(|version| range.contains(version));
+            let is_listed = unconditional
+                .iter()
+                .chain(&branches)
+                .any(|version| range.contains(version));
             if !is_listed && source.tag_affixes().is_some() {
                 if let Some(found) = tagged.0.get(&(package.name.clone(), range.clone())) {
                     for version in found {
@@ -109,24 +122,45 @@ impl Candidates {
     /// The order is: the locked version, releases, pre-releases, branches, and git refs.
     fn sort(&mut self, source: &Source, locked: Option<&Version>) {
         self.list.sort_by_cached_key(|candidate| {
-            let VersionChoice::Version(version) = &candidate.choice else { return (true, None) };
+            let VersionChoice::Version(version) = &candidate.choice else {
+                return (true, None);
+            };
             let branch = source.branches.iter().position(|branch| branch == version);
             let is_conditional = candidate.named_by.is_some();
             let newest_first = Reverse(version.clone());
-            (false, Some((locked != Some(version), branch, version.is_prerelease(), is_conditional, newest_first)))
+            (
+                false,
+                Some((
+                    locked != Some(version),
+                    branch,
+                    version.is_prerelease(),
+                    is_conditional,
+                    newest_first,
+                )),
+            )
         });
     }
 
     fn add(&mut self, choice: VersionChoice, named_by: Option<RequirementId>) {
         let is_same = |known: &&mut Candidate| match (&known.choice, &choice) {
             (VersionChoice::Version(a), VersionChoice::Version(b)) => a == b,
-            (VersionChoice::Ref { reference: a, version: x }, VersionChoice::Ref { reference: b, version: y }) => {
-                a == b && x == y
-            }
+            (
+                VersionChoice::Ref {
+                    reference: a,
+                    version: x,
+                },
+                VersionChoice::Ref {
+                    reference: b,
+                    version: y,
+                },
+            ) => a == b && x == y,
             _ => false,
         };
         let Some(known) = self.list.iter_mut().find(is_same) else {
-            self.list.push(Candidate { choice, named_by: named_by.map(|requirement| vec![requirement]) });
+            self.list.push(Candidate {
+                choice,
+                named_by: named_by.map(|requirement| vec![requirement]),
+            });
             return;
         };
         if let (Some(requirements), Some(requirement)) = (&mut known.named_by, named_by) {

@@ -32,8 +32,14 @@ const SBATCH_TIMEOUT: Duration = Duration::from_secs(15);
 /// Slurm stores a job's environment, and a job uses no remote. So it gets no variable that starts with one of these.
 const SECRET_VARIABLES: [&str; 3] = ["STACK_SIGNING_KEY", "STACK_REMOTE", "AWS_"];
 /// These variables change what Slurm's programs print, or which jobs they select.
-const INTERFERING_VARIABLES: [&str; 6] =
-    ["SINFO_", "SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_ARRAY_INX", "SBATCH_ERROR"];
+const INTERFERING_VARIABLES: [&str; 6] = [
+    "SINFO_",
+    "SQUEUE_",
+    "SCANCEL_",
+    "SBATCH_WAIT",
+    "SBATCH_ARRAY_INX",
+    "SBATCH_ERROR",
+];
 
 /// The jobs that this process has submitted and that have not ended. Ctrl-C cancels them.
 struct ActiveJobs {
@@ -44,8 +50,12 @@ struct ActiveJobs {
     is_interrupted: bool,
 }
 
-static ACTIVE_JOBS: Mutex<ActiveJobs> =
-    Mutex::new(ActiveJobs { submitter: None, jobs: BTreeSet::new(), is_submitting: false, is_interrupted: false });
+static ACTIVE_JOBS: Mutex<ActiveJobs> = Mutex::new(ActiveJobs {
+    submitter: None,
+    jobs: BTreeSet::new(),
+    is_submitting: false,
+    is_interrupted: false,
+});
 static SBATCH_ENDED: Condvar = Condvar::new();
 
 fn active_jobs() -> MutexGuard<'static, ActiveJobs> {
@@ -53,7 +63,11 @@ fn active_jobs() -> MutexGuard<'static, ActiveJobs> {
 }
 
 fn check_not_interrupted(active: &ActiveJobs) -> Result<()> {
-    if active.is_interrupted { Err(Error::new(ErrorKind::Interrupted, "the jobs were cancelled")) } else { Ok(()) }
+    if active.is_interrupted {
+        Err(Error::new(ErrorKind::Interrupted, "the jobs were cancelled"))
+    } else {
+        Ok(())
+    }
 }
 
 /// A client of Slurm.
@@ -72,24 +86,45 @@ impl Slurm {
                     .help("run this on a login node of the cluster, or leave the flag out to build here")
             })
         };
-        let is_kept =
-            |name: &str| !SECRET_VARIABLES.iter().chain(&INTERFERING_VARIABLES).any(|start| name.starts_with(start));
-        let variables = environ.variables().filter(|(name, _)| is_kept(name)).map(|(name, value)| {
-            (
-                name.to_owned(),
-                if name == "STACK_GIT_MIRROR" { crate::base::url::redact(value) } else { value.to_owned() },
-            )
-        });
+        let is_kept = |name: &str| {
+            !SECRET_VARIABLES
+                .iter()
+                .chain(&INTERFERING_VARIABLES)
+                .any(|start| name.starts_with(start))
+        };
+        let variables = environ
+            .variables()
+            .filter(|(name, _)| is_kept(name))
+            .map(|(name, value)| {
+                (
+                    name.to_owned(),
+                    if name == "STACK_GIT_MIRROR" {
+                        crate::base::url::redact(value)
+                    } else {
+                        value.to_owned()
+                    },
+                )
+            });
         Ok(Self {
-            programs: ["sbatch", "squeue", "scancel", "sinfo"].into_iter().map(find).collect::<Result<_>>()?,
+            programs: ["sbatch", "squeue", "scancel", "sinfo"]
+                .into_iter()
+                .map(find)
+                .collect::<Result<_>>()?,
             variables: variables.collect(),
         })
     }
 
     fn run_program(&self, program: &str, arguments: impl IntoIterator<Item = String>) -> Result<String> {
-        let argv = [self.programs[program].to_string_lossy().into_owned()].into_iter().chain(arguments).collect();
-        let job =
-            process::ProcessSpec { argv, directory: "/".into(), env: self.variables.clone(), ..Default::default() };
+        let argv = [self.programs[program].to_string_lossy().into_owned()]
+            .into_iter()
+            .chain(arguments)
+            .collect();
+        let job = process::ProcessSpec {
+            argv,
+            directory: "/".into(),
+            env: self.variables.clone(),
+            ..Default::default()
+        };
         let output = job.output()?;
         if output.status.is_success() {
             return Ok(output.stdout);
@@ -99,8 +134,10 @@ impl Slurm {
 
     /// Lists the kinds of node in each partition.
     pub fn node_types(&self) -> Result<Vec<NodeType>> {
-        let listing =
-            self.run_program("sinfo", ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from))?;
+        let listing = self.run_program(
+            "sinfo",
+            ["--noheader", "--all", "--exact", "--format=%P %c %m"].map(String::from),
+        )?;
         Ok(listing.lines().filter_map(NodeType::parse).collect())
     }
 
@@ -114,7 +151,10 @@ impl Slurm {
         if !after.is_empty() {
             let after: String = after.iter().map(|id| format!(":{id}")).collect();
             // Without this, a dependent stays queued for ever if `stack` is gone when its dependency fails.
-            arguments.extend([format!("--dependency=afterok{after}"), "--kill-on-invalid-dep=yes".to_owned()]);
+            arguments.extend([
+                format!("--dependency=afterok{after}"),
+                "--kill-on-invalid-dep=yes".to_owned(),
+            ]);
         }
         arguments.push(file.to_string_lossy().into_owned());
         {
@@ -124,7 +164,10 @@ impl Slurm {
         }
         let id = self.run_program("sbatch", arguments).and_then(|answer| {
             // A site's wrapper may print its own lines around `ID` or `ID;CLUSTER`.
-            let id = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
+            let id = answer
+                .lines()
+                .rev()
+                .find_map(|line| line.split(';').next()?.trim().parse().ok());
             id.ok_or_else(|| Error::other("`sbatch` named no job").note(answer.trim()))
         });
         let mut active = active_jobs();
@@ -144,7 +187,10 @@ impl Slurm {
         let mut active = active_jobs();
         check_not_interrupted(&active)?;
         let jobs: HashMap<_, _> = listing?.lines().filter_map(JobStatus::parse).collect();
-        active.jobs.retain(|id| jobs.get(id).is_some_and(|status| !matches!(status.state, JobState::Ended(_))));
+        active.jobs.retain(|id| {
+            jobs.get(id)
+                .is_some_and(|status| !matches!(status.state, JobState::Ended(_)))
+        });
         Ok(jobs)
     }
 

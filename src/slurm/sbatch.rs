@@ -22,7 +22,9 @@ pub struct NodeType {
 
 impl NodeType {
     pub(super) fn parse(line: &str) -> Option<Self> {
-        let [partition, cpus, memory] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let [partition, cpus, memory] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
         Some(Self {
             partition: partition.trim_end_matches('*').to_owned(),
             in_default_partition: partition.ends_with('*'),
@@ -33,7 +35,9 @@ impl NodeType {
 
     /// Reduces a request until it fits this node, and returns its CPUs and its MiB.
     fn fit(&self, cpus: usize, per_cpu: u64) -> (usize, Option<u64>) {
-        let fitting = self.memory.map_or(usize::MAX, |memory| usize::try_from(memory / per_cpu).unwrap_or(usize::MAX));
+        let fitting = self.memory.map_or(usize::MAX, |memory| {
+            usize::try_from(memory / per_cpu).unwrap_or(usize::MAX)
+        });
         let cpus = cpus.min(self.cpus).min(fitting).max(1);
         (cpus, self.memory.map(|memory| memory.min(per_cpu * cpus as u64)))
     }
@@ -58,23 +62,41 @@ impl SbatchOptions {
         let time = setting("SBATCH_TIMELIMIT", settings.time.as_ref().map(|limit| &limit.0));
         let extra = || settings.args.iter().map(|option| option.0.as_str());
 
-        let named = extra().rev().find_map(|option| option.strip_prefix("--partition=")).or(partition.as_deref());
+        let named = extra()
+            .rev()
+            .find_map(|option| option.strip_prefix("--partition="))
+            .or(partition.as_deref());
         let is_candidate = |node: &&NodeType| {
-            named.map_or(node.in_default_partition, |names| names.split(',').any(|name| name == node.partition))
+            named.map_or(node.in_default_partition, |names| {
+                names.split(',').any(|name| name == node.partition)
+            })
         };
-        let cpus = settings.max_cpus.map_or(resources.cpus, |max| resources.cpus.min(max.get()));
+        let cpus = settings
+            .max_cpus
+            .map_or(resources.cpus, |max| resources.cpus.min(max.get()));
         let per_cpu = resources.memory_per_cpu.div_ceil(MEBIBYTE).max(1);
-        let best = nodes.iter().filter(is_candidate).map(|node| node.fit(cpus, per_cpu)).max();
+        let best = nodes
+            .iter()
+            .filter(is_candidate)
+            .map(|node| node.fit(cpus, per_cpu))
+            .max();
         let (cpus, memory) = best.unwrap_or((cpus, Some(per_cpu.saturating_mul(cpus as u64))));
         // Slurm rejects a job that asks for memory in two ways.
         let asks_for_memory = extra().any(|option| option.starts_with("--mem=") || option.starts_with("--mem-per-"))
             || environ.variables().any(|(name, _)| name.starts_with("SBATCH_MEM_PER_"));
-        let memory = memory.filter(|_| !asks_for_memory).map(|mebibytes| format!("{mebibytes}M"));
+        let memory = memory
+            .filter(|_| !asks_for_memory)
+            .map(|mebibytes| format!("{mebibytes}M"));
 
         let mut options = vec![format!("--job-name={name}"), format!("--cpus-per-task={cpus}")];
         // A requeued job would start again without a word. With `--no-requeue` it ends, and `stack` can say why.
         options.extend(["--nodes=1", "--ntasks=1", "--no-requeue"].map(String::from));
-        let valued = [("mem", memory), ("partition", partition), ("account", account), ("time", time)];
+        let valued = [
+            ("mem", memory),
+            ("partition", partition),
+            ("account", account),
+            ("time", time),
+        ];
         for (option, value) in valued {
             if let Some(value) = value {
                 options.push(format!("--{option}={value}"));

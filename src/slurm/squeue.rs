@@ -36,11 +36,16 @@ pub struct JobStatus {
 }
 
 impl JobStatus {
-    pub const FORGOTTEN: Self =
-        Self { state: JobState::Ended(JobEnd::Forgotten), host: String::new(), reason: String::new() };
+    pub const FORGOTTEN: Self = Self {
+        state: JobState::Ended(JobEnd::Forgotten),
+        host: String::new(),
+        reason: String::new(),
+    };
 
     pub(super) fn parse(line: &str) -> Option<(JobId, Self)> {
-        let [id, state, host, reason] = line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..] else { return None };
+        let [id, state, host, reason] = line.splitn(4, '|').map(str::trim).collect::<Vec<_>>()[..] else {
+            return None;
+        };
         let state = match state {
             "PENDING" | "REQUEUED" | "REQUEUE_FED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" => {
                 JobState::Queued
@@ -55,13 +60,24 @@ impl JobStatus {
             "NODE_FAIL" | "BOOT_FAIL" => JobState::Ended(JobEnd::NodeFailed),
             _ => JobState::Changing,
         };
-        Some((id.parse().ok()?, Self { state, host: host.to_owned(), reason: reason.to_owned() }))
+        Some((
+            id.parse().ok()?,
+            Self {
+                state,
+                host: host.to_owned(),
+                reason: reason.to_owned(),
+            },
+        ))
     }
 
     /// Returns why the job is queued, unless it only waits for its turn. With some of these reasons it never starts.
     pub fn unusual_reason(&self) -> Option<&str> {
         let is_usual = ["", "None", "Dependency", "Priority", "Resources"].contains(&self.reason.as_str());
-        if self.state == JobState::Queued && !is_usual { Some(&self.reason) } else { None }
+        if self.state == JobState::Queued && !is_usual {
+            Some(&self.reason)
+        } else {
+            None
+        }
     }
 }
 
@@ -83,7 +99,9 @@ impl JobEnd {
         if !matches!(self, Self::Failed | Self::Cancelled | Self::Forgotten) {
             return self;
         }
-        let found = signs.into_iter().find(|(sign, _)| output.iter().any(|line| line.contains(sign)));
+        let found = signs
+            .into_iter()
+            .find(|(sign, _)| output.iter().any(|line| line.contains(sign)));
         found.map_or(self, |(_, end)| end)
     }
 }

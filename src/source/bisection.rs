@@ -42,14 +42,22 @@ pub struct Bisection<'a> {
 
 impl BisectEnd {
     pub fn typed(text: &str) -> Self {
-        let (name, ancestry) = text.trim().split_at(text.trim().find(['~', '^']).unwrap_or(text.trim().len()));
-        Self { reference: Reference::Any(name.to_owned()), ancestry: ancestry.to_owned() }
+        let (name, ancestry) = text
+            .trim()
+            .split_at(text.trim().find(['~', '^']).unwrap_or(text.trim().len()));
+        Self {
+            reference: Reference::Any(name.to_owned()),
+            ancestry: ancestry.to_owned(),
+        }
     }
 }
 
 impl From<Reference> for BisectEnd {
     fn from(reference: Reference) -> Self {
-        Self { reference, ancestry: String::new() }
+        Self {
+            reference,
+            ancestry: String::new(),
+        }
     }
 }
 
@@ -64,30 +72,49 @@ impl Sources {
     ) -> Result<T> {
         let upstream = self.upstream(name, url);
         let named = |end: &BisectEnd| {
-            self.commit_of(&upstream, &end.reference, RefreshPolicy::Branches).map_err(for_package(name))
+            self.commit_of(&upstream, &end.reference, RefreshPolicy::Branches)
+                .map_err(for_package(name))
         };
         let (good, bad) = (named(&ends[0])?, named(&ends[1])?);
-        let history = self.history_with(&upstream, &[&good, &bad]).map_err(for_package(name))?;
+        let history = self
+            .history_with(&upstream, &[&good, &bad])
+            .map_err(for_package(name))?;
         self.with_draft(&format!("{good}-{bad}-bisect"), &upstream, |draft| {
             let objects = history.join("objects");
-            fs_err::write(draft.path.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+            fs_err::write(
+                draft.path.join("objects/info/alternates"),
+                objects.as_os_str().as_encoded_bytes(),
+            )?;
             if let Ok(shallow_commits) = std::fs::read(history.join("shallow")) {
                 fs_err::write(draft.path.join("shallow"), shallow_commits)?;
             }
             let repository = Repository::open_bare(draft.path).map_err(repository::unreadable(draft.path))?;
             let walked = |commit: &CommitId, BisectEnd { reference, ancestry }: &BisectEnd| {
                 let found = repository.revparse_single(&format!("{commit}{ancestry}"));
-                let found = found.and_then(|object| object.peel_to_commit()).map(|commit| CommitId::from(commit.id()));
+                let found = found
+                    .and_then(|object| object.peel_to_commit())
+                    .map(|commit| CommitId::from(commit.id()));
                 found.map_err(|_| unavailable(format!("{upstream} has no commit `{reference}{ancestry}`")))
             };
             let (good, bad) = (walked(&good, &ends[0])?, walked(&bad, &ends[1])?);
             check_order(&repository, &good, &bad)?;
             // `git bisect start` needs a valid HEAD.
             fs_err::write(draft.path.join("HEAD"), format!("{bad}\n"))?;
-            let pending_commands =
-                vec![["start", "--no-checkout", bad.as_str(), good.as_str()].map(str::to_owned).into()];
+            let pending_commands = vec![
+                ["start", "--no-checkout", bad.as_str(), good.as_str()]
+                    .map(str::to_owned)
+                    .into(),
+            ];
             let (good, skipped) = (vec![good], BTreeSet::new());
-            search(&mut Bisection { sources: self, draft, repository, bad, good, skipped, pending_commands })
+            search(&mut Bisection {
+                sources: self,
+                draft,
+                repository,
+                bad,
+                good,
+                skipped,
+                pending_commands,
+            })
         })
     }
 }
@@ -95,22 +122,31 @@ impl Sources {
 fn check_order(repository: &Repository, good: &CommitId, bad: &CommitId) -> Result<()> {
     let (shown_good, shown_bad) = (good.short(), bad.short());
     match repository.merge_base(good.oid(), bad.oid()) {
-        _ if good == bad => Err(Error::usage(format!("the good end and the bad end are one commit, {shown_bad}"))
-            .help("name an earlier one with `--good REF`")),
-        Ok(base) if base == bad.oid() => {
-            Err(Error::usage(format!("the bad end {shown_bad} comes before the good end {shown_good}"))
-                .help("swap `--good` and `--bad`; to find a fix, also make the command fail where it now passes"))
-        }
+        _ if good == bad => Err(
+            Error::usage(format!("the good end and the bad end are one commit, {shown_bad}"))
+                .help("name an earlier one with `--good REF`"),
+        ),
+        Ok(base) if base == bad.oid() => Err(Error::usage(format!(
+            "the bad end {shown_bad} comes before the good end {shown_good}"
+        ))
+        .help("swap `--good` and `--bad`; to find a fix, also make the command fail where it now passes")),
         Ok(_) => Ok(()),
-        Err(_) => Err(unavailable(format!("{shown_good} and {shown_bad} share no history")).help(
-            "a shallow clone or a directory that `stack mirror` made cannot be bisected; use the whole repository",
-        )),
+        Err(_) => Err(
+            unavailable(format!("{shown_good} and {shown_bad} share no history")).help(
+                "a shallow clone or a directory that `stack mirror` made cannot be bisected; use the whole repository",
+            ),
+        ),
     }
 }
 
 impl Bisection<'_> {
     pub fn commit(&self, id: &CommitId) -> Result<Commit> {
-        Ok(Commit::from(&self.repository.find_commit(id.oid()).map_err(repository::unreadable(self.draft.path))?))
+        Ok(Commit::from(
+            &self
+                .repository
+                .find_commit(id.oid())
+                .map_err(repository::unreadable(self.draft.path))?,
+        ))
     }
 
     /// The merge bases of the two ends. The list is empty if the good end is an ancestor of the bad one. If a merge base
@@ -118,7 +154,11 @@ impl Bisection<'_> {
     pub fn merge_bases(&self) -> Result<Vec<CommitId>> {
         let bases = self.repository.merge_bases(self.good[0].oid(), self.bad.oid());
         let bases = bases.map_err(repository::unreadable(self.draft.path))?;
-        Ok(bases.iter().map(|base| CommitId::from(*base)).filter(|base| *base != self.good[0]).collect())
+        Ok(bases
+            .iter()
+            .map(|base| CommitId::from(*base))
+            .filter(|base| *base != self.good[0])
+            .collect())
     }
 
     /// The commits that may be the first bad one, including [`Self::bad`]. Each comes with the number of suspects that
@@ -127,8 +167,13 @@ impl Bisection<'_> {
         let mut arguments = vec!["rev-list", "--bisect-all", self.bad.as_str(), "--not"];
         arguments.extend(self.good.iter().map(CommitId::as_str));
         let suspect = |line: &str| {
-            let distance = line.rsplit_once("dist=").and_then(|(_, rest)| rest.trim_end_matches(')').parse().ok());
-            Ok((line.split(' ').next().unwrap_or_default().parse()?, distance.unwrap_or(0)))
+            let distance = line
+                .rsplit_once("dist=")
+                .and_then(|(_, rest)| rest.trim_end_matches(')').parse().ok());
+            Ok((
+                line.split(' ').next().unwrap_or_default().parse()?,
+                distance.unwrap_or(0),
+            ))
         };
         self.git(&arguments)?.lines().map(suspect).collect()
     }
@@ -140,11 +185,19 @@ impl Bisection<'_> {
     /// The commit that git would test next. At least one suspect must be untested.
     pub fn suggestion(&mut self) -> Result<CommitId> {
         for words in std::mem::take(&mut self.pending_commands) {
-            self.git(&["bisect"].into_iter().chain(words.iter().map(String::as_str)).collect::<Vec<_>>())?;
+            self.git(
+                &["bisect"]
+                    .into_iter()
+                    .chain(words.iter().map(String::as_str))
+                    .collect::<Vec<_>>(),
+            )?;
         }
         let commit: CommitId = self.git(&["rev-parse", "BISECT_HEAD"])?.trim().parse()?;
         if !self.is_untested(&commit) || self.good.contains(&commit) {
-            return Err(Error::other(format!("`git bisect` asks for {} a second time", commit.short())));
+            return Err(Error::other(format!(
+                "`git bisect` asks for {} a second time",
+                commit.short()
+            )));
         }
         Ok(commit)
     }
@@ -157,16 +210,24 @@ impl Bisection<'_> {
                 self.skipped.insert(commit.clone());
             }
         }
-        self.pending_commands.push(vec![format!("{verdict:?}").to_lowercase(), commit.to_string()]);
+        self.pending_commands
+            .push(vec![format!("{verdict:?}").to_lowercase(), commit.to_string()]);
     }
 
     /// The good commit that is closest before the bad one. The user can pin it until the fault is fixed.
     pub fn last_good(&self) -> CommitId {
         let distance = |good: &&CommitId| {
-            let (behind, diverged) = self.repository.graph_ahead_behind(self.bad.oid(), good.oid()).unwrap_or_default();
+            let (behind, diverged) = self
+                .repository
+                .graph_ahead_behind(self.bad.oid(), good.oid())
+                .unwrap_or_default();
             (diverged > 0, behind)
         };
-        self.good.iter().min_by_key(distance).expect("the good end is there").clone()
+        self.good
+            .iter()
+            .min_by_key(distance)
+            .expect("the good end is there")
+            .clone()
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String> {

@@ -27,14 +27,20 @@ impl Sources {
     /// The checkout that contains the directory `top`. A checkout that tracks no file in `top` does not count, because
     /// it may be unrelated, such as a repository of the home directory.
     pub(super) fn enclosing_checkout(&self, top: &Path) -> Result<Option<Checkout>> {
-        let root = top.ancestors().find(|directory| repository::git_dir(directory).is_some());
+        let root = top
+            .ancestors()
+            .find(|directory| repository::git_dir(directory).is_some());
         let Some(root) = root.filter(|root| *root != top) else {
             return Ok(None);
         };
         let Some(mut checkout) = self.checkout_at(root)?.filter(|checkout| checkout.tracks(top)) else {
             return Ok(None);
         };
-        let parents: Vec<_> = top.ancestors().skip(1).take_while(|directory| directory.starts_with(root)).collect();
+        let parents: Vec<_> = top
+            .ancestors()
+            .skip(1)
+            .take_while(|directory| directory.starts_with(root))
+            .collect();
         for directory in parents.into_iter().rev() {
             checkout.read_gitignore(directory);
         }
@@ -47,14 +53,21 @@ impl Sources {
             return Ok(None);
         };
         let tracked = match git2::Index::open(&git_dir.join("index")) {
-            Ok(index) => index.iter().map(|entry| root.join(OsStr::from_bytes(&entry.path))).collect(),
+            Ok(index) => index
+                .iter()
+                .map(|entry| root.join(OsStr::from_bytes(&entry.path)))
+                .collect(),
             // git2 cannot read a split or a sparse index.
             Err(_) => {
                 let listed = self.git(&git_dir, None, &["-C", &root.to_string_lossy(), "ls-files", "-z"])?;
                 listed.split_terminator('\0').map(|path| root.join(path)).collect()
             }
         };
-        let mut checkout = Checkout { tracked: Rc::new(tracked), rules: Vec::new(), is_ignored: false };
+        let mut checkout = Checkout {
+            tracked: Rc::new(tracked),
+            rules: Vec::new(),
+            is_ignored: false,
+        };
         checkout.add_rules(root, &repository::common_dir(&git_dir).join("info/exclude"));
         Ok(Some(checkout))
     }
@@ -72,7 +85,10 @@ impl Checkout {
 
     /// The state for a subdirectory, before its own `.gitignore` is read.
     pub fn enter(&self, directory: &Path) -> Self {
-        Self { is_ignored: self.ignores(directory, true), ..self.clone() }
+        Self {
+            is_ignored: self.ignores(directory, true),
+            ..self.clone()
+        }
     }
 
     fn add_rules(&mut self, directory: &Path, file: &Path) {
@@ -89,12 +105,18 @@ impl Checkout {
 
     /// Whether `path` or any file inside it is tracked.
     fn tracks(&self, path: &Path) -> bool {
-        self.tracked.range(path.to_owned()..).next().is_some_and(|first| first.starts_with(path))
+        self.tracked
+            .range(path.to_owned()..)
+            .next()
+            .is_some_and(|first| first.starts_with(path))
     }
 
     /// The innermost ignore file with a matching rule decides.
     fn ignores(&self, path: &Path, is_directory: bool) -> bool {
         let mut matches = self.rules.iter().rev().map(|rules| rules.matched(path, is_directory));
-        self.is_ignored || matches.find(|found| !found.is_none()).is_some_and(|found| found.is_ignore())
+        self.is_ignored
+            || matches
+                .find(|found| !found.is_none())
+                .is_some_and(|found| found.is_ignore())
     }
 }

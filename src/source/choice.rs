@@ -14,14 +14,23 @@ use crate::{
 /// override the recipe's.
 pub fn origins(graph: &Graph, replaced: &BTreeMap<Name, Origin>) -> Result<BTreeMap<Name, Origin>> {
     let built = graph.nodes.iter().filter(|node| node.version().is_some());
-    built.map(|node| Ok((node.name().clone(), origin(node, replaced.get(node.name()))?))).collect()
+    built
+        .map(|node| Ok((node.name().clone(), origin(node, replaced.get(node.name()))?)))
+        .collect()
 }
 
 fn origin(node: &Node, replaced: Option<&Origin>) -> Result<Origin> {
-    let source = node.recipe.source.as_ref().expect("a package that is not external has a source");
+    let source = node
+        .recipe
+        .source
+        .as_ref()
+        .expect("a package that is not external has a source");
     let reference = match (&node.choice, replaced) {
         (VersionChoice::Ref { reference, .. }, Some(Origin::Git { url, .. })) => {
-            return Ok(Origin::Git { url: url.clone(), reference: Reference::Any(reference.clone()) });
+            return Ok(Origin::Git {
+                url: url.clone(),
+                reference: Reference::Any(reference.clone()),
+            });
         }
         (_, Some(replaced)) => return Ok(replaced.clone()),
         (VersionChoice::Ref { reference, .. }, None) => Reference::Any(reference.clone()),

@@ -29,7 +29,8 @@ impl Sources {
         if cached.exists() {
             return Ok(true);
         }
-        self.check_online(upstream, format_args!("commit {commit}")).map_err(FetchError::Unavailable)?;
+        self.check_online(upstream, format_args!("commit {commit}"))
+            .map_err(FetchError::Unavailable)?;
         self.with_draft(commit.as_str(), upstream, |draft| {
             // Another process may have fetched it while this one waited for the lock.
             if cached.exists() {
@@ -57,7 +58,10 @@ impl Sources {
         let lock = self.lock(key, &upstream.to_string())?;
         let path = self.path("drafts", key);
         reset_repository(&path)?;
-        let result = work(LockedRepository { path: &path, lock: &lock });
+        let result = work(LockedRepository {
+            path: &path,
+            lock: &lock,
+        });
         let removed = files::remove(&path);
         let value = result?;
         removed?;
@@ -74,7 +78,10 @@ impl Sources {
     ) -> Result<bool, FetchError> {
         // A server with git's old protocol sends only commits that a ref points to.
         let names = reference.map(Reference::full_names).unwrap_or_default();
-        let names = names.iter().map(String::as_str).filter(|name| git2::Reference::is_valid_name(name));
+        let names = names
+            .iter()
+            .map(String::as_str)
+            .filter(|name| git2::Reference::is_valid_name(name));
         for wanted in [commit.as_str()].into_iter().chain(names) {
             if self.git_fetch(upstream, draft, &["--depth=1"], &[&format!("+{wanted}:refs/wanted")])?
                 && repository::objects(draft.path)?.find_commit(commit.oid()).is_ok()
@@ -83,23 +90,31 @@ impl Sources {
             }
             reset_repository(draft.path)?;
         }
-        let copied =
-            self.with_history(upstream, |history| Ok(self.copy_commit(history, commit, draft)?.then_some(())))?;
+        let copied = self.with_history(upstream, |history| {
+            Ok(self.copy_commit(history, commit, draft)?.then_some(()))
+        })?;
         Ok(copied.is_some())
     }
 
     /// Copies one commit from a repository on this machine. Its objects stay compressed, so this is fast.
     fn copy_commit(&self, from: &Path, commit: &CommitId, draft: LockedRepository<'_>) -> Result<bool, FetchError> {
-        if repository::objects(from).map_err(FetchError::Unavailable)?.find_commit(commit.oid()).is_err() {
+        if repository::objects(from)
+            .map_err(FetchError::Unavailable)?
+            .find_commit(commit.oid())
+            .is_err()
+        {
             return Ok(false);
         }
         let alternates = draft.path.join("objects/info/alternates");
         fs_err::write(&alternates, from.join("objects").as_os_str().as_encoded_bytes())?;
         fs_err::write(draft.path.join("shallow"), format!("{commit}\n"))?;
         files::write_atomically(&draft.path.join(CACHED_REF), format!("{commit}\n"))?;
-        self.git(draft.path, Some(draft.lock), &["repack", "-a", "-q", "-n", "--window=0"]).map_err(|failed| {
-            failed.map(|error| error.context(format!("cannot copy {commit} from {}", from.display())))
-        })?;
+        self.git(
+            draft.path,
+            Some(draft.lock),
+            &["repack", "-a", "-q", "-n", "--window=0"],
+        )
+        .map_err(|failed| failed.map(|error| error.context(format!("cannot copy {commit} from {}", from.display()))))?;
         fs_err::remove_file(alternates)?;
         Ok(true)
     }
@@ -114,10 +129,16 @@ impl Sources {
         let path = self.path("history", &upstream.key());
         repository::create(&path)?;
         // The refs of pull requests can be larger than all others together, so they are fetched last.
-        for refs in [&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..], &["+refs/*:refs/*"]] {
+        for refs in [
+            &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"][..],
+            &["+refs/*:refs/*"],
+        ] {
             self.git_fetch(
                 upstream,
-                LockedRepository { path: &path, lock: &lock },
+                LockedRepository {
+                    path: &path,
+                    lock: &lock,
+                },
                 &["--prune", "--update-shallow"],
                 refs,
             )?;
@@ -142,14 +163,17 @@ pub fn commit_not_found(
     locked: bool,
 ) -> Error {
     let error = match (locked, reference.is_id_of(commit)) {
-        (true, _) => unavailable(format!("the locked commit {commit} is gone from {upstream}"))
-            .help(format!("`stack update {name}` locks what the {} is now", reference.described())),
+        (true, _) => unavailable(format!("the locked commit {commit} is gone from {upstream}")).help(format!(
+            "`stack update {name}` locks what the {} is now",
+            reference.described()
+        )),
         (false, true) => unavailable(format!("{upstream} has no commit {commit}"))
             .help("check the id, and that the commit was pushed"),
-        (false, false) => {
-            unavailable(format!("the {} was commit {commit}, which is gone from {upstream}", reference.described()))
-                .help(format!("`stack update {name}` asks for it again"))
-        }
+        (false, false) => unavailable(format!(
+            "the {} was commit {commit}, which is gone from {upstream}",
+            reference.described()
+        ))
+        .help(format!("`stack update {name}` asks for it again")),
     };
     upstream.with_mirror_note(error)
 }

@@ -52,7 +52,11 @@ impl Sources {
         let Some(mirror) = &self.options.mirror else {
             return self.download(url, sha256, draft);
         };
-        match self.download(&url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")), sha256, draft) {
+        match self.download(
+            &url::join(mirror, &format!("{MIRROR_DIRECTORY}/{sha256}")),
+            sha256,
+            draft,
+        ) {
             Err(FetchError::Unavailable(first)) => self
                 .download(url, sha256, draft)
                 .map_err(|second| second.map(|error| error.note(format!("before that, {first}")))),
@@ -63,10 +67,13 @@ impl Sources {
     fn download(&self, url: &str, sha256: &Digest, draft: &Path) -> Result<(), FetchError> {
         files::remove(draft)?;
         let upstream = self.upstream_at(url);
-        self.check_online(&upstream, "the archive").map_err(FetchError::Unavailable)?;
+        self.check_online(&upstream, "the archive")
+            .map_err(FetchError::Unavailable)?;
         match &upstream.path {
             Some(path) if !path.is_file() => {
-                return Err(FetchError::Unavailable(unavailable(format!("there is no archive at {upstream}"))));
+                return Err(FetchError::Unavailable(unavailable(format!(
+                    "there is no archive at {upstream}"
+                ))));
             }
             Some(path) => {
                 io::copy(&mut fs_err::File::open(path)?, &mut fs_err::File::create(draft)?)?;
@@ -91,7 +98,10 @@ impl Sources {
 
 fn download_once(url: &str, timeout: Duration, draft: &Path) -> Result<(), FetchError> {
     let body = open_url(url, timeout).map_err(|cause| download_error(url, &cause))?;
-    match io::copy(&mut body.take(limits::UNPACKED_BYTES + 1), &mut fs_err::File::create(draft)?) {
+    match io::copy(
+        &mut body.take(limits::UNPACKED_BYTES + 1),
+        &mut fs_err::File::create(draft)?,
+    ) {
         Ok(size) if size > limits::UNPACKED_BYTES => {
             let limit = bytesize::ByteSize(limits::UNPACKED_BYTES);
             Err(FetchError::Unavailable(unavailable(format!(

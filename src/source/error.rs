@@ -95,5 +95,8 @@ impl Sources {
 }
 
 pub fn timeout_message(timeout: Duration) -> String {
-    format!("nothing came for {} s ({TIMEOUT_VARIABLE} sets this limit)", timeout.as_secs())
+    format!(
+        "nothing came for {} s ({TIMEOUT_VARIABLE} sets this limit)",
+        timeout.as_secs()
+    )
 }

@@ -23,7 +23,13 @@ impl Sources {
     ) -> Result<()> {
         self.export_files(commit, at, writer)?;
         for submodule in self.submodules(commit, wanted, depth)? {
-            self.export(&submodule.commit, submodule.wanted.as_deref(), &at.join(&submodule.path), writer, depth + 1)?;
+            self.export(
+                &submodule.commit,
+                submodule.wanted.as_deref(),
+                &at.join(&submodule.path),
+                writer,
+                depth + 1,
+            )?;
         }
         Ok(())
     }
@@ -32,13 +38,19 @@ impl Sources {
         let cached = self.commit_path(commit);
         let damaged = repository::damaged(&cached);
         let objects = repository::objects(&cached)?;
-        let mut pending = vec![(at.to_owned(), objects.find_commit(commit.oid()).map_err(&damaged)?.tree_id())];
+        let mut pending = vec![(
+            at.to_owned(),
+            objects.find_commit(commit.oid()).map_err(&damaged)?.tree_id(),
+        )];
         while let Some((directory, tree)) = pending.pop() {
             for entry in &objects.find_tree(tree).map_err(&damaged)? {
                 let name = entry.name_bytes();
                 let path = directory.join(OsStr::from_bytes(name));
                 if name.contains(&b'/') || matches!(name, b"" | b"." | b"..") || name.eq_ignore_ascii_case(b".git") {
-                    return Err(unavailable(format!("commit {commit} has the forbidden path `{}`", path.display())));
+                    return Err(unavailable(format!(
+                        "commit {commit} has the forbidden path `{}`",
+                        path.display()
+                    )));
                 }
                 match entry.kind() {
                     Some(ObjectType::Tree) => {
@@ -62,8 +74,11 @@ fn write_blob(path: &Path, mode: i32, mut content: &[u8], writer: &mut Writer) -
         return writer.link(path, Path::new(OsStr::from_bytes(content)));
     }
     if content.len() < LFS_POINTER_BYTES && content.starts_with(LFS_POINTER) {
-        return Err(unavailable(format!("`{}` is kept in Git LFS, which stack does not fetch", path.display()))
-            .help("clone the repository with git-lfs installed, and build that directory with `--source NAME=PATH`"));
+        return Err(unavailable(format!(
+            "`{}` is kept in Git LFS, which stack does not fetch",
+            path.display()
+        ))
+        .help("clone the repository with git-lfs installed, and build that directory with `--source NAME=PATH`"));
     }
     writer.file(path, mode & 0o100 != 0, content.len() as u64, &mut content)
 }

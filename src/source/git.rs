@@ -71,8 +71,13 @@ impl Sources {
     /// Returns the output of `git ls-remote`.
     pub(super) fn ls_remote(&self, upstream: &Upstream, options: &[&str], patterns: &[String]) -> Result<String> {
         let patterns = patterns.iter().map(String::as_str);
-        let arguments: Vec<_> =
-            ["ls-remote"].iter().chain(options).copied().chain(["--", &upstream.url]).chain(patterns).collect();
+        let arguments: Vec<_> = ["ls-remote"]
+            .iter()
+            .chain(options)
+            .copied()
+            .chain(["--", &upstream.url])
+            .chain(patterns)
+            .collect();
         Ok(self.transfer(upstream, None, &arguments)?.unwrap_or_default())
     }
 
@@ -85,7 +90,13 @@ impl Sources {
         refs: &[&str],
     ) -> Result<bool, FetchError> {
         // Without progress lines, a long download would be silent and run into the timeout.
-        let arguments = [&["fetch", "--progress", "--no-tags"], options, &["--", &upstream.url], refs].concat();
+        let arguments = [
+            &["fetch", "--progress", "--no-tags"],
+            options,
+            &["--", &upstream.url],
+            refs,
+        ]
+        .concat();
         let answer = self.transfer(upstream, Some(into), &arguments);
         files::remove(&into.path.join("FETCH_HEAD"))?;
         Ok(answer?.is_some())
@@ -93,13 +104,18 @@ impl Sources {
 
     /// Runs a command that needs no network, and returns what it prints.
     pub(super) fn git(&self, git_dir: &Path, lock: Option<&Lock>, arguments: &[&str]) -> Result<String, FetchError> {
-        let output = self
-            .job(git_dir, arguments)?
-            .output_with(&SharedDescriptors { lock: lock.map(AsFd::as_fd), jobserver: None })?;
+        let output = self.job(git_dir, arguments)?.output_with(&SharedDescriptors {
+            lock: lock.map(AsFd::as_fd),
+            jobserver: None,
+        })?;
         let Some(failure) = GitFailure::of(&output) else {
             return Ok(output.stdout);
         };
-        Err(failure.to_error(format!("`git {}` failed in {}", arguments[0], git_dir.display()), git_dir, &output))
+        Err(failure.to_error(
+            format!("`git {}` failed in {}", arguments[0], git_dir.display()),
+            git_dir,
+            &output,
+        ))
     }
 
     /// Runs a command that talks to `upstream`, with retries. Returns its output, or `None` if the server declines.
@@ -115,7 +131,10 @@ impl Sources {
         if !upstream.from_user {
             job.env.insert("GIT_PROTOCOL_FROM_USER".to_owned(), "0".to_owned());
         }
-        let shared = SharedDescriptors { lock: into.map(|repository| repository.lock.as_fd()), jobserver: None };
+        let shared = SharedDescriptors {
+            lock: into.map(|repository| repository.lock.as_fd()),
+            jobserver: None,
+        };
         self.with_retries(&upstream.url, || {
             if into.is_some() {
                 repository::remove_stale_files(git_dir)?;
@@ -124,7 +143,11 @@ impl Sources {
             let Some(failure) = GitFailure::of(&output) else {
                 return Ok(Some(output.stdout));
             };
-            tracing::debug!("`git {}` {}; the cause is classified as {failure:?}", arguments[0], output.status);
+            tracing::debug!(
+                "`git {}` {}; the cause is classified as {failure:?}",
+                arguments[0],
+                output.status
+            );
             let error = failure.to_error(format!("git cannot fetch from {upstream}"), git_dir, &output);
             match failure {
                 GitFailure::Declined => Ok(None),
@@ -158,7 +181,14 @@ impl Sources {
         }
         let _terminal = TERMINAL.lock().unwrap_or_else(PoisonError::into_inner);
         self.progress.status("Signing in", format!("to {upstream}"));
-        run_with_timeout(&ProcessSpec { interactive: true, ..job.clone() }, shared, timeout.max(INTERACTIVE_TIMEOUT))
+        run_with_timeout(
+            &ProcessSpec {
+                interactive: true,
+                ..job.clone()
+            },
+            shared,
+            timeout.max(INTERACTIVE_TIMEOUT),
+        )
     }
 
     fn is_interactive(&self) -> bool {
@@ -170,15 +200,28 @@ impl Sources {
             .environ
             .which("git")
             .ok_or_else(|| unavailable("the program `git` is not on PATH").help("install the package `git`"))?;
-        let mut argv = vec![git.to_string_lossy().into_owned(), format!("--git-dir={}", git_dir.display())];
+        let mut argv = vec![
+            git.to_string_lossy().into_owned(),
+            format!("--git-dir={}", git_dir.display()),
+        ];
         argv.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(str::to_owned));
         argv.extend(arguments.iter().map(|&argument| argument.to_owned()));
-        let inherited = self.environ.variables().filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name));
+        let inherited = self
+            .environ
+            .variables()
+            .filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name));
         // `GitFailure` knows only git's English messages.
         let overrides = [("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1")];
-        let env: BTreeMap<_, _> =
-            inherited.chain(overrides).map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Ok(ProcessSpec { argv, env, directory: self.environ.working_dir.clone(), ..ProcessSpec::default() })
+        let env: BTreeMap<_, _> = inherited
+            .chain(overrides)
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        Ok(ProcessSpec {
+            argv,
+            env,
+            directory: self.environ.working_dir.clone(),
+            ..ProcessSpec::default()
+        })
     }
 }
 
@@ -222,5 +265,9 @@ fn run_with_timeout(job: &ProcessSpec, shared: &SharedDescriptors<'_>, timeout: 
         }
     };
     let [stdout, stderr] = printed.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(ProcessOutput { status: ending, stdout, stderr })
+    Ok(ProcessOutput {
+        status: ending,
+        stdout,
+        stderr,
+    })
 }

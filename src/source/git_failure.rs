@@ -31,7 +31,10 @@ pub enum GitFailure {
 
 /// Parts of git's messages, in lower case. The first row that matches wins.
 const PHRASES: [(GitFailure, &[&str]); 4] = [
-    (GitFailure::DiskFull, &["no space left on device", "out of diskspace", "disk quota exceeded"]),
+    (
+        GitFailure::DiskFull,
+        &["no space left on device", "out of diskspace", "disk quota exceeded"],
+    ),
     (
         GitFailure::Declined,
         &[
@@ -82,7 +85,9 @@ impl GitFailure {
             return Some(Self::Interrupted);
         }
         let stderr = output.stderr.to_lowercase();
-        let row = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| stderr.contains(phrase)));
+        let row = PHRASES
+            .iter()
+            .find(|(_, phrases)| phrases.iter().any(|phrase| stderr.contains(phrase)));
         Some(row.map_or(Self::Unknown, |(failure, _)| *failure))
     }
 
@@ -90,9 +95,9 @@ impl GitFailure {
     pub fn to_error(self, message: String, git_dir: &Path, output: &ProcessOutput) -> FetchError {
         match self {
             Self::Interrupted => FetchError::Local(Error::new(ErrorKind::Interrupted, "git was stopped")),
-            Self::DiskFull => {
-                FetchError::Local(files::failed("write to", git_dir)(io::Error::from(rustix::io::Errno::NOSPC)))
-            }
+            Self::DiskFull => FetchError::Local(files::failed("write to", git_dir)(io::Error::from(
+                rustix::io::Errno::NOSPC,
+            ))),
             _ => FetchError::Unavailable(with_last_lines(message, output)),
         }
     }
@@ -101,8 +106,11 @@ impl GitFailure {
 fn with_last_lines(message: String, output: &ProcessOutput) -> Error {
     let text = url::redact_all(&output.stderr);
     let is_progress = |line: &str| line.contains("% (") || line.ends_with(", done.");
-    let lines: Vec<_> =
-        text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !is_progress(line)).collect();
+    let lines: Vec<_> = text
+        .split(['\r', '\n'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_progress(line))
+        .collect();
     if lines.is_empty() {
         return unavailable(format!("{message}: it {}", output.status));
     }

@@ -48,10 +48,14 @@ impl From<&git2::Commit<'_>> for Commit {
 impl Sources {
     /// Returns the pinned commit if it can be read without the network.
     pub fn local_commit(&self, name: &Name, pin: &Pin) -> Option<Commit> {
-        let Pin::Commit { url, commit, .. } = pin else { return None };
+        let Pin::Commit { url, commit, .. } = pin else {
+            return None;
+        };
         let read = |repository: Repository| Some(Commit::from(&repository.find_commit(commit.oid()).ok()?));
         let cached = repository::objects(&self.commit_path(commit)).ok();
-        cached.and_then(read).or_else(|| read(self.upstream(name, url).open().ok()??))
+        cached
+            .and_then(read)
+            .or_else(|| read(self.upstream(name, url).open().ok()??))
     }
 
     /// The number of commits that `new` adds to `old`. Returns `None` if `new` does not descend from `old`, or if
@@ -78,8 +82,15 @@ impl Sources {
         }
         self.check_online(upstream, "the history")?;
         self.with_draft(&format!("{new}-history"), upstream, |draft| {
-            self.git_fetch(upstream, draft, &[&format!("--depth={RECENT_COMMITS}")], &[new.as_str()])?;
-            Ok(Repository::open_bare(draft.path).and_then(|recent| between(&recent, old, new)).ok())
+            self.git_fetch(
+                upstream,
+                draft,
+                &[&format!("--depth={RECENT_COMMITS}")],
+                &[new.as_str()],
+            )?;
+            Ok(Repository::open_bare(draft.path)
+                .and_then(|recent| between(&recent, old, new))
+                .ok())
         })
     }
 
@@ -87,7 +98,11 @@ impl Sources {
     pub(super) fn history_with(&self, upstream: &Upstream, commits: &[&CommitId]) -> Result<PathBuf> {
         let first_missing = |path: &Path| {
             let objects = repository::objects(path).ok();
-            commits.iter().find(|commit| objects.as_ref().is_none_or(|all| all.find_commit(commit.oid()).is_err()))
+            commits.iter().find(|commit| {
+                objects
+                    .as_ref()
+                    .is_none_or(|all| all.find_commit(commit.oid()).is_err())
+            })
         };
         let path = match upstream.open()? {
             Some(local) => local.commondir().to_owned(),
@@ -117,6 +132,11 @@ fn between(repository: &Repository, old: &CommitId, new: &CommitId) -> Result<Co
         walk.hide(other.oid())?;
         walk.collect::<Result<Vec<_>, _>>()
     };
-    let added = only_in(new, old)?.into_iter().map(|id| Ok(Commit::from(&repository.find_commit(id)?)));
-    Ok(CommitLog { added: added.collect::<Result<_, git2::Error>>()?, dropped: only_in(old, new)?.len() })
+    let added = only_in(new, old)?
+        .into_iter()
+        .map(|id| Ok(Commit::from(&repository.find_commit(id)?)));
+    Ok(CommitLog {
+        added: added.collect::<Result<_, git2::Error>>()?,
+        dropped: only_in(old, new)?.len(),
+    })
 }

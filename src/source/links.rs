@@ -43,7 +43,10 @@ pub fn block_links(source: &Path, hashed: &BTreeSet<PathBuf>) -> Result<Vec<Bloc
     for link in links_in(&source)? {
         if link.canonicalize().is_ok_and(|real| !is_hashed(&real)) {
             let path = link.strip_prefix(&source).unwrap_or(&link).to_owned();
-            blocked.push(BlockedLink { path, target: fs_err::read_link(&link)? });
+            blocked.push(BlockedLink {
+                path,
+                target: fs_err::read_link(&link)?,
+            });
         }
     }
     for link in &blocked {
@@ -118,7 +121,10 @@ mod tests {
         assert!(links.iter().all(|(name, _)| !source.join(name).exists()));
         unblock_links(&source).unwrap();
         for (name, target) in links {
-            assert_eq!(fs_err::read_link(source.join(name)).unwrap().as_os_str(), target.as_os_str());
+            assert_eq!(
+                fs_err::read_link(source.join(name)).unwrap().as_os_str(),
+                target.as_os_str()
+            );
         }
     }
 }

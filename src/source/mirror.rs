@@ -19,9 +19,16 @@ impl Sources {
         commit: &CommitId,
         dir: &Path,
     ) -> Result<()> {
-        let cached_name = self.cached_ref(&self.upstream(name, url), reference).and_then(|cached| cached.name);
-        let full_name =
-            cached_name.or_else(|| reference.full_names().into_iter().next().filter(|_| !reference.is_id_of(commit)));
+        let cached_name = self
+            .cached_ref(&self.upstream(name, url), reference)
+            .and_then(|cached| cached.name);
+        let full_name = cached_name.or_else(|| {
+            reference
+                .full_names()
+                .into_iter()
+                .next()
+                .filter(|_| !reference.is_id_of(commit))
+        });
         self.mirror_commit(commit, full_name.as_deref(), dir, name.as_str())
     }
 
@@ -44,16 +51,26 @@ impl Sources {
     fn mirror_commit(&self, commit: &CommitId, full_name: Option<&str>, dir: &Path, name: &str) -> Result<()> {
         let path = dir.join(format!("{name}.git"));
         fs_err::create_dir_all(&path)?;
-        let waiting = |holder: &str| self.progress.status("Waiting", format!("for {holder}, which writes {name}.git"));
+        let waiting = |holder: &str| {
+            self.progress
+                .status("Waiting", format!("for {holder}, which writes {name}.git"))
+        };
         let _lock = self.options.locks.exclusive(&path.join("stack-lock"), waiting)?;
         repository::create(&path)?;
         if repository::objects(&path)?.find_commit(commit.oid()).is_err() {
             let shallow = path.join("shallow");
-            let before = if shallow.exists() { fs_err::read_to_string(&shallow)? } else { String::new() };
+            let before = if shallow.exists() {
+                fs_err::read_to_string(&shallow)?
+            } else {
+                String::new()
+            };
             let shallow_commits: BTreeSet<_> = before.lines().chain([commit.as_str()]).collect();
             files::write_atomically(
                 &shallow,
-                shallow_commits.into_iter().flat_map(|line| [line, "\n"]).collect::<String>(),
+                shallow_commits
+                    .into_iter()
+                    .flat_map(|line| [line, "\n"])
+                    .collect::<String>(),
             )?;
             copy_packs(&self.commit_path(commit), &path)?;
         }
@@ -64,7 +81,11 @@ impl Sources {
         let is_up_to_date = |name: &str| {
             let mirror = Repository::open_bare(&path)?;
             let tip = mirror.find_reference(name)?.peel_to_commit()?.id();
-            if tip == commit.oid() { Ok(true) } else { mirror.graph_descendant_of(tip, commit.oid()) }
+            if tip == commit.oid() {
+                Ok(true)
+            } else {
+                mirror.graph_descendant_of(tip, commit.oid())
+            }
         };
         if let Some(name) = full_name
             && git2::Reference::is_valid_name(name)

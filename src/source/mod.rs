@@ -76,7 +76,11 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(options: SourceOptions, environ: Environ, progress: Progress) -> Self {
-        Self { options, environ, progress }
+        Self {
+            options,
+            environ,
+            progress,
+        }
     }
 
     /// Pins several origins in parallel. If all refs are cached, no thread is started.
@@ -92,7 +96,12 @@ impl Sources {
             {
                 pins.push((
                     name,
-                    Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false },
+                    Pin::Commit {
+                        url: url.clone(),
+                        reference: reference.clone(),
+                        commit,
+                        locked: false,
+                    },
                 ));
             } else {
                 uncached.push((name, origin));
@@ -108,14 +117,24 @@ impl Sources {
     pub fn pin(&self, name: &Name, origin: &Origin, refresh_policy: RefreshPolicy) -> Result<Pin> {
         Ok(match origin {
             Origin::Git { url, reference } => {
-                let commit =
-                    self.commit_of(&self.upstream(name, url), reference, refresh_policy).map_err(for_package(name))?;
-                Pin::Commit { url: url.clone(), reference: reference.clone(), commit, locked: false }
+                let commit = self
+                    .commit_of(&self.upstream(name, url), reference, refresh_policy)
+                    .map_err(for_package(name))?;
+                Pin::Commit {
+                    url: url.clone(),
+                    reference: reference.clone(),
+                    commit,
+                    locked: false,
+                }
             }
-            Origin::Archive { url, sha256 } => Pin::Archive { url: url.clone(), sha256: sha256.clone() },
-            Origin::Tree(path) => {
-                Pin::Tree { path: path.clone(), digest: self.read_tree(path, None).map_err(for_package(name))?.digest }
-            }
+            Origin::Archive { url, sha256 } => Pin::Archive {
+                url: url.clone(),
+                sha256: sha256.clone(),
+            },
+            Origin::Tree(path) => Pin::Tree {
+                path: path.clone(),
+                digest: self.read_tree(path, None).map_err(for_package(name))?.digest,
+            },
         })
     }
 
@@ -126,7 +145,12 @@ impl Sources {
 
     fn fetch_pin(&self, name: &Name, pin: &Pin, submodules: &Submodules) -> Result<()> {
         match pin {
-            Pin::Commit { url, reference, commit, locked } => {
+            Pin::Commit {
+                url,
+                reference,
+                commit,
+                locked,
+            } => {
                 let upstream = self.upstream(name, url);
                 if !self.fetch_commit(&upstream, commit, Some(reference))? {
                     return Err(commits::commit_not_found(name, &upstream, reference, commit, *locked));
@@ -142,7 +166,9 @@ impl Sources {
     /// unhashed files are blocked, as [`links`] describes.
     pub fn unpack(&self, name: &Name, pin: &Pin, submodules: &Submodules, into: &Path) -> Result<()> {
         let mut writer = writer::Writer::new(into)?;
-        let link_targets = self.write_files(pin, submodules, &mut writer).map_err(for_package(name))?;
+        let link_targets = self
+            .write_files(pin, submodules, &mut writer)
+            .map_err(for_package(name))?;
         if writer.has_links() {
             let blocked = links::block_links(into, &link_targets)?;
             if !blocked.is_empty() {
@@ -192,15 +218,19 @@ impl Sources {
     pub fn mirror(&self, name: &Name, pin: &Pin, submodules: &Submodules, dir: &Path) -> Result<()> {
         self.fetch(name, pin, submodules)?;
         match pin {
-            Pin::Commit { url, reference, commit, .. } => self
+            Pin::Commit {
+                url, reference, commit, ..
+            } => self
                 .mirror_package(name, url, reference, commit, dir)
                 .and_then(|()| self.selected_paths(commit, submodules))
                 .and_then(|paths| self.mirror_submodules(commit, paths.as_deref(), dir)),
             Pin::Archive { sha256, .. } => self.mirror_archive(sha256, dir),
             Pin::Tree { path, .. } => {
                 self.progress.warn(
-                    Error::other(format!("{name} comes from a working tree, which a mirror cannot contain"))
-                        .help(format!("copy {} along with the project", path.display())),
+                    Error::other(format!(
+                        "{name} comes from a working tree, which a mirror cannot contain"
+                    ))
+                    .help(format!("copy {} along with the project", path.display())),
                 );
                 Ok(())
             }
@@ -214,7 +244,10 @@ impl Sources {
 
     /// Takes the lock of the draft `key`. `what` names the source in the message about waiting.
     fn lock(&self, key: &str, what: &str) -> Result<Lock> {
-        let waiting = |holder: &str| self.progress.status("Waiting", format!("for {holder}, which fetches {what}"));
+        let waiting = |holder: &str| {
+            self.progress
+                .status("Waiting", format!("for {holder}, which fetches {what}"))
+        };
         self.options.locks.exclusive(&self.path("locks", key), waiting)
     }
 }

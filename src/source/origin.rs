@@ -78,12 +78,26 @@ mod tests {
         let pins = |url: &str| {
             let commit = "a".repeat(40).parse().unwrap();
             vec![
-                Pin::Commit { url: url.to_owned(), reference: Reference::Pull(7), commit, locked: true },
-                Pin::Archive { url: url.to_owned(), sha256: Digest::of("archive") },
-                Pin::Tree { path: "/home/me/lib".into(), digest: Digest::of("tree") },
+                Pin::Commit {
+                    url: url.to_owned(),
+                    reference: Reference::Pull(7),
+                    commit,
+                    locked: true,
+                },
+                Pin::Archive {
+                    url: url.to_owned(),
+                    sha256: Digest::of("archive"),
+                },
+                Pin::Tree {
+                    path: "/home/me/lib".into(),
+                    digest: Digest::of("tree"),
+                },
             ]
         };
         let json = serde_json::to_string(&pins("https://me:s3cret@host/lib?v=1&token=s3cret")).unwrap();
-        assert_eq!(serde_json::from_str::<Vec<Pin>>(&json).unwrap(), pins("https://host/lib?v=1"));
+        assert_eq!(
+            serde_json::from_str::<Vec<Pin>>(&json).unwrap(),
+            pins("https://host/lib?v=1")
+        );
     }
 }

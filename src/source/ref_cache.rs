@@ -34,16 +34,22 @@ impl CachedRef {
 
 impl Sources {
     pub(super) fn read_cached<T: DeserializeOwned>(&self, upstream: &Upstream, query: &str) -> Option<T> {
-        files::read_json::<CacheFile<T>>(&self.cache_file_path(upstream, query)).ok().map(|file| file.value)
+        files::read_json::<CacheFile<T>>(&self.cache_file_path(upstream, query))
+            .ok()
+            .map(|file| file.value)
     }
 
     pub(super) fn write_cached<T: Serialize>(&self, upstream: &Upstream, query: &str, value: &T) {
         // If the cache is read-only, the repository is just asked again next time.
-        let _ = files::write_json(&self.cache_file_path(upstream, query), &CacheFile { format: FORMAT, value });
+        let _ = files::write_json(
+            &self.cache_file_path(upstream, query),
+            &CacheFile { format: FORMAT, value },
+        );
     }
 
     /// The format is part of the file name, so that two releases that share a cache do not overwrite each other's files.
     fn cache_file_path(&self, upstream: &Upstream, query: &str) -> PathBuf {
-        self.path("refs", &upstream.key()).join(format!("{}.v{FORMAT}", &Digest::of(query).as_str()[..32]))
+        self.path("refs", &upstream.key())
+            .join(format!("{}.v{FORMAT}", &Digest::of(query).as_str()[..32]))
     }
 }

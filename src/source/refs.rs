@@ -49,8 +49,13 @@ impl Sources {
         // A mirror's HEAD can name a branch that the mirror does not have.
         let named = head.split_whitespace().find_map(|word| word.strip_prefix(BRANCHES));
         let mut likely = named.into_iter().chain(["main", "master"]).chain(of_kind(BRANCHES));
-        let default_branch = likely.find(|name| of_kind(BRANCHES).any(|other| other == *name)).map(str::to_owned);
-        Ok(RefNames { tags: of_kind(TAGS).map(str::to_owned).collect(), default_branch })
+        let default_branch = likely
+            .find(|name| of_kind(BRANCHES).any(|other| other == *name))
+            .map(str::to_owned);
+        Ok(RefNames {
+            tags: of_kind(TAGS).map(str::to_owned).collect(),
+            default_branch,
+        })
     }
 
     /// Returns the commit if it is known without a request: the ref is a full id, or it is cached and fresh enough.
@@ -94,7 +99,9 @@ impl Sources {
         }
         let upstream = self.upstream(name, url);
         self.commit_of(&upstream, reference, RefreshPolicy::Never).is_ok()
-            && self.cached_ref(&upstream, reference).is_some_and(|cached| cached.is_moving_ref())
+            && self
+                .cached_ref(&upstream, reference)
+                .is_some_and(|cached| cached.is_moving_ref())
     }
 
     /// Reads a ref from the cache. The same ref may have been cached under another spelling: as a branch, as a tag, or
@@ -103,7 +110,11 @@ impl Sources {
         let read_cached = |reference: &Reference| self.read_cached::<CachedRef>(upstream, &reference.described());
         read_cached(reference).or_else(|| {
             let text = reference.to_string();
-            let others = [Reference::Branch(text.clone()), Reference::Tag(text.clone()), Reference::Any(text)];
+            let others = [
+                Reference::Branch(text.clone()),
+                Reference::Tag(text.clone()),
+                Reference::Any(text),
+            ];
             let names = reference.full_names();
             others
                 .iter()
@@ -114,9 +125,16 @@ impl Sources {
 
     fn query_ref(&self, upstream: &Upstream, reference: &Reference) -> Result<CachedRef> {
         let names = reference.full_names();
-        let listing = if names.is_empty() { RefListing::new() } else { self.list(upstream, &names)? };
+        let listing = if names.is_empty() {
+            RefListing::new()
+        } else {
+            self.list(upstream, &names)?
+        };
         if let Some((name, commit)) = names.iter().find_map(|name| listing.get_key_value(name)) {
-            return Ok(CachedRef { name: Some(name.clone()), commit: commit.clone() });
+            return Ok(CachedRef {
+                name: Some(name.clone()),
+                commit: commit.clone(),
+            });
         }
         if let Some(digits) = reference.digits() {
             let found = match upstream.open()? {
@@ -137,21 +155,34 @@ impl Sources {
         let is_branch_or_tag = |name: &str| name.starts_with(BRANCHES) || name.starts_with(TAGS);
         if let Some(local) = upstream.open()? {
             let mut all = local.references().map_err(repository::unreadable(local.path()))?;
-            let usual: Vec<_> =
-                all.names().flatten().filter(|name| is_branch_or_tag(name)).map(str::to_owned).collect();
+            let usual: Vec<_> = all
+                .names()
+                .flatten()
+                .filter(|name| is_branch_or_tag(name))
+                .map(str::to_owned)
+                .collect();
             let commit = |name: &str| Some(local.find_reference(name).ok()?.peel_to_commit().ok()?.id().into());
-            return Ok(usual.iter().chain(names).filter_map(|name| Some((name.clone(), commit(name)?))).collect());
+            return Ok(usual
+                .iter()
+                .chain(names)
+                .filter_map(|name| Some((name.clone(), commit(name)?)))
+                .collect());
         }
         // With these options the server does not send the refs of pull requests. Patterns only filter what it has sent.
         let text = if names.iter().all(|name| is_branch_or_tag(name)) {
             self.ls_remote(upstream, &["--heads", "--tags"], &[])?
         } else {
-            self.ls_remote(upstream, &[], &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat())?
+            self.ls_remote(
+                upstream,
+                &[],
+                &[names, &[format!("{BRANCHES}*"), format!("{TAGS}*")]].concat(),
+            )?
         };
         let mut listing = RefListing::new();
         for (id, name) in text.lines().filter_map(|line| line.split_once('\t')) {
-            let commit =
-                id.parse().map_err(|_| unavailable(format!("{upstream} does not name its commits by SHA-1")))?;
+            let commit = id
+                .parse()
+                .map_err(|_| unavailable(format!("{upstream} does not name its commits by SHA-1")))?;
             // An annotated tag is listed twice. The second line has this suffix and gives the tag's commit.
             listing.insert(name.trim_end_matches("^{}").to_owned(), commit);
         }
@@ -162,19 +193,31 @@ impl Sources {
 impl TagSource for Sources {
     fn tagged_versions(&self, recipe: &Recipe, wanted: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         const CACHE_KEY: &str = "tags";
-        let Some((source, url)) = recipe.source.as_ref().and_then(|source| Some((source, source.git.as_ref()?))) else {
+        let Some((source, url)) = recipe
+            .source
+            .as_ref()
+            .and_then(|source| Some((source, source.git.as_ref()?)))
+        else {
             return Ok(Vec::new());
         };
         let upstream = self.upstream(&recipe.name, url);
         let versions = |tags: &[String]| tags.iter().filter_map(|tag| source.version_of(tag)).collect::<Vec<_>>();
-        if let Some(known) = self.read_cached::<Vec<String>>(&upstream, CACHE_KEY).map(|tags| versions(&tags))
+        if let Some(known) = self
+            .read_cached::<Vec<String>>(&upstream, CACHE_KEY)
+            .map(|tags| versions(&tags))
             && (known.iter().any(wanted) || (self.options.offline && upstream.path.is_none()))
         {
             return Ok(known);
         }
-        let listing = self.check_online(&upstream, "the list of tags").and_then(|()| self.list(&upstream, &[]));
+        let listing = self
+            .check_online(&upstream, "the list of tags")
+            .and_then(|()| self.list(&upstream, &[]));
         let listing = listing.map_err(for_package(&recipe.name))?;
-        let tags: Vec<_> = listing.keys().filter_map(|name| name.strip_prefix(TAGS)).map(str::to_owned).collect();
+        let tags: Vec<_> = listing
+            .keys()
+            .filter_map(|name| name.strip_prefix(TAGS))
+            .map(str::to_owned)
+            .collect();
         self.write_cached(&upstream, CACHE_KEY, &tags);
         Ok(versions(&tags))
     }

@@ -17,7 +17,10 @@ pub fn create(path: &Path) -> Result<()> {
         fs_err::create_dir_all(path.join(directory))?;
     }
     if !path.join("HEAD").exists() {
-        files::write_atomically(&path.join("config"), "[core]\n\trepositoryformatversion = 0\n\tbare = true\n")?;
+        files::write_atomically(
+            &path.join("config"),
+            "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
+        )?;
         files::write_atomically(&path.join("HEAD"), "ref: refs/heads/main\n")?;
     }
     Ok(())
@@ -45,7 +48,11 @@ pub fn git_dir(directory: &Path) -> Option<PathBuf> {
 
 /// The git directory that all worktrees of a repository share.
 pub fn common_dir(git_dir: &Path) -> PathBuf {
-    git_dir.join(std::fs::read_to_string(git_dir.join("commondir")).unwrap_or_default().trim())
+    git_dir.join(
+        std::fs::read_to_string(git_dir.join("commondir"))
+            .unwrap_or_default()
+            .trim(),
+    )
 }
 
 /// Removes the lock files and partial packs that a killed git leaves behind. The caller must have the repository's lock,
@@ -63,7 +70,13 @@ pub fn remove_stale_files(path: &Path) -> Result<()> {
 }
 
 pub fn unreadable(path: &Path) -> impl Fn(git2::Error) -> Error {
-    move |cause| unavailable(format!("the repository {} cannot be read: {}", path.display(), cause.message()))
+    move |cause| {
+        unavailable(format!(
+            "the repository {} cannot be read: {}",
+            path.display(),
+            cause.message()
+        ))
+    }
 }
 
 /// Like [`unreadable`], but for a repository in the cache, which the user can simply remove.

@@ -18,7 +18,10 @@ pub struct Submodules {
 impl Sources {
     /// Fetches the selected submodules in rounds, because a submodule's dependencies are known only after it is fetched.
     pub(super) fn fetch_selected(&self, upstream: &Upstream, commit: &CommitId, selection: &Submodules) -> Result<()> {
-        self.expand_selection(commit, selection, |paths| self.fetch_submodules(upstream, commit, paths, 0)).map(drop)
+        self.expand_selection(commit, selection, |paths| {
+            self.fetch_submodules(upstream, commit, paths, 0)
+        })
+        .map(drop)
     }
 
     /// The paths of the selected submodules of a fetched commit. `None` means all.
@@ -61,11 +64,16 @@ impl Sources {
         let cached = self.commit_path(&submodule.commit);
         let damaged = repository::damaged(&cached);
         let objects = repository::objects(&cached)?;
-        let tree = objects.find_commit(submodule.commit.oid()).and_then(|found| found.tree()).map_err(&damaged)?;
+        let tree = objects
+            .find_commit(submodule.commit.oid())
+            .and_then(|found| found.tree())
+            .map_err(&damaged)?;
         let mut paths = Vec::new();
         for need in needs {
             let is_file = |entry: &git2::TreeEntry<'_>| entry.kind() == Some(git2::ObjectType::Blob);
-            let Some(entry) = tree.get_path(Path::new(&need.file)).ok().filter(is_file) else { continue };
+            let Some(entry) = tree.get_path(Path::new(&need.file)).ok().filter(is_file) else {
+                continue;
+            };
             let blob = objects.find_blob(entry.id()).map_err(&damaged)?;
             paths.extend(need.paths_in(&String::from_utf8_lossy(blob.content())));
         }
@@ -87,6 +95,9 @@ mod tests {
         assert_eq!(submodules.needs[0].paths_in("Lib::b"), ["libs/b"]);
         assert_eq!(serde_json::to_value(submodules).unwrap(), good);
         assert!(serde_json::from_value::<Submodules>(with("(")).is_err());
-        assert_eq!(serde_json::from_value::<Submodules>(json!(Submodules::default())).unwrap(), Submodules::default());
+        assert_eq!(
+            serde_json::from_value::<Submodules>(json!(Submodules::default())).unwrap(),
+            Submodules::default()
+        );
     }
 }

@@ -22,7 +22,9 @@ pub struct Submodule {
 impl Submodule {
     /// The name of its repository in a mirror, without `.git`.
     pub fn mirror_name(&self) -> &str {
-        Some(url::repository_name(&self.url)).filter(|name| !name.is_empty()).unwrap_or("submodules")
+        Some(url::repository_name(&self.url))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("submodules")
     }
 }
 
@@ -36,36 +38,58 @@ impl Sources {
     ) -> Result<Vec<Submodule>> {
         if depth > limits::SUBMODULE_DEPTH {
             let limit = limits::SUBMODULE_DEPTH;
-            return Err(unavailable(format!("submodules are nested deeper than the limit of {limit} levels"))
-                .help("name those that are needed with `submodules` in the recipe"));
+            return Err(
+                unavailable(format!("submodules are nested deeper than the limit of {limit} levels"))
+                    .help("name those that are needed with `submodules` in the recipe"),
+            );
         }
         let cached = self.commit_path(commit);
         let objects = repository::objects(&cached)?;
-        let tree =
-            objects.find_commit(commit.oid()).and_then(|found| found.tree()).map_err(repository::damaged(&cached))?;
+        let tree = objects
+            .find_commit(commit.oid())
+            .and_then(|found| found.tree())
+            .map_err(repository::damaged(&cached))?;
         let Some(entry) = tree.get_name(".gitmodules").filter(|_| wanted != Some(&[])) else {
             return Ok(Vec::new());
         };
         let text = objects.find_blob(entry.id()).map_err(repository::damaged(&cached))?;
         let mut found = Vec::new();
         for (name, mut keys) in parse(text.content())? {
-            let (Some(path), Some(url)) = (keys.remove("path"), keys.remove("url")) else { continue };
+            let (Some(path), Some(url)) = (keys.remove("path"), keys.remove("url")) else {
+                continue;
+            };
             let path = path.trim_end_matches('/').to_owned();
             let is_link = |entry: &git2::TreeEntry<'_>| entry.kind() == Some(git2::ObjectType::Commit);
-            let Some(link) = tree.get_path(Path::new(&path)).ok().filter(is_link) else { continue };
+            let Some(link) = tree.get_path(Path::new(&path)).ok().filter(is_link) else {
+                continue;
+            };
             let wanted = match wanted {
                 None if keys.get("update").is_some_and(|update| update == "none") => continue,
                 None => None,
-                Some(wanted) if wanted.iter().any(|one| *one == name || Path::new(&path).starts_with(one)) => None,
+                Some(wanted)
+                    if wanted
+                        .iter()
+                        .any(|one| *one == name || Path::new(&path).starts_with(one)) =>
+                {
+                    None
+                }
                 Some(wanted) => {
-                    let nested = wanted.iter().filter_map(|one| one.strip_prefix(&path)?.strip_prefix('/'));
+                    let nested = wanted
+                        .iter()
+                        .filter_map(|one| one.strip_prefix(&path)?.strip_prefix('/'));
                     Some(nested.map(str::to_owned).collect::<Vec<_>>())
                 }
             };
             if wanted.as_ref().is_none_or(|nested| !nested.is_empty())
                 && found.iter().all(|other: &Submodule| other.path != path)
             {
-                found.push(Submodule { name, path, url, commit: link.id().into(), wanted });
+                found.push(Submodule {
+                    name,
+                    path,
+                    url,
+                    commit: link.id().into(),
+                    wanted,
+                });
             }
         }
         Ok(found)
@@ -86,7 +110,11 @@ impl Sources {
         };
         let all = self.submodules(commit, wanted, depth)?;
         // Only the first level is fetched in parallel, so that the number of threads does not multiply.
-        if depth == 0 { parallel::try_map(&all, fetch).map(drop) } else { all.iter().try_for_each(fetch) }
+        if depth == 0 {
+            parallel::try_map(&all, fetch).map(drop)
+        } else {
+            all.iter().try_for_each(fetch)
+        }
     }
 
     /// Returns the repository that had the commit. Relative URLs of nested submodules are resolved against it.
@@ -104,22 +132,38 @@ impl Sources {
             }
         }
         let last = failures.pop().expect("a submodule's own URL is always tried");
-        Err(failures.iter().fold(last, |error, earlier| error.note(format!("before that, {earlier}"))))
+        Err(failures
+            .iter()
+            .fold(last, |error, earlier| error.note(format!("before that, {earlier}"))))
     }
 
     /// The repositories to try, in order. The mirror comes before an absolute URL.
     fn locations(&self, parent: &Upstream, submodule: &Submodule) -> Vec<Upstream> {
-        let mirrored = [submodule.mirror_name(), &submodule.name].into_iter().filter(|name| !name.contains(".."));
+        let mirrored = [submodule.mirror_name(), &submodule.name]
+            .into_iter()
+            .filter(|name| !name.contains(".."));
         let mut locations: Vec<_> = mirrored.filter_map(|name| self.in_mirror(name)).collect();
         if url::is_relative(&submodule.url) {
             let url = url::join(&parent.url, &submodule.url);
             let path = parent.path.as_ref().map(|_| url.clone().into());
-            locations.insert(0, Upstream { url, path, ..parent.clone() });
+            locations.insert(
+                0,
+                Upstream {
+                    url,
+                    path,
+                    ..parent.clone()
+                },
+            );
         } else if parent.path.is_some() {
             locations.push(self.upstream_at(&submodule.url));
         } else {
             // A repository on a server must not name this machine's files, unless the user's git settings allow that.
-            locations.push(Upstream { url: submodule.url.clone(), path: None, from_user: false, in_mirror: false });
+            locations.push(Upstream {
+                url: submodule.url.clone(),
+                path: None,
+                from_user: false,
+                in_mirror: false,
+            });
         }
         locations.dedup_by(|a, b| a.url == b.url);
         locations
@@ -142,7 +186,10 @@ fn parse(text: &[u8]) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
                 && entry.include_depth() == 0
             {
                 let value = String::from_utf8_lossy(entry.value_bytes()).into_owned();
-                submodules.entry(name.to_owned()).or_default().insert(key.to_owned(), value);
+                submodules
+                    .entry(name.to_owned())
+                    .or_default()
+                    .insert(key.to_owned(), value);
             }
         })
     };

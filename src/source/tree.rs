@@ -35,17 +35,36 @@ struct TreeWalk<'a> {
 impl Sources {
     /// Hashes the tree at `path`. If `copy` is given, the tree is also written to it.
     pub(super) fn read_tree(&self, path: &Path, copy: Option<&mut Writer>) -> Result<HashedTree> {
-        let top = self.environ.absolute(path).canonicalize().ok().filter(|top| top.is_dir()).ok_or_else(|| {
-            unavailable(format!("there is no directory at {}", path.display()))
-                .help("check the path of the working tree")
-        })?;
+        let top = self
+            .environ
+            .absolute(path)
+            .canonicalize()
+            .ok()
+            .filter(|top| top.is_dir())
+            .ok_or_else(|| {
+                unavailable(format!("there is no directory at {}", path.display()))
+                    .help("check the path of the working tree")
+            })?;
         let written = [self.options.dir.parent(), copy.as_ref().map(|writer| writer.top())];
-        let stack_directories = written.into_iter().flatten().filter_map(|path| path.canonicalize().ok()).collect();
+        let stack_directories = written
+            .into_iter()
+            .flatten()
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
         let hasher = Hasher::default();
-        let mut walk =
-            TreeWalk { sources: self, top: &top, stack_directories, hasher, link_targets: BTreeSet::new(), copy };
+        let mut walk = TreeWalk {
+            sources: self,
+            top: &top,
+            stack_directories,
+            hasher,
+            link_targets: BTreeSet::new(),
+            copy,
+        };
         walk.directory(&top, self.enclosing_checkout(&top)?)?;
-        Ok(HashedTree { digest: walk.hasher.finish(), link_targets: walk.link_targets })
+        Ok(HashedTree {
+            digest: walk.hasher.finish(),
+            link_targets: walk.link_targets,
+        })
     }
 }
 
@@ -57,7 +76,10 @@ impl TreeWalk<'_> {
         }
         for entry in self.entries(directory)? {
             let (path, kind) = (entry.path(), entry.file_type()?);
-            if checkout.as_ref().is_some_and(|checkout| checkout.excludes(&path, kind.is_dir())) {
+            if checkout
+                .as_ref()
+                .is_some_and(|checkout| checkout.excludes(&path, kind.is_dir()))
+            {
                 continue;
             }
             if kind.is_dir() {
@@ -109,11 +131,18 @@ impl TreeWalk<'_> {
         } else if real.is_dir() {
             // Such a directory can be as large as `/usr`, and it would be read on every command.
             if !real.starts_with(self.top) {
-                return Err(unavailable(format!("{} links to a directory outside the working tree", path.display()))
-                    .note("a change there would not be noticed")
-                    .help("copy the directory in, or have git ignore the link"));
+                return Err(unavailable(format!(
+                    "{} links to a directory outside the working tree",
+                    path.display()
+                ))
+                .note("a change there would not be noticed")
+                .help("copy the directory in, or have git ignore the link"));
             }
-            self.record(path, "linked directory", real.strip_prefix(self.top).unwrap_or(&real).as_os_str().as_bytes());
+            self.record(
+                path,
+                "linked directory",
+                real.strip_prefix(self.top).unwrap_or(&real).as_os_str().as_bytes(),
+            );
             // Each directory is read only once, because links can form a loop.
             if self.link_targets.insert(real.clone()) {
                 for entry in self.entries(&real)? {
@@ -142,7 +171,11 @@ impl TreeWalk<'_> {
                 io::copy(&mut content, &mut io::sink())?;
             }
         }
-        self.record(path, if is_executable { "program" } else { "file" }, content.finish().0.as_str().as_bytes());
+        self.record(
+            path,
+            if is_executable { "program" } else { "file" },
+            content.finish().0.as_str().as_bytes(),
+        );
         Ok(())
     }
 
@@ -183,15 +216,26 @@ mod tests {
     fn a_tree_that_changed_since_it_was_hashed_is_refused() {
         let root = tempfile::tempdir().unwrap();
         let path = |name: &str| root.path().join(name);
-        let options = SourceOptions { dir: path("cache/sources"), mirror: None, offline: true, locks: Locks::On };
+        let options = SourceOptions {
+            dir: path("cache/sources"),
+            mirror: None,
+            offline: true,
+            locks: Locks::On,
+        };
         let sources = Sources::new(options, Environ::default(), Arc::new(Silent));
         let name = "lib".parse().unwrap();
         fs_err::create_dir(path("tree")).unwrap();
         fs_err::write(path("tree/file"), "one").unwrap();
-        let pin = sources.pin(&name, &Origin::Tree(path("tree")), RefreshPolicy::Branches).unwrap();
-        sources.unpack(&name, &pin, &Default::default(), &path("first")).unwrap();
+        let pin = sources
+            .pin(&name, &Origin::Tree(path("tree")), RefreshPolicy::Branches)
+            .unwrap();
+        sources
+            .unpack(&name, &pin, &Default::default(), &path("first"))
+            .unwrap();
         fs_err::write(path("tree/file"), "two").unwrap();
-        let error = sources.unpack(&name, &pin, &Default::default(), &path("second")).unwrap_err();
+        let error = sources
+            .unpack(&name, &pin, &Default::default(), &path("second"))
+            .unwrap_err();
         assert!(error.message.contains("changed after it was hashed"), "{error}");
     }
 }

@@ -32,21 +32,32 @@ impl Sources {
 
     pub(super) fn in_mirror(&self, name: &str) -> Option<Upstream> {
         let url = url::join(self.options.mirror.as_ref()?, &format!("{name}.git"));
-        Some(Upstream { in_mirror: true, ..self.upstream_at(&url) })
+        Some(Upstream {
+            in_mirror: true,
+            ..self.upstream_at(&url)
+        })
     }
 
     pub(super) fn upstream_at(&self, url: &str) -> Upstream {
         let path = url::local_path(url).map(|path| self.environ.absolute(path));
-        let url = path.as_ref().map_or_else(|| url.to_owned(), |path| path.to_string_lossy().into_owned());
-        Upstream { url, path, from_user: true, in_mirror: false }
+        let url = path
+            .as_ref()
+            .map_or_else(|| url.to_owned(), |path| path.to_string_lossy().into_owned());
+        Upstream {
+            url,
+            path,
+            from_user: true,
+            in_mirror: false,
+        }
     }
 
     /// Fails if `--offline` is set and `upstream` is on the network. `what` names the thing that is needed from it.
     pub(super) fn check_online(&self, upstream: &Upstream, what: impl fmt::Display) -> Result<()> {
         if self.options.offline && upstream.path.is_none() {
-            return Err(unavailable(format!("{what} of {upstream} is not in the cache, and `--offline` is set")).help(
-                "run once without `--offline`, or name a directory that `stack mirror` made with `--git-mirror`",
-            ));
+            return Err(unavailable(format!(
+                "{what} of {upstream} is not in the cache, and `--offline` is set"
+            ))
+            .help("run once without `--offline`, or name a directory that `stack mirror` made with `--git-mirror`"));
         }
         Ok(())
     }
@@ -74,7 +85,9 @@ impl Upstream {
             return Ok(None);
         };
         let suffixed = PathBuf::from(format!("{}.git", path.display()));
-        let bare = [path.clone(), suffixed].into_iter().find(|directory| directory.join("HEAD").is_file());
+        let bare = [path.clone(), suffixed]
+            .into_iter()
+            .find(|directory| directory.join("HEAD").is_file());
         match repository::git_dir(path).or(bare) {
             // Unlike `open`, this accepts another user's repository. That is safe, because only refs and objects are read.
             Some(directory) => Ok(Repository::open_bare(directory).ok()),

@@ -15,7 +15,10 @@ use super::unavailable;
 use crate::base::{error::Result, files, limits};
 
 /// The start of the year 2000. Zip files, and so Python wheels, cannot store a time before 1980.
-const SOURCE_TIME: Timespec = Timespec { tv_sec: 946_684_800, tv_nsec: 0 };
+const SOURCE_TIME: Timespec = Timespec {
+    tv_sec: 946_684_800,
+    tv_nsec: 0,
+};
 
 /// The paths that its methods take are relative to `top`.
 pub struct Writer {
@@ -30,7 +33,13 @@ pub struct Writer {
 impl Writer {
     pub fn new(top: &Path) -> Result<Self> {
         fs_err::create_dir_all(top)?;
-        Ok(Self { top: top.to_owned(), directories: HashSet::new(), entries: 0, bytes: 0, has_links: false })
+        Ok(Self {
+            top: top.to_owned(),
+            directories: HashSet::new(),
+            entries: 0,
+            bytes: 0,
+            has_links: false,
+        })
     }
 
     pub fn top(&self) -> &Path {
@@ -94,7 +103,9 @@ impl Writer {
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
                     let directory = directory.display();
-                    return Err(unavailable(format!("it writes through `{directory}`, which is a link or a file")));
+                    return Err(unavailable(format!(
+                        "it writes through `{directory}`, which is a link or a file"
+                    )));
                 }
                 Err(_) => fs_err::create_dir(full_path)?,
             }
@@ -107,7 +118,10 @@ impl Writer {
         self.entries += 1;
         self.bytes = self.bytes.saturating_add(bytes);
         if self.entries > limits::UNPACKED_FILES {
-            return Err(unavailable(format!("it has more files than the limit of {}", limits::UNPACKED_FILES)));
+            return Err(unavailable(format!(
+                "it has more files than the limit of {}",
+                limits::UNPACKED_FILES
+            )));
         }
         if self.bytes > limits::UNPACKED_BYTES {
             let limit = bytesize::ByteSize(limits::UNPACKED_BYTES);
@@ -120,14 +134,20 @@ impl Writer {
 fn checked_relative(path: &Path) -> Result<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     if parts.clone().any(|part| !matches!(part, Component::Normal(_))) {
-        return Err(unavailable(format!("its path `{}` leads out of the source tree", path.display())));
+        return Err(unavailable(format!(
+            "its path `{}` leads out of the source tree",
+            path.display()
+        )));
     }
     Ok(parts.collect())
 }
 
 /// Gives every file in `tree` the same modification time, so that make does not regenerate a shipped file.
 pub fn reset_mtimes(tree: &Path) -> Result<()> {
-    let times = Timestamps { last_access: SOURCE_TIME, last_modification: SOURCE_TIME };
+    let times = Timestamps {
+        last_access: SOURCE_TIME,
+        last_modification: SOURCE_TIME,
+    };
     for entry in walkdir::WalkDir::new(tree) {
         let entry = entry?;
         rustix::fs::utimensat(CWD, entry.path(), &times, AtFlags::SYMLINK_NOFOLLOW)

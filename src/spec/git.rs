@@ -31,7 +31,10 @@ impl Reference {
             Self::Tag(tag) => vec![format!("refs/tags/{tag}")],
             Self::Commit(_) => Vec::new(),
             Self::Pull(number) => {
-                vec![format!("refs/pull/{number}/head"), format!("refs/merge-requests/{number}/head")]
+                vec![
+                    format!("refs/pull/{number}/head"),
+                    format!("refs/merge-requests/{number}/head"),
+                ]
             }
             Self::Head => vec!["HEAD".to_owned()],
             Self::Any(text) if text == "HEAD" || text.starts_with("refs/") => vec![text.clone()],
@@ -117,7 +120,9 @@ impl FromStr for CommitId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         if text.len() != 40 || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Err(Error::usage(format!("`{text}` is not a commit's id, which has 40 hexadecimal digits")));
+            return Err(Error::usage(format!(
+                "`{text}` is not a commit's id, which has 40 hexadecimal digits"
+            )));
         }
         Ok(Self(text.to_ascii_lowercase()))
     }

@@ -33,7 +33,10 @@ impl FromStr for Name {
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         if text.len() > limits::NAME_BYTES {
-            return Err(Error::usage(format!("this name is longer than the limit of {} bytes", limits::NAME_BYTES)));
+            return Err(Error::usage(format!(
+                "this name is longer than the limit of {} bytes",
+                limits::NAME_BYTES
+            )));
         }
         if !text.starts_with(|first: char| first.is_ascii_alphanumeric()) || !text.chars().all(Self::is_part) {
             return Err(Error::usage(format!(

@@ -43,8 +43,16 @@ enum Token<'a> {
     Compiler(&'a str, Option<&'a str>),
     Git(&'a str, Option<&'a str>),
     Versions(&'a str),
-    Switch { name: &'a str, on: bool, propagate: bool },
-    Value { name: &'a str, value: String, propagate: bool },
+    Switch {
+        name: &'a str,
+        on: bool,
+        propagate: bool,
+    },
+    Value {
+        name: &'a str,
+        value: String,
+        propagate: bool,
+    },
     Hash(&'a str),
 }
 
@@ -57,7 +65,9 @@ fn word<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
 /// A branch's name can contain `/` too, as in `release/2`. So after a word, only eight or more hexadecimal digits
 /// count as a hash. That is how many `stack list` shows.
 fn versions<'a>(input: &mut SpecInput<'a>) -> Result<&'a str, EmptyError> {
-    let end = input.find(|letter| !Version::is_part(letter) && !":,=".contains(letter)).unwrap_or(input.len());
+    let end = input
+        .find(|letter| !Version::is_part(letter) && !":,=".contains(letter))
+        .unwrap_or(input.len());
     let hash = input[..end].rsplit_once('/').filter(|(before, last)| {
         last.bytes().all(|byte| byte.is_ascii_hexdigit())
             && (last.len() >= 8 || before.ends_with(|letter: char| letter.is_ascii_digit()))
@@ -111,8 +121,11 @@ fn token<'a>(input: &mut SpecInput<'a>) -> Result<Token<'a>, EmptyError> {
 /// Parses `text`, which is written at `span`.
 pub(super) fn parse_text(text: &str, span: &Span) -> Result<ParsedText> {
     if text.len() > limits::SPEC_BYTES {
-        return Err(Error::usage(format!("a spec is longer than the limit of {} bytes", limits::SPEC_BYTES))
-            .at(&span.inside(text, 0..0)));
+        return Err(Error::usage(format!(
+            "a spec is longer than the limit of {} bytes",
+            limits::SPEC_BYTES
+        ))
+        .at(&span.inside(text, 0..0)));
     }
     let mut builder = TextBuilder::default();
     let mut input = LocatingSlice::new(text);
@@ -157,14 +170,24 @@ struct TextBuilder {
 impl TextBuilder {
     /// The constraint that the next version or variant belongs to.
     fn constraint(&mut self) -> &mut Constraint {
-        let ParsedText { leading, roots, constraints, .. } = &mut self.output;
+        let ParsedText {
+            leading,
+            roots,
+            constraints,
+            ..
+        } = &mut self.output;
         let specs = if self.in_constraint { constraints } else { roots };
         specs.last_mut().map_or(leading, |spec| &mut spec.constraint)
     }
 
     fn push(&mut self, token: Token<'_>, span: &Span) -> Result<()> {
-        let spec =
-            |name: &str| name.parse().map(|name| Spec { name, span: span.clone(), constraint: Constraint::default() });
+        let spec = |name: &str| {
+            name.parse().map(|name| Spec {
+                name,
+                span: span.clone(),
+                constraint: Constraint::default(),
+            })
+        };
         match token {
             Token::Package(name) => {
                 self.in_constraint = false;
@@ -176,8 +199,15 @@ impl TextBuilder {
             }
             Token::Compiler(family, version) => {
                 let version = version.map(str::parse).transpose()?;
-                let compiler = Some(CompilerSpec { family: family.parse()?, version, span: span.clone() });
-                self.output.settings.join(BuildSettings { compiler, ..BuildSettings::default() })?;
+                let compiler = Some(CompilerSpec {
+                    family: family.parse()?,
+                    version,
+                    span: span.clone(),
+                });
+                self.output.settings.join(BuildSettings {
+                    compiler,
+                    ..BuildSettings::default()
+                })?;
             }
             Token::Git("", _) => {
                 return Err(
@@ -186,7 +216,10 @@ impl TextBuilder {
             }
             Token::Git(reference, counts_as) => {
                 let counts_as = counts_as.map(str::parse).transpose()?;
-                self.unversioned()?.git = Some(GitRef { reference: reference.to_owned(), counts_as });
+                self.unversioned()?.git = Some(GitRef {
+                    reference: reference.to_owned(),
+                    counts_as,
+                });
             }
             Token::Versions(versions) => self.unversioned()?.version = Some(versions.parse()?),
             Token::Hash(hash) if self.constraint().hash.is_some() => {
@@ -223,13 +256,19 @@ impl TextBuilder {
     }
 
     fn add_variant(&mut self, name: Name, wanted: VariantRequest, propagate: bool, span: &Span) -> Result<()> {
-        let mut new = VariantConstraint { wanted, propagate, span: span.clone() };
+        let mut new = VariantConstraint {
+            wanted,
+            propagate,
+            span: span.clone(),
+        };
         let variants = &mut self.constraint().variants;
         if let Some(old) = variants.get(&name) {
             let same_switch = old.wanted.as_switch().is_some() && old.wanted.as_switch() == new.wanted.as_switch();
             if old.wanted != new.wanted && !same_switch {
-                return Err(Error::usage(format!("`{}` contradicts `{}`", new.show(&name), old.show(&name)))
-                    .help("keep one; several values are written `name=a,b`"));
+                return Err(
+                    Error::usage(format!("`{}` contradicts `{}`", new.show(&name), old.show(&name)))
+                        .help("keep one; several values are written `name=a,b`"),
+                );
             }
             new.propagate |= old.propagate;
         }

@@ -15,7 +15,9 @@ fn joined(pieces: &'static [&'static str], most: usize) -> impl Strategy<Value =
 }
 
 fn version() -> impl Strategy<Value = Version> {
-    const PIECES: &[&str] = &["0", "1", "2", "01", "10", ".", ".", ".1", ".2", "-", "a", "rc", "RC1", "beta", "main"];
+    const PIECES: &[&str] = &[
+        "0", "1", "2", "01", "10", ".", ".", ".1", ".2", "-", "a", "rc", "RC1", "beta", "main",
+    ];
     (select(&["1", "2", "main", "x"][..]), joined(PIECES, 4))
         .prop_map(|(first, rest)| format!("{first}{rest}").parse().unwrap())
 }

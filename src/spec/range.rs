@@ -34,9 +34,16 @@ impl VersionReq {
     /// Whether some version is in both sets. If two ranges overlap, the later of their starts is in both, so only the
     /// starts have to be tested.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let open = |set: &Self| set.0.iter().any(|range| matches!(range, VersionRange::Between(None, _)));
+        let open = |set: &Self| {
+            set.0
+                .iter()
+                .any(|range| matches!(range, VersionRange::Between(None, _)))
+        };
         open(self) && open(other)
-            || self.starts().chain(other.starts()).any(|start| self.contains(start) && other.contains(start))
+            || self
+                .starts()
+                .chain(other.starts())
+                .any(|start| self.contains(start) && other.contains(start))
     }
 
     /// The lowest version of each range that has one.
@@ -61,7 +68,10 @@ impl FromStr for VersionReq {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.split(',').map(VersionRange::from_str).collect::<Result<_, _>>().map(Self)
+        text.split(',')
+            .map(VersionRange::from_str)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -117,10 +127,22 @@ mod tests {
     #[test]
     fn ranges_contain_what_they_say() {
         let cases: [(&str, &[&str], &[&str]); 8] = [
-            ("2.3", &["2.3", "2.3.0", "2.3.9", "2.3p1", "2.3.0rc1"], &["2", "2.30", "2.4", "2.3rc1", "2.4alpha"]),
+            (
+                "2.3",
+                &["2.3", "2.3.0", "2.3.9", "2.3p1", "2.3.0rc1"],
+                &["2", "2.30", "2.4", "2.3rc1", "2.4alpha"],
+            ),
             ("=2.3", &["2.3", "2.03"], &["2.3.0"]),
-            ("2.3:2.6", &["2.3", "2.6.11", "2.6b2"], &["2.2.9", "2.7", "2.7.0rc1", "main"]),
-            ("2.3.1:", &["2.3.1", "2.3.2alpha1", "master"], &["2.3.1rc9", "2.3", "nightly"]),
+            (
+                "2.3:2.6",
+                &["2.3", "2.6.11", "2.6b2"],
+                &["2.2.9", "2.7", "2.7.0rc1", "main"],
+            ),
+            (
+                "2.3.1:",
+                &["2.3.1", "2.3.2alpha1", "master"],
+                &["2.3.1rc9", "2.3", "nightly"],
+            ),
             (":2.3.0", &["2.3", "2.3.0.5", "1"], &["2.3.1"]),
             ("2.3.4:2.3", &["2.3.4", "2.3.20"], &["2.3.3", "2.4"]),
             (":2.3rc2", &["2.3rc2", "2.3beta9"], &["2.3rc3", "2.3"]),

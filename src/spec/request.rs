@@ -37,35 +37,68 @@ impl Request {
         let parsed = parse::parse_text(text, span)?;
         if !parsed.leading.is_empty() && parsed.leading.hash.is_none() {
             let leading = parsed.leading.to_string();
-            return Err(Error::usage(format!("`{}` stands before any package's name", leading.trim()))
-                .at(span)
-                .help(format!("write the name first: `NAME{leading}`")));
+            return Err(
+                Error::usage(format!("`{}` stands before any package's name", leading.trim()))
+                    .at(span)
+                    .help(format!("write the name first: `NAME{leading}`")),
+            );
         }
         let specs = parsed.roots.iter().chain(&parsed.constraints);
-        if specs.map(|spec| &spec.constraint).chain([&parsed.leading]).any(|constraint| constraint.hash.is_some()) {
+        if specs
+            .map(|spec| &spec.constraint)
+            .chain([&parsed.leading])
+            .any(|constraint| constraint.hash.is_some())
+        {
             return Err(misplaced_hash(span));
         }
         for setting in [BuildSetting::Target, BuildSetting::BuildType, BuildSetting::Cxxstd] {
-            if let Some((_, span)) = parsed.settings.values.get(&setting).filter(|(value, _)| value.contains(',')) {
+            if let Some((_, span)) = parsed
+                .settings
+                .values
+                .get(&setting)
+                .filter(|(value, _)| value.contains(','))
+            {
                 return Err(Error::usage(format!("`{}` takes one value", setting.key())).at(span));
             }
         }
-        Ok(Self { roots: parsed.roots, constraints: parsed.constraints, settings: parsed.settings })
+        Ok(Self {
+            roots: parsed.roots,
+            constraints: parsed.constraints,
+            settings: parsed.settings,
+        })
     }
 
     /// Splits arguments about installed prefixes into the hashes (`/3f9a`) and the request that remains.
     pub fn with_hashes(arguments: &[String]) -> Result<(Vec<NamedHash>, Self)> {
         let span = Self::text_of(arguments);
         let parsed = parse::parse_text(span.as_str(), &span)?;
-        let mut hashes: Vec<_> =
-            parsed.leading.hash.iter().chain(&parsed.extra_hashes).map(|hash| (None, hash.clone())).collect();
+        let mut hashes: Vec<_> = parsed
+            .leading
+            .hash
+            .iter()
+            .chain(&parsed.extra_hashes)
+            .map(|hash| (None, hash.clone()))
+            .collect();
         if hashes.is_empty() && parsed.roots.iter().all(|root| root.constraint.hash.is_none()) {
             return Ok((hashes, Self::parse(span.as_str(), &span)?));
         }
-        let (hashed, roots): (Vec<_>, Vec<_>) =
-            parsed.roots.into_iter().partition(|root| root.constraint.hash.is_some());
-        hashes.extend(hashed.into_iter().filter_map(|root| Some((Some(root.name), root.constraint.hash?))));
-        Ok((hashes, Self { roots, constraints: parsed.constraints, settings: parsed.settings }))
+        let (hashed, roots): (Vec<_>, Vec<_>) = parsed
+            .roots
+            .into_iter()
+            .partition(|root| root.constraint.hash.is_some());
+        hashes.extend(
+            hashed
+                .into_iter()
+                .filter_map(|root| Some((Some(root.name), root.constraint.hash?))),
+        );
+        Ok((
+            hashes,
+            Self {
+                roots,
+                constraints: parsed.constraints,
+                settings: parsed.settings,
+            },
+        ))
     }
 
     /// Adds another request that has the same precedence, such as the next entry of a list.
@@ -84,16 +117,26 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let roots = self.roots.iter().map(ToString::to_string);
         let constraints = self.constraints.iter().map(|spec| format!("^{spec}"));
-        f.write_str(&roots.chain(constraints).chain(self.settings.words()).collect::<Vec<_>>().join(" "))
+        f.write_str(
+            &roots
+                .chain(constraints)
+                .chain(self.settings.words())
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 }
 
 /// Quotes the value of a `key=value` argument, so that it stays one value even if it contains spaces.
 fn quote_argument(argument: &str) -> String {
-    let Some((key, rest)) = argument.split_once('=') else { return argument.to_owned() };
+    let Some((key, rest)) = argument.split_once('=') else {
+        return argument.to_owned();
+    };
     let value = rest.strip_prefix('=').unwrap_or(rest);
-    let is_quoted =
-        value.len() > 1 && ['"', '\''].iter().any(|mark| value.starts_with(*mark) && value.ends_with(*mark));
+    let is_quoted = value.len() > 1
+        && ['"', '\'']
+            .iter()
+            .any(|mark| value.starts_with(*mark) && value.ends_with(*mark));
     if is_quoted || key.parse::<Name>().is_err() {
         return argument.to_owned();
     }
@@ -110,7 +153,11 @@ fn misplaced_hash(span: &Span) -> Error {
 impl Spec {
     /// Parses the spec of one package, such as an entry of `depends`.
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
-        let Request { mut roots, constraints, settings } = Request::parse(text, span)?;
+        let Request {
+            mut roots,
+            constraints,
+            settings,
+        } = Request::parse(text, span)?;
         if !settings.is_empty() {
             return Err(Error::usage(format!(
                 "`{}` is for the whole graph, so only the user can give it",
@@ -121,9 +168,9 @@ impl Spec {
         }
         match roots.pop() {
             Some(spec) if roots.is_empty() && constraints.is_empty() => Ok(spec),
-            _ => {
-                Err(Error::usage("this entry must name exactly one package").at(span).help("give each its own string"))
-            }
+            _ => Err(Error::usage("this entry must name exactly one package")
+                .at(span)
+                .help("give each its own string")),
         }
     }
 }
@@ -144,11 +191,18 @@ impl Condition {
         let parsed = parse::parse_text(text, span)?;
         if let Some(root) = parsed.roots.first() {
             let name = &root.name;
-            return Err(Error::usage(format!("a condition cannot contain the bare name `{name}`"))
-                .at(&root.span)
-                .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")));
+            return Err(
+                Error::usage(format!("a condition cannot contain the bare name `{name}`"))
+                    .at(&root.span)
+                    .help(format!("write `+{name}` for a variant, or `^{name}` for a dependency")),
+            );
         }
-        for constraint in parsed.constraints.iter().map(|spec| &spec.constraint).chain([&parsed.leading]) {
+        for constraint in parsed
+            .constraints
+            .iter()
+            .map(|spec| &spec.constraint)
+            .chain([&parsed.leading])
+        {
             if constraint.hash.is_some() {
                 return Err(misplaced_hash(span));
             }
@@ -158,7 +212,11 @@ impl Condition {
                     .help("test the version that it counts as"));
             }
         }
-        Ok(Self { own: parsed.leading, dependencies: parsed.constraints, settings: parsed.settings })
+        Ok(Self {
+            own: parsed.leading,
+            dependencies: parsed.constraints,
+            settings: parsed.settings,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -169,8 +227,11 @@ impl Condition {
 impl fmt::Display for Condition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dependencies = self.dependencies.iter().map(|spec| format!("^{spec}"));
-        let words: Vec<_> =
-            [self.own.to_string()].into_iter().chain(self.settings.words()).chain(dependencies).collect();
+        let words: Vec<_> = [self.own.to_string()]
+            .into_iter()
+            .chain(self.settings.words())
+            .chain(dependencies)
+            .collect();
         f.write_str(words.join(" ").trim())
     }
 }
@@ -190,9 +251,18 @@ mod tests {
     fn spellings_of_one_request_read_alike() {
         let cases: [(&[&str], &str); 8] = [
             (&["UCC@master+CUDA^ucx@1.13~mt"], "ucc@master +cuda ^ucx@1.13 ~mt"),
-            (&["a", "@1.2,2:", "-x", "b", "++y", "arch==80,70"], "a@1.2,2: ~x b arch==70,80 ++y"),
-            (&["a", "cxxflags=-O2 -DX=\"y\"", "%gcc@12", "+z"], r#"a +z %gcc@12 cxxflags="-O2 -DX=\"y\"""#),
-            (&["a cflags='-O1 -g' build_type=debug"], r#"a build_type=Debug cflags="-O1 -g""#),
+            (
+                &["a", "@1.2,2:", "-x", "b", "++y", "arch==80,70"],
+                "a@1.2,2: ~x b arch==70,80 ++y",
+            ),
+            (
+                &["a", "cxxflags=-O2 -DX=\"y\"", "%gcc@12", "+z"],
+                r#"a +z %gcc@12 cxxflags="-O2 -DX=\"y\"""#,
+            ),
+            (
+                &["a cflags='-O1 -g' build_type=debug"],
+                r#"a build_type=Debug cflags="-O1 -g""#,
+            ),
             (&["a@git.fix/x+y=1.2", "+z"], "a@git.fix/x+y=1.2 +z"),
             (&["a@release/2.x"], "a@release/2.x"),
             (&["a@release/2"], "a@release/2"),

@@ -105,9 +105,11 @@ impl BuildSettings {
     /// Adds `other`. Two different values for one setting are an error, because neither has precedence.
     pub fn join(&mut self, other: Self) -> Result<()> {
         let clash = |first: String, second: String, span: &Span| {
-            Err(Error::usage(format!("`{first}` and `{second}` are both given, and each is for the whole graph"))
-                .at(span)
-                .help("keep one; a project can build both in two lanes"))
+            Err(Error::usage(format!(
+                "`{first}` and `{second}` are both given, and each is for the whole graph"
+            ))
+            .at(span)
+            .help("keep one; a project can build both in two lanes"))
         };
         if let (Some(first), Some(second)) = (&self.compiler, &other.compiler)
             && first.to_string() != second.to_string()
@@ -116,7 +118,11 @@ impl BuildSettings {
         }
         for (setting, (second, span)) in &other.values {
             if let Some(first) = self.get(*setting).filter(|first| first != second) {
-                return clash(format!("{}={first}", setting.key()), format!("{}={second}", setting.key()), span);
+                return clash(
+                    format!("{}={first}", setting.key()),
+                    format!("{}={second}", setting.key()),
+                    span,
+                );
             }
         }
         self.overlay(other);
@@ -131,8 +137,10 @@ impl BuildSettings {
 
     /// Shows each setting as the user types it.
     pub fn words(&self) -> Vec<String> {
-        let values =
-            self.values.iter().map(|(setting, (value, _))| format!("{}={}", setting.key(), super::parse::quote(value)));
+        let values = self
+            .values
+            .iter()
+            .map(|(setting, (value, _))| format!("{}={}", setting.key(), super::parse::quote(value)));
         self.compiler.iter().map(ToString::to_string).chain(values).collect()
     }
 }

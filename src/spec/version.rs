@@ -42,11 +42,16 @@ impl Component {
             return Self::Number(digits.len(), digits.to_owned());
         }
         let word = run.to_ascii_lowercase();
-        BRANCH_WORDS.iter().position(|known| *known == word).map_or(Self::Word(word), Self::Branch)
+        BRANCH_WORDS
+            .iter()
+            .position(|known| *known == word)
+            .map_or(Self::Word(word), Self::Branch)
     }
 
     fn stage(&self) -> Option<usize> {
-        STAGES.iter().position(|stage| matches!(self, Self::Word(word) if word == stage))
+        STAGES
+            .iter()
+            .position(|stage| matches!(self, Self::Word(word) if word == stage))
     }
 }
 
@@ -79,7 +84,10 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         if text.len() > limits::NAME_BYTES {
-            return Err(Error::usage(format!("this version is longer than the limit of {} bytes", limits::NAME_BYTES)));
+            return Err(Error::usage(format!(
+                "this version is longer than the limit of {} bytes",
+                limits::NAME_BYTES
+            )));
         }
         if !text.starts_with(|first: char| first.is_ascii_alphanumeric()) || !text.chars().all(Self::is_part) {
             return Err(Error::usage(format!(
@@ -92,16 +100,22 @@ impl FromStr for Version {
             .map(|run| Component::new(&String::from_utf8_lossy(run)))
             .collect();
         let (stage, stage_parts) = match release.as_slice() {
-            [_, .., word, number @ Component::Number(..)] => {
-                (word.stage().map(|stage| ReleaseStage::Prerelease(stage, Some(number.clone()))), 2)
-            }
+            [_, .., word, number @ Component::Number(..)] => (
+                word.stage()
+                    .map(|stage| ReleaseStage::Prerelease(stage, Some(number.clone()))),
+                2,
+            ),
             [_, .., word] => (word.stage().map(|stage| ReleaseStage::Prerelease(stage, None)), 1),
             _ => (None, 0),
         };
         if stage.is_some() {
             release.truncate(release.len() - stage_parts);
         }
-        Ok(Self { text: text.to_owned(), release, stage: stage.unwrap_or(ReleaseStage::Final) })
+        Ok(Self {
+            text: text.to_owned(),
+            release,
+            stage: stage.unwrap_or(ReleaseStage::Final),
+        })
     }
 }
 
@@ -213,7 +227,13 @@ mod tests {
 
     #[test]
     fn separators_zeros_and_case_do_not_count() {
-        for (a, b) in [("4.0.01", "4.0.1"), ("7_1", "7-1"), ("2.5rc1", "2.5.RC.1"), ("Main", "main"), ("1.00", "1.0")] {
+        for (a, b) in [
+            ("4.0.01", "4.0.1"),
+            ("7_1", "7-1"),
+            ("2.5rc1", "2.5.RC.1"),
+            ("Main", "main"),
+            ("1.00", "1.0"),
+        ] {
             assert_eq!(version(a), version(b));
         }
     }

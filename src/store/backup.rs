@@ -40,7 +40,9 @@ impl Backup {
             return None;
         }
         let read = files::read_json::<Entry>;
-        read(&self.directory.join(ENTRY)).or_else(|_| read(&self.layout.entry(&self.key))).ok()
+        read(&self.directory.join(ENTRY))
+            .or_else(|_| read(&self.layout.entry(&self.key)))
+            .ok()
     }
 
     pub fn manifest_path(&self) -> PathBuf {
@@ -50,7 +52,11 @@ impl Backup {
     /// The files of the old copy. They were moved only if they were where the new copy goes.
     pub fn prefix(&self, entry: &Entry) -> PathBuf {
         let moved = self.directory.join(PREFIX);
-        if moved.exists() { moved } else { self.original_prefix(entry) }
+        if moved.exists() {
+            moved
+        } else {
+            self.original_prefix(entry)
+        }
     }
 
     fn original_prefix(&self, entry: &Entry) -> PathBuf {
@@ -80,7 +86,10 @@ impl Backup {
                 result => result?,
             }
         }
-        Ok(fs_err::rename(self.layout.entry(&self.key), self.directory.join(ENTRY))?)
+        Ok(fs_err::rename(
+            self.layout.entry(&self.key),
+            self.directory.join(ENTRY),
+        )?)
     }
 
     /// Puts the old copy back and removes the new one, unless the new one is already published.
@@ -115,5 +124,9 @@ impl Backup {
 }
 
 fn rename_if_exists(from: PathBuf, to: PathBuf) -> io::Result<()> {
-    if from.symlink_metadata().is_ok() { fs_err::rename(from, to) } else { Ok(()) }
+    if from.symlink_metadata().is_ok() {
+        fs_err::rename(from, to)
+    } else {
+        Ok(())
+    }
 }

@@ -24,7 +24,12 @@ pub(super) fn fix_string_types<'a>(prefix: &Path, manifest: &'a Manifest, root: 
     }
     let mut manifest = manifest.clone();
     for file in manifest.files.iter_mut().filter(|file| file.path.ends_with(".pyc")) {
-        let Content::File { size, digest, roots, .. } = &mut file.content else { continue };
+        let Content::File {
+            size, digest, roots, ..
+        } = &mut file.content
+        else {
+            continue;
+        };
         if roots.is_empty() {
             continue;
         }
@@ -61,10 +66,16 @@ fn overwrite_roots(content: &mut [u8], offsets: &[usize], bytes: &[u8]) {
 fn convert_strings(content: &mut Vec<u8>, roots: &mut [usize]) -> bool {
     let mut has_changed = false;
     for index in 0..roots.len() {
-        let Some((header, length)) = ascii_string_around(content, roots[index]) else { continue };
+        let Some((header, length)) = ascii_string_around(content, roots[index]) else {
+            continue;
+        };
         let old_type = content[header.start];
         // The types of interned strings are `A`, `Z` and `t`.
-        let new_type = if (old_type & !REFERENCE_FLAG).is_ascii_uppercase() { b't' } else { b'u' };
+        let new_type = if (old_type & !REFERENCE_FLAG).is_ascii_uppercase() {
+            b't'
+        } else {
+            b'u'
+        };
         let new_header = [&[new_type | (old_type & REFERENCE_FLAG)][..], &length.to_le_bytes()].concat();
         let growth = new_header.len() - header.len();
         for root in roots.iter_mut().filter(|root| **root >= header.end) {
@@ -89,7 +100,9 @@ fn ascii_string_around(content: &[u8], root: usize) -> Option<(std::ops::Range<u
             b'a' | b'A' | b'u' | b't' | b's' => (offset + 5, u32::from_le_bytes(*content[offset + 1..].first_chunk()?)),
             _ => continue,
         };
-        let Some(text) = content[start..].get(..length as usize) else { continue };
+        let Some(text) = content[start..].get(..length as usize) else {
+            continue;
+        };
         if start > root || start + text.len() < root + Root::LENGTH {
             continue;
         }

@@ -32,13 +32,20 @@ struct Region<'a> {
 
 impl<'a> Region<'a> {
     fn whole(file: &'a File) -> Option<Self> {
-        Some(Self { file, start: 0, size: file.metadata().ok()?.len() })
+        Some(Self {
+            file,
+            start: 0,
+            size: file.metadata().ok()?.len(),
+        })
     }
 
     /// Reads `length` bytes, or fewer at the end of the region.
     fn read(self, offset: u64, length: u64) -> Option<Vec<u8>> {
         let mut bytes = vec![0; usize::try_from(length.min(self.size.checked_sub(offset)?)).ok()?];
-        self.file.read_exact_at(&mut bytes, self.start + offset).ok().map(|()| bytes)
+        self.file
+            .read_exact_at(&mut bytes, self.start + offset)
+            .ok()
+            .map(|()| bytes)
     }
 
     fn starts_with(self, magic: &[u8]) -> bool {
@@ -57,7 +64,11 @@ impl<'a> Region<'a> {
             let size: u64 = str::from_utf8(header.get(MEMBER_SIZE)?).ok()?.trim().parse().ok()?;
             let start = offset + MEMBER_HEADER;
             offset = start + size.next_multiple_of(2);
-            Some(Self { start, size: size.min(self.size.checked_sub(start)?), ..self })
+            Some(Self {
+                start,
+                size: size.min(self.size.checked_sub(start)?),
+                ..self
+            })
         })
     }
 
@@ -96,7 +107,10 @@ impl<'a> Region<'a> {
 
     fn linkage(self) -> Option<Linkage> {
         let (header, context) = self.header()?;
-        let table = self.read(header.e_phoff, u64::from(header.e_phnum) * u64::from(header.e_phentsize))?;
+        let table = self.read(
+            header.e_phoff,
+            u64::from(header.e_phnum) * u64::from(header.e_phentsize),
+        )?;
         let mut segments = ProgramHeader::parse(&table, 0, header.e_phnum.into(), context).ok()?;
         let segment = segments.iter_mut().find(|segment| segment.p_type == PT_DYNAMIC)?;
         // The parser gets only this segment's bytes, so the segment's offset becomes zero.
@@ -107,9 +121,13 @@ impl<'a> Region<'a> {
             let starts = dynamic.dyns.iter().filter(move |entry| entry.d_tag == tag);
             starts.filter_map(|entry| std::ffi::CStr::from_bytes_until_nul(strings.get(entry.d_val as usize..)?).ok())
         };
-        let runpath = texts(DT_RUNPATH).chain(texts(DT_RPATH)).filter_map(|list| list.to_str().ok());
+        let runpath = texts(DT_RUNPATH)
+            .chain(texts(DT_RPATH))
+            .filter_map(|list| list.to_str().ok());
         Some(Linkage {
-            needed: texts(DT_NEEDED).map(|name| name.to_string_lossy().into_owned()).collect(),
+            needed: texts(DT_NEEDED)
+                .map(|name| name.to_string_lossy().into_owned())
+                .collect(),
             runpath: runpath.flat_map(|list| list.split(':')).map(str::to_owned).collect(),
         })
     }

@@ -22,7 +22,12 @@ pub struct Key {
 impl Key {
     /// `NAME-VERSION-HASH16`.
     pub fn directory_name(&self) -> String {
-        format!("{}-{}-{}", self.name, self.version.as_str().replace('/', "_"), self.hash.short())
+        format!(
+            "{}-{}-{}",
+            self.name,
+            self.version.as_str().replace('/', "_"),
+            self.hash.short()
+        )
     }
 
     /// `NAME@VERSION`.
@@ -37,7 +42,8 @@ impl Key {
 
     /// Whether `name` has the form of [`Self::directory_name`].
     pub(super) fn is_directory_name(name: &str) -> bool {
-        name.rsplit_once('-').is_some_and(|(_, hash)| files::is_like_random_name(hash))
+        name.rsplit_once('-')
+            .is_some_and(|(_, hash)| files::is_like_random_name(hash))
     }
 }
 
@@ -76,6 +82,9 @@ pub struct ToolVersion {
 impl Entry {
     /// The value of one input of its hash.
     pub fn input(&self, kind: &InputKind) -> Option<&str> {
-        self.inputs.iter().find(|input| input.kind == *kind).map(|input| input.value.as_str())
+        self.inputs
+            .iter()
+            .find(|input| input.kind == *kind)
+            .map(|input| input.value.as_str())
     }
 }

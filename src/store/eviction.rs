@@ -62,7 +62,10 @@ impl GcLimits {
                 } else if !seen[index] {
                     seen[index] = true;
                     pending.push((index, true));
-                    let dependencies = items[index].dependencies.iter().filter_map(|name| by_name.get(name.as_str()));
+                    let dependencies = items[index]
+                        .dependencies
+                        .iter()
+                        .filter_map(|name| by_name.get(name.as_str()));
                     pending.extend(dependencies.flatten().map(|index| (*index, false)));
                 }
             }

@@ -16,7 +16,10 @@ pub struct Input {
 
 impl Input {
     pub fn new(kind: InputKind, value: impl ToString) -> Self {
-        Self { kind, value: value.to_string() }
+        Self {
+            kind,
+            value: value.to_string(),
+        }
     }
 }
 
@@ -152,7 +155,10 @@ impl InputKind {
 
     /// Whether stack works this input out from the others. It changes alone only when stack itself changes.
     pub fn is_derived(&self) -> bool {
-        matches!(self, Self::Program(_) | Self::BuildVariable(_) | Self::Command(_) | Self::SearchRules)
+        matches!(
+            self,
+            Self::Program(_) | Self::BuildVariable(_) | Self::Command(_) | Self::SearchRules
+        )
     }
 
     fn parse(label: &str) -> Option<Self> {
@@ -165,7 +171,10 @@ impl InputKind {
         let Some((first, rest)) = label.split_once(' ') else {
             return label.ends_with("flags").then(|| Self::Flags(label.to_owned()));
         };
-        let owner = label.strip_suffix(" files").filter(|_| first != "external").and_then(Self::parse);
+        let owner = label
+            .strip_suffix(" files")
+            .filter(|_| first != "external")
+            .and_then(Self::parse);
         if let Some(owner) = owner.filter(|owner| !matches!(owner, Self::CompilerPart(..))) {
             return Some(Self::FilesOf(Box::new(owner)));
         }
@@ -191,7 +200,9 @@ impl InputKind {
 impl From<String> for InputKind {
     fn from(label: String) -> Self {
         // A label must be written back exactly as it was read, since a signature may cover it.
-        Self::parse(&label).filter(|kind| kind.to_string() == label).unwrap_or(Self::Unknown(label))
+        Self::parse(&label)
+            .filter(|kind| kind.to_string() == label)
+            .unwrap_or(Self::Unknown(label))
     }
 }
 
@@ -240,7 +251,10 @@ impl ExternalPart {
     fn parse(label: &str) -> Option<Self> {
         match label.strip_prefix("path ") {
             Some(key) => Some(Self::Path(key.to_owned())),
-            None => FIXED_PARTS.iter().find(|(_, fixed)| *fixed == label).map(|(part, _)| part.clone()),
+            None => FIXED_PARTS
+                .iter()
+                .find(|(_, fixed)| *fixed == label)
+                .map(|(part, _)| part.clone()),
         }
     }
 }
@@ -255,7 +269,10 @@ impl fmt::Display for ExternalPart {
 }
 
 fn label_in<T: PartialEq>(table: &[(T, &'static str)], wanted: &T) -> &'static str {
-    let (_, label) = table.iter().find(|(kind, _)| kind == wanted).expect("each kind without data has a fixed label");
+    let (_, label) = table
+        .iter()
+        .find(|(kind, _)| kind == wanted)
+        .expect("each kind without data has a fixed label");
     label
 }
 

@@ -39,7 +39,10 @@ pub struct Layout {
 
 impl Layout {
     pub(super) fn new(cache: &Path, root: &Root) -> Self {
-        Self { cache: cache.to_owned(), root: root.path().to_owned() }
+        Self {
+            cache: cache.to_owned(),
+            root: root.path().to_owned(),
+        }
     }
 
     pub fn sources(&self) -> PathBuf {
@@ -86,7 +89,10 @@ impl Layout {
 
     /// Where a prefix is now, if it was made when the cache directory had the padded root `root`.
     pub(super) fn prefix_made_under(&self, root: &Root, key: &Key) -> PathBuf {
-        self.cache.join(root.padding()).join(PREFIXES).join(key.directory_name())
+        self.cache
+            .join(root.padding())
+            .join(PREFIXES)
+            .join(key.directory_name())
     }
 
     pub(super) fn builds(&self) -> PathBuf {

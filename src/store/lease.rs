@@ -67,8 +67,14 @@ impl Store {
     /// that goes on to write will report the cause itself.
     pub fn lease<'a>(&self, keys: impl IntoIterator<Item = &'a Key>) -> Option<Lease> {
         let _guard = self.locks.shared(&self.layout.lock(REMOVAL_LOCK), |_| {}).ok()?;
-        let path = self.layout.leases().join(format!("{}-{}", std::process::id(), files::random_name().ok()?));
-        let lease = Lease { lock: self.locks.try_exclusive(&path).ok()??, path };
+        let path = self
+            .layout
+            .leases()
+            .join(format!("{}-{}", std::process::id(), files::random_name().ok()?));
+        let lease = Lease {
+            lock: self.locks.try_exclusive(&path).ok()??,
+            path,
+        };
         let owner = LeaseOwner {
             command_id: COMMAND_ID.clone(),
             process: ProcessIdentity::current(),
@@ -151,7 +157,10 @@ impl Store {
             error = error.note(format!("it is process {} on {}", process.pid, process.host));
             if *root != self.root {
                 error = error
-                    .note(format!("it sees this cache at {}, and a prefix works under one path only", root.cache()))
+                    .note(format!(
+                        "it sees this cache at {}, and a prefix works under one path only",
+                        root.cache()
+                    ))
                     .help("give the cache the same path in both places, or choose another with `--cache-dir DIR`");
             }
         }
@@ -161,13 +170,21 @@ impl Store {
     fn read_leases(&self) -> Result<Vec<LeaseFile>> {
         let mut leases = Vec::new();
         for path in list(&self.layout.leases())? {
-            if file_name(&path).rsplit('-').next().is_some_and(files::is_like_random_name)
+            if file_name(&path)
+                .rsplit('-')
+                .next()
+                .is_some_and(files::is_like_random_name)
                 && let Ok(text) = std::fs::read_to_string(&path)
             {
                 let mut lines = text.lines().peekable();
-                let owner =
-                    lines.next_if(|line| line.starts_with('{')).and_then(|line| serde_json::from_str(line).ok());
-                leases.push(LeaseFile { path, owner, directories: lines.map(str::to_owned).collect() });
+                let owner = lines
+                    .next_if(|line| line.starts_with('{'))
+                    .and_then(|line| serde_json::from_str(line).ok());
+                leases.push(LeaseFile {
+                    path,
+                    owner,
+                    directories: lines.map(str::to_owned).collect(),
+                });
             }
         }
         Ok(leases)

@@ -46,15 +46,23 @@ impl Manifest {
     pub(super) fn validate(&self) -> io::Result<()> {
         let refuse = |why: String| Err(io::Error::new(io::ErrorKind::InvalidData, why));
         if self.files.len() as u64 > limits::UNPACKED_FILES {
-            return refuse(format!("it has more files than the limit of {}", limits::UNPACKED_FILES));
+            return refuse(format!(
+                "it has more files than the limit of {}",
+                limits::UNPACKED_FILES
+            ));
         }
         let (mut directories, mut seen, mut total) = (HashSet::new(), HashSet::new(), 0_u64);
         for FileRecord { path, content } in &self.files {
             if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
                 return refuse(format!("the path {path:?} leads out of the prefix"));
             }
-            if path.rsplit_once('/').is_some_and(|(parent, _)| !directories.contains(parent)) {
-                return refuse(format!("the path {path:?} leads through something that is not a directory"));
+            if path
+                .rsplit_once('/')
+                .is_some_and(|(parent, _)| !directories.contains(parent))
+            {
+                return refuse(format!(
+                    "the path {path:?} leads through something that is not a directory"
+                ));
             }
             if !seen.insert(path) {
                 return refuse(format!("the path {path:?} is there twice"));

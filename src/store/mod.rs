@@ -69,7 +69,12 @@ impl Store {
     pub fn open(cache: &Path, locks: Locks) -> Result<Self> {
         let cache = root::real_path(cache)?;
         let root = Root::under(&cache)?;
-        let store = Self { layout: Layout::new(&cache, &root), cache, root, locks };
+        let store = Self {
+            layout: Layout::new(&cache, &root),
+            cache,
+            root,
+            locks,
+        };
         match std::fs::read_to_string(store.layout.format_marker()) {
             Ok(text) => store.check_format(&text)?,
             Err(_) => store.check_can_become_a_cache()?,
@@ -79,11 +84,18 @@ impl Store {
 
     fn check_format(&self, text: &str) -> Result<()> {
         let found: u32 = text.trim().parse().map_err(|_| {
-            Error::usage(format!("{} does not contain a format number", self.layout.format_marker().display()))
-                .help("if this directory is not a cache of stack, choose another with `--cache-dir DIR`")
+            Error::usage(format!(
+                "{} does not contain a format number",
+                self.layout.format_marker().display()
+            ))
+            .help("if this directory is not a cache of stack, choose another with `--cache-dir DIR`")
         })?;
         if found > FORMAT {
-            return Err(Error::newer_format(format_args!("the cache {}", self.cache.display()), found, FORMAT));
+            return Err(Error::newer_format(
+                format_args!("the cache {}", self.cache.display()),
+                found,
+                FORMAT,
+            ));
         }
         Ok(())
     }
@@ -94,9 +106,11 @@ impl Store {
             // The marker is read again, because another process may have started the cache in the meantime.
             if directory.exists() && !self.layout.format_marker().exists() {
                 let (cache, taken) = (self.cache.display(), file_name(&directory));
-                return Err(Error::usage(format!("{cache} is not a cache of stack, and has a `{taken}`"))
-                    .note("`stack cache gc` would take what is in there for its own")
-                    .help("choose an empty or a new directory with `--cache-dir DIR`"));
+                return Err(
+                    Error::usage(format!("{cache} is not a cache of stack, and has a `{taken}`"))
+                        .note("`stack cache gc` would take what is in there for its own")
+                        .help("choose an empty or a new directory with `--cache-dir DIR`"),
+                );
             }
         }
         Ok(())
@@ -105,7 +119,11 @@ impl Store {
     /// Marks the directory as a cache. This must happen before a source or a prefix is written.
     fn write_format_marker(&self) -> Result<()> {
         let marker = self.layout.format_marker();
-        if marker.exists() { Ok(()) } else { files::write_atomically(&marker, format!("{FORMAT}\n")) }
+        if marker.exists() {
+            Ok(())
+        } else {
+            files::write_atomically(&marker, format!("{FORMAT}\n"))
+        }
     }
 
     /// Marks the directory as a cache, unless it is read-only.
@@ -155,7 +173,12 @@ impl Store {
 
     fn is_published(&self, directory: &str) -> bool {
         let prefix = self.layout.prefixes().join(directory);
-        self.layout.links().join(directory).read_link().is_ok_and(|target| target == prefix) && prefix.is_dir()
+        self.layout
+            .links()
+            .join(directory)
+            .read_link()
+            .is_ok_and(|target| target == prefix)
+            && prefix.is_dir()
     }
 
     /// Waits for the lock that a process needs to write, publish or remove a prefix.
@@ -175,7 +198,11 @@ impl Store {
     pub fn entries(&self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for directory in list(&self.layout.entries())? {
-            entries.extend(self.entries_in(&directory)?.into_iter().filter(|entry| self.has(&entry.key)));
+            entries.extend(
+                self.entries_in(&directory)?
+                    .into_iter()
+                    .filter(|entry| self.has(&entry.key)),
+            );
         }
         Ok(entries)
     }
@@ -185,8 +212,10 @@ impl Store {
         let (mut keys, mut entries) = (keys.to_vec(), Vec::new());
         while let Some(key) = keys.get(entries.len()) {
             if !self.has(key) {
-                return Err(Error::other(format!("{} is needed, and is no longer installed", key.full_label()))
-                    .help("run `stack install` again"));
+                return Err(
+                    Error::other(format!("{} is needed, and is no longer installed", key.full_label()))
+                        .help("run `stack install` again"),
+                );
             }
             let entry = self.entry(key)?;
             for dependency in &entry.runtime_dependencies {
@@ -236,7 +265,9 @@ impl Store {
 /// The sorted content of a directory. A directory that does not exist counts as empty.
 fn list(directory: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = match fs_err::read_dir(directory) {
-        Ok(entries) => entries.map(|entry| entry.map(|entry| entry.path())).collect::<io::Result<Vec<_>>>()?,
+        Ok(entries) => entries
+            .map(|entry| entry.map(|entry| entry.path()))
+            .collect::<io::Result<Vec<_>>>()?,
         Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Vec::new(),
         Err(cause) => return Err(cause.into()),
     };

@@ -9,7 +9,10 @@ impl Entry {
     /// Why this prefix cannot be relocated to `root`. `None` means that it can.
     pub fn relocation_obstacle(&self, root: &Root) -> Option<String> {
         let why = self.immovable.as_ref().filter(|_| self.root != *root)?;
-        Some(format!("it cannot be relocated from the cache directory {}: {why}", self.root.cache()))
+        Some(format!(
+            "it cannot be relocated from the cache directory {}: {why}",
+            self.root.cache()
+        ))
     }
 }
 
@@ -40,14 +43,26 @@ impl Store {
         let prefix = self.begin(key, lock).map_err(FillError::Target)?;
         let backup = Backup::of(self, key);
         // The entry is read again, because another process may have replaced the prefix before this one had the lock.
-        let entry = backup.entry().ok_or_else(|| unusable("its prefix is gone".to_owned()))?;
+        let entry = backup
+            .entry()
+            .ok_or_else(|| unusable("its prefix is gone".to_owned()))?;
         if let Some(why) = entry.relocation_obstacle(&self.root) {
             return Err(unusable(why));
         }
         let manifest: Manifest =
             files::read_json(&backup.manifest_path()).map_err(|error| unusable(error.to_string()))?;
         let old_prefix = backup.prefix(&entry);
-        manifest.fill(&prefix, Some(&entry.root), &self.root, |file| open_listed_file(&old_prefix, file))?;
-        self.publish(&Entry { root: self.root.clone(), ..entry }, &manifest, lock).map_err(FillError::Target)
+        manifest.fill(&prefix, Some(&entry.root), &self.root, |file| {
+            open_listed_file(&old_prefix, file)
+        })?;
+        self.publish(
+            &Entry {
+                root: self.root.clone(),
+                ..entry
+            },
+            &manifest,
+            lock,
+        )
+        .map_err(FillError::Target)
     }
 }

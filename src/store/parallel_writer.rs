@@ -35,7 +35,12 @@ pub struct ParallelWriter<'scope, 'env> {
 
 impl<'scope, 'env> ParallelWriter<'scope, 'env> {
     pub fn new(scope: &'scope Scope<'scope, 'env>) -> Self {
-        Self { scope, batch: Vec::new(), sender: None, threads: Vec::new() }
+        Self {
+            scope,
+            batch: Vec::new(),
+            sender: None,
+            threads: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, file: SmallFile) -> io::Result<()> {
@@ -47,10 +52,14 @@ impl<'scope, 'env> ParallelWriter<'scope, 'env> {
         let sender = self.sender.get_or_insert_with(|| {
             let (sender, receiver) = mpsc::sync_channel(2 * MAX_THREADS);
             let receiver = Arc::new(Mutex::new(receiver));
-            for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
+            for _ in 0..std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(MAX_THREADS)
+            {
                 let receiver = Arc::clone(&receiver);
                 let next = move || receiver.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-                self.threads.push(self.scope.spawn(|| std::iter::from_fn(next).try_for_each(write_batch)));
+                self.threads
+                    .push(self.scope.spawn(|| std::iter::from_fn(next).try_for_each(write_batch)));
             }
             sender
         });
@@ -70,7 +79,13 @@ impl<'scope, 'env> ParallelWriter<'scope, 'env> {
 }
 
 fn write_batch(batch: Batch) -> io::Result<()> {
-    for SmallFile { path, executable, modified, content } in batch {
+    for SmallFile {
+        path,
+        executable,
+        modified,
+        content,
+    } in batch
+    {
         let mut file = create(&path, executable)?;
         file.write_all(&content)?;
         file.set_modified(modified)?;
@@ -81,6 +96,9 @@ fn write_batch(batch: Batch) -> io::Result<()> {
 /// Creates a read-only file. Only the returned handle can write to it.
 pub fn create(path: &Path, executable: bool) -> io::Result<fs_err::File> {
     let mut options = std::fs::File::options();
-    options.write(true).create_new(true).mode(if executable { 0o555 } else { 0o444 });
+    options
+        .write(true)
+        .create_new(true)
+        .mode(if executable { 0o555 } else { 0o444 });
     fs_err::OpenOptions::from_options(options).open(path)
 }

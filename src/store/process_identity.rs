@@ -60,5 +60,8 @@ fn status(pid: &str) -> Option<ProcessStatus> {
     let bytes = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let fields: Vec<&str> = text.rsplit_once(')')?.1.split_whitespace().collect();
-    Some(ProcessStatus { is_zombie: *fields.first()? == "Z", start_time: fields.get(19)?.parse().ok()? })
+    Some(ProcessStatus {
+        is_zombie: *fields.first()? == "Z",
+        start_time: fields.get(19)?.parse().ok()?,
+    })
 }

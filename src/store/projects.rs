@@ -29,8 +29,14 @@ impl Store {
     /// Replaces the record of one lane. Errors are ignored, because `gc` cannot run in a read-only cache either.
     pub fn record_project<'a>(&self, file: &Path, lane: &str, keys: impl IntoIterator<Item = &'a Key>) {
         let directories = keys.into_iter().map(Key::directory_name).collect();
-        let record = ProjectRecord { file: file.to_owned(), directories };
-        let name = format!("{}-{lane}.json", Digest::of(file.as_os_str().as_encoded_bytes()).short());
+        let record = ProjectRecord {
+            file: file.to_owned(),
+            directories,
+        };
+        let name = format!(
+            "{}-{lane}.json",
+            Digest::of(file.as_os_str().as_encoded_bytes()).short()
+        );
         let path = self.layout.projects().join(name);
         if files::read_json::<ProjectRecord>(&path).ok().as_ref() != Some(&record) {
             let _ = files::write_json(&path, &record);
@@ -40,7 +46,10 @@ impl Store {
     /// The directory names of the prefixes that existing projects use.
     pub fn needed_by_projects(&self) -> Result<BTreeSet<String>> {
         let records = self.project_records()?.into_iter().map(|(_, record)| record);
-        Ok(records.filter(ProjectRecord::project_exists).flat_map(|record| record.directories).collect())
+        Ok(records
+            .filter(ProjectRecord::project_exists)
+            .flat_map(|record| record.directories)
+            .collect())
     }
 
     /// A record stays while one of its prefixes does, because the project may be on a disk that is not mounted now.

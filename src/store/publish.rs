@@ -73,7 +73,13 @@ impl Store {
         // After a power cut, the link must not exist without the files.
         rustix::fs::syncfs(fs_err::File::open(&prefix)?.file()).map_err(files::failed("write", &prefix))?;
         let backup = Backup::of(self, key);
-        Ok(Staged { prefix, link: self.link(key), backup, build_time: entry.build_time, _lock: lock })
+        Ok(Staged {
+            prefix,
+            link: self.link(key),
+            backup,
+            build_time: entry.build_time,
+            _lock: lock,
+        })
     }
 
     /// Removes a prefix and the files that describe it. The log and the build directory stay.
@@ -89,7 +95,12 @@ impl Store {
     }
 
     fn remove_files(&self, key: &Key) -> Result<()> {
-        for path in [self.prefix(key), self.layout.stamp(key), self.layout.manifest(key), self.layout.entry(key)] {
+        for path in [
+            self.prefix(key),
+            self.layout.stamp(key),
+            self.layout.manifest(key),
+            self.layout.entry(key),
+        ] {
             files::remove(&path)?;
         }
         Ok(())
@@ -97,6 +108,10 @@ impl Store {
 
     /// The entry of a copy that is published, under this root or another one.
     fn whole_copy(&self, key: &Key) -> Option<Entry> {
-        if self.has(key) { self.entry(key).ok() } else { self.moved_entry(key) }
+        if self.has(key) {
+            self.entry(key).ok()
+        } else {
+            self.moved_entry(key)
+        }
     }
 }

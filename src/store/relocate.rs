@@ -46,16 +46,32 @@ pub struct Relocated<'a, R> {
 impl<'a, R: Read> Relocated<'a, R> {
     /// Returns `None` for a directory or a link. A root of `None` means zeros, which is what a remote's archive contains.
     pub fn new(source: R, file: &'a FileRecord, from: Option<&'a Root>, to: Option<&'a Root>) -> Option<Self> {
-        let Content::File { size, digest, roots, .. } = &file.content else {
+        let Content::File {
+            size, digest, roots, ..
+        } = &file.content
+        else {
             return None;
         };
         let bytes = |root: Option<&'a Root>| root.map_or(&BLANK[..], |root| root.as_str().as_bytes());
         let (from, to, hasher) = (bytes(from), bytes(to), Hasher::default());
-        Some(Self { source, path: &file.path, size: *size, digest, roots, from, to, position: 0, hasher })
+        Some(Self {
+            source,
+            path: &file.path,
+            size: *size,
+            digest,
+            roots,
+            from,
+            to,
+            position: 0,
+            hasher,
+        })
     }
 
     fn differs(&self) -> io::Error {
-        io::Error::new(io::ErrorKind::InvalidData, format!("`{}` differs from the manifest", self.path))
+        io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("`{}` differs from the manifest", self.path),
+        )
     }
 }
 
@@ -123,7 +139,14 @@ impl Manifest {
                         if size <= parallel_writer::MAX_SMALL_FILE_BYTES {
                             let mut content = Vec::with_capacity(size as usize);
                             source.read_to_end(&mut content).map_err(FillError::Source)?;
-                            parallel_writer.add(SmallFile { path, executable, modified, content }).map_err(target)?;
+                            parallel_writer
+                                .add(SmallFile {
+                                    path,
+                                    executable,
+                                    modified,
+                                    content,
+                                })
+                                .map_err(target)?;
                             continue;
                         }
                         let mut copy = parallel_writer::create(&path, executable).map_err(target)?;
@@ -146,7 +169,10 @@ pub fn open_listed_file(prefix: &Path, file: &FileRecord) -> io::Result<(fs_err:
     let is_as_listed = matches!(file.content, Content::File { size, executable, .. }
         if metadata.is_file() && metadata.len() == size && (metadata.permissions().mode() & 0o100 != 0) == executable);
     if !is_as_listed {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("`{}` differs from the manifest", file.path)));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("`{}` differs from the manifest", file.path),
+        ));
     }
     Ok((fs_err::File::open(path)?, metadata.modified()?))
 }

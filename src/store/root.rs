@@ -29,11 +29,16 @@ impl Root {
         };
         let text = cache.to_str().ok_or_else(|| refuse("is not UTF-8".to_owned()))?;
         if let Some(letter) = Self::unsupported_character(text) {
-            return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
+            return Err(refuse(format!(
+                "has the character {letter:?}, which RUNPATHs or makefiles cannot carry"
+            )));
         }
         let longest = Self::LENGTH - MIN_PADDING - 1;
         if text.len() > longest {
-            return Err(refuse(format!("is {} bytes long, and the limit is {longest}", text.len())));
+            return Err(refuse(format!(
+                "is {} bytes long, and the limit is {longest}",
+                text.len()
+            )));
         }
         let text = text.trim_end_matches('/');
         Ok(Self(format!("{text}/{}", &PADDING[..Self::LENGTH - text.len() - 1])))
@@ -41,7 +46,8 @@ impl Root {
 
     /// The first character of `path` that does not work in a RUNPATH or a makefile.
     pub fn unsupported_character(path: &str) -> Option<char> {
-        path.chars().find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter))
+        path.chars()
+            .find(|letter| !letter.is_alphanumeric() && !"/._-+@~".contains(*letter))
     }
 
     pub fn as_str(&self) -> &str {
@@ -92,8 +98,10 @@ pub(super) fn real_path(path: &Path) -> Result<PathBuf> {
         }
     }
     if real.exists() && !real.is_dir() {
-        return Err(Error::usage(format!("the cache directory {} is a file", path.display()))
-            .help("choose a directory with `--cache-dir DIR`"));
+        return Err(
+            Error::usage(format!("the cache directory {} is a file", path.display()))
+                .help("choose a directory with `--cache-dir DIR`"),
+        );
     }
     Ok(real)
 }

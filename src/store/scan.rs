@@ -82,16 +82,26 @@ impl Manifest {
             }
             files.push(FileRecord { path, content });
         }
-        let referenced = candidates.iter().zip(scanner.is_referenced).filter(|(_, is_referenced)| *is_referenced);
+        let referenced = candidates
+            .iter()
+            .zip(scanner.is_referenced)
+            .filter(|(_, is_referenced)| *is_referenced);
         let references = referenced.map(|(key, _)| key.clone()).collect();
-        Ok(Scan { manifest: Self { files }, immovable, references })
+        Ok(Scan {
+            manifest: Self { files },
+            immovable,
+            references,
+        })
     }
 }
 
 fn utf8_name(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).ok_or_else(|| {
-        Error::new(ErrorKind::Build, format!("the name {path:?} in the prefix is not UTF-8"))
-            .help("rename or remove it in the recipe's `steps`")
+        Error::new(
+            ErrorKind::Build,
+            format!("the name {path:?} in the prefix is not UTF-8"),
+        )
+        .help("rename or remove it in the recipe's `steps`")
     })
 }
 
@@ -147,7 +157,10 @@ impl<'a> Scanner<'a> {
         let root = String::from_utf8_lossy(self.root.needle());
         let target: Vec<String> = target.split(&*root).map(str::to_owned).collect();
         let is_cut = target.iter().any(|part| self.pieces.is_match(part));
-        Ok((Content::Link { target }, is_cut.then_some("a part of the path, in its target")))
+        Ok((
+            Content::Link { target },
+            is_cut.then_some("a part of the path, in its target"),
+        ))
     }
 
     fn file(&mut self, path: &Path, buffer: &mut Vec<u8>) -> Result<(Content, Option<Obstacle>)> {
@@ -169,7 +182,11 @@ impl<'a> Scanner<'a> {
                 buffer[from - Root::LENGTH..from].fill(0);
             }
             // The bytes after `settled` may be the start of a root that ends in the next chunk.
-            let settled = if is_last { buffer.len() } else { buffer.len() - (Root::LENGTH - 1) };
+            let settled = if is_last {
+                buffer.len()
+            } else {
+                buffer.len() - (Root::LENGTH - 1)
+            };
             self.search(buffer, settled, start, &mut findings);
             hasher.update(&buffer[hashed..settled]);
             if is_last {
@@ -184,7 +201,9 @@ impl<'a> Scanner<'a> {
         if is_compiled {
             obstacle = elf::unsearchable_part(file.file());
             // GPU libraries contain gigabytes of kernels compressed with zstd, and a kernel opens no file.
-            findings.streams.retain(|(_, compression)| *compression != Compression::Zstd);
+            findings
+                .streams
+                .retain(|(_, compression)| *compression != Compression::Zstd);
         }
         if findings.has_piece {
             obstacle.get_or_insert(CUT);
@@ -194,7 +213,15 @@ impl<'a> Scanner<'a> {
         }
         self.budget = MAX_DECOMPRESSED;
         let in_streams = self.search_streams(&mut file, &findings.streams, 1, buffer)?;
-        Ok((Content::File { size, executable, digest: hasher.finish(), roots }, obstacle.or(in_streams)))
+        Ok((
+            Content::File {
+                size,
+                executable,
+                digest: hasher.finish(),
+                roots,
+            },
+            obstacle.or(in_streams),
+        ))
     }
 
     /// Searches one chunk, which is at the offset `start`. Pieces of the padding count only before `settled`.
@@ -216,7 +243,9 @@ impl<'a> Scanner<'a> {
             let is_new = findings.streams.last().is_none_or(|(last, _)| *last < offset);
             // The budget runs out before more streams than this are opened.
             if is_new && findings.streams.len() as u64 <= MAX_DECOMPRESSED / STREAM_COST {
-                findings.streams.push((offset, self.compressions[found.pattern().as_usize()]));
+                findings
+                    .streams
+                    .push((offset, self.compressions[found.pattern().as_usize()]));
             }
         }
     }
@@ -327,7 +356,11 @@ mod tests {
     }
 
     fn key(name: &str) -> Key {
-        Key { name: name.parse().unwrap(), version: "1.0".parse().unwrap(), hash: Digest::of(name) }
+        Key {
+            name: name.parse().unwrap(),
+            version: "1.0".parse().unwrap(),
+            hash: Digest::of(name),
+        }
     }
 
     fn scan(content: &[u8]) -> Scan {
@@ -360,7 +393,10 @@ mod tests {
             };
             let found = scan(&with(root.as_str().as_bytes()));
             assert_eq!((&found.manifest.files[0].content, found.immovable), (&expected, None));
-            assert_eq!(obstacle(&with(&root.padding().as_bytes()[20..20 + Root::PIECE])).as_deref(), Some(CUT));
+            assert_eq!(
+                obstacle(&with(&root.padding().as_bytes()[20..20 + Root::PIECE])).as_deref(),
+                Some(CUT)
+            );
         }
     }
 
@@ -368,14 +404,25 @@ mod tests {
     fn a_reference_is_found_in_every_form_across_the_end_of_a_chunk() {
         let path = format!("{}/opt/{}", root().as_str(), key("used").directory_name());
         let utf16: Vec<u8> = path.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let utf32: Vec<u8> = path.chars().flat_map(|letter| u32::from(letter).to_le_bytes()).collect();
+        let utf32: Vec<u8> = path
+            .chars()
+            .flat_map(|letter| u32::from(letter).to_le_bytes())
+            .collect();
         let nested = zstd::encode_all(&[b"header", &gzip(path.repeat(9).as_bytes())[..]].concat()[..], 1).unwrap();
-        let forms = [(path.into_bytes(), None), (utf16, Some(WIDE)), (utf32, Some(WIDE)), (nested, Some(COMPRESSED))];
+        let forms = [
+            (path.into_bytes(), None),
+            (utf16, Some(WIDE)),
+            (utf32, Some(WIDE)),
+            (nested, Some(COMPRESSED)),
+        ];
         for (form, expected) in forms {
             for before_end in [2, 30, 50, form.len() - 8] {
                 let found = scan(&[&vec![b'x'; CHUNK - before_end][..], &form].concat());
                 assert_eq!(found.references, [key("used")]);
-                assert_eq!(found.immovable, expected.map(|obstacle| format!("`data` has {obstacle}")));
+                assert_eq!(
+                    found.immovable,
+                    expected.map(|obstacle| format!("`data` has {obstacle}"))
+                );
             }
         }
     }

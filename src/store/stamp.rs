@@ -61,11 +61,20 @@ impl Snapshot {
                 hasher.field("directory");
             } else {
                 let changed = (metadata.ctime(), metadata.ctime_nsec());
-                hasher.field(format!("{} {} {}.{}", metadata.ino(), metadata.size(), changed.0, changed.1));
+                hasher.field(format!(
+                    "{} {} {}.{}",
+                    metadata.ino(),
+                    metadata.size(),
+                    changed.0,
+                    changed.1
+                ));
                 change_times.push((path.to_owned(), changed));
             }
         }
-        Ok(Self { stamp: hasher.finish(), change_times })
+        Ok(Self {
+            stamp: hasher.finish(),
+            change_times,
+        })
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {

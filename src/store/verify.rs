@@ -23,15 +23,18 @@ impl Store {
         // The links are read first, because an entry is written before its link.
         let mut links = list(&self.layout.links())?;
         let listed: HashSet<PathBuf> = self.entries()?.iter().map(|entry| self.link(&entry.key)).collect();
-        let is_published =
-            |link: &PathBuf| link.read_link().is_ok_and(|to| to.starts_with(self.root.path()) && to.is_dir());
+        let is_published = |link: &PathBuf| {
+            link.read_link()
+                .is_ok_and(|to| to.starts_with(self.root.path()) && to.is_dir())
+        };
         links.retain(|link| !listed.contains(link) && is_published(link));
         Ok(links)
     }
 
     /// How a published prefix differs from what was installed, one line for each file. It reads every file.
     pub fn damage(&self, key: &Key) -> Vec<String> {
-        self.differences(key, |_| true).unwrap_or_else(|error| vec![error.to_string()])
+        self.differences(key, |_| true)
+            .unwrap_or_else(|error| vec![error.to_string()])
     }
 
     /// Fails if a file of a published prefix was changed, added or removed, or if a link has another target.
@@ -39,7 +42,9 @@ impl Store {
     /// It usually reads only metadata. It reads the content once if the prefix has no stamp or was copied. Python's
     /// `__pycache__` directories are skipped, because Python writes them by itself.
     pub fn check_unchanged(&self, key: &Key) -> Result<()> {
-        let differences = self.differences_since_stamp(key).unwrap_or_else(|error| vec![error.to_string()]);
+        let differences = self
+            .differences_since_stamp(key)
+            .unwrap_or_else(|error| vec![error.to_string()]);
         let Some((first, rest)) = differences.split_first() else {
             return Ok(());
         };
@@ -50,7 +55,9 @@ impl Store {
         if differences.len() > MAX_LISTED {
             error = error.note(format!("{} more files differ", differences.len() - MAX_LISTED));
         }
-        Err(error.note(format!("its prefix is {}", self.link(key).display())).help("run `stack cache verify --repair`"))
+        Err(error
+            .note(format!("its prefix is {}", self.link(key).display()))
+            .help("run `stack cache verify --repair`"))
     }
 
     fn differences_since_stamp(&self, key: &Key) -> Result<Vec<String>> {
@@ -80,7 +87,9 @@ impl Store {
     /// Compares the listed files for which `is_wanted` is true, and looks for files that are not listed.
     fn differences(&self, key: &Key, is_wanted: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
         let (prefix, manifest) = (self.prefix(key), self.manifest(key)?);
-        manifest.validate().map_err(files::failed("read", &self.layout.manifest(key)))?;
+        manifest
+            .validate()
+            .map_err(files::failed("read", &self.layout.manifest(key)))?;
         let mut differences = Vec::new();
         for file in manifest.files.iter().filter(|file| is_wanted(Path::new(&file.path))) {
             match self.is_as_listed(&prefix, file) {

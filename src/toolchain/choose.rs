@@ -28,23 +28,49 @@ impl Machine {
                 .or_else(|| self.toolchains().into_iter().next()));
         };
         let families = || self.families.hosts.iter().map(|family| family.name.as_str());
-        let Some(family) = self.families.hosts.iter().find(|family| family.name == spec.family.as_str()) else {
-            return Err(Error::usage(format!("there is no compiler family named `{}`", spec.family))
-                .at(&spec.span)
-                .suggest(spec.family.as_str(), families())
-                .help(format!("the families are {}", families().collect::<Vec<_>>().join(", "))));
+        let Some(family) = self
+            .families
+            .hosts
+            .iter()
+            .find(|family| family.name == spec.family.as_str())
+        else {
+            return Err(
+                Error::usage(format!("there is no compiler family named `{}`", spec.family))
+                    .at(&spec.span)
+                    .suggest(spec.family.as_str(), families())
+                    .help(format!(
+                        "the families are {}",
+                        families().collect::<Vec<_>>().join(", ")
+                    )),
+            );
         };
-        let named = self.named_by_variables().ok().flatten().into_iter().chain(self.default_of(family));
-        if let Some(found) =
-            named.chain(std::iter::once_with(|| self.toolchains()).flatten()).find(|found| found.fits(spec))
+        let named = self
+            .named_by_variables()
+            .ok()
+            .flatten()
+            .into_iter()
+            .chain(self.default_of(family));
+        if let Some(found) = named
+            .chain(std::iter::once_with(|| self.toolchains()).flatten())
+            .find(|found| found.fits(spec))
         {
             return Ok(Some(found));
         }
         let found: Vec<String> = self.toolchains().iter().map(Toolchain::label).collect();
-        Err(Error::new(ErrorKind::NoSolution, format!("no compiler on this machine fits `{spec}`"))
-            .at(&spec.span)
-            .note(format!("found: {}", if found.is_empty() { "none".to_owned() } else { found.join(", ") }))
-            .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
+        Err(Error::new(
+            ErrorKind::NoSolution,
+            format!("no compiler on this machine fits `{spec}`"),
+        )
+        .at(&spec.span)
+        .note(format!(
+            "found: {}",
+            if found.is_empty() {
+                "none".to_owned()
+            } else {
+                found.join(", ")
+            }
+        ))
+        .help("install one, put it on PATH, or name it in CC or under `compilers` in config.toml"))
     }
 
     /// The toolchain's compiler for a language. If it has none, the error says that `package` needs one.
@@ -52,29 +78,44 @@ impl Machine {
         if let Some((toolchain, invocation)) =
             toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
         {
-            let own = toolchain.chosen_by.contains(&language.variable()).then(|| self.family_of(invocation, language));
+            let own = toolchain
+                .chosen_by
+                .contains(&language.variable())
+                .then(|| self.family_of(invocation, language));
             return self
                 .fingerprint(invocation, language, own.flatten().unwrap_or(&toolchain.family))
                 .map_err(unusable);
         }
-        let family = toolchain.map(|toolchain| &toolchain.family).or_else(|| self.ranked().into_iter().next());
+        let family = toolchain
+            .map(|toolchain| &toolchain.family)
+            .or_else(|| self.ranked().into_iter().next());
         let usual = family.and_then(|family| self.find_compiler(family.programs.get(&Language::C)?));
         if let (None, Some(program)) = (toolchain, usual) {
             // The compiler exists, so it was skipped because it does not work. This call returns that error.
             self.complete([(Language::C, Invocation::without_flags(program))].into())?;
         }
         let owner = toolchain.map_or_else(|| "this machine".to_owned(), Toolchain::label);
-        let error = Error::other(format!("{package} needs a {} compiler, and {owner} has none", language.name()));
-        let install =
-            family.and_then(|family| family.programs.get(&language)).map(|program| self.install_command(&[program]));
-        Err(install.into_iter().fold(error, Error::help).help(format!("or name one in {}", language.variable())))
+        let error = Error::other(format!(
+            "{package} needs a {} compiler, and {owner} has none",
+            language.name()
+        ));
+        let install = family
+            .and_then(|family| family.programs.get(&language))
+            .map(|program| self.install_command(&[program]));
+        Err(install
+            .into_iter()
+            .fold(error, Error::help)
+            .help(format!("or name one in {}", language.variable())))
     }
 
     /// The compiler in the system's directories, which a build finds if it is given none for `language`.
     pub fn system_compiler(&self, language: Language) -> Option<(Compiler, Arc<HostFamily>)> {
         self.ranked().into_iter().find_map(|family| {
             let invocation = Invocation::without_flags(system_program(family.programs.get(&language)?)?);
-            Some((self.fingerprint(&invocation, language, family).ok()?, Arc::clone(family)))
+            Some((
+                self.fingerprint(&invocation, language, family).ok()?,
+                Arc::clone(family),
+            ))
         })
     }
 
@@ -83,10 +124,16 @@ impl Machine {
     pub fn compiler_named(&self, command: &str, language: Language) -> Option<Compiler> {
         let is_launcher = |word: &String| self.families.tools.launchers.contains(word);
         let mut words = shlex::split(command)?.into_iter().skip_while(is_launcher);
-        let invocation = Invocation { program: system_program(&words.next()?)?, flags: words.collect() };
+        let invocation = Invocation {
+            program: system_program(&words.next()?)?,
+            flags: words.collect(),
+        };
         // Finding no family is cached too, since the program would otherwise be run by every command.
         let family = self.probe_cache.recall(("family", &invocation, language), |watched| {
-            watched.extend(self.follow([invocation.program.clone()], &Default::default())?.watched());
+            watched.extend(
+                self.follow([invocation.program.clone()], &Default::default())?
+                    .watched(),
+            );
             Ok(self.family_of(&invocation, language).map(|family| family.name.clone()))
         });
         let name = family.ok()??;
@@ -99,8 +146,12 @@ impl Machine {
         let mut families = self.families.hosts.iter().map(Arc::as_ref);
         if language == Language::Fortran {
             let program = real(&invocation.program);
-            return families
-                .find(|family| family.programs.get(&language).is_some_and(|name| file_name(&program).contains(name)));
+            return families.find(|family| {
+                family
+                    .programs
+                    .get(&language)
+                    .is_some_and(|name| file_name(&program).contains(name))
+            });
         }
         let macros = self.macros(invocation, language).ok()?;
         families.find(|family| self.version_in(&macros, family).is_some())
@@ -120,15 +171,31 @@ impl Machine {
         let mut programs = BTreeMap::new();
         for language in Language::ALL {
             let variable = language.variable();
-            let Some(value) = self.environ.get(variable) else { continue };
-            let is_launcher =
-                |word: &String| self.families.tools.launchers.iter().any(|name| name == file_name(Path::new(word)));
-            let mut words = shlex::split(value).unwrap_or_default().into_iter().skip_while(is_launcher);
+            let Some(value) = self.environ.get(variable) else {
+                continue;
+            };
+            let is_launcher = |word: &String| {
+                self.families
+                    .tools
+                    .launchers
+                    .iter()
+                    .any(|name| name == file_name(Path::new(word)))
+            };
+            let mut words = shlex::split(value)
+                .unwrap_or_default()
+                .into_iter()
+                .skip_while(is_launcher);
             let program = words.next().and_then(|name| self.find_compiler(&name)).ok_or_else(|| {
                 Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
                     .help(format!("correct or unset {variable}"))
             })?;
-            programs.insert(language, Invocation { program, flags: words.collect() });
+            programs.insert(
+                language,
+                Invocation {
+                    program,
+                    flags: words.collect(),
+                },
+            );
         }
         let chosen_by: Vec<_> = programs.keys().map(|language| language.variable()).collect();
         match programs.keys().next() {
@@ -137,7 +204,10 @@ impl Machine {
                 usual.programs.append(&mut programs);
                 Toolchain { chosen_by, ..usual }
             })),
-            Some(_) => Ok(Some(Toolchain { chosen_by, ..self.complete(programs)? })),
+            Some(_) => Ok(Some(Toolchain {
+                chosen_by,
+                ..self.complete(programs)?
+            })),
         }
     }
 }

@@ -73,15 +73,24 @@ pub fn usual_names(language: Language) -> &'static [&'static str] {
 
 impl Invocation {
     pub(super) fn without_flags(program: PathBuf) -> Self {
-        Self { program, flags: Vec::new() }
+        Self {
+            program,
+            flags: Vec::new(),
+        }
     }
 
     pub fn argv(&self) -> Vec<String> {
-        [self.program.to_string_lossy().into_owned()].into_iter().chain(self.flags.iter().cloned()).collect()
+        [self.program.to_string_lossy().into_owned()]
+            .into_iter()
+            .chain(self.flags.iter().cloned())
+            .collect()
     }
 
     fn output(&self, arguments: &[&str]) -> Result<String> {
-        probe::output(&self.program, self.flags.iter().map(String::as_str).chain(arguments.iter().copied()))
+        probe::output(
+            &self.program,
+            self.flags.iter().map(String::as_str).chain(arguments.iter().copied()),
+        )
     }
 
     /// Asks a wrapper script which compiler it ends in.
@@ -89,7 +98,9 @@ impl Invocation {
         let plan = self.output(&["-###", "-x", "c", "-c", "/dev/null"])?;
         let of_gcc = plan.lines().find_map(|line| line.strip_prefix("COLLECT_GCC="));
         let of_clang = || plan.lines().find(|line| line.contains("\"-cc1\""))?.split('"').nth(1);
-        Ok(of_gcc.or_else(of_clang).and_then(|name| probe::find_program(&self.program, name)))
+        Ok(of_gcc
+            .or_else(of_clang)
+            .and_then(|name| probe::find_program(&self.program, name)))
     }
 
     fn macros(&self, language: Language) -> Result<String> {
@@ -121,7 +132,12 @@ impl Machine {
     pub(super) fn macros(&self, invocation: &Invocation, language: Language) -> Result<String> {
         self.probe_cache.recall(("macros", invocation, language), |watched| {
             let wrapping = self.wrapping(invocation)?;
-            watched.extend(wrapping.files.watched().chain([invocation.program.clone(), wrapping.driver]));
+            watched.extend(
+                wrapping
+                    .files
+                    .watched()
+                    .chain([invocation.program.clone(), wrapping.driver]),
+            );
             invocation.macros(language)
         })
     }
@@ -139,20 +155,41 @@ impl Machine {
                     Ok(found)
                 })?);
             } else if let Some(joined) = word.rsplit('=').next().and_then(|flag| flag.strip_prefix("-B")) {
-                let directory = Path::new(if joined.is_empty() { words.next().unwrap_or_default() } else { joined });
-                let back_ends = self.families.hosts.iter().flat_map(|family| family.back_ends.values().flatten());
-                let names = back_ends.map(String::as_str).chain(HELPERS.map(|(name, _)| name)).chain(["specs"]);
-                programs
-                    .extend(names.map(|name| directory.join(name)).filter(|path| path.is_absolute() && path.is_file()));
+                let directory = Path::new(if joined.is_empty() {
+                    words.next().unwrap_or_default()
+                } else {
+                    joined
+                });
+                let back_ends = self
+                    .families
+                    .hosts
+                    .iter()
+                    .flat_map(|family| family.back_ends.values().flatten());
+                let names = back_ends
+                    .map(String::as_str)
+                    .chain(HELPERS.map(|(name, _)| name))
+                    .chain(["specs"]);
+                programs.extend(
+                    names
+                        .map(|name| directory.join(name))
+                        .filter(|path| path.is_absolute() && path.is_file()),
+                );
             }
         }
         Ok(programs)
     }
 
     fn wrapping(&self, invocation: &Invocation) -> Result<Wrapping> {
-        let mut start: BTreeSet<PathBuf> = invocation.flags.iter().flat_map(|flag| self.files_named_in(flag)).collect();
+        let mut start: BTreeSet<PathBuf> = invocation
+            .flags
+            .iter()
+            .flat_map(|flag| self.files_named_in(flag))
+            .collect();
         if !is_script_file(&invocation.program) {
-            return Ok(Wrapping { driver: invocation.program.clone(), files: self.follow(start, &BTreeSet::new())? });
+            return Ok(Wrapping {
+                driver: invocation.program.clone(),
+                files: self.follow(start, &BTreeSet::new())?,
+            });
         }
         start.insert(invocation.program.clone());
         // A file that changes while the wrapper runs is its log, and no input.
@@ -161,7 +198,11 @@ impl Machine {
         let driver = invocation.driver()?.unwrap_or_else(|| invocation.program.clone());
         let changed = before.into_iter().filter(|(stamp, path)| FileStamp::of(path) != *stamp);
         let written: BTreeSet<PathBuf> = changed.map(|(_, path)| path).collect();
-        let files = if written.is_empty() { named } else { self.follow(start, &written)? };
+        let files = if written.is_empty() {
+            named
+        } else {
+            self.follow(start, &written)?
+        };
         Ok(Wrapping { driver, files })
     }
 
@@ -171,7 +212,14 @@ impl Machine {
         language: Language,
         family: &HostFamily,
     ) -> Result<Compiler> {
-        let question = ("compiler", invocation, language, &family.back_ends, &family.own_libraries, &family.runtime);
+        let question = (
+            "compiler",
+            invocation,
+            language,
+            &family.back_ends,
+            &family.own_libraries,
+            &family.runtime,
+        );
         self.probe_cache.recall(question, |watched| {
             let wrapping = self.wrapping(invocation)?;
             let mut parts = CompilerParts::find(invocation, language, family);
@@ -189,9 +237,18 @@ impl Machine {
                     files.insert(format!("file {}", file.display()), file.clone());
                 }
             }
-            watched.extend(files.values().cloned().chain(wrapping.files.watched()).chain(parts.possible_specs));
+            watched.extend(
+                files
+                    .values()
+                    .cloned()
+                    .chain(wrapping.files.watched())
+                    .chain(parts.possible_specs),
+            );
 
-            let names = Language::ALL.iter().flat_map(|language| usual_names(*language)).copied();
+            let names = Language::ALL
+                .iter()
+                .flat_map(|language| usual_names(*language))
+                .copied();
             let mut names = names.chain(family.programs.values().map(String::as_str));
             let files = parallel::try_map(files, |(role, path)| Ok((role, self.host_file(&path)?)))?;
             Ok(Compiler {
@@ -210,7 +267,12 @@ impl Machine {
     /// The shared libraries that `programs` load and that belong to the compiler, such as LLVM's.
     fn own_libraries<'a>(&self, programs: impl Iterator<Item = &'a PathBuf>, family: &HostFamily) -> Vec<PathBuf> {
         let loaded = parallel::map(programs, |program| self.loaded_libraries(program)).concat();
-        let is_own = |path: &PathBuf| family.own_libraries.iter().any(|start| file_name(path).starts_with(start));
+        let is_own = |path: &PathBuf| {
+            family
+                .own_libraries
+                .iter()
+                .any(|start| file_name(path).starts_with(start))
+        };
         loaded.into_iter().filter(is_own).collect()
     }
 }
@@ -236,8 +298,15 @@ impl CompilerParts {
             Language::Fortran => &["libgfortran.so"],
         };
         let runtime = ["libgcc_s.so.1"].iter().chain(standard_libraries).copied();
-        let files = runtime.chain(family.runtime.iter().map(String::as_str)).chain(["libc.so.6", "specs", "libgcc.a"]);
-        let back_ends = family.back_ends.get(&language).into_iter().flatten().map(String::as_str);
+        let files = runtime
+            .chain(family.runtime.iter().map(String::as_str))
+            .chain(["libc.so.6", "specs", "libgcc.a"]);
+        let back_ends = family
+            .back_ends
+            .get(&language)
+            .into_iter()
+            .flatten()
+            .map(String::as_str);
         let programs = HELPERS.map(|(name, _)| name).into_iter().chain(back_ends);
         let queries = programs.map(PartQuery::Program).chain(files.map(PartQuery::File));
 
@@ -252,7 +321,10 @@ impl CompilerParts {
     }
 
     fn add(&mut self, query: &PartQuery<'_>, path: PathBuf) {
-        let directory = real(&path).parent().map(Path::to_owned).filter(|directory| !is_system_directory(directory));
+        let directory = real(&path)
+            .parent()
+            .map(Path::to_owned)
+            .filter(|directory| !is_system_directory(directory));
         match *query {
             PartQuery::Program(name) => match HELPERS.iter().find(|(helper, _)| *helper == name) {
                 Some((_, role)) => {

@@ -30,9 +30,15 @@ impl Machine {
     }
 
     fn gpus(&self, family: &DeviceFamily) -> Result<BTreeSet<String>> {
-        let (program, arguments) =
-            family.native.run.split_first().map_or(("", &[][..]), |(program, rest)| (program, rest));
-        let listing = self.tool(program).and_then(|path| probe::output(&path, arguments).ok()).unwrap_or_default();
+        let (program, arguments) = family
+            .native
+            .run
+            .split_first()
+            .map_or(("", &[][..]), |(program, rest)| (program, rest));
+        let listing = self
+            .tool(program)
+            .and_then(|path| probe::output(&path, arguments).ok())
+            .unwrap_or_default();
         let name =
             |found: regex_lite::Captures<'_>| found.iter().skip(1).flatten().map(|group| group.as_str()).collect();
         let names: BTreeSet<String> = family.native.r#match.0.captures_iter(&listing).map(name).collect();
@@ -50,8 +56,11 @@ impl Machine {
     /// Refuses a host compiler that the toolkit would reject, and names pairs that work.
     pub fn check_host(&self, family: &DeviceFamily, toolkit: &Version, host: &Toolchain) -> Result<()> {
         let limits_of = |host: &Toolchain| family.hosts.get(&host.family.name).into_iter().flatten();
-        let limit =
-            |host: &Toolchain| limits_of(host).find(|(toolkits, _)| toolkits.contains(toolkit)).map(|(_, hosts)| hosts);
+        let limit = |host: &Toolchain| {
+            limits_of(host)
+                .find(|(toolkits, _)| toolkits.contains(toolkit))
+                .map(|(_, hosts)| hosts)
+        };
         let Some(taken) = limit(host).filter(|taken| !taken.contains(&host.version)) else {
             return Ok(());
         };
@@ -66,14 +75,18 @@ impl Machine {
             .iter()
             .find(|other| limit(other).is_some_and(|taken| taken.contains(&other.version)))
         {
-            Some(other) => {
-                error.help(format!("add `%{}`, which is installed and works with {package}@{toolkit}", other.label()))
-            }
+            Some(other) => error.help(format!(
+                "add `%{}`, which is installed and works with {package}@{toolkit}",
+                other.label()
+            )),
             None => error.help(format!("install {name}@{taken}, and choose it with `%{name}@{taken}`")),
         };
         let newer = limits_of(host).find(|(_, hosts)| hosts.contains(&host.version));
         Err(newer.into_iter().fold(error, |error, (toolkits, _)| {
-            error.help(format!("or keep {} and use {package}@{toolkits}: `--external {package}=DIR`", host.label()))
+            error.help(format!(
+                "or keep {} and use {package}@{toolkits}: `--external {package}=DIR`",
+                host.label()
+            ))
         }))
     }
 }
@@ -81,7 +94,11 @@ impl Machine {
 impl DeviceFamily {
     /// Refuses an architecture that the toolkit cannot compile for, and names pairs that work.
     pub fn check_architecture(&self, toolkit: &Version, architecture: &str) -> Result<()> {
-        let Some(needed) = self.architectures.get(architecture).filter(|needed| !needed.contains(toolkit)) else {
+        let Some(needed) = self
+            .architectures
+            .get(architecture)
+            .filter(|needed| !needed.contains(toolkit))
+        else {
             return Ok(());
         };
         let (package, variant) = (&self.package, &self.variant);
@@ -97,6 +114,9 @@ impl DeviceFamily {
             format!("{package}@{toolkit} cannot compile for `{variant}={architecture}`"),
         )
         .help(format!("use {package}@{needed} for it: `--external {package}=DIR`"))
-        .help(format!("or keep {package}@{toolkit} and take one of {}", known.join(", "))))
+        .help(format!(
+            "or keep {package}@{toolkit} and take one of {}",
+            known.join(", ")
+        )))
     }
 }

@@ -39,7 +39,10 @@ impl Toolchain {
     }
 
     fn real_program(&self) -> Option<PathBuf> {
-        self.programs.values().next().map(|invocation| real(&invocation.program))
+        self.programs
+            .values()
+            .next()
+            .map(|invocation| real(&invocation.program))
     }
 }
 
@@ -49,21 +52,32 @@ impl Machine {
         let mut programs: Vec<PathBuf> = self.configured.iter().filter(|path| !path.is_dir()).cloned().collect();
         for directory in self.configured.iter().cloned().chain(self.environ.path()) {
             let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
-            let mut found: Vec<PathBuf> =
-                entries.map(|entry| entry.path()).filter(|path| self.is_c_compiler(file_name(path))).collect();
+            let mut found: Vec<PathBuf> = entries
+                .map(|entry| entry.path())
+                .filter(|path| self.is_c_compiler(file_name(path)))
+                .collect();
             found.sort_by_key(|path| (file_name(path).len(), path.clone()));
             programs.extend(
-                found.into_iter().filter(|path| is_program(path) && !self.is_launcher(path) && !self.is_in_cache(path)),
+                found
+                    .into_iter()
+                    .filter(|path| is_program(path) && !self.is_launcher(path) && !self.is_in_cache(path)),
             );
         }
         let mut toolchains: Vec<Toolchain> = self.named_by_variables().ok().flatten().into_iter().collect();
         for program in programs {
-            if toolchains.iter().all(|known| known.real_program() != Some(real(&program))) {
+            if toolchains
+                .iter()
+                .all(|known| known.real_program() != Some(real(&program)))
+            {
                 toolchains.extend(self.toolchain_of(program));
             }
         }
         toolchains.sort_by_key(|found| {
-            (found.family.rank.unwrap_or(u32::MAX), found.family.name.clone(), Reverse(found.version.clone()))
+            (
+                found.family.rank.unwrap_or(u32::MAX),
+                found.family.name.clone(),
+                Reverse(found.version.clone()),
+            )
         });
         toolchains
     }
@@ -74,13 +88,18 @@ impl Machine {
     }
 
     fn toolchain_of(&self, c_compiler: PathBuf) -> Option<Toolchain> {
-        self.complete([(Language::C, Invocation::without_flags(c_compiler))].into()).ok()
+        self.complete([(Language::C, Invocation::without_flags(c_compiler))].into())
+            .ok()
     }
 
     /// Whether `name` is like `gcc` or `gcc-12`. It may have this machine's triplet in front, as conda's compilers do.
     fn is_c_compiler(&self, name: &str) -> bool {
         let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.' || letter == '-');
-        let mut plain_names = self.families.hosts.iter().filter_map(|family| family.programs.get(&Language::C));
+        let mut plain_names = self
+            .families
+            .hosts
+            .iter()
+            .filter_map(|family| family.programs.get(&Language::C));
         plain_names.any(|plain| {
             let triplet = name.strip_suffix(plain.as_str());
             triplet.is_some_and(|triplet| {
@@ -90,7 +109,11 @@ impl Machine {
     }
 
     fn is_launcher(&self, path: &Path) -> bool {
-        self.families.tools.launchers.iter().any(|launcher| launcher == file_name(&real(path)))
+        self.families
+            .tools
+            .launchers
+            .iter()
+            .any(|launcher| launcher == file_name(&real(path)))
     }
 
     /// Finds a compiler by its name or path. A launcher such as ccache that is installed under a compiler's name is
@@ -99,20 +122,26 @@ impl Machine {
         let exact = name.contains('/').then(|| self.environ.which(name));
         match exact {
             Some(path) if !path.as_ref().is_some_and(|path| self.is_launcher(path)) => path,
-            _ => self.all_on_path(file_name(Path::new(name))).find(|path| !self.is_launcher(path)),
+            _ => self
+                .all_on_path(file_name(Path::new(name)))
+                .find(|path| !self.is_launcher(path)),
         }
     }
 
     /// Recognises the family of the first of `programs`, and adds that family's compilers for the other languages.
     pub(super) fn complete(&self, mut programs: BTreeMap<Language, Invocation>) -> Result<Toolchain> {
-        let (language, known) =
-            programs.first_key_value().map(|(language, known)| (*language, known.clone())).expect("one is given");
+        let (language, known) = programs
+            .first_key_value()
+            .map(|(language, known)| (*language, known.clone()))
+            .expect("one is given");
         let macros = self.macros(&known, language).map_err(unusable)?;
         let recognize = |family: &Arc<HostFamily>| Some((Arc::clone(family), self.version_in(&macros, family)?));
         let (family, version) = self.families.hosts.iter().find_map(recognize).ok_or_else(|| {
-            Error::usage(format!("the compiler {} is of no known family", known.program.display())).help(
-                "describe its family in a file under `toolchains` beside config.toml; docs/toolchains.md says how",
-            )
+            Error::usage(format!(
+                "the compiler {} is of no known family",
+                known.program.display()
+            ))
+            .help("describe its family in a file under `toolchains` beside config.toml; docs/toolchains.md says how")
         })?;
         for (other, name) in &family.programs {
             let sibling = |path: &Path| {
@@ -131,7 +160,12 @@ impl Machine {
                 programs.insert(*other, Invocation::without_flags(program));
             }
         }
-        Ok(Toolchain { family, version, programs, chosen_by: Vec::new() })
+        Ok(Toolchain {
+            family,
+            version,
+            programs,
+            chosen_by: Vec::new(),
+        })
     }
 
     /// Replaces each program that is only a link to a compiler of the system by that compiler's own path. A build writes
@@ -144,9 +178,14 @@ impl Machine {
                 .chain([file_name(&invocation.program)])
                 .filter_map(system_program)
                 .find(|program| real(program) == real_program);
-            let Some(program) = same_file.filter(|program| *program != invocation.program) else { continue };
+            let Some(program) = same_file.filter(|program| *program != invocation.program) else {
+                continue;
+            };
             // Clang chooses its target by the name under which it is started.
-            let of_system = Invocation { program, flags: invocation.flags.clone() };
+            let of_system = Invocation {
+                program,
+                flags: invocation.flags.clone(),
+            };
             if *language == Language::Fortran
                 || self.macros(&of_system, *language).ok() == self.macros(invocation, *language).ok()
             {
@@ -158,13 +197,18 @@ impl Machine {
 
     /// The answer is cached, since matching the patterns takes longer than the rest of a run with nothing to do.
     pub(super) fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
-        self.probe_cache.recall(("recognized", Digest::of(macros), family), |_| Ok(family.recognize(macros))).ok()?
+        self.probe_cache
+            .recall(("recognized", Digest::of(macros), family), |_| {
+                Ok(family.recognize(macros))
+            })
+            .ok()?
     }
 
     fn same_version(&self, name: &str, language: Language, family: &HostFamily, version: &Version) -> Option<PathBuf> {
         let major = version.as_str().split('.').next()?;
-        let mut candidates =
-            [name.to_owned(), format!("{name}-{major}")].into_iter().filter_map(|name| self.find_compiler(&name));
+        let mut candidates = [name.to_owned(), format!("{name}-{major}")]
+            .into_iter()
+            .filter_map(|name| self.find_compiler(&name));
         candidates.find(|program| {
             let macros = || self.macros(&Invocation::without_flags(program.clone()), language);
             language != Language::Fortran
@@ -175,7 +219,10 @@ impl Machine {
 
 /// The program of this name in the system's directories.
 pub(super) fn system_program(name: &str) -> Option<PathBuf> {
-    SYSTEM_PATH.iter().map(|directory| Path::new(directory).join(name)).find(|path| is_program(path))
+    SYSTEM_PATH
+        .iter()
+        .map(|directory| Path::new(directory).join(name))
+        .find(|path| is_program(path))
 }
 
 pub(super) fn unusable(cause: Error) -> Error {

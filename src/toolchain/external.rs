@@ -69,7 +69,10 @@ impl Machine {
         };
         let mut refusals = Vec::new();
         for prefix in candidates {
-            match self.inspect(detect, &prefix, &context)?.and_then(|found| accept(&found).map(|()| found)) {
+            match self
+                .inspect(detect, &prefix, &context)?
+                .and_then(|found| accept(&found).map(|()| found))
+            {
                 Ok(found) => return Ok(found),
                 Err(why) => refusals.push(format!("{}: {why}", prefix.display())),
             }
@@ -78,9 +81,16 @@ impl Machine {
             Some(prefix) => format!("{} contains no {name} that fits", prefix.display()),
             None => format!("{name} is needed, and no installation of it that fits was found"),
         };
-        let error = refusals.into_iter().fold(Error::new(ErrorKind::NoSolution, message), Error::note);
-        let error = error.help(format!("name one with `--external {name}=DIR`, or under `[externals]` in stack.toml"));
-        Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
+        let error = refusals
+            .into_iter()
+            .fold(Error::new(ErrorKind::NoSolution, message), Error::note);
+        let error = error.help(format!(
+            "name one with `--external {name}=DIR`, or under `[externals]` in stack.toml"
+        ));
+        Err(detect
+            .hint
+            .iter()
+            .fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
     }
 
     fn candidates(&self, detect: &Detect, context: &TemplateContext) -> Result<Vec<PathBuf>> {
@@ -90,7 +100,9 @@ impl Machine {
             .filter_map(|path| Some(real(path.parent()?).parent()?.to_owned()))
             .collect();
         for template in &detect.search {
-            let Some(glob) = template.render_if_set(context)? else { continue };
+            let Some(glob) = template.render_if_set(context)? else {
+                continue;
+            };
             let mut matches =
                 pattern::find(&self.environ.working_dir, &glob).map_err(|error| error.at(&template.span))?;
             // Of cuda-11.8 and cuda-12.4, the newer is tried first.
@@ -118,10 +130,14 @@ impl Machine {
         }
         // Builds see a Python module through a link, so its path may have any character.
         if detect.python.is_none()
-            && let Some(letter) =
-                prefix.to_string_lossy().chars().find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
+            && let Some(letter) = prefix
+                .to_string_lossy()
+                .chars()
+                .find(|letter| letter.is_whitespace() || ":,$;\"'\\".contains(*letter))
         {
-            return Ok(Err(format!("its path has the character {letter:?}, which RUNPATHs or makefiles cannot carry")));
+            return Ok(Err(format!(
+                "its path has the character {letter:?}, which RUNPATHs or makefiles cannot carry"
+            )));
         }
         let find = |template: &Template| {
             pattern::find(prefix, &template.render(context)?).map_err(|error| error.at(&template.span))
@@ -140,9 +156,9 @@ impl Machine {
                 return Ok(Err(format!("it has no {glob}")));
             };
             let text = match probe {
-                VersionProbe::File(_) => {
-                    fs_err::read(&file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).map_err(Error::from)
-                }
+                VersionProbe::File(_) => fs_err::read(&file)
+                    .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+                    .map_err(Error::from),
                 VersionProbe::Run(_, arguments) => self.probe_cache.recall(("output", &file, arguments), |watched| {
                     watched.extend(self.follow([file.clone()], &BTreeSet::new())?.watched());
                     watched.extend(files.iter().cloned());
@@ -153,9 +169,14 @@ impl Machine {
                 Ok(text) => text,
                 Err(cause) => return Ok(Err(cause.to_string())),
             };
-            let groups = expression
-                .captures(&text)
-                .map(|found| found.iter().skip(1).flatten().map(|group| group.as_str()).collect::<Vec<_>>());
+            let groups = expression.captures(&text).map(|found| {
+                found
+                    .iter()
+                    .skip(1)
+                    .flatten()
+                    .map(|group| group.as_str())
+                    .collect::<Vec<_>>()
+            });
             version = groups.and_then(|groups| groups.join(".").parse().ok());
             if version.is_none() {
                 return Ok(Err(format!("{glob} shows no version that matches `{expression}`")));
@@ -201,11 +222,18 @@ impl Machine {
         tops.sort();
         tops.dedup();
         // The location of a Python environment is not hashed.
-        let base = if external.python.is_some() { &external.prefix } else { Path::new("") };
+        let base = if external.python.is_some() {
+            &external.prefix
+        } else {
+            Path::new("")
+        };
         let mut hasher = Hasher::default();
         for top in tops {
             // Stow and the views of package managers make a prefix out of links.
-            let entries = walkdir::WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter();
+            let entries = walkdir::WalkDir::new(top)
+                .follow_links(true)
+                .sort_by_file_name()
+                .into_iter();
             for entry in entries.filter_entry(|entry| entry.file_name() != "__pycache__") {
                 let is_broken_link = |cause: &walkdir::Error| {
                     cause.loop_ancestor().is_some() || cause.path().is_some_and(|path| !path.exists())

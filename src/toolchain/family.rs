@@ -78,7 +78,10 @@ impl HostFamily {
         if self.unless.as_ref().is_some_and(|unless| unless.0.is_match(macros)) {
             return None;
         }
-        let parts = self.version.iter().map(|part| Some(part.0.captures(macros)?.get(1)?.as_str()));
+        let parts = self
+            .version
+            .iter()
+            .map(|part| Some(part.0.captures(macros)?.get(1)?.as_str()));
         parts.collect::<Option<Vec<_>>>()?.join(".").parse().ok()
     }
 }
@@ -131,10 +134,20 @@ pub struct Families {
 impl Families {
     pub(super) fn load(directories: &[PathBuf]) -> Result<Self> {
         let built_in = |file: &include_dir::File<'_>| {
-            Text::new(format!("<built-in>/{}", file.path().display()), file.contents_utf8().unwrap_or_default())
+            Text::new(
+                format!("<built-in>/{}", file.path().display()),
+                file.contents_utf8().unwrap_or_default(),
+            )
         };
-        let tools = toml::parse(&built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")), FORMAT)?;
-        let mut families = Self { hosts: Vec::new(), devices: Vec::new(), tools };
+        let tools = toml::parse(
+            &built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")),
+            FORMAT,
+        )?;
+        let mut families = Self {
+            hosts: Vec::new(),
+            devices: Vec::new(),
+            tools,
+        };
         for directory in directories {
             fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
             for path in pattern::find(directory, "*.toml")? {

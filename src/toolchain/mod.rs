@@ -49,7 +49,13 @@ impl Machine {
         configured: Vec<PathBuf>,
     ) -> Result<Self> {
         let (families, probe_cache) = (Families::load(family_directories)?, ProbeCache::new(fingerprints));
-        Ok(Self { families, environ, configured, cache: cache.to_owned(), probe_cache })
+        Ok(Self {
+            families,
+            environ,
+            configured,
+            cache: cache.to_owned(),
+            probe_cache,
+        })
     }
 
     /// Every program of this name on `PATH`, and then in the system's directories. The cache is left out, because

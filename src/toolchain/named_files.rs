@@ -41,11 +41,17 @@ impl HostFile {
         if !path.is_file() {
             return Ok(Self::missing(path));
         }
-        Ok(Self { path: path.to_owned(), fingerprint: format!("{} {}", real(path).display(), digest_of(path)?) })
+        Ok(Self {
+            path: path.to_owned(),
+            fingerprint: format!("{} {}", real(path).display(), digest_of(path)?),
+        })
     }
 
     pub(super) fn missing(path: &Path) -> Self {
-        Self { path: path.to_owned(), fingerprint: "missing".to_owned() }
+        Self {
+            path: path.to_owned(),
+            fingerprint: "missing".to_owned(),
+        }
     }
 
     /// Reads the file again.
@@ -108,7 +114,10 @@ impl FileSearch {
 impl Machine {
     /// The files that `text` names directly.
     pub fn files_named_in(&self, text: &str) -> BTreeSet<PathBuf> {
-        absolute_paths(text).into_iter().filter(|path| self.is_host_file(path)).collect()
+        absolute_paths(text)
+            .into_iter()
+            .filter(|path| self.is_host_file(path))
+            .collect()
     }
 
     /// Fingerprints `file` and all that it names.
@@ -116,8 +125,15 @@ impl Machine {
         self.probe_cache.recall(("named files", file), |watched| {
             let search = self.follow([file.to_owned()], &BTreeSet::new())?;
             watched.extend(search.watched());
-            let files = search.found.iter().map(|path| self.host_file(path)).collect::<Result<_>>()?;
-            Ok(NamedFiles { files, native_flags: search.native_flags })
+            let files = search
+                .found
+                .iter()
+                .map(|path| self.host_file(path))
+                .collect::<Result<_>>()?;
+            Ok(NamedFiles {
+                files,
+                native_flags: search.native_flags,
+            })
         })
     }
 
@@ -156,8 +172,11 @@ impl Machine {
                 }
             }
             if search.found.len() > limits::NAMED_FILES {
-                let message =
-                    format!("{} leads to more files than the limit of {}", file.display(), limits::NAMED_FILES);
+                let message = format!(
+                    "{} leads to more files than the limit of {}",
+                    file.display(),
+                    limits::NAMED_FILES
+                );
                 return Err(Error::usage(message)
                     .note(
                         "each file that a flag, a variable or a script names is hashed, and so are the files it names",
@@ -176,8 +195,16 @@ impl FileSearch {
         let could_appear = |path: &&PathBuf| !path.exists() && path.parent().is_some_and(Path::is_dir);
         self.missing.extend(paths.iter().filter(could_appear).cloned());
 
-        let flags = if is_script { &mut self.native_flags.in_scripts } else { &mut self.native_flags.in_other_files };
-        flags.extend(line.split_whitespace().filter(|word| may_be_native_flag(word)).map(str::to_owned));
+        let flags = if is_script {
+            &mut self.native_flags.in_scripts
+        } else {
+            &mut self.native_flags.in_other_files
+        };
+        flags.extend(
+            line.split_whitespace()
+                .filter(|word| may_be_native_flag(word))
+                .map(str::to_owned),
+        );
 
         let directory = real(file).parent().map(Path::to_owned).unwrap_or_default();
         for word in line.split(is_word_separator).filter(|word| !word.is_empty()) {
@@ -202,13 +229,23 @@ fn absolute_paths(text: &str) -> Vec<PathBuf> {
     if !text.contains('/') {
         return Vec::new();
     }
-    let unescaped = if text.contains('\\') { shlex::split(text).unwrap_or_default() } else { Vec::new() };
+    let unescaped = if text.contains('\\') {
+        shlex::split(text).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
     let mut paths = Vec::new();
     for line in text.lines().chain(unescaped.iter().map(String::as_str)) {
-        for (start, _) in line.match_indices('/').filter(|(start, _)| may_start_path(&line[..*start])) {
+        for (start, _) in line
+            .match_indices('/')
+            .filter(|(start, _)| may_start_path(&line[..*start]))
+        {
             let rest = &line[start..];
             let ends = rest.match_indices(|letter| is_path_separator(letter) || ")}>".contains(letter));
-            let ends = ends.map(|(end, _)| end).chain([rest.len()]).take(MOST_SEPARATORS_IN_PATH + 1);
+            let ends = ends
+                .map(|(end, _)| end)
+                .chain([rest.len()])
+                .take(MOST_SEPARATORS_IN_PATH + 1);
             paths.extend(ends.map(|end| PathBuf::from(&rest[..end])));
         }
     }
@@ -238,7 +275,10 @@ fn may_be_native_flag(word: &str) -> bool {
 fn lines_that_are_read(text: &str, is_script: bool) -> Vec<&str> {
     let mut lines = Vec::new();
     for line in text.lines().map(str::trim_start) {
-        match line.strip_prefix('#').map(|rest| rest.strip_prefix('!').or(rest.trim_start().strip_prefix("include"))) {
+        match line
+            .strip_prefix('#')
+            .map(|rest| rest.strip_prefix('!').or(rest.trim_start().strip_prefix("include")))
+        {
             Some(Some(named)) => lines.push(named),
             Some(None) => {}
             None if is_script => lines.extend(without_output_files(line, text)),
@@ -252,7 +292,10 @@ fn lines_that_are_read(text: &str, is_script: bool) -> Vec<&str> {
 fn without_output_files<'a>(line: &'a str, script: &str) -> Vec<&'a str> {
     let commands = line.split([';', '|', '&']).map(str::trim_start);
     let is_output = |command: &str| {
-        let assigned = command.trim_start_matches("export ").split_once('=').map(|(name, _)| name);
+        let assigned = command
+            .trim_start_matches("export ")
+            .split_once('=')
+            .map(|(name, _)| name);
         command.starts_with("tee ") || assigned.is_some_and(|name| is_output_variable(name, script))
     };
     let mut parts = Vec::new();
@@ -265,8 +308,13 @@ fn without_output_files<'a>(line: &'a str, script: &str) -> Vec<&'a str> {
 }
 
 fn is_output_variable(name: &str, script: &str) -> bool {
-    let targets = script.split('>').skip(1).filter_map(|after| after.split_whitespace().next());
-    targets.map(|target| target.trim_end_matches(';').trim_matches(['"', '$', '{', '}'])).any(|target| target == name)
+    let targets = script
+        .split('>')
+        .skip(1)
+        .filter_map(|after| after.split_whitespace().next());
+    targets
+        .map(|target| target.trim_end_matches(';').trim_matches(['"', '$', '{', '}']))
+        .any(|target| target == name)
 }
 
 /// Returns `None` for a binary file, and for one that is too large to be a script or a list of flags.
@@ -282,7 +330,10 @@ fn read_text(path: &Path) -> Option<String> {
 
 pub(super) fn is_script_file(path: &Path) -> bool {
     let mut start = [0; 2];
-    std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"#!"
+    std::fs::File::open(path)
+        .and_then(|mut file| file.read_exact(&mut start))
+        .is_ok()
+        && start == *b"#!"
 }
 
 fn is_in_system_directory(path: &Path) -> bool {
@@ -311,7 +362,12 @@ mod tests {
 
     #[test]
     fn the_rest_of_a_relative_path_is_no_absolute_path() {
-        for text in ["src/etc/passwd", "$PREFIX/etc/passwd", "${PREFIX}/etc/passwd", "⟨zlib prefix⟩/etc/passwd"] {
+        for text in [
+            "src/etc/passwd",
+            "$PREFIX/etc/passwd",
+            "${PREFIX}/etc/passwd",
+            "⟨zlib prefix⟩/etc/passwd",
+        ] {
             assert_eq!(absolute_paths(text), Vec::<PathBuf>::new(), "{text}");
         }
     }
@@ -321,6 +377,9 @@ mod tests {
         let script = "LOG=/log/one\necho \"$@\" >>\"$LOG\"\necho x >> /log/two /in/one; date | tee -a /log/three\n\
                       cc @/in/two 2>/log/four\n";
         let read = lines_that_are_read(script, true).join(" ");
-        assert!(!read.contains("/log/") && read.contains("/in/one") && read.contains("/in/two"), "{read}");
+        assert!(
+            !read.contains("/log/") && read.contains("/in/one") && read.contains("/in/two"),
+            "{read}"
+        );
     }
 }

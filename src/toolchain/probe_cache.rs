@@ -68,7 +68,9 @@ impl ProbeCache {
         question: impl std::fmt::Debug,
         find: impl FnOnce(&mut Vec<PathBuf>) -> Result<T>,
     ) -> Result<T> {
-        let path = self.directory.join(&Digest::of(format!("{FORMAT} {question:?}")).as_str()[..32]);
+        let path = self
+            .directory
+            .join(&Digest::of(format!("{FORMAT} {question:?}")).as_str()[..32]);
         if let Ok(answer) = files::read_json::<CachedProbe<T>>(&path)
             && answer.watched.iter().all(|(file, stamp)| FileStamp::of(file) == *stamp)
         {
@@ -79,10 +81,18 @@ impl ProbeCache {
         watched.sort();
         watched.dedup();
         let answer = CachedProbe {
-            watched: watched.into_iter().map(|file| (file.clone(), FileStamp::of(&file))).collect(),
+            watched: watched
+                .into_iter()
+                .map(|file| (file.clone(), FileStamp::of(&file)))
+                .collect(),
             value,
         };
-        if !answer.watched.iter().flat_map(|(_, stamp)| stamp).any(|stamp| stamp.is_too_recent_at(started)) {
+        if !answer
+            .watched
+            .iter()
+            .flat_map(|(_, stamp)| stamp)
+            .any(|stamp| stamp.is_too_recent_at(started))
+        {
             // A cache that cannot be written only makes the next run slower.
             let _ = files::write_json(&path, &answer);
         }

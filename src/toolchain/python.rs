@@ -60,25 +60,36 @@ impl Machine {
             Some(prefix) => Some(prefix.join("bin").join(PROGRAM))
                 .filter(|path| path.is_file())
                 .ok_or_else(|| refuse(format!("{} has no bin/{PROGRAM}", prefix.display())))?,
-            None => self.all_on_path(PROGRAM).next().ok_or_else(|| refuse(format!("{PROGRAM} is not on PATH")))?,
+            None => self
+                .all_on_path(PROGRAM)
+                .next()
+                .ok_or_else(|| refuse(format!("{PROGRAM} is not on PATH")))?,
         };
         if is_script_file(&executable) {
-            return Err(refuse(format!("{} is a script, which may run any Python", executable.display()))
-                .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
+            return Err(refuse(format!(
+                "{} is a script, which may run any Python",
+                executable.display()
+            ))
+            .help("`python3 -c 'import sys; print(sys.prefix)'` prints the environment that it chooses"));
         }
-        self.probe_cache.recall(("python", &executable, PROBE_SCRIPT), |watched| {
-            let directories = executable.ancestors().skip(1).take(2);
-            watched.extend(directories.map(|directory| directory.join("pyvenv.cfg")).chain([executable.clone()]));
-            let answer = probe::output(&executable, ["-I", "-c", PROBE_SCRIPT]).map_err(|error| {
-                let failed = refuse(format!("{} does not run as Python 3", executable.display()));
-                error.notes.iter().fold(failed, Error::note)
-            })?;
-            // A `.pth` file of the environment may print lines of its own.
-            let python: Python = (answer.lines().find_map(|line| serde_json::from_str(line).ok()))
-                .ok_or_else(|| refuse(format!("{} does not answer as Python 3", executable.display())))?;
-            watched.push(python.home.join(PROGRAM));
-            Ok(python)
-        })
+        self.probe_cache
+            .recall(("python", &executable, PROBE_SCRIPT), |watched| {
+                let directories = executable.ancestors().skip(1).take(2);
+                watched.extend(
+                    directories
+                        .map(|directory| directory.join("pyvenv.cfg"))
+                        .chain([executable.clone()]),
+                );
+                let answer = probe::output(&executable, ["-I", "-c", PROBE_SCRIPT]).map_err(|error| {
+                    let failed = refuse(format!("{} does not run as Python 3", executable.display()));
+                    error.notes.iter().fold(failed, Error::note)
+                })?;
+                // A `.pth` file of the environment may print lines of its own.
+                let python: Python = (answer.lines().find_map(|line| serde_json::from_str(line).ok()))
+                    .ok_or_else(|| refuse(format!("{} does not answer as Python 3", executable.display())))?;
+                watched.push(python.home.join(PROGRAM));
+                Ok(python)
+            })
     }
 
     /// The external of a recipe whose `[detect]` is about Python.
@@ -109,12 +120,23 @@ impl Machine {
             },
         };
         match found.and_then(|found| accept(&found).map(|()| found)) {
-            Ok(found) => Ok(External { python: Some(InPython { environment, part: part.clone() }), ..found }),
+            Ok(found) => Ok(External {
+                python: Some(InPython {
+                    environment,
+                    part: part.clone(),
+                }),
+                ..found
+            }),
             Err(why) => {
-                let message =
-                    format!("the Python environment {} contains no {name} that fits", environment.prefix.display());
+                let message = format!(
+                    "the Python environment {} contains no {name} that fits",
+                    environment.prefix.display()
+                );
                 let error = Error::new(ErrorKind::NoSolution, message).note(why).help(another);
-                Err(detect.hint.iter().fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
+                Err(detect
+                    .hint
+                    .iter()
+                    .fold(error, |error, hint| error.help(format!("to get it, {hint}"))))
             }
         }
     }

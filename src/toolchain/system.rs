@@ -22,7 +22,10 @@ impl Machine {
         self.probe_cache.recall("system", |watched| {
             let shell = Path::new("/bin/sh");
             let files = ["/etc/os-release", "/usr/lib/os-release"].map(PathBuf::from);
-            let text = files.iter().find_map(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+            let text = files
+                .iter()
+                .find_map(|file| std::fs::read_to_string(file).ok())
+                .unwrap_or_default();
             let field = |key: &str| {
                 let value = text.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
                 value.unwrap_or_default().trim_matches(['"', '\'']).to_owned()
@@ -31,15 +34,22 @@ impl Machine {
                 .and_then(|getconf| probe::output(&getconf, ["GNU_LIBC_VERSION"]).ok());
             let mut libc = version.map_or_else(|| "libc".to_owned(), |version| version.trim().to_owned());
             // The shell is asked for its libc, since this program may be linked statically.
-            let is_libc =
-                |path: &PathBuf| ["libc.", "libc-", "ld-musl"].iter().any(|start| file_name(path).starts_with(start));
+            let is_libc = |path: &PathBuf| {
+                ["libc.", "libc-", "ld-musl"]
+                    .iter()
+                    .any(|start| file_name(path).starts_with(start))
+            };
             if let Some(library) = probe::loaded_libraries(shell).into_iter().find(is_libc) {
                 libc = format!("{libc} {}", self.probe_cache.digest(&library)?);
                 watched.push(library);
             }
             watched.extend(files);
             let release = format!("{} {}", field("ID"), field("VERSION_ID")).trim().to_owned();
-            Ok(System { release, libc, distributions: format!("{} {}", field("ID"), field("ID_LIKE")) })
+            Ok(System {
+                release,
+                libc,
+                distributions: format!("{} {}", field("ID"), field("ID_LIKE")),
+            })
         })
     }
 }

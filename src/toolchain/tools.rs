@@ -23,7 +23,10 @@ impl Machine {
     /// machine does not have it, and the result then matches no earlier build.
     pub fn tool_fingerprint(&self, name: &str, program: Option<&Path>) -> Result<NamedFiles> {
         let Some(program) = program else {
-            return Ok(NamedFiles { files: [HostFile::missing(Path::new(name))].into(), ..NamedFiles::default() });
+            return Ok(NamedFiles {
+                files: [HostFile::missing(Path::new(name))].into(),
+                ..NamedFiles::default()
+            });
         };
         let mut fingerprint = self.named_files(program)?;
         for library in self.loaded_libraries(program) {
@@ -40,7 +43,9 @@ impl Machine {
             watched.extend(libraries.iter().cloned().chain([program.clone()]));
             Ok(libraries)
         };
-        self.probe_cache.recall(("libraries", &program), find).unwrap_or_default()
+        self.probe_cache
+            .recall(("libraries", &program), find)
+            .unwrap_or_default()
     }
 
     /// The first line of `--version`, for a program that is known to take that flag.
@@ -48,7 +53,11 @@ impl Machine {
         let find = |watched: &mut Vec<PathBuf>| {
             watched.push(program.to_owned());
             let output = probe::output(program, ["--version"]).unwrap_or_default();
-            Ok(output.lines().find(|line| !line.is_empty()).unwrap_or_default().to_owned())
+            Ok(output
+                .lines()
+                .find(|line| !line.is_empty())
+                .unwrap_or_default()
+                .to_owned())
         };
         self.probe_cache.recall(("version", program), find).unwrap_or_default()
     }
@@ -56,7 +65,9 @@ impl Machine {
     /// Says how to get these programs on this system.
     pub fn install_command(&self, programs: &[impl AsRef<str>]) -> String {
         let distributions = self.system().map(|system| system.distributions).unwrap_or_default();
-        let is_fedora = distributions.split(' ').any(|name| matches!(name, "fedora" | "rhel" | "centos"));
+        let is_fedora = distributions
+            .split(' ')
+            .any(|name| matches!(name, "fedora" | "rhel" | "centos"));
         let mut packages = Vec::new();
         for program in programs.iter().map(AsRef::as_ref) {
             packages.push(match self.families.tools.packages.get(program) {
@@ -67,7 +78,11 @@ impl Machine {
         }
         packages.sort_unstable();
         packages.dedup();
-        let sudo = if rustix::process::geteuid().is_root() { "" } else { "sudo " };
+        let sudo = if rustix::process::geteuid().is_root() {
+            ""
+        } else {
+            "sudo "
+        };
         match packages.join(" ") {
             packages if is_fedora => format!("run `{sudo}dnf install {packages}`"),
             packages if distributions.contains("debian") => format!("run `{sudo}apt-get install {packages}`"),

@@ -12,9 +12,20 @@ use crate::{
 pub fn markdown(outcomes: &[PackageOutcome], took: Duration) -> String {
     let mut text = format!("### stack\n\n{}\n\n", packages::summary(outcomes, took));
     text.push_str("| Package | Result | Time | Reason |\n|---|---|---|---|\n");
-    for outcome in outcomes.iter().filter(|outcome| outcome.status != InstallStatus::External) {
-        let reason = [failure(outcome), remark(outcome)].into_iter().flatten().collect::<Vec<_>>().join("; ");
-        let time = if outcome.took.is_zero() { String::new() } else { duration(outcome.took) };
+    for outcome in outcomes
+        .iter()
+        .filter(|outcome| outcome.status != InstallStatus::External)
+    {
+        let reason = [failure(outcome), remark(outcome)]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("; ");
+        let time = if outcome.took.is_zero() {
+            String::new()
+        } else {
+            duration(outcome.took)
+        };
         let (name, reason) = (escape(&name(outcome), "|*_`[]\\~$\n"), escape(&reason, "|*_`[]\\~$\n"));
         let _ = writeln!(text, "| {name} | {} | {time} | {reason} |", result(outcome));
     }
@@ -23,13 +34,23 @@ pub fn markdown(outcomes: &[PackageOutcome], took: Duration) -> String {
 
 /// A JUnit report with one test case for each package.
 pub fn junit(outcomes: &[PackageOutcome], took: Duration) -> String {
-    let outcomes: Vec<_> = outcomes.iter().filter(|outcome| outcome.status != InstallStatus::External).collect();
+    let outcomes: Vec<_> = outcomes
+        .iter()
+        .filter(|outcome| outcome.status != InstallStatus::External)
+        .collect();
     let (mut cases, mut failures, mut skipped) = (String::new(), 0, 0);
     for outcome in &outcomes {
         let (name, time) = (escape(&name(outcome), ""), outcome.took.as_secs_f64());
-        let _ = writeln!(cases, r#"    <testcase classname="stack" name="{name}" time="{time:.3}">"#);
+        let _ = writeln!(
+            cases,
+            r#"    <testcase classname="stack" name="{name}" time="{time:.3}">"#
+        );
         if let Some(message) = failure(outcome) {
-            let notes = outcome.failure.as_ref().map(|error| error.notes.join("\n")).unwrap_or_default();
+            let notes = outcome
+                .failure
+                .as_ref()
+                .map(|error| error.notes.join("\n"))
+                .unwrap_or_default();
             let _ = writeln!(
                 cases,
                 r#"      <failure message="{}">{}</failure>"#,
@@ -42,7 +63,11 @@ pub fn junit(outcomes: &[PackageOutcome], took: Duration) -> String {
             skipped += 1;
         }
         let output = remark(outcome).map_or_else(|| result(outcome), |remark| format!("{}: {remark}", result(outcome)));
-        let _ = writeln!(cases, "      <system-out>{}</system-out>\n    </testcase>", escape(&output, ""));
+        let _ = writeln!(
+            cases,
+            "      <system-out>{}</system-out>\n    </testcase>",
+            escape(&output, "")
+        );
     }
     let (tests, time) = (outcomes.len(), took.as_secs_f64());
     format!(
@@ -70,7 +95,10 @@ fn result(outcome: &PackageOutcome) -> String {
 }
 
 fn failure(outcome: &PackageOutcome) -> Option<String> {
-    let error = outcome.failure.as_ref().or_else(|| outcome.pushed.as_ref()?.as_ref().err());
+    let error = outcome
+        .failure
+        .as_ref()
+        .or_else(|| outcome.pushed.as_ref()?.as_ref().err());
     error
         .map(ToString::to_string)
         .or_else(|| (outcome.status == InstallStatus::Missing).then(|| "it is in no cache".to_owned()))

@@ -25,12 +25,21 @@ impl Show for WhyReport {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         let explanation = &self.explanation;
         let labels = |keys: &[&Key]| keys.iter().map(|key| key.label()).collect::<Vec<_>>().join(", ");
-        let causes = explanation.root_causes().into_iter().map(|(cause, keys)| format!("{}: {cause}", labels(&keys)));
+        let causes = explanation
+            .root_causes()
+            .into_iter()
+            .map(|(cause, keys)| format!("{}: {cause}", labels(&keys)));
         let dependents = explanation.followers().map(|Difference { new, follows, .. }| {
-            let changed: Vec<_> = follows.iter().map(|key| format!("dependency {} changed", key.name)).collect();
+            let changed: Vec<_> = follows
+                .iter()
+                .map(|key| format!("dependency {} changed", key.name))
+                .collect();
             format!("{}: {}", new.label(), changed.join("; "))
         });
-        let remarks = explanation.remarks.iter().map(|(key, remark)| format!("{}: {remark}", key.label()));
+        let remarks = explanation
+            .remarks
+            .iter()
+            .map(|(key, remark)| format!("{}: {remark}", key.label()));
         ui.print(
             section("Root causes", causes)
                 + &section("Following from them", dependents)
@@ -42,14 +51,22 @@ impl Show for WhyReport {
 /// A heading with indented lines. Without lines, the heading is left out too.
 fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
     let lines: String = lines.map(|line| format!("  {}\n", one_line(&line))).collect();
-    if lines.is_empty() { lines } else { format!("{heading}\n{lines}") }
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("{heading}\n{lines}")
+    }
 }
 
 impl Show for UpdatePreview {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         let changes: String = self.changes.iter().map(change_text).collect();
         ui.print(changes + &pending_text(&self.packages))?;
-        let message = if self.changes.is_empty() { "nothing would move" } else { "stack.lock is as it was" };
+        let message = if self.changes.is_empty() {
+            "nothing would move"
+        } else {
+            "stack.lock is as it was"
+        };
         ui.status("Dry run", message.to_owned());
         Ok(())
     }
@@ -72,17 +89,23 @@ fn change_text(ChangeWithLog { change, log, dropped }: &ChangeWithLog) -> String
 
 /// The packages that an install would build or restore, and how long their builds took before.
 fn pending_text(packages: &[PendingPackage]) -> String {
-    let (builds, restores): (Vec<_>, Vec<_>) =
-        packages.iter().partition(|package| package.action == InstallAction::Build);
-    let rows = table(
-        builds
-            .iter()
-            .map(|package| [package.key.label(), package.build_time.map_or("not built before".into(), duration)]),
-    );
+    let (builds, restores): (Vec<_>, Vec<_>) = packages
+        .iter()
+        .partition(|package| package.action == InstallAction::Build);
+    let rows = table(builds.iter().map(|package| {
+        [
+            package.key.label(),
+            package.build_time.map_or("not built before".into(), duration),
+        ]
+    }));
     let known_times: Vec<Duration> = builds.iter().filter_map(|package| package.build_time).collect();
     let mut heading = "Would build".to_owned();
     if !known_times.is_empty() {
-        let about = if known_times.len() < builds.len() { "more than" } else { "about" };
+        let about = if known_times.len() < builds.len() {
+            "more than"
+        } else {
+            "about"
+        };
         heading += &format!(", which took {about} {} last time", duration(total(known_times)));
     }
     section(&heading, rows.lines().map(str::to_owned))

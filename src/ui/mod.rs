@@ -122,7 +122,9 @@ impl Ui {
     fn print_stderr(&self, text: &str) {
         if !self.silenced.load(Ordering::SeqCst) {
             // If stderr is closed, there is no place to report that.
-            let _ = self.lines.suspend(|| io::stderr().write_all((self.with_program_name(text) + "\n").as_bytes()));
+            let _ = self
+                .lines
+                .suspend(|| io::stderr().write_all((self.with_program_name(text) + "\n").as_bytes()));
         }
     }
 
@@ -132,7 +134,11 @@ impl Ui {
     }
 
     fn print_status(&self, verb: &str, message: &str) {
-        let (on, off) = if self.colour { ("\x1b[1;32m", "\x1b[0m") } else { ("", "") };
+        let (on, off) = if self.colour {
+            ("\x1b[1;32m", "\x1b[0m")
+        } else {
+            ("", "")
+        };
         self.print_stderr(&format!("{on}{verb:>12}{off} {message}"));
     }
 }
@@ -157,7 +163,11 @@ impl Reporter for Ui {
             Event::Cleared { task } => self.lines.end(&task),
             Event::Status { verb, message } => self.print_status(verb, &message),
             Event::Warning(warning) => {
-                self.print_stderr(&diagnostic::render(&warning, diagnostic::Severity::Warning, self.colour));
+                self.print_stderr(&diagnostic::render(
+                    &warning,
+                    diagnostic::Severity::Warning,
+                    self.colour,
+                ));
             }
             Event::Failure(error) => self.error(&error),
         }
@@ -184,7 +194,10 @@ impl Frontend for Ui {
 
 /// A result as JSON. The detour through `Value` sorts the keys, so the output does not depend on the order of fields.
 fn json(result: &impl Serialize) -> Result<String> {
-    Ok(format!("{:#}\n", serde_json::to_value(result).map_err(io::Error::from)?))
+    Ok(format!(
+        "{:#}\n",
+        serde_json::to_value(result).map_err(io::Error::from)?
+    ))
 }
 
 /// `12ms`, `4.2s`, `3m 05s`.

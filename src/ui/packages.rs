@@ -30,10 +30,18 @@ pub fn status_word(status: InstallStatus) -> String {
 
 impl Show for Resolution {
     fn print_text(&self, ui: &Ui) -> Result<()> {
-        let statuses = self.packages.iter().map(|package| (&package.info.hash, package.info.status)).collect();
+        let statuses = self
+            .packages
+            .iter()
+            .map(|package| (&package.info.hash, package.info.status))
+            .collect();
         let mut trees = Vec::new();
         for (index, plan) in self.plans.iter().enumerate() {
-            let heading = self.lanes.get(index).map(|lane| format!("[{lane}]\n")).unwrap_or_default();
+            let heading = self
+                .lanes
+                .get(index)
+                .map(|lane| format!("[{lane}]\n"))
+                .unwrap_or_default();
             trees.push(heading + &tree(plan, &statuses));
         }
         ui.print(trees.join("\n"))
@@ -49,7 +57,11 @@ fn tree(plan: &Plan, statuses: &HashMap<&Digest, InstallStatus>) -> String {
         if !seen.insert(&package.key.hash) {
             continue;
         }
-        let indent = if depth == 0 { String::new() } else { format!("{}^", "  ".repeat(depth.min(MAX_INDENT))) };
+        let indent = if depth == 0 {
+            String::new()
+        } else {
+            format!("{}^", "  ".repeat(depth.min(MAX_INDENT)))
+        };
         let spec = format!("{} {}", package.key.label(), show_variants(&package.variants));
         let role = if build_only { " (to build)" } else { "" };
         let source = match (package.commit(), package.external()) {
@@ -58,7 +70,12 @@ fn tree(plan: &Plan, statuses: &HashMap<&Digest, InstallStatus>) -> String {
             _ => String::new(),
         };
         let status = status_word(statuses[&package.key.hash]);
-        rows.push([status, package.key.hash.handle(), format!("{indent}{}{role}", spec.trim_end()), source]);
+        rows.push([
+            status,
+            package.key.hash.handle(),
+            format!("{indent}{}{role}", spec.trim_end()),
+            source,
+        ]);
         for dependency in package.dependencies.iter().rev() {
             pending.push((&dependency.package, depth + 1, dependency.build_only));
         }
@@ -80,12 +97,22 @@ impl Show for Restoration {
     fn print_summary(&self, ui: &Ui) {
         let statuses: Vec<InstallStatus> = self.packages.iter().map(|package| package.info.status).collect();
         let counts = status_counts(&statuses, InstallStatus::Restored).join(", ");
-        ui.status("Finished", format!("{counts} in {}{}", duration(self.took), time_saved(&statuses, self.saved)));
+        ui.status(
+            "Finished",
+            format!(
+                "{counts} in {}{}",
+                duration(self.took),
+                time_saved(&statuses, self.saved)
+            ),
+        );
     }
 }
 
 fn usable_prefixes(packages: &[PackageResult]) -> String {
-    let usable = packages.iter().map(|package| &package.info).filter(|info| info.status.is_usable());
+    let usable = packages
+        .iter()
+        .map(|package| &package.info)
+        .filter(|info| info.status.is_usable());
     table(usable.map(|info| [info.label(), info.prefix.display().to_string()]))
 }
 
@@ -103,13 +130,24 @@ pub fn summary(outcomes: &[PackageOutcome], took: Duration) -> String {
     let statuses: Vec<InstallStatus> = outcomes.iter().map(|outcome| outcome.status).collect();
     let mut counts = status_counts(&statuses, InstallStatus::Built);
     if outcomes.iter().any(|outcome| outcome.pushed.is_some()) {
-        let pushes = || outcomes.iter().filter_map(|outcome| outcome.pushed.as_ref()?.as_ref().ok());
+        let pushes = || {
+            outcomes
+                .iter()
+                .filter_map(|outcome| outcome.pushed.as_ref()?.as_ref().ok())
+        };
         let sent = pushes().filter(|pushed| matches!(pushed, PushResult::Sent(_))).count();
-        let already_there = pushes().filter(|pushed| matches!(pushed, PushResult::AlreadyThere)).count();
+        let already_there = pushes()
+            .filter(|pushed| matches!(pushed, PushResult::AlreadyThere))
+            .count();
         counts.push(format!("{sent} pushed, {already_there} on the remote already"));
     }
     let saved = total(outcomes.iter().map(|outcome| outcome.saved));
-    format!("{} in {}{}", counts.join(", "), duration(took), time_saved(&statuses, saved))
+    format!(
+        "{} in {}{}",
+        counts.join(", "),
+        duration(took),
+        time_saved(&statuses, saved)
+    )
 }
 
 /// A count of zero is left out, except for the present packages and for `main`, which is what the command is for.

@@ -25,7 +25,10 @@ struct Task {
 
 impl ProgressLines {
     pub fn new(is_terminal: bool) -> Self {
-        Self { screen: is_terminal.then(MultiProgress::new), tasks: Mutex::default() }
+        Self {
+            screen: is_terminal.then(MultiProgress::new),
+            tasks: Mutex::default(),
+        }
     }
 
     fn tasks(&self) -> MutexGuard<'_, HashMap<String, Task>> {
@@ -42,8 +45,11 @@ impl ProgressLines {
             bar
         };
         let mut tasks = self.tasks();
-        let new_task =
-            || Task { phase: String::new(), last_logged: Instant::now(), bar: self.screen.as_ref().map(new_bar) };
+        let new_task = || Task {
+            phase: String::new(),
+            last_logged: Instant::now(),
+            bar: self.screen.as_ref().map(new_bar),
+        };
         let task = tasks.entry(name.to_owned()).or_insert_with(new_task);
         let is_new = std::mem::replace(&mut task.phase, phase.to_owned()) != phase;
         task.last_logged = Instant::now();

@@ -14,7 +14,11 @@ impl Show for RecipeList {
         }
         ui.print(table(self.recipes.iter().map(|recipe| {
             let newest = recipe.newest.as_ref().map_or("external", Version::as_str);
-            [recipe.name.to_string(), newest.to_owned(), recipe.description.clone().unwrap_or_default()]
+            [
+                recipe.name.to_string(),
+                newest.to_owned(),
+                recipe.description.clone().unwrap_or_default(),
+            ]
         })))
     }
 }
@@ -24,9 +28,17 @@ fn details(recipe: &RecipeInfo) -> String {
     let mut text = format!("{}\n\n{}", title.trim_end(), facts(recipe));
     if !recipe.variants.is_empty() {
         let rows = recipe.variants.iter().map(|(name, variant)| {
-            let values = variant.values.as_ref().map(|values| format!(" ({})", values.join(", "))).unwrap_or_default();
+            let values = variant
+                .values
+                .as_ref()
+                .map(|values| format!(" ({})", values.join(", ")))
+                .unwrap_or_default();
             let description = variant.description.clone().unwrap_or_default() + &values;
-            [format!("  {}", variant.default.show(name)), condition(variant.condition.as_deref()), description]
+            [
+                format!("  {}", variant.default.show(name)),
+                condition(variant.condition.as_deref()),
+                description,
+            ]
         });
         text += &format!("\nVariants, with their defaults\n{}", table(rows));
     }
@@ -37,8 +49,9 @@ fn details(recipe: &RecipeInfo) -> String {
         ("Conflicts", &recipe.conflicts),
     ] {
         if !entries.is_empty() {
-            let rows =
-                entries.iter().map(|entry| [format!("  {}", entry.value), condition(entry.condition.as_deref())]);
+            let rows = entries
+                .iter()
+                .map(|entry| [format!("  {}", entry.value), condition(entry.condition.as_deref())]);
             text += &format!("\n{heading}\n{}", table(rows));
         }
     }
@@ -58,7 +71,12 @@ fn facts(recipe: &RecipeInfo) -> String {
     if recipe.newest.is_none() {
         facts.push(("external", "it is found on the machine, and never built".to_owned()));
     }
-    table(facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| [key.to_owned(), value]))
+    table(
+        facts
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(key, value)| [key.to_owned(), value]),
+    )
 }
 
 fn condition(condition: Option<&str>) -> String {

@@ -11,7 +11,11 @@ use crate::{
 
 /// A report that cannot be written is only a warning, so that the result and the exit code are still those of the install.
 pub fn write(ui: &Ui, run: &InstallRun<'_>, to: &ReportFiles) {
-    let InstallRun { outcomes, started, quiet } = *run;
+    let InstallRun {
+        outcomes,
+        started,
+        quiet,
+    } = *run;
     let took = started.elapsed();
     if let Some(path) = &to.timings {
         let timings = Timings::new(outcomes, started);
@@ -42,5 +46,8 @@ pub fn write(ui: &Ui, run: &InstallRun<'_>, to: &ReportFiles) {
 
 fn is_change(outcome: &PackageOutcome) -> bool {
     outcome.pushed.is_some()
-        || !matches!(outcome.status, InstallStatus::Present | InstallStatus::External | InstallStatus::Skipped)
+        || !matches!(
+            outcome.status,
+            InstallStatus::Present | InstallStatus::External | InstallStatus::Skipped
+        )
 }

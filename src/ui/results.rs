@@ -109,24 +109,48 @@ impl Show for RecipeCheck {
 impl Show for UpdateReport {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         if self.lock.changes.is_empty() {
-            let mirror = self.git_mirror.as_ref().map(|mirror| format!(" in the git mirror {mirror}"));
+            let mirror = self
+                .git_mirror
+                .as_ref()
+                .map(|mirror| format!(" in the git mirror {mirror}"));
             ui.status("Locked", format!("nothing moved{}", mirror.unwrap_or_default()));
         }
-        ui.print(self.lock.changes.iter().map(|changed| format!("{}\n", changed.0)).collect::<String>())
+        ui.print(
+            self.lock
+                .changes
+                .iter()
+                .map(|changed| format!("{}\n", changed.0))
+                .collect::<String>(),
+        )
     }
 }
 
 impl Show for GcReport {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         let rows = self.removed.iter();
-        ui.print(table(rows.map(|item| [ByteSize(item.bytes).to_string(), item.kind.to_string(), item.name.clone()])))
+        ui.print(table(rows.map(|item| {
+            [
+                ByteSize(item.bytes).to_string(),
+                item.kind.to_string(),
+                item.name.clone(),
+            ]
+        })))
     }
 
     fn print_summary(&self, ui: &Ui) {
         let verb = if self.dry_run { "Would free" } else { "Freed" };
-        ui.status(verb, format!("{}, which leaves {}", ByteSize(self.freed_bytes), ByteSize(self.kept_bytes)));
+        ui.status(
+            verb,
+            format!(
+                "{}, which leaves {}",
+                ByteSize(self.freed_bytes),
+                ByteSize(self.kept_bytes)
+            ),
+        );
         if self.is_over_limit {
-            ui.warn(Error::other("what is left is over the limit, and projects or running commands need it"));
+            ui.warn(Error::other(
+                "what is left is over the limit, and projects or running commands need it",
+            ));
         }
     }
 }
@@ -144,22 +168,39 @@ impl Show for Verification {
 
     fn print_summary(&self, ui: &Ui) {
         let intact = self.packages.iter().filter(|package| package.damage.is_empty()).count();
-        ui.status("Verified", format!("{intact} intact, {} damaged", self.packages.len() - intact));
+        ui.status(
+            "Verified",
+            format!("{intact} intact, {} damaged", self.packages.len() - intact),
+        );
     }
 }
 
 impl Show for Diagnosis {
     fn print_text(&self, ui: &Ui) -> Result<()> {
-        let row = |Finding { name, message, is_missing, help, .. }: &Finding| {
+        let row = |Finding {
+                       name,
+                       message,
+                       is_missing,
+                       help,
+                       ..
+                   }: &Finding| {
             if *is_missing {
-                ["  missing".to_owned(), name.clone(), format!("{message}: {}", help.join("; "))]
+                [
+                    "  missing".to_owned(),
+                    name.clone(),
+                    format!("{message}: {}", help.join("; ")),
+                ]
             } else {
                 ["  has".to_owned(), name.clone(), message.clone()]
             }
         };
         let mut sections = Vec::new();
         for findings in self.findings.chunk_by(|a, b| a.section == b.section) {
-            sections.push(format!("{:?}\n{}", findings[0].section, table(findings.iter().map(row))));
+            sections.push(format!(
+                "{:?}\n{}",
+                findings[0].section,
+                table(findings.iter().map(row))
+            ));
         }
         ui.print(ui.with_program_name(&sections.join("\n")))
     }
@@ -170,8 +211,16 @@ impl Show for BisectReport {
         let describe = |heading: &str, Commit { id, subject, author }: &Commit| {
             format!("{heading} {id}\n  {}\n  {}\n", one_line(subject), one_line(author))
         };
-        let heading = if self.first_bad.is_some() { "First bad commit" } else { "Possibly the first bad commit" };
+        let heading = if self.first_bad.is_some() {
+            "First bad commit"
+        } else {
+            "Possibly the first bad commit"
+        };
         let bad: String = self.suspects.iter().map(|commit| describe(heading, commit)).collect();
-        ui.print(format!("{bad}{}To stay there:\n  {}\n", describe("Last good commit", &self.last_good), self.pin))
+        ui.print(format!(
+            "{bad}{}To stay there:\n  {}\n",
+            describe("Last good commit", &self.last_good),
+            self.pin
+        ))
     }
 }

@@ -13,8 +13,19 @@ use crate::{
 
 const PAGE: &str = include_str!("timings.html");
 /// The phases that have a colour of their own on the page, in the order of its legend.
-const COLOURED: [&str; 8] = ["fetch", "unpack", "autogen", "configure", "build", "install", "check", "restore"];
-const TICK_SECONDS: [f64; 16] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1., 2., 5., 10., 30., 60., 120., 300., 900., 1800.];
+const COLOURED: [&str; 8] = [
+    "fetch",
+    "unpack",
+    "autogen",
+    "configure",
+    "build",
+    "install",
+    "check",
+    "restore",
+];
+const TICK_SECONDS: [f64; 16] = [
+    0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1., 2., 5., 10., 30., 60., 120., 300., 900., 1800.,
+];
 
 pub struct Timings {
     started: Instant,
@@ -43,7 +54,10 @@ impl Timings {
     pub fn new(outcomes: &[PackageOutcome], started: Instant) -> Self {
         let end_of = |outcome: &PackageOutcome| Some(outcome.phases.ended().last()?.end);
         let timed: Vec<_> = outcomes.iter().filter(|outcome| end_of(outcome).is_some()).collect();
-        let by_hash: HashMap<_, _> = timed.iter().map(|outcome| (&outcome.package.key.hash, *outcome)).collect();
+        let by_hash: HashMap<_, _> = timed
+            .iter()
+            .map(|outcome| (&outcome.package.key.hash, *outcome))
+            .collect();
         let last = timed.iter().copied().max_by_key(|outcome| end_of(outcome));
         let path: Vec<_> = std::iter::successors(last, |outcome| {
             let dependencies = outcome.package.build_closure().into_iter();
@@ -58,8 +72,18 @@ impl Timings {
             is_critical: path.contains(&&outcome.package.key),
         };
         let mut rows: Vec<_> = timed.iter().map(row).collect();
-        rows.sort_by_key(|row| row.phases.iter().find(|phase| phase.name != "fetch").map(|phase| phase.start));
-        Self { started, took: started.elapsed(), rows, critical: path.iter().rev().map(|key| key.label()).collect() }
+        rows.sort_by_key(|row| {
+            row.phases
+                .iter()
+                .find(|phase| phase.name != "fetch")
+                .map(|phase| phase.start)
+        });
+        Self {
+            started,
+            took: started.elapsed(),
+            rows,
+            critical: path.iter().rev().map(|key| key.label()).collect(),
+        }
     }
 
     fn critical_path(&self) -> String {
@@ -67,7 +91,12 @@ impl Timings {
             return format!("Nothing was built or restored, in {}", duration(self.took));
         }
         // Fetches and restores run in parallel, so the time in which phases overlap is counted only once.
-        let mut phases: Vec<_> = self.rows.iter().filter(|row| row.is_critical).flat_map(|row| &row.phases).collect();
+        let mut phases: Vec<_> = self
+            .rows
+            .iter()
+            .filter(|row| row.is_critical)
+            .flat_map(|row| &row.phases)
+            .collect();
         phases.sort_by_key(|phase| phase.start);
         let (mut busy, mut counted_until) = (Duration::ZERO, self.started);
         for phase in phases {
@@ -100,17 +129,36 @@ impl Timings {
         };
         let row = |row: &Row| {
             let (class, label) = (if row.is_critical { "critical" } else { "" }, escape(&row.label, ""));
-            let (busy, bars) = (duration(row.busy_time()), row.phases.iter().map(bar).collect::<String>());
+            let (busy, bars) = (
+                duration(row.busy_time()),
+                row.phases.iter().map(bar).collect::<String>(),
+            );
             format!("<tr class=\"{class}\"><th>{label}</th><td>{busy}</td><td class=\"line\">{bars}</td></tr>\n")
         };
-        let step = TICK_SECONDS.into_iter().find(|step| total / step <= 10.).unwrap_or(total / 10.);
-        let ticks = (0..).map(|index| step * f64::from(index)).take_while(|time| *time < total * 0.95);
+        let step = TICK_SECONDS
+            .into_iter()
+            .find(|step| total / step <= 10.)
+            .unwrap_or(total / 10.);
+        let ticks = (0..)
+            .map(|index| step * f64::from(index))
+            .take_while(|time| *time < total * 0.95);
         let tick = |time| format!(r#"<i style="left:{:.3}%">{}</i>"#, percent(time), duration(time));
-        let is_used = |name: &&str| self.rows.iter().flat_map(|row| &row.phases).any(|phase| phase.name == *name);
+        let is_used = |name: &&str| {
+            self.rows
+                .iter()
+                .flat_map(|row| &row.phases)
+                .any(|phase| phase.name == *name)
+        };
         let key = |name| format!(r#"<li><b class="{name}"></b>{name}</li>"#);
         PAGE.replace("/*step*/", &format!("{:.3}%", 100. * step / total))
-            .replace("<!--legend-->", &COLOURED.into_iter().filter(is_used).map(key).collect::<String>())
-            .replace("<!--ticks-->", &ticks.map(Duration::from_secs_f64).map(tick).collect::<String>())
+            .replace(
+                "<!--legend-->",
+                &COLOURED.into_iter().filter(is_used).map(key).collect::<String>(),
+            )
+            .replace(
+                "<!--ticks-->",
+                &ticks.map(Duration::from_secs_f64).map(tick).collect::<String>(),
+            )
             .replace("<!--path-->", &escape(&self.critical_path(), ""))
             .replace("<!--rows-->", &self.rows.iter().map(row).collect::<String>())
     }

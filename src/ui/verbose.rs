@@ -46,14 +46,20 @@ pub fn enable(ui: &Arc<Ui>, environ: &Environ, verbosity: u8) {
     for (name, value) in environ.variables() {
         let is_secret = name.to_uppercase().split('_').any(|word| SECRET_WORDS.contains(&word));
         // A variable such as `AWS_WEB_IDENTITY_TOKEN_FILE` or `SSH_AUTH_SOCK` only names a file.
-        let names_file = ["_FILE", "_SOCK", "_DIR", "_PATH"].iter().any(|ending| name.ends_with(ending));
+        let names_file = ["_FILE", "_SOCK", "_DIR", "_PATH"]
+            .iter()
+            .any(|ending| name.ends_with(ending));
         if is_secret && !names_file && value.trim().len() >= SHORTEST_SECRET {
             secrets.push(value.trim().to_owned());
         }
     }
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    tracing::subscriber::set_global_default(Logger { ui: Arc::clone(ui), max_level, secrets })
-        .expect("the subscriber is set only once");
+    tracing::subscriber::set_global_default(Logger {
+        ui: Arc::clone(ui),
+        max_level,
+        secrets,
+    })
+    .expect("the subscriber is set only once");
 }
 
 impl Subscriber for Logger {
@@ -72,9 +78,20 @@ impl Subscriber for Logger {
         for secret in &self.secrets {
             text = text.replace(secret, "***");
         }
-        let label = if *event.metadata().level() == Level::DEBUG { "debug" } else { "info" };
-        let (on, off) = if self.ui.colour { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
-        self.ui.print_stderr(&format!("{on}{label:>12}{off} {}", one_line(redact_all(&text).trim_start())));
+        let label = if *event.metadata().level() == Level::DEBUG {
+            "debug"
+        } else {
+            "info"
+        };
+        let (on, off) = if self.ui.colour {
+            ("\x1b[2m", "\x1b[0m")
+        } else {
+            ("", "")
+        };
+        self.ui.print_stderr(&format!(
+            "{on}{label:>12}{off} {}",
+            one_line(redact_all(&text).trim_start())
+        ));
     }
 
     // `enabled` refuses every span, so the methods below have nothing to do.

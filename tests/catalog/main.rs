@@ -18,14 +18,25 @@ fn current_page() -> String {
     let recipes = recipes::of(&Site::new());
     let results: Results = serde_json::from_str(&read(in_repository(RESULTS))).unwrap();
     let notes = toml::from_str(&read(in_repository("tests/catalog/notes.toml"))).unwrap();
-    page::updated(&read(in_repository(PAGE)), &recipes, &results.without_outdated(&recipes), &notes)
+    page::updated(
+        &read(in_repository(PAGE)),
+        &recipes,
+        &results.without_outdated(&recipes),
+        &notes,
+    )
 }
 
 #[test]
 fn the_page_fits_the_recipes_and_the_recorded_results() {
     let (found, current) = (read(in_repository(PAGE)), current_page());
-    let line = found.lines().zip(current.lines()).find(|(found, current)| found != current);
-    assert!(found == current, "{PAGE} is out of date; run scripts/write-pages. The first change is {line:#?}");
+    let line = found
+        .lines()
+        .zip(current.lines())
+        .find(|(found, current)| found != current);
+    assert!(
+        found == current,
+        "{PAGE} is out of date; run scripts/write-pages. The first change is {line:#?}"
+    );
 }
 
 #[test]
@@ -49,9 +60,13 @@ fn only_builds_of_the_mirrors_sources_with_todays_recipes_count() {
 
     let results = Results::of_cache(&site.cache, &site.mirror, &recipes::of(&site));
     assert_eq!(results.builds.keys().collect::<Vec<_>>(), ["real"]);
-    let builds =
-        results.builds["real"].iter().map(|build| (&*build.version, &*build.variants, build.snapshot.is_some()));
-    assert_eq!(builds.collect::<Vec<_>>(), [("1.0", "+fast", false), ("main", "~fast", true)]);
+    let builds = results.builds["real"]
+        .iter()
+        .map(|build| (&*build.version, &*build.variants, build.snapshot.is_some()));
+    assert_eq!(
+        builds.collect::<Vec<_>>(),
+        [("1.0", "+fast", false), ("main", "~fast", true)]
+    );
 }
 
 #[test]
@@ -66,13 +81,24 @@ fn a_kept_cache_counts_only_builds_that_the_edited_recipe_gave() {
     site.edit("recipes/lib.toml", "languages", "env.NEW = '1'\nlanguages");
     install("lib@main");
     let results = Results::of_cache(&site.cache, &site.mirror, &recipes::of(&site));
-    assert_eq!(results.builds["lib"].iter().map(|build| &build.version).collect::<Vec<_>>(), ["main"]);
+    assert_eq!(
+        results.builds["lib"]
+            .iter()
+            .map(|build| &build.version)
+            .collect::<Vec<_>>(),
+        ["main"]
+    );
 }
 
 #[test]
 fn a_recorded_build_is_dropped_when_its_recipe_or_its_patch_is_edited() {
     for (file, old, new, is_kept) in [
-        ("lib.toml", "languages", "# A comment.\ndescription = 'A library'\nlanguages", true),
+        (
+            "lib.toml",
+            "languages",
+            "# A comment.\ndescription = 'A library'\nlanguages",
+            true,
+        ),
         ("lib.toml", "\"-e\"", "\"-ex\"", false),
         ("fix.patch", "+two", "+three", false),
     ] {
@@ -84,7 +110,14 @@ fn a_recorded_build_is_dropped_when_its_recipe_or_its_patch_is_edited() {
         let recorded = Results::of_cache(&site.cache, &site.mirror, &recipes::of(&site));
         assert!(recorded.builds.contains_key("lib"));
         site.edit(&format!("recipes/{file}"), old, new);
-        assert_eq!(recorded.without_outdated(&recipes::of(&site)).builds.contains_key("lib"), is_kept, "{new}");
+        assert_eq!(
+            recorded
+                .without_outdated(&recipes::of(&site))
+                .builds
+                .contains_key("lib"),
+            is_kept,
+            "{new}"
+        );
     }
 }
 
@@ -92,8 +125,14 @@ fn a_recorded_build_is_dropped_when_its_recipe_or_its_patch_is_edited() {
 #[ignore = "writes tests/catalog/results.json"]
 fn record_the_results() {
     let results = Results::of_cache(&real::shared_cache(), &real::mirrors(), &recipes::of(&Site::new()));
-    assert!(!results.builds.is_empty(), "the slow suite's cache holds no build; run scripts/test-slow");
-    write(in_repository(RESULTS), serde_json::to_string_pretty(&results).unwrap() + "\n");
+    assert!(
+        !results.builds.is_empty(),
+        "the slow suite's cache holds no build; run scripts/test-slow"
+    );
+    write(
+        in_repository(RESULTS),
+        serde_json::to_string_pretty(&results).unwrap() + "\n",
+    );
 }
 
 #[test]

@@ -17,15 +17,23 @@ pub type Notes = BTreeMap<String, String>;
 
 pub fn updated(page: &str, recipes: &[Recipe], results: &Results, notes: &Notes) -> String {
     for name in notes.keys().chain(results.builds.keys()) {
-        assert!(recipes.iter().any(|recipe| recipe.name == *name), "tests/catalog names `{name}`, which has no recipe");
+        assert!(
+            recipes.iter().any(|recipe| recipe.name == *name),
+            "tests/catalog names `{name}`, which has no recipe"
+        );
     }
     let (written, _) = page.split_once(MARK).expect("the page has its mark");
     let (externals, sources): (Vec<_>, Vec<_>) = recipes.iter().partition(|recipe| recipe.is_external());
     let sections = |recipes: &[&Recipe]| -> String {
-        recipes.iter().map(|recipe| section(recipe, results, notes.get(&recipe.name))).collect()
+        recipes
+            .iter()
+            .map(|recipe| section(recipe, results, notes.get(&recipe.name)))
+            .collect()
     };
     let links = |built: bool| {
-        let chosen = sources.iter().filter(|recipe| results.builds.contains_key(&recipe.name) == built);
+        let chosen = sources
+            .iter()
+            .filter(|recipe| results.builds.contains_key(&recipe.name) == built);
         listed(chosen.map(|recipe| link(recipe)))
     };
     let overview = format!(
@@ -51,7 +59,11 @@ fn code(text: impl AsRef<str>) -> String {
 
 fn listed(items: impl IntoIterator<Item = String>) -> String {
     let items: Vec<String> = items.into_iter().collect();
-    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+    if items.is_empty() {
+        "none".to_owned()
+    } else {
+        items.join(", ")
+    }
 }
 
 fn section(recipe: &Recipe, results: &Results, note: Option<&String>) -> String {
@@ -66,23 +78,41 @@ fn section(recipe: &Recipe, results: &Results, note: Option<&String>) -> String 
     };
     let provided: BTreeSet<String> = recipe.provides.iter().map(|provided| code(&provided.value)).collect();
     fact("Provides", provided.into_iter().collect());
-    let defaults = recipe.variants.iter().map(|(name, variant)| code(word(name, &variant.default)));
-    fact(if recipe.is_external() { "Variants" } else { "Defaults" }, defaults.collect());
-    let exported = ["env", "cmake"].into_iter().filter_map(|kind| file["exports"][kind].as_object());
+    let defaults = recipe
+        .variants
+        .iter()
+        .map(|(name, variant)| code(word(name, &variant.default)));
+    fact(
+        if recipe.is_external() { "Variants" } else { "Defaults" },
+        defaults.collect(),
+    );
+    let exported = ["env", "cmake"]
+        .into_iter()
+        .filter_map(|kind| file["exports"][kind].as_object());
     let exported: BTreeSet<String> = exported.flat_map(|table| table.keys().map(code)).collect();
     fact("Sets", exported.into_iter().collect());
     if !recipe.is_external() {
         fact("In the mirrors", vec![listed(mirrored(name))]);
     }
-    let compilers: BTreeSet<String> = builds.iter().filter_map(|build| build.compiler.as_ref().map(code)).collect();
+    let compilers: BTreeSet<String> = builds
+        .iter()
+        .filter_map(|build| build.compiler.as_ref().map(code))
+        .collect();
     fact("Built by", compilers.into_iter().collect());
     let detected = results.externals.get(name);
     if recipe.is_external() || detected.is_some() || !file["detect"].is_null() {
-        fact("Externals that the tests detected", vec![listed(detected.into_iter().flatten().cloned())]);
+        fact(
+            "Externals that the tests detected",
+            vec![listed(detected.into_iter().flatten().cloned())],
+        );
     }
 
     let description = recipe.description.as_deref().unwrap_or(name);
-    let table = if recipe.is_external() { String::new() } else { table(recipe, &builds) };
+    let table = if recipe.is_external() {
+        String::new()
+    } else {
+        table(recipe, &builds)
+    };
     let note = note.map(|note| format!("\n{}\n", note.trim())).unwrap_or_default();
     format!("\n### {name}\n\n{description}.\n\n{}{table}{note}", facts.concat())
 }
@@ -103,15 +133,29 @@ fn table(recipe: &Recipe, builds: &[&Build]) -> String {
         None => build.version.clone(),
     };
     let built: BTreeSet<String> = builds.iter().map(shown).collect();
-    let releases = recipe.versions.iter().filter(|version| !built.contains(*version)).cloned();
+    let releases = recipe
+        .versions
+        .iter()
+        .filter(|version| !built.contains(*version))
+        .cloned();
     let branches = recipe.branches.iter().map(|branch| format!("today's `{branch}`"));
     let others = listed(releases.chain(branches));
-    let mut table = format!("\n| | Built | Not built |\n|---|---|---|\n| Versions | {} | {others} |\n", listed(built));
+    let mut table = format!(
+        "\n| | Built | Not built |\n|---|---|---|\n| Versions | {} | {others} |\n",
+        listed(built)
+    );
     if !recipe.variants.is_empty() {
         let words: Vec<&str> = builds.iter().flat_map(|build| build.variants.split(' ')).collect();
-        let (built, others): (Vec<_>, Vec<_>) =
-            recipe.variants.iter().map(|(name, variant)| values(name, variant, &words)).unzip();
-        let others = if builds.is_empty() { "all".to_owned() } else { listed(others.concat()) };
+        let (built, others): (Vec<_>, Vec<_>) = recipe
+            .variants
+            .iter()
+            .map(|(name, variant)| values(name, variant, &words))
+            .unzip();
+        let others = if builds.is_empty() {
+            "all".to_owned()
+        } else {
+            listed(others.concat())
+        };
         table += &format!("| Variants | {} | {others} |\n", listed(built.concat()));
     }
     table
@@ -122,16 +166,31 @@ fn values(name: &str, variant: &Variant, words: &[&str]) -> (Vec<String>, Vec<St
     if variant.default.is_boolean() {
         let both = [true, false].map(|on| word(name, &on.into()));
         let (built, others): (Vec<_>, Vec<_>) = both.iter().partition(|word| words.contains(&word.as_str()));
-        return (built.into_iter().map(code).collect(), others.into_iter().map(code).collect());
+        return (
+            built.into_iter().map(code).collect(),
+            others.into_iter().map(code).collect(),
+        );
     }
     let start = format!("{name}=");
-    let built: BTreeSet<&str> =
-        words.iter().filter_map(|word| word.strip_prefix(&start)).flat_map(|list| list.split(',')).collect();
+    let built: BTreeSet<&str> = words
+        .iter()
+        .filter_map(|word| word.strip_prefix(&start))
+        .flat_map(|list| list.split(','))
+        .collect();
     let joined = |values: Vec<&str>| {
-        if values.is_empty() { Vec::new() } else { vec![format!("`{name}` ({})", values.join(", "))] }
+        if values.is_empty() {
+            Vec::new()
+        } else {
+            vec![format!("`{name}` ({})", values.join(", "))]
+        }
     };
     let others = match &variant.values {
-        Some(all) => joined(all.iter().map(String::as_str).filter(|value| !built.contains(value)).collect()),
+        Some(all) => joined(
+            all.iter()
+                .map(String::as_str)
+                .filter(|value| !built.contains(value))
+                .collect(),
+        ),
         None => vec![format!("any {}`{name}`", if built.is_empty() { "" } else { "other " })],
     };
     (joined(built.into_iter().collect()), others)

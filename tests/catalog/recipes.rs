@@ -36,7 +36,11 @@ pub fn of(site: &Site) -> Vec<Recipe> {
         serde_json::from_value(site.stack("info --json").ok().json()["recipes"].take()).unwrap();
     for recipe in &mut recipes {
         let is_built_in = !site.recipes.join(format!("{}.toml", recipe.name)).exists();
-        recipe.directory = if is_built_in { in_repository("recipes") } else { site.recipes.clone() };
+        recipe.directory = if is_built_in {
+            in_repository("recipes")
+        } else {
+            site.recipes.clone()
+        };
     }
     recipes
 }
@@ -56,7 +60,10 @@ pub fn word(name: &str, value: &Value) -> String {
     match value {
         Value::Bool(on) => format!("{}{name}", if *on { '+' } else { '~' }),
         Value::Array(values) => {
-            format!("{name}={}", values.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","))
+            format!(
+                "{name}={}",
+                values.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",")
+            )
         }
         one => format!("{name}={}", one.as_str().unwrap()),
     }

@@ -89,12 +89,22 @@ impl Results {
             .filter(|entry| is_from_current_recipe(&entry.name, &entry.file))
             // A fake external was deleted with the temporary directory of its test.
             .filter(|entry| entry.externals().all(|external| external.prefix.exists()))
-            .filter_map(|entry| entry.import(mirrors).or_else(|| noted_source(&entry)).map(|import| (entry, import)))
+            .filter_map(|entry| {
+                entry
+                    .import(mirrors)
+                    .or_else(|| noted_source(&entry))
+                    .map(|import| (entry, import))
+            })
             .collect();
         // A build on top of a stand-in does not count either.
         loop {
             let hashes: BTreeSet<String> = real.iter().map(|(entry, _)| entry.hash.clone()).collect();
-            real.retain(|(entry, _)| entry.dependencies.iter().all(|dependency| hashes.contains(&dependency.hash)));
+            real.retain(|(entry, _)| {
+                entry
+                    .dependencies
+                    .iter()
+                    .all(|dependency| hashes.contains(&dependency.hash))
+            });
             if real.len() == hashes.len() {
                 break;
             }
@@ -122,14 +132,21 @@ impl Results {
             let is_branch = recipe(&entry.name).unwrap().branches.contains(&entry.version);
             let build = Build {
                 snapshot: is_branch.then_some(import),
-                variants: entry.variants.iter().map(|(name, value)| word(name, value)).collect::<Vec<_>>().join(" "),
+                variants: entry
+                    .variants
+                    .iter()
+                    .map(|(name, value)| word(name, value))
+                    .collect::<Vec<_>>()
+                    .join(" "),
                 compiler: entry.input("compiler").map(str::to_owned),
                 version: entry.version,
             };
             results.builds.entry(entry.name).or_default().insert(build);
         }
         for name in results.builds.keys().chain(results.externals.keys()) {
-            results.recipe_digests.insert(name.clone(), recipe(name).unwrap().digest());
+            results
+                .recipe_digests
+                .insert(name.clone(), recipe(name).unwrap().digest());
         }
         results
     }
@@ -153,14 +170,21 @@ impl Entry {
     }
 
     fn input(&self, label: &str) -> Option<&str> {
-        self.inputs.iter().find(|input| input.label == label).map(|input| input.value.as_str())
+        self.inputs
+            .iter()
+            .find(|input| input.label == label)
+            .map(|input| input.value.as_str())
     }
 
     fn externals(&self) -> impl Iterator<Item = External> {
         self.inputs.iter().filter_map(|input| {
             let name = input.label.strip_prefix("external ")?.strip_suffix(" version")?;
             let prefix = self.input(&format!("external {name} prefix"))?.into();
-            Some(External { name: name.to_owned(), version: input.value.clone(), prefix })
+            Some(External {
+                name: name.to_owned(),
+                version: input.value.clone(),
+                prefix,
+            })
         })
     }
 
@@ -170,7 +194,12 @@ impl Entry {
         git.arg("-C").arg(mirrors.join(format!("{}.git", self.name)));
         let shown = run(git.args(["show", "--no-patch", "--format=%s", self.commit.as_ref()?]));
         let subject = shown.stdout.trim();
-        (shown.code == Some(0)).then(|| subject.split_once(" from ").map_or(subject, |(_, from)| from).to_owned())
+        (shown.code == Some(0)).then(|| {
+            subject
+                .split_once(" from ")
+                .map_or(subject, |(_, from)| from)
+                .to_owned()
+        })
     }
 }
 

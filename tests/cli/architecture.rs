@@ -32,14 +32,28 @@ fn imported_modules(code: &str) -> Vec<String> {
 #[test]
 fn a_stage_imports_only_those_before_it() {
     let page = read(in_repository("docs/architecture.md"));
-    let drawn = page.split("```").nth(1).unwrap().split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
-    let order: Vec<&str> = ["base", "process"].into_iter().chain(drawn.filter(|word| !word.is_empty())).collect();
+    let drawn = page
+        .split("```")
+        .nth(1)
+        .unwrap()
+        .split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
+    let order: Vec<&str> = ["base", "process"]
+        .into_iter()
+        .chain(drawn.filter(|word| !word.is_empty()))
+        .collect();
     let mut seen = 0;
     for file in files_of("*") {
         let own = file.strip_prefix(in_repository("src")).unwrap().iter().next().unwrap();
-        let rank = order.iter().position(|stage| own == *stage).unwrap_or_else(|| panic!("{own:?} is not drawn"));
+        let rank = order
+            .iter()
+            .position(|stage| own == *stage)
+            .unwrap_or_else(|| panic!("{own:?} is not drawn"));
         for module in imported_modules(&read(&file)) {
-            assert!(order[..=rank].contains(&module.as_str()), "{} imports {module}", file.display());
+            assert!(
+                order[..=rank].contains(&module.as_str()),
+                "{} imports {module}",
+                file.display()
+            );
             seen += 1;
         }
     }
@@ -53,9 +67,17 @@ fn the_builder_sees_no_machine_recipe_or_package() {
     for file in files_of("build") {
         let code = read(&file);
         for module in imported_modules(&code) {
-            assert!(allowed.contains(&module.as_str()), "{} imports {module}", file.display());
+            assert!(
+                allowed.contains(&module.as_str()),
+                "{} imports {module}",
+                file.display()
+            );
         }
-        assert!(!forbidden_type.is_match(&code), "{} names a type that is not hashed", file.display());
+        assert!(
+            !forbidden_type.is_match(&code),
+            "{} names a type that is not hashed",
+            file.display()
+        );
     }
     // These would otherwise reach the builder through `build_spec`.
     let forbidden_type = Regex::new(r"(^|[^:\w]|toolchain::|recipe::)(Machine|Recipe|Package)\b").unwrap();
@@ -74,11 +96,19 @@ fn a_command_only_calls_an_operation_and_shows_its_result() {
             allowed.extend(["process", "slurm"]);
         }
         for module in imported_modules(&read(&file)) {
-            assert!(allowed.contains(&module.as_str()), "{} imports {module}", file.display());
+            assert!(
+                allowed.contains(&module.as_str()),
+                "{} imports {module}",
+                file.display()
+            );
         }
     }
     for file in [files_of("ops"), files_of("ui")].concat() {
         let code = read(&file);
-        assert!(!code.contains("clap::") && !code.contains("json!"), "{}", file.display());
+        assert!(
+            !code.contains("clap::") && !code.contains("json!"),
+            "{}",
+            file.display()
+        );
     }
 }

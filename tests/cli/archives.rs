@@ -57,13 +57,32 @@ fn each_compression_unpacks_without_its_top_directory() {
     site.write("plain", &plain);
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(&plain).unwrap();
-    let by = |program: &str| Command::new(program).arg("-c").arg(site.path("plain")).output().unwrap().stdout;
-    for archive in [gzip.finish().unwrap(), zstd::encode_all(&*plain, 1).unwrap(), by("xz"), by("bzip2"), plain] {
+    let by = |program: &str| {
+        Command::new(program)
+            .arg("-c")
+            .arg(site.path("plain"))
+            .output()
+            .unwrap()
+            .stdout
+    };
+    for archive in [
+        gzip.finish().unwrap(),
+        zstd::encode_all(&*plain, 1).unwrap(),
+        by("xz"),
+        by("bzip2"),
+        plain,
+    ] {
         release(&site, &server.url, &archive);
         let installed = site.install("lib");
         assert_eq!(installed.source_files(), ["hard", "lib/id", "run.sh", "soft"]);
-        assert_eq!([installed.source_file("soft"), installed.source_file("hard")], ["inner", "true"]);
-        assert_ne!(installed.source_tree().join("run.sh").metadata().unwrap().mode() & 0o100, 0);
+        assert_eq!(
+            [installed.source_file("soft"), installed.source_file("hard")],
+            ["inner", "true"]
+        );
+        assert_ne!(
+            installed.source_tree().join("run.sh").metadata().unwrap().mode() & 0o100,
+            0
+        );
     }
 }
 
@@ -72,7 +91,8 @@ fn a_wrong_or_missing_download_is_refused_and_not_kept() {
     let (site, server) = served();
     let right = fs::read(site.path("served/download")).unwrap();
     site.write("served/download", "other");
-    site.stack("install lib").fails(4, &["sha256", &hex::encode(Sha256::digest("other"))]);
+    site.stack("install lib")
+        .fails(4, &["sha256", &hex::encode(Sha256::digest("other"))]);
     fs::remove_file(site.path("served/download")).unwrap();
     site.stack("install lib").fails(4, &["404"]);
     site.write("served/download", right);
@@ -96,7 +116,11 @@ fn a_broken_download_is_tried_three_times() {
 fn https_takes_the_systems_certificates_and_shows_no_credentials() {
     let mut site = Site::without_mirror();
     let (server, certificate) = HttpServer::start_with_tls(&site.path("served"), &site.path("home"));
-    release(&site, &server.url.replace("://", "://me:s3cret@"), &tar(&[(Regular, "id", "lib")]));
+    release(
+        &site,
+        &server.url.replace("://", "://me:s3cret@"),
+        &tar(&[(Regular, "id", "lib")]),
+    );
     site.set_env("SSL_CERT_FILE", certificate.clone());
     server.behaviour().login = Some("me:other");
     assert!(!site.stack("install lib").fails(4, &["401"]).stderr.contains("s3cret"));
@@ -114,7 +138,10 @@ fn nothing_is_written_outside_the_source() {
         (&[(Regular, "a/../../file", "x")][..], "leads out"),
         (&[(Regular, &file, "x")], "leads out"),
         (&[(Link, "a", &file)], "leads out"),
-        (&[(Symlink, "a", &outside), (Regular, "a/file", "x")], "writes through `a`"),
+        (
+            &[(Symlink, "a", &outside), (Regular, "a/file", "x")],
+            "writes through `a`",
+        ),
         (&[(Symlink, "a", &outside), (Link, "b", "a/file")], "writes through `a`"),
     ] {
         release(&site, &server.url, &tar(entries));
@@ -143,5 +170,8 @@ fn a_mirror_contains_archives() {
     site.write("work/stack.toml", "specs = ['lib']");
     site.stack("mirror ../mirror").ok();
     site.remove("cache");
-    assert_eq!(site.install("--git-mirror ../mirror --offline").source_file("id"), "lib");
+    assert_eq!(
+        site.install("--git-mirror ../mirror --offline").source_file("id"),
+        "lib"
+    );
 }

@@ -43,7 +43,9 @@ fn a_tool_that_is_not_standard_is_hashed_with_the_files_that_it_reads() {
         with_path(&mut command, &tools);
         command
     };
-    follows_changes(install(), |number| write(tools.join("gen"), format!("#!/bin/sh\necho {number}\n")));
+    follows_changes(install(), |number| {
+        write(tools.join("gen"), format!("#!/bin/sh\necho {number}\n"))
+    });
     write(tools.join("gen"), "#!/bin/sh\nexec cat \"$(dirname \"$0\")/number\"\n");
     follows_changes(install(), |number| write(tools.join("number"), number));
 
@@ -65,20 +67,32 @@ fn the_path_of_a_standard_tool_outside_the_system_stays_out_of_the_prefix() {
     run(with_path(&mut site.command("cache warm lib --remote ../remote"), &bin)).ok();
     std::fs::remove_dir_all(&bin).unwrap();
 
-    let prefix = site.install("lib --remote ../remote --cache-dir ../other").restored(&["lib"]).prefix("lib");
-    assert_eq!([bare(prefix.join("by-shim")), bare(prefix.join("by-path"))], ["by shim", "by path"]);
+    let prefix = site
+        .install("lib --remote ../remote --cache-dir ../other")
+        .restored(&["lib"])
+        .prefix("lib");
+    assert_eq!(
+        [bare(prefix.join("by-shim")), bare(prefix.join("by-path"))],
+        ["by shim", "by path"]
+    );
 }
 
 #[test]
 fn a_binary_or_a_link_that_names_such_a_tool_is_not_pushed() {
     let real_path = "$(python3 -c 'import sys; print(sys.executable)')";
-    for script in [format!("printf '\\0%s' {real_path} >$PREFIX/data"), format!("ln -s {real_path} $PREFIX/data")] {
+    for script in [
+        format!("printf '\\0%s' {real_path} >$PREFIX/data"),
+        format!("ln -s {real_path} $PREFIX/data"),
+    ] {
         let site = site_with("tools = ['python3']", &script);
         let bin = site.top.join("venv/bin");
         std::fs::create_dir_all(&bin).unwrap();
         symlink("/usr/bin/python3", bin.join("python3")).unwrap();
-        run(with_path(&mut site.command("install lib"), &bin)).ok().says("venv/bin/python3 (named by data)");
-        site.stack("cache push lib --remote ../remote").says("--allow-undeclared");
+        run(with_path(&mut site.command("install lib"), &bin))
+            .ok()
+            .says("venv/bin/python3 (named by data)");
+        site.stack("cache push lib --remote ../remote")
+            .says("--allow-undeclared");
         assert!(!site.top.join("remote/records").exists());
     }
 }
@@ -96,7 +110,10 @@ fn a_link_to_the_systems_compiler_is_replaced_and_another_link_is_hashed() {
     site.install("lib").built(&[]);
 
     assert!(value(through_link("/usr/bin/gcc-11")).ends_with("/mycc"));
-    assert_eq!(value(run(site.command("install --json lib").env("CC", "gcc-11"))), "/usr/bin/gcc-11");
+    assert_eq!(
+        value(run(site.command("install --json lib").env("CC", "gcc-11"))),
+        "/usr/bin/gcc-11"
+    );
 }
 
 #[test]
@@ -105,7 +122,9 @@ fn a_compiler_that_the_recipe_does_not_list_is_hashed() {
     let site = site_with("languages = ['c']", script);
     let (wrapper, mut install) = (site.top.join("mycxx"), site.command("install --json lib"));
     install.env("CXX", &wrapper);
-    follows_changes(install, |number| write(&wrapper, format!("#!/bin/sh\nexec /usr/bin/g++ -DV={number} \"$@\"\n")));
+    follows_changes(install, |number| {
+        write(&wrapper, format!("#!/bin/sh\nexec /usr/bin/g++ -DV={number} \"$@\"\n"))
+    });
 
     // A recipe that lists no language gets the system's compilers, whichever toolchain is chosen.
     let site = site_with("languages = []", script);
@@ -114,7 +133,15 @@ fn a_compiler_that_the_recipe_does_not_list_is_hashed() {
     std::fs::copy(&system, &copy).unwrap();
     write(&copy, [std::fs::read(&system).unwrap(), b"patched".to_vec()].concat());
     let mut upgraded = site.program("unshare");
-    upgraded.args(["-rm", "sh", "-c", r#"mount --bind "$1" "$2" && exec "$0" why lib"#, STACK]).args([copy, system]);
+    upgraded
+        .args([
+            "-rm",
+            "sh",
+            "-c",
+            r#"mount --bind "$1" "$2" && exec "$0" why lib"#,
+            STACK,
+        ])
+        .args([copy, system]);
     run(&mut upgraded).ok().prints("c++ compiler program changed");
 }
 
@@ -125,9 +152,12 @@ fn a_file_that_a_flag_names_is_hashed_in_every_form() {
     let [header, flags, outer] = ["value.h", "flags", "outer.h"].map(|name| directory.join(name).display().to_string());
     write(&outer, "#include \"value.h\"\n");
     write(&flags, format!("-include {header}\n"));
-    for flag in
-        [format!("-include {header}"), format!("-include{header}"), format!("@{flags}"), format!("-include {outer}")]
-    {
+    for flag in [
+        format!("-include {header}"),
+        format!("-include{header}"),
+        format!("@{flags}"),
+        format!("-include {outer}"),
+    ] {
         let install = site.command(&format!("install --json lib \"cflags='{flag}'\""));
         follows_changes(install, |number| write(&header, format!("#define V {number}\n")));
     }
@@ -137,30 +167,53 @@ fn a_file_that_a_flag_names_is_hashed_in_every_form() {
 fn a_file_that_the_project_names_is_hashed() {
     let site = site_with("languages = ['c']", PREPROCESS);
     let (header, wrapper) = (site.top.join("value.h"), site.top.join("mycc"));
-    write(&wrapper, format!("#!/bin/sh\nexec gcc -include {} \"$@\"\n", header.display()));
-    for variable in [format!("CFLAGS = '-include {}'", header.display()), format!("CC = '{}'", wrapper.display())] {
-        site.write("stack.toml", format!("specs = ['lib']\n[packages.lib.env]\n{variable}\n"));
-        follows_changes(site.command("install --json"), |number| write(&header, format!("#define V {number}\n")));
+    write(
+        &wrapper,
+        format!("#!/bin/sh\nexec gcc -include {} \"$@\"\n", header.display()),
+    );
+    for variable in [
+        format!("CFLAGS = '-include {}'", header.display()),
+        format!("CC = '{}'", wrapper.display()),
+    ] {
+        site.write(
+            "stack.toml",
+            format!("specs = ['lib']\n[packages.lib.env]\n{variable}\n"),
+        );
+        follows_changes(site.command("install --json"), |number| {
+            write(&header, format!("#define V {number}\n"))
+        });
     }
 
     let site = Site::new();
     let makefile = "all:\ninstall:\n\tcp $(FROM) $(PREFIX)/value\n";
     site.package("lib", "build = 'make'", &[("Makefile", makefile)]);
     let data = site.top.join("data");
-    site.write("stack.toml", format!("specs = ['lib']\n[packages.lib]\nargs = ['FROM={}']\n", data.display()));
+    site.write(
+        "stack.toml",
+        format!("specs = ['lib']\n[packages.lib]\nargs = ['FROM={}']\n", data.display()),
+    );
     follows_changes(site.command("install --json"), |number| write(&data, number));
 }
 
 #[test]
 fn a_compiler_that_a_recipe_names_without_a_path_is_fingerprinted() {
     let site = site_with("languages = ['c']\nenv.CC = 'gcc-11'", PREPROCESS);
-    let directory = site.install("lib").prefix("lib").file_name().unwrap().display().to_string();
+    let directory = site
+        .install("lib")
+        .prefix("lib")
+        .file_name()
+        .unwrap()
+        .display()
+        .to_string();
     assert!(read(site.cache.join(format!("entries/lib/{directory}.json"))).contains("/11/cc1 "));
 }
 
 #[test]
 fn what_a_wrapper_passes_is_hashed_and_its_log_is_not() {
-    let site = site_with("languages = ['c']", "echo '#include <value.h>' | $CC -E -P - >\"$PREFIX/value\"");
+    let site = site_with(
+        "languages = ['c']",
+        "echo '#include <value.h>' | $CC -E -P - >\"$PREFIX/value\"",
+    );
     let top = site.top.display();
     // The second log has a name that only running the script shows to be written.
     let script = format!(
@@ -173,10 +226,14 @@ fn what_a_wrapper_passes_is_hashed_and_its_log_is_not() {
     }
     let mut install = site.command("install --json lib");
     install.env("CC", site.top.join("mycc"));
-    follows_changes(install, |number| write(site.top.join("flags"), format!("-I{top}/{number}")));
+    follows_changes(install, |number| {
+        write(site.top.join("flags"), format!("-I{top}/{number}"))
+    });
 
     std::fs::remove_dir_all(site.cache.join("fingerprints")).unwrap();
-    run(site.command("install --json lib").env("CC", site.top.join("mycc"))).ok().built(&[]);
+    run(site.command("install --json lib").env("CC", site.top.join("mycc")))
+        .ok()
+        .built(&[]);
 }
 
 #[test]
@@ -185,11 +242,18 @@ fn native_in_a_named_file_hashes_the_cpu_and_an_architecture_option_is_no_gpu_fl
     let flags = site.top.join("flags");
     site.install("lib");
     write(&flags, "-O2 -march=native\n");
-    for flag in [format!("@{}", flags.display()), "-DTARGET_ARCHITECTURE=native".to_owned()] {
-        site.stack(&format!("why --all lib cflags={flag}")).ok().prints("native CPU is new");
+    for flag in [
+        format!("@{}", flags.display()),
+        "-DTARGET_ARCHITECTURE=native".to_owned(),
+    ] {
+        site.stack(&format!("why --all lib cflags={flag}"))
+            .ok()
+            .prints("native CPU is new");
     }
     write(&flags, "--offload-arch=native\n");
-    site.stack(&format!("install lib cflags=@{}", flags.display())).exits(2).says("this machine's GPU");
+    site.stack(&format!("install lib cflags=@{}", flags.display()))
+        .exits(2)
+        .says("this machine's GPU");
 }
 
 #[test]
@@ -200,7 +264,11 @@ fn a_build_that_calls_the_compiler_by_name_gets_its_wrapper_and_flags_once() {
     // A second pass through the wrapper would give 77.
     write(&wrapper, "#!/bin/sh\nexport N=${N}7\nexec gcc \"$@\" -UV -DV=$N\n");
     for compiler in [wrapper.to_str().unwrap(), "gcc -DV=7"] {
-        assert_eq!(value(run(site.command("install --json lib").env("CC", compiler))), "7 7 7", "{compiler}");
+        assert_eq!(
+            value(run(site.command("install --json lib").env("CC", compiler))),
+            "7 7 7",
+            "{compiler}"
+        );
     }
 }
 
@@ -213,7 +281,9 @@ fn a_named_file_that_changes_during_the_build_stops_it() {
     let keys = format!("env.DATA = '{}'", data.display());
     site.script("lib", &keys, "echo two >\"$DATA\"; cp \"$DATA\" \"$PREFIX\"");
     let mut install = site.command("install lib");
-    run(install.env("CCACHE_DIR", data.parent().unwrap())).exits(5).says("changed after it was hashed");
+    run(install.env("CCACHE_DIR", data.parent().unwrap()))
+        .exits(5)
+        .says("changed after it was hashed");
 }
 
 #[test]
@@ -231,7 +301,11 @@ fn ccache_never_serves_assembly_that_reads_another_file() {
         let repo = site.package("lib", "build = 'make'\nlanguages = ['c']", &files);
         for number in ["1", "2"] {
             repo.commit(&[("value.inc", &format!(".set V, {number}\n"))]);
-            assert_eq!(bare(site.install("lib@main").prefix("lib").join("app")), number, "{file}");
+            assert_eq!(
+                bare(site.install("lib@main").prefix("lib").join("app")),
+                number,
+                "{file}"
+            );
         }
         assert!(site.cache.join("ccache/lib").exists());
     }
@@ -244,7 +318,11 @@ fn nothing_is_built_on_a_dependency_that_was_edited() {
     site.plain("base", "");
     let data = site.install("middle").prefix("base").join("data");
     crate::support::remotes::while_writable(&data, || write(&data, "two\n"));
-    site.stack("install lib").exits(1).says("cannot build lib@1.0").says("base@1.0").says("cache verify --repair");
+    site.stack("install lib")
+        .exits(1)
+        .says("cannot build lib@1.0")
+        .says("base@1.0")
+        .says("cache verify --repair");
     site.stack("cache verify --repair").says("base@1.0");
     site.install("lib");
 }
@@ -264,6 +342,8 @@ fn a_build_dependency_that_the_prefix_names_is_restored_and_kept_with_it() {
     site.stack("uninstall gen").exits(1).says("lib@1.0");
 
     std::fs::remove_dir_all(&site.cache).unwrap();
-    let restored = site.install("lib --remote ../remote --cache-dir ../other").restored(&["gen", "lib"]);
+    let restored = site
+        .install("lib --remote ../remote --cache-dir ../other")
+        .restored(&["gen", "lib"]);
     assert_eq!(bare(restored.prefix("lib").join("app")), "hello");
 }

@@ -20,15 +20,26 @@ fn packages(site: &Site) -> [&'static str; 4] {
     site.package(
         "by-autotools",
         "build = \"autotools\"",
-        &[("configure.ac", configure), ("Makefile.am", automake), ("show.cc", SHOW)],
+        &[
+            ("configure.ac", configure),
+            ("Makefile.am", automake),
+            ("show.cc", SHOW),
+        ],
     );
     site.package(
         "by-make",
         "build = \"make\"",
-        &[("Makefile", "show:\ninstall:\n\tinstall -D show $(PREFIX)/bin/show\n"), ("show.cc", SHOW)],
+        &[
+            ("Makefile", "show:\ninstall:\n\tinstall -D show $(PREFIX)/bin/show\n"),
+            ("show.cc", SHOW),
+        ],
     );
     let steps = r#"steps = [["mkdir", "{{ prefix }}/bin"], ["sh", "-c", "$CXX $CXXFLAGS show.cc $LDFLAGS -o $0", "{{ prefix }}/bin/show"]]"#;
-    site.package("by-script", &format!("build = \"script\"\n{steps}"), &[("show.cc", SHOW)]);
+    site.package(
+        "by-script",
+        &format!("build = \"script\"\n{steps}"),
+        &[("show.cc", SHOW)],
+    );
     ["by-autotools", "by-cmake", "by-make", "by-script"]
 }
 
@@ -40,9 +51,15 @@ fn settings_reach_every_build_system() {
     let usual = site.install(&names.join(" "));
     let settings =
         "'cxxflags=-DOTHER -DMARK=7' cxxstd=14 build_type=debug target=x86_64_v3 ldflags=-Wl,-rpath,/from/ldflags";
-    let changed = site.install(&format!("{} {settings} %clang", names.join(" "))).built(&names);
+    let changed = site
+        .install(&format!("{} {settings} %clang", names.join(" ")))
+        .built(&names);
     for name in names {
-        assert_eq!(bare(usual.prefix(name).join("bin/show")), "mark=0 std=201703 optimized=1 avx2=0", "{name}");
+        assert_eq!(
+            bare(usual.prefix(name).join("bin/show")),
+            "mark=0 std=201703 optimized=1 avx2=0",
+            "{name}"
+        );
         let program = changed.prefix(name).join("bin/show");
         assert_eq!(bare(&program), "mark=7 std=201402 optimized=0 avx2=1", "{name}");
         run(site.program("readelf").args(["-d", "-p", ".comment"]).arg(&program))
@@ -78,7 +95,13 @@ fn the_users_shell_does_not_reach_a_build() {
     assert_eq!(dirty.hash("lib"), clean.hash("lib"));
     let env = read(dirty.prefix("lib").join("env"));
     assert!(!env.contains("/stray") && !env.contains("STACK_"), "{env}");
-    assert!(env.contains(&format!("BASE_HOME={}\n", dirty.prefix("base").canonicalize().unwrap().display())), "{env}");
+    assert!(
+        env.contains(&format!(
+            "BASE_HOME={}\n",
+            dirty.prefix("base").canonicalize().unwrap().display()
+        )),
+        "{env}"
+    );
     assert_eq!(read(dirty.prefix("lib").join("times")).lines().count(), 1);
 }
 
@@ -88,14 +111,22 @@ fn a_copy_beside_cmake_or_in_an_external_does_not_win() {
     site.cmake_library("mesh", 2, &[]);
     site.cmake_library("heat", 40, &["mesh"]);
     let conda = site.top.join("conda");
-    write(conda.join("lib/cmake/mesh/mesh-config.cmake"), "message(FATAL_ERROR \"the wrong mesh\")\n");
+    write(
+        conda.join("lib/cmake/mesh/mesh-config.cmake"),
+        "message(FATAL_ERROR \"the wrong mesh\")\n",
+    );
     write(conda.join("include/mesh.h"), "#error the wrong mesh\n");
     write(conda.join("bin/cmake"), "#!/bin/sh\nexec /usr/bin/cmake \"$@\"\n");
     write(conda.join("bin/make"), "#!/bin/sh\nexec /usr/bin/make \"$@\"\n");
     site.recipe("apack", &format!("[detect]\nsearch = [{conda:?}]\n"));
-    site.recipe("heat", &read(site.recipes.join("heat.toml")).replace("[\"mesh\"]", "[\"apack\", \"mesh\"]"));
-    let installed =
-        run(site.command("install heat --json").env("PATH", format!("{}/bin:/usr/bin", conda.display()))).ok();
+    site.recipe(
+        "heat",
+        &read(site.recipes.join("heat.toml")).replace("[\"mesh\"]", "[\"apack\", \"mesh\"]"),
+    );
+    let installed = run(site
+        .command("install heat --json")
+        .env("PATH", format!("{}/bin:/usr/bin", conda.display())))
+    .ok();
     assert_eq!(bare(installed.prefix("heat").join("bin/heat-tool")), "42");
 }
 
@@ -108,7 +139,11 @@ fn patches_apply_in_order_and_a_bad_one_is_shown() {
     site.plain("lib", "patches = [\"lib/1.patch\", \"lib/2.patch\"]");
     assert_eq!(read(site.install("lib").prefix("lib").join("data")), "three\n");
     write(site.recipes.join("lib/2.patch"), patch("other", "three"));
-    site.stack("install lib").exits(5).says("patch 2 changed").says("failed in its patch phase").says("2-2.patch");
+    site.stack("install lib")
+        .exits(5)
+        .says("patch 2 changed")
+        .says("failed in its patch phase")
+        .says("2-2.patch");
 }
 
 #[test]
@@ -122,7 +157,9 @@ fn a_prefix_is_mended_to_work_outside_its_build() {
     assert!(!prefix.join("lib/libx.la").exists());
     assert_eq!(read(prefix.join("lib/x-config.cmake")), "set(AWK /usr/bin/awk)\n");
     assert!(read(prefix.join("bin/tool")).starts_with("#!/bin/sh\n"));
-    run(site.program(prefix.join("bin/tool")).arg("it")).ok().prints("ran it");
+    run(site.program(prefix.join("bin/tool")).arg("it"))
+        .ok()
+        .prints("ran it");
 }
 
 #[test]
@@ -152,7 +189,14 @@ fn an_undeclared_host_library_is_reported() {
     let keys = format!(
         "build = \"script\"\nsteps = [[\"cc\", \"main.c\", {host:?}, \"-lm\", \"-o\", \"{{{{ prefix }}}}/tool\"]]"
     );
-    site.package("lib", &keys, &[("main.c", "int secret(void); int main(void) { return secret(); }\n")]);
-    let installed = site.install("lib").says("links host libraries").says("libsecret.so.3 (needed by tool)");
+    site.package(
+        "lib",
+        &keys,
+        &[("main.c", "int secret(void); int main(void) { return secret(); }\n")],
+    );
+    let installed = site
+        .install("lib")
+        .says("links host libraries")
+        .says("libsecret.so.3 (needed by tool)");
     assert!(!installed.stderr.contains("libc.so"));
 }

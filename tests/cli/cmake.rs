@@ -32,14 +32,22 @@ fn with_each_cmake(test: impl Fn(&App)) {
             "ODD = {}\nLINES = \"a\\nb\"\nUNITS_PREFIX = '{{{{ deps.units.prefix }}}}'",
             serde_json::json!(AWKWARD)
         );
-        let site =
-            Site::with_libraries(&format!("specs = ['mesh', 'units@main', 'timer@main']\n[cmake]\n{variables}\n"));
+        let site = Site::with_libraries(&format!(
+            "specs = ['mesh', 'units@main', 'timer@main']\n[cmake]\n{variables}\n"
+        ));
         site.write("work/CMakeLists.txt", LISTS);
         site.write("work/main.c", MAIN);
         // Other copies of the libraries, like those in an active conda environment.
         for name in ["units", "mesh", "timer"] {
-            site.repo(name).git(&["clone", "-q", ".", &format!("../../copies/{name}")]);
-            let make = ["-C", &site.path_text(&format!("copies/{name}")), "all", "install", "NUMBER=99"];
+            site.repo(name)
+                .git(&["clone", "-q", ".", &format!("../../copies/{name}")]);
+            let make = [
+                "-C",
+                &site.path_text(&format!("copies/{name}")),
+                "all",
+                "install",
+                "NUMBER=99",
+            ];
             run(site
                 .program("make")
                 .args(make)
@@ -56,7 +64,9 @@ impl App {
         let conda = self.site.path_text("conda");
         let mut command = self.site.program(&self.cmake);
         command.envs(["CMAKE_PREFIX_PATH", "mesh_ROOT", "CONDA_PREFIX"].map(|name| (name, &conda)));
-        run(command.env("PKG_CONFIG_PATH", format!("{conda}/lib/pkgconfig")).args(arguments.split_whitespace()))
+        run(command
+            .env("PKG_CONFIG_PATH", format!("{conda}/lib/pkgconfig"))
+            .args(arguments.split_whitespace()))
     }
 
     #[track_caller]
@@ -68,13 +78,23 @@ impl App {
     #[track_caller]
     fn prints(&self, build: &str, numbers: &str) {
         self.cmake(&format!("--build {build}"));
-        assert_eq!(run(Command::new(self.site.path(&format!("work/{build}/app"))).env_clear()).ok().stdout, numbers);
+        assert_eq!(
+            run(Command::new(self.site.path(&format!("work/{build}/app"))).env_clear())
+                .ok()
+                .stdout,
+            numbers
+        );
     }
 
     /// Builds, updates two libraries, calls `follow` for what the user does next, and builds in the same directory again.
     #[track_caller]
     fn follows_an_update(&self, build: &str, chained: &str, follow: impl Fn()) {
-        let seen = || format!("{AWKWARD}|a\nb|{}|{chained}", self.site.resolve("").field("units", "prefix"));
+        let seen = || {
+            format!(
+                "{AWKWARD}|a\nb|{}|{chained}",
+                self.site.resolve("").field("units", "prefix")
+            )
+        };
         self.prints(build, "11 1 1");
         assert_eq!(self.site.read(&format!("work/{build}/seen")), seen());
         self.site.commit_number("units", 2);
@@ -87,7 +107,8 @@ impl App {
 
     fn write_own_toolchain(&self) {
         let confined = "set(CMAKE_FIND_ROOT_PATH $ENV{CONDA_PREFIX})\nset(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)";
-        self.site.write("work/own.cmake", format!("set(CHAINED yes)\n{confined}\n"));
+        self.site
+            .write("work/own.cmake", format!("set(CHAINED yes)\n{confined}\n"));
     }
 }
 
@@ -119,18 +140,28 @@ fn arguments_are_plain_and_what_is_not_is_named_and_still_arrives() {
     with_each_cmake(|app| {
         let configure = || {
             let ran = app.site.stack("cmake-args").ok();
-            assert!(ran.stderr.contains("`ODD`") && ran.stderr.contains("`LINES`"), "{}", ran.stderr);
+            assert!(
+                ran.stderr.contains("`ODD`") && ran.stderr.contains("`LINES`"),
+                "{}",
+                ran.stderr
+            );
             let (toolchain, units) = (
                 app.site.path_text("work/.stack/default/toolchain.cmake"),
                 app.site.resolve("").field("units", "prefix"),
             );
-            assert_eq!(ran.stdout, format!("-DCMAKE_TOOLCHAIN_FILE={toolchain} -DUNITS_PREFIX={units}\n"));
+            assert_eq!(
+                ran.stdout,
+                format!("-DCMAKE_TOOLCHAIN_FILE={toolchain} -DUNITS_PREFIX={units}\n")
+            );
             app.cmake(&format!("-B build {}", ran.stdout));
         };
         configure();
         app.follows_an_update("build", "", configure);
         // Specs need no project, and the build directory follows them too.
-        app.cmake(&format!("-B build {}", app.site.stack("cmake-args mesh timer").ok().stdout));
+        app.cmake(&format!(
+            "-B build {}",
+            app.site.stack("cmake-args mesh timer").ok().stdout
+        ));
         app.prints("build", "11 1 1");
     });
 }
@@ -157,7 +188,8 @@ fn one_include_installs_and_follows_the_lock_and_the_manifest() {
 #[test]
 fn a_copy_that_was_found_before_the_graph_had_one_is_replaced() {
     with_each_cmake(|app| {
-        app.site.edit("work/stack.toml", "'mesh', 'units@main', 'timer@main'", "'units'");
+        app.site
+            .edit("work/stack.toml", "'mesh', 'units@main', 'timer@main'", "'units'");
         app.site.install("");
         app.cmake("-B build --toolchain .stack/default/toolchain.cmake -DODD=mine");
         app.prints("build", "109 1 99");
@@ -172,7 +204,11 @@ fn a_copy_that_was_found_before_the_graph_had_one_is_replaced() {
 fn a_project_directory_with_an_awkward_name_works_each_way() {
     let site = Site::with_libraries("");
     let directory = "it's $HOME & (more)";
-    for (file, content) in [("stack.toml", "specs = ['mesh', 'timer']"), ("CMakeLists.txt", LISTS), ("main.c", MAIN)] {
+    for (file, content) in [
+        ("stack.toml", "specs = ['mesh', 'timer']"),
+        ("CMakeLists.txt", LISTS),
+        ("main.c", MAIN),
+    ] {
         site.write(&format!("{directory}/{file}"), content);
     }
     let script = r#"
@@ -183,7 +219,13 @@ fn a_project_directory_with_an_awkward_name_works_each_way() {
         cmake -B included
         grep -l 'mesh_DIR.*/cache/store/' args/CMakeCache.txt build/default/CMakeCache.txt included/CMakeCache.txt | wc -l"#;
     assert!(
-        run(site.program("sh").args(["-ec", script]).current_dir(site.path(directory))).ok().stdout.ends_with("\n3\n")
+        run(site
+            .program("sh")
+            .args(["-ec", script])
+            .current_dir(site.path(directory)))
+        .ok()
+        .stdout
+        .ends_with("\n3\n")
     );
 }
 
@@ -198,7 +240,10 @@ fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs(
     site.write("work/main.c", "int gpu(void); int main(void) { return gpu(); }");
     let lists = "project(app C)\nadd_executable(app main.c)\ntarget_link_libraries(app ${CMAKE_SOURCE_DIR}/libgpu.so)\n\
                  add_executable(direct main.c gpu.c)\ntarget_link_libraries(direct ${CMAKE_SOURCE_DIR}/../kit/stubs/libdriver.so)";
-    site.write("work/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.17)\n{lists}\n"));
+    site.write(
+        "work/CMakeLists.txt",
+        format!("cmake_minimum_required(VERSION 3.17)\n{lists}\n"),
+    );
     let script = r#"
         cc -shared -fPIC ../kit/stubs/driver.c -Wl,-soname,libdriver.so.1 -o ../kit/stubs/libdriver.so
         cp ../kit/stubs/libdriver.so ../kit/first/stubs
@@ -207,7 +252,10 @@ fn a_library_that_needs_a_driver_links_with_none_and_no_runpath_names_the_stubs(
         cmake -B build --toolchain .stack/default/toolchain.cmake >&2 && cmake --build build >&2
         readelf -d build/app build/direct"#;
     let dynamic = run(site.program("sh").args(["-ec", script])).ok().stdout;
-    assert!(dynamic.contains("/store/units-") && !dynamic.contains("stub"), "{dynamic}");
+    assert!(
+        dynamic.contains("/store/units-") && !dynamic.contains("stub"),
+        "{dynamic}"
+    );
 }
 
 #[test]
@@ -215,7 +263,12 @@ fn the_project_gets_the_compiler_of_its_dependencies() {
     with_each_cmake(|app| {
         let toolchain = "--toolchain .stack/default/toolchain.cmake";
         run(app.site.program(STACK).arg("install").env("CC", "clang")).ok();
-        assert!(app.try_cmake(&format!("-B build {toolchain}")).ok().stdout.contains("identification is Clang"));
+        assert!(
+            app.try_cmake(&format!("-B build {toolchain}"))
+                .ok()
+                .stdout
+                .contains("identification is Clang")
+        );
         assert!(
             app.try_cmake(&format!("-B other {toolchain} -DCMAKE_C_COMPILER=gcc"))
                 .ok()
@@ -236,9 +289,15 @@ fn the_graphs_libraries_come_before_a_runpath_that_an_external_brings() {
     // FindMPI's targets add such a flag.
     let lists =
         "add_executable(app main.c)\ntarget_link_options(app PRIVATE -Wl,-rpath,${CMAKE_SOURCE_DIR}/../kit/lib)";
-    site.write("work/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.17)\nproject(app C)\n{lists}\n"));
+    site.write(
+        "work/CMakeLists.txt",
+        format!("cmake_minimum_required(VERSION 3.17)\nproject(app C)\n{lists}\n"),
+    );
     let script =
         r#"cmake -B build $("$STACK_EXECUTABLE" cmake-args) >&2; cmake --build build >&2; readelf -d build/app"#;
     let dynamic = run(site.program("sh").args(["-ec", script])).ok().stdout;
-    assert!(dynamic.find("/store/units-").unwrap() < dynamic.find("/kit/lib").unwrap(), "{dynamic}");
+    assert!(
+        dynamic.find("/store/units-").unwrap() < dynamic.find("/kit/lib").unwrap(),
+        "{dynamic}"
+    );
 }

@@ -31,7 +31,10 @@ fn site_with(system: &str, keys: &str) -> (Site, crate::support::Repo) {
         ("main.c", &main_returning(1)),
         ("same.c", "const char *same(void) { return \"same\"; }\n"),
         ("where.c", "const char *where(void) { return WHERE; }\n"),
-        ("shadowed.c", "#include <word.h>\nconst char *shadowed(void) { return WORD; }\n"),
+        (
+            "shadowed.c",
+            "#include <word.h>\nconst char *shadowed(void) { return WORD; }\n",
+        ),
         ("first/other.h", ""),
         ("second/word.h", "#define WORD \"old\"\n"),
     ];
@@ -40,12 +43,24 @@ fn site_with(system: &str, keys: &str) -> (Site, crate::support::Repo) {
 }
 
 fn hits(site: &Site) -> String {
-    let statistics = run(site.program("ccache").arg("--print-stats").env("CCACHE_DIR", site.cache.join("ccache/app")));
-    statistics.ok().stdout.lines().find_map(|line| line.strip_prefix("preprocessed_cache_hit\t")).unwrap().to_owned()
+    let statistics = run(site
+        .program("ccache")
+        .arg("--print-stats")
+        .env("CCACHE_DIR", site.cache.join("ccache/app")));
+    statistics
+        .ok()
+        .stdout
+        .lines()
+        .find_map(|line| line.strip_prefix("preprocessed_cache_hit\t"))
+        .unwrap()
+        .to_owned()
 }
 
 fn contents(prefix: &Path) -> Vec<Vec<u8>> {
-    files_in(&prefix.join(".")).iter().map(|file| std::fs::read(file).unwrap()).collect()
+    files_in(&prefix.join("."))
+        .iter()
+        .map(|file| std::fs::read(file).unwrap())
+        .collect()
 }
 
 #[test]
@@ -53,17 +68,26 @@ fn a_new_commit_compiles_what_changed_and_equals_a_build_without_ccache() {
     for system in ["cmake", "autotools", "make"] {
         let (site, repo) = site_with(system, "");
         site.install("app@main").built(&["app"]);
-        repo.commit(&[("main.c", &main_returning(2)), ("first/word.h", "#define WORD \"new\"\n")]);
+        repo.commit(&[
+            ("main.c", &main_returning(2)),
+            ("first/word.h", "#define WORD \"new\"\n"),
+        ]);
         let prefix = site.install("app@main").built(&["app"]).prefix("app");
         assert_eq!(hits(&site), "1", "{system}");
         let expected = format!("2 new {} ", prefix.canonicalize().unwrap().display());
         run(&mut site.program(prefix.join("bin/app"))).ok().prints(&expected);
-        assert_eq!(crate::support::read(prefix.join("compiler")).trim(), "/usr/bin/gcc", "{system}");
+        assert_eq!(
+            crate::support::read(prefix.join("compiler")).trim(),
+            "/usr/bin/gcc",
+            "{system}"
+        );
 
         let cached = contents(&prefix);
         site.stack("cache gc --max-size 0").ok();
         assert!(!site.cache.join("ccache/app").exists());
-        site.stack_with(&[("CCACHE_DISABLE", "1")], "install --json app@main").ok().built(&["app"]);
+        site.stack_with(&[("CCACHE_DISABLE", "1")], "install --json app@main")
+            .ok()
+            .built(&["app"]);
         assert!(cached.len() == 2 && cached == contents(&prefix), "{system}");
     }
 }
@@ -74,7 +98,9 @@ fn a_file_that_names_itself_brings_no_old_build_directory() {
     repo.commit(&[("same.c", "const char *same(void) { return __FILE__; }\n")]);
     let old = site.install("app@main").hash("app");
     repo.commit(&[("main.c", &main_returning(2))]);
-    let said = run(&mut site.program(site.install("app@main").prefix("app").join("bin/app"))).ok().stdout;
+    let said = run(&mut site.program(site.install("app@main").prefix("app").join("bin/app")))
+        .ok()
+        .stdout;
     assert_eq!(hits(&site), "2");
     assert!(said.ends_with("same.c") && !said.contains(&old[..16]), "{said}");
 }

@@ -25,7 +25,10 @@ fn in_container(site: &Site, name: &str, arguments: &str) -> Run {
     let mount = site.top.join(name);
     fs::create_dir_all(&mount).unwrap();
     let script = format!(r#"mount --bind "$STACK_CACHE_DIR" "$1" && "$0" {arguments} --cache-dir "$1""#);
-    run(site.program("unshare").args(["-rm", "sh", "-c", &script, STACK]).arg(mount))
+    run(site
+        .program("unshare")
+        .args(["-rm", "sh", "-c", &script, STACK])
+        .arg(mount))
 }
 
 /// A `stack run` whose program waits, and then reads `file`.
@@ -83,7 +86,9 @@ fn a_second_path_of_the_cache_does_not_take_a_prefix_in_use() {
         program.finish(&site);
         site.stack("cache verify").ok().says("1 intact");
 
-        in_container(&site, name, "install --json base").ok().restored(&["base"]);
+        in_container(&site, name, "install --json base")
+            .ok()
+            .restored(&["base"]);
         site.install("base --cache-only").restored(&["base"]);
     }
 }
@@ -122,9 +127,16 @@ fn a_repair_leaves_a_prefix_in_use_alone() {
         let prefix = site.install("base").prefix("base");
         let program = RunningProgram::start(&site, &mut site.command("run base"), &prefix.join("where"));
         write(prefix.join("run.log"), "");
-        site.stack(&format!("cache verify --mend {remote}")).exits(1).says("a running `stack` command uses base");
+        site.stack(&format!("cache verify --mend {remote}"))
+            .exits(1)
+            .says("a running `stack` command uses base");
         program.finish(&site);
-        assert_eq!(site.stack(&format!("cache verify --json --mend {remote}")).ok().with_status(status), ["base"]);
+        assert_eq!(
+            site.stack(&format!("cache verify --json --mend {remote}"))
+                .ok()
+                .with_status(status),
+            ["base"]
+        );
     }
 }
 
@@ -132,12 +144,14 @@ fn a_repair_leaves_a_prefix_in_use_alone() {
 fn a_failed_restore_keeps_the_copy_of_a_moved_cache() {
     let site = Site::new();
     site.script("lib", "", r#"echo "$PREFIX" | gzip >"$PREFIX/where.gz""#);
-    site.stack("cache warm lib --remote ../remote --cache-dir ../other").ok();
+    site.stack("cache warm lib --remote ../remote --cache-dir ../other")
+        .ok();
     fs::remove_dir_all(site.top.join("other")).unwrap();
     fs::remove_file(site.remote_files("lib").1).unwrap();
     site.install("lib");
     fs::rename(&site.cache, site.top.join("other")).unwrap();
-    site.stack("install lib --cache-only --remote ../remote --cache-dir ../other").exits(6);
+    site.stack("install lib --cache-only --remote ../remote --cache-dir ../other")
+        .exits(6);
     fs::rename(site.top.join("other"), &site.cache).unwrap();
     site.stack("cache verify").ok().says("1 intact");
 }
@@ -147,7 +161,10 @@ fn without_locks_a_lease_lasts_as_long_as_its_program() {
     let site = Site::new();
     site.plain("lib", "");
     let file = site.install("lib").prefix("lib").join("data");
-    let gc = |no_locks: &str| site.stack_with(&[("STACK_NO_LOCKS", no_locks)], "cache gc --max-size 0").ok();
+    let gc = |no_locks: &str| {
+        site.stack_with(&[("STACK_NO_LOCKS", no_locks)], "cache gc --max-size 0")
+            .ok()
+    };
     let program = RunningProgram::start(&site, site.command("run lib").env("STACK_NO_LOCKS", "1"), &file);
     gc("1");
     gc("");
@@ -159,13 +176,23 @@ fn without_locks_a_lease_lasts_as_long_as_its_program() {
 #[test]
 fn built_restored_and_relocated_files_are_read_only() {
     let site = Site::new();
-    site.script("lib", "", r#"install -m 777 data "$PREFIX/program"; head -c 300000 /dev/zero >"$PREFIX/large""#);
+    site.script(
+        "lib",
+        "",
+        r#"install -m 777 data "$PREFIX/program"; head -c 300000 /dev/zero >"$PREFIX/large""#,
+    );
     site.stack("cache warm lib --remote ../remote").ok();
     run(site.program("cp").arg("-a").arg(&site.cache).arg(site.top.join("copy"))).ok();
     for cache in ["cache", "restored", "copy"] {
-        let prefix = site.install(&format!("lib --cache-only --remote ../remote --cache-dir ../{cache}")).prefix("lib");
+        let prefix = site
+            .install(&format!("lib --cache-only --remote ../remote --cache-dir ../{cache}"))
+            .prefix("lib");
         let mode = |name: &str| prefix.join(name).metadata().unwrap().permissions().mode();
-        assert_eq!([mode("program") & 0o722, mode("large") & 0o722], [0o500, 0o400], "{cache}");
+        assert_eq!(
+            [mode("program") & 0o722, mode("large") & 0o722],
+            [0o500, 0o400],
+            "{cache}"
+        );
     }
     site.stack("export prefix ../tree lib").ok();
     assert!(!site.top.join("tree/large").metadata().unwrap().permissions().readonly());
@@ -174,7 +201,10 @@ fn built_restored_and_relocated_files_are_read_only() {
 #[test]
 fn nothing_is_built_on_an_edited_dependency() {
     let keep_size_and_time = |prefix: &Path| {
-        let (path, time) = (prefix.join("data"), prefix.join("data").metadata().unwrap().modified().unwrap());
+        let (path, time) = (
+            prefix.join("data"),
+            prefix.join("data").metadata().unwrap().modified().unwrap(),
+        );
         spoil(&path);
         while_writable(&path, || fs::File::open(&path).unwrap().set_modified(time).unwrap());
     };
@@ -186,7 +216,9 @@ fn nothing_is_built_on_an_edited_dependency() {
     let edits: [(&str, Edit); 4] = [
         ("data was changed", &keep_size_and_time),
         ("link was changed", &retarget),
-        ("data is missing", &|prefix| fs::remove_file(prefix.join("data")).unwrap()),
+        ("data is missing", &|prefix| {
+            fs::remove_file(prefix.join("data")).unwrap()
+        }),
         ("extra was added", &|prefix| write(prefix.join("extra"), "")),
     ];
     for (difference, edit) in edits {
@@ -194,7 +226,11 @@ fn nothing_is_built_on_an_edited_dependency() {
         site.script("low", "", r#"cp data "$PREFIX"; ln -s data "$PREFIX/link""#);
         site.plain("high", "depends = ['low']");
         edit(&site.install("low").prefix("low"));
-        let refused = site.stack("install high").says("low@1.0").says(difference).says("stack cache verify --repair");
+        let refused = site
+            .stack("install high")
+            .says("low@1.0")
+            .says(difference)
+            .says("stack cache verify --repair");
         assert_ne!(refused.code, Some(0));
         // Release 1 saved no stamps.
         fs::remove_dir_all(site.cache.join("stamps")).unwrap();
@@ -210,7 +246,9 @@ fn new_metadata_and_pythons_caches_are_no_edits() {
     site.plain("high", "depends = ['low']");
     let prefix = site.install("low").prefix("low");
     write(prefix.join("__pycache__/module.pyc"), "");
-    while_writable(&prefix.join("data"), || write(prefix.join("data"), read(prefix.join("data"))));
+    while_writable(&prefix.join("data"), || {
+        write(prefix.join("data"), read(prefix.join("data")))
+    });
     site.install("high").built(&["high"]);
 }
 
@@ -232,12 +270,18 @@ fn gc_covers_every_directory_of_the_cache() {
 
     write(site.work.join("stack.toml"), "specs = ['lib']\n");
     site.install("");
-    site.stack("cache gc --max-size 0").ok().prints("fingerprints").prints("cuda-12");
+    site.stack("cache gc --max-size 0")
+        .ok()
+        .prints("fingerprints")
+        .prints("cuda-12");
     assert!(Path::new(toolchain_file).exists());
 
     fs::remove_file(site.work.join("stack.toml")).unwrap();
     assert_eq!(site.stack("cache gc --json --max-size 0").ok().json()["kept_bytes"], 0);
     let mut left = files_in(&site.cache);
     left.retain(|path| !path.starts_with(site.cache.join("sources/refs")));
-    assert_eq!(left, ["format", "locks/removal", "locks/trash"].map(|name| site.cache.join(name)));
+    assert_eq!(
+        left,
+        ["format", "locks/removal", "locks/trash"].map(|name| site.cache.join(name))
+    );
 }

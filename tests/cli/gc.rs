@@ -12,7 +12,10 @@ use crate::support::{Run, Site, remotes::files_in, wait_until, write};
 /// Makes all files under `path` look `days` old.
 fn age(path: &Path, days: u64) {
     for file in files_in(path) {
-        File::open(file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60)).unwrap();
+        File::open(file)
+            .unwrap()
+            .set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60))
+            .unwrap();
     }
 }
 
@@ -26,7 +29,10 @@ fn by_age_it_keeps_what_was_used_and_what_that_needs() {
     site.install("top");
     age(&site.cache.join("entries"), 40);
     site.install("base");
-    site.stack("cache gc --dry-run").ok().prints("top-1.0").prints("tool-1.0");
+    site.stack("cache gc --dry-run")
+        .ok()
+        .prints("top-1.0")
+        .prints("tool-1.0");
     assert_eq!(installed(&site), ["base", "tool", "top"]);
     age(&site.cache.join("entries/base"), 40);
     age(&site.cache.join("entries/top"), 1);
@@ -56,7 +62,10 @@ fn failed_builds_logs_and_sources_go_too() {
     site.stack("install bad").exits(5);
     let table = site.stack("cache gc --max-size 0").ok().stdout;
     let words = table.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(words.contains("log bad-1.0") && words.contains("source commits/"), "{table}");
+    assert!(
+        words.contains("log bad-1.0") && words.contains("source commits/"),
+        "{table}"
+    );
     let left = files_in(&site.cache)
         .into_iter()
         .filter(|path| path.symlink_metadata().unwrap().len() > 20_000 || path.is_symlink());
@@ -81,9 +90,11 @@ fn a_project_keeps_its_prefixes_for_as_long_as_it_is_there() {
 fn a_directory_that_is_no_cache_is_left_alone() {
     let site = Site::new();
     // In a cache, `gc` would remove each of these, because they have the names that it gives its own files.
-    for file in
-        ["logs/lib-1.0-0123456789abcdef.log", "manifests/lib-1.0-0123456789abcdef.json", "trash/0123456789abcdef"]
-    {
+    for file in [
+        "logs/lib-1.0-0123456789abcdef.log",
+        "manifests/lib-1.0-0123456789abcdef.json",
+        "trash/0123456789abcdef",
+    ] {
         write(site.cache.join(file), "mine");
     }
     let before = files_in(&site.cache);
@@ -95,12 +106,21 @@ fn a_directory_that_is_no_cache_is_left_alone() {
 fn a_running_build_keeps_all_that_it_uses() {
     let site = Site::with_graph();
     let go = site.top.join("go");
-    let script =
-        format!("touch \"$PREFIX/started\"\nuntil [ -e {} ]; do sleep 0.05; done\ncp data \"$PREFIX\"", go.display());
+    let script = format!(
+        "touch \"$PREFIX/started\"\nuntil [ -e {} ]; do sleep 0.05; done\ncp data \"$PREFIX\"",
+        go.display()
+    );
     site.script("slow", "depends = ['base']", &script);
     site.install("top");
-    let child = site.command("install slow").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_until("the build runs", || files_in(&site.cache).iter().any(|path| path.ends_with("started")));
+    let child = site
+        .command("install slow")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_until("the build runs", || {
+        files_in(&site.cache).iter().any(|path| path.ends_with("started"))
+    });
     let collected = site.stack("cache gc --max-size 0");
     write(go, "");
     Run::from(child.wait_with_output().unwrap()).ok();
@@ -118,25 +138,32 @@ fn a_remote_loses_what_is_unused_and_not_a_push_under_way() {
     write(remote.join("archives/notes.txt"), "someone's own");
     age(&remote, 40);
     write(&under_way, "whole, with its record still to come");
-    site.install("top --remote ../remote --cache-dir ../b").restored(&["base", "top"]);
+    site.install("top --remote ../remote --cache-dir ../b")
+        .restored(&["base", "top"]);
     age(&site.remote_files("base").0, 40);
 
     let before = files_in(&remote);
     site.stack_with(&[("STACK_REMOTE", "../remote")], "cache gc").ok();
-    site.stack("cache gc --dry-run --remote ../remote").ok().prints("tool-1.0");
+    site.stack("cache gc --dry-run --remote ../remote")
+        .ok()
+        .prints("tool-1.0");
     assert_eq!(files_in(&remote), before);
     site.stack("cache gc --remote ../remote").ok();
     assert!(!abandoned.exists() && under_way.exists() && remote.join("archives/notes.txt").exists());
     assert_eq!(files_in(&remote).len(), before.len() - 5);
     fs::remove_dir_all(&site.cache).unwrap();
-    site.install("top tool --remote ../remote").restored(&["base", "top"]).built(&["tool"]).warns(0);
+    site.install("top tool --remote ../remote")
+        .restored(&["base", "top"])
+        .built(&["tool"])
+        .warns(0);
 }
 
 #[test]
 fn a_command_that_run_started_keeps_its_prefixes() {
     let site = Site::new();
     site.plain("lib", "");
-    site.stack(&format!("run lib -- {} cache gc --max-size 0", crate::support::STACK)).ok();
+    site.stack(&format!("run lib -- {} cache gc --max-size 0", crate::support::STACK))
+        .ok();
     assert_eq!(installed(&site).len(), 1);
     site.stack("cache gc --max-size 0").ok();
     assert_eq!(installed(&site).len(), 0);
@@ -146,7 +173,13 @@ fn a_command_that_run_started_keeps_its_prefixes() {
 fn files_of_the_directorys_owner_stay() {
     let site = Site::new();
     site.plain("lib", "");
-    let own = ["manifests/deploy.json", "trash/thesis.tex", "leases/flat.pdf", "logs/run.log", "logs/run.sh"];
+    let own = [
+        "manifests/deploy.json",
+        "trash/thesis.tex",
+        "leases/flat.pdf",
+        "logs/run.log",
+        "logs/run.sh",
+    ];
     for file in own {
         write(site.cache.join(file), "mine");
     }
@@ -155,5 +188,7 @@ fn files_of_the_directorys_owner_stay() {
     assert!(own.iter().all(|file| site.cache.join(file).exists()));
 
     write(site.work.join("sources/archives/mine.tar"), "");
-    site.stack("install lib --cache-dir .").exits(2).says("is not a cache of stack");
+    site.stack("install lib --cache-dir .")
+        .exits(2)
+        .says("is not a cache of stack");
 }

@@ -32,7 +32,10 @@ fn a_branch_is_followed_and_offline_is_where_it_was_last_seen() {
     let moved = upstream.commit_file("id", "second");
     assert_eq!(site.resolve("lib@main --offline").commit("lib"), first.commit("lib"));
     let second = site.install("lib@main");
-    assert_eq!((&second.commit("lib"), second.source_file("id").as_str()), (&moved, "second"));
+    assert_eq!(
+        (&second.commit("lib"), second.source_file("id").as_str()),
+        (&moved, "second")
+    );
     assert_ne!(second.hash("lib"), first.hash("lib"));
     assert_eq!(first.source_file("id"), "lib");
     let rewritten = upstream.rewrite_head();
@@ -65,7 +68,12 @@ fn every_kind_of_ref_is_found() {
     let tip = upstream.commit_file("id", "tip");
     let upper = old.to_uppercase();
     for (name, commit) in [("#fix/it", &old), ("#pull/7", &pull), ("#v2.5", &pull), ("", &tip)] {
-        assert_eq!(&site.resolve(&format!("lib --source lib=file://{}{name}", upstream.url())).commit("lib"), commit);
+        assert_eq!(
+            &site
+                .resolve(&format!("lib --source lib=file://{}{name}", upstream.url()))
+                .commit("lib"),
+            commit
+        );
     }
     for id in [&old[..8], &upper] {
         assert_eq!(site.install(&format!("lib@git.{id}")).source_file("id"), "lib");
@@ -77,10 +85,13 @@ fn every_kind_of_ref_is_found() {
 fn what_is_missing_is_named_with_what_is_near() {
     let (site, upstream) = package();
     upstream.git(&["tag", "v1.0.1"]);
-    site.stack("install lib@git.mian").fails(4, &["no ref `mian`", "did you mean `main`"]);
+    site.stack("install lib@git.mian")
+        .fails(4, &["no ref `mian`", "did you mean `main`"]);
     site.stack("install lib").fails(4, &["no tag `v1.0`", "v1.0.1"]);
-    site.stack(&format!("install lib@git.{}", "1".repeat(40))).fails(4, &["has no commit 1111"]);
-    site.stack("install lib --git-mirror ../home").fails(4, &["mirror has no repository", "home/lib.git"]);
+    site.stack(&format!("install lib@git.{}", "1".repeat(40)))
+        .fails(4, &["has no commit 1111"]);
+    site.stack("install lib --git-mirror ../home")
+        .fails(4, &["mirror has no repository", "home/lib.git"]);
 }
 
 #[test]
@@ -113,13 +124,26 @@ fn the_cache_keeps_a_commit_when_its_repository_is_gone() {
 fn submodules_are_nested_and_can_be_chosen() {
     let (site, lib) = package_with_submodules();
     let all = site.install("lib@main");
-    assert_eq!(["ext/a/id", "ext/a/inner/id", "ext/c/id"].map(|file| all.source_file(file)), ["a", "b", "elsewhere/c"]);
+    assert_eq!(
+        ["ext/a/id", "ext/a/inner/id", "ext/c/id"].map(|file| all.source_file(file)),
+        ["a", "b", "elsewhere/c"]
+    );
     site.remove("cache");
     site.remove("served/elsewhere");
-    site.stack("install lib@main").fails(4, &["submodule `ext/c`", "no git repository"]);
-    for (chosen, has_inner) in [("[]", false), ("['ext/a']", true), ("['ext/a/inner']", true), ("['ext/a/x']", false)] {
+    site.stack("install lib@main")
+        .fails(4, &["submodule `ext/c`", "no git repository"]);
+    for (chosen, has_inner) in [
+        ("[]", false),
+        ("['ext/a']", true),
+        ("['ext/a/inner']", true),
+        ("['ext/a/x']", false),
+    ] {
         site.lib_recipe_with(&format!("submodules = {chosen}"), &git_source(lib.url()));
-        assert_eq!(site.install("lib@main").source_tree().join("ext/a/inner/id").exists(), has_inner, "{chosen}");
+        assert_eq!(
+            site.install("lib@main").source_tree().join("ext/a/inner/id").exists(),
+            has_inner,
+            "{chosen}"
+        );
     }
 }
 
@@ -127,8 +151,16 @@ fn submodules_are_nested_and_can_be_chosen() {
 fn submodules_past_the_depth_limit_are_refused() {
     let (site, upstream) = package();
     for level in 0..17 {
-        upstream.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},s", upstream.head())]);
-        upstream.commit_file(".gitmodules", &format!("# {level}\n[submodule \"s\"]\npath = s\nurl = ./\n"));
+        upstream.git(&[
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{},s", upstream.head()),
+        ]);
+        upstream.commit_file(
+            ".gitmodules",
+            &format!("# {level}\n[submodule \"s\"]\npath = s\nurl = ./\n"),
+        );
     }
     site.stack("install lib@main").fails(4, &["limit of 16"]);
 }
@@ -139,7 +171,13 @@ fn a_mirror_of_plain_clones_serves_submodules() {
     fs::rename(site.path("served/elsewhere/c.git"), site.path("served/c.git")).unwrap();
     fs::rename(site.path("served"), site.path("mirror")).unwrap();
     let installed = site.install("lib@main --git-mirror ../mirror --offline");
-    assert_eq!([installed.source_file("ext/a/inner/id"), installed.source_file("ext/c/id")], ["b", "elsewhere/c"]);
+    assert_eq!(
+        [
+            installed.source_file("ext/a/inner/id"),
+            installed.source_file("ext/c/id")
+        ],
+        ["b", "elsewhere/c"]
+    );
 }
 
 #[test]
@@ -161,7 +199,10 @@ fn a_written_mirror_keeps_earlier_refs_and_can_be_moved() {
     fs::create_dir(site.path("work")).unwrap();
     for (spec, hash) in specs.into_iter().zip(hashes) {
         let installed = site.install(&format!("{spec} --git-mirror ../moved --offline"));
-        assert_eq!((&installed.hash("lib"), installed.source_file("ext/a/inner/id").as_str()), (&hash, "b"));
+        assert_eq!(
+            (&installed.hash("lib"), installed.source_file("ext/a/inner/id").as_str()),
+            (&hash, "b")
+        );
     }
 }
 
@@ -181,7 +222,10 @@ fn git_settings_and_a_calling_hook_change_nothing() {
         site.set_env(name, site.path_text("absent"));
     }
     let installed = site.install("lib@main");
-    assert_eq!(installed.source_files(), [".gitattributes", "id", "link", "text", "z/last"]);
+    assert_eq!(
+        installed.source_files(),
+        [".gitattributes", "id", "link", "text", "z/last"]
+    );
     assert_eq!(installed.source_file("text"), "one\n$Id$\n");
     assert!(installed.source_tree().join("link").is_symlink());
     let [id, text, last] = ["id", "text", "z/last"].map(|file| installed.source_tree().join(file).metadata().unwrap());
@@ -193,7 +237,10 @@ fn git_settings_and_a_calling_hook_change_nothing() {
 #[test]
 fn an_lfs_pointer_is_refused_by_name() {
     let (site, upstream) = package();
-    let pointer = format!("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n", "0".repeat(64));
+    let pointer = format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n",
+        "0".repeat(64)
+    );
     upstream.commit_file("data/big.bin", &pointer);
     site.stack("install lib@main").fails(4, &["LFS", "data/big.bin"]);
 }
@@ -205,7 +252,8 @@ fn a_commit_whose_paths_lead_out_is_refused() {
     upstream.write("raw", [b"40000 ..\0", tree.as_slice()].concat());
     let outer = upstream.git(&["hash-object", "-w", "-t", "tree", "--literally", "raw"]);
     let commit = upstream.git(&["commit-tree", "-m", "out", &outer]);
-    site.stack(&format!("install lib@git.{commit}")).fails(4, &["forbidden path `..`"]);
+    site.stack(&format!("install lib@git.{commit}"))
+        .fails(4, &["forbidden path `..`"]);
 }
 
 #[test]
@@ -231,7 +279,12 @@ fn a_working_tree_is_its_content() {
     let inner = ["ext/sub.git/.gitignore", "ext/sub.git/id", "ext/sub.git/x.o"];
     assert_eq!(
         installed.source_files(),
-        [&[".gitignore", "build/tracked"][..], &inner, &["id", "keep.o", "mine", "new"]].concat()
+        [
+            &[".gitignore", "build/tracked"][..],
+            &inner,
+            &["id", "keep.o", "mine", "new"]
+        ]
+        .concat()
     );
     assert_eq!(tree.git(&["status", "--short", "--ignored"]), status);
 

@@ -27,8 +27,10 @@ fn one_commit_is_fetched_and_a_known_tag_asks_nothing() {
 
     server.behaviour().requests.clear();
     site.install("lib");
-    site.stack("install lib@main --offline").fails(4, &["branch `main`", "--offline"]);
-    site.stack(&format!("install lib@git.{old} --offline")).fails(4, &[&old, "--offline"]);
+    site.stack("install lib@main --offline")
+        .fails(4, &["branch `main`", "--offline"]);
+    site.stack(&format!("install lib@git.{old} --offline"))
+        .fails(4, &[&old, "--offline"]);
     assert_eq!(server.behaviour().requests, [""; 0]);
 
     assert_eq!(site.install(&format!("lib@git.{old}")).source_file("id"), "old");
@@ -45,19 +47,33 @@ fn pulls_short_ids_and_the_default_branch_are_found() {
     upstream.git(&["checkout", "-q", "main"]);
     let source = |reference: &str| format!("lib={}/lib.git{reference}", server.url);
     for (reference, commit) in [("#pull/7", &pull), (&format!("#{}", &tip[..7]), &tip), ("", &tip)] {
-        assert_eq!(&site.resolve(&format!("lib --source {}", source(reference))).commit("lib"), commit);
+        assert_eq!(
+            &site
+                .resolve(&format!("lib --source {}", source(reference)))
+                .commit("lib"),
+            commit
+        );
     }
     // A git process that is killed leaves such a lock file behind.
-    let history = fs::read_dir(site.path("cache/sources/history")).unwrap().next().unwrap().unwrap().path();
+    let history = fs::read_dir(site.path("cache/sources/history"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     fs::write(history.join("refs/heads/main.lock"), "").unwrap();
     upstream.commit_file("id", "moved");
     assert_eq!(
-        site.install(&format!("lib --source {}", source(&format!("#{}", &pull[..7])))).source_file("id"),
+        site.install(&format!("lib --source {}", source(&format!("#{}", &pull[..7]))))
+            .source_file("id"),
         "pull"
     );
-    site.stack(&format!("install lib --source {}", source("#pull/8"))).fails(4, &["pull/8"]);
-    site.stack(&format!("install lib --source {}", source("#--upload-pack"))).fails(4, &["has no ref `--upload-pack`"]);
-    site.stack(&format!("install lib@git.{}", "1".repeat(40))).fails(4, &["has no commit 1111"]);
+    site.stack(&format!("install lib --source {}", source("#pull/8")))
+        .fails(4, &["pull/8"]);
+    site.stack(&format!("install lib --source {}", source("#--upload-pack")))
+        .fails(4, &["has no ref `--upload-pack`"]);
+    site.stack(&format!("install lib@git.{}", "1".repeat(40)))
+        .fails(4, &["has no commit 1111"]);
 }
 
 #[test]
@@ -87,7 +103,11 @@ fn a_served_mirror_gives_submodules() {
     for directory in ["cache", "served/lib.git", "served/deep"] {
         site.remove(directory);
     }
-    assert_eq!(site.install(&format!("--git-mirror {}/mirror", server.url)).source_file("sub/id"), "deep/sub");
+    assert_eq!(
+        site.install(&format!("--git-mirror {}/mirror", server.url))
+            .source_file("sub/id"),
+        "deep/sub"
+    );
 }
 
 #[test]
@@ -95,7 +115,8 @@ fn a_server_cannot_name_a_local_submodule() {
     let (site, upstream, _server) = served();
     let local = site.served_repo("local");
     upstream.add_submodule("sub", local.url(), &local);
-    site.stack("install lib@main").fails(4, &["submodule `sub`", "not allowed"]);
+    site.stack("install lib@main")
+        .fails(4, &["submodule `sub`", "not allowed"]);
 }
 
 #[test]
@@ -110,7 +131,10 @@ fn https_takes_the_users_certificate_and_credential_helper() {
     site.write("home/.gitconfig", &trust);
     site.stack("install lib@main").fails(4, &["credential helper"]);
     site.write("home/.gitconfig", format!("{trust}[credential]\nhelper = store\n"));
-    site.write("home/.git-credentials", server.url.replace("://", "://me:s3cret@") + "\n");
+    site.write(
+        "home/.git-credentials",
+        server.url.replace("://", "://me:s3cret@") + "\n",
+    );
     assert_eq!(site.install("lib@main").source_file("id"), "lib");
 }
 
@@ -127,7 +151,10 @@ fn credentials_in_a_url_reach_no_message_and_no_file() {
     let output = site.stack("install").ok();
     said += &(output.stdout + &output.stderr);
     server.behaviour().login = Some("me:other");
-    said += &site.stack("install lib@git.absent").fails(4, &["Authentication failed"]).stderr;
+    said += &site
+        .stack("install lib@git.absent")
+        .fails(4, &["Authentication failed"])
+        .stderr;
     assert!(!said.contains("s3cret"), "{said}");
     let files = [files_naming(&site.cache, "s3cret"), files_naming(&site.work, "s3cret")].concat();
     assert!(files.is_empty(), "{files:?}");
@@ -138,7 +165,10 @@ fn instead_of_and_proxies_apply_and_hooks_do_not_run() {
     let (mut site, _, server) = served();
     let empty = HttpServer::start(&site.path("work"));
     site.write("home/hooks/reference-transaction", "#!/bin/sh\nexit 1\n");
-    let settings = format!("[url \"{}/\"]\ninsteadOf = short://\n[core]\nhooksPath = ~/hooks\n", empty.url);
+    let settings = format!(
+        "[url \"{}/\"]\ninsteadOf = short://\n[core]\nhooksPath = ~/hooks\n",
+        empty.url
+    );
     site.write("home/.gitconfig", settings);
     site.lib_recipe("short://lib.git");
     site.stack("install lib@main").fails(4, &["not found"]);
@@ -188,10 +218,14 @@ fn ssh_takes_the_users_settings_and_agent_and_never_asks() {
     let upstream = site.served_repo("lib");
     upstream.add_submodule("sub", "../sub.git", &site.served_repo("sub"));
     let server = SshServer::start(&site.path("home"));
-    site.write("home/.gitconfig", format!("[core]\nsshCommand = ssh -F {}\n", server.client_config.display()));
+    site.write(
+        "home/.gitconfig",
+        format!("[core]\nsshCommand = ssh -F {}\n", server.client_config.display()),
+    );
     site.lib_recipe(&format!("forge:{}", upstream.url()));
     site.set_env("SSH_AUTH_SOCK", server.agent_socket.clone());
     assert_eq!(site.install("lib@main").source_file("sub/id"), "sub");
     fs::write(&server.known_hosts, "").unwrap();
-    site.stack("install lib@main").fails(4, &["Host key verification failed", "known host key"]);
+    site.stack("install lib@main")
+        .fails(4, &["Host key verification failed", "known host key"]);
 }

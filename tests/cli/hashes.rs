@@ -41,7 +41,10 @@ fn each_part_of_a_recipe_and_a_spec_is_in() {
     ] {
         rebuilt(site.stack(&format!("install --json {spec}")), reason);
     }
-    write(site.recipes.join("fix.patch"), "--- a/data\n+++ b/data\n@@ -1 +1 @@\n-one\n+two\n");
+    write(
+        site.recipes.join("fix.patch"),
+        "--- a/data\n+++ b/data\n@@ -1 +1 @@\n-one\n+two\n",
+    );
     for (keys, reason) in [
         ("env.MODE = \"x\"", "env MODE is new: x"),
         ("prepare = [[\"true\", \"x\"]]", "prepare gained `true x`"),
@@ -53,7 +56,10 @@ fn each_part_of_a_recipe_and_a_spec_is_in() {
         site.recipe("lib", &format!("{RECIPE}{}\n{}", keys, source("lib")));
         rebuilt(site.stack("install --json lib"), reason);
     }
-    rebuilt(site.stack("install --json lib ~fast"), "variant fast changed: +fast → ~fast");
+    rebuilt(
+        site.stack("install --json lib ~fast"),
+        "variant fast changed: +fast → ~fast",
+    );
 }
 
 #[test]
@@ -73,8 +79,17 @@ fn a_version_that_is_pointed_at_another_commit_and_a_dependencys_recipe_are_in()
     site.plain("lib", "depends = [\"base\"]");
     site.install("lib");
     let (text, commit) = (read(site.recipes.join("base.toml")), base.commit(&[("data", "two\n")]));
-    site.recipe("base", &text.replace("[\"1.0\"]", &format!("[{{ version = \"1.0\", commit = \"{commit}\" }}]")));
-    rebuilt(site.stack("install --json lib").says("base@1.0: commit changed"), "dependency base changed");
+    site.recipe(
+        "base",
+        &text.replace(
+            "[\"1.0\"]",
+            &format!("[{{ version = \"1.0\", commit = \"{commit}\" }}]"),
+        ),
+    );
+    rebuilt(
+        site.stack("install --json lib").says("base@1.0: commit changed"),
+        "dependency base changed",
+    );
     site.recipe("base", &format!("env.X = \"1\"\n{text}"));
     rebuilt(site.stack("install --json lib"), "dependency base changed");
 }
@@ -85,19 +100,38 @@ fn what_cannot_change_a_binary_is_out() {
     let hash = site.install("lib").hash("lib");
     let same = |command: &mut Command| assert_eq!(run(command).ok().hash("lib"), hash, "{command:?}");
     let copy = site.top.join("other/lib.git");
-    site.repo("lib").git(&["clone", "-q", "--bare", ".", copy.to_str().unwrap()]);
+    site.repo("lib")
+        .git(&["clone", "-q", "--bare", ".", copy.to_str().unwrap()]);
     write(site.top.join("newer/make"), "#!/bin/sh\necho GNU Make 9\n");
-    for arguments in
-        ["-j7", "--cache-dir elsewhere", "--git-mirror ../other", "cxxflags=-g cxxstd=20", "build_type=release %gcc"]
-    {
+    for arguments in [
+        "-j7",
+        "--cache-dir elsewhere",
+        "--git-mirror ../other",
+        "cxxflags=-g cxxstd=20",
+        "build_type=release %gcc",
+    ] {
         same(&mut site.command(&format!("resolve --json lib {arguments}")));
     }
     same(&mut site.command("resolve --json lib@git.main=1.0"));
     same(&mut site.command(&format!("resolve --json lib target={}", std::env::consts::ARCH)));
-    same(site.command("resolve --json lib").env("USER", "other").env("HOME", "/nowhere").env("CC", "cc"));
-    same(site.command("resolve --json lib").env("PATH", format!("{}/newer:/usr/bin", site.top.display())));
+    same(
+        site.command("resolve --json lib")
+            .env("USER", "other")
+            .env("HOME", "/nowhere")
+            .env("CC", "cc"),
+    );
+    same(
+        site.command("resolve --json lib")
+            .env("PATH", format!("{}/newer:/usr/bin", site.top.display())),
+    );
     let keys = "# A comment.\ndescription = \"New\"\ntools = [\"make\"]\nmemory-per-job = \"1GB\"\n[[when]]\nif = \"@2:\"\nenv.X = \"1\"\n";
-    site.recipe("lib", &format!("{RECIPE}{keys}{}", source("lib").replace("stack.invalid", "fork.invalid")));
+    site.recipe(
+        "lib",
+        &format!(
+            "{RECIPE}{keys}{}",
+            source("lib").replace("stack.invalid", "fork.invalid")
+        ),
+    );
     same(&mut site.command("resolve --json lib"));
 }
 
@@ -108,7 +142,12 @@ fn a_compiler_replaced_in_place_with_the_same_size_and_time_is_a_miss() {
     let real = run(site.program("gcc").arg("-print-prog-name=cc1")).ok().stdout;
     let script = |mark: &str| format!("#!/bin/sh\n# {mark}\nexec {} \"$@\"\n", real.trim());
     write(&back_end, script("a"));
-    let wrapper = |mark: &str| format!("#!/bin/sh\n# {mark}\nexec gcc -B{}/libexec/ \"$@\"\n", site.top.display());
+    let wrapper = |mark: &str| {
+        format!(
+            "#!/bin/sh\n# {mark}\nexec gcc -B{}/libexec/ \"$@\"\n",
+            site.top.display()
+        )
+    };
     write(&compiler, wrapper("a"));
     let install = || run(site.command("install --json lib").env("CC", &compiler));
     install().ok().built(&["lib"]);
@@ -121,7 +160,10 @@ fn a_compiler_replaced_in_place_with_the_same_size_and_time_is_a_miss() {
         let overwrite = r#"touch -r "$0" "$0.time"; printf %s "$1" > "$0"; touch -r "$0.time" "$0""#;
         run(site.program("sh").args(["-c", overwrite]).arg(path).arg(content)).ok();
         let after = path.metadata().unwrap();
-        assert_eq!((after.len(), after.modified().unwrap()), (before.len(), before.modified().unwrap()));
+        assert_eq!(
+            (after.len(), after.modified().unwrap()),
+            (before.len(), before.modified().unwrap())
+        );
         rebuilt(install(), reason);
     }
 }
@@ -133,7 +175,11 @@ fn the_linker_and_the_standard_library_are_in() {
     let parts = site.top.join("parts");
     write(parts.join("ld"), "#!/bin/sh\nexec /usr/bin/ld \"$@\"\n");
     write(parts.join("libstdc++.so"), "one");
-    let install = || run(site.command("install --json lib").env("CXX", format!("g++ -B{}/", parts.display())));
+    let install = || {
+        run(site
+            .command("install --json lib")
+            .env("CXX", format!("g++ -B{}/", parts.display())))
+    };
     install().ok();
     write(parts.join("ld"), "#!/bin/sh\nexec /usr/bin/ld.bfd \"$@\"\n");
     rebuilt(install(), "c++ compiler linker changed");
@@ -147,10 +193,14 @@ fn the_os_release_and_libc_are_in() {
     site.install("lib");
     let libc = run(site.program("gcc").arg("-print-file-name=libc.so.6")).ok().stdout;
     write(site.top.join("os-release"), "ID=debian\nVERSION_ID=\"99\"\n");
-    write(site.top.join("libc"), [std::fs::read(libc.trim()).unwrap(), b"patched".to_vec()].concat());
-    for (file, over, reason) in
-        [("../os-release", "/etc/os-release", "→ debian 99"), ("../libc", libc.trim(), "libc changed")]
-    {
+    write(
+        site.top.join("libc"),
+        [std::fs::read(libc.trim()).unwrap(), b"patched".to_vec()].concat(),
+    );
+    for (file, over, reason) in [
+        ("../os-release", "/etc/os-release", "→ debian 99"),
+        ("../libc", libc.trim(), "libc changed"),
+    ] {
         let mut command = site.program("unshare");
         command.args([
             "--map-root-user",
@@ -168,16 +218,25 @@ fn native_is_a_name_before_it_is_hashed() {
     let site = site();
     let native = site.install("lib target=native");
     let name = archspec::cpu::host().unwrap().name().to_owned();
-    assert_eq!(site.resolve(&format!("lib target={name}")).hash("lib"), native.hash("lib"));
+    assert_eq!(
+        site.resolve(&format!("lib target={name}")).hash("lib"),
+        native.hash("lib")
+    );
     site.install("lib");
-    site.stack("why --all lib cflags=-march=native").ok().prints("native CPU is new");
+    site.stack("why --all lib cflags=-march=native")
+        .ok()
+        .prints("native CPU is new");
 }
 
 #[test]
 fn a_file_that_a_flag_names_is_in() {
     let site = site();
     let (flags, header) = (site.top.join("flags"), site.top.join("forced.h"));
-    let by_cc = || run(site.command("install --json lib").env("CC", format!("gcc @{}", flags.display())));
+    let by_cc = || {
+        run(site
+            .command("install --json lib")
+            .env("CC", format!("gcc @{}", flags.display())))
+    };
     write(&flags, "-O1");
     by_cc().ok();
     write(&flags, "-O1 -funroll-loops");
@@ -204,14 +263,33 @@ fn a_file_that_a_flag_names_is_in() {
 fn asking_for_this_machine_hashes_its_cpu_and_is_refused_for_its_gpu() {
     let site = site();
     site.install("lib");
-    for flag in
-        ["-march=native", "-tp=native", "-DGGML_NATIVE=ON", "-DKokkos_ARCH_NATIVE:BOOL=ON", "--with-arch=native"]
-    {
-        let name = site.install(&format!("lib cflags={flag}")).prefix("lib").file_name().unwrap().display().to_string();
-        assert!(read(site.cache.join(format!("entries/lib/{name}.json"))).contains("native CPU"), "{flag}");
+    for flag in [
+        "-march=native",
+        "-tp=native",
+        "-DGGML_NATIVE=ON",
+        "-DKokkos_ARCH_NATIVE:BOOL=ON",
+        "--with-arch=native",
+    ] {
+        let name = site
+            .install(&format!("lib cflags={flag}"))
+            .prefix("lib")
+            .file_name()
+            .unwrap()
+            .display()
+            .to_string();
+        assert!(
+            read(site.cache.join(format!("entries/lib/{name}.json"))).contains("native CPU"),
+            "{flag}"
+        );
     }
-    for flag in ["-arch=native", "--offload-arch=native", "-DCMAKE_CUDA_ARCHITECTURES=native"] {
-        site.stack(&format!("install lib cflags={flag}")).exits(2).says("this machine's GPU");
+    for flag in [
+        "-arch=native",
+        "--offload-arch=native",
+        "-DCMAKE_CUDA_ARCHITECTURES=native",
+    ] {
+        site.stack(&format!("install lib cflags={flag}"))
+            .exits(2)
+            .says("this machine's GPU");
     }
 }
 
@@ -233,5 +311,7 @@ fn what_is_behind_a_link_is_in() {
     assert!(before.iter().zip(hashes()).all(|(before, after)| *before != after));
 
     link(outside, site.work.join("tree/include")).unwrap();
-    site.stack("resolve lib --source lib=tree").exits(4).says("outside the working tree");
+    site.stack("resolve lib --source lib=tree")
+        .exits(4)
+        .says("outside the working tree");
 }

@@ -15,7 +15,10 @@ fn renamed(site: &Site) -> PathBuf {
 }
 
 fn in_shell(site: &Site, shell: &str, script: &str) -> crate::support::Run {
-    run(site.program(shell).args(["-c", script]).env("PATH", format!("{}/bin:/usr/bin:/bin", site.top.display())))
+    run(site
+        .program(shell)
+        .args(["-c", script])
+        .env("PATH", format!("{}/bin:/usr/bin:/bin", site.top.display())))
 }
 
 #[test]
@@ -25,12 +28,23 @@ fn every_command_has_an_example_and_a_man_page() {
     let helps = all_helps(&site);
     assert_eq!(std::fs::read_dir(site.work.join("pages")).unwrap().count(), helps.len());
     for (command, help) in helps {
-        let (_, examples) = help.split_once("\nExample:\n").unwrap_or_else(|| panic!("{command} has no example"));
-        assert!(examples.lines().all(|line| line.contains(&command)), "{command}: {examples}");
+        let (_, examples) = help
+            .split_once("\nExample:\n")
+            .unwrap_or_else(|| panic!("{command} has no example"));
+        assert!(
+            examples.lines().all(|line| line.contains(&command)),
+            "{command}: {examples}"
+        );
         let page = site.work.join(format!("pages/{}.1", command.replace(' ', "-")));
-        let shown = run(site.program("groff").args(["-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"]).arg(page)).ok();
+        let shown = run(site
+            .program("groff")
+            .args(["-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n"])
+            .arg(page))
+        .ok();
         assert_eq!(shown.stderr, "", "{command}");
-        shown.prints("\nEXAMPLE\n").prints(examples.lines().next().unwrap().trim());
+        shown
+            .prints("\nEXAMPLE\n")
+            .prints(examples.lines().next().unwrap().trim());
     }
 }
 
@@ -71,7 +85,11 @@ fn each_shell_completes_commands_packages_variants_and_lanes() {
         }
     }
     write(site.work.join("stack.toml"), "not TOML");
-    let broken = in_shell(&site, "fish", &shells[2].1.replace("NAME", OTHER).replace("LINE", "install glo"));
+    let broken = in_shell(
+        &site,
+        "fish",
+        &shells[2].1.replace("NAME", OTHER).replace("LINE", "install glo"),
+    );
     assert_eq!(broken.prints("gloo").stderr, "");
 }
 
@@ -82,7 +100,10 @@ fn what_is_generated_under_another_name_uses_that_name() {
     site.cmake_library("low", 2, &[]);
     let shell = |script: &str| in_shell(&site, "sh", &script.replace("NAME", OTHER));
     shell("NAME --version").ok().prints("stack 0.");
-    shell("NAME env --help").ok().prints("Usage: hpc-stack env").prints(r#"eval "$(hpc-stack env)""#);
+    shell("NAME env --help")
+        .ok()
+        .prints("Usage: hpc-stack env")
+        .prints(r#"eval "$(hpc-stack env)""#);
     shell("NAME install").exits(2).says("`hpc-stack init`");
     shell("NAME man pages").ok();
     assert!(read(site.work.join("pages/hpc-stack-cache-gc.1")).contains("hpc\\-stack cache gc"));
@@ -93,11 +114,19 @@ fn what_is_generated_under_another_name_uses_that_name() {
     shell("NAME init --cmake low && cmake -B build").ok();
 
     let matrix = shell("NAME export matrix --remote remote").ok().json();
-    shell(matrix["stages"][0][0]["command"].as_str().unwrap()).ok().says("1 pushed");
+    shell(matrix["stages"][0][0]["command"].as_str().unwrap())
+        .ok()
+        .says("1 pushed");
     for system in ["github", "gitlab"] {
         let pipeline = shell(&format!("NAME export {system} --remote empty")).ok().stdout;
-        let mut commands = pipeline.lines().filter(|line| line.contains("--accept-keys")).peekable();
-        assert!(commands.peek().is_some() && commands.all(|line| line.contains(OTHER)), "{pipeline}");
+        let mut commands = pipeline
+            .lines()
+            .filter(|line| line.contains("--accept-keys"))
+            .peekable();
+        assert!(
+            commands.peek().is_some() && commands.all(|line| line.contains(OTHER)),
+            "{pipeline}"
+        );
     }
 }
 
@@ -119,6 +148,11 @@ fn a_flag_that_would_do_nothing_is_refused_or_warned_of() {
     ] {
         site.stack(arguments).exits(2).says(words);
     }
-    site.stack("resolve lib --source other=.").ok().says("`--source other` has no effect");
-    site.stack("install lib --json --junit /dev/null/report.xml").ok().says("warning").built(&["lib"]);
+    site.stack("resolve lib --source other=.")
+        .ok()
+        .says("`--source other` has no effect");
+    site.stack("install lib --json --junit /dev/null/report.xml")
+        .ok()
+        .says("warning")
+        .built(&["lib"]);
 }

@@ -36,7 +36,10 @@ fn one_budget_applies_to_all_builds() {
         for name in packages.split(' ') {
             counting_package(&site, &board, name, "", jobs);
         }
-        board.start(&site, &format!("install -j {jobs} {packages}")).finish().ok();
+        board
+            .start(&site, &format!("install -j {jobs} {packages}"))
+            .finish()
+            .ok();
         assert_eq!(most_at_once(&board), jobs as i32, "{packages}");
     }
 }
@@ -56,7 +59,9 @@ fn the_default_follows_the_affinity_mask() {
     site.package("lib", RECORDS_ITS_JOBS, &[("data", "")]);
     let allowed = rustix::thread::sched_getaffinity(None).unwrap();
     let cpu = (0..).find(|cpu| allowed.is_set(*cpu)).unwrap().to_string();
-    let pinned = run(site.program("taskset").args(["-c", &cpu, crate::support::STACK, "install", "--json", "lib"]));
+    let pinned = run(site
+        .program("taskset")
+        .args(["-c", &cpu, crate::support::STACK, "install", "--json", "lib"]));
     assert_eq!(read(pinned.ok().prefix("lib").join("jobs")), "1\n");
 }
 
@@ -76,9 +81,15 @@ fn the_default_follows_the_cpu_quota_and_the_memory_of_the_cgroup() {
         let site = Site::new();
         site.package("lib", RECORDS_ITS_JOBS, &[("data", "")]);
         let mut command = site.program("unshare");
-        command.env("QUOTA", (cpus * 100_000).to_string()).env("MEMORY", (gibibytes << 30).to_string());
+        command
+            .env("QUOTA", (cpus * 100_000).to_string())
+            .env("MEMORY", (gibibytes << 30).to_string());
         let limited = run(command.args(["-rm", "sh", "-ec", CGROUP, crate::support::STACK]));
-        assert_eq!(read(limited.ok().prefix("lib").join("jobs")), format!("{jobs}\n"), "{cpus} CPUs, {gibibytes} GiB");
+        assert_eq!(
+            read(limited.ok().prefix("lib").join("jobs")),
+            format!("{jobs}\n"),
+            "{cpus} CPUs, {gibibytes} GiB"
+        );
     }
 }
 
@@ -88,11 +99,21 @@ fn a_killed_compiler_is_called_a_lack_of_memory() {
     // The real driver reports the death of its back end, as it does after the kernel's out-of-memory killer.
     write(site.top.join("back-end/cc1"), "#!/bin/sh\nkill -9 $$\n");
     let makefile = format!("all:\n\tgcc -B{}/back-end/ -c lib.c\n", site.top.display());
-    site.package("lib", "build = \"make\"\nlanguages = []", &[("Makefile", &makefile), ("lib.c", "")]);
-    site.stack("install -j 8 lib").exits(5).says("lack of memory").says("`-j 4`");
+    site.package(
+        "lib",
+        "build = \"make\"\nlanguages = []",
+        &[("Makefile", &makefile), ("lib.c", "")],
+    );
+    site.stack("install -j 8 lib")
+        .exits(5)
+        .says("lack of memory")
+        .says("`-j 4`");
 
     site.script("shell", "", "sh -c 'kill -9 $$'");
-    site.stack("install -j 2 shell").exits(5).says("lack of memory").says("`-j 1`");
+    site.stack("install -j 2 shell")
+        .exits(5)
+        .says("lack of memory")
+        .says("`-j 1`");
     site.script("broken", "", "exit 1");
     assert!(!site.stack("install broken").exits(5).stderr.contains("memory"));
 }

@@ -63,7 +63,11 @@ fn no_child_outlives_a_killed_stack() {
 fn a_daemon_of_a_good_build_does_not_live_on() {
     let site = Site::new();
     let board = Board::new(&site);
-    site.script("lib", "", &board.script("(setsid sleep 1000 & echo $! > \"$BOARD/pids\")"));
+    site.script(
+        "lib",
+        "",
+        &board.script("(setsid sleep 1000 & echo $! > \"$BOARD/pids\")"),
+    );
     board.start(&site, "install lib").finish().ok();
     assert!(!is_alive(&board.lines("pids")[0]));
 }
@@ -72,10 +76,17 @@ fn a_daemon_of_a_good_build_does_not_live_on() {
 fn a_failure_stops_the_other_builds() {
     let site = Site::new();
     let board = Board::new(&site);
-    site.script("slow", "", &board.script(&HARD_TO_STOP.replace("await never", "touch \"$BOARD/begun\"; await never")));
+    site.script(
+        "slow",
+        "",
+        &board.script(&HARD_TO_STOP.replace("await never", "touch \"$BOARD/begun\"; await never")),
+    );
     site.script("bad", "", &board.script("await begun; exit 1"));
     let run = board.start(&site, "install --json -j 2 slow bad").finish().exits(5);
-    assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["bad"], ["slow"]]);
+    assert_eq!(
+        [run.with_status("failed"), run.with_status("skipped")],
+        [["bad"], ["slow"]]
+    );
     assert!(!board.lines("pids").iter().any(|child| is_alive(child)));
 }
 
@@ -86,7 +97,12 @@ fn keep_going_builds_all_that_does_not_depend_on_a_failure() {
     site.plain("above-bad", "depends = [\"bad\"]");
     site.plain("good", "");
     site.plain("above-good", "depends = [\"good\"]");
-    let run = site.stack("install --json -j 1 --keep-going above-bad above-good").exits(5);
-    assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["bad"], ["above-bad"]]);
+    let run = site
+        .stack("install --json -j 1 --keep-going above-bad above-good")
+        .exits(5);
+    assert_eq!(
+        [run.with_status("failed"), run.with_status("skipped")],
+        [["bad"], ["above-bad"]]
+    );
     run.built(&["above-good", "good"]);
 }

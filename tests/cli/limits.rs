@@ -4,12 +4,18 @@ use crate::support::{Run, STACK, Site, background::Board, read, run, source, wri
 
 /// Runs `stack` with 1 GiB of memory and 30 seconds of CPU, so that the test fails if a limit is not enforced.
 fn confined(site: &Site, arguments: &[&str]) -> Run {
-    run(site.program("prlimit").args(["--data=1073741824", "--cpu=30", STACK]).args(arguments))
+    run(site
+        .program("prlimit")
+        .args(["--data=1073741824", "--cpu=30", STACK])
+        .args(arguments))
 }
 
 fn with_template(site: &Site, template: &str) -> Run {
     let steps = format!("steps = [[\"sh\", \"-c\", 'printf %s \"$0\" > \"$PREFIX/text\"', '''{template}''']]");
-    site.recipe("lib", &format!("build = \"script\"\nlanguages = []\n{steps}\n{}", source("lib")));
+    site.recipe(
+        "lib",
+        &format!("build = \"script\"\nlanguages = []\n{steps}\n{}", source("lib")),
+    );
     confined(site, &["install", "--json", "lib"])
 }
 
@@ -17,9 +23,15 @@ fn with_template(site: &Site, template: &str) -> Run {
 fn long_specs_names_and_versions_are_refused() {
     let site = Site::new();
     site.plain("lib", "");
-    confined(&site, &["resolve", &"lib ".repeat(20_000)]).exits(2).says("limit of 65536 bytes");
-    confined(&site, &["resolve", &"n".repeat(101)]).exits(2).says("limit of 100 bytes");
-    confined(&site, &["resolve", &format!("lib@{}", "1".repeat(101))]).exits(2).says("limit of 100 bytes");
+    confined(&site, &["resolve", &"lib ".repeat(20_000)])
+        .exits(2)
+        .says("limit of 65536 bytes");
+    confined(&site, &["resolve", &"n".repeat(101)])
+        .exits(2)
+        .says("limit of 100 bytes");
+    confined(&site, &["resolve", &format!("lib@{}", "1".repeat(101))])
+        .exits(2)
+        .says("limit of 100 bytes");
 }
 
 #[test]
@@ -28,8 +40,16 @@ fn endless_files_are_refused() {
         let site = Site::new();
         site.plain("lib", "");
         write(site.top.join(path), "");
-        std::fs::File::options().write(true).open(site.top.join(path)).unwrap().set_len(1 << 40).unwrap();
-        confined(&site, &["resolve", "lib"]).exits(2).says(path).says("limit of 1.0 MiB");
+        std::fs::File::options()
+            .write(true)
+            .open(site.top.join(path))
+            .unwrap()
+            .set_len(1 << 40)
+            .unwrap();
+        confined(&site, &["resolve", "lib"])
+            .exits(2)
+            .says(path)
+            .says("limit of 1.0 MiB");
     }
 }
 
@@ -39,7 +59,10 @@ fn an_endless_manifest_or_lock_is_refused() {
         let site = Site::new();
         site.plain("lib", "");
         write(site.work.join("stack.toml"), "specs = [\"lib\"]\n");
-        std::fs::File::create(site.work.join(name)).unwrap().set_len(1 << 40).unwrap();
+        std::fs::File::create(site.work.join(name))
+            .unwrap()
+            .set_len(1 << 40)
+            .unwrap();
         confined(&site, &["install"]).exits(2).says(name).says(limit);
     }
 }
@@ -49,9 +72,19 @@ fn deep_nesting_in_a_recipe_is_refused() {
     let site = Site::new();
     site.plain("lib", &format!("args = {}{}", "[".repeat(100_000), "]".repeat(100_000)));
     confined(&site, &["resolve", "lib"]).exits(2).says("lib.toml");
-    for (open, close) in [("(", ")"), ("[", "]"), ("not ", ""), ("", "|upper"), ("", ".a"), ("", " or 1")] {
-        with_template(&site, &format!("{{{{ {}version{} }}}}", open.repeat(50_000), close.repeat(50_000)))
-            .fails(2, &["lib.toml", "limit"]);
+    for (open, close) in [
+        ("(", ")"),
+        ("[", "]"),
+        ("not ", ""),
+        ("", "|upper"),
+        ("", ".a"),
+        ("", " or 1"),
+    ] {
+        with_template(
+            &site,
+            &format!("{{{{ {}version{} }}}}", open.repeat(50_000), close.repeat(50_000)),
+        )
+        .fails(2, &["lib.toml", "limit"]);
     }
     with_template(&site, &("{% if true %}".repeat(20_000) + &"{% endif %}".repeat(20_000)))
         .fails(2, &["lib.toml", "limit"]);
@@ -63,18 +96,51 @@ fn templates_that_run_away_are_refused() {
     site.plain("lib", "");
     let nested = |open: &str, close: &str| format!("{}{{{{ version }}}}{}", open.repeat(40), close.repeat(40));
     let runaways = [
-        (nested("{% for i in range(9) %}", "{% endfor %}"), "limit of 100000 steps"),
-        (format!("{{% for i in range(999) %}}{}{{% endfor %}}", "x".repeat(999)), "limit of 131072 bytes"),
-        (format!("{{{{ 'x'{} }}}}", "|replace('x', 'xxxxxxxx')".repeat(30)), "limit of 131072 bytes"),
-        (format!("{{{{ version{} }}}}", "|list|upper".repeat(60)), "limit of 131072 bytes"),
-        ("{{ range(9999)|join(range(9999)|join) }}".to_owned(), "limit of 131072 bytes"),
-        (nested("{% for version in [version ~ version] %}", "{% endfor %}"), "limit of 8"),
-        (nested("{% for version in [version + version] %}", "{% endfor %}"), "limit of 8"),
-        (nested("{% for version in [[version, version]] %}", "{% endfor %}"), "limit of 131072 bytes"),
+        (
+            nested("{% for i in range(9) %}", "{% endfor %}"),
+            "limit of 100000 steps",
+        ),
+        (
+            format!("{{% for i in range(999) %}}{}{{% endfor %}}", "x".repeat(999)),
+            "limit of 131072 bytes",
+        ),
+        (
+            format!("{{{{ 'x'{} }}}}", "|replace('x', 'xxxxxxxx')".repeat(30)),
+            "limit of 131072 bytes",
+        ),
+        (
+            format!("{{{{ version{} }}}}", "|list|upper".repeat(60)),
+            "limit of 131072 bytes",
+        ),
+        (
+            "{{ range(9999)|join(range(9999)|join) }}".to_owned(),
+            "limit of 131072 bytes",
+        ),
+        (
+            nested("{% for version in [version ~ version] %}", "{% endfor %}"),
+            "limit of 8",
+        ),
+        (
+            nested("{% for version in [version + version] %}", "{% endfor %}"),
+            "limit of 8",
+        ),
+        (
+            nested("{% for version in [[version, version]] %}", "{% endfor %}"),
+            "limit of 131072 bytes",
+        ),
         (nested("{% set version = version ~ version %}", ""), "`set`"),
-        (nested("{%- set version %}{{ version }}{{ version }}{% endset %}", ""), "`set`"),
-        (nested("{% with version = version ~ version %}", "{% endwith %}"), "`with`"),
-        ("{% for s in ['x'] recursive %}{{ loop([s ~ s]) }}{% endfor %}".to_owned(), "`recursive`"),
+        (
+            nested("{%- set version %}{{ version }}{{ version }}{% endset %}", ""),
+            "`set`",
+        ),
+        (
+            nested("{% with version = version ~ version %}", "{% endwith %}"),
+            "`with`",
+        ),
+        (
+            "{% for s in ['x'] recursive %}{{ loop([s ~ s]) }}{% endfor %}".to_owned(),
+            "`recursive`",
+        ),
         ("{{ ['x' * 99999999] * 99999999 }}".to_owned(), "`*`"),
         ("{{ version | indent(99999999999, true) }}".to_owned(), "indent"),
     ];
@@ -106,8 +172,15 @@ fn a_glob_with_too_many_alternatives_is_refused() {
 fn a_chain_of_dependencies_that_is_too_long_is_refused() {
     let site = Site::new();
     for link in 0..=500 {
-        let depends = if link < 500 { format!("depends = [\"link{}\"]", link + 1) } else { String::new() };
-        site.recipe(&format!("link{link}"), &format!("build = \"make\"\n{depends}\n{}", source("link")));
+        let depends = if link < 500 {
+            format!("depends = [\"link{}\"]", link + 1)
+        } else {
+            String::new()
+        };
+        site.recipe(
+            &format!("link{link}"),
+            &format!("build = \"make\"\n{depends}\n{}", source("link")),
+        );
     }
     confined(&site, &["resolve", "link0"]).exits(2).says("limit of 500");
 }
@@ -122,13 +195,25 @@ fn a_flood_of_output_does_not_grow_memory() {
     let install = board.start(&site, "install loud");
     let peak_kib = || -> u64 {
         let status = read(format!("/proc/{}/status", install.id()));
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+        status
+            .split("VmHWM:")
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse()
+            .unwrap()
     };
     board.wait_for_lines("stage", 1);
     let before = peak_kib();
     board.post("go");
     board.wait_for_lines("stage", 2);
-    assert!(peak_kib() < before + 8 * 1024, "from {before} KiB to {} KiB", peak_kib());
+    assert!(
+        peak_kib() < before + 8 * 1024,
+        "from {before} KiB to {} KiB",
+        peak_kib()
+    );
     board.post("end");
     install.finish().ok();
 }

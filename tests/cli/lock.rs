@@ -13,7 +13,11 @@ fn locked_refuses_a_missing_or_outdated_lock_and_takes_any_spelling_of_a_current
     site.write("work/stack.toml", "specs = [' MESH ']\r\n");
     site.stack("resolve --locked").ok();
     site.stack("lock").ok();
-    for manifest in ["specs = ['units']", "specs = ['mesh@main']", "specs = ['mesh']\nlanes.new.specs = ['timer']"] {
+    for manifest in [
+        "specs = ['units']",
+        "specs = ['mesh@main']",
+        "specs = ['mesh']\nlanes.new.specs = ['timer']",
+    ] {
         site.write("work/stack.toml", manifest);
         site.stack("install --locked").fails(6, &["stack lock"]);
     }
@@ -26,8 +30,16 @@ fn the_lock_contains_nothing_of_the_machine_and_needs_nothing_of_it() {
     let gpu = "[lanes.gpu]\nspecs = ['cuda', 'mpi', '%clang@99']\nexternals.cuda = '{{ environ.NOT_SET }}'\n\
                externals.openmpi = 'auto'";
     let site = Site::with_libraries(&format!("specs = ['mesh']\n{fork}\n{gpu}"));
-    site.write("home/.config/stack/config.toml", "externals.mesh = 'auto'\nproviders.mpi = 'mpich'");
-    run(site.program(STACK).arg("lock").env("PATH", "/nowhere").env("CC", "/nowhere")).ok();
+    site.write(
+        "home/.config/stack/config.toml",
+        "externals.mesh = 'auto'\nproviders.mpi = 'mpich'",
+    );
+    run(site
+        .program(STACK)
+        .arg("lock")
+        .env("PATH", "/nowhere")
+        .env("CC", "/nowhere"))
+    .ok();
     let lock = site.read("work/stack.lock");
     for absent in ["secret", &site.path_text(""), "mpich"] {
         assert!(!lock.contains(absent), "{lock}");
@@ -36,7 +48,11 @@ fn the_lock_contains_nothing_of_the_machine_and_needs_nothing_of_it() {
     site.remove("home");
     site.install("--locked").built(&["mesh", "units"]);
     site.stack("install --lane gpu").fails(2, &["`NOT_SET` is not set"]);
-    site.edit("work/stack.toml", "[lanes.gpu]", "[lanes.gpu]\nproviders.mpi = 'mpich'\nexternals.mpich = 'auto'");
+    site.edit(
+        "work/stack.toml",
+        "[lanes.gpu]",
+        "[lanes.gpu]\nproviders.mpi = 'mpich'\nexternals.mpich = 'auto'",
+    );
     site.stack("lock").ok();
     assert!(site.read("work/stack.lock").contains("mpi = \"mpich\""));
 }
@@ -49,7 +65,10 @@ fn a_new_lane_takes_the_commits_and_versions_that_are_locked() {
     site.repo("units").git(&["tag", "v2.0"]);
     site.edit("recipes/units.toml", r#"["1.0"]"#, "['2.0', '1.0']");
     site.stack("add --lane timed timer mesh@git.main").ok();
-    assert_eq!(["mesh", "units"].map(|name| site.resolve("--lane timed").hash(name)), [mesh, units]);
+    assert_eq!(
+        ["mesh", "units"].map(|name| site.resolve("--lane timed").hash(name)),
+        [mesh, units]
+    );
     assert!(site.stack("update units").ok().stdout.contains("→ 2.0"));
 }
 
@@ -65,9 +84,13 @@ fn a_merge_conflict_is_named_and_repaired() {
         &line(&old),
         &format!("<<<<<<< HEAD\n{}=======\n{}>>>>>>> theirs\n", line(&old), line(&theirs)),
     );
-    site.stack("install").fails(2, &["merge-conflict markers", "`stack lock`"]);
+    site.stack("install")
+        .fails(2, &["merge-conflict markers", "`stack lock`"]);
     site.stack("lock").ok();
-    assert_eq!(["mesh", "units"].map(|name| site.resolve("--locked").commit(name)), [mesh, newest]);
+    assert_eq!(
+        ["mesh", "units"].map(|name| site.resolve("--locked").commit(name)),
+        [mesh, newest]
+    );
 }
 
 #[test]
@@ -91,7 +114,10 @@ fn a_source_on_the_command_line_leaves_the_lock_alone() {
     let lock = site.read("work/stack.lock");
     let [units, _] = ["units", "mesh"].map(|name| site.commit_number(name, 2));
     let flags = "--source units=https://stack.invalid/fork.git#main";
-    assert_eq!(["mesh", "units"].map(|name| site.resolve(flags).commit(name)), [mesh, units]);
+    assert_eq!(
+        ["mesh", "units"].map(|name| site.resolve(flags).commit(name)),
+        [mesh, units]
+    );
     assert_eq!(site.read("work/stack.lock"), lock);
 }
 

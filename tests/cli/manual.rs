@@ -27,25 +27,41 @@ fn assert_no_faults(faults: impl IntoIterator<Item = String>) {
 
 #[test]
 fn each_page_can_be_followed_and_prints_what_it_shows() {
-    let pages =
-        Page::all().into_iter().filter(|page| page.path != GENERATED && !WITH_REAL_LIBRARIES.contains(&&*page.path));
+    let pages = Page::all()
+        .into_iter()
+        .filter(|page| page.path != GENERATED && !WITH_REAL_LIBRARIES.contains(&&*page.path));
     let scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page))).collect();
     assert!(scripts.len() >= 10, "only {} pages have commands", scripts.len());
-    assert_no_faults(scripts.iter().flat_map(|(script, page)| page.differences(&stand_ins::follow(script))));
+    assert_no_faults(
+        scripts
+            .iter()
+            .flat_map(|(script, page)| page.differences(&stand_ins::follow(script))),
+    );
 }
 
 #[test]
 fn each_prepared_sample_shows_what_its_command_prints() {
-    assert_no_faults(samples::SAMPLES.iter().filter_map(|sample| sample.difference(&Page::read(sample.page))));
+    assert_no_faults(
+        samples::SAMPLES
+            .iter()
+            .filter_map(|sample| sample.difference(&Page::read(sample.page))),
+    );
 }
 
 #[test]
 fn each_console_block_is_compared_unless_it_gives_a_reason() {
     let mut faults = Vec::new();
     for page in Page::all() {
-        for block in page.blocks.iter().filter(|block| block.language == "console" && block.role == Role::Shown) {
+        for block in page
+            .blocks
+            .iter()
+            .filter(|block| block.language == "console" && block.role == Role::Shown)
+        {
             if !samples::SAMPLES.iter().any(|sample| sample.is_for(&page, block)) {
-                faults.push(format!("{}: add this block to tests/cli/manual/samples.rs:\n{}", page.path, block.text));
+                faults.push(format!(
+                    "{}: add this block to tests/cli/manual/samples.rs:\n{}",
+                    page.path, block.text
+                ));
             }
         }
     }
@@ -55,10 +71,17 @@ fn each_console_block_is_compared_unless_it_gives_a_reason() {
 #[test]
 fn an_output_block_must_come_from_the_block_before_it() {
     let commands = "```sh\necho early\n```\n```sh\necho one; echo two; echo warning >&2\n```\n";
-    for (shown, is_printed) in
-        [("one\ntwo", true), ("warning", true), ("early", false), ("two\none", false), ("on", false)]
-    {
-        let page = Page::parse("page.md", &format!("{commands}<!-- output -->\n```text\n{shown}\n```\n"));
+    for (shown, is_printed) in [
+        ("one\ntwo", true),
+        ("warning", true),
+        ("early", false),
+        ("two\none", false),
+        ("on", false),
+    ] {
+        let page = Page::parse(
+            "page.md",
+            &format!("{commands}<!-- output -->\n```text\n{shown}\n```\n"),
+        );
         let differences = page.differences(&Site::new().follow(&page.script().unwrap()));
         assert_eq!(differences.is_empty(), is_printed, "{shown}: {differences:?}");
     }
@@ -69,15 +92,26 @@ fn only_hashes_durations_and_ellipses_are_wildcards() {
     let sample = "ucx 3f9a01c2 (2 commits) 4m 02s\n…\nin /…/store\n";
     let printed = "ucx 0123abcd (2 commits) 0.4s\none\ntwo\nin /a/b/store\n";
     assert!(expected_output::matches(sample, printed));
-    for (old, new) in
-        [("ucx", "ucc"), ("abcd", "abcde"), ("abcd", "main"), ("(2", "(3"), ("0.4s", "soon"), ("store", "store/x")]
-    {
+    for (old, new) in [
+        ("ucx", "ucc"),
+        ("abcd", "abcde"),
+        ("abcd", "main"),
+        ("(2", "(3"),
+        ("0.4s", "soon"),
+        ("store", "store/x"),
+    ] {
         assert!(!expected_output::matches(sample, &printed.replace(old, new)), "{new}");
     }
     let sample = json!({"packages": [{"name": "a"}]});
-    assert!(expected_output::has_shape_of(&sample, &json!({"packages": [{"name": "b", "more": 1}]})));
+    assert!(expected_output::has_shape_of(
+        &sample,
+        &json!({"packages": [{"name": "b", "more": 1}]})
+    ));
     for packages in [json!([]), json!([{"title": "a"}]), json!([{"name": 1}])] {
-        assert!(!expected_output::has_shape_of(&sample, &json!({"packages": packages})), "{packages}");
+        assert!(
+            !expected_output::has_shape_of(&sample, &json!({"packages": packages})),
+            "{packages}"
+        );
     }
 }
 
@@ -94,7 +128,9 @@ fn each_command_fits_the_command_line_and_the_recipes() {
         let in_blocks = blocks.flat_map(|block| commands::in_text(&block.text));
         for words in in_blocks.chain(commands::in_prose(&page.prose)) {
             faults.extend(
-                checker.fault(&words).map(|fault| format!("{}: stack {}\n{fault}", page.path, words.join(" "))),
+                checker
+                    .fault(&words)
+                    .map(|fault| format!("{}: stack {}\n{fault}", page.path, words.join(" "))),
             );
         }
     }
@@ -123,15 +159,28 @@ fn a_mistake_in_a_command_is_found() {
 #[test]
 fn a_block_is_run_unless_it_gives_a_reason() {
     let text = "<!-- not run: a reason -->\n```sh\nexit 3\n```\n<!-- not run -->\n```bash\nsh -c 'exit 4'\ntrue\n```\n";
-    Site::new().follow(&Page::parse("page.md", text).script().unwrap()).exits(4);
+    Site::new()
+        .follow(&Page::parse("page.md", text).script().unwrap())
+        .exits(4);
 }
 
 /// The anchors that GitHub gives a page's headings.
 fn anchors(file: &Path) -> BTreeSet<String> {
     let prose = Page::parse("", &read(file)).prose;
-    let headings = prose.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches('#').trim());
+    let headings = prose
+        .lines()
+        .filter(|line| line.starts_with('#'))
+        .map(|line| line.trim_start_matches('#').trim());
     let is_kept = |letter: &char| letter.is_alphanumeric() || " -_".contains(*letter);
-    headings.map(|text| text.to_lowercase().chars().filter(is_kept).collect::<String>().replace(' ', "-")).collect()
+    headings
+        .map(|text| {
+            text.to_lowercase()
+                .chars()
+                .filter(is_kept)
+                .collect::<String>()
+                .replace(' ', "-")
+        })
+        .collect()
 }
 
 #[test]
@@ -147,8 +196,16 @@ fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
         }
         let file = in_repository(&page.path);
         for found in link.captures_iter(&page.prose) {
-            let target = if found[1].is_empty() { file.clone() } else { file.with_file_name(&found[1]) };
-            if !target.exists() || found.get(2).is_some_and(|anchor| !anchors(&target).contains(anchor.as_str())) {
+            let target = if found[1].is_empty() {
+                file.clone()
+            } else {
+                file.with_file_name(&found[1])
+            };
+            if !target.exists()
+                || found
+                    .get(2)
+                    .is_some_and(|anchor| !anchors(&target).contains(anchor.as_str()))
+            {
                 faults.push(format!("{}: {} leads nowhere", page.path, &found[0][1..]));
             }
         }
@@ -159,14 +216,26 @@ fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
 #[test]
 fn troubleshooting_quotes_messages_that_exist() {
     let files = walkdir::WalkDir::new(in_repository("src")).into_iter();
-    let code: String =
-        files.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| read(entry.path())).collect();
+    let code: String = files
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| read(entry.path()))
+        .collect();
     let page = Page::read("docs/troubleshooting.md").prose;
-    let rows =
-        page.lines().skip_while(|line| !line.starts_with("| It says")).skip(2).take_while(|line| !line.is_empty());
-    let pieces: Vec<&str> = rows.flat_map(|row| row.split('|').nth(1).unwrap().split('…')).map(str::trim).collect();
+    let rows = page
+        .lines()
+        .skip_while(|line| !line.starts_with("| It says"))
+        .skip(2)
+        .take_while(|line| !line.is_empty());
+    let pieces: Vec<&str> = rows
+        .flat_map(|row| row.split('|').nth(1).unwrap().split('…'))
+        .map(str::trim)
+        .collect();
     assert!(pieces.iter().filter(|piece| !piece.is_empty()).count() > 10);
     assert_no_faults(
-        pieces.into_iter().filter(|piece| !code.contains(piece)).map(|piece| format!("nothing says {piece:?}")),
+        pieces
+            .into_iter()
+            .filter(|piece| !code.contains(piece))
+            .map(|piece| format!("nothing says {piece:?}")),
     );
 }

@@ -42,11 +42,17 @@ fn a_meson_package_finds_its_dependency_and_runs_after_a_restore_elsewhere() {
     heat(&site);
     let remote = site.top.join("remote");
     site.install("heat").built(&["heat", "mesh"]);
-    site.stack(&format!("cache push heat --remote {}", remote.display())).ok();
+    site.stack(&format!("cache push heat --remote {}", remote.display()))
+        .ok();
     std::fs::remove_dir_all(&site.cache).unwrap();
     site.cache = site.top.join("another/cache");
-    let prefix = site.install(&format!("heat --cache-only --remote {}", remote.display())).prefix("heat");
-    assert_eq!(bare(prefix.join("bin/heat-tool")), "42 wanted=1 unasked=0 optimized=1 std=201703");
+    let prefix = site
+        .install(&format!("heat --cache-only --remote {}", remote.display()))
+        .prefix("heat");
+    assert_eq!(
+        bare(prefix.join("bin/heat-tool")),
+        "42 wanted=1 unasked=0 optimized=1 std=201703"
+    );
     assert!(read(prefix.join("lib/pkgconfig/heat.pc")).contains("/another/cache/"));
 }
 
@@ -54,8 +60,10 @@ fn a_meson_package_finds_its_dependency_and_runs_after_a_restore_elsewhere() {
 fn settings_reach_meson() {
     let site = Site::new();
     heat(&site);
-    let tool =
-        site.install("heat cxxflags=-DMORE=5 cxxstd=14 build_type=debug %clang").prefix("heat").join("bin/heat-tool");
+    let tool = site
+        .install("heat cxxflags=-DMORE=5 cxxstd=14 build_type=debug %clang")
+        .prefix("heat")
+        .join("bin/heat-tool");
     assert_eq!(bare(&tool), "7 wanted=1 unasked=0 optimized=0 std=201402");
     run(site.program("readelf").args(["-p", ".comment"]).arg(&tool)).prints("clang version");
 }
@@ -64,8 +72,14 @@ fn settings_reach_meson() {
 fn meson_downloads_no_subproject_and_its_error_is_shown() {
     let site = Site::new();
     let wrap = "[wrap-file]\nsource_url = file:///absent/far.tar\nsource_filename = far.tar\nsource_hash = 00\n";
-    let files = [("meson.build", "project('near')\nsubproject('far')\n"), ("subprojects/far.wrap", wrap)];
+    let files = [
+        ("meson.build", "project('near')\nsubproject('far')\n"),
+        ("subprojects/far.wrap", wrap),
+    ];
     // The project has no C++, so the standard is an option that Meson has no use for.
     site.package("near", "build = \"meson\"", &files);
-    site.stack("install near cxxstd=17").exits(5).says("configure phase").says("downloading is disabled");
+    site.stack("install near cxxstd=17")
+        .exits(5)
+        .says("configure phase")
+        .says("downloading is disabled");
 }

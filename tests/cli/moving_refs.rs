@@ -52,7 +52,11 @@ fn a_recipe_that_points_a_version_at_another_commit_gives_new_hashes() {
     let site = Site::with_libraries("specs = ['mesh', 'timer']\n");
     site.install("");
     let commit = site.commit_number("units", 2);
-    site.edit("recipes/units.toml", r#"["1.0"]"#, &format!("[{{ version = '1.0', commit = '{commit}' }}]"));
+    site.edit(
+        "recipes/units.toml",
+        r#"["1.0"]"#,
+        &format!("[{{ version = '1.0', commit = '{commit}' }}]"),
+    );
     site.stack("install --locked").fails(6, &["units"]);
     site.install("").built(&["mesh", "units"]);
 }
@@ -61,21 +65,38 @@ fn a_recipe_that_points_a_version_at_another_commit_gives_new_hashes() {
 fn a_fork_is_taken_at_any_kind_of_ref() {
     let site = Site::with_libraries("specs = ['units']\n");
     let [tagged, pulled, branched, loose, head] = [2, 3, 4, 5, 6].map(|number| site.commit_number("units", number));
-    for (name, commit) in [("tags/t", &tagged), ("pull/7/head", &pulled), ("heads/fix/it", &branched)] {
+    for (name, commit) in [
+        ("tags/t", &tagged),
+        ("pull/7/head", &pulled),
+        ("heads/fix/it", &branched),
+    ] {
         site.repo("units").git(&["update-ref", &format!("refs/{name}"), commit]);
     }
     let cases = [
         ("#t".to_owned(), "tag = \"t\"", &tagged),
         ("#pull/7".to_owned(), "pr = 7", &pulled),
-        ("#fix/it=1.1".to_owned(), "branch = \"fix/it\"\nversion = \"1.1\"", &branched),
+        (
+            "#fix/it=1.1".to_owned(),
+            "branch = \"fix/it\"\nversion = \"1.1\"",
+            &branched,
+        ),
         (format!("#{}", &loose[..9]), "commit = ", &loose),
         ("#HEAD".to_owned(), "", &head),
     ];
     for (reference, key, commit) in cases {
-        site.stack_without_mirror(&format!("add --source 'units=../mirror/units.git{reference}'")).ok();
+        site.stack_without_mirror(&format!("add --source 'units=../mirror/units.git{reference}'"))
+            .ok();
         let manifest = site.read("work/stack.toml");
-        assert!(manifest.contains(&format!("[sources.units]\ngit = \"../mirror/units.git\"\n{key}")), "{manifest}");
-        assert_eq!(site.stack_without_mirror("resolve --json --locked").ok().field("units", "commit"), *commit);
+        assert!(
+            manifest.contains(&format!("[sources.units]\ngit = \"../mirror/units.git\"\n{key}")),
+            "{manifest}"
+        );
+        assert_eq!(
+            site.stack_without_mirror("resolve --json --locked")
+                .ok()
+                .field("units", "commit"),
+            *commit
+        );
     }
 }
 
@@ -97,6 +118,8 @@ fn a_mirror_that_stands_in_for_a_fork_says_so() {
     let site = Site::new();
     site.plain("lib", "");
     site.stack("init lib").ok();
-    site.stack("add --source lib=https://stack.invalid/fork.git#fix").exits(4).says("a fork's too");
+    site.stack("add --source lib=https://stack.invalid/fork.git#fix")
+        .exits(4)
+        .says("a fork's too");
     site.stack("update").ok().says("nothing moved in the git mirror");
 }

@@ -24,14 +24,20 @@ fn project(lanes: &str) -> (Site, Board) {
     let site = Site::new();
     let board = Board::new(&site);
     let above = |more: &str| format!("depends = ['base'{more}]\nbuild-depends = ['tool']");
-    for (name, keys) in
-        [("base", String::new()), ("tool", String::new()), ("top", above("")), ("kernels", above(", 'sdk'"))]
-    {
+    for (name, keys) in [
+        ("base", String::new()),
+        ("tool", String::new()),
+        ("top", above("")),
+        ("kernels", above(", 'sdk'")),
+    ] {
         site.script(name, &keys, &board.script(&format!("echo {name} >>$BOARD/built")));
     }
     site.recipe("sdk", "[detect]\nfiles = ['marker']\n");
     write(site.top.join("sdk/marker"), "");
-    write(site.work.join("stack.toml"), format!("specs = ['top']\nremotes = [{:?}]\n{lanes}", site.top.join("remote")));
+    write(
+        site.work.join("stack.toml"),
+        format!("specs = ['top']\nremotes = [{:?}]\n{lanes}", site.top.join("remote")),
+    );
     site.stack("lock").ok();
     (site, board)
 }
@@ -49,7 +55,14 @@ fn built(board: &Board) -> Vec<String> {
 
 fn stages(site: &Site, arguments: &str) -> Value {
     let matrix = site.stack(&format!("export matrix {arguments}")).ok().json();
-    let names = |stage: &Value| stage.as_array().unwrap().iter().map(|job| job["name"].clone()).collect::<Value>();
+    let names = |stage: &Value| {
+        stage
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|job| job["name"].clone())
+            .collect::<Value>()
+    };
     matrix["stages"].as_array().unwrap().iter().map(names).collect()
 }
 
@@ -69,9 +82,17 @@ fn the_matrix_has_each_missing_package_once_and_in_stages() {
         (&json!(resolved.hash("top")), &json!(["default", "more"]), &Value::Null)
     );
     assert_eq!(top["needs"], json!([resolved.hash("base"), resolved.hash("tool")]));
-    assert_eq!(site.stack("export matrix --lane more").ok().json()["stages"][1][0]["image"], "debian:12");
+    assert_eq!(
+        site.stack("export matrix --lane more").ok().json()["stages"][1][0]["image"],
+        "debian:12"
+    );
     let mut service = Service::new(&site);
-    for job in matrix["stages"].as_array().unwrap().iter().flat_map(|stage| stage.as_array().unwrap()) {
+    for job in matrix["stages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|stage| stage.as_array().unwrap())
+    {
         service.fresh_machine();
         service.job("", Value::Null, "", job["command"].as_str().unwrap(), &[]);
     }
@@ -97,7 +118,10 @@ fn a_github_workflow_builds_each_package_once_and_then_nothing() {
     assert_eq!(service.passed().names().len(), 6);
     assert_eq!(built(&board), ["base", "kernels", "tool", "top"]);
     assert_eq!(host_of(&service, "base"), (json!(["ubuntu-24.04"]), String::new()));
-    assert_eq!(host_of(&service, "kernels"), (json!(["self-hosted", "gpu"]), "acme/sdk:1".to_owned()));
+    assert_eq!(
+        host_of(&service, "kernels"),
+        (json!(["self-hosted", "gpu"]), "acme/sdk:1".to_owned())
+    );
     service.github(&workflow, false);
     assert_eq!(service.passed().names(), ["plan-2", "plan"]);
     site.stack_with(&[("STACK_TRUSTED_KEYS", keys.public)], "install --json --cache-only")
@@ -113,7 +137,10 @@ fn a_gitlab_pipeline_builds_each_package_once_and_then_nothing() {
     assert_eq!(service.passed().names().len(), 6);
     assert_eq!(built(&board), ["base", "kernels", "tool", "top"]);
     assert_eq!(host_of(&service, "base"), (json!([]), String::new()));
-    assert_eq!(host_of(&service, "kernels"), (json!(["self-hosted", "gpu"]), "acme/sdk:1".to_owned()));
+    assert_eq!(
+        host_of(&service, "kernels"),
+        (json!(["self-hosted", "gpu"]), "acme/sdk:1".to_owned())
+    );
     service.ran.clear();
     service.gitlab(&pipeline);
     assert_eq!(service.passed().names(), ["plan-2", "plan", "nothing to build"]);
@@ -127,7 +154,10 @@ fn the_checkers_refuse_a_broken_file() {
     write(&pipeline, read(&pipeline).replace("  needs:", "  neds:"));
     gitlab_schema(&pipeline).exits(1).says("neds");
     let workflow = export(&site, "github");
-    write(&workflow, read(&workflow).replace("outputs.stage-2)", "outputs.stage-9)"));
+    write(
+        &workflow,
+        read(&workflow).replace("outputs.stage-2)", "outputs.stage-9)"),
+    );
     actionlint(&workflow).exits(1).prints("stage-9");
 }
 
@@ -137,8 +167,11 @@ fn names_and_values_stay_text() {
     let site = Site::new();
     site.plain("null", "");
     fs::create_dir(site.work.join(".git")).unwrap();
-    let setup =
-        format!("printf %s {} >>{}/said", shlex::try_quote(&format!("{TEXT}\u{2028}\n")).unwrap(), site.top.display());
+    let setup = format!(
+        "printf %s {} >>{}/said",
+        shlex::try_quote(&format!("{TEXT}\u{2028}\n")).unwrap(),
+        site.top.display()
+    );
     let manifest = format!(
         "[lanes.true]\nspecs = ['null']\nci = {{ runner = {0}, image = {0}, setup = [{1}] }}\n",
         json!(TEXT),
@@ -146,8 +179,11 @@ fn names_and_values_stay_text() {
     );
     write(site.work.join(TEXT).join("stack.toml"), manifest);
     for kind in ["github", "gitlab"] {
-        let (remote, file, mut service) =
-            (site.top.join(kind).join(TEXT), site.top.join("pipeline.yml"), Service::new(&site));
+        let (remote, file, mut service) = (
+            site.top.join(kind).join(TEXT),
+            site.top.join("pipeline.yml"),
+            Service::new(&site),
+        );
         run(site
             .command(&format!("export {kind} -o"))
             .arg(&file)
@@ -161,7 +197,12 @@ fn names_and_values_stay_text() {
             service.gitlab(&file);
         }
         assert_eq!(
-            service.passed().ran.iter().map(|job| (job.runner.clone(), job.image.as_str())).collect::<Vec<_>>(),
+            service
+                .passed()
+                .ran
+                .iter()
+                .map(|job| (job.runner.clone(), job.image.as_str()))
+                .collect::<Vec<_>>(),
             vec![(json!([TEXT]), TEXT); 2]
         );
         assert!(remote.join("latest/null.jsonl").exists());
@@ -196,42 +237,74 @@ fn wide_work_keeps_within_each_services_limits() {
     let [fits, exceeds] = [51, 52].map(|number| &pipeline[format!("p{number}-1-{number:016x}")]);
     assert_eq!(fits["needs"].as_array().unwrap().len(), 50);
     assert_eq!((exceeds.get("needs"), &exceeds["stage"]), (None, &json!("stage-2")));
-    write(site.work.join("wide.json"), wide_matrix(51).replace("build", &"x".repeat(20_000)));
-    site.stack("export gitlab --with wide.json").exits(1).says("limit of 1 MiB");
+    write(
+        site.work.join("wide.json"),
+        wide_matrix(51).replace("build", &"x".repeat(20_000)),
+    );
+    site.stack("export gitlab --with wide.json")
+        .exits(1)
+        .says("limit of 1 MiB");
     let layout = plan.split(' ').find(|word| word.starts_with("--layout=")).unwrap();
-    site.stack(&format!("export github --with wide.json --stages=2 {layout}")).exits(1).says("limit of 1 MB");
+    site.stack(&format!("export github --with wide.json --stages=2 {layout}"))
+        .exits(1)
+        .says("limit of 1 MB");
 }
 
 #[test]
 fn a_workflow_that_no_longer_fits_says_so() {
     let (site, _) = project("");
-    let (workflow, manifest, mut service) =
-        (export(&site, "github"), read(site.work.join("stack.toml")), Service::new(&site));
+    let (workflow, manifest, mut service) = (
+        export(&site, "github"),
+        read(site.work.join("stack.toml")),
+        Service::new(&site),
+    );
     site.plain("over", "depends = ['top']");
     for (changed, words) in [
-        (manifest.replace("'top'", "'over'"), "needs 3 stages, and this workflow has 2"),
-        (manifest + "[lanes.new]\n", "have changed since this workflow was written"),
+        (
+            manifest.replace("'top'", "'over'"),
+            "needs 3 stages, and this workflow has 2",
+        ),
+        (
+            manifest + "[lanes.new]\n",
+            "have changed since this workflow was written",
+        ),
     ] {
         write(site.work.join("stack.toml"), changed);
         site.stack("lock").ok();
         service.github(&workflow, false);
-        service.ran.pop().unwrap().run.exits(2).says(words).says("`stack export github` again");
+        service
+            .ran
+            .pop()
+            .unwrap()
+            .run
+            .exits(2)
+            .says(words)
+            .says("`stack export github` again");
     }
 }
 
 #[test]
 fn work_that_could_not_succeed_is_refused() {
     let (site, _) = project("");
-    site.stack("cache warm --only top/0123").exits(3).says("here, and not 0123");
+    site.stack("cache warm --only top/0123")
+        .exits(3)
+        .says("here, and not 0123");
     site.stack("cache warm --only tpo").exits(2).says("did you mean `top`");
     let dead = Mock::new(&site.top, Fault::Status(503));
-    site.stack(&format!("export matrix --remote {}", dead.url)).exits(1).says("cannot ask the remote");
+    site.stack(&format!("export matrix --remote {}", dead.url))
+        .exits(1)
+        .says("cannot ask the remote");
     let refused = site
-        .stack(&format!("export github --remote http://me:hunter2@127.0.0.1:{}", dead.port))
+        .stack(&format!(
+            "export github --remote http://me:hunter2@127.0.0.1:{}",
+            dead.port
+        ))
         .exits(2)
         .says("contains a login");
     assert!(!refused.stderr.contains("hunter2"));
-    site.stack("export matrix --source base=../mirror/base.git").exits(2).says("working tree");
+    site.stack("export matrix --source base=../mirror/base.git")
+        .exits(2)
+        .says("working tree");
     site.stack("export matrix --lanes gpu").exits(2).says("no lane `gpu`");
     for (content, words) in [("[", "is not a matrix"), (r#"{"format": 2}"#, "upgrade stack")] {
         write(site.work.join("other.json"), content);
@@ -239,5 +312,9 @@ fn work_that_could_not_succeed_is_refused() {
     }
     fs::remove_file(site.work.join("stack.lock")).unwrap();
     site.stack("export matrix").ok().says("stack.lock is missing");
-    assert_eq!(files_in(&site.cache.join("logs")), [""; 0].map(PathBuf::from), "a build was started");
+    assert_eq!(
+        files_in(&site.cache.join("logs")),
+        [""; 0].map(PathBuf::from),
+        "a build was started"
+    );
 }

@@ -16,7 +16,10 @@ fn a_project_is_started_added_to_and_taken_from() {
     let before = "\u{feff}# ours\r\nspecs = [\r\n  'MESH', # why\r\n]\r\n\r\n[env] # last\r\nA = 'b'\r\n";
     site.write("work/stack.toml", before);
     site.stack("add timer@main +fast").ok();
-    assert_eq!(site.read("work/stack.toml"), before.replace("why\r\n", "why\r\n  \"timer@main +fast\",\r\n"));
+    assert_eq!(
+        site.read("work/stack.toml"),
+        before.replace("why\r\n", "why\r\n  \"timer@main +fast\",\r\n")
+    );
     site.install("--locked").built(&["timer"]);
     site.stack("remove timr").fails(2, &["did you mean `timer`"]);
     site.stack("remove Timer").ok();
@@ -36,7 +39,10 @@ fn a_failed_command_leaves_both_files_as_they_were() {
     site.stack("add mesh --locked").fails(6, &[]);
     site.stack("update unit").fails(2, &["did you mean `units`"]);
     assert_eq!(files(), before);
-    site.write("work/stack.toml", "specs = ['timer']\npackages.timer.args = ['CC=false']\n");
+    site.write(
+        "work/stack.toml",
+        "specs = ['timer']\npackages.timer.args = ['CC=false']\n",
+    );
     site.stack("install").fails(5, &[]);
     assert_eq!(site.read("work/stack.lock"), before[1]);
 }
@@ -54,7 +60,10 @@ fn a_broken_manifest_is_shown_with_the_place_marked() {
         ("sources.mesh.commit = 'main'", "hexadecimal"),
         ("[lanes.a]\n[lanes.A]", "given twice"),
         ("[lanes.'../a']", "is not a name"),
-        ("specs = ['timer']\ncmake.A = '{{ deps.timr.prefix }}'", "did you mean `timer`"),
+        (
+            "specs = ['timer']\ncmake.A = '{{ deps.timr.prefix }}'",
+            "did you mean `timer`",
+        ),
         ("<<<<<<< HEAD\nspecs = []", "merge-conflict markers"),
         ("format = 2\nnew = 1", "upgrade stack"),
     ];
@@ -69,7 +78,10 @@ fn additions_to_a_recipe_are_used_and_hashed() {
     let site = Site::with_libraries("specs = ['mesh', 'timer']\n");
     site.install("");
     let number = || site.stack("run -- units").ok().stdout;
-    site.write("work/stack.toml", "specs = ['mesh', 'timer']\n[packages.units]\nargs = ['NUMBER=4']\n");
+    site.write(
+        "work/stack.toml",
+        "specs = ['mesh', 'timer']\n[packages.units]\nargs = ['NUMBER=4']\n",
+    );
     site.install("").built(&["mesh", "units"]);
     assert_eq!(number(), "4\n");
     site.edit("work/stack.toml", "args = ['NUMBER=4']", "patches = ['fix.patch']");
@@ -80,8 +92,16 @@ fn additions_to_a_recipe_are_used_and_hashed() {
         );
         assert_eq!(number().trim(), new);
     }
-    site.edit("work/stack.toml", "patches = ['fix.patch']", "env.BONUS = '{{ environ.GIFT }}'");
-    let hash = |gift| run(site.program(STACK).args(["resolve", "--json"]).env("GIFT", gift)).ok().hash("units");
+    site.edit(
+        "work/stack.toml",
+        "patches = ['fix.patch']",
+        "env.BONUS = '{{ environ.GIFT }}'",
+    );
+    let hash = |gift| {
+        run(site.program(STACK).args(["resolve", "--json"]).env("GIFT", gift))
+            .ok()
+            .hash("units")
+    };
     assert_ne!(hash("1"), hash("2"));
 }
 
@@ -98,7 +118,12 @@ fn lanes_extend_and_override_the_top_level_and_share_builds() {
     }
     assert_eq!(site.stack("run -- printenv WHO").ok().stdout, "top\n");
     assert_eq!(
-        run(site.program(STACK).args(["run", "--", "printenv", "WHO"]).env("STACK_LANE", "FAST")).ok().stdout,
+        run(site
+            .program(STACK)
+            .args(["run", "--", "printenv", "WHO"])
+            .env("STACK_LANE", "FAST"))
+        .ok()
+        .stdout,
         "fast\n"
     );
     site.stack("install --lane fats").fails(2, &["did you mean `fast`"]);
@@ -111,12 +136,21 @@ fn an_install_with_nothing_to_do_needs_no_source_and_rewrites_no_file() {
     let site = Site::with_libraries("specs = ['mesh@main']\n[lanes.timed]\nspecs = ['timer@main']\n");
     site.write("work/CMakeLists.txt", "");
     site.install("");
-    let files = ["stack.lock", ".stack/default/toolchain.cmake", ".stack/presets.json", "CMakeUserPresets.json"];
+    let files = [
+        "stack.lock",
+        ".stack/default/toolchain.cmake",
+        ".stack/presets.json",
+        "CMakeUserPresets.json",
+    ];
     let inodes = || files.map(|file| fs::metadata(site.path("work").join(file)).unwrap().ino());
     let before = inodes();
     site.remove("mirror");
     site.write("work/deep/down/file", "");
-    run(site.program(STACK).arg("install").current_dir(site.path("work/deep/down"))).ok();
+    run(site
+        .program(STACK)
+        .arg("install")
+        .current_dir(site.path("work/deep/down")))
+    .ok();
     assert_eq!(inodes(), before);
 }
 
@@ -124,9 +158,11 @@ fn an_install_with_nothing_to_do_needs_no_source_and_rewrites_no_file() {
 fn flags_override_the_environment_then_the_manifest_then_the_settings() {
     let site = Site::with_libraries("specs = ['units']\n");
     site.write("home/.config/stack/config.toml", "git-mirror = 'of-settings'");
-    site.stack_without_mirror("lock").fails(4, &[".config/stack/of-settings/units.git"]);
+    site.stack_without_mirror("lock")
+        .fails(4, &[".config/stack/of-settings/units.git"]);
     site.write("work/stack.toml", "specs = ['units']\ngit-mirror = 'of-manifest'");
-    site.stack_without_mirror("lock").fails(4, &["work/of-manifest/units.git"]);
+    site.stack_without_mirror("lock")
+        .fails(4, &["work/of-manifest/units.git"]);
     site.stack("lock --git-mirror of-flag").fails(4, &["of-flag/units.git"]);
     site.stack("lock").ok();
 }
@@ -134,7 +170,8 @@ fn flags_override_the_environment_then_the_manifest_then_the_settings() {
 #[test]
 fn a_mirror_alone_serves_every_lane_offline() {
     let site = Site::with_libraries("specs = ['mesh@main']\n[lanes.next]\nspecs = ['timer', 'units@main']\n");
-    site.repo("mesh").git(&["submodule", "add", "-q", "../timer.git", "ext/timer"]);
+    site.repo("mesh")
+        .git(&["submodule", "add", "-q", "../timer.git", "ext/timer"]);
     site.commit_number("mesh", 2);
     site.commit_number("units", 3);
     site.stack("mirror ../carried").ok();

@@ -24,12 +24,21 @@ fn the_hash_includes_the_abi_and_the_frameworks_build_and_not_the_environments_p
     let named = |prefix: &std::path::Path| hash(format!("--external 'python={}'", prefix.display()));
     let first = site.venv("first").with_frame("1.0", 40);
     let usual = named(&first.prefix);
-    assert_eq!(named(&site.venv("in another/place").with_frame("1.0", 40).prefix), usual);
+    assert_eq!(
+        named(&site.venv("in another/place").with_frame("1.0", 40).prefix),
+        usual
+    );
     assert_eq!(named(&first.prefix.join("bin/python")), usual);
     assert_eq!(hash(format!("--external frame={}", first.prefix.display())), usual);
-    assert_eq!(site.resolve("frame --external python=../first").prefix("frame"), first.site);
+    assert_eq!(
+        site.resolve("frame --external python=../first").prefix("frame"),
+        first.site
+    );
     let active = first.stack(&site, "resolve adder --json").ok();
-    assert_eq!((active.hash("adder"), active.prefix("python")), (usual.clone(), first.prefix.clone()));
+    assert_eq!(
+        (active.hash("adder"), active.prefix("python")),
+        (usual.clone(), first.prefix.clone())
+    );
 
     first.bare("python", &["-c", "import frame"]).ok();
     write(first.site.join("unrelated.py"), "");
@@ -49,8 +58,15 @@ fn another_build_system_is_tied_to_the_environment_and_imports_the_graphs_wheels
     );
     let [one, other] = ["one", "other"].map(|name| site.venv(name));
     one.stack(&site, "install lib").ok();
-    let again = other.stack(&site, "install lib --json").ok().built(&["lib"]).says("Python environment changed");
-    assert_eq!(read(again.prefix("lib").join("said")), format!("here {}\n", other.prefix.display()));
+    let again = other
+        .stack(&site, "install lib --json")
+        .ok()
+        .built(&["lib"])
+        .says("Python environment changed");
+    assert_eq!(
+        read(again.prefix("lib").join("said")),
+        format!("here {}\n", other.prefix.display())
+    );
 }
 
 #[test]
@@ -59,15 +75,24 @@ fn a_restored_wheel_names_no_environment_and_runs_in_another() {
     site.adder(&[]);
     let (first, remote) = (site.venv("first venv").with_frame("1.0", 40), site.top.join("remote"));
     let built = first.stack(&site, "install adder --json").ok().built(&["adder"]);
-    run(site.program("grep").args(["-r", "first venv"]).arg(built.prefix("adder").join(""))).exits(1);
-    first.stack(&site, &format!("cache push adder --remote {}", remote.display())).ok();
+    run(site
+        .program("grep")
+        .args(["-r", "first venv"])
+        .arg(built.prefix("adder").join("")))
+    .exits(1);
+    first
+        .stack(&site, &format!("cache push adder --remote {}", remote.display()))
+        .ok();
     site.remove("cache");
     site.remove("first venv");
 
     site.cache = site.top.join("another/cache");
     let second = site.venv("second").with_frame("1.0", 40);
     second
-        .stack(&site, &format!("run adder --cache-only --remote {} -- adder-run", remote.display()))
+        .stack(
+            &site,
+            &format!("run adder --cache-only --remote {} -- adder-run", remote.display()),
+        )
         .ok()
         .prints("42");
     second.stack(&site, "cache verify").ok();
@@ -83,12 +108,19 @@ fn a_restored_wheel_names_no_environment_and_runs_in_another() {
 fn a_pip_build_has_no_network_no_user_site_and_no_configuration() {
     let site = Site::new();
     let (venv, listener) = (site.venv("venv"), TcpListener::bind("127.0.0.1:0").unwrap());
-    let user_site = venv.bare("python", &["-c", "import sys; print('%d.%d' % sys.version_info[:2])"]).stdout;
-    let user_site = site.top.join(format!("home/.local/lib/python{}/site-packages", user_site.trim()));
+    let user_site = venv
+        .bare("python", &["-c", "import sys; print('%d.%d' % sys.version_info[:2])"])
+        .stdout;
+    let user_site = site
+        .top
+        .join(format!("home/.local/lib/python{}/site-packages", user_site.trim()));
     write(user_site.join("of_user.py"), "");
     write(site.top.join("stray/of_path.py"), "");
     write(venv.prefix.join("bin/of-venv"), "#!/bin/sh\n");
-    run(site.program(venv.prefix.join("bin/python")).args(["-c", "import of_user"])).ok();
+    run(site
+        .program(venv.prefix.join("bin/python"))
+        .args(["-c", "import of_user"]))
+    .ok();
     for file in [venv.prefix.join("pip.conf"), site.top.join("home/.config/pip/pip.conf")] {
         write(file, "[install]\nrequire-hashes = true\n");
     }
@@ -100,7 +132,10 @@ fn a_pip_build_has_no_network_no_user_site_and_no_configuration() {
     );
     wheel(&site, "alone", "depends = [\"python\"]", &code);
     let mut install = site.command(&format!("install alone --external python={}", venv.prefix.display()));
-    run(install.env("PYTHONPATH", site.top.join("stray")).env("PIP_REQUIRE_HASHES", "1")).ok();
+    run(install
+        .env("PYTHONPATH", site.top.join("stray"))
+        .env("PIP_REQUIRE_HASHES", "1"))
+    .ok();
 }
 
 #[test]
@@ -112,10 +147,18 @@ fn a_wheel_that_runs_cmake_gets_its_dependencies_settings() {
     let code = format!(
         "import subprocess\nopen('CMakeLists.txt', 'w').write('{lists}')\nsubprocess.check_call(['cmake', '-B', 'b'])"
     );
-    wheel(&site, "driver", "depends = [\"python\", \"base\"]\ntools = [\"cmake\"]", &code);
+    wheel(
+        &site,
+        "driver",
+        "depends = [\"python\", \"base\"]\ntools = [\"cmake\"]",
+        &code,
+    );
     let installed = site.install("driver");
     let base = installed.prefix("base").canonicalize().unwrap();
-    assert_eq!(read(installed.prefix("driver").join("seen")), format!("{}/\"$x", base.display()));
+    assert_eq!(
+        read(installed.prefix("driver").join("seen")),
+        format!("{}/\"$x", base.display())
+    );
 }
 
 #[test]
@@ -128,10 +171,16 @@ fn a_runpath_into_the_environment_is_refused_unless_the_hash_includes_its_path()
         &read(repo.path.join("setup.py")).replace("(frame.__file__)", "(os.path.realpath(frame.__file__))"),
     )]);
     let venv = site.venv("venv").with_frame("1.0", 40);
-    venv.stack(&site, "install adder@main").exits(5).says("/frame in the RUNPATH of").says("deps.python.prefix");
+    venv.stack(&site, "install adder@main")
+        .exits(5)
+        .says("/frame in the RUNPATH of")
+        .says("deps.python.prefix");
     site.recipe(
         "adder",
-        &format!("env.TIED = \"{{{{ deps.python.prefix }}}}\"\n{}", read(site.recipes.join("adder.toml"))),
+        &format!(
+            "env.TIED = \"{{{{ deps.python.prefix }}}}\"\n{}",
+            read(site.recipes.join("adder.toml"))
+        ),
     );
     venv.stack(&site, "install adder@main").ok();
 }
@@ -149,24 +198,40 @@ fn what_is_missing_from_an_environment_is_named() {
         .says("needed by adder");
     site.stack("doctor --external python=../full").ok().prints("/full/lib/");
     full.stack(&site, "install adder ^frame@2").exits(3).says("it is 1.0");
-    full.stack(&site, "install adder ^python@2.7").exits(3).says("/full contains no python that fits");
+    full.stack(&site, "install adder ^python@2.7")
+        .exits(3)
+        .says("/full contains no python that fits");
     let two = format!(
         "install adder --external python={} --external frame={}",
         empty.prefix.display(),
         full.prefix.display()
     );
     site.stack(&two).exits(2).says("must be in one Python environment");
-    site.stack("install adder --external python=absent").exits(3).says("absent has no bin/python3");
-    write(site.work.join("shims/bin/python3"), "#!/bin/sh\nexec /usr/bin/python3 \"$@\"\n");
-    site.stack("install adder --external python=shims").exits(3).says("is a script").says("sys.prefix");
+    site.stack("install adder --external python=absent")
+        .exits(3)
+        .says("absent has no bin/python3");
+    write(
+        site.work.join("shims/bin/python3"),
+        "#!/bin/sh\nexec /usr/bin/python3 \"$@\"\n",
+    );
+    site.stack("install adder --external python=shims")
+        .exits(3)
+        .says("is a script")
+        .says("sys.prefix");
 
     let configuration = full.prefix.join("pyvenv.cfg");
     write(&configuration, read(&configuration).replace("= true", "= false"));
     full.stack(&site, "install adder").exits(1).says("/full has no pip");
     wheel(&site, "needy", "depends = [\"python\"]", "import absent_backend");
-    site.stack("install needy").exits(5).says("No module named 'absent_backend'");
+    site.stack("install needy")
+        .exits(5)
+        .says("No module named 'absent_backend'");
     wheel(&site, "bare", "", "");
-    site.stack("install bare").exits(2).says("add \"python\" to its `depends`");
+    site.stack("install bare")
+        .exits(2)
+        .says("add \"python\" to its `depends`");
     site.recipe("odd", "[detect]\npython-module = \"../up\"\n");
-    site.stack("resolve odd").exits(2).says("not the name of a top-level module");
+    site.stack("resolve odd")
+        .exits(2)
+        .says("not the name of a top-level module");
 }

@@ -61,7 +61,10 @@ fn without_locks_reading_works_and_installing_names_the_setting() {
         write(site.work.join("shim.c"), shim);
         run(site.program("cc").args(["-shared", "-fPIC", "-o", "shim.so", "shim.c"])).ok();
         let lockless = |arguments: &str, setting: &str| {
-            run(site.command(arguments).env("LD_PRELOAD", site.work.join("shim.so")).env("STACK_NO_LOCKS", setting))
+            run(site
+                .command(arguments)
+                .env("LD_PRELOAD", site.work.join("shim.so"))
+                .env("STACK_NO_LOCKS", setting))
         };
         site.plain("old", "");
         site.plain("new", "depends = [\"old\"]");
@@ -69,7 +72,10 @@ fn without_locks_reading_works_and_installing_names_the_setting() {
         for reading in ["list", "prefix old", "resolve new", "install old", "log old"] {
             lockless(reading, "").ok().prints("old");
         }
-        lockless("install new", "").exits(1).says(site.cache.to_str().unwrap()).says("STACK_NO_LOCKS=1");
+        lockless("install new", "")
+            .exits(1)
+            .says(site.cache.to_str().unwrap())
+            .says("STACK_NO_LOCKS=1");
         lockless("install --json new", "1").ok().built(&["new"]);
     }
 }

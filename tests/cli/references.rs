@@ -38,7 +38,8 @@ fn packages_that_hide(site: &Site, text: &str) -> Vec<&'static str> {
 fn a_hidden_root_is_a_miss_elsewhere() {
     let site = Site::new();
     let names = packages_that_hide(&site, "$PREFIX");
-    site.stack(&format!("cache warm {} --remote ../remote", names.join(" "))).ok();
+    site.stack(&format!("cache warm {} --remote ../remote", names.join(" ")))
+        .ok();
     site.install(&format!("{} --remote ../remote --cache-dir ../other", names.join(" ")))
         .built(&names)
         .says("`hidden` has the path in a wide string")
@@ -49,8 +50,10 @@ fn a_hidden_root_is_a_miss_elsewhere() {
 fn the_same_forms_without_a_root_are_restored() {
     let site = Site::new();
     let names = packages_that_hide(&site, "/usr/local");
-    site.stack(&format!("cache warm {} --remote ../remote", names.join(" "))).ok();
-    site.install(&format!("{} --remote ../remote --cache-dir ../other", names.join(" "))).restored(&names);
+    site.stack(&format!("cache warm {} --remote ../remote", names.join(" ")))
+        .ok();
+    site.install(&format!("{} --remote ../remote --cache-dir ../other", names.join(" ")))
+        .restored(&names);
 }
 
 #[test]
@@ -69,11 +72,22 @@ python3 -c 'import py_compile, sys; py_compile.compile("module.py", sys.argv[1])
     for (index, cache) in ["café", "größer", "plain"].into_iter().enumerate() {
         let installed = site.install(&format!("lib --remote ../remote{index} --cache-dir ../{cache}"));
         let prefix = installed.restored(&["lib"]).prefix("lib").canonicalize().unwrap();
-        let printed = run(site.program("python3").env("PYTHONUTF8", "1").arg(prefix.join("module.pyc"))).ok().stdout;
+        let printed = run(site
+            .program("python3")
+            .env("PYTHONUTF8", "1")
+            .arg(prefix.join("module.pyc")))
+        .ok()
+        .stdout;
         let (root, prefix) = (prefix.ancestors().nth(2).unwrap().display(), prefix.display());
         assert_eq!(printed, format!("{prefix}/a\n{root}\n{prefix}:{prefix}\n"));
-        site.stack(&format!("cache verify --cache-dir ../{cache}")).ok().says("1 intact");
-        site.stack(&format!("cache push lib --remote ../remote{} --cache-dir ../{cache}", index + 1)).ok();
+        site.stack(&format!("cache verify --cache-dir ../{cache}"))
+            .ok()
+            .says("1 intact");
+        site.stack(&format!(
+            "cache push lib --remote ../remote{} --cache-dir ../{cache}",
+            index + 1
+        ))
+        .ok();
     }
 }
 
@@ -84,17 +98,27 @@ fn a_build_dependency_that_a_prefix_refers_to_is_kept_and_restored() {
         r#"mkdir "$PREFIX/bin"; printf '#!/bin/sh\necho hello\n' >"$PREFIX/bin/gen"; chmod +x "$PREFIX/bin/gen""#;
     site.script("gen", "", generator);
     site.plain("unused", "");
-    site.script("app", "build-depends = ['gen', 'unused']", r#"ln -s "$(command -v gen)" "$PREFIX/app""#);
+    site.script(
+        "app",
+        "build-depends = ['gen', 'unused']",
+        r#"ln -s "$(command -v gen)" "$PREFIX/app""#,
+    );
     site.stack("cache warm app --remote ../remote").ok();
 
     for name in ["gen", "unused"] {
         let entries = site.cache.join("entries").join(name);
-        run(site.program("find").arg(entries).args(["-exec", "touch", "-d", "90 days ago", "{}", "+"])).ok();
+        run(site
+            .program("find")
+            .arg(entries)
+            .args(["-exec", "touch", "-d", "90 days ago", "{}", "+"]))
+        .ok();
     }
     site.stack("cache gc").ok();
     assert_eq!(site.stack("list --json").ok().with_status("present"), ["app", "gen"]);
 
     fs::remove_dir_all(&site.cache).unwrap();
-    let restored = site.install("app --remote ../remote --cache-dir ../other").restored(&["app", "gen"]);
+    let restored = site
+        .install("app --remote ../remote --cache-dir ../other")
+        .restored(&["app", "gen"]);
     assert_eq!(bare(restored.prefix("app").join("app")), "hello");
 }

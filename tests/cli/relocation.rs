@@ -19,7 +19,11 @@ touch "$PREFIX/lib/$(printf 'long é %0200d' 0)"
 "#;
 
 fn compiled_package(site: &Site, name: &str, files: &[(&str, &str)]) {
-    site.package(name, "build = 'script'\nlanguages = ['c']\nsteps = [['sh', '-e', 'build.sh']]", files);
+    site.package(
+        name,
+        "build = 'script'\nlanguages = ['c']\nsteps = [['sh', '-e', 'build.sh']]",
+        files,
+    );
 }
 
 #[test]
@@ -30,25 +34,42 @@ fn everything_works_under_a_longer_a_shorter_and_a_deeper_cache() {
     compiled_package(
         &site,
         "app",
-        &[("build.sh", BUILD), ("host.c", PLUG_IN_HOST), ("plug.c", "int plug(void) { return 7; }")],
+        &[
+            ("build.sh", BUILD),
+            ("host.c", PLUG_IN_HOST),
+            ("plug.c", "int plug(void) { return 7; }"),
+        ],
     );
     site.stack("cache warm high app --remote ../remote").ok();
     fs::remove_dir_all(&site.cache).unwrap();
-    write(site.work.join("main.c"), "#include <high.h>\nint main(void) { return high() != 42; }");
+    write(
+        site.work.join("main.c"),
+        "#include <high.h>\nint main(void) { return high() != 42; }",
+    );
     let lists = "cmake_minimum_required(VERSION 3.16)\nproject(user C)\nfind_package(high CONFIG REQUIRED)\n\
         add_executable(user main.c)\ntarget_link_libraries(user high::high)\n";
     write(site.work.join("CMakeLists.txt"), lists);
-    for (index, cache) in ["a-much-longer-name-for-the-same-thing", "c", "d/e/e/p/e/r"].into_iter().enumerate() {
+    for (index, cache) in ["a-much-longer-name-for-the-same-thing", "c", "d/e/e/p/e/r"]
+        .into_iter()
+        .enumerate()
+    {
         let installed = site
             .install(&format!("high app --remote ../remote --cache-dir ../{cache}"))
             .restored(&["app", "high", "low"]);
         let (high, app) = (installed.prefix("high"), installed.prefix("app"));
         assert_eq!(bare(high.join("bin/high-tool")), "42");
-        assert_eq!(["host", "script", "absolute", "relative"].map(|name| bare(app.join("bin").join(name))), ["7"; 4]);
+        assert_eq!(
+            ["host", "script", "absolute", "relative"].map(|name| bare(app.join("bin").join(name))),
+            ["7"; 4]
+        );
         assert!(app.join("empty").is_dir());
         assert!(read(high.join("lib/pkgconfig/high.pc")).contains(high.canonicalize().unwrap().to_str().unwrap()));
         let build = format!("build{index}");
-        run(site.program("cmake").args(["-B", &build]).arg(format!("-DCMAKE_PREFIX_PATH={}", high.display()))).ok();
+        run(site
+            .program("cmake")
+            .args(["-B", &build])
+            .arg(format!("-DCMAKE_PREFIX_PATH={}", high.display())))
+        .ok();
         run(site.program("cmake").args(["--build", &build])).ok();
         bare(site.work.join(build).join("user"));
         assert_eq!(
@@ -72,12 +93,20 @@ fn a_path_that_the_compiler_cut_up_is_a_miss_elsewhere() {
         .says("`cut` has a path that was cut into pieces");
     for cache in ["cache", "b"] {
         fs::remove_dir_all(site.top.join(cache)).unwrap();
-        let prefix =
-            site.install(&format!("cut --remote ../remote --cache-dir ../{cache}")).restored(&["cut"]).prefix("cut");
-        assert_eq!(bare(prefix.join("cut")), prefix.canonicalize().unwrap().to_str().unwrap());
+        let prefix = site
+            .install(&format!("cut --remote ../remote --cache-dir ../{cache}"))
+            .restored(&["cut"])
+            .prefix("cut");
+        assert_eq!(
+            bare(prefix.join("cut")),
+            prefix.canonicalize().unwrap().to_str().unwrap()
+        );
     }
     fs::rename(site.top.join("b"), site.top.join("moved")).unwrap();
-    site.install("cut --cache-dir ../moved").built(&["cut"]).says("the cache was moved").says("cut into pieces");
+    site.install("cut --cache-dir ../moved")
+        .built(&["cut"])
+        .says("the cache was moved")
+        .says("cut into pieces");
 }
 
 #[test]
@@ -86,10 +115,14 @@ fn a_cache_that_was_copied_whole_is_adopted() {
     site.install("top");
     for copy in ["equal", "of-another-length"] {
         run(site.program("cp").arg("-a").arg(&site.cache).arg(site.top.join(copy))).ok();
-        let prefix =
-            site.install(&format!("top --cache-only --cache-dir ../{copy}")).restored(&["base", "top"]).prefix("top");
+        let prefix = site
+            .install(&format!("top --cache-only --cache-dir ../{copy}"))
+            .restored(&["base", "top"])
+            .prefix("top");
         assert!(read(prefix.join("where")).starts_with(site.top.join(copy).to_str().unwrap()));
-        site.stack(&format!("cache verify --cache-dir ../{copy}")).ok().says("2 intact");
+        site.stack(&format!("cache verify --cache-dir ../{copy}"))
+            .ok()
+            .says("2 intact");
     }
     site.stack("cache verify").ok().says("3 intact");
 }
@@ -103,7 +136,12 @@ fn pushed_and_restored_files_follow_the_umask() {
     let (record, archive) = site.remote_files("base");
     let prefix = site.install("base --cache-dir ../b").prefix("base");
     // The files of a prefix are read-only, and its directories are not.
-    for (path, mode) in [(record, 0o664), (archive, 0o664), (prefix.join("where"), 0o444), (prefix, 0o775)] {
+    for (path, mode) in [
+        (record, 0o664),
+        (archive, 0o664),
+        (prefix.join("where"), 0o444),
+        (prefix, 0o775),
+    ] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, mode, "{path:?}");
     }
 }

@@ -7,11 +7,23 @@ fn without_landlock_doctor_says_so_and_builds_go_on() {
     let site = Site::new();
     let old_kernel = |arguments: &[&str]| {
         let mut command = site.program("strace");
-        command.args(["-fqq", "-o", "/dev/null", "--seccomp-bpf", "--trace=landlock_create_ruleset"]);
-        run(command.args(["--inject=landlock_create_ruleset:error=ENOSYS", STACK]).args(arguments))
+        command.args([
+            "-fqq",
+            "-o",
+            "/dev/null",
+            "--seccomp-bpf",
+            "--trace=landlock_create_ruleset",
+        ]);
+        run(command
+            .args(["--inject=landlock_create_ruleset:error=ENOSYS", STACK])
+            .args(arguments))
     };
     old_kernel(&["doctor"]).prints("no Landlock");
-    site.script("lib", "", &format!("cp data \"$PREFIX\" && cp data {}\n", site.work.display()));
+    site.script(
+        "lib",
+        "",
+        &format!("cp data \"$PREFIX\" && cp data {}\n", site.work.display()),
+    );
     old_kernel(&["install", "lib"]).ok();
     assert!(site.work.join("data").exists());
 }
@@ -24,10 +36,22 @@ fn a_build_cannot_change_a_dependency_or_the_users_files() {
     let below = site.install("below").prefix("below");
     write(site.work.join("data"), "one\n");
     for directory in [&below, &site.work] {
-        for change in ["echo two >> data", ": > data", "rm data", "mv data \"$PREFIX\"", "mkdir new", "ln -s data new"]
-        {
-            site.script("above", "depends = [\"below\"]", &format!("cd {}\n{change}\n", directory.display()));
-            site.stack("install above@main").exits(5).says("a build may write only to");
+        for change in [
+            "echo two >> data",
+            ": > data",
+            "rm data",
+            "mv data \"$PREFIX\"",
+            "mkdir new",
+            "ln -s data new",
+        ] {
+            site.script(
+                "above",
+                "depends = [\"below\"]",
+                &format!("cd {}\n{change}\n", directory.display()),
+            );
+            site.stack("install above@main")
+                .exits(5)
+                .says("a build may write only to");
             assert_eq!(read(directory.join("data")), "one\n");
             assert!(!directory.join("new").exists());
         }

@@ -19,12 +19,26 @@ print('spoiled:', validator.validate_str(text.replace('excluded', 'unused')))";
 #[test]
 fn the_bill_is_valid_and_has_commits_licences_and_dependencies() {
     let site = Site::new();
-    site.plain("base", &format!("license = 'Apache-2.0 WITH LLVM-exception'\ndescription = {}", json!(MARKUP)));
-    site.plain("tool", "license = 'See COPYING'\nhomepage = 'https://stack.invalid/a b|[c]'");
+    site.plain(
+        "base",
+        &format!(
+            "license = 'Apache-2.0 WITH LLVM-exception'\ndescription = {}",
+            json!(MARKUP)
+        ),
+    );
+    site.plain(
+        "tool",
+        "license = 'See COPYING'\nhomepage = 'https://stack.invalid/a b|[c]'",
+    );
     site.plain("tree", "");
-    let archive =
-        format!("{{ version = '2', url = 'https://stack.invalid/a.tgz?token=secret', sha256 = '{}' }}", "a".repeat(64));
-    site.recipe("packed", &format!("build = 'make'\nlanguages = []\n[source]\nversions = [{archive}]"));
+    let archive = format!(
+        "{{ version = '2', url = 'https://stack.invalid/a.tgz?token=secret', sha256 = '{}' }}",
+        "a".repeat(64)
+    );
+    site.recipe(
+        "packed",
+        &format!("build = 'make'\nlanguages = []\n[source]\nversions = [{archive}]"),
+    );
     site.recipe("found", "license = 'MIT'\n[detect]\nfiles = ['file']");
     write(site.top.join("found/file"), "");
     site.plain("top", "license = 'MIT'\ndepends = ['base', 'packed', 'tree', 'found']\nbuild-depends = ['tool']\n[variants]\nfast = { default = true }");
@@ -39,25 +53,50 @@ fn the_bill_is_valid_and_has_commits_licences_and_dependencies() {
     assert_eq!(site.stack("export sbom --all-lanes").ok().stdout, text);
     assert!(!text.contains("secret") && !site.cache.join("store").exists());
     let resolved = site.resolve("");
-    run(site.program(conda("cyclonedx").join("bin/python")).args(["-c", VALIDATE]))
-        .ok()
-        .prints("fault: None\nspoiled: 'unused' is not one of")
-        .prints(&format!("git+ssh://git@stack.invalid/org/tool.git@{}", resolved.field("tool", "commit")));
+    run(site
+        .program(conda("cyclonedx").join("bin/python"))
+        .args(["-c", VALIDATE]))
+    .ok()
+    .prints("fault: None\nspoiled: 'unused' is not one of")
+    .prints(&format!(
+        "git+ssh://git@stack.invalid/org/tool.git@{}",
+        resolved.field("tool", "commit")
+    ));
 
     assert_eq!(text.matches("\"name\": \"top\"").count(), 2);
     let bill = site.stack("export sbom").ok().json();
     let find = |list: &str, key: &str, value: &Value| {
-        bill[list].as_array().unwrap().iter().find(|item| item[key] == *value).unwrap()
+        bill[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|item| item[key] == *value)
+            .unwrap()
     };
     let component = |name: &str| find("components", "name", &json!(name));
-    assert_eq!(component("base")["pedigree"]["commits"][0]["uid"], resolved.field("base", "commit"));
+    assert_eq!(
+        component("base")["pedigree"]["commits"][0]["uid"],
+        resolved.field("base", "commit")
+    );
     assert_eq!(component("base")["description"], MARKUP);
-    assert_eq!(component("base")["licenses"], json!([{ "expression": "Apache-2.0 WITH LLVM-exception" }]));
-    assert_eq!(component("tool")["licenses"], json!([{ "license": { "name": "See COPYING" } }]));
-    assert_eq!([&component("tool")["scope"], &component("found")["scope"]], ["excluded", "required"]);
+    assert_eq!(
+        component("base")["licenses"],
+        json!([{ "expression": "Apache-2.0 WITH LLVM-exception" }])
+    );
+    assert_eq!(
+        component("tool")["licenses"],
+        json!([{ "license": { "name": "See COPYING" } }])
+    );
+    assert_eq!(
+        [&component("tool")["scope"], &component("found")["scope"]],
+        ["excluded", "required"]
+    );
     assert_eq!(component("packed")["hashes"][0]["content"], "a".repeat(64));
     let dependencies_of = |reference: &Value| &find("dependencies", "ref", reference)["dependsOn"];
-    assert_eq!(*dependencies_of(&bill["metadata"]["component"]["bom-ref"]), json!([component("top")["bom-ref"]]));
+    assert_eq!(
+        *dependencies_of(&bill["metadata"]["component"]["bom-ref"]),
+        json!([component("top")["bom-ref"]])
+    );
     let needed = ["base", "found", "packed", "tool", "tree"].map(|name| &component(name)["bom-ref"]);
     assert_eq!(*dependencies_of(&component("top")["bom-ref"]), json!(needed));
 }

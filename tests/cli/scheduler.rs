@@ -22,7 +22,11 @@ use crate::support::{
 fn serve_withholding(site: &Site, board: &Board, package: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let (remote, withheld, release) = (site.path("remote"), site.remote_files(package).1, board.0.join("release"));
+    let (remote, withheld, release) = (
+        site.path("remote"),
+        site.remote_files(package).1,
+        board.0.join("release"),
+    );
     thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let (remote, withheld, release) = (remote.clone(), withheld.clone(), release.clone());
@@ -33,26 +37,49 @@ fn serve_withholding(site: &Site, board: &Board, package: &str) -> String {
 }
 
 fn answer(mut stream: TcpStream, remote: &Path, withheld: &Path, release: &Path) -> std::io::Result<()> {
-    let head: Vec<String> =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let file = remote.join(head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/").trim_start_matches('/'));
+    let head: Vec<String> = BufReader::new(&stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let file = remote.join(
+        head.first()
+            .and_then(|line| line.split(' ').nth(1))
+            .unwrap_or("/")
+            .trim_start_matches('/'),
+    );
     if file == withheld {
         wait_until("the archive is released", || release.exists());
     }
     let (status, body) = fs::read(file).map_or((404, Vec::new()), |body| (200, body));
-    write!(stream, "HTTP/1.1 {status} Test\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())?;
+    write!(
+        stream,
+        "HTTP/1.1 {status} Test\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        body.len()
+    )?;
     stream.write_all(&body)
 }
 
 /// Installs into the empty cache `../b`, from a remote that never times out.
 fn start_install(site: &Site, board: &Board, url: &str, specs: &str) -> Background {
-    let mut command = site.command(&format!("install --json {specs} --allow-unsigned --cache-dir ../b --remote {url}"));
+    let mut command = site.command(&format!(
+        "install --json {specs} --allow-unsigned --cache-dir ../b --remote {url}"
+    ));
     Background::start(command.env("CCACHE_DIR", &board.0).env("STACK_REMOTE_TIMEOUT", "600"))
 }
 
 /// The names of the packages that are published in a cache.
 fn published(cache: PathBuf) -> Vec<String> {
-    let name = |link: &PathBuf| link.file_name().unwrap().to_str().unwrap().split('-').next().unwrap().to_owned();
+    let name = |link: &PathBuf| {
+        link.file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .split('-')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
     files_in(&cache.join("store")).iter().map(name).collect()
 }
 
@@ -96,7 +123,11 @@ fn restores_run_together_and_are_published_after_their_references() {
     assert_eq!(published(site.path("b")), ["base"]);
     board.post("release");
     let run = install.finish().ok().restored(&["base", "tool", "top"]);
-    assert!(run.stderr.find("Restored tool") < run.stderr.find("Restored top"), "{}", run.stderr);
+    assert!(
+        run.stderr.find("Restored tool") < run.stderr.find("Restored top"),
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]
@@ -104,7 +135,9 @@ fn a_restore_is_repeated_after_its_damaged_dependency_is_built() {
     let site = Site::with_pushed_graph();
     spoil(&site.remote_files("base").1);
     let arguments = "top --remote ../remote --cache-dir ../b";
-    site.stack(&format!("install --json --cache-only {arguments}")).exits(6).restored(&[]);
+    site.stack(&format!("install --json --cache-only {arguments}"))
+        .exits(6)
+        .restored(&[]);
     assert_eq!(published(site.path("b")), [""; 0]);
     let run = site.install(arguments).built(&["base"]).restored(&["top"]);
     assert_eq!(run.with_status("skipped"), ["tool"]);
@@ -122,7 +155,10 @@ fn a_failure_ends_the_wait_for_another_process() {
     failing.wait_until_it_says("which is installing slow@1.0");
     board.post("fail");
     let failed = failing.finish().exits(5);
-    assert_eq!([failed.with_status("failed"), failed.with_status("skipped")], [["bad"], ["slow"]]);
+    assert_eq!(
+        [failed.with_status("failed"), failed.with_status("skipped")],
+        [["bad"], ["slow"]]
+    );
     board.post("go");
     other.finish().ok().built(&["slow"]);
 }
@@ -132,10 +168,20 @@ fn a_failure_stops_the_builds_and_still_pushes_what_was_built() {
     let site = Site::new();
     let board = Board::new(&site);
     site.plain("base", "");
-    site.script("endless", "depends = ['base']", &board.script("touch \"$BOARD/started\"; await never"));
+    site.script(
+        "endless",
+        "depends = ['base']",
+        &board.script("touch \"$BOARD/started\"; await never"),
+    );
     site.script("bad", "", &board.script("await started; exit 1"));
-    let failed = board.start(&site, "cache warm --json endless bad -j2 --remote ../remote").finish().exits(5);
-    assert_eq!([failed.field("base", "remote"), failed.field("endless", "status")], ["pushed", "skipped"]);
+    let failed = board
+        .start(&site, "cache warm --json endless bad -j2 --remote ../remote")
+        .finish()
+        .exits(5);
+    assert_eq!(
+        [failed.field("base", "remote"), failed.field("endless", "status")],
+        ["pushed", "skipped"]
+    );
 }
 
 #[test]
@@ -143,7 +189,10 @@ fn a_referenced_build_dependency_is_built_if_no_remote_has_it() {
     let site = site_with_reference();
     fs::remove_file(site.remote_files("tool").0).unwrap();
     let arguments = "top --remote ../remote --cache-dir ../b";
-    site.stack(&format!("install --json --cache-only {arguments}")).exits(6).restored(&["base"]).says("tool@1.0: ");
+    site.stack(&format!("install --json --cache-only {arguments}"))
+        .exits(6)
+        .restored(&["base"])
+        .says("tool@1.0: ");
     site.install(arguments).built(&["tool"]).restored(&["top"]);
 }
 
@@ -151,9 +200,14 @@ fn a_referenced_build_dependency_is_built_if_no_remote_has_it() {
 fn a_reference_of_a_present_prefix_is_installed_again() {
     let site = site_with_reference();
     let arguments = "top --remote ../remote --cache-dir ../b";
-    let link = site.install(arguments).restored(&["base", "tool", "top"]).prefix("tool");
+    let link = site
+        .install(arguments)
+        .restored(&["base", "tool", "top"])
+        .prefix("tool");
     fs::remove_file(link).unwrap();
-    site.stack("cache push top --remote ../second --cache-dir ../b").exits(1).says("not pushed: tool@1.0");
+    site.stack("cache push top --remote ../second --cache-dir ../b")
+        .exits(1)
+        .says("not pushed: tool@1.0");
     site.install(arguments).restored(&["tool"]).built(&[]);
 }
 
@@ -171,10 +225,13 @@ fn warm_pushes_the_references_of_what_it_pushes_or_finds_on_the_remote() {
 fn a_reference_outside_the_plan_is_restored_or_named() {
     let site = Site::with_pushed_graph();
     add_reference_to_record(&site, "base", key_of(&site, "tool"));
-    site.install("base --remote ../remote --cache-dir ../b").restored(&["base"]);
+    site.install("base --remote ../remote --cache-dir ../b")
+        .restored(&["base"]);
     assert_eq!(published(site.path("b")), ["base", "tool"]);
     fs::remove_file(site.remote_files("tool").0).unwrap();
-    site.stack("install base --remote ../remote --cache-dir ../c").exits(6).says("tool@1.0 /");
+    site.stack("install base --remote ../remote --cache-dir ../c")
+        .exits(6)
+        .says("tool@1.0 /");
     assert_eq!(published(site.path("c")), [""; 0]);
 }
 
@@ -209,12 +266,18 @@ fn slurm_jobs_wait_for_their_dependencies_and_are_cancelled_with_them() {
     site.plain("top", "build-depends = ['middle']");
     let squeue = "[ $(wc -l <sbatch) = 3 ] && state=FAILED || state=RUNNING\n\
                   printf '%s\\n' \"1|$state|n1|None\" '2|PENDING||Dependency' '3|PENDING||Dependency'";
-    let run = install_with_fake_slurm(&site, "wc -l <sbatch", squeue, "top").exits(5).says("it needs base@1.0");
+    let run = install_with_fake_slurm(&site, "wc -l <sbatch", squeue, "top")
+        .exits(5)
+        .says("it needs base@1.0");
     assert_eq!(run.with_status("skipped"), ["middle", "top"]);
     let submitted = site.read("sbatch");
-    let dependencies =
-        submitted.lines().map(|line| line.split(' ').find_map(|word| word.strip_prefix("--dependency=")));
-    assert_eq!(Vec::from_iter(dependencies), [None, Some("afterok:1"), Some("afterok:2")]);
+    let dependencies = submitted
+        .lines()
+        .map(|line| line.split(' ').find_map(|word| word.strip_prefix("--dependency=")));
+    assert_eq!(
+        Vec::from_iter(dependencies),
+        [None, Some("afterok:1"), Some("afterok:2")]
+    );
     assert_eq!(site.read("scancel"), "--quiet 2 3\n");
 }
 
@@ -244,7 +307,10 @@ fn a_source_that_cannot_be_fetched_cancels_the_submitted_slurm_jobs() {
         }
     });
     let run = install_with_fake_slurm(&site, "echo 7", "echo '7|RUNNING|n1|None'", "good gone").exits(4);
-    assert_eq!([run.with_status("failed"), run.with_status("skipped")], [["gone"], ["good"]]);
+    assert_eq!(
+        [run.with_status("failed"), run.with_status("skipped")],
+        [["gone"], ["good"]]
+    );
     assert_eq!(site.read("scancel"), "--quiet 7\n");
 }
 
@@ -253,6 +319,13 @@ fn the_most_verbose_log_has_the_directory_and_the_exit_status_of_a_process() {
     let site = Site::new();
     site.script("lib", "", "exit 7");
     let run = site.stack("install -vv lib").exits(5).says("run sh -e build.sh");
-    let line = run.stderr.lines().find(|line| line.contains(" exited with code 7 after "));
-    assert!(line.is_some_and(|line| line.contains("debug sh in /") && line.contains("/lib-1.0-")), "{}", run.stderr);
+    let line = run
+        .stderr
+        .lines()
+        .find(|line| line.contains(" exited with code 7 after "));
+    assert!(
+        line.is_some_and(|line| line.contains("debug sh in /") && line.contains("/lib-1.0-")),
+        "{}",
+        run.stderr
+    );
 }

@@ -27,7 +27,10 @@ fn configured_providers_apply_in_a_project_and_never_change_its_lock() {
     let prefix = site.install("").prefix("beta");
     for name in ["wire", "beta"] {
         let found = site.stack(&format!("prefix {name}")).ok();
-        assert_eq!((found.stdout.trim(), found.stderr.as_str()), (prefix.to_str().unwrap(), ""));
+        assert_eq!(
+            (found.stdout.trim(), found.stderr.as_str()),
+            (prefix.to_str().unwrap(), "")
+        );
     }
     site.stack("lock").ok();
     assert_eq!(read(site.work.join("stack.lock")), lock);
@@ -58,7 +61,11 @@ fn plans_and_doctor_agree_on_the_precedence_of_externals() {
     // Specs on the command line do not use the project's externals.
     assert_eq!(site.resolve("lib").field("lib", "prefix"), of_config);
     // A source cancels the externals of the places with lower precedence.
-    assert_eq!(site.resolve("--source lib=../mirror/lib.git#main").field("lib", "status"), "missing");
+    assert_eq!(
+        site.resolve("--source lib=../mirror/lib.git#main")
+            .field("lib", "status"),
+        "missing"
+    );
     project(&site, "specs = ['lib']\n[sources.lib]\nbranch = 'main'\n");
     assert_eq!(site.resolve("").field("lib", "status"), "missing");
 }
@@ -71,7 +78,9 @@ fn only_the_first_place_that_names_remotes_is_used() {
     let place = |name: &str| site.top.join(format!("of-{name}"));
     let push = |variable: &str, flags: &str, expected: &str| {
         assert!(!place(expected).exists());
-        site.stack_with(&[("STACK_REMOTE", variable)], &format!("cache push lib {flags}")).ok().says("1 pushed");
+        site.stack_with(&[("STACK_REMOTE", variable)], &format!("cache push lib {flags}"))
+            .ok()
+            .says("1 pushed");
         assert!(place(expected).exists());
     };
     configure(&site, &format!("remotes = [{:?}]\n", place("config")));
@@ -89,7 +98,14 @@ fn a_broken_project_stops_only_the_commands_that_need_it() {
     site.install("lib");
     project(&site, "not TOML");
     site.stack("resolve lib").exits(2).says("stack.toml");
-    for command in ["list", "cache dir", "cache verify", "cache gc", "log lib", "uninstall lib"] {
+    for command in [
+        "list",
+        "cache dir",
+        "cache verify",
+        "cache gc",
+        "log lib",
+        "uninstall lib",
+    ] {
         site.stack(command).ok();
     }
 }

@@ -22,15 +22,25 @@ const SECOND: u32 = 61002;
 fn open_site() -> Site {
     let site = Site::new();
     std::fs::set_permissions(&site.top, Permissions::from_mode(0o755)).unwrap();
-    run(site.program("install").args(["-m", "755", STACK]).arg(site.top.join("stack"))).ok();
+    run(site
+        .program("install")
+        .args(["-m", "755", STACK])
+        .arg(site.top.join("stack")))
+    .ok();
     site
 }
 
 /// `stack` as a user whose own group is not the shared one, and whose umask shares nothing.
 fn command_of(user: u32, site: &Site, arguments: &str) -> Command {
     let mut command = site.program("setpriv");
-    command.args([format!("--reuid={user}"), format!("--regid={user}"), format!("--groups={GROUP}")]);
-    command.args(["sh", "-c", "umask 077; exec \"$0\" \"$@\""]).arg(site.top.join("stack"));
+    command.args([
+        format!("--reuid={user}"),
+        format!("--regid={user}"),
+        format!("--groups={GROUP}"),
+    ]);
+    command
+        .args(["sh", "-c", "umask 077; exec \"$0\" \"$@\""])
+        .arg(site.top.join("stack"));
     command.args(shlex::split(arguments).unwrap());
     command
 }
@@ -53,11 +63,23 @@ fn others_can_use_a_read_only_cache() {
     site.plain("above", "depends = [\"below\"]");
     site.plain("absent", "");
     let prefix = site.install("above").prefix("above");
-    assert_eq!(stack_of(FIRST, &site, "install --json above").ok().with_status("present"), ["above", "below"]);
-    stack_of(FIRST, &site, "prefix above").ok().prints(prefix.to_str().unwrap());
+    assert_eq!(
+        stack_of(FIRST, &site, "install --json above")
+            .ok()
+            .with_status("present"),
+        ["above", "below"]
+    );
+    stack_of(FIRST, &site, "prefix above")
+        .ok()
+        .prints(prefix.to_str().unwrap());
     stack_of(FIRST, &site, "list").ok().prints("below");
-    stack_of(FIRST, &site, "install absent").exits(1).says(site.cache.to_str().unwrap()).says("--cache-dir");
-    stack_of(FIRST, &site, "uninstall above").exits(1).says(site.cache.to_str().unwrap());
+    stack_of(FIRST, &site, "install absent")
+        .exits(1)
+        .says(site.cache.to_str().unwrap())
+        .says("--cache-dir");
+    stack_of(FIRST, &site, "uninstall above")
+        .exits(1)
+        .says(site.cache.to_str().unwrap());
     assert_eq!(read(prefix.join("data")), "one\n");
 }
 
@@ -71,7 +93,11 @@ fn a_group_shares_a_writable_cache_whatever_the_umask() {
         "",
         "install -d -m 755 \"$PREFIX\" \"$PREFIX/share\"\ninstall -m 600 data \"$PREFIX/share\"\n",
     );
-    site.script("above", "depends = [\"below\"]", "cp \"$CMAKE_PREFIX_PATH/share/data\" \"$PREFIX\"\n");
+    site.script(
+        "above",
+        "depends = [\"below\"]",
+        "cp \"$CMAKE_PREFIX_PATH/share/data\" \"$PREFIX\"\n",
+    );
     stack_of(FIRST, &site, "install --json below").ok().built(&["below"]);
     stack_of(SECOND, &site, "install --json above").ok().built(&["above"]);
     stack_of(SECOND, &site, "uninstall below --dependents").ok();
@@ -89,7 +115,11 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
     let script =
         "umask 077; chmod 600 stack.toml && $0 install && $0 cache push --remote remote && $0 run -- sh -c umask";
     run(site.program("sh").args(["-c", script, STACK])).ok().prints("0077");
-    let open = run(site.program("find").args(["-mindepth", "1", "!", "-type", "l", "-perm", "/077"])).ok().stdout;
+    let open = run(site
+        .program("find")
+        .args(["-mindepth", "1", "!", "-type", "l", "-perm", "/077"]))
+    .ok()
+    .stdout;
     assert_eq!(open, "");
 }
 

@@ -8,7 +8,10 @@ const AWKWARD: &str = "it's \"$HOME\" `x` $(y); \\ * !\nsecond line\\";
 
 fn project() -> Site {
     let extending = "LIST = '/a b:{{ environ.LIST }}'\nFLAGS = '{{ environ.FLAGS }} -g (*)'";
-    Site::with_libraries(&format!("specs = ['mesh']\n[env]\nODD = {}\n{extending}\n", serde_json::json!(AWKWARD)))
+    Site::with_libraries(&format!(
+        "specs = ['mesh']\n[env]\nODD = {}\n{extending}\n",
+        serde_json::json!(AWKWARD)
+    ))
 }
 
 #[test]
@@ -23,8 +26,15 @@ fn each_shell_keeps_text_as_text_and_adds_nothing_twice() {
     let nested = "\"$STACK_EXECUTABLE\" run -- ";
     let shells = [("sh", posix), ("bash", posix), ("zsh", posix), ("fish", fish)];
     let scripts = shells.map(|(shell, activate)| (shell, format!("{activate} {activate} {show}")));
-    for (shell, script) in scripts.into_iter().chain([("sh", format!("{nested} {nested} sh -c '{show}'"))]) {
-        let ran = run(site.program(shell).args(["-c", &script]).envs([("LIST", "/old:/a b"), ("FLAGS", "-O1")])).ok();
+    for (shell, script) in scripts
+        .into_iter()
+        .chain([("sh", format!("{nested} {nested} sh -c '{show}'"))])
+    {
+        let ran = run(site
+            .program(shell)
+            .args(["-c", &script])
+            .envs([("LIST", "/old:/a b"), ("FLAGS", "-O1")]))
+        .ok();
         assert_eq!(ran.stdout, expected, "{shell}: {}", ran.stderr);
     }
 }
@@ -62,7 +72,8 @@ fn a_project_without_cmake_builds_with_pkg_config() {
     let site = project();
     site.write("work/main.c", "int mesh(void); int main(void) { return mesh(); }");
     let build = "$CC main.c $(pkg-config --libs mesh) -Wl,-rpath,$(pkg-config --variable=libdir mesh)";
-    site.stack(&format!("run -- sh -c '{build} && test -z \"$LD_LIBRARY_PATH\"'")).ok();
+    site.stack(&format!("run -- sh -c '{build} && test -z \"$LD_LIBRARY_PATH\"'"))
+        .ok();
     assert_eq!(run(&mut site.program(site.path("work/a.out"))).code, Some(11));
 }
 
@@ -86,7 +97,12 @@ fn shell_starts_the_users_shell_in_the_environment() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    shell.stdin.take().unwrap().write_all(b"mesh; echo ${BASH_VERSION:+bash} $STACK_SHELL").unwrap();
+    shell
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"mesh; echo ${BASH_VERSION:+bash} $STACK_SHELL")
+        .unwrap();
     assert_eq!(shell.wait_with_output().unwrap().stdout, b"1\nbash 1\n");
 }
 

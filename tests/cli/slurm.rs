@@ -5,10 +5,16 @@ use crate::support::{PATH, Run, Site, read, write};
 /// Runs `stack` with fake Slurm programs. `sinfo` is the output of that program, and `squeue` is its script. No job ever runs.
 fn with_stand_ins(site: &Site, sinfo: &str, squeue: &str, arguments: &str) -> Run {
     let bin = site.top.join("bin");
-    let sbatch = format!("echo \"$@\" >{}/submitted\necho 'Welcome'\necho '7;cluster'", site.top.display());
-    for (name, script) in
-        [("sinfo", &*format!("printf '{sinfo}'")), ("sbatch", &sbatch), ("squeue", squeue), ("scancel", "")]
-    {
+    let sbatch = format!(
+        "echo \"$@\" >{}/submitted\necho 'Welcome'\necho '7;cluster'",
+        site.top.display()
+    );
+    for (name, script) in [
+        ("sinfo", &*format!("printf '{sinfo}'")),
+        ("sbatch", &sbatch),
+        ("squeue", squeue),
+        ("scancel", ""),
+    ] {
         write(bin.join(name), format!("#!/bin/sh\n{script}\n"));
     }
     site.stack_with(&[("PATH", format!("{}:{PATH}", bin.display()))], arguments)
@@ -46,7 +52,9 @@ fn each_end_of_a_job_is_named() {
     in_parallel(ends, |(line, words)| {
         let site = Site::new();
         site.plain("lib", "");
-        with_stand_ins(&site, "", &format!("echo '{line}'"), "install --slurm lib").exits(5).says(words);
+        with_stand_ins(&site, "", &format!("echo '{line}'"), "install --slurm lib")
+            .exits(5)
+            .says(words);
     });
 }
 
@@ -59,8 +67,12 @@ fn a_silent_controller_and_a_requeue_are_waited_out() {
          3) echo '7|REQUEUED||BeginTime';;\n*) echo '7|PREEMPTED|n2|None';;\nesac",
         site.top.display()
     );
-    let run = with_stand_ins(&site, "", &squeue, "install --slurm lib").exits(5).warns(1);
-    run.says("no controller").says("Requeued lib@1.0 (job 7), which was on n1").says("was preempted");
+    let run = with_stand_ins(&site, "", &squeue, "install --slurm lib")
+        .exits(5)
+        .warns(1);
+    run.says("no controller")
+        .says("Requeued lib@1.0 (job 7), which was on n1")
+        .says("was preempted");
 }
 
 #[test]
@@ -70,14 +82,22 @@ fn a_request_fits_the_largest_node_of_its_partition() {
         ("", "", "--cpus-per-task=6 ", Some("--mem=6144M")),
         ("partition = 'huge'", "", "--cpus-per-task=8 ", Some("--mem=8192M")),
         ("partition = 'huge'", "-j 3", "--cpus-per-task=3 ", Some("--mem=3072M")),
-        ("partition = 'cpu,huge'\nmax-cpus = 7", "", "--cpus-per-task=7 ", Some("--mem=7168M")),
+        (
+            "partition = 'cpu,huge'\nmax-cpus = 7",
+            "",
+            "--cpus-per-task=7 ",
+            Some("--mem=7168M"),
+        ),
         ("partition = 'bare'", "", "--cpus-per-task=8 ", None),
         ("args = ['--mem-per-cpu=1G']", "", "--mem-per-cpu=1G", None),
     ];
     in_parallel(cases, |(settings, flags, cpus, memory)| {
         let site = Site::new();
         site.plain("lib", "");
-        write(site.work.join("stack.toml"), format!("specs = ['lib']\n[slurm]\n{settings}\n"));
+        write(
+            site.work.join("stack.toml"),
+            format!("specs = ['lib']\n[slurm]\n{settings}\n"),
+        );
         with_stand_ins(&site, nodes, "", &format!("install --slurm {flags}")).exits(5);
         let submitted = read(site.top.join("submitted"));
         assert!(submitted.contains(cpus), "{settings}: {submitted}");
@@ -100,7 +120,10 @@ fn bad_settings_are_refused_with_their_place() {
         ("ci.runner = ['']", "none empty"),
         ("ci.secrets = ['A }}']", "no name of a secret"),
     ] {
-        write(site.work.join("stack.toml"), format!("specs = ['lib']\n[lanes.a]\n{line}\n"));
+        write(
+            site.work.join("stack.toml"),
+            format!("specs = ['lib']\n[lanes.a]\n{line}\n"),
+        );
         site.stack("resolve").exits(2).says(words).says("stack.toml:3");
     }
 }
@@ -111,6 +134,9 @@ fn the_settings_change_no_hash() {
     site.plain("lib", "");
     let hash = site.resolve("lib").hash("lib");
     site.recipe("lib", &format!("cpus = 3\n{}", read(site.recipes.join("lib.toml"))));
-    write(site.work.join("stack.toml"), "specs = ['lib']\nslurm.time = '1-12:30'\nci.image = 'debian:12'\n");
+    write(
+        site.work.join("stack.toml"),
+        "specs = ['lib']\nslurm.time = '1-12:30'\nci.image = 'debian:12'\n",
+    );
     assert_eq!(site.resolve("").hash("lib"), hash);
 }

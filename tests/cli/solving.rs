@@ -7,7 +7,11 @@ const THREADS: &str = "[variants]\nmt = { default = false }";
 #[track_caller]
 fn refused(site: &Site, specs: &str) -> Run {
     let run = site.stack(&format!("install {specs}")).exits(3);
-    assert!(run.stdout.is_empty() && run.stderr.lines().count() <= 10, "{}", run.stderr);
+    assert!(
+        run.stdout.is_empty() && run.stderr.lines().count() <= 10,
+        "{}",
+        run.stderr
+    );
     run
 }
 
@@ -20,14 +24,19 @@ fn opposite_demands_are_shown_with_the_chain_behind_each() {
     site.plain("physics", "depends = [\"solver\"]");
     site.plain("output", "depends = [\"writer\"]");
     site.plain("app", "depends = [\"physics\", \"output\"]");
-    refused(&site, "app").says("physics → solver needs net +mt").says("output → writer needs net ~mt");
+    refused(&site, "app")
+        .says("physics → solver needs net +mt")
+        .says("output → writer needs net ~mt");
 }
 
 #[test]
 fn a_variant_that_a_version_lacks_names_the_versions_that_have_it() {
     let site = Site::new();
     site.plain("net", "[variants]\nmt = { default = false, if = \"@2:\" }");
-    site.recipe("net", &read(site.recipes.join("net.toml")).replace("[\"1.0\"]", "[\"2.1\", \"1.0\"]"));
+    site.recipe(
+        "net",
+        &read(site.recipes.join("net.toml")).replace("[\"1.0\"]", "[\"2.1\", \"1.0\"]"),
+    );
     refused(&site, "net@1.0 +mt").says("+mt").says("@2:");
 }
 
@@ -39,7 +48,10 @@ fn the_configuration_orders_providers_and_the_request_overrides_it() {
     site.plain("app", "depends = [\"wire\"]");
     let provider = |specs| site.resolve(specs).package("app")["depends"][0].clone();
     assert_eq!(provider("app"), "alpha");
-    write(site.top.join("home/.config/stack/config.toml"), "[providers]\nwire = [\"beta\", \"alpha\"]\n");
+    write(
+        site.top.join("home/.config/stack/config.toml"),
+        "[providers]\nwire = [\"beta\", \"alpha\"]\n",
+    );
     assert_eq!(provider("app"), "beta");
     assert_eq!(provider("app ^alpha"), "alpha");
 }

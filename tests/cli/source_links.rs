@@ -34,14 +34,21 @@ fn through_the_root(target: &Path) -> String {
 
 #[track_caller]
 fn fails_and_names_the_link(run: Run, link: &str) {
-    run.exits(5).says(BLOCKED).says(&format!("{link} -> ")).says("--source lib=PATH");
+    run.exits(5)
+        .says(BLOCKED)
+        .says(&format!("{link} -> "))
+        .says("--source lib=PATH");
 }
 
 #[test]
 fn a_commit_cannot_read_through_a_link_that_leaves_it() {
     let (site, repo, outside) = site_with(READ_CONFIG);
     link(outside.parent().unwrap(), repo.path.join("include"));
-    for target in [outside.display().to_string(), through_the_root(&outside), "include/config.h".to_owned()] {
+    for target in [
+        outside.display().to_string(),
+        through_the_root(&outside),
+        "include/config.h".to_owned(),
+    ] {
         link(&target, repo.path.join("config.h"));
         repo.commit(&[]);
         fails_and_names_the_link(site.stack("install lib@main"), "config.h");
@@ -57,7 +64,10 @@ fn a_submodule_can_link_to_its_parent_but_not_out_of_the_source() {
     submodule.commit(&[]);
     repo.git(&["submodule", "add", submodule.path.to_str().unwrap(), "ext"]);
     repo.commit(&[]);
-    assert_eq!(read(site.install("lib@main").warns(0).prefix("lib").join("value")), "one\n");
+    assert_eq!(
+        read(site.install("lib@main").warns(0).prefix("lib").join("value")),
+        "one\n"
+    );
 
     fs::remove_file(submodule.path.join("config.h")).unwrap();
     link(&outside, submodule.path.join("config.h"));
@@ -75,7 +85,10 @@ fn an_archive_cannot_read_through_a_link_that_leaves_it() {
     run(site.program("tar").args(["-cf", "lib.tar", "lib-1.0"])).ok();
     let archive = site.work.join("lib.tar");
     let sha256 = hex::encode(Sha256::digest(fs::read(&archive).unwrap()));
-    let release = format!("{{ version = '1.0', url = '{}', sha256 = '{sha256}' }}", archive.display());
+    let release = format!(
+        "{{ version = '1.0', url = '{}', sha256 = '{sha256}' }}",
+        archive.display()
+    );
     let build = "build = 'script'\nlanguages = []\nsteps = [['sh', '-e', 'build.sh']]";
     site.recipe("lib", &format!("{build}\nsource.versions = [{release}]\n"));
     fails_and_names_the_link(site.stack("install lib"), "config.h");
@@ -86,7 +99,12 @@ fn links_that_cannot_change_the_result_still_work() {
     let script = "mkdir ../build\necho made >../build/made\ncat inside empty generated >\"$PREFIX/value\"\n\
                   cp -P dangling \"$PREFIX\"\n";
     let (site, repo, outside) = site_with(script);
-    let links = [("inside", "data"), ("empty", "/dev/null"), ("generated", "../build/made"), ("loop", "loop")];
+    let links = [
+        ("inside", "data"),
+        ("empty", "/dev/null"),
+        ("generated", "../build/made"),
+        ("loop", "loop"),
+    ];
     for (name, target) in links {
         link(target, repo.path.join(name));
     }
@@ -94,7 +112,10 @@ fn links_that_cannot_change_the_result_still_work() {
     repo.commit(&[]);
     let prefix = site.install("lib@main").warns(0).prefix("lib");
     assert_eq!(read(prefix.join("value")), "one\nmade\n");
-    assert_eq!(fs::read_link(prefix.join("dangling")).unwrap(), Path::new("../absent/file"));
+    assert_eq!(
+        fs::read_link(prefix.join("dangling")).unwrap(),
+        Path::new("../absent/file")
+    );
 
     // Many projects ship such a link to a file of automake, and no build reads it.
     link(&outside, repo.path.join("INSTALL"));
@@ -107,7 +128,10 @@ fn a_link_that_the_build_installs_keeps_its_target() {
     let (site, repo, outside) = site_with("cp -P config.h \"$PREFIX\"\n");
     link(&outside, repo.path.join("config.h"));
     repo.commit(&[]);
-    assert_eq!(fs::read_link(site.install("lib@main").prefix("lib").join("config.h")).unwrap(), outside);
+    assert_eq!(
+        fs::read_link(site.install("lib@main").prefix("lib").join("config.h")).unwrap(),
+        outside
+    );
 }
 
 #[test]

@@ -27,10 +27,17 @@ struct Listener {
 impl Listener {
     fn start(serve: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
-        let listener = Self { port: socket.local_addr().unwrap().port(), closed: Arc::default() };
+        let listener = Self {
+            port: socket.local_addr().unwrap().port(),
+            closed: Arc::default(),
+        };
         let (closed, serve) = (Arc::clone(&listener.closed), Arc::new(serve));
         thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| !closed.load(Ordering::SeqCst)) {
+            for stream in socket
+                .incoming()
+                .flatten()
+                .take_while(|_| !closed.load(Ordering::SeqCst))
+            {
                 let serve = Arc::clone(&serve);
                 thread::spawn(move || serve(stream));
             }
@@ -85,19 +92,31 @@ impl HttpServer {
     pub fn start_with_tls(root: &Path, keys: &Path) -> (Self, PathBuf) {
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
                        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        succeed(Command::new("openssl").args(request.split_whitespace()).current_dir(keys));
+        succeed(
+            Command::new("openssl")
+                .args(request.split_whitespace())
+                .current_dir(keys),
+        );
         let certificate = keys.join("cert.pem");
         let builder = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let config = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth().with_single_cert(
-            vec![CertificateDer::from_pem_file(&certificate).unwrap()],
-            PrivateKeyDer::from_pem_file(keys.join("key.pem")).unwrap(),
-        );
+        let config = builder
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![CertificateDer::from_pem_file(&certificate).unwrap()],
+                PrivateKeyDer::from_pem_file(keys.join("key.pem")).unwrap(),
+            );
         (Self::listen(root, Some(Arc::new(config.unwrap()))), certificate)
     }
 
     fn listen(root: &Path, tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let behaviour = Arc::new(Mutex::new(Behaviour::default()));
-        let (root, shared, scheme) = (root.to_owned(), behaviour.clone(), if tls.is_some() { "https" } else { "http" });
+        let (root, shared, scheme) = (
+            root.to_owned(),
+            behaviour.clone(),
+            if tls.is_some() { "https" } else { "http" },
+        );
         let listener = Listener::start(move |stream| match &tls {
             Some(config) => {
                 let connection = rustls::ServerConnection::new(config.clone()).unwrap();
@@ -105,7 +124,11 @@ impl HttpServer {
             }
             None => answer(stream, &root, &shared),
         });
-        Self { url: format!("{scheme}://127.0.0.1:{}", listener.port), behaviour, _listener: listener }
+        Self {
+            url: format!("{scheme}://127.0.0.1:{}", listener.port),
+            behaviour,
+            _listener: listener,
+        }
     }
 
     pub fn behaviour(&self) -> std::sync::MutexGuard<'_, Behaviour> {
@@ -115,13 +138,20 @@ impl HttpServer {
 
 fn answer(stream: impl Read + Write, root: &Path, behaviour: &Mutex<Behaviour>) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
-    let head: Vec<String> = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     let [method, target, _] = head.iter().take(1).flat_map(|line| line.split(' ')).collect::<Vec<_>>()[..] else {
         return Ok(());
     };
     let header = |name: &str| {
         let mut fields = head.iter().filter_map(|line| line.split_once(": "));
-        fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or("", |(_, value)| value)
+        fields
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map_or("", |(_, value)| value)
     };
     let mut request = vec![0; header("content-length").parse().unwrap_or(0)];
     stream.read_exact(&mut request)?;
@@ -129,10 +159,15 @@ fn answer(stream: impl Read + Write, root: &Path, behaviour: &Mutex<Behaviour>) 
 
     let mut behaviour = behaviour.lock().unwrap();
     behaviour.requests.push(target.to_owned());
-    let expected = behaviour.login.map(|login| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(login)));
+    let expected = behaviour
+        .login
+        .map(|login| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(login)));
     let is_git = url.path().contains(".git/") && !behaviour.dumb;
     let (mut head, body) = if expected.is_some_and(|expected| expected != header("authorization")) {
-        ("Status: 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"".to_owned(), Vec::new())
+        (
+            "Status: 401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"test\"".to_owned(),
+            Vec::new(),
+        )
     } else if is_git {
         let variables = [
             ("REQUEST_METHOD", method),
@@ -140,7 +175,14 @@ fn answer(stream: impl Read + Write, root: &Path, behaviour: &Mutex<Behaviour>) 
             ("QUERY_STRING", url.query().unwrap_or_default()),
             ("CONTENT_TYPE", header("content-type")),
             ("HTTP_CONTENT_ENCODING", header("content-encoding")),
-            ("GIT_PROTOCOL", if behaviour.old_protocol { "" } else { header("git-protocol") }),
+            (
+                "GIT_PROTOCOL",
+                if behaviour.old_protocol {
+                    ""
+                } else {
+                    header("git-protocol")
+                },
+            ),
         ];
         git_backend(root, &variables, &request)?
     } else {
@@ -156,10 +198,18 @@ fn answer(stream: impl Read + Write, root: &Path, behaviour: &Mutex<Behaviour>) 
     if let Some(Fault::ServerError) = fault {
         head = "Status: 503 Service Unavailable".to_owned();
     }
-    let status = head.lines().find_map(|line| line.strip_prefix("Status: ")).unwrap_or("200 OK");
+    let status = head
+        .lines()
+        .find_map(|line| line.strip_prefix("Status: "))
+        .unwrap_or("200 OK");
     let length = body.len();
-    write!(stream.get_mut(), "HTTP/1.1 {status}\r\n{head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n")?;
-    stream.get_mut().write_all(&body[..if fault.is_some() { length / 2 } else { length }])?;
+    write!(
+        stream.get_mut(),
+        "HTTP/1.1 {status}\r\n{head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n"
+    )?;
+    stream
+        .get_mut()
+        .write_all(&body[..if fault.is_some() { length / 2 } else { length }])?;
     stream.get_mut().flush()?;
     if let Some(Fault::Stall) = fault {
         io::copy(&mut stream, &mut io::sink())?;
@@ -183,7 +233,10 @@ fn git_backend(root: &Path, variables: &[(&str, &str)], request: &[u8]) -> io::R
     let printed = backend.wait_with_output()?.stdout;
     sent?;
     let end = printed.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
-    Ok((String::from_utf8_lossy(&printed[..end]).into_owned(), printed[end + 4..].to_vec()))
+    Ok((
+        String::from_utf8_lossy(&printed[..end]).into_owned(),
+        printed[end + 4..].to_vec(),
+    ))
 }
 
 /// An sshd, and an ssh-agent with the only key that the sshd accepts.
@@ -199,7 +252,11 @@ pub struct SshServer {
 impl SshServer {
     pub fn start(dir: &Path) -> Self {
         for key in ["host", "user"] {
-            succeed(Command::new("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f", key]).current_dir(dir));
+            succeed(
+                Command::new("ssh-keygen")
+                    .args(["-q", "-t", "ed25519", "-N", "", "-f", key])
+                    .current_dir(dir),
+            );
         }
         let shown = dir.display();
         let server_config = dir.join("sshd_config");
@@ -213,7 +270,10 @@ impl SshServer {
         let listener = Listener::start(move |stream| {
             let mut sshd = Command::new("/usr/sbin/sshd");
             sshd.args(["-i", "-e", "-f"]).arg(&server_config).stderr(Stdio::null());
-            sshd.stdin(OwnedFd::from(stream.try_clone()?)).stdout(OwnedFd::from(stream)).status().map(drop)
+            sshd.stdin(OwnedFd::from(stream.try_clone()?))
+                .stdout(OwnedFd::from(stream))
+                .status()
+                .map(drop)
         });
 
         let (client_config, known_hosts) = (dir.join("ssh_config"), dir.join("known_hosts"));
@@ -223,11 +283,25 @@ impl SshServer {
             listener.port
         );
         fs::write(&client_config, settings).unwrap();
-        fs::write(&known_hosts, format!("forge {}", fs::read_to_string(dir.join("host.pub")).unwrap())).unwrap();
+        fs::write(
+            &known_hosts,
+            format!("forge {}", fs::read_to_string(dir.join("host.pub")).unwrap()),
+        )
+        .unwrap();
 
         let agent_socket = dir.join("agent");
-        let agent = Command::new("ssh-agent").args(["-D", "-a"]).arg(&agent_socket).stdout(Stdio::null()).spawn();
-        let server = Self { client_config, known_hosts, agent_socket, agent: agent.unwrap(), _listener: listener };
+        let agent = Command::new("ssh-agent")
+            .args(["-D", "-a"])
+            .arg(&agent_socket)
+            .stdout(Stdio::null())
+            .spawn();
+        let server = Self {
+            client_config,
+            known_hosts,
+            agent_socket,
+            agent: agent.unwrap(),
+            _listener: listener,
+        };
         let mut add = Command::new("ssh-add");
         add.arg(dir.join("user")).env("SSH_AUTH_SOCK", &server.agent_socket);
         let added = (0..500).any(|_| {
@@ -248,5 +322,9 @@ impl Drop for SshServer {
 
 fn succeed(command: &mut Command) {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

@@ -13,8 +13,13 @@ when = [{ each = "parts", submodules = ["libs/{{ value }}"] }]"#;
 fn superproject() -> (Site, String) {
     let site = Site::without_mirror();
     let lib = site.served_repo("lib");
-    let needs =
-        [("a", "\u{feff}use b\r\n# use e\r\n"), ("b", "use c"), ("c", "use a\nuse absent\n"), ("d", ""), ("e", "")];
+    let needs = [
+        ("a", "\u{feff}use b\r\n# use e\r\n"),
+        ("b", "use c"),
+        ("c", "use a\nuse absent\n"),
+        ("d", ""),
+        ("e", ""),
+    ];
     for (name, needs) in needs {
         let part = site.served_repo(name);
         if !needs.is_empty() {
@@ -28,7 +33,11 @@ fn superproject() -> (Site, String) {
 }
 
 fn parts(installed: &Run) -> String {
-    installed.source_files().iter().filter_map(|file| file.strip_prefix("libs/")?.strip_suffix("/id")).collect()
+    installed
+        .source_files()
+        .iter()
+        .filter_map(|file| file.strip_prefix("libs/")?.strip_suffix("/id"))
+        .collect()
 }
 
 #[test]
@@ -52,7 +61,9 @@ fn needs_are_followed_and_hashed() {
 fn a_mirror_contains_what_the_lanes_need_and_nothing_else() {
     let (site, _) = superproject();
     let written = || {
-        let names = fs::read_dir(site.path("mirror")).unwrap().map(|entry| entry.unwrap().file_name());
+        let names = fs::read_dir(site.path("mirror"))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name());
         let mut names: Vec<_> = names.map(|name| name.into_string().unwrap()).collect();
         names.sort();
         names.join(" ")
@@ -60,7 +71,10 @@ fn a_mirror_contains_what_the_lanes_need_and_nothing_else() {
     site.write("work/stack.toml", "specs = ['lib@main parts=b']");
     site.stack("mirror ../mirror").ok();
     assert_eq!(written(), "a.git b.git c.git lib.git");
-    site.write("work/stack.toml", "specs = ['lib@main parts=b']\n[lanes.more]\nspecs = ['lib parts=d']");
+    site.write(
+        "work/stack.toml",
+        "specs = ['lib@main parts=b']\n[lanes.more]\nspecs = ['lib parts=d']",
+    );
     site.stack("mirror ../mirror").ok();
     assert_eq!(written(), "a.git b.git c.git d.git lib.git");
 

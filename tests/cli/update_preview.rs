@@ -25,7 +25,12 @@ fn it_shows_moves_subjects_builds_and_their_time_and_changes_nothing() {
     let (site, lib) = project();
     site.stack("update --dry-run").ok().says("nothing would move");
     let [first, second] = ["Add a \x1b[31mfeature", "Fix the feature"].map(|subject| lib.commit_as(subject, &[]));
-    let state = || (files_in(&site.work).iter().map(read).collect::<Vec<_>>(), files_in(&site.cache.join("store")));
+    let state = || {
+        (
+            files_in(&site.work).iter().map(read).collect::<Vec<_>>(),
+            files_in(&site.cache.join("store")),
+        )
+    };
     let before = state();
     let shown = site.stack("update --dry-run").ok().stdout;
     let expected = format!(
@@ -36,7 +41,10 @@ fn it_shows_moves_subjects_builds_and_their_time_and_changes_nothing() {
     let plan = site.stack("update lib --dry-run --json").ok();
     assert_eq!(plan.json()["moves"][0]["log"][0]["subject"], "Fix the feature");
     assert_eq!(plan.package("lib")["build_seconds"], json!(100.0));
-    assert_eq!(site.stack("update other --dry-run --json").ok().json()["packages"], Value::Array(Vec::new()));
+    assert_eq!(
+        site.stack("update other --dry-run --json").ok().json()["packages"],
+        Value::Array(Vec::new())
+    );
     assert_eq!(state(), before);
 
     site.stack("update").ok().prints("(2 commits)");
@@ -49,9 +57,13 @@ fn a_remote_gives_restores_and_the_times_of_its_builds() {
     site.stack("cache push --remote ../remote").ok();
     lib.commit(&[]);
     site.stack("cache warm lib@main --remote ../remote").ok();
-    let shown = site.stack("update --dry-run --remote ../remote --cache-dir ../empty").ok();
+    let shown = site
+        .stack("update --dry-run --remote ../remote --cache-dir ../empty")
+        .ok();
     shown.prints("about 20.0s last time\n  top@1.0  20.0s\nWould restore\n  lib@main\n");
-    site.stack("update --dry-run --cache-dir ../empty").ok().prints("Would build\n  lib@main  not built before");
+    site.stack("update --dry-run --cache-dir ../empty")
+        .ok()
+        .prints("Would build\n  lib@main  not built before");
 }
 
 #[test]
@@ -77,8 +89,14 @@ fn a_lane_that_this_machine_cannot_plan_is_a_warning() {
     let (site, lib) = project();
     site.plain("gpu", "depends = ['cuda', 'lib']");
     let manifest = read(site.work.join("stack.toml"));
-    write(site.work.join("stack.toml"), manifest + "\n[lanes.gpu]\nspecs = ['gpu']\nexternals.cuda = '../home'");
+    write(
+        site.work.join("stack.toml"),
+        manifest + "\n[lanes.gpu]\nspecs = ['gpu']\nexternals.cuda = '../home'",
+    );
     site.stack("lock").ok();
     lib.commit(&[]);
-    site.stack("update --dry-run").ok().says("the builds of the lane `gpu` are left out").prints("top@1.0");
+    site.stack("update --dry-run")
+        .ok()
+        .says("the builds of the lane `gpu` are left out")
+        .prints("top@1.0");
 }

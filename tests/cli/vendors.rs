@@ -16,7 +16,9 @@ fn write_files(prefix: &Path, files: &[(&str, &str)]) {
 fn rendered(site: &Site, name: &str, template: &str, variable: &str, directory: &Path) -> String {
     let manifest = format!("specs = ['{name}']\nexternals.{name} = 'auto'\nenv.SHOWN = '{template}'\n");
     write(site.work.join("stack.toml"), manifest);
-    let shown = run(site.command("run -- printenv SHOWN").env(variable, directory)).ok().stdout;
+    let shown = run(site.command("run -- printenv SHOWN").env(variable, directory))
+        .ok()
+        .stdout;
     shown.trim().replace(directory.to_str().unwrap(), "TOP")
 }
 
@@ -44,11 +46,16 @@ fn cudnn_is_found_in_the_cuda_toolkit_and_refused_without_its_headers() {
     let site = Site::new();
     let top = site.top.join("cuda");
     write_files(&top, &[("lib64/libcudnn.so", ""), ("lib64/libcudnn.so.8", "")]);
-    site.stack(&format!("resolve cudnn --external cudnn={}", top.display())).exits(3).says("cudnn_version");
+    site.stack(&format!("resolve cudnn --external cudnn={}", top.display()))
+        .exits(3)
+        .says("cudnn_version");
     let header = "#define CUDNN_MAJOR 8\n#define CUDNN_MINOR 0\n#define CUDNN_PATCHLEVEL 5\n";
     write(top.join("include/cudnn_version.h"), header);
     let template = "{{ deps.cudnn.version }} {{ deps.cudnn.library }}";
-    assert_eq!(rendered(&site, "cudnn", template, "CUDA_HOME", &top), "8.0.5 TOP/lib64/libcudnn.so");
+    assert_eq!(
+        rendered(&site, "cudnn", template, "CUDA_HOME", &top),
+        "8.0.5 TOP/lib64/libcudnn.so"
+    );
 }
 
 #[test]
@@ -89,7 +96,11 @@ fn each_part_of_oneapi_is_found_in_its_own_directory_and_latest_is_resolved() {
     }
 
     std::os::unix::fs::symlink("2023.0.0", top.join("dal/latest")).unwrap();
-    let older = run(site.command("run onedal -- printenv DAALROOT").env("DAALROOT", top.join("dal/latest")));
+    let older = run(site
+        .command("run onedal -- printenv DAALROOT")
+        .env("DAALROOT", top.join("dal/latest")));
     older.ok().prints("/dal/2023.0.0\n");
-    run(site.command("resolve onedal +sycl").env("ONEAPI_ROOT", &top)).exits(3).says("libonedal_dpc");
+    run(site.command("resolve onedal +sycl").env("ONEAPI_ROOT", &top))
+        .exits(3)
+        .says("libonedal_dpc");
 }

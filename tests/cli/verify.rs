@@ -18,7 +18,9 @@ fn each_difference_is_named_and_repaired_from_a_remote() {
         .prints("where is missing")
         .prints("extra was added");
     site.stack("cache verify top").ok().says("1 intact");
-    site.stack("cache verify --json --mend --remote ../remote").ok().restored(&["base"]);
+    site.stack("cache verify --json --mend --remote ../remote")
+        .ok()
+        .restored(&["base"]);
     site.stack("cache verify").ok().says("3 intact");
 }
 
@@ -26,7 +28,10 @@ fn each_difference_is_named_and_repaired_from_a_remote() {
 fn without_a_remote_the_next_install_builds_what_was_damaged() {
     let site = Site::with_graph();
     spoil(&site.install("top").prefix("base").join("noise"));
-    assert_eq!(site.stack("cache verify --json --mend").ok().with_status("removed"), ["base"]);
+    assert_eq!(
+        site.stack("cache verify --json --mend").ok().with_status("removed"),
+        ["base"]
+    );
     site.install("top").built(&["base"]);
 }
 
@@ -35,7 +40,13 @@ fn a_lost_entry_or_dependency_is_noticed() {
     let site = Site::new();
     site.plain("low", "");
     site.plain("high", "depends = ['low']");
-    let name = site.install("high").prefix("low").file_name().unwrap().display().to_string();
+    let name = site
+        .install("high")
+        .prefix("low")
+        .file_name()
+        .unwrap()
+        .display()
+        .to_string();
     write(site.cache.join(format!("entries/low/{name}.json")), "{");
     site.stack("cache verify").exits(1).prints("its entry cannot be read");
     site.stack("cache verify --mend").ok();

@@ -7,7 +7,10 @@ fn a_working_tree_is_built_as_it_is_and_never_written_to() {
     let site = Site::with_libraries("specs = ['mesh', 'timer']\n");
     site.repo("units").git(&["clone", "-q", ".", "../../checkout"]);
     site.stack("add --source units=../checkout").ok();
-    assert!(site.read("work/stack.toml").contains("[sources.units]\npath = \"../checkout\""));
+    assert!(
+        site.read("work/stack.toml")
+            .contains("[sources.units]\npath = \"../checkout\"")
+    );
     site.install("");
     let lock = site.read("work/stack.lock");
 
@@ -19,7 +22,11 @@ fn a_working_tree_is_built_as_it_is_and_never_written_to() {
     site.write("checkout/number", "1");
     site.install("").built(&[]);
 
-    assert_eq!(site.repo("units").git(&["-C", "../../checkout", "status", "--short", "--ignored"]), "!! build.log");
+    assert_eq!(
+        site.repo("units")
+            .git(&["-C", "../../checkout", "status", "--short", "--ignored"]),
+        "!! build.log"
+    );
     assert_eq!(site.read("work/stack.lock"), lock);
 }
 
@@ -46,6 +53,10 @@ fn a_checkout_counts_as_the_version_that_is_asked_for() {
     let site = Site::new();
     site.plain("lib", "");
     for (spec, version) in [("lib@1.0", "1.0"), ("lib@1.0:", "main"), ("lib", "main")] {
-        assert_eq!(site.resolve(&format!("{spec} --source lib=../mirror/lib.git")).field("lib", "version"), version);
+        assert_eq!(
+            site.resolve(&format!("{spec} --source lib=../mirror/lib.git"))
+                .field("lib", "version"),
+            version
+        );
     }
 }

@@ -12,12 +12,18 @@ use crate::support::{
 /// A site whose mirror has one repository for each of Boost's libraries and tools.
 fn split_site() -> Site {
     let site = Site::new();
-    run(site.program(in_repository("scripts/split-boost")).arg(mirrors()).arg(&site.mirror)).ok();
+    run(site
+        .program(in_repository("scripts/split-boost"))
+        .arg(mirrors())
+        .arg(&site.mirror))
+    .ok();
     site
 }
 
 fn repositories(mirror: &Path) -> BTreeSet<String> {
-    let names = fs::read_dir(mirror).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = fs::read_dir(mirror)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     names.map(|name| name.trim_end_matches(".git").to_owned()).collect()
 }
 
@@ -26,10 +32,16 @@ fn repositories(mirror: &Path) -> BTreeSet<String> {
 fn only_the_needed_submodules_are_fetched_and_they_suffice() {
     let mut site = split_site();
     let all = repositories(&site.mirror);
-    write(site.work.join("stack.toml"), "specs = ['boost@1.83.0 ~shared libraries=geometry,program_options']");
+    write(
+        site.work.join("stack.toml"),
+        "specs = ['boost@1.83.0 ~shared libraries=geometry,program_options']",
+    );
     site.stack("mirror needed").ok();
     let needed = repositories(&site.work.join("needed"));
-    assert_eq!(fs::read_dir(site.cache.join("sources/commits")).unwrap().count(), needed.len());
+    assert_eq!(
+        fs::read_dir(site.cache.join("sources/commits")).unwrap().count(),
+        needed.len()
+    );
     assert!(all.len() > 150 && needed.len() < all.len() / 2, "{needed:?}");
     for name in ["boost", "cmake", "geometry", "numeric_conversion", "mp11"] {
         assert!(needed.contains(name), "{name} is not in {needed:?}");
@@ -43,11 +55,18 @@ fn only_the_needed_submodules_are_fetched_and_they_suffice() {
     let prefix = site.install("--locked --offline").noted("boost").prefix("boost");
     assert!(prefix.join("lib/libboost_program_options.a").exists() && !prefix.join("include/boost/asio").exists());
     let mut configure = site.program("cmake");
-    configure.args(["-B", "build", "--toolchain"]).arg(site.work.join(".stack/default/toolchain.cmake"));
+    configure
+        .args(["-B", "build", "--toolchain"])
+        .arg(site.work.join(".stack/default/toolchain.cmake"));
     run(configure.arg("-S").arg(in_repository("tests/fixtures/boost-area"))).ok();
     run(site.program("cmake").args(["--build", "build"])).ok();
     let triangle = "--polygon=POLYGON((0 0,0 3,5 0,0 0))";
-    assert_eq!(run(site.program(site.work.join("build/area")).arg(triangle)).ok().stdout, "7.5\n");
+    assert_eq!(
+        run(site.program(site.work.join("build/area")).arg(triangle))
+            .ok()
+            .stdout,
+        "7.5\n"
+    );
 }
 
 #[test]
@@ -64,12 +83,18 @@ fn b2_keeps_to_the_budget_and_takes_slots_that_come_free() {
     };
     // This build uses one of the two job slots until b2 compiles. b2's first compiler then waits for a second, which needs that slot.
     site.script("other", "", &job(2, "sleep 1 && cp data \"$PREFIX\""));
-    let compiler = format!("case $* in *part*.cpp*)\n{};; esac\nexec g++ \"$@\"\n", job(3, "sleep 0.2"));
+    let compiler = format!(
+        "case $* in *part*.cpp*)\n{};; esac\nexec g++ \"$@\"\n",
+        job(3, "sleep 0.2")
+    );
     let keys = "build = 'b2'\nenv.CXX = 'sh {{ source }}/compiler.sh'\ninstalls = ['lib/libparts.so']";
     let jamroot = "import package ;\nlib parts : [ glob part*.cpp ] ;\npackage.install install parts : : : parts ;\n";
     let files = [
         (".gitmodules", "[submodule \"tool\"]\npath = tool\nurl = ../build.git\n"),
-        ("bootstrap.sh", "tool/src/engine/build.sh --debug && cp tool/src/engine/b2 ."),
+        (
+            "bootstrap.sh",
+            "tool/src/engine/build.sh --debug && cp tool/src/engine/b2 .",
+        ),
         ("boost-build.jam", "boost-build tool/src ;\n"),
         ("Jamroot", jamroot),
         ("compiler.sh", &compiler),
@@ -83,8 +108,10 @@ fn b2_keeps_to_the_budget_and_takes_slots_that_come_free() {
     repo.git(&["commit", "-q", "-m", "Add b2"]);
     repo.git(&["tag", "-f", "v1.0"]);
     let mut limited = site.program("timeout");
-    run(limited.args(["900", crate::support::STACK, "install", "-j2", "other", "parts"]).env("CCACHE_DIR", &board.0))
-        .ok();
+    run(limited
+        .args(["900", crate::support::STACK, "install", "-j2", "other", "parts"])
+        .env("CCACHE_DIR", &board.0))
+    .ok();
     let running = board.lines("jobs").into_iter().scan(0, |running, line| {
         *running += if line == "+" { 1 } else { -1 };
         Some(*running)

@@ -39,8 +39,18 @@ document.title = encodeURIComponent(JSON.stringify(seen));
 
 fn chromium(site: &Site, page: &str) -> Command {
     let mut command = site.program("chromium");
-    command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    command.args(["--disable-background-networking", "--disable-component-update", "--window-size=1400,1000"]);
+    command.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ]);
+    command.args([
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--window-size=1400,1000",
+    ]);
     command.args(["--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=../browser"]);
     // Chromium does not start as root without this flag.
     if site.top.metadata().unwrap().uid() == 0 {
@@ -59,14 +69,20 @@ fn look(site: &Site, clicked: &str) -> Value {
         write(directory.join(format!("{clicked}.html")), &page);
         run(chromium(site, "graph.html").arg(format!("--screenshot={}/{clicked}.png", directory.display()))).ok();
     }
-    write(site.work.join("probed.html"), page.replace("</body>", &PROBE.replace("CLICKED", clicked)));
+    write(
+        site.work.join("probed.html"),
+        page.replace("</body>", &PROBE.replace("CLICKED", clicked)),
+    );
     let shown = run(chromium(site, "probed.html").arg("--dump-dom")).ok().stdout;
     let title = shown.split_once("<title>").unwrap().1.split_once("</title>").unwrap().0;
     let query = reqwest::Url::parse(&format!("x:?{title}")).unwrap();
     let seen: Value = serde_json::from_str(&query.query_pairs().next().unwrap().0).unwrap();
-    for (key, value) in
-        [("overlaps", json!(0)), ("outside", json!(0)), ("loaded", json!(0)), ("too_wide", json!(false))]
-    {
+    for (key, value) in [
+        ("overlaps", json!(0)),
+        ("outside", json!(0)),
+        ("loaded", json!(0)),
+        ("too_wide", json!(false)),
+    ] {
         assert_eq!(seen[key], value, "{key}");
     }
     seen
@@ -86,10 +102,20 @@ fn a_page_of_five_packages_shows_each_fact_as_text_and_answers_a_click() {
         "lane default ^base@main, io, solver base@1: +mt".to_owned(),
         format!("{:.10}{MARKUP}", resolved.field("base", "commit")),
     ];
-    assert_eq!((&seen["nodes"], &seen["injected"], &seen["rows"]["base"]), (&json!(5), &json!(0), &json!(base)));
-    assert_eq!((&seen["critical"], &seen["critical_edges"]), (&json!(["app", "base", "solver"]), &json!(2)));
+    assert_eq!(
+        (&seen["nodes"], &seen["injected"], &seen["rows"]["base"]),
+        (&json!(5), &json!(0), &json!(base))
+    );
+    assert_eq!(
+        (&seen["critical"], &seen["critical_edges"]),
+        (&json!(["app", "base", "solver"]), &json!(2))
+    );
     assert_eq!(seen["lit"], json!(["app", "base", "io", "tool"]));
-    assert!(seen["details"].as_str().unwrap().contains(&format!("note={MARKUP}")), "{}", seen["details"]);
+    assert!(
+        seen["details"].as_str().unwrap().contains(&format!("note={MARKUP}")),
+        "{}",
+        seen["details"]
+    );
     assert_eq!(seen["filtered"], json!([["app"], ["app"]]));
 }
 
@@ -99,7 +125,12 @@ fn a_page_of_a_hundred_packages_has_room_for_each() {
     let site = Site::new();
     // Layers that widen towards the bottom, with some edges that skip layers.
     let starts = [0, 1, 6, 18, 38, 62, 84, 100];
-    let name = |number: usize| format!("{}{number}", ["mesh", "linear-solver", "io", "fft", "runtime"][number % 5]);
+    let name = |number: usize| {
+        format!(
+            "{}{number}",
+            ["mesh", "linear-solver", "io", "fft", "runtime"][number % 5]
+        )
+    };
     let mut below = vec![Vec::new(); 100];
     for layer in 1..7 {
         let (above, own) = (starts[layer - 1]..starts[layer], starts[layer]..starts[layer + 1]);
@@ -112,7 +143,10 @@ fn a_page_of_a_hundred_packages_has_room_for_each() {
     }
     for (number, depends) in below.iter().enumerate() {
         let variants = "[variants]\nshared = { default = true }\nopenmp = { default = false }";
-        site.plain(&name(number), &format!("depends = {depends:?}\n{}", if number % 2 == 0 { variants } else { "" }));
+        site.plain(
+            &name(number),
+            &format!("depends = {depends:?}\n{}", if number % 2 == 0 { variants } else { "" }),
+        );
     }
     site.install(&(6..18).map(name).collect::<Vec<_>>().join(" "));
     for number in 0..100 {
@@ -120,7 +154,10 @@ fn a_page_of_a_hundred_packages_has_room_for_each() {
     }
     site.stack("init mesh0").ok();
     let seen = look(&site, "fft43");
-    assert_eq!((&seen["nodes"], seen["rows"].as_object().unwrap().len()), (&json!(100), 100));
+    assert_eq!(
+        (&seen["nodes"], seen["rows"].as_object().unwrap().len()),
+        (&json!(100), 100)
+    );
     assert_eq!(seen["critical"].as_array().unwrap().len(), 7);
     assert!(seen["details"].as_str().unwrap().contains("fft43") && seen["lit"].as_array().unwrap().len() < 30);
 }

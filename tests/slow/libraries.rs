@@ -42,11 +42,16 @@ fn the_whole_stack_builds_and_a_program_runs_against_it() {
 #[ignore = "builds real libraries"]
 fn ucx_builds_with_cuda_and_no_gpu() {
     let site = Site::real();
-    let module = site.install(&format!("ucx@1.13 +cuda {}", cuda())).prefix("ucx").join("lib/ucx/libuct_cuda.so");
+    let module = site
+        .install(&format!("ucx@1.13 +cuda {}", cuda()))
+        .prefix("ucx")
+        .join("lib/ucx/libuct_cuda.so");
     assert!(!dynamic_section(&site, &module).contains("stubs"));
     let loaded = run(site.program("ldd").arg(&module)).ok().stdout;
     assert!(
-        loaded.lines().any(|line| line.contains("libcudart") && line.contains(conda("cuda").to_str().unwrap())),
+        loaded
+            .lines()
+            .any(|line| line.contains("libcudart") && line.contains(conda("cuda").to_str().unwrap())),
         "{loaded}"
     );
 }
@@ -64,12 +69,18 @@ fn the_ucc_recipe_builds_a_stand_in_over_the_real_ucx() {
     assert_eq!(graph.field("ucc", "commit"), commit);
     assert_eq!(graph.package("ucc")["depends"], serde_json::json!(["cuda", "ucx"]));
     assert_eq!(
-        (graph.package("ucx")["variants"]["cuda"].clone(), graph.field("cuda", "status")),
+        (
+            graph.package("ucx")["variants"]["cuda"].clone(),
+            graph.field("cuda", "status")
+        ),
         (true.into(), "external".into())
     );
     let installed = site.install(&specs);
     let transport = dynamic_section(&site, &installed.prefix("ucc").join("lib/ucc/libucc_tl_cuda.so"));
-    assert!(transport.contains("libnvidia-ml.so.1") && !transport.contains("stubs"), "{transport}");
+    assert!(
+        transport.contains("libnvidia-ml.so.1") && !transport.contains("stubs"),
+        "{transport}"
+    );
     site.stack(&format!("uninstall /{}", installed.hash("ucc"))).ok();
 }
 
@@ -105,10 +116,22 @@ fn gloo_allreduces_over_debians_and_condas_open_mpi() {
         let specs = format!("gloo +mpi +shared --external openmpi={}", mpi.display());
         let installed = site.install(&specs);
         let directory = build(&site, &specs, "tests/fixtures/gloo-allreduce");
-        let loaded = run(site.program("ldd").arg(installed.prefix("gloo").join("lib/libgloo.so"))).ok().stdout;
-        let libmpi = loaded.lines().find(|line| line.contains("libmpi.so")).unwrap().split_whitespace().nth(2).unwrap();
+        let loaded = run(site.program("ldd").arg(installed.prefix("gloo").join("lib/libgloo.so")))
+            .ok()
+            .stdout;
+        let libmpi = loaded
+            .lines()
+            .find(|line| line.contains("libmpi.so"))
+            .unwrap()
+            .split_whitespace()
+            .nth(2)
+            .unwrap();
         assert!(Path::new(libmpi).canonicalize().unwrap().starts_with(&mpi), "{loaded}");
-        run(site.program("ctest").args(["--output-on-failure", "--no-tests=error"]).current_dir(directory)).ok();
+        run(site
+            .program("ctest")
+            .args(["--output-on-failure", "--no-tests=error"])
+            .current_dir(directory))
+        .ok();
         installed.hash("gloo")
     });
     assert_ne!(hashes[0], hashes[1]);
@@ -118,8 +141,10 @@ fn gloo_allreduces_over_debians_and_condas_open_mpi() {
 #[ignore = "needs conda's MPICH"]
 fn mpich_is_found_in_an_active_conda_environment() {
     let site = Site::real();
-    let graph =
-        run(site.command("resolve --json gloo ^mpich --external mpich").env("CONDA_PREFIX", conda("mpich"))).ok();
+    let graph = run(site
+        .command("resolve --json gloo ^mpich --external mpich")
+        .env("CONDA_PREFIX", conda("mpich")))
+    .ok();
     assert_eq!(graph.prefix("mpich"), conda("mpich"));
     assert_eq!(graph.package("gloo")["variants"]["mpi"], true);
 }
@@ -130,10 +155,16 @@ fn kokkos_reduces_with_each_compiler_and_back_end() {
     let site = Site::real();
     for compiler in ["%gcc", "%clang"] {
         for (variants, space) in [("", "Serial"), ("+openmp", "OpenMP")] {
-            let directory =
-                build(&site, &format!("kokkos@3.4.01 +shared {variants} {compiler}"), "tests/fixtures/kokkos-reduce");
+            let directory = build(
+                &site,
+                &format!("kokkos@3.4.01 +shared {variants} {compiler}"),
+                "tests/fixtures/kokkos-reduce",
+            );
             assert!(bare(directory.join("kokkos-reduce")).contains(&format!("{space}: 333833500 ok")));
-            assert_eq!(read(directory.join("CMakeCache.txt")).contains("clang++"), compiler == "%clang");
+            assert_eq!(
+                read(directory.join("CMakeCache.txt")).contains("clang++"),
+                compiler == "%clang"
+            );
         }
     }
 }
@@ -152,7 +183,10 @@ fn a_dirty_shell_gives_the_same_ucx_and_gloo() {
             .env("PATH", format!("{}/bin:/usr/bin:/bin", active.display()))
             .env("CONDA_PREFIX", &active)
             .env("CMAKE_PREFIX_PATH", &active);
-        command.env("CPATH", &stray).env("CFLAGS", "-DSTRAY -m16").env("LD_LIBRARY_PATH", active.join("lib"));
+        command
+            .env("CPATH", &stray)
+            .env("CFLAGS", "-DSTRAY -m16")
+            .env("LD_LIBRARY_PATH", active.join("lib"));
         command
     };
     let built = run(&mut dirty("install")).ok().built(&["gloo", "ucx"]);
@@ -166,7 +200,11 @@ fn a_dirty_shell_gives_the_same_ucx_and_gloo() {
         assert_eq!(built.hash(name), clean.hash(name));
         let sections = [&clean, &built].map(|installed| dynamic_section(&site, &installed.prefix(name).join(file)));
         let needed = |section: &String| {
-            section.lines().filter(|line| line.contains("NEEDED")).map(str::to_owned).collect::<Vec<_>>()
+            section
+                .lines()
+                .filter(|line| line.contains("NEEDED"))
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
         };
         assert_eq!(needed(&sections[0]), needed(&sections[1]));
         assert!(!sections[1].contains(active.to_str().unwrap()), "{}", sections[1]);
@@ -178,16 +216,29 @@ fn a_dirty_shell_gives_the_same_ucx_and_gloo() {
 fn condas_compilers_give_another_hash_and_a_program_that_finds_their_runtime() {
     let site = Site::new();
     let keys = "build = \"script\"\nsteps = [[\"sh\", \"-c\", \"$CXX $CXXFLAGS main.cc $LDFLAGS -o $PREFIX/tool\"]]";
-    site.package("lib", keys, &[("main.cc", "#include <iostream>\nint main() { std::cout << 42; }\n")]);
+    site.package(
+        "lib",
+        keys,
+        &[("main.cc", "#include <iostream>\nint main() { std::cout << 42; }\n")],
+    );
     site.install("lib");
     let named = |name: &str| conda("compilers").join(format!("bin/{}-conda-linux-gnu-{name}", std::env::consts::ARCH));
-    let installed =
-        run(site.command("install --json lib").env("CC", named("cc")).env("CXX", named("c++"))).ok().built(&["lib"]);
-    let tool = installed.says("Rebuilding lib@1.0: compiler changed").prefix("lib").join("tool");
+    let installed = run(site
+        .command("install --json lib")
+        .env("CC", named("cc"))
+        .env("CXX", named("c++")))
+    .ok()
+    .built(&["lib"]);
+    let tool = installed
+        .says("Rebuilding lib@1.0: compiler changed")
+        .prefix("lib")
+        .join("tool");
     assert_eq!(bare(&tool), "42");
     let loaded = run(site.program("ldd").arg(&tool)).ok().stdout;
     assert!(
-        loaded.lines().any(|line| line.contains("libstdc++") && line.contains(conda("compilers").to_str().unwrap())),
+        loaded
+            .lines()
+            .any(|line| line.contains("libstdc++") && line.contains(conda("compilers").to_str().unwrap())),
         "{loaded}"
     );
 }

@@ -23,7 +23,10 @@ fn an_archive_with_too_many_entries_is_refused() {
     }
     let archive = archive.finish().unwrap();
     write(site.top.join("served/lib"), &archive);
-    let (url, sha256) = (format!("file://{}/served", site.top.display()), hex::encode(Sha256::digest(&archive)));
+    let (url, sha256) = (
+        format!("file://{}/served", site.top.display()),
+        hex::encode(Sha256::digest(&archive)),
+    );
     let release = format!("{{ version = '1', url = '{url}/lib', sha256 = '{sha256}' }}");
     site.recipe("lib", &format!("build = 'make'\n[source]\nversions = [{release}]\n"));
     site.stack("install lib").exits(4).says("limit of 2000000");
@@ -38,5 +41,8 @@ fn gigabytes_of_output_do_not_grow_memory() {
         "",
         "head -c 2G /dev/zero\nyes \"error: $(seq -s ' ' 999)\" | head -c 200M\ncp data \"$PREFIX\"\n",
     );
-    run(site.program("prlimit").args(["--data=134217728", STACK, "install", "loud"])).ok();
+    run(site
+        .program("prlimit")
+        .args(["--data=134217728", STACK, "install", "loud"]))
+    .ok();
 }

@@ -21,10 +21,17 @@ fn follow(site: &Site, path: &str) -> Run {
 /// The fork's branch points at the release, so the test reuses that build.
 fn with_fork() -> Site {
     let site = Site::real();
-    let fork = Repo { path: site.mirror.join("kokkos.git") };
+    let fork = Repo {
+        path: site.mirror.join("kokkos.git"),
+    };
     fs::remove_file(&fork.path).unwrap();
     let upstream = real::mirrors().join("kokkos.git");
-    run(site.program("git").args(["clone", "-q", "--bare"]).arg(upstream).arg(&fork.path)).ok();
+    run(site
+        .program("git")
+        .args(["clone", "-q", "--bare"])
+        .arg(upstream)
+        .arg(&fork.path))
+    .ok();
     fork.git(&["branch", "my-fix", "3.4.01"]);
     site
 }
@@ -44,6 +51,8 @@ fn the_readme_installs_a_library_and_configures_a_project_with_a_fork() {
 #[ignore = "builds real libraries"]
 fn getting_started_ends_with_a_program_a_fork_and_a_restore() {
     let site = with_fork();
-    follow(&site, WITH_REAL_LIBRARIES[1]).prints("libkokkoscore.so").says("1 restored");
+    follow(&site, WITH_REAL_LIBRARIES[1])
+        .prints("libkokkoscore.so")
+        .says("1 restored");
     assert!(read(site.work.join("stack.lock")).contains("my-fix"));
 }

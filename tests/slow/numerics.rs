@@ -16,13 +16,20 @@ impl Caller {
         site.install(specs);
         site.stack(&format!("cache push --remote ../remote {specs}")).ok();
         site.cache = site.top.join("elsewhere");
-        site.install(&format!("--cache-only --remote ../remote {specs}")).built(&[]);
+        site.install(&format!("--cache-only --remote ../remote {specs}"))
+            .built(&[]);
         let definitions = site.stack(&format!("cmake-args {specs}")).ok().stdout;
         let mut configure = site.program("cmake");
-        configure.arg("-S").arg(in_repository("tests/fixtures/calls")).args(["-B", "build"]);
+        configure
+            .arg("-S")
+            .arg(in_repository("tests/fixtures/calls"))
+            .args(["-B", "build"]);
         run(configure.arg(format!("-DLIBRARY={library}")).args(definitions.lines())).ok();
         run(site.program("cmake").args(["--build", "build"])).ok();
-        Self { program: site.work.join("build/call"), site }
+        Self {
+            program: site.work.join("build/call"),
+            site,
+        }
     }
 
     /// Asserts that the program takes these libraries from the restored prefixes, and not from the system or the first cache.
@@ -30,8 +37,13 @@ impl Caller {
     fn loads(self, libraries: &[&str]) -> Self {
         let loaded = run(self.site.program("ldd").arg(&self.program)).ok().stdout;
         for library in libraries {
-            let line = loaded.lines().find(|line| line.trim_start().starts_with(&format!("{library}.so")));
-            assert!(line.is_some_and(|line| line.contains(self.site.cache.to_str().unwrap())), "{library}:\n{loaded}");
+            let line = loaded
+                .lines()
+                .find(|line| line.trim_start().starts_with(&format!("{library}.so")));
+            assert!(
+                line.is_some_and(|line| line.contains(self.site.cache.to_str().unwrap())),
+                "{library}:\n{loaded}"
+            );
         }
         self
     }
@@ -53,7 +65,10 @@ fn onetbb_reduces() {
 fn onednn_runs_the_primitives_that_were_chosen_and_no_other() {
     // Optimising its templates would take three times as long.
     let specs = "onednn@3.7.2 ~jit workload=inference primitives=eltwise,matmul build_type=Debug";
-    assert_eq!(Caller::new("onednn", specs).loads(&["libdnnl"]).output(), "19 22 0 0 without softmax");
+    assert_eq!(
+        Caller::new("onednn", specs).loads(&["libdnnl"]).output(),
+        "19 22 0 0 without softmax"
+    );
 }
 
 #[test]
@@ -76,7 +91,12 @@ fn openblas_multiplies_and_takes_nothing_from_the_machine_that_built_it() {
 #[test]
 #[ignore = "builds real libraries"]
 fn abseil_encodes_text() {
-    assert_eq!(Caller::new("abseil", "abseil@20240722.0").loads(&["libabsl_strings"]).output(), "c3RhY2s= ff");
+    assert_eq!(
+        Caller::new("abseil", "abseil@20240722.0")
+            .loads(&["libabsl_strings"])
+            .output(),
+        "c3RhY2s= ff"
+    );
 }
 
 #[test]
@@ -84,6 +104,11 @@ fn abseil_encodes_text() {
 fn benchmark_asks_libpfm_for_its_counters() {
     let caller = Caller::new("benchmark", "benchmark@1.9.1 +shared +libpfm").loads(&["libbenchmark", "libpfm"]);
     // A counter that exists would need a permission and a CPU that test machines often lack.
-    let asked = run(Command::new(&caller.program).env_clear().arg("--benchmark_perf_counters=NO_SUCH_COUNTER"));
-    asked.ok().says("Unknown performance counter name: NO_SUCH_COUNTER").prints("count/iterations:10");
+    let asked = run(Command::new(&caller.program)
+        .env_clear()
+        .arg("--benchmark_perf_counters=NO_SUCH_COUNTER"));
+    asked
+        .ok()
+        .says("Unknown performance counter name: NO_SUCH_COUNTER")
+        .prints("count/iterations:10");
 }

@@ -23,7 +23,11 @@ impl Drop for Hidden {
 /// The specs of `hello-hpc`, then the other builds of UCX and Gloo.
 fn requests(site: &Site) -> [String; 3] {
     site.copy("examples/hello-hpc", &site.work);
-    [String::new(), format!("ucx@1.13.1 +cuda {}", cuda()), "gloo +shared +mpi --external openmpi".to_owned()]
+    [
+        String::new(),
+        format!("ucx@1.13.1 +cuda {}", cuda()),
+        "gloo +shared +mpi --external openmpi".to_owned(),
+    ]
 }
 
 #[test]
@@ -45,21 +49,29 @@ fn the_real_stack_is_restored_from_each_kind_of_remote_and_works() {
                 let installed = site.stack_at(&server, &keys, &arguments).ok().built(&[]);
                 assert!(!installed.with_status("restored").is_empty());
                 if !request.starts_with("gloo") {
-                    let info =
-                        run(site.program(installed.prefix("ucx").join("bin/ucx_info")).arg("-d").env_clear()).ok();
+                    let info = run(site
+                        .program(installed.prefix("ucx").join("bin/ucx_info"))
+                        .arg("-d")
+                        .env_clear())
+                    .ok();
                     // This transport is a module of its own, which UCX loads from its prefix.
                     info.prints("Component: cma");
                 }
                 if request.is_empty() {
-                    let toolchain =
-                        format!("-DCMAKE_TOOLCHAIN_FILE={}/.stack/default/toolchain.cmake", site.work.display());
+                    let toolchain = format!(
+                        "-DCMAKE_TOOLCHAIN_FILE={}/.stack/default/toolchain.cmake",
+                        site.work.display()
+                    );
                     run(site.program("cmake").args(["-B", "build", &toolchain])).ok();
                     run(site.program("cmake").args(["--build", "build", "-j2"])).ok();
                     bare(site.work.join("build/hello-hpc"));
                     fs::remove_dir_all(site.work.join("build")).unwrap();
                 }
             }
-            assert_eq!(files_naming(&cache, site.cache.to_str().unwrap()), Vec::<PathBuf>::new());
+            assert_eq!(
+                files_naming(&cache, site.cache.to_str().unwrap()),
+                Vec::<PathBuf>::new()
+            );
             fs::remove_dir_all(cache).unwrap();
         }
     }

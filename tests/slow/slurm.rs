@@ -36,7 +36,11 @@ impl Chain {
     }
 
     fn start(&self, arguments: &str) -> Background {
-        Background::start(self.cluster.command(&self.site, arguments).env("CCACHE_DIR", &self.board.0))
+        Background::start(
+            self.cluster
+                .command(&self.site, arguments)
+                .env("CCACHE_DIR", &self.board.0),
+        )
     }
 
     /// Calls `stop` to end the job of `slow` during its build. Then it checks that a second run builds only what is left.
@@ -45,13 +49,19 @@ impl Chain {
         let build = self.board.wait_for_lines("started", 1).remove(0);
         stop(self.cluster.job("slow", "RUNNING").id());
         let first = first.finish().exits(5).built(&["base"]).says("Cancelled top@1.0");
-        assert_eq!([first.with_status("failed"), first.with_status("skipped")], [["slow"], ["top"]]);
+        assert_eq!(
+            [first.with_status("failed"), first.with_status("skipped")],
+            [["slow"], ["top"]]
+        );
         self.cluster.job("slow", state);
         self.cluster.job("top", "CANCELLED");
         assert!(!first.prefix("slow").exists() && !is_alive(&build));
 
         self.board.post("go");
-        self.start("install --json --slurm top").finish().ok().built(&["slow", "top"]);
+        self.start("install --json --slurm top")
+            .finish()
+            .ok()
+            .built(&["slow", "top"]);
         assert_eq!(self.board.lines("built"), ["base", "slow", "top"]);
         assert_eq!(self.cluster.jobs_of("base").len(), 1);
         first
@@ -85,23 +95,40 @@ fn each_missing_package_is_a_job_with_its_dependencies_and_its_lanes_settings() 
     let [base, hungry, top] = ["base", "hungry", "top"].map(|name| cluster.job(name, "PENDING"));
     let keys = ["Partition", "Account", "TimeLimit", "CPUs/Task", "MinMemoryNode"];
     assert_eq!(keys.map(|key| base.get(key)), ["one", "mine", "00:10:00", "1", "300M"]);
-    assert_eq!(keys.map(|key| hungry.get(key)), ["two", "grant", "1-02:00:00", "1", "3G"]);
+    assert_eq!(
+        keys.map(|key| hungry.get(key)),
+        ["two", "grant", "1-02:00:00", "1", "3G"]
+    );
     assert_eq!(keys.map(|key| top.get(key)), ["two", "grant", "1-02:00:00", "2", "2G"]);
     assert_eq!((top.get("Comment"), base.get("Dependency")), ("a;b$c", "(null)"));
-    assert!([&base, &hungry].iter().all(|below| top.get("Dependency").contains(&format!("afterok:{}(", below.id()))));
+    assert!(
+        [&base, &hungry]
+            .iter()
+            .all(|below| top.get("Dependency").contains(&format!("afterok:{}(", below.id())))
+    );
     install.wait_until_it_says("Slurm says JobHeldUser");
     cluster.ask(&format!("scontrol release {},{},{}", base.id(), hungry.id(), top.id()));
 
     let installed = install.finish().ok().built(&["base", "hungry", "top"]);
-    let steps =
-        ["queued top@1.0", &format!("Running top@1.0 as job {} on n2", top.id()), "unpack top@1.0", "Built top@1.0"];
+    let steps = [
+        "queued top@1.0",
+        &format!("Running top@1.0 as job {} on n2", top.id()),
+        "unpack top@1.0",
+        "Built top@1.0",
+    ];
     let places = steps.map(|step| installed.stderr.find(step));
     assert!(places[0].is_some() && places.is_sorted(), "{}", installed.stderr);
     assert_eq!(read(installed.prefix("top").join("jobs")), "2\n");
     assert!(site.work.join(".stack/big/toolchain.cmake").exists());
-    run(&mut cluster.command(&site, "install --json --slurm --all-lanes")).ok().built(&[]);
+    run(&mut cluster.command(&site, "install --json --slurm --all-lanes"))
+        .ok()
+        .built(&[]);
     assert_eq!(
-        cluster.jobs().iter().map(|job| (job.state(), job.get("ExitCode"))).collect::<Vec<_>>(),
+        cluster
+            .jobs()
+            .iter()
+            .map(|job| (job.state(), job.get("ExitCode")))
+            .collect::<Vec<_>>(),
         [("COMPLETED", "0:0"); 3]
     );
     assert_eq!(fs::read_dir(site.cache.join("slurm")).unwrap().count(), 0);
@@ -113,7 +140,10 @@ fn a_job_builds_the_planned_commit_with_no_way_to_its_source() {
     let (cluster, site) = (Cluster::start(), Site::new());
     let upstream = site.plain("lib", "");
     let planned = upstream.commit(&[("data", "planned")]);
-    write(site.work.join("stack.toml"), "specs = ['lib@main']\nslurm.args = ['--hold']\n");
+    write(
+        site.work.join("stack.toml"),
+        "specs = ['lib@main']\nslurm.args = ['--hold']\n",
+    );
     let install = Background::start(&mut cluster.command(&site, "install --json --slurm"));
     let job = cluster.job("lib", "PENDING");
     let moved = upstream.commit(&[("data", "moved")]);
@@ -123,7 +153,10 @@ fn a_job_builds_the_planned_commit_with_no_way_to_its_source() {
     cluster.ask(&format!("scontrol release {}", job.id()));
     let installed = install.finish().ok().built(&["lib"]);
     assert_eq!(
-        (installed.field("lib", "commit"), read(installed.prefix("lib").join("data"))),
+        (
+            installed.field("lib", "commit"),
+            read(installed.prefix("lib").join("data"))
+        ),
         (planned, "planned".to_owned())
     );
 
@@ -144,14 +177,24 @@ fn a_node_that_differs_names_the_difference_and_publishes_nothing() {
     let compiler = fs::canonicalize("/usr/bin/gcc").unwrap();
     fs::copy(&compiler, site.top.join("gcc")).unwrap();
     // The copy gave it its mode.
-    write(site.top.join("gcc"), [fs::read(&compiler).unwrap(), b"patched".to_vec()].concat());
-    for (file, over, difference) in
-        [("os-release", "/etc/os-release", "→ debian 99"), ("gcc", compiler.to_str().unwrap(), "c compiler")]
-    {
+    write(
+        site.top.join("gcc"),
+        [fs::read(&compiler).unwrap(), b"patched".to_vec()].concat(),
+    );
+    for (file, over, difference) in [
+        ("os-release", "/etc/os-release", "→ debian 99"),
+        ("gcc", compiler.to_str().unwrap(), "c compiler"),
+    ] {
         let cluster = Cluster::start_with("", &format!("mount --bind {} {over}", site.top.join(file).display()));
-        let install =
-            |partition| run(cluster.command(&site, "install --json --slurm lib").env("SBATCH_PARTITION", partition));
-        install("two").exits(3).says("lib@1.0 was not built, since n2 differs from the plan").says(difference);
+        let install = |partition| {
+            run(cluster
+                .command(&site, "install --json --slurm lib")
+                .env("SBATCH_PARTITION", partition))
+        };
+        install("two")
+            .exits(3)
+            .says("lib@1.0 was not built, since n2 differs from the plan")
+            .says(difference);
         assert_eq!(cluster.job("lib", "FAILED").get("ExitCode"), "3:0");
         assert_eq!(files_in(&site.cache.join("store")).len(), 0);
         install("one").ok().built(&["lib"]);
@@ -168,13 +211,18 @@ fn a_failure_reads_as_a_local_one_and_cancels_its_dependents_alone() {
     site.plain("highest", "depends = ['above']");
     site.plain("beside", "");
     site.plain("unproven", "installs = ['lib/libunproven.so']");
-    let failed =
-        run(&mut cluster.command(&site, "install --json --slurm highest beside unproven")).exits(5).built(&["beside"]);
+    let failed = run(&mut cluster.command(&site, "install --json --slurm highest beside unproven"))
+        .exits(5)
+        .built(&["beside"]);
     assert_eq!(failed.with_status("skipped"), ["above", "highest"]);
     for name in ["bad", "unproven"] {
         let local = site.stack(&format!("install {name}")).exits(5).stderr;
         let error = &local[local.find("error: ").unwrap()..local.find("    Finished").unwrap()];
-        assert!(error.lines().count() > 2 && failed.stderr.contains(error), "{error}\nis not in\n{}", failed.stderr);
+        assert!(
+            error.lines().count() > 2 && failed.stderr.contains(error),
+            "{error}\nis not in\n{}",
+            failed.stderr
+        );
         assert_eq!(cluster.job(name, "FAILED").get("ExitCode"), "5:0");
     }
     for name in ["above", "highest"] {
@@ -188,7 +236,10 @@ fn ctrl_c_cancels_this_runs_jobs_and_no_others() {
     let chain = Chain::on(Cluster::start());
     let Chain { cluster, site, board } = &chain;
     site.script("other", "cpus = 1", &board.script("await go"));
-    let (interrupted, other) = (chain.start("install --slurm top"), chain.start("install --json --slurm other"));
+    let (interrupted, other) = (
+        chain.start("install --slurm top"),
+        chain.start("install --json --slurm other"),
+    );
     let foreign = cluster.ask("sbatch --parsable --hold --job-name=stack-foreign-1 --wrap=true");
     let build = board.wait_for_lines("started", 1).remove(0);
     interrupted.signal_group(Signal::INT);
@@ -218,15 +269,27 @@ fn the_jobs_of_a_killed_command_go_on() {
 fn after_a_job_is_cancelled_in_mid_build_a_second_run_finishes_what_was_left() {
     let chain = Chain::on(Cluster::start());
     let cancel = |job: &str| drop(chain.cluster.ask(&format!("scancel {job}")));
-    chain.stopped_by(cancel, "CANCELLED").says("slow@1.0 was not built: job 2 on n").says(" was cancelled\n");
+    chain
+        .stopped_by(cancel, "CANCELLED")
+        .says("slow@1.0 was not built: job 2 on n")
+        .says(" was cancelled\n");
 }
 
 #[test]
 #[ignore = "starts Slurm"]
 fn a_preempted_job_is_named() {
     let chain = Chain::on(Cluster::start());
-    write(chain.site.top.join("home/.config/stack/config.toml"), "slurm.partition = 'one'\n");
-    let preempt = |_: &str| drop(chain.cluster.ask("sbatch --partition=urgent --cpus-per-task=2 --wrap=true"));
+    write(
+        chain.site.top.join("home/.config/stack/config.toml"),
+        "slurm.partition = 'one'\n",
+    );
+    let preempt = |_: &str| {
+        drop(
+            chain
+                .cluster
+                .ask("sbatch --partition=urgent --cpus-per-task=2 --wrap=true"),
+        )
+    };
     chain.stopped_by(preempt, "PREEMPTED").says("job 2 on n1 was preempted");
 }
 
@@ -235,7 +298,10 @@ fn a_preempted_job_is_named() {
 fn a_job_that_timed_out_is_named() {
     let chain = Chain::on(Cluster::start());
     let shorten = |job: &str| drop(chain.cluster.ask(&format!("scontrol update JobId={job} EndTime=now+2")));
-    chain.stopped_by(shorten, "TIMEOUT").says(" timed out\n").says("raise `time`");
+    chain
+        .stopped_by(shorten, "TIMEOUT")
+        .says(" timed out\n")
+        .says("raise `time`");
 }
 
 #[test]
@@ -244,13 +310,20 @@ fn a_job_that_is_killed_for_memory_is_named() {
     let watched =
         "JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherParams=OverMemoryKill\nJobAcctGatherFrequency=task=1";
     let (cluster, site) = (Cluster::start_with(watched, ""), Site::new());
-    site.script("big", "cpus = 1", "dd if=/dev/zero bs=200M count=1 | sleep 6\ncp data \"$PREFIX\"");
+    site.script(
+        "big",
+        "cpus = 1",
+        "dd if=/dev/zero bs=200M count=1 | sleep 6\ncp data \"$PREFIX\"",
+    );
     let recipe = read(site.recipes.join("big.toml"));
     let install = |memory: &str| {
         site.recipe("big", &format!("memory-per-job = '{memory}'\n{recipe}"));
         run(&mut cluster.command(&site, "install --json --slurm big"))
     };
-    install("100MiB").exits(5).says(" was killed for lack of memory\n").says("raise `memory-per-job`");
+    install("100MiB")
+        .exits(5)
+        .says(" was killed for lack of memory\n")
+        .says("raise `memory-per-job`");
     install("1GiB").ok().built(&["big"]);
 }
 
@@ -258,10 +331,21 @@ fn a_job_that_is_killed_for_memory_is_named() {
 #[ignore = "starts Slurm"]
 fn what_slurm_refuses_or_will_never_run_is_said() {
     let (cluster, site) = (Cluster::start(), Site::with_graph());
-    write(site.work.join("stack.toml"), "specs = ['top']\nslurm.partition = 'none'\n");
-    let refused = run(&mut cluster.command(&site, "install --slurm")).exits(1).says("nvalid partition");
-    assert_eq!((refused.stderr.matches("cannot submit").count(), cluster.jobs().len()), (1, 0));
-    write(site.work.join("stack.toml"), "specs = ['top']\nslurm = { partition = 'short', time = '6' }\n");
+    write(
+        site.work.join("stack.toml"),
+        "specs = ['top']\nslurm.partition = 'none'\n",
+    );
+    let refused = run(&mut cluster.command(&site, "install --slurm"))
+        .exits(1)
+        .says("nvalid partition");
+    assert_eq!(
+        (refused.stderr.matches("cannot submit").count(), cluster.jobs().len()),
+        (1, 0)
+    );
+    write(
+        site.work.join("stack.toml"),
+        "specs = ['top']\nslurm = { partition = 'short', time = '6' }\n",
+    );
     let stuck = Background::start(&mut cluster.command(&site, "install --slurm"));
     stuck.wait_until_it_says("Slurm says PartitionTimeLimit");
     stuck.signal(Signal::TERM);
@@ -280,7 +364,10 @@ fn warm_restores_and_pushes_here_and_gives_the_jobs_no_secret() {
         command
     };
     run(&mut warm("base --cache-dir ../elsewhere")).ok();
-    write(site.top.join("home/.config/stack/config.toml"), "slurm.args = ['--hold']\n");
+    write(
+        site.top.join("home/.config/stack/config.toml"),
+        "slurm.args = ['--hold']\n",
+    );
     let warming = Background::start(&mut warm("--slurm top"));
     let [tool, top] = ["tool", "top"].map(|name| cluster.job(name, "PENDING"));
     let kept = cluster.saved_state();
@@ -289,8 +376,12 @@ fn warm_restores_and_pushes_here_and_gives_the_jobs_no_secret() {
     warming.wait_until_it_says("Pushed tool@1.0");
     cluster.ask(&format!("scontrol release {}", top.id()));
     warming.finish().ok().restored(&["base"]).built(&["tool", "top"]);
-    run(&mut warm("--slurm top --cache-dir ../empty")).ok().says("3 on the remote already");
+    run(&mut warm("--slurm top --cache-dir ../empty"))
+        .ok()
+        .says("3 on the remote already");
     assert_eq!(cluster.jobs().len(), 2);
     let restore = "install --json --cache-only top --remote ../remote --cache-dir ../empty";
-    site.stack_with(&[("STACK_TRUSTED_KEYS", &keys.public)], restore).ok().restored(&["base", "top"]);
+    site.stack_with(&[("STACK_TRUSTED_KEYS", &keys.public)], restore)
+        .ok()
+        .restored(&["base", "top"]);
 }

@@ -11,21 +11,37 @@ fn through_slurm(site: &Site, built: &[&str]) -> [String; 2] {
     let cluster = Cluster::start();
     let stack =
         |arguments: &str| run(&mut cluster.command(site, &format!("{arguments} --json --slurm --all-lanes"))).ok();
-    stack("cache warm --remote ../remote").built(built).says(&format!("{} pushed", built.len()));
+    stack("cache warm --remote ../remote")
+        .built(built)
+        .says(&format!("{} pushed", built.len()));
     let installed = stack("install").built(&[]).json();
 
     let jobs = cluster.jobs();
-    let mut done: Vec<_> = jobs.iter().map(|job| (job.get("JobName").to_owned(), job.state())).collect();
-    let prefixes = installed["packages"].as_array().unwrap().iter().map(|package| package["prefix"].as_str().unwrap());
-    let mut wanted: Vec<_> =
-        prefixes.map(|prefix| (format!("stack-{}", prefix.rsplit('/').next().unwrap()), "COMPLETED")).collect();
+    let mut done: Vec<_> = jobs
+        .iter()
+        .map(|job| (job.get("JobName").to_owned(), job.state()))
+        .collect();
+    let prefixes = installed["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|package| package["prefix"].as_str().unwrap());
+    let mut wanted: Vec<_> = prefixes
+        .map(|prefix| (format!("stack-{}", prefix.rsplit('/').next().unwrap()), "COMPLETED"))
+        .collect();
     done.sort();
     wanted.sort();
     assert_eq!(done, wanted);
-    assert_eq!(jobs.iter().map(|job| job.get("NodeList")).collect::<BTreeSet<_>>(), BTreeSet::from(["n1", "n2"]));
+    assert_eq!(
+        jobs.iter().map(|job| job.get("NodeList")).collect::<BTreeSet<_>>(),
+        BTreeSet::from(["n1", "n2"])
+    );
     ["default", "other"].map(|lane| {
         let build = format!("build/{lane}");
-        run(site.program("cmake").args(["-B", &build, "--toolchain", &format!(".stack/{lane}/toolchain.cmake")])).ok();
+        run(site
+            .program("cmake")
+            .args(["-B", &build, "--toolchain", &format!(".stack/{lane}/toolchain.cmake")]))
+        .ok();
         run(site.program("cmake").args(["--build", &build, "--parallel", "2"])).ok();
         bare(site.work.join(build).join("hello-hpc"))
     })
@@ -38,7 +54,10 @@ fn the_real_stack_is_built_in_two_lanes_on_two_nodes() {
     site.cache = site.top.join("cache");
     site.copy("examples/hello-hpc", &site.work);
     // A developer's own run may have left these files there.
-    run(site.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
+    run(site
+        .program("rm")
+        .args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"]))
+    .ok();
     let manifest = site.work.join("stack.toml");
     write(
         &manifest,

@@ -29,7 +29,9 @@ impl Random {
 
     /// Text that compresses badly.
     fn text(&mut self, bytes: usize) -> String {
-        (0..bytes / 16).map(|_| format!("{:016x}", self.below(u64::MAX))).collect()
+        (0..bytes / 16)
+            .map(|_| format!("{:016x}", self.below(u64::MAX)))
+            .collect()
     }
 }
 
@@ -46,8 +48,14 @@ fn clear(directory: &Path) {
 
 /// Empties a cache except for the compilers' fingerprints, which take longer to make than all the rest.
 fn clear_cache(cache: &Path) {
-    let paths = fs::read_dir(cache).into_iter().flatten().map(|entry| entry.unwrap().path());
-    run(Command::new("rm").arg("-rf").args(paths.filter(|path| !path.ends_with("fingerprints")))).ok();
+    let paths = fs::read_dir(cache)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    run(Command::new("rm")
+        .arg("-rf")
+        .args(paths.filter(|path| !path.ends_with("fingerprints"))))
+    .ok();
 }
 
 /// `above` and `below`, which each install `data` in `pieces` files, and a file that names the prefix. Returns `data`.
@@ -63,10 +71,16 @@ fn two_packages(site: &Site, bytes: usize, pieces: usize) -> String {
 
 #[track_caller]
 fn assert_whole(prefix: &Path, data: &str) {
-    let paths: BTreeSet<PathBuf> = fs::read_dir(prefix).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let paths: BTreeSet<PathBuf> = fs::read_dir(prefix)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     let pieces: String = paths.iter().filter(|path| !path.ends_with("place")).map(read).collect();
     assert!(pieces == data, "{} is not whole", prefix.display());
-    assert_eq!(Path::new(read(prefix.join("place")).trim()), prefix.canonicalize().unwrap());
+    assert_eq!(
+        Path::new(read(prefix.join("place")).trim()),
+        prefix.canonicalize().unwrap()
+    );
 }
 
 /// One phase of a command's work, during which the command is killed.
@@ -110,7 +124,8 @@ fn two_hundred_kills_leave_nothing_in_the_way() {
     let [restore, push] = [("install", &filled), ("cache push", &pushed)]
         .map(|(command, remote)| format!("{command} above --remote {}", remote.display()));
     site.install("above");
-    site.stack(&format!("cache push above --remote {}", filled.display())).ok();
+    site.stack(&format!("cache push above --remote {}", filled.display()))
+        .ok();
 
     let count = |directory: &str| fs::read_dir(site.cache.join(directory)).map_or(0, Iterator::count);
     let (empty, never) = (|| clear_cache(&site.cache), || false);
@@ -238,7 +253,10 @@ fn sixteen_processes_and_a_gc_build_each_package_once() {
         let mut builds = board.lines("builds");
         builds.sort();
         assert_eq!(builds, ["app", "base", "io", "math", "mesh", "net", "solver"]);
-        assert_eq!(runs.iter().map(|run| run.with_status("built").len()).sum::<usize>(), graph.len() + 1);
+        assert_eq!(
+            runs.iter().map(|run| run.with_status("built").len()).sum::<usize>(),
+            graph.len() + 1
+        );
         for (name, _) in &graph {
             assert_eq!(read(runs[15].prefix(name).join("data")), "one\n");
         }
@@ -261,10 +279,21 @@ impl<'a> SmallDisk<'a> {
         fs::create_dir(&path).unwrap();
         let mount = |then: &str| {
             let mut command = site.program("unshare");
-            command.args(["-rm", "sh", "-c", &format!("mount -t tmpfs -o size=4m tmpfs \"$0\" && {then}")]).arg(&path);
+            command
+                .args([
+                    "-rm",
+                    "sh",
+                    "-c",
+                    &format!("mount -t tmpfs -o size=4m tmpfs \"$0\" && {then}"),
+                ])
+                .arg(&path);
             command
         };
-        assert_eq!(run(&mut mount("true")).code, Some(0), "a small tmpfs needs user namespaces");
+        assert_eq!(
+            run(&mut mount("true")).code,
+            Some(0),
+            "a small tmpfs needs user namespaces"
+        );
         let namespace = Background::start(&mut mount("echo mounted >&2 && exec sleep 3600"));
         namespace.wait_until_it_says("mounted");
         Self { site, path, namespace }
@@ -276,7 +305,14 @@ impl<'a> SmallDisk<'a> {
 
     fn stack(&self, arguments: &str) -> Run {
         let mut command = self.site.program("nsenter");
-        command.args(["-U", "-m", "--preserve-credentials", "-t", &self.namespace.id().to_string(), STACK]);
+        command.args([
+            "-U",
+            "-m",
+            "--preserve-credentials",
+            "-t",
+            &self.namespace.id().to_string(),
+            STACK,
+        ]);
         run(command.args(arguments.split(' ')))
     }
 
@@ -284,7 +320,9 @@ impl<'a> SmallDisk<'a> {
         let path = self.seen_from_outside("filler");
         let mut filler = fs::File::create(&path).unwrap();
         filler.write_all(&vec![1; 5 << 20]).unwrap_err();
-        filler.set_len(filler.metadata().unwrap().len() - pages * Self::PAGE).unwrap();
+        filler
+            .set_len(filler.metadata().unwrap().len() - pages * Self::PAGE)
+            .unwrap();
         let run = self.stack(arguments);
         filler.set_len(0).unwrap();
         run
@@ -300,10 +338,18 @@ impl<'a> SmallDisk<'a> {
                 check();
                 break;
             }
-            let case = format!("`{arguments}` with {pages} free pages ended with {:?}:\n{}", full.code, full.stderr);
+            let case = format!(
+                "`{arguments}` with {pages} free pages ended with {:?}:\n{}",
+                full.code, full.stderr
+            );
             assert!(matches!(full.code, Some(1 | 4 | 5)), "{case}");
-            let names_the_cause = ["No space left", "is full"].iter().any(|cause| full.stderr.contains(cause));
-            assert!(names_the_cause && full.stderr.contains(self.path.to_str().unwrap()), "{case}");
+            let names_the_cause = ["No space left", "is full"]
+                .iter()
+                .any(|cause| full.stderr.contains(cause));
+            assert!(
+                names_the_cause && full.stderr.contains(self.path.to_str().unwrap()),
+                "{case}"
+            );
             messages += &full.stderr;
             self.stack(arguments).ok();
             check();
@@ -333,7 +379,11 @@ fn a_full_disk_in_each_phase_names_the_path_and_passes() {
 
     let [roomy, tight] = [site.top.join("remote"), disk.path.join("remote")].map(|path| path.display().to_string());
     disk.stack(&format!("cache push above --remote {roomy}")).ok();
-    assert!(!disk.fail_at_each_page(&format!("install above --cache-only --remote {roomy}"), empty, verify).is_empty());
+    assert!(
+        !disk
+            .fail_at_each_page(&format!("install above --cache-only --remote {roomy}"), empty, verify)
+            .is_empty()
+    );
 
     let restores = || {
         empty();
@@ -341,7 +391,11 @@ fn a_full_disk_in_each_phase_names_the_path_and_passes() {
         verify();
     };
     let push = format!("cache push above --remote {tight}");
-    assert!(!disk.fail_at_each_page(&push, || clear(&disk.seen_from_outside("remote")), restores).is_empty());
+    assert!(
+        !disk
+            .fail_at_each_page(&push, || clear(&disk.seen_from_outside("remote")), restores)
+            .is_empty()
+    );
 
     // `gc` is how users free space, so it must work on a full disk.
     disk.with_free_pages(0, "cache gc --max-size 0").ok();

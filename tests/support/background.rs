@@ -23,8 +23,14 @@ impl Background {
     pub fn start(command: &mut Command) -> Self {
         let (stdout, stderr) = (tempfile::tempfile().unwrap(), NamedTempFile::new().unwrap());
         command.process_group(0).stdin(Stdio::null());
-        command.stdout(stdout.try_clone().unwrap()).stderr(stderr.reopen().unwrap());
-        Self { child: command.spawn().unwrap(), stdout, stderr }
+        command
+            .stdout(stdout.try_clone().unwrap())
+            .stderr(stderr.reopen().unwrap());
+        Self {
+            child: command.spawn().unwrap(),
+            stdout,
+            stderr,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -53,8 +59,15 @@ impl Background {
     pub fn finish(mut self) -> Run {
         wait_until("the command ends", || self.has_ended());
         let mut stdout = String::new();
-        self.stdout.rewind().and_then(|()| self.stdout.read_to_string(&mut stdout)).unwrap();
-        Run { code: self.child.wait().unwrap().code(), stdout, stderr: read(self.stderr.path()) }
+        self.stdout
+            .rewind()
+            .and_then(|()| self.stdout.read_to_string(&mut stdout))
+            .unwrap();
+        Run {
+            code: self.child.wait().unwrap().code(),
+            stdout,
+            stderr: read(self.stderr.path()),
+        }
     }
 }
 
@@ -94,7 +107,11 @@ impl Board {
     }
 
     pub fn lines(&self, name: &str) -> Vec<String> {
-        std::fs::read_to_string(self.0.join(name)).unwrap_or_default().lines().map(str::to_owned).collect()
+        std::fs::read_to_string(self.0.join(name))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     #[track_caller]

@@ -34,7 +34,9 @@ fn parse(file: &Path, check: &str) -> Run {
     let script = format!(
         "import json, sys, ruamel.yaml\ndocument = ruamel.yaml.YAML(typ='safe', pure=True).load(open(sys.argv[1], 'rb'))\n{check}\nprint(json.dumps(document))"
     );
-    run(Command::new(CHECKER.join("bin/python")).args(["-I", "-c", &script]).arg(file))
+    run(Command::new(CHECKER.join("bin/python"))
+        .args(["-I", "-c", &script])
+        .arg(file))
 }
 
 /// Validates a pipeline against GitLab's schema, which comes with check-jsonschema, and prints it as JSON.
@@ -54,12 +56,20 @@ pub fn actionlint(file: &Path) -> Run {
 }
 
 fn words(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(|word| word.as_str().unwrap()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .map(|word| word.as_str().unwrap())
+        .collect()
 }
 
 impl<'a> Service<'a> {
     pub fn new(site: &'a Site) -> Self {
-        Self { site, secrets: BTreeMap::new(), ran: Vec::new() }
+        Self {
+            site,
+            secrets: BTreeMap::new(),
+            ran: Vec::new(),
+        }
     }
 
     /// Runs one job in the checkout, and returns whether it succeeded.
@@ -72,15 +82,26 @@ impl<'a> Service<'a> {
         variables: &[(String, String)],
     ) -> bool {
         let mut bash = self.site.program("bash");
-        bash.args(["-e", "-c", script]).current_dir(self.checkout()).envs(variables.iter().cloned());
-        bash.env("PATH", format!("{}:{PATH}", Path::new(STACK).parent().unwrap().display()));
-        bash.env("STACK_CACHE_DIR", self.machine().join("cache")).env("CCACHE_DIR", self.site.top.join("board"));
+        bash.args(["-e", "-c", script])
+            .current_dir(self.checkout())
+            .envs(variables.iter().cloned());
+        bash.env(
+            "PATH",
+            format!("{}:{PATH}", Path::new(STACK).parent().unwrap().display()),
+        );
+        bash.env("STACK_CACHE_DIR", self.machine().join("cache"))
+            .env("CCACHE_DIR", self.site.top.join("board"));
         if image.contains("sdk") {
             bash.env("SDK", self.site.top.join("sdk"));
         }
         let run = run(&mut bash);
         let succeeded = run.code == Some(0);
-        self.ran.push(FinishedJob { name: name.to_owned(), runner, image: image.to_owned(), run });
+        self.ran.push(FinishedJob {
+            name: name.to_owned(),
+            runner,
+            image: image.to_owned(),
+            run,
+        });
         succeeded
     }
 
@@ -119,7 +140,11 @@ impl<'a> Service<'a> {
         let mut context = json!({"secrets": self.secrets, "needs": {}});
         let is_ready =
             |job: &Value, context: &Value| words(&job["needs"]).iter().all(|id| context["needs"].get(id).is_some());
-        while let Some(id) = pending.iter().find(|(_, job)| is_ready(job, &context)).map(|(id, _)| id.clone()) {
+        while let Some(id) = pending
+            .iter()
+            .find(|(_, job)| is_ready(job, &context))
+            .map(|(id, _)| id.clone())
+        {
             let job = pending.remove(&id).unwrap();
             let condition = job["if"].as_str().map(|text| text.split_once(" != ").unwrap());
             if condition.is_some_and(|(left, right)| evaluate(left, &context) == evaluate(right, &context)) {
@@ -129,9 +154,15 @@ impl<'a> Service<'a> {
                 Value::Array(entries) => entries,
                 _ => vec![Value::Null],
             };
-            assert!((1..=256).contains(&entries.len()), "GitHub refuses a matrix of {}", entries.len());
-            let outputs: Vec<_> =
-                entries.into_iter().map(|entry| self.github_job(&id, &job, context.clone(), entry)).collect();
+            assert!(
+                (1..=256).contains(&entries.len()),
+                "GitHub refuses a matrix of {}",
+                entries.len()
+            );
+            let outputs: Vec<_> = entries
+                .into_iter()
+                .map(|entry| self.github_job(&id, &job, context.clone(), entry))
+                .collect();
             if let Some(outputs) = outputs.into_iter().collect::<Option<Vec<_>>>() {
                 context["needs"][&id] = json!({"outputs": outputs[0]});
             }
@@ -144,12 +175,23 @@ impl<'a> Service<'a> {
 
     fn github_job(&mut self, id: &str, job: &Value, mut context: Value, entry: Value) -> Option<Value> {
         context["matrix"] = entry;
-        let [checkout, step] = job["steps"].as_array().unwrap().as_slice() else { panic!("two steps are expected") };
+        let [checkout, step] = job["steps"].as_array().unwrap().as_slice() else {
+            panic!("two steps are expected")
+        };
         assert!(checkout["uses"].as_str().unwrap().starts_with("actions/checkout@"));
         self.fresh_machine();
-        let text = |value: &Value| expand_expressions(value, &context).as_str().unwrap_or_default().to_owned();
-        let mut variables: Vec<_> =
-            step["env"].as_object().unwrap().iter().map(|(name, value)| (name.clone(), text(value))).collect();
+        let text = |value: &Value| {
+            expand_expressions(value, &context)
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let mut variables: Vec<_> = step["env"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, value)| (name.clone(), text(value)))
+            .collect();
         let output = self.machine().join("output");
         write(&output, "");
         variables.extend(
@@ -173,7 +215,14 @@ impl<'a> Service<'a> {
                 Some((name, value)) => (name, value.to_owned()),
                 None => {
                     let (name, end) = line.split_once("<<").unwrap();
-                    (name, lines.by_ref().take_while(|line| *line != end).collect::<Vec<_>>().join("\n"))
+                    (
+                        name,
+                        lines
+                            .by_ref()
+                            .take_while(|line| *line != end)
+                            .collect::<Vec<_>>()
+                            .join("\n"),
+                    )
                 }
             };
             context["steps"][step["id"].as_str().unwrap()]["outputs"][name] = json!(value);
@@ -195,7 +244,10 @@ impl<'a> Service<'a> {
                 Some(needs) => words(needs).iter().all(|name| self.names().contains(name)),
                 None => pending.values().all(|other| stage_of(other) >= stage_of(job)),
             };
-            let ready = pending.iter().filter(|(_, job)| is_ready(job)).max_by_key(|(_, job)| stage_of(job));
+            let ready = pending
+                .iter()
+                .filter(|(_, job)| is_ready(job))
+                .max_by_key(|(_, job)| stage_of(job));
             let Some(name) = ready.map(|(name, _)| name.clone()) else {
                 return assert!(pending.is_empty(), "{pending:?}");
             };
@@ -211,8 +263,12 @@ impl<'a> Service<'a> {
             }
             let mut variables = Vec::from_iter(self.secrets.clone());
             variables.push(("CI_PROJECT_DIR".to_owned(), self.checkout().display().to_string()));
-            let expand =
-                |text: &str| text.split("$$").map(|part| part.split('$').next().unwrap()).collect::<Vec<_>>().join("$");
+            let expand = |text: &str| {
+                text.split("$$")
+                    .map(|part| part.split('$').next().unwrap())
+                    .collect::<Vec<_>>()
+                    .join("$")
+            };
             let (tags, image) = (
                 words(&job["tags"]).into_iter().map(expand).collect(),
                 expand(job["image"].as_str().unwrap_or_default()),
@@ -234,9 +290,10 @@ fn expand_expressions(value: &Value, context: &Value) -> Value {
     static EXPRESSION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{\{ *(.*?) *\}\}").unwrap());
     match value {
         Value::Array(items) => items.iter().map(|item| expand_expressions(item, context)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, field)| (key.clone(), expand_expressions(field, context))).collect()
-        }
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), expand_expressions(field, context)))
+            .collect(),
         Value::String(text) => match EXPRESSION.captures(text).filter(|found| found[0] == *text) {
             Some(whole) => evaluate(&whole[1], context),
             None => json!(EXPRESSION.replace_all(text, |found: &Captures<'_>| {

@@ -27,7 +27,11 @@ impl Site {
     /// Copies `examples/NAME` into the working directory, without the files that a developer's own run may have left there.
     pub fn copy_example(&self, name: &str) {
         self.copy(&format!("examples/{name}"), &self.work);
-        super::run(self.program("rm").args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"])).ok();
+        super::run(
+            self.program("rm")
+                .args(["-rf", ".stack", "build", "stack.lock", "CMakeUserPresets.json"]),
+        )
+        .ok();
     }
 
     /// Gives `package` a repository with these refs to commits of `objects`. The files are written directly, because the whole
@@ -35,7 +39,11 @@ impl Site {
     pub fn mirror_of<'a>(&self, package: &str, objects: &Repo, refs: impl Iterator<Item = (&'a String, &'a String)>) {
         let bare = self.mirror.join(format!("{package}.git"));
         write(bare.join("HEAD"), read(objects.path.join(".git/refs/heads/main")));
-        write(bare.join("packed-refs"), refs.map(|(name, commit)| format!("{commit} {name}\n")).collect::<String>());
+        write(
+            bare.join("packed-refs"),
+            refs.map(|(name, commit)| format!("{commit} {name}\n"))
+                .collect::<String>(),
+        );
         fs::create_dir(bare.join("refs")).unwrap();
         std::os::unix::fs::symlink(objects.path.join(".git/objects"), bare.join("objects")).unwrap();
     }
@@ -45,7 +53,10 @@ impl Site {
 pub fn built_in_recipes() -> impl Iterator<Item = (String, Value)> {
     fs::read_dir(in_repository("recipes")).unwrap().filter_map(|entry| {
         let path = entry.unwrap().path();
-        Some((path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned(), read_toml(&path)))
+        Some((
+            path.file_name()?.to_str()?.strip_suffix(".toml")?.to_owned(),
+            read_toml(&path),
+        ))
     })
 }
 
@@ -66,7 +77,10 @@ impl Example {
         let locked = site.stack("lock --json").ok();
         assert!(!locked.stderr.contains("warning"), "{}", locked.stderr);
         site.stack("lock --locked").ok();
-        Self { lanes: locked.json()["lanes"].clone(), site }
+        Self {
+            lanes: locked.json()["lanes"].clone(),
+            site,
+        }
     }
 
     /// Asserts that exactly these lanes have packages, so that a new lane cannot go untested.
@@ -78,7 +92,13 @@ impl Example {
 
     #[track_caller]
     pub fn lane<'a>(&'a self, name: &'a str) -> Lane<'a> {
-        Lane { name, graph: self.lanes.get(name).unwrap_or_else(|| panic!("no lane `{name}` in {}", self.lanes)) }
+        Lane {
+            name,
+            graph: self
+                .lanes
+                .get(name)
+                .unwrap_or_else(|| panic!("no lane `{name}` in {}", self.lanes)),
+        }
     }
 }
 
@@ -89,15 +109,28 @@ impl Lane<'_> {
     pub fn has_packages(self, specs: &[&str]) -> Self {
         let packages = self.graph["packages"].as_array().unwrap();
         let name_of = |spec: &&str| spec.split(['@', ' ']).next().unwrap().to_owned();
-        let found: BTreeSet<String> = packages.iter().map(|package| package["name"].as_str().unwrap().into()).collect();
-        assert_eq!(found, specs.iter().map(name_of).collect(), "the packages of the lane `{}`", self.name);
+        let found: BTreeSet<String> = packages
+            .iter()
+            .map(|package| package["name"].as_str().unwrap().into())
+            .collect();
+        assert_eq!(
+            found,
+            specs.iter().map(name_of).collect(),
+            "the packages of the lane `{}`",
+            self.name
+        );
         for spec in specs {
-            let package = packages.iter().find(|package| package["name"] == name_of(spec)).unwrap();
+            let package = packages
+                .iter()
+                .find(|package| package["name"] == name_of(spec))
+                .unwrap();
             let words: Vec<&str> = spec.split(' ').collect();
             let version = words[0].split_once('@').map(|(_, version)| version);
             let fits = package["external"] == words.contains(&"external")
                 && version.is_none_or(|version| package["version"] == version)
-                && words[1..].iter().all(|word| *word == "external" || has_variant(&package["variants"], word));
+                && words[1..]
+                    .iter()
+                    .all(|word| *word == "external" || has_variant(&package["variants"], word));
             assert!(fits, "the lane `{}` has {package} in place of `{spec}`", self.name);
         }
         self
@@ -106,8 +139,17 @@ impl Lane<'_> {
     /// Asserts that the lane has exactly these virtuals, each with its provider.
     #[track_caller]
     pub fn provides(self, providers: &[(&str, &str)]) -> Self {
-        let expected = Value::Object(providers.iter().map(|(name, by)| ((*name).to_owned(), json!(by))).collect());
-        assert_eq!(self.graph["providers"], expected, "the providers of the lane `{}`", self.name);
+        let expected = Value::Object(
+            providers
+                .iter()
+                .map(|(name, by)| ((*name).to_owned(), json!(by)))
+                .collect(),
+        );
+        assert_eq!(
+            self.graph["providers"], expected,
+            "the providers of the lane `{}`",
+            self.name
+        );
         self
     }
 }
@@ -136,15 +178,27 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 pub fn listed_refs(source: &Value) -> BTreeSet<String> {
     let tags = items(&source["versions"]).map(|entry| {
         let version = entry.as_str().or(entry["version"].as_str()).unwrap();
-        let tag = entry["tag"].as_str().or(source["tag"].as_str()).unwrap_or("{{ version }}");
-        format!("refs/tags/{}", minijinja::Environment::new().render_str(tag, minijinja::context! { version }).unwrap())
+        let tag = entry["tag"]
+            .as_str()
+            .or(source["tag"].as_str())
+            .unwrap_or("{{ version }}");
+        format!(
+            "refs/tags/{}",
+            minijinja::Environment::new()
+                .render_str(tag, minijinja::context! { version })
+                .unwrap()
+        )
     });
-    tags.chain(items(&source["branches"]).map(|branch| format!("refs/heads/{}", branch.as_str().unwrap()))).collect()
+    tags.chain(items(&source["branches"]).map(|branch| format!("refs/heads/{}", branch.as_str().unwrap())))
+        .collect()
 }
 
 /// The refs of `package` that a manifest's `[sources]` name, in any lane.
 fn named_refs(manifest: &Value, package: &str) -> Vec<String> {
-    let lanes = manifest["lanes"].as_object().into_iter().flat_map(|lanes| lanes.values());
+    let lanes = manifest["lanes"]
+        .as_object()
+        .into_iter()
+        .flat_map(|lanes| lanes.values());
     let mut refs = Vec::new();
     for source in lanes.chain([manifest]).map(|lane| &lane["sources"][package]) {
         refs.extend(source["branch"].as_str().map(|branch| format!("refs/heads/{branch}")));

@@ -16,7 +16,9 @@ const DURATION: &str = r"(?:\d+ms|\d+h \d\dm|\d+m \d\ds|\d+\.\ds)";
 
 /// Whether `printed` is the sample, and nothing more.
 pub fn matches(sample: &str, printed: &str) -> bool {
-    Regex::new(&format!(r"\A{}\z", pattern(sample))).unwrap().is_match(printed)
+    Regex::new(&format!(r"\A{}\z", pattern(sample)))
+        .unwrap()
+        .is_match(printed)
 }
 
 /// Whether some consecutive lines of `printed` are the sample.
@@ -25,8 +27,10 @@ pub fn is_within(sample: &str, printed: &str) -> bool {
 }
 
 fn pattern(sample: &str) -> String {
-    let wildcard =
-        Regex::new(&format!(r"(?m)(?<lines>^ *…\n)|(?<text>…)|\b(?<hash>[0-9a-f]{{8,}})\b|\b{DURATION}")).unwrap();
+    let wildcard = Regex::new(&format!(
+        r"(?m)(?<lines>^ *…\n)|(?<text>…)|\b(?<hash>[0-9a-f]{{8,}})\b|\b{DURATION}"
+    ))
+    .unwrap();
     let (mut pattern, mut done) = (String::new(), 0);
     for found in wildcard.captures_iter(sample) {
         let whole = found.get(0).unwrap();
@@ -49,12 +53,12 @@ fn pattern(sample: &str) -> String {
 /// the values are not compared. Each item of a sample's list must match one printed item.
 pub fn has_shape_of(sample: &Value, printed: &Value) -> bool {
     match (sample, printed) {
-        (Value::Object(sample), Value::Object(printed)) => {
-            sample.iter().all(|(key, value)| printed.get(key).is_some_and(|printed| has_shape_of(value, printed)))
-        }
-        (Value::Array(sample), Value::Array(printed)) => {
-            sample.iter().all(|item| printed.iter().any(|printed| has_shape_of(item, printed)))
-        }
+        (Value::Object(sample), Value::Object(printed)) => sample
+            .iter()
+            .all(|(key, value)| printed.get(key).is_some_and(|printed| has_shape_of(value, printed))),
+        (Value::Array(sample), Value::Array(printed)) => sample
+            .iter()
+            .all(|item| printed.iter().any(|printed| has_shape_of(item, printed))),
         _ => std::mem::discriminant(sample) == std::mem::discriminant(printed),
     }
 }

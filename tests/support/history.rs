@@ -21,8 +21,13 @@ impl Site {
     /// All but `app` are installed, and the longest chain is base, solver. Its free texts are [`MARKUP`].
     pub fn with_five_packages() -> Self {
         let site = Self::new();
-        let base =
-            site.plain("base", &format!("description = {}\n[variants]\nmt = {{ default = false }}", json!(MARKUP)));
+        let base = site.plain(
+            "base",
+            &format!(
+                "description = {}\n[variants]\nmt = {{ default = false }}",
+                json!(MARKUP)
+            ),
+        );
         base.commit_as(MARKUP, &[]);
         site.plain("tool", "");
         site.plain("solver", "depends = ['base@1: +mt']");

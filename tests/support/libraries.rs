@@ -28,17 +28,32 @@ impl Site {
         site.set_env("STACK_EXECUTABLE", STACK);
         for name in ["units", "mesh", "timer"] {
             let repo = site.repo(name);
-            let (addend, libs, dependencies) =
-                if name == "mesh" { ("+ 10 * units()", "-lunits", "'units'") } else { ("", "", "") };
-            for (file, content) in
-                [("Makefile", MAKEFILE), ("config.in", CONFIG), ("pc.in", PC), (".gitignore", "*.log")]
-            {
-                repo.write(file, content.replace("NAME", name).replace("ADDEND", addend).replace("LIBS", libs));
+            let (addend, libs, dependencies) = if name == "mesh" {
+                ("+ 10 * units()", "-lunits", "'units'")
+            } else {
+                ("", "", "")
+            };
+            for (file, content) in [
+                ("Makefile", MAKEFILE),
+                ("config.in", CONFIG),
+                ("pc.in", PC),
+                (".gitignore", "*.log"),
+            ] {
+                repo.write(
+                    file,
+                    content
+                        .replace("NAME", name)
+                        .replace("ADDEND", addend)
+                        .replace("LIBS", libs),
+                );
             }
             site.commit_number(name, 1);
             repo.git(&["tag", "v1.0"]);
             let keys = format!("build = 'make'\nlanguages = ['c']\ndepends = [{dependencies}]");
-            site.recipe(name, &format!("{keys}\n{}[variants]\nfast = {{ default = false }}\n", source(name)));
+            site.recipe(
+                name,
+                &format!("{keys}\n{}[variants]\nfast = {{ default = false }}\n", source(name)),
+            );
         }
         site.write("work/stack.toml", manifest);
         site

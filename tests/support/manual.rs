@@ -38,9 +38,17 @@ pub enum Role {
 
 impl Page {
     pub fn all() -> Vec<Self> {
-        let names = fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().file_name());
-        let docs = names.map(|name| format!("docs/{}", name.display())).filter(|path| path.ends_with(".md"));
-        ["README.md".into(), "CONTRIBUTING.md".into()].into_iter().chain(docs).map(|path| Self::read(&path)).collect()
+        let names = fs::read_dir(in_repository("docs"))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name());
+        let docs = names
+            .map(|name| format!("docs/{}", name.display()))
+            .filter(|path| path.ends_with(".md"));
+        ["README.md".into(), "CONTRIBUTING.md".into()]
+            .into_iter()
+            .chain(docs)
+            .map(|path| Self::read(&path))
+            .collect()
     }
 
     pub fn read(path: &str) -> Self {
@@ -54,7 +62,10 @@ impl Page {
                 prose += &format!("{line}\n");
                 continue;
             };
-            let comment = prose.lines().last().and_then(|line| line.trim().strip_prefix("<!-- ")?.strip_suffix(" -->"));
+            let comment = prose
+                .lines()
+                .last()
+                .and_then(|line| line.trim().strip_prefix("<!-- ")?.strip_suffix(" -->"));
             let role = match comment.and_then(|comment| comment.split_once(": ")) {
                 Some(("not run", _reason)) => Role::NotRun,
                 Some(("file", path)) => Role::File(path.into()),
@@ -63,11 +74,21 @@ impl Page {
                 _ => Role::Shown,
             };
             let inside = lines.by_ref().take_while(|line| line.trim() != "```");
-            let text = inside.map(|inner| format!("{}\n", inner.trim_start_matches(indent(line)))).collect();
-            blocks.push(Block { language: language.to_owned(), text, role });
+            let text = inside
+                .map(|inner| format!("{}\n", inner.trim_start_matches(indent(line))))
+                .collect();
+            blocks.push(Block {
+                language: language.to_owned(),
+                text,
+                role,
+            });
             prose.push('\n');
         }
-        Self { path: path.into(), prose, blocks }
+        Self {
+            path: path.into(),
+            prose,
+            blocks,
+        }
     }
 
     /// The page as one script, or `None` if it has nothing to run.
@@ -75,13 +96,20 @@ impl Page {
         let parts = self.blocks.iter().map(|Block { text, role, .. }| match role {
             Role::Run => {
                 let line = text.lines().find(|line| leaves_the_site(line));
-                assert!(line.is_none(), "{}: put `<!-- not run: REASON -->` above the block of {line:?}", self.path);
+                assert!(
+                    line.is_none(),
+                    "{}: put `<!-- not run: REASON -->` above the block of {line:?}",
+                    self.path
+                );
                 format!("{text}echo '{END_OF_BLOCK}'\n")
             }
             Role::File(path) => format!("mkdir -p \"$(dirname {path})\"\ncat >{path} <<'END'\n{text}END\n"),
             Role::Output | Role::NotRun | Role::Shown => String::new(),
         });
-        self.blocks.iter().any(|block| block.role == Role::Run).then(|| parts.collect())
+        self.blocks
+            .iter()
+            .any(|block| block.role == Role::Run)
+            .then(|| parts.collect())
     }
 
     /// Describes each way in which a run of [`Self::script`] differs from what the page says.
@@ -98,9 +126,16 @@ impl Page {
             if *role == Role::Run {
                 (stdout, stderr) = outputs.next().expect("each block prints a separator");
             }
-            let is_printed = || [stdout, stderr].iter().any(|printed| expected_output::is_within(text, printed));
+            let is_printed = || {
+                [stdout, stderr]
+                    .iter()
+                    .any(|printed| expected_output::is_within(text, printed))
+            };
             if *role == Role::Output && !is_printed() {
-                differences.push(format!("{} shows\n{text}but the commands print\n{stdout}{stderr}", self.path));
+                differences.push(format!(
+                    "{} shows\n{text}but the commands print\n{stdout}{stderr}",
+                    self.path
+                ));
             }
         }
         differences
@@ -131,6 +166,10 @@ impl Site {
         fs::create_dir_all(&bin).unwrap();
         std::os::unix::fs::symlink(Path::new(STACK), bin.join("stack")).unwrap();
         write(&file, script);
-        run(self.program("sh").arg("-ev").arg(file).env("PATH", format!("{}:{PATH}", bin.display())))
+        run(self
+            .program("sh")
+            .arg("-ev")
+            .arg(file)
+            .env("PATH", format!("{}:{PATH}", bin.display())))
     }
 }

@@ -39,7 +39,11 @@ impl Site {
     /// A venv of the system's Python, which takes pip and setuptools from the system.
     pub fn venv(&self, name: &str) -> Environment {
         let prefix = self.top.join(name);
-        run(self.program("python3").args(["-m", "venv", "--without-pip", "--system-site-packages"]).arg(&prefix)).ok();
+        run(self
+            .program("python3")
+            .args(["-m", "venv", "--without-pip", "--system-site-packages"])
+            .arg(&prefix))
+        .ok();
         Environment::at(self, prefix)
     }
 
@@ -54,19 +58,30 @@ impl Site {
     /// The wheel `adder`, whose `value()` is 2 more than the `FRAME` that it was compiled against.
     pub fn adder(&self, also_depends: &[&str]) {
         let version = r#"{ file = "frame/__init__.py", match = "version = '(.*)'" }"#;
-        self.recipe("frame", &format!("[detect]\npython-module = \"frame\"\nversion = {version}\n"));
+        self.recipe(
+            "frame",
+            &format!("[detect]\npython-module = \"frame\"\nversion = {version}\n"),
+        );
         let depends = [&["python", "frame"], also_depends].concat();
         let keys = format!(
             "build = \"pip\"\nlanguages = [\"c\"]\ndepends = {depends:?}\ninstalls = [\"lib/*/site-packages/adder/core.*.so\"]"
         );
-        self.package("adder", &keys, &[("setup.py", SETUP), ("core.c", CORE), ("adder/__init__.py", MODULE)]);
+        self.package(
+            "adder",
+            &keys,
+            &[("setup.py", SETUP), ("core.c", CORE), ("adder/__init__.py", MODULE)],
+        );
     }
 }
 
 impl Environment {
     fn at(site: &Site, prefix: PathBuf) -> Self {
         let question = "import sysconfig; print(sysconfig.get_path('purelib'))";
-        let site = run(site.program(prefix.join("bin/python3")).args(["-c", question])).ok().stdout.trim().into();
+        let site = run(site.program(prefix.join("bin/python3")).args(["-c", question]))
+            .ok()
+            .stdout
+            .trim()
+            .into();
         Self { prefix, site }
     }
 
@@ -74,13 +89,18 @@ impl Environment {
     pub fn with_frame(self, version: &str, value: i32) -> Self {
         write(self.site.join("frame/__init__.py"), format!("version = '{version}'\n"));
         write(self.site.join("frame/frame.h"), format!("#define FRAME {value}\n"));
-        write(self.site.join("frame-1.dist-info/METADATA"), "Metadata-Version: 2.1\nName: frame\nVersion: 1\n");
+        write(
+            self.site.join("frame-1.dist-info/METADATA"),
+            "Metadata-Version: 2.1\nName: frame\nVersion: 1\n",
+        );
         self
     }
 
     /// Runs `stack` with this environment active.
     pub fn stack(&self, site: &Site, arguments: &str) -> Run {
-        run(site.command(arguments).env("PATH", format!("{}/bin:/usr/bin:/bin", self.prefix.display())))
+        run(site
+            .command(arguments)
+            .env("PATH", format!("{}/bin:/usr/bin:/bin", self.prefix.display())))
     }
 
     /// Runs one of the environment's programs, with no variable set.

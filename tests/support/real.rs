@@ -13,7 +13,9 @@ pub const NOTED: &str = "noted-by-tests";
 /// The directory that `scripts/make-mirrors` filled.
 #[expect(clippy::disallowed_methods, reason = "the suite's script says where the mirrors are")]
 pub fn mirrors() -> PathBuf {
-    std::env::var_os("STACK_TEST_MIRRORS").expect("run the slow suite with scripts/test-slow").into()
+    std::env::var_os("STACK_TEST_MIRRORS")
+        .expect("run the slow suite with scripts/test-slow")
+        .into()
 }
 
 /// The cache that the slow tests share. `scripts/test-slow` empties it, unless it is told to keep what an earlier run built.
@@ -44,7 +46,10 @@ impl Run {
     /// Asserts that this version of `name` was found on the machine, and records it for `docs/packages.md`.
     #[track_caller]
     pub fn detected(self, name: &str, version: &str) -> Self {
-        assert_eq!((&*self.field(name, "status"), &*self.field(name, "version")), ("external", version));
+        assert_eq!(
+            (&*self.field(name, "status"), &*self.field(name, "version")),
+            ("external", version)
+        );
         self.noted(name)
     }
 }

@@ -17,11 +17,17 @@ const DESCRIPTIVE_KEYS: [&str; 3] = ["description", "homepage", "license"];
 /// The digest of a recipe's keys and of its patches. Comments, layout and descriptive keys do not change it.
 pub fn digest(recipes: &Path, name: &str) -> String {
     let mut recipe: Value = toml::from_str(&read(recipes.join(format!("{name}.toml")))).unwrap();
-    recipe.as_object_mut().unwrap().retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
+    recipe
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
     recipe.sort_all_objects();
     let mut hasher = Sha256::new();
     hasher.update(recipe.to_string());
-    for table in [&recipe].into_iter().chain(recipe["when"].as_array().into_iter().flatten()) {
+    for table in [&recipe]
+        .into_iter()
+        .chain(recipe["when"].as_array().into_iter().flatten())
+    {
         for patch in table["patches"].as_array().into_iter().flatten() {
             hasher.update(Sha256::digest(fs::read(recipes.join(patch.as_str().unwrap())).unwrap()));
         }
@@ -38,7 +44,9 @@ fn record_path(cache: &Path, name: &str) -> PathBuf {
 pub fn record(cache: &Path, recipes: &Path) {
     for entry in fs::read_dir(recipes).unwrap() {
         let file_name = entry.unwrap().file_name().into_string().unwrap();
-        let Some(name) = file_name.strip_suffix(".toml") else { continue };
+        let Some(name) = file_name.strip_suffix(".toml") else {
+            continue;
+        };
         if in_use_since(cache, recipes, name).is_none() {
             write(record_path(cache, name), digest(recipes, name));
         }

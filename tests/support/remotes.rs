@@ -17,7 +17,11 @@ impl Site {
     /// `top` depends on `base` at run time, and on `tool` only to build. Each installs a file that names its prefix.
     pub fn with_graph() -> Self {
         let site = Self::new();
-        for (name, keys) in [("base", ""), ("tool", ""), ("top", "depends = ['base']\nbuild-depends = ['tool']")] {
+        for (name, keys) in [
+            ("base", ""),
+            ("tool", ""),
+            ("top", "depends = ['base']\nbuild-depends = ['tool']"),
+        ] {
             site.script(
                 name,
                 keys,
@@ -35,14 +39,19 @@ impl Site {
     }
 
     pub fn stack_with<V: AsRef<str>>(&self, variables: &[(&str, V)], arguments: &str) -> Run {
-        run(self.command(arguments).envs(variables.iter().map(|(name, value)| (name, value.as_ref()))))
+        run(self
+            .command(arguments)
+            .envs(variables.iter().map(|(name, value)| (name, value.as_ref()))))
     }
 
     /// Runs `stack` with `server` as the remote, with its login and with `keys`.
     pub fn stack_at(&self, server: &Server, keys: &Keys, arguments: &str) -> Run {
         let mut variables = server.login.clone();
         variables.push(("STACK_REMOTE", server.url.clone()));
-        variables.extend([("STACK_SIGNING_KEY", keys.secret.clone()), ("STACK_TRUSTED_KEYS", keys.public.clone())]);
+        variables.extend([
+            ("STACK_SIGNING_KEY", keys.secret.clone()),
+            ("STACK_TRUSTED_KEYS", keys.public.clone()),
+        ]);
         self.stack_with(&variables, arguments)
     }
 
@@ -54,9 +63,17 @@ impl Site {
 
     /// The record and the archive of a package in `../remote`.
     pub fn remote_files(&self, name: &str) -> (PathBuf, PathBuf) {
-        let record = self.top.join(format!("remote/records/{}.jsonl", self.resolve(name).hash(name)));
+        let record = self
+            .top
+            .join(format!("remote/records/{}.jsonl", self.resolve(name).hash(name)));
         let body: serde_json::Value = serde_json::from_str(super::read(&record).lines().next().unwrap()).unwrap();
-        (record, self.top.join(format!("remote/archives/{}.tar.zst", body["archive"]["digest"].as_str().unwrap())))
+        (
+            record,
+            self.top.join(format!(
+                "remote/archives/{}.tar.zst",
+                body["archive"]["digest"].as_str().unwrap()
+            )),
+        )
     }
 }
 
@@ -77,8 +94,14 @@ impl Run {
 
 /// The files and links under `directory`, in order.
 pub fn files_in(directory: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(directory).sort_by_file_name().into_iter().flatten();
-    entries.filter(|entry| !entry.file_type().is_dir()).map(walkdir::DirEntry::into_path).collect()
+    let entries = walkdir::WalkDir::new(directory)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| !entry.file_type().is_dir())
+        .map(walkdir::DirEntry::into_path)
+        .collect()
 }
 
 /// The files under `directory` that contain `text`, and the links whose target contains it.

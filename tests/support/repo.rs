@@ -28,8 +28,18 @@ impl Repo {
     #[track_caller]
     pub fn git(&self, arguments: &[&str]) -> String {
         let mut git = Command::new("git");
-        git.env_clear().env("PATH", PATH).env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&self.path);
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@stack.invalid", "-c", "protocol.file.allow=always"]);
+        git.env_clear()
+            .env("PATH", PATH)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .current_dir(&self.path);
+        git.args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@stack.invalid",
+            "-c",
+            "protocol.file.allow=always",
+        ]);
         run(git.args(arguments)).ok().stdout.trim().to_owned()
     }
 
@@ -67,9 +77,17 @@ impl Repo {
 
     /// Commits the current commit of `submodule` at `path`, without checking it out.
     pub fn add_submodule(&self, path: &str, url: &str, submodule: &Self) {
-        self.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},{path}", submodule.head())]);
+        self.git(&[
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{},{path}", submodule.head()),
+        ]);
         let before = fs::read_to_string(self.path.join(".gitmodules")).unwrap_or_default();
-        self.commit_file(".gitmodules", &format!("{before}[submodule \"{path}\"]\npath = {path}\nurl = {url}\n"));
+        self.commit_file(
+            ".gitmodules",
+            &format!("{before}[submodule \"{path}\"]\npath = {path}\nurl = {url}\n"),
+        );
     }
 
     /// Amends the last commit and prunes the old one, as a force push and a later `git gc` do. Returns the new commit.

@@ -15,25 +15,40 @@ pub struct Run {
 }
 
 pub fn run(command: &mut Command) -> Run {
-    command.stdin(Stdio::null()).output().unwrap_or_else(|cause| panic!("{command:?}: {cause}")).into()
+    command
+        .stdin(Stdio::null())
+        .output()
+        .unwrap_or_else(|cause| panic!("{command:?}: {cause}"))
+        .into()
 }
 
 /// Runs a program with an empty environment, and returns what it prints.
 #[track_caller]
 pub fn bare(program: impl AsRef<Path>) -> String {
-    run(Command::new(program.as_ref()).env_clear()).ok().stdout.trim().to_owned()
+    run(Command::new(program.as_ref()).env_clear())
+        .ok()
+        .stdout
+        .trim()
+        .to_owned()
 }
 
 /// The prefix of one of the conda environments that `scripts/conda-env` knows.
 pub fn conda(name: &str) -> PathBuf {
-    run(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/conda-env")).arg(name)).ok().stdout.trim().into()
+    run(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/conda-env")).arg(name))
+        .ok()
+        .stdout
+        .trim()
+        .into()
 }
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        assert!(
+            started.elapsed() < Duration::from_secs(90),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -41,7 +56,11 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -88,7 +107,12 @@ impl Run {
 
     #[track_caller]
     pub fn package(&self, name: &str) -> Value {
-        let found = self.json()["packages"].as_array().unwrap().iter().find(|package| package["name"] == name).cloned();
+        let found = self.json()["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|package| package["name"] == name)
+            .cloned();
         found.unwrap_or_else(|| panic!("no {name} in {}", self.stdout))
     }
 
@@ -116,8 +140,14 @@ impl Run {
     #[track_caller]
     pub fn with_status(&self, status: &str) -> Vec<String> {
         let json = self.json();
-        let packages = json["packages"].as_array().unwrap().iter().filter(|package| package["status"] == status);
-        let mut names: Vec<String> = packages.map(|package| package["name"].as_str().unwrap().to_owned()).collect();
+        let packages = json["packages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|package| package["status"] == status);
+        let mut names: Vec<String> = packages
+            .map(|package| package["name"].as_str().unwrap().to_owned())
+            .collect();
         names.sort();
         names
     }

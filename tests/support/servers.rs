@@ -38,7 +38,13 @@ impl Drop for Server {
 impl Server {
     fn new() -> Self {
         let [port] = free_ports();
-        Self { url: String::new(), login: Vec::new(), port, directory: TempDir::new().unwrap(), process: None }
+        Self {
+            url: String::new(),
+            login: Vec::new(),
+            port,
+            directory: TempDir::new().unwrap(),
+            process: None,
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -62,8 +68,14 @@ impl Server {
         let mut server = Self::new();
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=loopback \
             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE -keyout key.pem -out cert.pem";
-        output(Command::new("openssl").args(request.split_whitespace()).current_dir(server.path("")));
-        server.login.push(("SSL_CERT_FILE", server.path("cert.pem").display().to_string()));
+        output(
+            Command::new("openssl")
+                .args(request.split_whitespace())
+                .current_dir(server.path("")),
+        );
+        server
+            .login
+            .push(("SSL_CERT_FILE", server.path("cert.pem").display().to_string()));
         server.start_nginx("https", "ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem")
     }
 
@@ -93,7 +105,12 @@ impl Server {
         fs::write(self.path("nginx.conf"), config).unwrap();
         fs::create_dir(self.path("data")).unwrap();
         let mut command = Command::new("/usr/sbin/nginx");
-        self.run(command.arg("-p").arg(self.path("")).args(["-e", "stderr", "-c", "nginx.conf"]));
+        self.run(
+            command
+                .arg("-p")
+                .arg(self.path(""))
+                .args(["-e", "stderr", "-c", "nginx.conf"]),
+        );
     }
 
     /// A Redis server. It is not a remote: Gloo's processes use it to find each other.
@@ -123,7 +140,9 @@ impl Server {
     /// The requests that nginx has answered, as `METHOD PATH`.
     pub fn requests(&self) -> Vec<String> {
         let log = fs::read_to_string(self.path("access.log")).unwrap();
-        log.lines().filter_map(|line| Some(line.split('"').nth(1)?.rsplit_once(' ')?.0.to_owned())).collect()
+        log.lines()
+            .filter_map(|line| Some(line.split('"').nth(1)?.rsplit_once(' ')?.0.to_owned()))
+            .collect()
     }
 
     /// SeaweedFS, which keeps its files in `data`. Every port and socket is named, because its defaults are fixed and not on loopback.
@@ -136,8 +155,14 @@ impl Server {
         fs::write(server.path("s3.json"), identities.to_string()).unwrap();
         fs::create_dir(server.path("data")).unwrap();
         let ports: [u16; 7] = free_ports();
-        let names =
-            ["filer.port", "filer.port.grpc", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc"];
+        let names = [
+            "filer.port",
+            "filer.port.grpc",
+            "master.port",
+            "master.port.grpc",
+            "volume.port",
+            "volume.port.grpc",
+        ];
         let mut command = Command::new(tool("seaweedfs").join("bin/weed"));
         command
             .args([
@@ -148,10 +173,26 @@ impl Server {
                 "-dir=data",
                 "-master.telemetry=false",
             ])
-            .args(["-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0"])
-            .args(["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", &format!("-s3.port={}", server.port)])
+            .args([
+                "-master.peers=none",
+                "-master.volumeSizeLimitMB=1024",
+                "-volume.max=32",
+                "-volume.minFreeSpace=0",
+            ])
+            .args([
+                "-s3",
+                "-s3.config=s3.json",
+                "-s3.port.iceberg=0",
+                &format!("-s3.port={}", server.port),
+            ])
             .args(["filer", "s3"].map(|part| format!("-{part}.localSocket={}", server.path(part).display())))
-            .args(names.iter().chain(&["s3.port.grpc"]).zip(ports).map(|(name, port)| format!("-{name}={port}")));
+            .args(
+                names
+                    .iter()
+                    .chain(&["s3.port.grpc"])
+                    .zip(ports)
+                    .map(|(name, port)| format!("-{name}={port}")),
+            );
         server.run(&mut command);
         server.url = "s3://builds/team/cache".to_owned();
         server.login = vec![
@@ -169,17 +210,41 @@ impl Server {
     /// Writes an object, or makes a bucket, with curl, so that the client under test is not involved.
     pub fn s3_put(&self, path: &str, content: &str) -> bool {
         let mut curl = Command::new("curl");
-        curl.args(["-qsf", "--noproxy", "*", "--max-time", "20", "-X", "PUT", "--data-binary", content])
-            .args(["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", &format!("ci:{PASSWORD}")])
-            .args(["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-H", "Content-Type: application/octet-stream"])
-            .arg(format!("http://127.0.0.1:{}/{path}", self.port));
+        curl.args([
+            "-qsf",
+            "--noproxy",
+            "*",
+            "--max-time",
+            "20",
+            "-X",
+            "PUT",
+            "--data-binary",
+            content,
+        ])
+        .args([
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "--user",
+            &format!("ci:{PASSWORD}"),
+        ])
+        .args([
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+            "-H",
+            "Content-Type: application/octet-stream",
+        ])
+        .arg(format!("http://127.0.0.1:{}/{path}", self.port));
         curl.output().unwrap().status.success()
     }
 
     /// Docker's registry, which needs a password for everything. It keeps its files in `data`.
     pub fn registry() -> Self {
         let server = Self::new();
-        fs::write(server.path("htpasswd"), output(Command::new("htpasswd").args(["-Bbn", "ci", PASSWORD]))).unwrap();
+        fs::write(
+            server.path("htpasswd"),
+            output(Command::new("htpasswd").args(["-Bbn", "ci", PASSWORD])),
+        )
+        .unwrap();
         server.start_registry("htpasswd: {realm: tests, path: htpasswd}")
     }
 
@@ -187,7 +252,11 @@ impl Server {
     pub fn registry_with_tokens() -> (Self, Self) {
         let (registry, mut service) = (Self::new(), Self::new());
         let openssl = |arguments: &str| {
-            output(Command::new("openssl").args(arguments.split_whitespace()).current_dir(registry.path("")))
+            output(
+                Command::new("openssl")
+                    .args(arguments.split_whitespace())
+                    .current_dir(registry.path("")),
+            )
         };
         openssl("req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=tokens -keyout key.pem -out cert.pem");
         let encode = |bytes: &[u8]| base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes);
@@ -195,7 +264,9 @@ impl Server {
         let header = serde_json::json!({"typ": "JWT", "alg": "RS256", "x5c": [certificate]});
         let claims = serde_json::json!({"iss": "tests", "sub": "ci", "aud": "registry", "exp": 1_u64 << 33,
             "access": [{"type": "repository", "name": "team/cache", "actions": ["pull", "push"]}]});
-        let message = [header, claims].map(|part| encode(part.to_string().as_bytes())).join(".");
+        let message = [header, claims]
+            .map(|part| encode(part.to_string().as_bytes()))
+            .join(".");
         fs::write(registry.path("message"), &message).unwrap();
         let token = format!("{message}.{}", encode(&openssl("dgst -sha256 -sign key.pem message")));
         let (port, login) = (service.port, STANDARD.encode(format!("ci:{PASSWORD}")));
@@ -223,17 +294,32 @@ impl Server {
     }
 
     fn save_docker_login(&mut self) {
-        let (host, auth) = (format!("127.0.0.1:{}", self.port), STANDARD.encode(format!("ci:{PASSWORD}")));
-        fs::write(self.path("config.json"), serde_json::json!({"auths": {host: {"auth": auth}}}).to_string()).unwrap();
+        let (host, auth) = (
+            format!("127.0.0.1:{}", self.port),
+            STANDARD.encode(format!("ci:{PASSWORD}")),
+        );
+        fs::write(
+            self.path("config.json"),
+            serde_json::json!({"auths": {host: {"auth": auth}}}).to_string(),
+        )
+        .unwrap();
         self.login = vec![("DOCKER_CONFIG", self.path("").display().to_string())];
     }
 
     fn run(&mut self, command: &mut Command) {
         let log = File::create(self.path("server.log")).unwrap();
-        command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", self.path("")).current_dir(self.path(""));
-        command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
-        let process =
-            command.spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}; run scripts/install-tools test"));
+        command
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("HOME", self.path(""))
+            .current_dir(self.path(""));
+        command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
+        let process = command
+            .spawn()
+            .unwrap_or_else(|cause| panic!("{command:?}: {cause}; run scripts/install-tools test"));
         self.process = Some(process);
         self.wait_until(|server| TcpStream::connect(("127.0.0.1", server.port)).is_ok());
     }
@@ -243,7 +329,11 @@ impl Server {
         while !is_ready(self) {
             let has_ended = self.process.as_mut().unwrap().try_wait().unwrap().is_some();
             let log = || fs::read_to_string(self.path("server.log")).unwrap();
-            assert!(!has_ended && started.elapsed() < Duration::from_secs(120), "the server did not start:\n{}", log());
+            assert!(
+                !has_ended && started.elapsed() < Duration::from_secs(120),
+                "the server did not start:\n{}",
+                log()
+            );
             thread::sleep(Duration::from_millis(50));
         }
     }
@@ -256,12 +346,18 @@ pub fn tool(name: &str) -> PathBuf {
 
 fn output(command: &mut Command) -> Vec<u8> {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     output.stdout
 }
 
 pub fn free_ports<const N: usize>() -> [u16; N] {
-    [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|listener| listener.local_addr().unwrap().port())
+    [(); N]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .map(|listener| listener.local_addr().unwrap().port())
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -291,7 +387,10 @@ pub struct Mock {
 impl Mock {
     pub fn new(directory: &Path, fault: Fault) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (port, requests) = (listener.local_addr().unwrap().port(), Arc::<Mutex<Vec<String>>>::default());
+        let (port, requests) = (
+            listener.local_addr().unwrap().port(),
+            Arc::<Mutex<Vec<String>>>::default(),
+        );
         let (directory, seen) = (directory.to_owned(), Arc::clone(&requests));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -299,7 +398,11 @@ impl Mock {
                 thread::spawn(move || answer(stream, &directory, fault, &seen));
             }
         });
-        Self { url: format!("http://127.0.0.1:{port}"), port, requests }
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            port,
+            requests,
+        }
     }
 
     /// The paths of the requests so far.
@@ -309,9 +412,16 @@ impl Mock {
 }
 
 fn answer(mut stream: TcpStream, directory: &Path, fault: Fault, seen: &Mutex<Vec<String>>) -> std::io::Result<()> {
-    let head: Vec<String> =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or("/").to_owned();
+    let head: Vec<String> = BufReader::new(&stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let path = head
+        .first()
+        .and_then(|line| line.split(' ').nth(1))
+        .unwrap_or("/")
+        .to_owned();
     seen.lock().unwrap().push(path.clone());
     let wait_for_client = |mut stream: TcpStream| stream.read_to_end(&mut Vec::new()).map(drop);
     let (status, body) = match fault {
@@ -321,8 +431,16 @@ fn answer(mut stream: TcpStream, directory: &Path, fault: Fault, seen: &Mutex<Ve
         Fault::Garbage => (200, b"<html>Please sign in</html>".to_vec()),
         _ => fs::read(directory.join(&path[1..])).map_or((404, Vec::new()), |body| (200, body)),
     };
-    write!(stream, "HTTP/1.1 {status} Mock\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())?;
-    let (sent, rest) = body.split_at(if path.starts_with("/archives/") { body.len() / 2 } else { body.len() });
+    write!(
+        stream,
+        "HTTP/1.1 {status} Mock\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        body.len()
+    )?;
+    let (sent, rest) = body.split_at(if path.starts_with("/archives/") {
+        body.len() / 2
+    } else {
+        body.len()
+    });
     stream.write_all(sent)?;
     match fault {
         Fault::Stalls if !rest.is_empty() => wait_for_client(stream),

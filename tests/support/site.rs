@@ -59,7 +59,15 @@ impl Site {
         for path in [&mirror, &recipes, &work, &top.join("home")] {
             fs::create_dir(path).unwrap();
         }
-        Self { _directory: directory, cache: top.join("cache"), top, mirror, recipes, work, env: BTreeMap::new() }
+        Self {
+            _directory: directory,
+            cache: top.join("cache"),
+            top,
+            mirror,
+            recipes,
+            work,
+            env: BTreeMap::new(),
+        }
     }
 
     /// Sets a variable for all later commands.
@@ -100,13 +108,20 @@ impl Site {
     /// Removes a file or a directory, even if it is read-only.
     #[track_caller]
     pub fn remove(&self, name: &str) {
-        run(Command::new("sh").args(["-c", r#"chmod -R u+w "$0" && rm -r "$0""#]).arg(self.path(name))).ok();
+        run(Command::new("sh")
+            .args(["-c", r#"chmod -R u+w "$0" && rm -r "$0""#])
+            .arg(self.path(name)))
+        .ok();
     }
 
     /// A command for any program. It has only this site's variables.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(&self.work).env("PATH", PATH).env("HOME", self.top.join("home"));
+        command
+            .env_clear()
+            .current_dir(&self.work)
+            .env("PATH", PATH)
+            .env("HOME", self.top.join("home"));
         command
             .env("STACK_CACHE_DIR", &self.cache)
             .env("STACK_RECIPES", &self.recipes)
@@ -180,8 +195,12 @@ impl Site {
     /// A CMake package with a shared library, a config file, a `.pc` file and the program `NAME-tool`. `int NAME(void)`
     /// returns `value` plus what the functions of `dependencies` return, and the program prints that.
     pub fn cmake_library(&self, name: &str, value: i32, dependencies: &[&str]) -> Repo {
-        let each =
-            |pattern: &str| dependencies.iter().map(|dependency| pattern.replace('@', dependency)).collect::<String>();
+        let each = |pattern: &str| {
+            dependencies
+                .iter()
+                .map(|dependency| pattern.replace('@', dependency))
+                .collect::<String>()
+        };
         let lists = format!(
             "cmake_minimum_required(VERSION 3.16)\nproject({name} C)\n{}add_library({name} SHARED {name}.c)\n\
              target_include_directories({name} PUBLIC $<INSTALL_INTERFACE:include>)\n{}\
@@ -200,7 +219,11 @@ impl Site {
             (format!("{name}.h"), format!("int {name}(void);\n")),
             (
                 format!("{name}.c"),
-                format!("{}int {name}(void) {{ return {value}{}; }}\n", each("#include <@.h>\n"), each(" + @()")),
+                format!(
+                    "{}int {name}(void) {{ return {value}{}; }}\n",
+                    each("#include <@.h>\n"),
+                    each(" + @()")
+                ),
             ),
             (format!("{name}.pc.in"), pc),
             (
@@ -213,6 +236,12 @@ impl Site {
         let keys = format!(
             "build = \"cmake\"\nlanguages = [\"c\"]\ndepends = {dependencies:?}\ninstalls = [\"lib/lib{name}.so\"]"
         );
-        self.package(name, &keys, &files.each_ref().map(|(path, content)| (path.as_str(), content.as_str())))
+        self.package(
+            name,
+            &keys,
+            &files
+                .each_ref()
+                .map(|(path, content)| (path.as_str(), content.as_str())),
+        )
     }
 }

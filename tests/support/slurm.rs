@@ -26,7 +26,10 @@ pub struct Job(String);
 impl Job {
     #[track_caller]
     pub fn get(&self, key: &str) -> &str {
-        let value = self.0.split(' ').find_map(|field| field.strip_prefix(key)?.strip_prefix('='));
+        let value = self
+            .0
+            .split(' ')
+            .find_map(|field| field.strip_prefix(key)?.strip_prefix('='));
         value.unwrap_or_else(|| panic!("no {key} in {}", self.0))
     }
 
@@ -66,7 +69,10 @@ impl Cluster {
             PartitionName=main Nodes=n1,n2 Default=YES\nPartitionName=one Nodes=n1\nPartitionName=two Nodes=n2
             PartitionName=urgent Nodes=n1 PriorityTier=2\nPartitionName=short Nodes=n1,n2 MaxTime=5\n"
         );
-        write(format!("{top}/slurm.conf"), config.lines().map(str::trim).collect::<Vec<_>>().join("\n") + "\n");
+        write(
+            format!("{top}/slurm.conf"),
+            config.lines().map(str::trim).collect::<Vec<_>>().join("\n") + "\n",
+        );
         run(Command::new("/usr/sbin/mungekey").args(["--create", &format!("--keyfile={top}/munge.key")])).ok();
         let files = "--socket=$PWD/munge.socket --key-file=$PWD/munge.key --pid-file=$PWD/munge.pid --seed-file=$PWD/munge.seed";
         cluster.start_daemon(&[], &format!("exec /usr/sbin/munged --foreground {files}"));
@@ -85,22 +91,37 @@ impl Cluster {
             cluster.wait_until(|_| !listeners(controller).is_empty());
         }
         cluster.wait_until(|cluster| cluster.try_ask("sinfo -h -N -p main -o %t").stdout == "idle\nidle\n");
-        assert_eq!(ports.map(listeners), [["0100007F"]; 3], "a daemon listens beyond loopback");
+        assert_eq!(
+            ports.map(listeners),
+            [["0100007F"]; 3],
+            "a daemon listens beyond loopback"
+        );
         cluster
     }
 
     fn start_daemon(&mut self, wrapper: &[&str], script: &str) {
-        let log = File::options().create(true).append(true).open(self.directory.path().join("daemons.log")).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.directory.path().join("daemons.log"))
+            .unwrap();
         let words = [wrapper, &["sh", "-e", "-c", script]].concat();
         let mut command = self.program(words[0]);
-        command.args(&words[1..]).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
+        command
+            .args(&words[1..])
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
         self.daemons.push(command.spawn().unwrap());
     }
 
     fn wait_until(&mut self, is_ready: impl Fn(&Self) -> bool) {
         let started = Instant::now();
         while !is_ready(self) {
-            let has_ended = self.daemons.iter_mut().any(|daemon| daemon.try_wait().unwrap().is_some());
+            let has_ended = self
+                .daemons
+                .iter_mut()
+                .any(|daemon| daemon.try_wait().unwrap().is_some());
             let log = read(self.directory.path().join("daemons.log"));
             assert!(
                 !has_ended && started.elapsed().as_secs() < 120,
@@ -141,17 +162,27 @@ impl Cluster {
     /// The controller's state files, which contain the script and the variables of each queued job.
     pub fn saved_state(&self) -> String {
         let files = super::remotes::files_in(&self.directory.path().join("state"));
-        files.iter().map(|file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()).collect()
+        files
+            .iter()
+            .map(|file| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned())
+            .collect()
     }
 
     /// Every job so far, oldest first.
     pub fn jobs(&self) -> Vec<Job> {
         let listing = self.ask("scontrol --oneliner show job");
-        listing.lines().filter(|line| line.starts_with("JobId=")).map(|line| Job(line.to_owned())).collect()
+        listing
+            .lines()
+            .filter(|line| line.starts_with("JobId="))
+            .map(|line| Job(line.to_owned()))
+            .collect()
     }
 
     pub fn jobs_of(&self, package: &str) -> Vec<Job> {
-        self.jobs().into_iter().filter(|job| job.get("JobName").starts_with(&format!("stack-{package}-"))).collect()
+        self.jobs()
+            .into_iter()
+            .filter(|job| job.get("JobName").starts_with(&format!("stack-{package}-")))
+            .collect()
     }
 
     /// The latest job of a package, once it is in `state`.

@@ -34,7 +34,10 @@ impl Site {
     /// Writes the recipe of `lib`, with more top-level `keys` and with `source` as the keys of `[source]`.
     pub fn lib_recipe_with(&self, keys: &str, source: &str) {
         let steps = r#"steps = [["cp", "-a", ".", "{{ prefix }}/tree"]]"#;
-        self.recipe("lib", &format!("build = 'script'\nlanguages = []\n{steps}\n{keys}\n[source]\n{source}\n"));
+        self.recipe(
+            "lib",
+            &format!("build = 'script'\nlanguages = []\n{steps}\n{keys}\n[source]\n{source}\n"),
+        );
     }
 }
 
@@ -55,6 +58,9 @@ impl Run {
     #[track_caller]
     pub fn source_files(&self) -> Vec<String> {
         let tree = self.source_tree();
-        files_in(&tree).iter().map(|path| path.strip_prefix(&tree).unwrap().display().to_string()).collect()
+        files_in(&tree)
+            .iter()
+            .map(|path| path.strip_prefix(&tree).unwrap().display().to_string())
+            .collect()
     }
 }

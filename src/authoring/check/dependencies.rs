@@ -12,10 +12,17 @@ use crate::{
 pub fn unknown(recipe: &Recipe, catalog: &Catalog) -> Vec<Error> {
     let mut findings = Vec::new();
     for rule in &recipe.rules {
-        for spec in rule.depends.iter().chain(&rule.build_depends).chain(&rule.condition.dependencies) {
+        for spec in rule
+            .depends
+            .iter()
+            .chain(&rule.build_depends)
+            .chain(&rule.condition.dependencies)
+        {
             match recipes_of(spec, catalog) {
                 Ok(_) if spec.name == recipe.name => findings.push(
-                    Error::usage(format!("{} cannot depend on itself", spec.name)).at(&spec.span).help("remove this"),
+                    Error::usage(format!("{} cannot depend on itself", spec.name))
+                        .at(&spec.span)
+                        .help("remove this"),
                 ),
                 Ok(recipes) => findings.extend(unknown_parts(spec, &recipes)),
                 Err(error) => findings.push(error),
@@ -46,16 +53,21 @@ pub fn recipes_of(spec: &Spec, catalog: &Catalog) -> Result<Vec<Arc<Recipe>>> {
 fn unknown_parts(spec: &Spec, recipes: &[Arc<Recipe>]) -> Vec<Error> {
     let mut findings = Vec::new();
     for (name, constraint) in &spec.constraint.variants {
-        let affected = recipes.iter().filter(|recipe| !constraint.propagate || recipe.variants.contains_key(name));
-        let results: Vec<_> =
-            affected.map(|recipe| recipe.variant(name, &constraint.span)?.interpret(constraint)).collect();
+        let affected = recipes
+            .iter()
+            .filter(|recipe| !constraint.propagate || recipe.variants.contains_key(name));
+        let results: Vec<_> = affected
+            .map(|recipe| recipe.variant(name, &constraint.span)?.interpret(constraint))
+            .collect();
         if results.iter().all(Result::is_err)
             && let Some(Err(error)) = results.into_iter().next()
         {
             findings.push(error);
         }
     }
-    let Some(range) = &spec.constraint.version else { return findings };
+    let Some(range) = &spec.constraint.version else {
+        return findings;
+    };
     let recipe = &recipes[0];
     let can_fit = if recipe.name != spec.name {
         let mut rules = recipes.iter().flat_map(|provider| &provider.rules);

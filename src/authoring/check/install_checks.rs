@@ -8,8 +8,15 @@ use crate::{
 };
 
 pub fn missing(sampler: &Sampler<'_>) -> Vec<Error> {
-    let variants = sampler.recipe.variants.values().filter(|variant| variant.unprovable.is_none());
-    variants.filter(|variant| !is_checked(sampler, variant)).map(unchecked_error).collect()
+    let variants = sampler
+        .recipe
+        .variants
+        .values()
+        .filter(|variant| variant.unprovable.is_none());
+    variants
+        .filter(|variant| !is_checked(sampler, variant))
+        .map(unchecked_error)
+        .collect()
 }
 
 /// Whether, in some version, an entry of `installs` checks the variant when all other variants keep their defaults.
@@ -20,9 +27,19 @@ fn is_checked(sampler: &Sampler<'_>, variant: &Variant) -> bool {
     let mut is_possible = false;
     for version in sampler.versions() {
         for value in &values {
-            let query = SampleQuery { version: Some(version), ..SampleQuery::default() };
-            let Some(sample) = sampler.find(&query.with_variant(&variant.name, Some(value.clone()))) else { continue };
-            if sampler.recipe.rules.iter().any(|rule| checks_variant(sampler, rule, &sample, &variant.name)) {
+            let query = SampleQuery {
+                version: Some(version),
+                ..SampleQuery::default()
+            };
+            let Some(sample) = sampler.find(&query.with_variant(&variant.name, Some(value.clone()))) else {
+                continue;
+            };
+            if sampler
+                .recipe
+                .rules
+                .iter()
+                .any(|rule| checks_variant(sampler, rule, &sample, &variant.name))
+            {
                 return true;
             }
             is_possible = true;
@@ -38,7 +55,9 @@ fn checks_variant(sampler: &Sampler<'_>, rule: &Rule, sample: &Sample, variant: 
         return false;
     }
     let written = format!("variants.{}", variant.identifier());
-    let mut templates = checks.iter().flat_map(|check| check.contains.iter().chain([&check.glob]));
+    let mut templates = checks
+        .iter()
+        .flat_map(|check| check.contains.iter().chain([&check.glob]));
     sampler.needed(&SampleQuery::of_rule(rule)).contains(variant)
         || templates.any(|template| template.names().iter().any(|name| *name == written))
 }
@@ -49,10 +68,12 @@ fn unchecked_error(variant: &Variant) -> Error {
         VariantValue::Switch(_) => format!("if = \"+{name}\""),
         _ => format!("each = \"{name}\""),
     };
-    Error::usage(format!("nothing proves the variant `{name}`, so a build that drops it would pass"))
-        .at(&variant.span)
-        .help(format!(
-            "give a `[[when]]` with `{table}` an `installs` that names a file, or a text in one, that it adds"
-        ))
-        .help("if it leaves no trace in the prefix, say why in the variant: `unprovable = \"…\"`")
+    Error::usage(format!(
+        "nothing proves the variant `{name}`, so a build that drops it would pass"
+    ))
+    .at(&variant.span)
+    .help(format!(
+        "give a `[[when]]` with `{table}` an `installs` that names a file, or a text in one, that it adds"
+    ))
+    .help("if it leaves no trace in the prefix, say why in the variant: `unprovable = \"…\"`")
 }

@@ -32,7 +32,13 @@ impl Checker<'_> {
         findings.sort_by_key(key);
         findings.dedup_by_key(|error| key(error));
         let general_help = format!("correct this, then run `stack recipe check {name}` again");
-        let with_help = |error: Error| if error.helps.is_empty() { error.help(&general_help) } else { error };
+        let with_help = |error: Error| {
+            if error.helps.is_empty() {
+                error.help(&general_help)
+            } else {
+                error
+            }
+        };
         findings.into_iter().map(with_help).collect()
     }
 

@@ -52,7 +52,11 @@ impl<'a> SampleQuery<'a> {
     /// Asks for a sample to which the rule may apply.
     pub fn of_rule(rule: &'a Rule) -> Self {
         let variants = rule.each.iter().map(|name| (name, None)).collect();
-        Self { constraints: vec![&rule.condition.own], variants, ..Self::default() }
+        Self {
+            constraints: vec![&rule.condition.own],
+            variants,
+            ..Self::default()
+        }
     }
 
     pub fn with_variant(mut self, name: &'a Name, value: Option<VariantValue>) -> Self {
@@ -75,20 +79,38 @@ pub struct Sampler<'a> {
 
 impl<'a> Sampler<'a> {
     pub fn new(recipe: &'a Recipe) -> Self {
-        let listed = recipe.source.iter().flat_map(Source::listed_versions).cloned().collect();
+        let listed = recipe
+            .source
+            .iter()
+            .flat_map(Source::listed_versions)
+            .cloned()
+            .collect();
         let mut bounds = BTreeSet::new();
         if takes_unlisted_versions(recipe) {
             for range in own_constraints(recipe).filter_map(|constraint| constraint.version.as_ref()) {
                 let text = range.to_string();
-                bounds.extend(text.split([',', ':', '=']).flat_map(|bound| [bound.into(), format!("{bound}.99999")]));
+                bounds.extend(
+                    text.split([',', ':', '='])
+                        .flat_map(|bound| [bound.into(), format!("{bound}.99999")]),
+                );
             }
             bounds.insert("0".to_owned());
         }
         let unlisted = bounds.iter().rev().filter_map(|bound| bound.parse().ok()).collect();
         let order = recipe.variants_in_order();
         let is_certain = |rule: &&Rule| rule.condition.dependencies.is_empty() && rule.condition.settings.is_empty();
-        let conflicts = recipe.rules.iter().filter(|rule| rule.conflict.is_some()).filter(is_certain);
-        Self { recipe, listed, unlisted, order, conflicts: conflicts.map(|rule| &rule.condition.own).collect() }
+        let conflicts = recipe
+            .rules
+            .iter()
+            .filter(|rule| rule.conflict.is_some())
+            .filter(is_certain);
+        Self {
+            recipe,
+            listed,
+            unlisted,
+            order,
+            conflicts: conflicts.map(|rule| &rule.condition.own).collect(),
+        }
     }
 
     pub fn versions(&self) -> impl Iterator<Item = &Version> {
@@ -106,7 +128,10 @@ impl<'a> Sampler<'a> {
             VariantValue::One(_) => words.map(VariantValue::One).collect(),
             VariantValue::Many(_) => words.map(|word| VariantValue::Many([word].into())).collect(),
         };
-        for value in others.into_iter().chain(tested.filter_map(|constraint| variant.interpret(constraint).ok())) {
+        for value in others
+            .into_iter()
+            .chain(tested.filter_map(|constraint| variant.interpret(constraint).ok()))
+        {
             if !values.contains(&value) {
                 values.push(value);
             }
@@ -119,15 +144,21 @@ impl<'a> Sampler<'a> {
         let needed = self.needed(query);
         let existence = needed.iter().map(|name| &self.recipe.variants[*name].condition.own);
         let constraints: Vec<&Constraint> = query.constraints.iter().copied().chain(existence).collect();
-        let mut choices: Vec<(&Variant, Vec<VariantValue>)> =
-            self.order.iter().map(|variant| (*variant, self.choices(variant, query, &constraints))).collect();
+        let mut choices: Vec<(&Variant, Vec<VariantValue>)> = self
+            .order
+            .iter()
+            .map(|variant| (*variant, self.choices(variant, query, &constraints)))
+            .collect();
         // The variants that the query names come first, so that a conflict among them ends the search early.
         choices.sort_by_key(|(variant, _)| !needed.contains(&variant.name));
         if choices.iter().any(|(_, values)| values.is_empty()) {
             return None;
         }
-        let depths: BTreeMap<&Name, usize> =
-            choices.iter().enumerate().map(|(index, (variant, _))| (&variant.name, index + 1)).collect();
+        let depths: BTreeMap<&Name, usize> = choices
+            .iter()
+            .enumerate()
+            .map(|(index, (variant, _))| (&variant.name, index + 1))
+            .collect();
         let mut conflicts = vec![Vec::new(); choices.len() + 1];
         if !query.ignore_conflicts {
             for conflict in &self.conflicts {
@@ -135,7 +166,11 @@ impl<'a> Sampler<'a> {
                 conflicts[depth].push(*conflict);
             }
         }
-        let mut search = VariantSearch { choices, conflicts, made: 0 };
+        let mut search = VariantSearch {
+            choices,
+            conflicts,
+            made: 0,
+        };
         let fits = |version: &&Version| {
             query.version.is_none_or(|wanted| wanted == *version)
                 && constraints
@@ -144,7 +179,10 @@ impl<'a> Sampler<'a> {
                     .all(|range| range.contains(version))
         };
         for version in self.versions().filter(fits) {
-            let mut sample = Sample { version: version.clone(), variants: Variants::new() };
+            let mut sample = Sample {
+                version: version.clone(),
+                variants: Variants::new(),
+            };
             if search.complete(&mut sample, 0) {
                 return Some(sample);
             }
@@ -157,7 +195,10 @@ impl<'a> Sampler<'a> {
     where
         'a: 'g,
     {
-        let tested = query.constraints.iter().flat_map(|constraint| constraint.variants.keys());
+        let tested = query
+            .constraints
+            .iter()
+            .flat_map(|constraint| constraint.variants.keys());
         let mut needed: BTreeSet<&Name> = tested.chain(query.variants.iter().map(|(name, _)| *name)).collect();
         for variant in self.order.iter().rev() {
             if needed.contains(&variant.name) {
@@ -170,19 +211,34 @@ impl<'a> Sampler<'a> {
     /// Returns the values to try for `variant`. If nothing tests the variant, its default is enough.
     fn choices(&self, variant: &Variant, query: &SampleQuery<'_>, constraints: &[&Constraint]) -> Vec<VariantValue> {
         let name = &variant.name;
-        let wanted: Vec<_> = constraints.iter().filter_map(|constraint| constraint.variants.get(name)).collect();
-        let fixed = query.variants.iter().find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
-        let deciding = self.conflicts.iter().copied().chain(self.order.iter().map(|other| &other.condition.own));
+        let wanted: Vec<_> = constraints
+            .iter()
+            .filter_map(|constraint| constraint.variants.get(name))
+            .collect();
+        let fixed = query
+            .variants
+            .iter()
+            .find_map(|(fixed, value)| value.clone().filter(|_| *fixed == name));
+        let deciding = self
+            .conflicts
+            .iter()
+            .copied()
+            .chain(self.order.iter().map(|other| &other.condition.own));
         let mut values = match (fixed, &variant.default) {
             (fixed, VariantValue::Many(default)) if !wanted.is_empty() => {
-                let asked = wanted.iter().filter_map(|constraint| variant.interpret(constraint).ok()).chain(fixed);
+                let asked = wanted
+                    .iter()
+                    .filter_map(|constraint| variant.interpret(constraint).ok())
+                    .chain(fixed);
                 let asked: Vec<VariantValue> = asked.collect();
                 let words: BTreeSet<String> = asked.iter().flat_map(VariantValue::words).map(str::to_owned).collect();
                 vec![VariantValue::Many(words.clone()), VariantValue::Many(&words | default)]
             }
             (Some(value), _) => vec![value],
             _ if wanted.is_empty()
-                && deciding.into_iter().all(|constraint| !constraint.variants.contains_key(name)) =>
+                && deciding
+                    .into_iter()
+                    .all(|constraint| !constraint.variants.contains_key(name)) =>
             {
                 vec![variant.default.clone()]
             }
@@ -208,7 +264,9 @@ impl VariantSearch<'_> {
         if self.made < MAX_CHOICES && self.conflicts[depth].iter().any(|conflict| sample.meets(conflict)) {
             return false;
         }
-        let Some((variant, values)) = self.choices.get(depth).cloned() else { return true };
+        let Some((variant, values)) = self.choices.get(depth).cloned() else {
+            return true;
+        };
         if !sample.meets(&variant.condition.own) {
             return self.complete(sample, depth + 1);
         }
@@ -225,7 +283,11 @@ impl VariantSearch<'_> {
 
 /// Whether a tag or an existing installation can have a version that the recipe does not list.
 pub fn takes_unlisted_versions(recipe: &Recipe) -> bool {
-    recipe.detect.is_some() || recipe.source.as_ref().is_none_or(|source| source.tag_affixes().is_some())
+    recipe.detect.is_some()
+        || recipe
+            .source
+            .as_ref()
+            .is_none_or(|source| source.tag_affixes().is_some())
 }
 
 fn own_constraints(recipe: &Recipe) -> impl Iterator<Item = &Constraint> {

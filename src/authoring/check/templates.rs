@@ -28,10 +28,17 @@ pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
     let mut findings = of_detect(recipe);
     let widest = widest_context(sampler, catalog);
     for rule in &recipe.rules {
-        let context = if rule.each.is_some() { widest.clone().with("value", UNKNOWN) } else { widest.clone() };
+        let context = if rule.each.is_some() {
+            widest.clone().with("value", UNKNOWN)
+        } else {
+            widest.clone()
+        };
         let templates = rule.instructions.templates();
         // This also checks the branches of a template that no sample reaches.
-        let undefined: Vec<Error> = templates.iter().flat_map(|template| template.never_defined(&context)).collect();
+        let undefined: Vec<Error> = templates
+            .iter()
+            .flat_map(|template| template.never_defined(&context))
+            .collect();
         if undefined.is_empty() {
             let names: BTreeSet<String> = templates.iter().flat_map(|template| template.names()).collect();
             for sample in samples_for(sampler, rule, &names) {
@@ -57,14 +64,26 @@ pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
 }
 
 fn of_detect(recipe: &Recipe) -> Vec<Error> {
-    let Some(detect) = &recipe.detect else { return Vec::new() };
+    let Some(detect) = &recipe.detect else {
+        return Vec::new();
+    };
     let check = |template: &Template| {
         let names = template.names();
-        let environ: BTreeMap<_, _> =
-            names.iter().filter_map(|name| Some((name.strip_prefix("environ.")?, UNKNOWN))).collect();
-        template.render(&TemplateContext::default().with("environ", environ)).err()
+        let environ: BTreeMap<_, _> = names
+            .iter()
+            .filter_map(|name| Some((name.strip_prefix("environ.")?, UNKNOWN)))
+            .collect();
+        template
+            .render(&TemplateContext::default().with("environ", environ))
+            .err()
     };
-    detect.search.iter().chain(&detect.files).chain(detect.paths.values().flatten()).filter_map(check).collect()
+    detect
+        .search
+        .iter()
+        .chain(&detect.files)
+        .chain(detect.paths.values().flatten())
+        .filter_map(check)
+        .collect()
 }
 
 /// Returns builds to which the rule applies: one for each version, and one for each value of each variant that may
@@ -73,7 +92,10 @@ fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> 
     let query = SampleQuery::of_rule(rule);
     let mut queries = vec![query.clone()];
     if !names.is_empty() {
-        queries.extend(sampler.listed.iter().map(|version| SampleQuery { version: Some(version), ..query.clone() }));
+        queries.extend(sampler.listed.iter().map(|version| SampleQuery {
+            version: Some(version),
+            ..query.clone()
+        }));
         for (name, variant) in &sampler.recipe.variants {
             // A switch can add a dependency or another variant, so it matters even if no template names it.
             if matches!(variant.default, VariantValue::Switch(_))
@@ -82,7 +104,10 @@ fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> 
                 || names.iter().any(|name| name.starts_with("deps."))
             {
                 // `native` is replaced by a real architecture before any template sees it.
-                let values = sampler.values_of(variant).into_iter().filter(|value| value.words() != ["native"]);
+                let values = sampler
+                    .values_of(variant)
+                    .into_iter()
+                    .filter(|value| value.words() != ["native"]);
                 queries.extend(values.map(|value| query.clone().with_variant(name, Some(value))));
             }
         }
@@ -100,11 +125,19 @@ fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> 
 fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> Result<()> {
     let matching = recipe.rules.iter().filter(|rule| sample.meets(&rule.condition.own));
     let specs = matching.flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
-    let deps = dependency_names(specs.chain(&rule.condition.dependencies).collect(), catalog, DependencyScope::Likely);
+    let deps = dependency_names(
+        specs.chain(&rule.condition.dependencies).collect(),
+        catalog,
+        DependencyScope::Likely,
+    );
     let context = common_context(sample, rule);
     let mut rendered = RenderedInstructions::default();
     if recipe.source.is_some() {
-        let built = context.clone().with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
+        let built = context
+            .clone()
+            .with("source", UNKNOWN)
+            .with("jobs", UNKNOWN)
+            .with("deps", deps);
         for (context, _) in plan::applications(rule, &sample.variants, &built) {
             rendered.add(&rule.instructions, &context, "")?;
         }
@@ -112,25 +145,50 @@ fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> R
     if recipe.detect.is_some() {
         let as_external = |error: Error| error.note("an external's templates see `paths`, and not `deps` or `source`");
         for (context, _) in plan::applications(rule, &sample.variants, &context.with("paths", paths_of(recipe))) {
-            rendered.add_exports(&rule.instructions, &context).map_err(as_external)?;
-            rendered.add_checks(&rule.instructions, &context, "").map_err(as_external)?;
+            rendered
+                .add_exports(&rule.instructions, &context)
+                .map_err(as_external)?;
+            rendered
+                .add_checks(&rule.instructions, &context, "")
+                .map_err(as_external)?;
         }
     }
     // No file is below this path, so this can fail only because a glob is invalid.
-    rendered.checks.iter().try_for_each(|check| check.find_matches(Path::new("/dev/null")).map(drop))
+    rendered
+        .checks
+        .iter()
+        .try_for_each(|check| check.find_matches(Path::new("/dev/null")).map(drop))
 }
 
 /// The names that both a built package and an external see, on a machine that meets the rule's condition.
 fn common_context(sample: &Sample, rule: &Rule) -> TemplateContext {
     let settings = &rule.condition.settings;
     let setting = |setting: BuildSetting| settings.get(setting).and_then(|values| values.split(',').next());
-    let family = settings.compiler.as_ref().map_or("gcc", |compiler| compiler.family.as_str());
-    let variants: BTreeMap<_, _> = sample.variants.iter().map(|(name, value)| (name.identifier(), value)).collect();
+    let family = settings
+        .compiler
+        .as_ref()
+        .map_or("gcc", |compiler| compiler.family.as_str());
+    let variants: BTreeMap<_, _> = sample
+        .variants
+        .iter()
+        .map(|(name, value)| (name.identifier(), value))
+        .collect();
     TemplateContext::default()
-        .with("compilers", BTreeMap::from([("family", family), ("c", UNKNOWN), ("cxx", UNKNOWN), ("fortran", UNKNOWN)]))
+        .with(
+            "compilers",
+            BTreeMap::from([
+                ("family", family),
+                ("c", UNKNOWN),
+                ("cxx", UNKNOWN),
+                ("fortran", UNKNOWN),
+            ]),
+        )
         .with("build_type", setting(BuildSetting::BuildType).unwrap_or("Release"))
         .with("cxxstd", setting(BuildSetting::Cxxstd))
-        .with("target", setting(BuildSetting::Target).unwrap_or(std::env::consts::ARCH))
+        .with(
+            "target",
+            setting(BuildSetting::Target).unwrap_or(std::env::consts::ARCH),
+        )
         .with("version", &sample.version)
         .with("variants", variants)
         .with("prefix", UNKNOWN)
@@ -139,11 +197,22 @@ fn common_context(sample: &Sample, rule: &Rule) -> TemplateContext {
 /// Every name that any build of the recipe defines.
 fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
     let recipe = sampler.recipe;
-    let variants = recipe.variants.iter().map(|(name, variant)| (name.clone(), variant.default.clone())).collect();
-    let version = sampler.versions().next().expect("a recipe lists a version, or takes any").clone();
+    let variants = recipe
+        .variants
+        .iter()
+        .map(|(name, variant)| (name.clone(), variant.default.clone()))
+        .collect();
+    let version = sampler
+        .versions()
+        .next()
+        .expect("a recipe lists a version, or takes any")
+        .clone();
     let mut context = common_context(&Sample { version, variants }, &recipe.rules[0]).with("paths", paths_of(recipe));
     if recipe.source.is_some() {
-        let specs = recipe.rules.iter().flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
+        let specs = recipe
+            .rules
+            .iter()
+            .flat_map(|rule| rule.depends.iter().chain(&rule.build_depends));
         let deps = dependency_names(specs.collect(), catalog, DependencyScope::Possible);
         context = context.with("source", UNKNOWN).with("jobs", UNKNOWN).with("deps", deps);
     }
@@ -151,7 +220,12 @@ fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
 }
 
 fn paths_of(recipe: &Recipe) -> Fields {
-    recipe.detect.iter().flat_map(|detect| detect.paths.keys()).map(|key| (key.clone(), UNKNOWN)).collect()
+    recipe
+        .detect
+        .iter()
+        .flat_map(|detect| detect.paths.keys())
+        .map(|key| (key.clone(), UNKNOWN))
+        .collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -174,10 +248,18 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, scope: DependencyScope
         names.entry(spec.name.identifier()).or_default().extend(always.clone());
         for recipe in recipes_of(&spec, catalog).unwrap_or_default() {
             // A package that can be built has `paths` only when the user makes it external.
-            let paths =
-                paths_of(&recipe).into_keys().filter(|_| scope == DependencyScope::Possible || recipe.source.is_none());
-            let fields: Fields = paths.map(|key| (key.replace('-', "_"), UNKNOWN)).chain(always.clone()).collect();
-            let virtuals = recipe.rules.iter().flat_map(|rule| &rule.provides).map(|offer| &offer.name);
+            let paths = paths_of(&recipe)
+                .into_keys()
+                .filter(|_| scope == DependencyScope::Possible || recipe.source.is_none());
+            let fields: Fields = paths
+                .map(|key| (key.replace('-', "_"), UNKNOWN))
+                .chain(always.clone())
+                .collect();
+            let virtuals = recipe
+                .rules
+                .iter()
+                .flat_map(|rule| &rule.provides)
+                .map(|offer| &offer.name);
             for name in virtuals.chain([&recipe.name]) {
                 names.entry(name.identifier()).or_default().extend(fields.clone());
             }
@@ -195,7 +277,11 @@ fn dependency_names(specs: Vec<&Spec>, catalog: &Catalog, scope: DependencyScope
 fn likely_variants(recipe: &Recipe, spec: &Spec) -> Variants {
     let mut variants = Variants::new();
     for (name, variant) in &recipe.variants {
-        let requested = spec.constraint.variants.get(name).and_then(|constraint| variant.interpret(constraint).ok());
+        let requested = spec
+            .constraint
+            .variants
+            .get(name)
+            .and_then(|constraint| variant.interpret(constraint).ok());
         variants.insert(name.clone(), requested.unwrap_or_else(|| variant.default.clone()));
     }
     variants

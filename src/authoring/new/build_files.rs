@@ -32,7 +32,8 @@ pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
     let has_any = |files: &[&str]| files.iter().any(|file| tree.has(file));
     let cmake_installs = || {
         let install = regex(r"(?i)\binstall\s*\(");
-        tree.matching(r"(^|/)CMakeLists\.txt$|\.cmake$").any(|file| install.is_match(&tree.code(file)))
+        tree.matching(r"(^|/)CMakeLists\.txt$|\.cmake$")
+            .any(|file| install.is_match(&tree.code(file)))
     };
     let nested = CMAKE_DIRECTORIES
         .into_iter()
@@ -46,7 +47,10 @@ pub fn read(tree: &SourceTree<'_>) -> Option<DetectedBuild> {
     } else if nested.is_some() {
         cmake(tree, nested)
     } else if tree.has("setup.py") || tree.read("pyproject.toml").contains("[build-system]") {
-        DetectedBuild { depends: vec![Python::PACKAGE], ..DetectedBuild::new(BuildSystemName::Pip) }
+        DetectedBuild {
+            depends: vec![Python::PACKAGE],
+            ..DetectedBuild::new(BuildSystemName::Pip)
+        }
     } else if tree.has("CMakeLists.txt") {
         cmake(tree, None)
     } else if has_any(&["Makefile", "makefile", "GNUmakefile"]) {
@@ -91,8 +95,10 @@ fn languages_among(words: &[String]) -> BTreeSet<Language> {
 }
 
 fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
-    let code =
-        tree.code(&format!("{}CMakeLists.txt", subdir.map(|directory| format!("{directory}/")).unwrap_or_default()));
+    let code = tree.code(&format!(
+        "{}CMakeLists.txt",
+        subdir.map(|directory| format!("{directory}/")).unwrap_or_default()
+    ));
     let unquoted = regex(r#""[^"]*""#).replace_all(&code, "_");
     let project = first_groups(r"(?i)\bproject\s*\(\s*[^\s)]+([^)]*)", &unquoted).join(" ");
     let words: Vec<String> = project.split_whitespace().map(str::to_owned).collect();
@@ -101,7 +107,10 @@ fn cmake(tree: &SourceTree<'_>, subdir: Option<&'static str>) -> DetectedBuild {
         languages.extend([Language::C, Language::Cxx]);
     }
     // Fortran is skipped here: it is usually enabled by an option, and most users do not need a Fortran compiler.
-    languages.extend(languages_among(&first_groups(r"(?i)\benable_language\s*\(\s*(C|CXX)\b", &code)));
+    languages.extend(languages_among(&first_groups(
+        r"(?i)\benable_language\s*\(\s*(C|CXX)\b",
+        &code,
+    )));
     let mut args = BTreeSet::new();
     if regex(r"(?i)\binclude\s*\(\s*CTest\b|\bBUILD_TESTING\b").is_match(&code) {
         args.insert("-DBUILD_TESTING=OFF".to_owned());
@@ -138,13 +147,20 @@ fn autotools(tree: &SourceTree<'_>) -> DetectedBuild {
     let tools = [
         ("autoreconf", is_generated),
         ("automake", is_generated && code.contains("AM_INIT_AUTOMAKE")),
-        ("libtoolize", is_generated && (code.contains("LT_INIT") || code.contains("_PROG_LIBTOOL"))),
+        (
+            "libtoolize",
+            is_generated && (code.contains("LT_INIT") || code.contains("_PROG_LIBTOOL")),
+        ),
         ("autopoint", is_generated && code.contains("AM_GNU_GETTEXT")),
         ("pkg-config", code.contains("PKG_")),
     ];
     DetectedBuild {
         languages,
-        tools: tools.into_iter().filter(|(_, is_needed)| *is_needed).map(|(tool, _)| tool).collect(),
+        tools: tools
+            .into_iter()
+            .filter(|(_, is_needed)| *is_needed)
+            .map(|(tool, _)| tool)
+            .collect(),
         searched_packages: first_groups(r"PKG_CHECK_MODULES\([^,]*,[\s\[]*([\w.+-]+)", &code),
         ..DetectedBuild::new(BuildSystemName::Autotools)
     }

@@ -21,21 +21,46 @@ const LICENSES: [(&str, &[&str]); 16] = [
     ("BSL-1.0", &["boost software license version 1 0"]),
     ("CC0-1.0", &["cc0 1 0 universal"]),
     ("Unlicense", &["free and unencumbered software"]),
-    ("BSD-3-Clause", &["redistribution and use in source and binary forms", "endorse or promote"]),
+    (
+        "BSD-3-Clause",
+        &[
+            "redistribution and use in source and binary forms",
+            "endorse or promote",
+        ],
+    ),
     ("BSD-2-Clause", &["redistribution and use in source and binary forms"]),
-    ("MIT", &["permission is hereby granted free of charge", "substantial portions"]),
-    ("ISC", &["software for any purpose with or without fee", "provided that the above copyright"]),
+    (
+        "MIT",
+        &["permission is hereby granted free of charge", "substantial portions"],
+    ),
+    (
+        "ISC",
+        &[
+            "software for any purpose with or without fee",
+            "provided that the above copyright",
+        ],
+    ),
     ("Zlib", &["altered source versions must be plainly marked"]),
 ];
 
 pub fn description(tree: &SourceTree<'_>) -> Option<String> {
-    let of_cmake = first_groups(r#"(?i)\bproject\s*\([^)]*\bDESCRIPTION\s+"([^"]*)""#, &tree.code("CMakeLists.txt"));
+    let of_cmake = first_groups(
+        r#"(?i)\bproject\s*\([^)]*\bDESCRIPTION\s+"([^"]*)""#,
+        &tree.code("CMakeLists.txt"),
+    );
     let of_python = first_groups(r#"(?m)^description\s*=\s*"([^"]*)""#, &tree.read("pyproject.toml"));
     let pkg_config_files: Vec<&str> = tree.matching(r"\.pc\.(in|cmake)$").take(1).collect();
-    let of_pkg_config =
-        pkg_config_files.iter().flat_map(|file| first_groups(r"(?m)^Description:(.*)", &tree.read(file)));
-    let of_readme = tree.matching(r"(?i)^readme(\.\w+)?$").filter_map(|file| first_sentence(&tree.read(file)));
-    let candidates = of_cmake.into_iter().chain(of_python).chain(of_pkg_config).chain(of_readme);
+    let of_pkg_config = pkg_config_files
+        .iter()
+        .flat_map(|file| first_groups(r"(?m)^Description:(.*)", &tree.read(file)));
+    let of_readme = tree
+        .matching(r"(?i)^readme(\.\w+)?$")
+        .filter_map(|file| first_sentence(&tree.read(file)));
+    let candidates = of_cmake
+        .into_iter()
+        .chain(of_python)
+        .chain(of_pkg_config)
+        .chain(of_readme);
     let mut lines = candidates.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" "));
     // `@` and `$` mark placeholders that the build fills in.
     let line =
@@ -50,13 +75,21 @@ fn first_sentence(readme: &str) -> Option<String> {
     let paragraph = text.split("\n\n").map(str::trim).find(|paragraph| {
         paragraph.starts_with(char::is_alphabetic) && paragraph.contains(' ') && !underlined.is_match(paragraph)
     })?;
-    let plain = link.replace_all(paragraph, "$1").replace(['*', '`'], "").replace('\n', " ");
+    let plain = link
+        .replace_all(paragraph, "$1")
+        .replace(['*', '`'], "")
+        .replace('\n', " ");
     plain.split(". ").next().map(str::to_owned)
 }
 
 pub fn homepage(tree: &SourceTree<'_>, url: &str) -> Option<String> {
-    let declared = first_groups(r#"\bHOMEPAGE_URL\s+"?(https?://[^\s")$]+)["\s)]"#, &tree.code("CMakeLists.txt"));
-    let of_url = url.starts_with("https://").then(|| url.trim_end_matches('/').trim_end_matches(".git").to_owned());
+    let declared = first_groups(
+        r#"\bHOMEPAGE_URL\s+"?(https?://[^\s")$]+)["\s)]"#,
+        &tree.code("CMakeLists.txt"),
+    );
+    let of_url = url
+        .starts_with("https://")
+        .then(|| url.trim_end_matches('/').trim_end_matches(".git").to_owned());
     declared.into_iter().next().or(of_url)
 }
 
@@ -64,13 +97,20 @@ pub fn homepage(tree: &SourceTree<'_>, url: &str) -> Option<String> {
 pub fn license(tree: &SourceTree<'_>) -> Option<&'static str> {
     let identify = |file: &str| {
         let text = tree.read(file).to_lowercase();
-        let words: Vec<&str> =
-            text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<&str> = text
+            .split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
         let text = words.join(" ");
-        LICENSES.iter().find(|(_, phrases)| phrases.iter().all(|phrase| text.contains(phrase))).map(|(id, _)| *id)
+        LICENSES
+            .iter()
+            .find(|(_, phrases)| phrases.iter().all(|phrase| text.contains(phrase)))
+            .map(|(id, _)| *id)
     };
-    let mut ids: BTreeSet<_> =
-        tree.matching(r"(?i)^(licen[cs]e|copying|copyright)[^/]*$").filter_map(identify).collect();
+    let mut ids: BTreeSet<_> = tree
+        .matching(r"(?i)^(licen[cs]e|copying|copyright)[^/]*$")
+        .filter_map(identify)
+        .collect();
     // The LGPL extends the GPL, so projects ship both texts.
     if ids.iter().any(|id| id.starts_with("LGPL")) {
         ids.retain(|id| !id.starts_with("GPL"));

@@ -23,7 +23,9 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     let refs = sources.branches_and_tags(name, url)?;
     let scheme = tags::TagScheme::of(&refs.tags, name);
     let is_usable = |branch: &String| {
-        branch.parse::<Version>().is_ok_and(|branch| scheme.iter().all(|scheme| !scheme.versions.contains(&branch)))
+        branch
+            .parse::<Version>()
+            .is_ok_and(|branch| scheme.iter().all(|scheme| !scheme.versions.contains(&branch)))
     };
     let branch = refs.default_branch.filter(is_usable);
     let reference = match (&scheme, &branch) {
@@ -37,16 +39,33 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
             .help("check the URL, and that the repository has a commit"));
         }
     };
-    let pin =
-        sources.pin(name, &Origin::Git { url: url.to_owned(), reference: reference.clone() }, RefreshPolicy::All)?;
-    let (directory, none) = (tempfile::tempdir()?, Submodules { listed: Some(Vec::new()), ..Submodules::default() });
+    let pin = sources.pin(
+        name,
+        &Origin::Git {
+            url: url.to_owned(),
+            reference: reference.clone(),
+        },
+        RefreshPolicy::All,
+    )?;
+    let (directory, none) = (
+        tempfile::tempdir()?,
+        Submodules {
+            listed: Some(Vec::new()),
+            ..Submodules::default()
+        },
+    );
     sources.fetch(name, &pin, &none)?;
     sources.unpack(name, &pin, &none, directory.path())?;
     let tree = tree::SourceTree::new(directory.path());
     let build = build_files::read(&tree).ok_or_else(|| {
-        Error::usage(format!("{} has no build system that is known, at {reference}", redact(url)))
-            .note("there is no CMakeLists.txt, configure, configure.ac, meson.build, pyproject.toml, setup.py or Makefile")
-            .help(format!("write {name}.toml by hand, with `build = \"script\"` and its `steps`"))
+        Error::usage(format!(
+            "{} has no build system that is known, at {reference}",
+            redact(url)
+        ))
+        .note("there is no CMakeLists.txt, configure, configure.ac, meson.build, pyproject.toml, setup.py or Makefile")
+        .help(format!(
+            "write {name}.toml by hand, with `build = \"script\"` and its `steps`"
+        ))
     })?;
 
     let mut text = RecipeWriter::default();
@@ -55,7 +74,16 @@ pub fn draft(sources: &Sources, name: &Name, url: &str) -> Result<String> {
     text.key("license", metadata::license(&tree));
     text.key("build", Some(build.system.name()));
     text.key("subdir", build.subdir);
-    text.key("languages", Some(build.languages.iter().map(|language| language.name()).collect::<Vec<_>>()));
+    text.key(
+        "languages",
+        Some(
+            build
+                .languages
+                .iter()
+                .map(|language| language.name())
+                .collect::<Vec<_>>(),
+        ),
+    );
     text.list("tools", build.tools);
     if !build.searched_packages.is_empty() {
         text.0 += &format!(

@@ -8,8 +8,12 @@ use crate::spec::{Name, Version};
 /// How many releases a new recipe lists.
 const LISTED: usize = 10;
 /// The patterns of a version in a tag, with the most likely first. Each comes with the character that replaces dots.
-const FORMS: [(&str, char); 4] =
-    [(r"\d+(\.\d+)+(-\d+$)?", '.'), (r"\d+(_\d+)+", '_'), (r"\d+(-\d+){2,}", '-'), (r"\d+$", '.')];
+const FORMS: [(&str, char); 4] = [
+    (r"\d+(\.\d+)+(-\d+$)?", '.'),
+    (r"\d+(_\d+)+", '_'),
+    (r"\d+(-\d+){2,}", '-'),
+    (r"\d+$", '.'),
+];
 
 #[derive(Debug)]
 pub struct TagScheme {
@@ -45,9 +49,19 @@ impl TagScheme {
         let ((before, dot, after), releases) = schemes.into_iter().max_by_key(|((before, _, after), releases)| {
             let newest = releases.keys().next_back().cloned();
             let is_dotted = newest.as_ref().is_some_and(|version| version.as_str().contains('.'));
-            (is_usual(before, package) && after.len() != 1, is_dotted, newest, after.is_empty(), releases.len())
+            (
+                is_usual(before, package) && after.len() != 1,
+                is_dotted,
+                newest,
+                after.is_empty(),
+                releases.len(),
+            )
         })?;
-        let filter = if dot == '.' { String::new() } else { format!(" | replace('.', '{dot}')") };
+        let filter = if dot == '.' {
+            String::new()
+        } else {
+            format!(" | replace('.', '{dot}')")
+        };
         Some(Self {
             template: format!("{before}{{{{ version{filter} }}}}{after}"),
             newest_tag: (*releases.values().next_back()?).clone(),
@@ -60,7 +74,10 @@ impl TagScheme {
 fn is_usual(before: &str, package: &Name) -> bool {
     let plain = |text: &str| text.to_lowercase().replace(['-', '_', '.', '/'], "").replace("lib", "");
     let rest = plain(before).replace(&plain(package.as_str()), "");
-    matches!(rest.trim_end_matches('v'), "" | "r" | "rel" | "release" | "releases" | "version")
+    matches!(
+        rest.trim_end_matches('v'),
+        "" | "r" | "rel" | "release" | "releases" | "version"
+    )
 }
 
 #[cfg(test)]
@@ -70,12 +87,32 @@ mod tests {
     #[test]
     fn the_present_scheme_is_found_among_other_tags() {
         let cases = [
-            ("a", "v1.9.0 v1.10.0 v2.0.0-rc1 v2.0.0rc2 latest", "v{{ version }}", "1.10.0 1.9.0"),
+            (
+                "a",
+                "v1.9.0 v1.10.0 v2.0.0-rc1 v2.0.0rc2 latest",
+                "v{{ version }}",
+                "1.10.0 1.9.0",
+            ),
             ("a", "0.9 1.0 1.0.1 v2.0", "v{{ version }}", "2.0"),
             ("a", "1.2 debian/9.1 python-7.0 build-4711", "{{ version }}", "1.2"),
-            ("libssh2", "libssh2-1.9.0 libssh2-1.11.0 RELEASE.1.1", "libssh2-{{ version }}", "1.11.0 1.9.0"),
-            ("expat", "R_2_5_0 R_2_6_4", "R_{{ version | replace('.', '_') }}", "2.6.4 2.5.0"),
-            ("libevent", "release-2.1.12-stable release-2.2.1-alpha", "release-{{ version }}-stable", "2.1.12"),
+            (
+                "libssh2",
+                "libssh2-1.9.0 libssh2-1.11.0 RELEASE.1.1",
+                "libssh2-{{ version }}",
+                "1.11.0 1.9.0",
+            ),
+            (
+                "expat",
+                "R_2_5_0 R_2_6_4",
+                "R_{{ version | replace('.', '_') }}",
+                "2.6.4 2.5.0",
+            ),
+            (
+                "libevent",
+                "release-2.1.12-stable release-2.2.1-alpha",
+                "release-{{ version }}-stable",
+                "2.1.12",
+            ),
             ("a", "v2.18.5-1 v2.21.5-1", "v{{ version }}", "2.21.5-1 2.18.5-1"),
             ("inih", "r9 r58", "r{{ version }}", "58 9"),
             ("a", "v1.0 v1.1b2 v1.1a", "v{{ version }}", "1.0"),
@@ -85,7 +122,10 @@ mod tests {
             let tags: Vec<String> = tags.split(' ').map(str::to_owned).collect();
             let scheme = TagScheme::of(&tags, &package.parse().unwrap()).unwrap();
             let listed: Vec<&str> = scheme.versions.iter().map(|version| version.as_str()).collect();
-            assert_eq!((scheme.template.as_str(), listed.join(" ").as_str()), (template, versions));
+            assert_eq!(
+                (scheme.template.as_str(), listed.join(" ").as_str()),
+                (template, versions)
+            );
         }
         assert!(TagScheme::of(&["latest".into(), "v1.0-beta".into()], &"a".parse().unwrap()).is_none());
     }

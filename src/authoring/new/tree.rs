@@ -15,9 +15,12 @@ pub struct SourceTree<'a> {
 impl<'a> SourceTree<'a> {
     pub fn new(top: &'a Path) -> Self {
         let entries = walkdir::WalkDir::new(top).sort_by_file_name().into_iter().flatten();
-        let paths = entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
-        let mut files: Vec<String> =
-            paths.filter_map(|path| Some(path.strip_prefix(top).ok()?.to_str()?.to_owned())).collect();
+        let paths = entries
+            .filter(|entry| entry.file_type().is_file())
+            .map(walkdir::DirEntry::into_path);
+        let mut files: Vec<String> = paths
+            .filter_map(|path| Some(path.strip_prefix(top).ok()?.to_str()?.to_owned()))
+            .collect();
         files.sort_by_key(|file| file.matches('/').count());
         Self { top, files }
     }
@@ -29,14 +32,21 @@ impl<'a> SourceTree<'a> {
     /// Returns the files whose path matches the regular expression `pattern`.
     pub fn matching(&self, pattern: &str) -> impl Iterator<Item = &str> {
         let pattern = regex(pattern);
-        self.files.iter().map(String::as_str).filter(move |file| pattern.is_match(file))
+        self.files
+            .iter()
+            .map(String::as_str)
+            .filter(move |file| pattern.is_match(file))
     }
 
     /// Returns an empty string if the file is missing, or is too large to have been written by hand.
     pub fn read(&self, file: &str) -> String {
         let path = self.top.join(file);
         let is_small = self.has(file) && path.metadata().is_ok_and(|found| found.len() <= limits::FILE_BYTES);
-        let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
+        let bytes = if is_small {
+            std::fs::read(path).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         Text::new(file, &String::from_utf8_lossy(&bytes)).content.clone()
     }
 
@@ -53,5 +63,8 @@ pub fn regex(pattern: &str) -> Regex {
 
 /// Returns the first group of each match.
 pub fn first_groups(pattern: &str, text: &str) -> Vec<String> {
-    regex(pattern).captures_iter(text).map(|groups| groups[1].to_owned()).collect()
+    regex(pattern)
+        .captures_iter(text)
+        .map(|groups| groups[1].to_owned())
+        .collect()
 }

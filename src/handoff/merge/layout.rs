@@ -26,7 +26,10 @@ pub struct MergedFile<'a> {
 
 impl MergeInput {
     pub fn read(store: &Store, key: &Key) -> Result<Self> {
-        Ok(Self { entry: store.entry(key)?, manifest: store.manifest(key)? })
+        Ok(Self {
+            entry: store.entry(key)?,
+            manifest: store.manifest(key)?,
+        })
     }
 }
 
@@ -50,8 +53,12 @@ pub fn merge<'a>(
     rewriter: &PathRewriter,
     preferred: &[Name],
 ) -> Result<(BTreeMap<&'a str, MergedFile<'a>>, Option<Error>)> {
-    let rank =
-        |input: &MergeInput| preferred.iter().position(|name| *name == input.entry.key.name).unwrap_or(usize::MAX);
+    let rank = |input: &MergeInput| {
+        preferred
+            .iter()
+            .position(|name| *name == input.entry.key.name)
+            .unwrap_or(usize::MAX)
+    };
     let mut inputs: Vec<&MergeInput> = inputs.iter().collect();
     inputs.sort_by_key(|input| (rank(input), &input.entry.key));
     let mut items: BTreeMap<&str, MergedFile<'_>> = BTreeMap::new();
@@ -60,8 +67,11 @@ pub fn merge<'a>(
         for file in &input.manifest.files {
             let (item, path) = (MergedFile { input, file }, file.path.as_str());
             // If a directory lost a conflict, its files are skipped. Otherwise they could be written through the link that won.
-            let is_directory =
-                |path| items.get(path).is_some_and(|item: &MergedFile<'_>| item.file.content == Content::Directory);
+            let is_directory = |path| {
+                items
+                    .get(path)
+                    .is_some_and(|item: &MergedFile<'_>| item.file.content == Content::Directory)
+            };
             if path.rsplit_once('/').is_some_and(|(parent, _)| !is_directory(parent)) {
                 continue;
             }
@@ -87,14 +97,22 @@ pub fn merge<'a>(
         }
     }
     if !unresolved.is_empty() {
-        return Err(with_lines("packages have different files at the same path", &unresolved)
-            .help("`--prefer NAME` takes those of one package"));
+        return Err(
+            with_lines("packages have different files at the same path", &unresolved)
+                .help("`--prefer NAME` takes those of one package"),
+        );
     }
-    Ok((items, (!resolved.is_empty()).then(|| with_lines("some files are left out", &resolved))))
+    Ok((
+        items,
+        (!resolved.is_empty()).then(|| with_lines("some files are left out", &resolved)),
+    ))
 }
 
 fn with_lines(message: &str, lines: &[String]) -> Error {
-    let error = lines.iter().take(SHOWN_CONFLICTS).fold(Error::other(message), Error::note);
+    let error = lines
+        .iter()
+        .take(SHOWN_CONFLICTS)
+        .fold(Error::other(message), Error::note);
     if lines.len() > SHOWN_CONFLICTS {
         error.note(format!("and {} more", lines.len() - SHOWN_CONFLICTS))
     } else {

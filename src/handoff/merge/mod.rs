@@ -56,8 +56,10 @@ pub fn check_is_free(directory: &Path) -> Result<()> {
         Err(_) => directory.symlink_metadata().is_ok(),
     };
     if is_taken {
-        return Err(Error::usage(format!("{} exists, and is not an empty directory", directory.display()))
-            .help("remove it first, or name another"));
+        return Err(
+            Error::usage(format!("{} exists, and is not an empty directory", directory.display()))
+                .help("remove it first, or name another"),
+        );
     }
     Ok(())
 }
@@ -65,8 +67,14 @@ pub fn check_is_free(directory: &Path) -> Result<()> {
 impl Merge<'_> {
     /// Writes the tree into `directory`. After a failure, the directory is as it was before.
     pub fn write(&self, directory: &Path, handoff: Handoff) -> Result<Merged> {
-        let used = self.plan.runtime_packages().into_iter().filter(|package| package.build().is_some());
-        let inputs = used.map(|package| MergeInput::read(self.store, &package.key)).collect::<Result<Vec<_>>>()?;
+        let used = self
+            .plan
+            .runtime_packages()
+            .into_iter()
+            .filter(|package| package.build().is_some());
+        let inputs = used
+            .map(|package| MergeInput::read(self.store, &package.key))
+            .collect::<Result<Vec<_>>>()?;
         let mut warnings = self.check_movable(&inputs)?;
         let rewriter = PathRewriter::new(self.store, self.plan, self.home);
         let (items, conflicts) = layout::merge(&inputs, &rewriter, self.preferred)?;
@@ -76,7 +84,10 @@ impl Merge<'_> {
         files::make_directory(directory).map_err(files::failed("create", directory))?;
         let lock = fs_err::File::open(directory)?;
         if matches!(lock.file().try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
-            return Err(Error::other(format!("another export is filling {}", directory.display())));
+            return Err(Error::other(format!(
+                "another export is filling {}",
+                directory.display()
+            )));
         }
         check_is_free(directory)?;
         let draft = directory.join(DRAFT);
@@ -91,8 +102,16 @@ impl Merge<'_> {
             let _ = std::fs::remove_dir(directory);
         }
         warnings.extend(filled?);
-        let files = items.values().filter(|item| item.file.content != Content::Directory).count();
-        Ok(Merged { packages: inputs.len(), files, warnings, needs: self.host_requirements(&inputs) })
+        let files = items
+            .values()
+            .filter(|item| item.file.content != Content::Directory)
+            .count();
+        Ok(Merged {
+            packages: inputs.len(),
+            files,
+            warnings,
+            needs: self.host_requirements(&inputs),
+        })
     }
 
     fn check_movable(&self, inputs: &[MergeInput]) -> Result<Vec<Error>> {
@@ -100,9 +119,10 @@ impl Merge<'_> {
             Some(format!("{}: {}", entry.key.label(), entry.immovable.as_ref()?))
         });
         let immovable: Vec<String> = immovable.collect();
-        let error = immovable
-            .iter()
-            .fold(Error::other("some files name the cache in a way that cannot be changed"), Error::note);
+        let error = immovable.iter().fold(
+            Error::other("some files name the cache in a way that cannot be changed"),
+            Error::note,
+        );
         match (immovable.is_empty(), self.allow_immovable) {
             (true, _) => Ok(Vec::new()),
             (false, true) => Ok(vec![error.help("they may not work once the cache is gone")]),
@@ -123,7 +143,10 @@ impl Merge<'_> {
         files::remove(draft)?;
         let (directories, others): (Vec<_>, Vec<_>) =
             items.values().partition(|item| item.file.content == Content::Directory);
-        for path in [draft.to_owned()].into_iter().chain(directories.iter().map(|item| draft.join(&item.file.path))) {
+        for path in [draft.to_owned()]
+            .into_iter()
+            .chain(directories.iter().map(|item| draft.join(&item.file.path)))
+        {
             files::make_directory(&path).map_err(files::failed("create", &path))?;
         }
         let references = parallel::try_map(&others, |item| {
@@ -134,7 +157,9 @@ impl Merge<'_> {
         let mut left_behind = BTreeMap::new();
         for (item, tools) in others.iter().zip(references) {
             for tool in tools {
-                left_behind.entry((item.input.entry.key.label(), tool)).or_insert(&item.file.path);
+                left_behind
+                    .entry((item.input.entry.key.label(), tool))
+                    .or_insert(&item.file.path);
             }
         }
         self.link_stubs(draft)?;
@@ -142,8 +167,10 @@ impl Merge<'_> {
         files::write_atomically(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
         files::write_atomically(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
         let warning = |((package, tool), path)| {
-            Error::other(format!("`{path}` of {package} names {tool}, which is only needed to build and is left out"))
-                .help("if it is used at run time, move it from `build-depends` to `depends`")
+            Error::other(format!(
+                "`{path}` of {package} names {tool}, which is only needed to build and is left out"
+            ))
+            .help("if it is used at run time, move it from `build-depends` to `depends`")
         };
         Ok(left_behind.into_iter().map(warning).collect())
     }
@@ -170,7 +197,10 @@ impl Merge<'_> {
         let mut source = Relocated::new(source, file, root, root).expect("it is a file");
         let mut options = std::fs::File::options();
         // The copy belongs to the user, so it gets the mode of a new file, and not the read-only mode that it has in the store.
-        options.write(true).create_new(true).mode(sharing::mode_in(to, if executable { 0o777 } else { 0o666 }));
+        options
+            .write(true)
+            .create_new(true)
+            .mode(sharing::mode_in(to, if executable { 0o777 } else { 0o666 }));
         let mut copy = fs_err::OpenOptions::from_options(options).open(to)?;
         let mut left_out = Vec::new();
         if roots.is_empty() {
@@ -189,7 +219,13 @@ impl Merge<'_> {
     /// Copies the links through which the linker finds a driver's stub libraries.
     fn link_stubs(&self, draft: &Path) -> Result<()> {
         for package in self.plan.runtime_packages() {
-            let PackageKind::External { stub_links: Some(links), .. } = &package.form else { continue };
+            let PackageKind::External {
+                stub_links: Some(links),
+                ..
+            } = &package.form
+            else {
+                continue;
+            };
             let copy = draft.join(links.strip_prefix(self.store.root.path()).unwrap_or(Path::new("")));
             for link in std::fs::read_dir(links).into_iter().flatten().flatten() {
                 files::make_directory(&copy)?;
@@ -202,13 +238,26 @@ impl Merge<'_> {
     fn host_requirements(&self, inputs: &[MergeInput]) -> Vec<String> {
         let used = self.plan.runtime_packages();
         let externals = used.iter().filter(|package| package.external().is_some());
-        let mut needs: Vec<_> =
-            externals.map(|found| format!("{} in {}", found.key.label(), found.prefix.display())).collect();
-        let compilers = used.iter().filter_map(|package| package.build()).flat_map(|build| &build.compilers);
+        let mut needs: Vec<_> = externals
+            .map(|found| format!("{} in {}", found.key.label(), found.prefix.display()))
+            .collect();
+        let compilers = used
+            .iter()
+            .filter_map(|package| package.build())
+            .flat_map(|build| &build.compilers);
         let runtimes: std::collections::BTreeSet<&PathBuf> =
             compilers.flat_map(|compiler| &compiler.runtime_directories).collect();
-        needs.extend(runtimes.iter().map(|directory| format!("the compiler's libraries in {}", directory.display())));
-        needs.extend(inputs.iter().flat_map(|input| &input.entry.undeclared_libraries).cloned());
+        needs.extend(
+            runtimes
+                .iter()
+                .map(|directory| format!("the compiler's libraries in {}", directory.display())),
+        );
+        needs.extend(
+            inputs
+                .iter()
+                .flat_map(|input| &input.entry.undeclared_libraries)
+                .cloned(),
+        );
         needs
     }
 }

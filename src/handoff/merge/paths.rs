@@ -32,10 +32,16 @@ impl InstallDir {
         let plain = without_dots(path);
         let text = plain.to_str().ok_or_else(|| refuse("is not UTF-8".to_owned()))?;
         if let Some(letter) = Root::unsupported_character(text) {
-            return Err(refuse(format!("has the character {letter:?}, which RUNPATHs or .pc files cannot carry")));
+            return Err(refuse(format!(
+                "has the character {letter:?}, which RUNPATHs or .pc files cannot carry"
+            )));
         }
         if text.len() > Root::LENGTH {
-            return Err(refuse(format!("is {} bytes long, and the limit is {}", text.len(), Root::LENGTH)));
+            return Err(refuse(format!(
+                "is {} bytes long, and the limit is {}",
+                text.len(),
+                Root::LENGTH
+            )));
         }
         if text == "/" {
             return Err(refuse("is the top of the file system".to_owned()));
@@ -54,10 +60,20 @@ impl PathRewriter {
         let built = || plan.packages.iter().filter(|package| package.build().is_some());
         let prefixes = built().map(|package| {
             let is_left_out = used.iter().all(|other| other.key != package.key);
-            (package.padded_prefix.to_string_lossy()[root.len()..].to_owned(), is_left_out.then(|| package.key.label()))
+            (
+                package.padded_prefix.to_string_lossy()[root.len()..].to_owned(),
+                is_left_out.then(|| package.key.label()),
+            )
         });
-        let links = built().map(|package| package.prefix.to_string_lossy().into_owned()).collect();
-        Self { home: home.0.clone(), root: root.to_owned(), prefixes: prefixes.collect(), links }
+        let links = built()
+            .map(|package| package.prefix.to_string_lossy().into_owned())
+            .collect();
+        Self {
+            home: home.0.clone(),
+            root: root.to_owned(),
+            prefixes: prefixes.collect(),
+            links,
+        }
     }
 
     /// Rewrites `content`, which has the root at each offset in `roots`. Also returns the packages that it refers to and that
@@ -68,7 +84,10 @@ impl PathRewriter {
         for start in roots.iter().map(|root| *root as usize) {
             // The path of a build directory matches no prefix. In such a path, only the root is replaced.
             let after = &content[start + Root::LENGTH..];
-            let prefix = self.prefixes.iter().find(|(rest, _)| after.starts_with(rest.as_bytes()));
+            let prefix = self
+                .prefixes
+                .iter()
+                .find(|(rest, _)| after.starts_with(rest.as_bytes()));
             if let Some((_, Some(label))) = prefix {
                 left_out.push(label.clone());
             }
@@ -92,8 +111,13 @@ impl PathRewriter {
         if stays_inside(&written) {
             return (written, Vec::new());
         }
-        let target =
-            without_dots(&Path::new(&self.root).join("opt").join(key.directory_name()).join(directory).join(&written));
+        let target = without_dots(
+            &Path::new(&self.root)
+                .join("opt")
+                .join(key.directory_name())
+                .join(directory)
+                .join(&written),
+        );
         let within = |(rest, label): &(String, Option<String>)| {
             Some((target.strip_prefix(self.root.clone() + rest).ok()?, label.clone()))
         };
@@ -101,15 +125,28 @@ impl PathRewriter {
             Some((rest, label)) => {
                 let up: PathBuf = directory.components().map(|_| Component::ParentDir).collect();
                 let relative: PathBuf = up.components().chain(rest.components()).collect();
-                (if relative.as_os_str().is_empty() { ".".into() } else { relative }, label.into_iter().collect())
+                (
+                    if relative.as_os_str().is_empty() {
+                        ".".into()
+                    } else {
+                        relative
+                    },
+                    label.into_iter().collect(),
+                )
             }
-            None => (target.to_string_lossy().replace(&self.root, &self.home).into(), Vec::new()),
+            None => (
+                target.to_string_lossy().replace(&self.root, &self.home).into(),
+                Vec::new(),
+            ),
         }
     }
 
     /// Rewrites the paths in a value of the toolchain file or the shell script.
     pub fn for_users(&self, text: &str) -> String {
-        self.links.iter().chain([&self.root]).fold(text.to_owned(), |text, old| text.replace(old, &self.home))
+        self.links
+            .iter()
+            .chain([&self.root])
+            .fold(text.to_owned(), |text, old| text.replace(old, &self.home))
     }
 }
 

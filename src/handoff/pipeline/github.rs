@@ -24,7 +24,12 @@ const MAX_WORKFLOW_BYTES: usize = 500_000;
 const DEFAULT_RUNNER: &str = "ubuntu-24.04";
 const CHECKOUT: &str = "      - uses: actions/checkout@v4\n";
 /// A secret that the repository does not define is empty, and `stack` treats an empty variable as not set.
-const SECRETS: [&str; 4] = ["STACK_SIGNING_KEY", "STACK_REMOTE_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
+const SECRETS: [&str; 4] = [
+    "STACK_SIGNING_KEY",
+    "STACK_REMOTE_TOKEN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+];
 const VARIABLES: [&str; 4] = ["STACK_REMOTE", "STACK_TRUSTED_KEYS", "AWS_REGION", "AWS_ENDPOINT_URL"];
 const EXPORT_AGAIN: &str = "run `stack export github` again, and commit the workflow";
 
@@ -40,7 +45,9 @@ pub struct Workflow<'a> {
 impl Workflow<'_> {
     /// A digest of the settings that are fixed in the file. When it changes, the file must be exported again.
     fn layout(&self) -> String {
-        Digest::of(json!([self.groups, self.secrets]).to_string()).short().to_owned()
+        Digest::of(json!([self.groups, self.secrets]).to_string())
+            .short()
+            .to_owned()
     }
 
     pub fn file(&self, stages: usize) -> Result<String> {
@@ -51,14 +58,19 @@ impl Workflow<'_> {
                 .to_owned();
         let others: Vec<String> = (2..=self.groups.len()).map(|number| format!("plan-{number}")).collect();
         let mut received = Vec::new();
-        let mut arguments = format!("{} --stages={stages} --layout={}", lanes_flag(self.named), self.layout());
+        let mut arguments = format!(
+            "{} --stages={stages} --layout={}",
+            lanes_flag(self.named),
+            self.layout()
+        );
         for (id, group) in others.iter().zip(&self.groups[1..]) {
             let command = self.invocation.line("export matrix", &lanes_flag(&group.lanes));
             // No line of the JSON can be `END`, so that word is a safe delimiter.
             let command = format!("{{\n  echo 'matrix<<END'\n  {command}\n  echo END\n}} >>\"$GITHUB_OUTPUT\"");
             text += &self.planner(id, &group.host, &[], &["matrix".to_owned()], &[], &command);
-            received
-                .push(format!("cat >\"$RUNNER_TEMP/{id}.json\" <<'END'\n${{{{ needs.{id}.outputs.matrix }}}}\nEND"));
+            received.push(format!(
+                "cat >\"$RUNNER_TEMP/{id}.json\" <<'END'\n${{{{ needs.{id}.outputs.matrix }}}}\nEND"
+            ));
             arguments += &format!(" --with=\"$RUNNER_TEMP/{id}.json\"");
         }
         let ids: Vec<String> = (1..=stages).map(stage_id).collect();
@@ -66,7 +78,11 @@ impl Workflow<'_> {
         text += &self.planner("plan", &self.groups[0].host, &others, &ids, &received, &command);
         for (index, id) in ids.iter().enumerate() {
             // GitHub refuses an empty matrix, so an empty stage is skipped. That also skips the later stages, which are empty too.
-            let needs = yaml_list(["plan"].into_iter().chain(index.checked_sub(1).map(|before| ids[before].as_str())));
+            let needs = yaml_list(
+                ["plan"]
+                    .into_iter()
+                    .chain(index.checked_sub(1).map(|before| ids[before].as_str())),
+            );
             text += &format!(
                 "  {id}:\n    needs: {needs}\n    if: needs.plan.outputs.{id} != '[]'\n    strategy:\n      fail-fast: false\n      \
                 matrix:\n        include: ${{{{ fromJSON(needs.plan.outputs.{id}) }}}}\n    name: ${{{{ matrix.name }}}}\n    \
@@ -77,8 +93,10 @@ impl Workflow<'_> {
         }
         text.pop();
         if text.len() > MAX_WORKFLOW_BYTES {
-            return Err(Error::usage("the workflow would be larger than GitHub's limit of 500 KB")
-                .help("write one for each few lanes, with `--lanes A,B`"));
+            return Err(
+                Error::usage("the workflow would be larger than GitHub's limit of 500 KB")
+                    .help("write one for each few lanes, with `--lanes A,B`"),
+            );
         }
         Ok(text)
     }
@@ -97,7 +115,10 @@ impl Workflow<'_> {
         if !needs.is_empty() {
             text += &format!("    needs: {}\n", yaml_list(needs));
         }
-        text += &format!("    runs-on: {}\n", yaml_list(runner(host).iter().map(|label| literal(label))));
+        text += &format!(
+            "    runs-on: {}\n",
+            yaml_list(runner(host).iter().map(|label| literal(label)))
+        );
         if let Some(image) = &host.image {
             text += &format!("    container: {}\n", yaml(&literal(image)));
         }
@@ -106,8 +127,12 @@ impl Workflow<'_> {
             text += &format!("      {name}: ${{{{ steps.plan.outputs.{name} }}}}\n");
         }
         let own = host.script(&self.invocation.directory, [command.to_owned()]);
-        let script =
-            received.iter().cloned().chain(own.iter().map(|line| literal(line))).collect::<Vec<_>>().join("\n");
+        let script = received
+            .iter()
+            .cloned()
+            .chain(own.iter().map(|line| literal(line)))
+            .collect::<Vec<_>>()
+            .join("\n");
         let script = yaml_block(&script, "          ");
         format!(
             "{text}    steps:\n{CHECKOUT}      - id: plan\n        name: Ask the remote what is missing\n{}        run: {script}\n\n",
@@ -116,10 +141,18 @@ impl Workflow<'_> {
     }
 
     fn env(&self) -> String {
-        let secrets = SECRETS.into_iter().chain(self.secrets.iter().map(String::as_str)).map(|name| (name, "secrets"));
-        let origins: BTreeMap<&str, &str> = VARIABLES.into_iter().map(|name| (name, "vars")).chain(secrets).collect();
-        let lines =
-            origins.iter().map(|(name, origin)| format!("          {}: ${{{{ {origin}.{name} }}}}\n", yaml(name)));
+        let secrets = SECRETS
+            .into_iter()
+            .chain(self.secrets.iter().map(String::as_str))
+            .map(|name| (name, "secrets"));
+        let origins: BTreeMap<&str, &str> = VARIABLES
+            .into_iter()
+            .map(|name| (name, "vars"))
+            .chain(secrets)
+            .collect();
+        let lines = origins
+            .iter()
+            .map(|(name, origin)| format!("          {}: ${{{{ {origin}.{name} }}}}\n", yaml(name)));
         "        env:\n".to_owned() + &lines.collect::<String>()
     }
 
@@ -128,24 +161,36 @@ impl Workflow<'_> {
         if layout == self.layout() {
             return Ok(());
         }
-        Err(Error::usage("the lanes of stack.toml, or their `[ci]`, have changed since this workflow was written")
-            .help(EXPORT_AGAIN))
+        Err(
+            Error::usage("the lanes of stack.toml, or their `[ci]`, have changed since this workflow was written")
+                .help(EXPORT_AGAIN),
+        )
     }
 
     /// The lines for `GITHUB_OUTPUT`, in a workflow that has `stages`.
     pub fn outputs(&self, matrix: &Matrix, stages: usize) -> Result<String> {
         if matrix.stages.len() > stages {
-            let message = format!("the work needs {} stages, and this workflow has {stages}", matrix.stages.len());
+            let message = format!(
+                "the work needs {} stages, and this workflow has {stages}",
+                matrix.stages.len()
+            );
             return Err(Error::usage(message).help(EXPORT_AGAIN));
         }
         let mut text = String::new();
         for index in 0..stages {
-            let entries = matrix.stages.get(index).map(|jobs| self.entries(jobs)).transpose()?.unwrap_or_default();
+            let entries = matrix
+                .stages
+                .get(index)
+                .map(|jobs| self.entries(jobs))
+                .transpose()?
+                .unwrap_or_default();
             text += &format!("{}={}\n", stage_id(index + 1), Value::from(entries));
         }
         if 2 * text.encode_utf16().count() > MAX_OUTPUT_BYTES {
-            return Err(Error::other("the list of jobs is larger than GitHub's limit of 1 MB for a job's outputs")
-                .help("write a workflow for each few lanes, with `--lanes A,B`"));
+            return Err(
+                Error::other("the list of jobs is larger than GitHub's limit of 1 MB for a job's outputs")
+                    .help("write a workflow for each few lanes, with `--lanes A,B`"),
+            );
         }
         Ok(text)
     }
@@ -162,14 +207,21 @@ impl Workflow<'_> {
         let fits =
             |size: &usize| by_host.iter().map(|same| same.len().div_ceil(*size)).sum::<usize>() <= MAX_MATRIX_JOBS;
         let size = (1..=jobs.len()).find(fits).ok_or_else(|| {
-            Error::usage(format!("one stage needs more kinds of runner than the {MAX_MATRIX_JOBS} jobs of a matrix"))
-                .help("write a workflow for each few lanes, with `--lanes A,B`")
+            Error::usage(format!(
+                "one stage needs more kinds of runner than the {MAX_MATRIX_JOBS} jobs of a matrix"
+            ))
+            .help("write a workflow for each few lanes, with `--lanes A,B`")
         })?;
         let entry = |batch: &[&CiJob]| {
             let CiJob { key, host, .. } = batch[0];
-            let more = if batch.len() > 1 { format!(" and {} more", batch.len() - 1) } else { String::new() };
-            let script =
-                host.script(&self.invocation.directory, batch.iter().map(|job| job.command.clone())).join("\n");
+            let more = if batch.len() > 1 {
+                format!(" and {} more", batch.len() - 1)
+            } else {
+                String::new()
+            };
+            let script = host
+                .script(&self.invocation.directory, batch.iter().map(|job| job.command.clone()))
+                .join("\n");
             let image = host.image.clone().unwrap_or_default();
             json!({"name": key.directory_name() + &more, "runner": runner(host), "image": image, "script": script})
         };
@@ -182,7 +234,11 @@ fn stage_id(number: usize) -> String {
 }
 
 fn runner(host: &CiHost) -> Vec<String> {
-    if host.runner.is_empty() { vec![DEFAULT_RUNNER.to_owned()] } else { host.runner.clone() }
+    if host.runner.is_empty() {
+        vec![DEFAULT_RUNNER.to_owned()]
+    } else {
+        host.runner.clone()
+    }
 }
 
 /// Escapes `${{`. GitHub expands it even inside quotes, and the only escape is an expression that gives the same text.

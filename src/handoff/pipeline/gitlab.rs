@@ -18,12 +18,23 @@ const BUILDS_FILE: &str = "stack-builds.yml";
 pub fn builds(matrix: &Matrix, idle: &CiHost, invocation: &StackCommand) -> Result<String> {
     if matrix.stages.is_empty() {
         // GitLab fails a pipeline that has no job.
-        let nothing = job("nothing to build", "build", idle, &["echo The remote has everything.".to_owned()]);
+        let nothing = job(
+            "nothing to build",
+            "build",
+            idle,
+            &["echo The remote has everything.".to_owned()],
+        );
         return Ok(head(&["build".to_owned()]) + &nothing + "  variables: {GIT_STRATEGY: none}\n");
     }
-    let stages: Vec<String> = (1..=matrix.stages.len()).map(|number| format!("stage-{number}")).collect();
-    let names: HashMap<_, _> =
-        matrix.stages.iter().flatten().map(|job| (&job.key.hash, job.key.directory_name())).collect();
+    let stages: Vec<String> = (1..=matrix.stages.len())
+        .map(|number| format!("stage-{number}"))
+        .collect();
+    let names: HashMap<_, _> = matrix
+        .stages
+        .iter()
+        .flatten()
+        .map(|job| (&job.key.hash, job.key.directory_name()))
+        .collect();
     let mut text = head(&stages);
     for (stage, builds) in stages.iter().zip(&matrix.stages) {
         for build in builds {
@@ -36,8 +47,10 @@ pub fn builds(matrix: &Matrix, idle: &CiHost, invocation: &StackCommand) -> Resu
         }
     }
     if text.len() > MAX_FILE_BYTES {
-        return Err(Error::other("the pipeline would be larger than GitLab's limit of 1 MiB for a file")
-            .help("write one for each few lanes, with `--lanes A,B`"));
+        return Err(
+            Error::other("the pipeline would be larger than GitLab's limit of 1 MiB for a file")
+                .help("write one for each few lanes, with `--lanes A,B`"),
+        );
     }
     Ok(text)
 }
@@ -46,8 +59,13 @@ pub fn builds(matrix: &Matrix, idle: &CiHost, invocation: &StackCommand) -> Resu
 pub fn planners(groups: &[LaneGroup], invocation: &StackCommand) -> String {
     let mut text = head(&["plan", "join", "build"].map(String::from));
     let planner = |name: &str, stage, group: &LaneGroup, subcommand, arguments: &str, file: &str| {
-        let arguments = format!("{} {arguments} --output=\"$CI_PROJECT_DIR/{file}\"", lanes_flag(&group.lanes));
-        let script = group.host.script(&invocation.directory, [invocation.line(subcommand, &arguments)]);
+        let arguments = format!(
+            "{} {arguments} --output=\"$CI_PROJECT_DIR/{file}\"",
+            lanes_flag(&group.lanes)
+        );
+        let script = group
+            .host
+            .script(&invocation.directory, [invocation.line(subcommand, &arguments)]);
         job(name, stage, &group.host, &script) + &format!("  artifacts:\n    paths: [{file}]\n    expire_in: 1 week\n")
     };
     let mut arguments = "--here".to_owned();

@@ -49,7 +49,10 @@ pub fn missing_from_remote<'a>(plan: &'a Plan, on_remote: &HashSet<Digest>) -> V
     for package in plan.packages.iter().rev() {
         if needed.contains(&package.key.hash) {
             let is_missing = package.build().is_some() && !on_remote.contains(&package.key.hash);
-            let dependencies = package.dependencies.iter().filter(|dependency| is_missing || !dependency.build_only);
+            let dependencies = package
+                .dependencies
+                .iter()
+                .filter(|dependency| is_missing || !dependency.build_only);
             needed.extend(dependencies.map(|dependency| &dependency.package.key.hash));
             if is_missing {
                 missing.push(package);
@@ -72,10 +75,15 @@ impl CiJob {
             );
             Self {
                 lanes: lane.into_iter().cloned().collect(),
-                needs: needs.into_iter().map(|dependency| dependency.key.hash.clone()).collect(),
+                needs: needs
+                    .into_iter()
+                    .map(|dependency| dependency.key.hash.clone())
+                    .collect(),
                 host: host.clone(),
-                command: invocation
-                    .line("cache warm", &format!("{lane_flag} --only={}/{}", key.name, key.hash.short())),
+                command: invocation.line(
+                    "cache warm",
+                    &format!("{lane_flag} --only={}/{}", key.name, key.hash.short()),
+                ),
                 key,
             }
         };
@@ -138,6 +146,9 @@ impl Matrix {
         let job = |job: &CiJob| format!("  {}", serde_json::to_string(job).expect("a job is plain data"));
         let stage = |jobs: &Vec<CiJob>| format!("\n [\n{}\n ]", jobs.iter().map(job).collect::<Vec<_>>().join(",\n"));
         let stages = self.stages.iter().map(stage).collect::<Vec<_>>().join(",");
-        format!("{{\"format\": {FORMAT}, \"directory\": {}, \"stages\": [{stages}]}}\n", serde_json::json!(directory))
+        format!(
+            "{{\"format\": {FORMAT}, \"directory\": {}, \"stages\": [{stages}]}}\n",
+            serde_json::json!(directory)
+        )
     }
 }

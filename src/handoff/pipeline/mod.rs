@@ -39,8 +39,17 @@ pub struct StackCommand {
 
 impl CiHost {
     pub fn new(settings: &CiSettings) -> Self {
-        let image = settings.image.as_deref().map(str::trim).filter(|image| !image.is_empty()).map(str::to_owned);
-        Self { runner: settings.labels(), image, setup: settings.setup.clone().unwrap_or_default() }
+        let image = settings
+            .image
+            .as_deref()
+            .map(str::trim)
+            .filter(|image| !image.is_empty())
+            .map(str::to_owned);
+        Self {
+            runner: settings.labels(),
+            image,
+            setup: settings.setup.clone().unwrap_or_default(),
+        }
     }
 
     /// The shell commands of one job.
@@ -61,7 +70,10 @@ impl LaneGroup {
         for (lane, host) in lanes {
             match groups.iter_mut().find(|group| group.host == host) {
                 Some(group) => group.lanes.push(lane),
-                None => groups.push(Self { host, lanes: vec![lane] }),
+                None => groups.push(Self {
+                    host,
+                    lanes: vec![lane],
+                }),
             }
         }
         groups
@@ -87,5 +99,8 @@ fn lanes_flag(lanes: &[Name]) -> String {
     if lanes.is_empty() {
         return String::new();
     }
-    format!("--lanes={}", lanes.iter().map(Name::as_str).collect::<Vec<_>>().join(","))
+    format!(
+        "--lanes={}",
+        lanes.iter().map(Name::as_str).collect::<Vec<_>>().join(",")
+    )
 }

@@ -16,7 +16,14 @@ pub fn yaml(text: &str) -> String {
 }
 
 pub fn yaml_list<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
-    format!("[{}]", items.into_iter().map(|item| yaml(item.as_ref())).collect::<Vec<_>>().join(", "))
+    format!(
+        "[{}]",
+        items
+            .into_iter()
+            .map(|item| yaml(item.as_ref()))
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 /// Lines of text as a literal block at `indent`, or in quotes if a block cannot represent them.
@@ -24,7 +31,8 @@ pub fn yaml_block(text: &str, indent: &str) -> String {
     if text.starts_with(char::is_whitespace) || text.chars().any(|letter| letter != '\n' && is_unprintable(letter)) {
         return yaml(text);
     }
-    text.lines().fold("|".to_owned(), |block, line| format!("{block}\n{indent}{line}"))
+    text.lines()
+        .fold("|".to_owned(), |block, line| format!("{block}\n{indent}{line}"))
 }
 
 /// YAML forbids these characters, or reads them as line breaks.

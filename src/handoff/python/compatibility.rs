@@ -10,11 +10,17 @@ use crate::{
 
 /// The environment must have the same ABI and the same build of each framework. Python's patch release may differ.
 pub fn check_compatible(entry: &Entry, python: &Python, machine: &Machine, catalog: &Catalog) -> Result<()> {
-    let another = format!("`stack link {}` takes the build that fits, and makes it if necessary", entry.key.name);
+    let another = format!(
+        "`stack link {}` takes the build that fits, and makes it if necessary",
+        entry.key.name
+    );
     let refuse = |built_for: String, here: String| {
         let (label, environment) = (entry.key.label(), python.prefix.display());
-        Error::new(ErrorKind::NoSolution, format!("{label} was built for {built_for}, and {environment} has {here}"))
-            .help(&another)
+        Error::new(
+            ErrorKind::NoSolution,
+            format!("{label} was built for {built_for}, and {environment} has {here}"),
+        )
+        .help(&another)
     };
     for input in &entry.inputs {
         if matches!(input.kind, InputKind::External(_, ExternalPart::PythonAbi)) && input.value != python.abi {
@@ -22,12 +28,17 @@ pub fn check_compatible(entry: &Entry, python: &Python, machine: &Machine, catal
         }
     }
     for input in &entry.inputs {
-        let InputKind::External(name, ExternalPart::PythonModule) = &input.kind else { continue };
+        let InputKind::External(name, ExternalPart::PythonModule) = &input.kind else {
+            continue;
+        };
         if entry.input(&InputKind::Dependency(name.clone())).is_none() {
             continue;
         }
-        let [version, files] = [ExternalPart::Version, ExternalPart::Files]
-            .map(|part| entry.input(&InputKind::External(name.clone(), part)).unwrap_or_default());
+        let [version, files] = [ExternalPart::Version, ExternalPart::Files].map(|part| {
+            entry
+                .input(&InputKind::External(name.clone(), part))
+                .unwrap_or_default()
+        });
         let name: Name = name.parse()?;
         let recipe = catalog.find(&name)?.ok_or_else(|| catalog.unknown(&name))?;
         let found = machine
@@ -37,7 +48,10 @@ pub fn check_compatible(entry: &Entry, python: &Python, machine: &Machine, catal
             return Err(refuse(format!("{name}@{version}"), format!("{name}@{other}")));
         }
         if machine.digest_of(&found)?.as_str() != files {
-            return Err(refuse(format!("{name}@{version}"), "another build of that version".to_owned()));
+            return Err(refuse(
+                format!("{name}@{version}"),
+                "another build of that version".to_owned(),
+            ));
         }
     }
     Ok(())

@@ -75,24 +75,38 @@ impl<'a> PythonLink<'a> {
         let (name, prefix) = (&entry.key.name, store.link(&entry.key));
         let file = wheel::link_file(&python.own_site, name);
         if !linked(python)?.contains(name) && file.exists() {
-            return Err(Error::other(format!("{} exists, and `stack link` did not make it", file.display()))
-                .help("move it away"));
+            return Err(
+                Error::other(format!("{} exists, and `stack link` did not make it", file.display()))
+                    .help("move it away"),
+            );
         }
         let sites = wheel::sites(&prefix);
         for site in &sites {
             check_not_hidden(name, site, python)?;
         }
-        Ok(Self { entry, sites, scripts: scripts::of_prefix(store, entry, closure, python)?, python })
+        Ok(Self {
+            entry,
+            sites,
+            scripts: scripts::of_prefix(store, entry, closure, python)?,
+            python,
+        })
     }
 
     /// Replaces the package's earlier link. Returns whether anything changed.
     pub fn write(&self, store: &Store) -> Result<bool> {
         let key = &self.entry.key;
-        let mut text = format!("{}{FORMAT}\n# `stack unlink {}` removes it.\n", wheel::LINK_HEADER, key.name);
+        let mut text = format!(
+            "{}{FORMAT}\n# `stack unlink {}` removes it.\n",
+            wheel::LINK_HEADER,
+            key.name
+        );
         for site in &self.sites {
             text += &format!("{}\n", site.display());
             if !pattern::find(site, "*.pth")?.is_empty() {
-                text += &format!("import site; site.addsitedir({})\n", serde_json::json!(site.to_string_lossy()));
+                text += &format!(
+                    "import site; site.addsitedir({})\n",
+                    serde_json::json!(site.to_string_lossy())
+                );
             }
         }
         let file = wheel::link_file(&self.python.own_site, &key.name);
@@ -116,7 +130,10 @@ impl<'a> PythonLink<'a> {
 pub fn check_no_conflicts(links: &[PythonLink<'_>]) -> Result<()> {
     for (index, link) in links.iter().enumerate() {
         for other in &links[..index] {
-            let shared = link.scripts.iter().find(|(path, _)| other.scripts.iter().any(|(own, _)| own == path));
+            let shared = link
+                .scripts
+                .iter()
+                .find(|(path, _)| other.scripts.iter().any(|(own, _)| own == path));
             let conflict = match shared {
                 _ if link.entry.key.name == other.entry.key.name => "they are builds of one package".to_owned(),
                 Some((path, _)) => format!("each has a script {}", path.display()),
@@ -124,7 +141,7 @@ pub fn check_no_conflicts(links: &[PythonLink<'_>]) -> Result<()> {
             };
             let (one, another) = (link.entry.key.label(), other.entry.key.label());
             return Err(
-                Error::usage(format!("{one} and {another} cannot both be linked: {conflict}")).help("choose one")
+                Error::usage(format!("{one} and {another} cannot both be linked: {conflict}")).help("choose one"),
             );
         }
     }

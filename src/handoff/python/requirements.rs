@@ -13,7 +13,11 @@ pub fn missing_requirements(link: &PythonLink<'_>, all: &[PythonLink<'_>], pytho
     let mut present = BTreeSet::new();
     for site in python.sites.iter().chain(all.iter().flat_map(|link| &link.sites)) {
         let name_of = |path: PathBuf| Some(normalized(path.file_stem()?.to_str()?.split('-').next()?));
-        present.extend(pattern::find(site, "*.{dist-info,egg-info}")?.into_iter().filter_map(name_of));
+        present.extend(
+            pattern::find(site, "*.{dist-info,egg-info}")?
+                .into_iter()
+                .filter_map(name_of),
+        );
     }
     let mut missing = Vec::new();
     for site in &link.sites {
@@ -25,7 +29,11 @@ pub fn missing_requirements(link: &PythonLink<'_>, all: &[PythonLink<'_>], pytho
             let names = required
                 .filter(|line| !line.contains(';'))
                 .filter_map(|line| line.trim().split(|letter| !is_in_name(letter)).next());
-            missing.extend(names.filter(|name| !present.contains(&normalized(name))).map(str::to_owned));
+            missing.extend(
+                names
+                    .filter(|name| !present.contains(&normalized(name)))
+                    .map(str::to_owned),
+            );
         }
     }
     Ok(missing)

@@ -29,14 +29,19 @@ fn header(package: &Name) -> String {
 fn starts_with(path: &Path, text: &str) -> bool {
     let mut start = vec![0; text.len()];
     path.is_file()
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && std::fs::File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
         && start == text.as_bytes()
 }
 
 /// The scripts that a link of `package` created and that nothing has replaced since.
 pub fn linked(python: &Python, package: &Name) -> Result<Vec<PathBuf>> {
     let header = header(package);
-    Ok(pattern::find(&python.prefix, "bin/*")?.into_iter().filter(|path| starts_with(path, &header)).collect())
+    Ok(pattern::find(&python.prefix, "bin/*")?
+        .into_iter()
+        .filter(|path| starts_with(path, &header))
+        .collect())
 }
 
 /// The path and the text of a script for each program in the prefix.
@@ -49,11 +54,16 @@ pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Pytho
     let path = in_quotes(&for_search_path(&directories)?.join(":"));
     let word = |path: &Path| in_quotes(&path.to_string_lossy());
     let mut scripts = Vec::new();
-    for program in pattern::find(&store.link(&entry.key), "bin/*")?.into_iter().filter(|path| is_program(path)) {
+    for program in pattern::find(&store.link(&entry.key), "bin/*")?
+        .into_iter()
+        .filter(|path| is_program(path))
+    {
         let script = bin.join(program.file_name().unwrap_or_default());
         if script.symlink_metadata().is_ok() && !starts_with(&script, &header(name)) {
-            return Err(Error::other(format!("{} exists, and is not from a link of {name}", script.display()))
-                .help("remove the package that it belongs to from the environment"));
+            return Err(
+                Error::other(format!("{} exists, and is not from a link of {name}", script.display()))
+                    .help("remove the package that it belongs to from the environment"),
+            );
         }
         let interpreter = starts_with(&program, wheel::SHEBANG).then(|| word(&python.executable) + " ");
         let text = format!(
@@ -70,11 +80,18 @@ pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Pytho
 
 /// The `bin` directories of the run-time dependencies. Wheels are skipped, because their programs get their own scripts.
 fn program_directories(store: &Store, closure: &[Entry]) -> Vec<PathBuf> {
-    let built = closure.iter().filter(|entry| !wheel::is_wheel(entry)).map(|entry| store.link(&entry.key));
+    let built = closure
+        .iter()
+        .filter(|entry| !wheel::is_wheel(entry))
+        .map(|entry| store.link(&entry.key));
     let externals = closure.iter().flat_map(|entry| {
         entry.inputs.iter().filter_map(|input| {
-            let InputKind::Dependency(name) = &input.kind else { return None };
-            entry.input(&InputKind::External(name.clone(), ExternalPart::Prefix)).map(PathBuf::from)
+            let InputKind::Dependency(name) = &input.kind else {
+                return None;
+            };
+            entry
+                .input(&InputKind::External(name.clone(), ExternalPart::Prefix))
+                .map(PathBuf::from)
         })
     });
     let mut directories = Vec::new();
@@ -96,7 +113,9 @@ pub fn write(path: &Path, text: &str) -> Result<bool> {
         draft.write_all(text.as_bytes())?;
         // Everyone who may read the script may also run it.
         let mode = draft.as_file().metadata()?.permissions().mode();
-        draft.as_file().set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
+        draft
+            .as_file()
+            .set_permissions(Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
         draft.into_temp_path().persist(path).map_err(std::io::Error::from)
     };
     write().map(|()| true).map_err(files::failed("write", path))

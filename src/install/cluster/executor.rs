@@ -89,8 +89,15 @@ impl<'a> SlurmExecutor<'a> {
             return Ok(());
         }
         dependencies.retain(|dependency| self.jobs.contains_key(dependency));
-        let BuildTask { package, phases, miss, .. } = task;
-        let Installer { machine, progress, jobs, .. } = self.installer;
+        let BuildTask {
+            package, phases, miss, ..
+        } = task;
+        let Installer {
+            machine,
+            progress,
+            jobs,
+            ..
+        } = self.installer;
         let build = package.build().expect("an external is never missing");
         let settings = &self.cluster.settings[&package.key.hash];
         let resources = JobResources {
@@ -166,7 +173,9 @@ impl<'a> SlurmExecutor<'a> {
             Err(error) => match self.unreachable_since {
                 None => {
                     self.unreachable_since = Some(Instant::now());
-                    self.installer.progress.warn(error.help("the jobs go on, and Slurm will be asked again"));
+                    self.installer
+                        .progress
+                        .warn(error.help("the jobs go on, and Slurm will be asked again"));
                 }
                 Some(since) if since.elapsed() > CONTROLLER_TIMEOUT => return Err(error),
                 Some(_) => {}
@@ -192,7 +201,10 @@ impl<'a> SlurmExecutor<'a> {
 
     /// Returns how many jobs have not ended, and how many of them are running.
     fn count_jobs(&self) -> (usize, usize) {
-        (self.jobs.len(), self.jobs.values().filter(|job| job.host.is_some()).count())
+        (
+            self.jobs.len(),
+            self.jobs.values().filter(|job| job.host.is_some()).count(),
+        )
     }
 
     fn update_jobs(&mut self, statuses: &HashMap<JobId, JobStatus>) {
@@ -219,17 +231,32 @@ impl<'a> SlurmExecutor<'a> {
         let claims_success = end == JobEnd::Completed || job.build_time.is_some();
         if store.has(&job.key) || (claims_success && wait_until_visible(store, &job.key)) {
             let (status, event) = match job.build_time {
-                Some(took) => (InstallStatus::Built, Event::Done { task: job.label, verb: "Built", took }),
+                Some(took) => (
+                    InstallStatus::Built,
+                    Event::Done {
+                        task: job.label,
+                        verb: "Built",
+                        took,
+                    },
+                ),
                 None => (InstallStatus::Present, Event::Cleared { task: job.label }),
             };
             progress.report(event);
-            self.record(id, JobResult::Installed { status, took: job.build_time.unwrap_or_default() });
+            self.record(
+                id,
+                JobResult::Installed {
+                    status,
+                    took: job.build_time.unwrap_or_default(),
+                },
+            );
             for other in self.jobs.values_mut() {
                 other.dependencies.retain(|dependency| *dependency != id);
             }
             return;
         }
-        progress.report(Event::Cleared { task: job.label.clone() });
+        progress.report(Event::Cleared {
+            task: job.label.clone(),
+        });
         self.record(id, JobResult::Failed(failure::explain(&job, end)));
         let dependents = self.remove_dependents(id);
         self.cancel(dependents, &format!("it needs {}", job.label));
@@ -239,7 +266,10 @@ impl<'a> SlurmExecutor<'a> {
     fn remove_dependents(&mut self, id: NodeId) -> BTreeMap<NodeId, SubmittedJob> {
         let (mut pending, mut removed) = (vec![id], BTreeMap::new());
         while let Some(dependency) = pending.pop() {
-            for (id, job) in self.jobs.extract_if(.., |_, job| job.dependencies.contains(&dependency)) {
+            for (id, job) in self
+                .jobs
+                .extract_if(.., |_, job| job.dependencies.contains(&dependency))
+            {
                 pending.push(id);
                 removed.insert(id, job);
             }
@@ -250,7 +280,9 @@ impl<'a> SlurmExecutor<'a> {
     fn cancel(&mut self, jobs: BTreeMap<NodeId, SubmittedJob>, why: &str) {
         let progress = &self.installer.progress;
         for (id, job) in &jobs {
-            progress.report(Event::Cleared { task: job.label.clone() });
+            progress.report(Event::Cleared {
+                task: job.label.clone(),
+            });
             self.record(*id, JobResult::Cancelled);
         }
         match self.slurm.cancel(&Vec::from_iter(jobs.values().map(|job| job.id))) {

@@ -9,7 +9,13 @@ use crate::{
 const RUN_AGAIN: &str = "run the same command again: it builds only what is left";
 
 pub fn explain(submitted: &SubmittedJob, end: JobEnd) -> Error {
-    let SubmittedJob { id, label, host, failure, .. } = submitted;
+    let SubmittedJob {
+        id,
+        label,
+        host,
+        failure,
+        ..
+    } = submitted;
     let output = &submitted.output.other_lines;
     let job = match host {
         Some(host) => format!("job {id} on {host}"),
@@ -20,7 +26,10 @@ pub fn explain(submitted: &SubmittedJob, end: JobEnd) -> Error {
         (JobEnd::Cancelled, _) => ("was cancelled", RUN_AGAIN),
         (JobEnd::Preempted, _) => ("was preempted", RUN_AGAIN),
         (JobEnd::NodeFailed, _) => ("lost its node", RUN_AGAIN),
-        (JobEnd::TimedOut, _) => ("timed out", "raise `time` under `[slurm]`; a second run builds only what is left"),
+        (JobEnd::TimedOut, _) => (
+            "timed out",
+            "raise `time` under `[slurm]`; a second run builds only what is left",
+        ),
         (JobEnd::OutOfMemory, _) => (
             "was killed for lack of memory",
             "raise `memory-per-job` in the recipe, or add `--mem=SIZE` to `args` under `[slurm]`; a second run builds only what is left",
@@ -33,5 +42,8 @@ pub fn explain(submitted: &SubmittedJob, end: JobEnd) -> Error {
         ),
     };
     let error = Error::new(ErrorKind::Build, format!("{label} was not built: {job} {what}"));
-    output.iter().fold(error, |error, line| error.note(format!("| {line}"))).help(help)
+    output
+        .iter()
+        .fold(error, |error, line| error.note(format!("| {line}")))
+        .help(help)
 }

@@ -37,8 +37,10 @@ impl SubmittedJob {
     pub fn read_output(&mut self, progress: &Progress) -> bool {
         let mut has_started_or_ended = false;
         for message in self.output.read_new_events() {
-            has_started_or_ended |=
-                matches!(message, JobEvent::Started { .. } | JobEvent::Failure(_) | JobEvent::Built(_));
+            has_started_or_ended |= matches!(
+                message,
+                JobEvent::Started { .. } | JobEvent::Failure(_) | JobEvent::Built(_)
+            );
             match message {
                 JobEvent::Started { node } => {
                     // A job that was requeued starts again, so its earlier failure no longer applies.
@@ -46,7 +48,10 @@ impl SubmittedJob {
                     self.mark_running(&node, progress);
                 }
                 JobEvent::Phase(phase) => self.phases.announce(progress, &self.label, &phase),
-                JobEvent::Percent(percent) => progress.report(Event::Percent { task: self.label.clone(), percent }),
+                JobEvent::Percent(percent) => progress.report(Event::Percent {
+                    task: self.label.clone(),
+                    percent,
+                }),
                 JobEvent::Waiting(message) => progress.status("Waiting", message),
                 JobEvent::Warning(warning) => progress.warn(warning.into()),
                 JobEvent::Failure(error) => self.failure = Some(error.into()),
@@ -68,13 +73,19 @@ impl SubmittedJob {
 
     pub fn mark_queued(&mut self, status: &JobStatus, progress: &Progress) {
         if let Some(host) = self.host.take() {
-            progress.status("Requeued", format!("{} (job {}), which was on {host}", self.label, self.id));
+            progress.status(
+                "Requeued",
+                format!("{} (job {}), which was on {host}", self.label, self.id),
+            );
             progress.phase(&self.label, "queued");
         }
         if let Some(reason) = status.unusual_reason()
             && self.shown_reason.as_deref() != Some(reason)
         {
-            progress.status("Waiting", format!("{} (job {}): Slurm says {reason}", self.label, self.id));
+            progress.status(
+                "Waiting",
+                format!("{} (job {}): Slurm says {reason}", self.label, self.id),
+            );
             self.shown_reason = Some(reason.to_owned());
         }
     }

@@ -66,15 +66,23 @@ impl SlurmJobSpec {
                  `[slurm]`",
             ));
         }
-        let built = build.dependencies.iter().filter(|dependency| dependency.external().is_none());
+        let built = build
+            .dependencies
+            .iter()
+            .filter(|dependency| dependency.external().is_none());
         let _lease = store.lease(built.clone().map(|dependency| &dependency.key).chain([&build.key]));
         for dependency in built {
             if !wait_until_visible(store, &dependency.key) {
-                return Err(Error::other(format!("{} is not in the cache as {node} sees it", dependency.key.label()))
-                    .help("the cache directory must be on a file system that all nodes share"));
+                return Err(Error::other(format!(
+                    "{} is not in the cache as {node} sees it",
+                    dependency.key.label()
+                ))
+                .help("the cache directory must be on a file system that all nodes share"));
             }
         }
-        installer.check_tools([(&*build.spec, &*build.standard_tools)]).map_err(|error| error.context(node))?;
+        installer
+            .check_tools([(&*build.spec, &*build.standard_tools)])
+            .map_err(|error| error.context(node))?;
         let jobserver = Jobserver::new(installer.jobs)?;
         installer.build_unless_present(
             build,
@@ -94,11 +102,15 @@ impl SlurmJobSpec {
             return Ok(Some(change));
         }
         for dependency in &build.dependencies {
-            if let DependencyKind::External { installation, files, .. } = &dependency.kind
+            if let DependencyKind::External {
+                installation, files, ..
+            } = &dependency.kind
                 && !machine.has_same_external(installation, files)
             {
                 let (name, prefix) = (&dependency.key.name, installation.prefix.display());
-                return Ok(Some(format!("the external {name} in {prefix} is missing or has other files")));
+                return Ok(Some(format!(
+                    "the external {name} in {prefix} is missing or has other files"
+                )));
             }
         }
         Ok(None)

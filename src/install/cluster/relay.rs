@@ -51,7 +51,10 @@ impl JobEvent {
         Some(match event {
             Event::Phase { phase, .. } if phase != "fetch" => Self::Phase(phase),
             Event::Percent { percent, .. } => Self::Percent(percent),
-            Event::Status { verb: "Waiting", message } => Self::Waiting(message),
+            Event::Status {
+                verb: "Waiting",
+                message,
+            } => Self::Waiting(message),
             Event::Warning(warning) => Self::Warning((&warning).into()),
             Event::Failure(error) => Self::Failure((&error).into()),
             Event::Done { took, .. } => Self::Built(took),
@@ -79,8 +82,18 @@ impl From<&Error> for SerializedError {
 }
 
 impl From<SerializedError> for Error {
-    fn from(SerializedError { kind, message, span, notes, helps }: SerializedError) -> Self {
-        let error = helps.into_iter().fold(notes.into_iter().fold(Self::new(kind, message), Self::note), Self::help);
+    fn from(
+        SerializedError {
+            kind,
+            message,
+            span,
+            notes,
+            helps,
+        }: SerializedError,
+    ) -> Self {
+        let error = helps
+            .into_iter()
+            .fold(notes.into_iter().fold(Self::new(kind, message), Self::note), Self::help);
         match span {
             Some((origin, content, range)) => error.at(&Arc::new(Text { origin, content }).span(range)),
             None => error,
@@ -97,26 +110,36 @@ pub struct OutputReader {
 
 impl OutputReader {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, offset: 0, other_lines: Vec::new() }
+        Self {
+            path,
+            offset: 0,
+            other_lines: Vec::new(),
+        }
     }
 
     /// This opens the file again on each call, because only then does NFS look for what other hosts have written.
     pub fn read_new_events(&mut self) -> Vec<JobEvent> {
         let mut bytes = Vec::new();
         // The file does not exist before the job starts.
-        let _ = std::fs::File::open(&self.path)
-            .and_then(|mut file| file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read_to_end(&mut bytes)));
+        let _ = std::fs::File::open(&self.path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(self.offset))
+                .and_then(|_| file.read_to_end(&mut bytes))
+        });
         // An unfinished last line is read again by the next call.
         bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1));
         self.offset += bytes.len() as u64;
         let mut messages = Vec::new();
-        for line in String::from_utf8_lossy(&bytes).lines().filter(|line| !line.trim().is_empty()) {
+        for line in String::from_utf8_lossy(&bytes)
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+        {
             match serde_json::from_str(line) {
                 Ok(message) => messages.push(message),
                 Err(_) => self.other_lines.push(line.to_owned()),
             }
         }
-        self.other_lines.drain(..self.other_lines.len().saturating_sub(MAX_OTHER_LINES));
+        self.other_lines
+            .drain(..self.other_lines.len().saturating_sub(MAX_OTHER_LINES));
         messages
     }
 }

@@ -133,7 +133,9 @@ impl Installer {
         let mut push_queue = VecDeque::new();
         if push.is_some() {
             push_queue.extend(
-                graph.ids().filter(|id| graph[*id].status == InstallStatus::Present && graph[*id].pushed.is_none()),
+                graph
+                    .ids()
+                    .filter(|id| graph[*id].status == InstallStatus::Present && graph[*id].pushed.is_none()),
             );
         }
         let (sender, receiver) = mpsc::channel();
@@ -191,12 +193,19 @@ impl<'scope> Scheduler<'scope, '_> {
         if let Some(error) = self.fatal_error {
             return Err(error);
         }
-        let unavailable: Vec<_> =
-            self.graph.ids().filter(|id| matches!(self.states[id.0], NodeState::Unavailable)).collect();
+        let unavailable: Vec<_> = self
+            .graph
+            .ids()
+            .filter(|id| matches!(self.states[id.0], NodeState::Unavailable))
+            .collect();
         if unavailable.is_empty() || self.token.is_cancelled() {
             return Ok(None);
         }
-        Ok(Some(self.installer.unavailable_error(self.remotes, self.graph, &unavailable)))
+        Ok(Some(self.installer.unavailable_error(
+            self.remotes,
+            self.graph,
+            &unavailable,
+        )))
     }
 
     /// Runs `task` on a new thread, which sends the task's result to the scheduler.
@@ -207,7 +216,9 @@ impl<'scope> Scheduler<'scope, '_> {
             // The receiver is gone only after a panic.
             let _ = sender.send(message);
         };
-        thread::Builder::new().spawn_scoped(self.scope, run).map_err(parallel::cannot_spawn)?;
+        thread::Builder::new()
+            .spawn_scoped(self.scope, run)
+            .map_err(parallel::cannot_spawn)?;
         self.running_threads += 1;
         Ok(())
     }

@@ -12,7 +12,11 @@ impl Scheduler<'_, '_> {
             self.running_threads -= 1;
         }
         match message {
-            TaskMessage::Staged { id, references, publish } => {
+            TaskMessage::Staged {
+                id,
+                references,
+                publish,
+            } => {
                 self.graph.add_references(id, references);
                 self.states[id.0] = NodeState::Staged(publish);
             }
@@ -58,7 +62,9 @@ impl Scheduler<'_, '_> {
 
     /// A failed job does not cancel the run. The other jobs have waited for their turn in the queue, so they finish.
     pub(super) fn poll_slurm(&mut self) {
-        let Some(Executor::Slurm(slurm)) = &mut self.executor else { return };
+        let Some(Executor::Slurm(slurm)) = &mut self.executor else {
+            return;
+        };
         let polled = slurm.poll();
         for (id, result) in slurm.take_results() {
             match result {

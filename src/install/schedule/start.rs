@@ -87,15 +87,22 @@ impl Scheduler<'_, '_> {
         self.installer.explain_misses(self.remotes, self.graph, new_builds);
         // A Slurm job checks the tools of its own node.
         if self.installer.cluster.is_none() {
-            let builds = new_builds.iter().filter_map(|id| self.graph[*id].package.as_deref()?.build());
-            self.installer.check_tools(builds.map(|build| (&*build.spec, &*build.standard_tools)))?;
+            let builds = new_builds
+                .iter()
+                .filter_map(|id| self.graph[*id].package.as_deref()?.build());
+            self.installer
+                .check_tools(builds.map(|build| (&*build.spec, &*build.standard_tools)))?;
         }
         if self.executor.is_none() {
             self.executor = Some(Executor::new(self.installer)?);
         }
         for &id in new_builds {
             let expected_time = self.expected_build_time(&self.package(id));
-            self.builds.push(ScheduledBuild { id, expected_time, priority: 0 });
+            self.builds.push(ScheduledBuild {
+                id,
+                expected_time,
+                priority: 0,
+            });
         }
 
         let mut own_times = vec![Duration::ZERO; self.states.len()];
@@ -117,9 +124,18 @@ impl Scheduler<'_, '_> {
     }
 
     fn expected_build_time(&self, package: &Package) -> Duration {
-        if let Some(latest) = self.installer.store.history(&package.key.name).unwrap_or_default().last() {
+        if let Some(latest) = self
+            .installer
+            .store
+            .history(&package.key.name)
+            .unwrap_or_default()
+            .last()
+        {
             latest.build_time
-        } else if package.build().is_some_and(|build| build_system(build.system).starts_slowly()) {
+        } else if package
+            .build()
+            .is_some_and(|build| build_system(build.system).starts_slowly())
+        {
             DEFAULT_AUTOTOOLS_BUILD_TIME
         } else {
             DEFAULT_BUILD_TIME
@@ -141,12 +157,23 @@ impl Scheduler<'_, '_> {
             if matches!(source, InstallSource::MovedCache(_)) && !pending_dependencies.is_empty() {
                 continue;
             }
-            let task = RestoreTask { key: node.key.clone(), source: source.clone(), phases: node.phases.clone() };
+            let task = RestoreTask {
+                key: node.key.clone(),
+                source: source.clone(),
+                phases: node.phases.clone(),
+            };
             let (installer, remotes, token) = (self.installer, self.remotes, self.token.clone());
             let sender = self.sender.clone();
             let wait_for_dependencies = move |references| {
                 let (publish, decision) = mpsc::channel();
-                sender.send(TaskMessage::Staged { id, references, publish }).is_ok() && decision.recv().is_ok()
+                sender
+                    .send(TaskMessage::Staged {
+                        id,
+                        references,
+                        publish,
+                    })
+                    .is_ok()
+                    && decision.recv().is_ok()
             };
             self.spawn(move || {
                 TaskMessage::RestoreEnded(id, task.run(installer, remotes, &token, wait_for_dependencies))
@@ -162,7 +189,9 @@ impl Scheduler<'_, '_> {
     /// would keep the lock, and a place among the restores, for the whole build.
     pub(super) fn release_staged_prefixes(&mut self) {
         for id in self.graph.ids() {
-            let NodeState::Staged(publish) = &self.states[id.0] else { continue };
+            let NodeState::Staged(publish) = &self.states[id.0] else {
+                continue;
+            };
             match self.awaited_restores(id) {
                 Some(pending_dependencies) if !pending_dependencies.is_empty() => continue,
                 // If the task has panicked, its own message says so.
@@ -175,8 +204,14 @@ impl Scheduler<'_, '_> {
 
     fn start_fetches(&mut self) -> Result<()> {
         let free = MAX_FETCHES.saturating_sub(self.count(|state| matches!(state, NodeState::Fetching)));
-        for ScheduledBuild { id, .. } in self.builds_in(|state| matches!(state, NodeState::FetchQueued)).take(free) {
-            let task = FetchTask { package: self.package(id), phases: self.graph[id].phases.clone() };
+        for ScheduledBuild { id, .. } in self
+            .builds_in(|state| matches!(state, NodeState::FetchQueued))
+            .take(free)
+        {
+            let task = FetchTask {
+                package: self.package(id),
+                phases: self.graph[id].phases.clone(),
+            };
             let (installer, token) = (self.installer, self.token.clone());
             self.spawn(move || TaskMessage::FetchEnded(id, task.run(installer, &token)))?;
             self.states[id.0] = NodeState::Fetching;
@@ -191,7 +226,10 @@ impl Scheduler<'_, '_> {
                 break;
             }
             let id = build.id;
-            if self.pending_dependencies(self.graph[id].all_dependencies(), |_| false).is_none() {
+            if self
+                .pending_dependencies(self.graph[id].all_dependencies(), |_| false)
+                .is_none()
+            {
                 continue;
             }
             let task = self.build_request(build);
@@ -212,7 +250,9 @@ impl Scheduler<'_, '_> {
         for build in self.builds_in(|state| matches!(state, NodeState::BuildQueued)) {
             let id = build.id;
             let is_job = |state: &NodeState| matches!(state, NodeState::Submitted);
-            let Some(after) = self.pending_dependencies(self.graph[id].all_dependencies(), is_job) else { continue };
+            let Some(after) = self.pending_dependencies(self.graph[id].all_dependencies(), is_job) else {
+                continue;
+            };
             let (task, label) = (self.build_request(build), self.unique_label(id));
             if let Some(Executor::Slurm(slurm)) = &mut self.executor {
                 slurm.submit(id, task, label, after)?;
@@ -227,7 +267,10 @@ impl Scheduler<'_, '_> {
         while self.running_pushes < MAX_PUSHES
             && let Some(id) = self.push_queue.pop_front()
         {
-            let task = PushTask { key: self.graph[id].key.clone(), verify_level };
+            let task = PushTask {
+                key: self.graph[id].key.clone(),
+                verify_level,
+            };
             let (installer, remotes) = (self.installer, self.remotes);
             match self.spawn(move || TaskMessage::PushEnded(id, task.run(installer, remotes))) {
                 Ok(()) => self.running_pushes += 1,
@@ -268,13 +311,24 @@ impl Scheduler<'_, '_> {
 
     /// The builds whose state matches, highest priority first.
     fn builds_in(&self, matches: fn(&NodeState) -> bool) -> std::vec::IntoIter<ScheduledBuild> {
-        Vec::from_iter(self.builds.iter().copied().filter(|build| matches(&self.states[build.id.0]))).into_iter()
+        Vec::from_iter(
+            self.builds
+                .iter()
+                .copied()
+                .filter(|build| matches(&self.states[build.id.0])),
+        )
+        .into_iter()
     }
 
     fn build_request(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildTask {
         let node = &self.graph[id];
         debug_assert_eq!(node.status, InstallStatus::Missing);
-        BuildTask { package: self.package(id), phases: node.phases.clone(), miss: node.miss.clone(), priority }
+        BuildTask {
+            package: self.package(id),
+            phases: node.phases.clone(),
+            miss: node.miss.clone(),
+            priority,
+        }
     }
 
     fn package(&self, id: NodeId) -> Arc<Package> {
@@ -285,7 +339,11 @@ impl Scheduler<'_, '_> {
     fn unique_label(&self, id: NodeId) -> String {
         let key = &self.graph[id].key;
         let same_version = |other: &&InstallNode| other.key.name == key.name && other.key.version == key.version;
-        if self.graph.nodes().iter().filter(same_version).count() > 1 { key.full_label() } else { key.label() }
+        if self.graph.nodes().iter().filter(same_version).count() > 1 {
+            key.full_label()
+        } else {
+            key.label()
+        }
     }
 }
 

@@ -46,14 +46,23 @@ pub struct BisectReport {
 
 pub fn bisect(session: &Session, specs: &[String], options: &BisectOptions) -> Result<WithStatus<BisectReport>> {
     let target = BisectTarget::new(session, specs)?;
-    let good = options.good.as_deref().map_or_else(|| target.locked_commit(), |text| Ok(BisectEnd::typed(text)))?;
-    let bad = options.bad.as_deref().map_or_else(|| target.branch_head(), BisectEnd::typed);
+    let good = options
+        .good
+        .as_deref()
+        .map_or_else(|| target.locked_commit(), |text| Ok(BisectEnd::typed(text)))?;
+    let bad = options
+        .bad
+        .as_deref()
+        .map_or_else(|| target.branch_head(), BisectEnd::typed);
     let mut runner = TrialRunner::new(session, &target, options)?;
-    target.selection.sources.bisect(&target.name, &target.url, [good, bad], |bisection| {
-        check_ends(session, bisection, &mut runner)?;
-        let suspects = search(session, bisection, &mut runner)?;
-        report(session, &target, bisection, &suspects, runner.finished.clone())
-    })
+    target
+        .selection
+        .sources
+        .bisect(&target.name, &target.url, [good, bad], |bisection| {
+            check_ends(session, bisection, &mut runner)?;
+            let suspects = search(session, bisection, &mut runner)?;
+            report(session, &target, bisection, &suspects, runner.finished.clone())
+        })
 }
 
 /// Tests both ends and the merge bases. A search whose ends are not what the user thinks would blame the wrong commit.
@@ -82,9 +91,11 @@ fn check_ends(session: &Session, bisection: &mut Bisection<'_>, runner: &mut Tri
         let base_id = base.short();
         match verdict {
             Verdict::Bad => {
-                return Err(Error::other(format!("the merge base {base_id} is bad, so the fault is older than it"))
-                    .note(format!("it was fixed between there and {}", good.id.short()))
-                    .help(format!("search again with `--bad {base_id}` and an earlier `--good`")));
+                return Err(Error::other(format!(
+                    "the merge base {base_id} is bad, so the fault is older than it"
+                ))
+                .note(format!("it was fixed between there and {}", good.id.short()))
+                .help(format!("search again with `--bad {base_id}` and an earlier `--good`")));
             }
             Verdict::Skip => session.progress.warn(Error::other(format!(
                 "the merge base {base_id} cannot be tested, so the first bad commit may be older than it"
@@ -100,12 +111,18 @@ fn check_ends(session: &Session, bisection: &mut Bisection<'_>, runner: &mut Tri
 fn search(session: &Session, bisection: &mut Bisection<'_>, runner: &mut TrialRunner<'_>) -> Result<Vec<CommitId>> {
     loop {
         let suspects = bisection.suspects()?;
-        let untested: Vec<_> = suspects.iter().filter(|(commit, _)| bisection.is_untested(commit)).cloned().collect();
+        let untested: Vec<_> = suspects
+            .iter()
+            .filter(|(commit, _)| bisection.is_untested(commit))
+            .cloned()
+            .collect();
         if untested.is_empty() {
             return Ok(suspects.into_iter().map(|(commit, _)| commit).collect());
         }
         let steps = counted((untested.len() + 1).next_power_of_two().ilog2() as usize, "step");
-        session.progress.status("Bisecting", format!("{} commits left, about {steps}", suspects.len()));
+        session
+            .progress
+            .status("Bisecting", format!("{} commits left, about {steps}", suspects.len()));
         let (commit, why_chosen) = match runner.best_cached_commit(&untested, suspects.len())? {
             Some(commit) => (commit, "already built"),
             None => (bisection.suggestion()?, "git's choice"),
@@ -122,11 +139,17 @@ fn report(
     suspects: &[CommitId],
     steps: Vec<Trial>,
 ) -> Result<WithStatus<BisectReport>> {
-    let suspects = suspects.iter().map(|id| bisection.commit(id)).collect::<Result<Vec<_>>>()?;
+    let suspects = suspects
+        .iter()
+        .map(|id| bisection.commit(id))
+        .collect::<Result<Vec<_>>>()?;
     let (first_bad, status) = match suspects.as_slice() {
         [only] => (Some(only), Ok(())),
         _ => {
-            let message = format!("only skipped commits are left, so the first bad one is any of {}", suspects.len());
+            let message = format!(
+                "only skipped commits are left, so the first bad one is any of {}",
+                suspects.len()
+            );
             let help = "if they do not build, `--build-failure` finds the one that broke the build";
             (None, Err(Error::other(message).help(help)))
         }

@@ -41,7 +41,12 @@ impl BisectTarget {
         };
         selection.check_variables(session)?;
         let pinned_graph = &selection.pinned_graphs[0];
-        let name = pinned_graph.graph.providers.get(&first.name).unwrap_or(&first.name).clone();
+        let name = pinned_graph
+            .graph
+            .providers
+            .get(&first.name)
+            .unwrap_or(&first.name)
+            .clone();
         let Some(node) = pinned_graph.graph.nodes.iter().find(|node| *node.name() == name) else {
             return Err(Error::usage(format!("this lane of the project has no `{name}`"))
                 .suggest(name.as_str(), pinned_graph.graph.nodes.iter().map(Node::name))
@@ -61,15 +66,28 @@ impl BisectTarget {
             Pin::Archive { .. } => upstream.ok_or_else(|| no_commits("comes from an archive"))?.clone(),
             Pin::Tree { .. } => return Err(no_commits("comes from a working tree")),
         };
-        let branches = source.filter(|_| upstream == Some(&url)).map(|source| source.branches.clone());
-        Ok(Self { selection, name, url, version, pin, branches: branches.unwrap_or_default() })
+        let branches = source
+            .filter(|_| upstream == Some(&url))
+            .map(|source| source.branches.clone());
+        Ok(Self {
+            selection,
+            name,
+            url,
+            version,
+            pin,
+            branches: branches.unwrap_or_default(),
+        })
     }
 
     pub fn locked_commit(&self) -> Result<BisectEnd> {
         match &self.pin {
-            Pin::Commit { commit, locked: true, .. } => Ok(Reference::Commit(commit.to_string()).into()),
-            _ => Err(Error::usage(format!("no commit of {} is locked, so there is no good end", self.name))
-                .help("name one with `--good REF`")),
+            Pin::Commit {
+                commit, locked: true, ..
+            } => Ok(Reference::Commit(commit.to_string()).into()),
+            _ => Err(
+                Error::usage(format!("no commit of {} is locked, so there is no good end", self.name))
+                    .help("name one with `--good REF`"),
+            ),
         }
     }
 
@@ -80,13 +98,24 @@ impl BisectTarget {
         {
             return reference.clone().into();
         }
-        let branch = self.branches.iter().find(|branch| **branch == self.version).or(self.branches.first());
-        branch.map_or(Reference::Head, |branch| Reference::Branch(branch.to_string())).into()
+        let branch = self
+            .branches
+            .iter()
+            .find(|branch| **branch == self.version)
+            .or(self.branches.first());
+        branch
+            .map_or(Reference::Head, |branch| Reference::Branch(branch.to_string()))
+            .into()
     }
 
     pub fn plan_at(&self, session: &Session, commit: &CommitId) -> Result<Plan> {
         let reference = Reference::Commit(commit.to_string());
-        let pin = Pin::Commit { url: self.url.clone(), reference, commit: commit.clone(), locked: false };
+        let pin = Pin::Commit {
+            url: self.url.clone(),
+            reference,
+            commit: commit.clone(),
+            locked: false,
+        };
         self.selection.pinned_graphs[0].plan_with(session, &self.name, pin)
     }
 
@@ -95,17 +124,31 @@ impl BisectTarget {
         let Self { name, version, .. } = self;
         let pinned_graph = &self.selection.pinned_graphs[0];
         let spec = shell_word(&format!("{name}@git.{commit}={version}"));
-        let source = format!("--source {}", shell_word(&format!("{name}={}#{commit}={version}", redact(&self.url))));
+        let source = format!(
+            "--source {}",
+            shell_word(&format!("{name}={}#{commit}={version}", redact(&self.url)))
+        );
         let Some(lane) = self.selection.lanes.first() else {
             let node = pinned_graph.graph.nodes.iter().find(|node| node.name() == name);
             let is_fork = node.and_then(|node| node.recipe.source.as_ref()?.git.as_ref()) != Some(&self.url);
             return if is_fork { source } else { spec };
         };
-        let lane_flag = if lane.as_str() == DEFAULT_LANE { String::new() } else { format!("--lane {lane} ") };
+        let lane_flag = if lane.as_str() == DEFAULT_LANE {
+            String::new()
+        } else {
+            format!("--lane {lane} ")
+        };
         // A `@git.REF` in a spec overrides `[sources]`, so only another spec can change it.
         let request = &pinned_graph.request;
-        if request.specs().any(|spec| spec.name == *name && spec.constraint.git.is_some()) {
-            let sigil = if request.roots.iter().any(|root| root.name == *name) { "" } else { "^" };
+        if request
+            .specs()
+            .any(|spec| spec.name == *name && spec.constraint.git.is_some())
+        {
+            let sigil = if request.roots.iter().any(|root| root.name == *name) {
+                ""
+            } else {
+                "^"
+            };
             format!("{program} add {lane_flag}{sigil}{spec}")
         } else {
             format!("{program} add {lane_flag}{source}")
@@ -124,7 +167,9 @@ fn select_specs(session: &Session, specs: &[String], name: &Name) -> Result<Sele
     if !has_version
         && session.flags().lane.is_none()
         && !session.settings.overrides.sources.contains_key(name)
-        && let Some(branch) = recipe.as_ref().and_then(|recipe| recipe.source.as_ref()?.branches.first())
+        && let Some(branch) = recipe
+            .as_ref()
+            .and_then(|recipe| recipe.source.as_ref()?.branches.first())
     {
         request.join(Request::from_arguments(&[format!("{name}@{branch}")])?)?;
         match Selection::of_request(session, request, RefreshPolicy::Branches) {

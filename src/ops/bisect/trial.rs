@@ -107,7 +107,9 @@ impl<'a> TrialRunner<'a> {
                 .toolchain_files()
                 .join(format!("bisect-{}.cmake", directory_id.short())),
             cached: HashMap::new(),
-            _lease: session.store.lease(target.selection.plans[0].packages.iter().map(|package| &package.key)),
+            _lease: session
+                .store
+                .lease(target.selection.plans[0].packages.iter().map(|package| &package.key)),
             finished: Vec::new(),
         })
     }
@@ -154,7 +156,9 @@ impl<'a> TrialRunner<'a> {
         let installed = self.installer.install(&[&plan])?;
         let (verdict, reason, cause) = match install::check(&installed) {
             Ok(()) => self.test(&plan, &commit.id)?,
-            Err(error) => self.judge_failed_install(&plan, &installed).ok_or_else(|| error.help(RESUME_HELP))?,
+            Err(error) => self
+                .judge_failed_install(&plan, &installed)
+                .ok_or_else(|| error.help(RESUME_HELP))?,
         };
         let verb = match verdict {
             Verdict::Good => "Good",
@@ -162,9 +166,18 @@ impl<'a> TrialRunner<'a> {
             Verdict::Skip => "Skipped",
         };
         progress.status(verb, format!("{id}: {reason}"));
-        let built = installed.outcomes.iter().filter(|outcome| outcome.status == InstallStatus::Built);
+        let built = installed
+            .outcomes
+            .iter()
+            .filter(|outcome| outcome.status == InstallStatus::Built);
         let built = built.map(|outcome| outcome.package.key.name.to_string()).collect();
-        let trial = Trial { commit: commit.id.clone(), verdict, reason, built, cause };
+        let trial = Trial {
+            commit: commit.id.clone(),
+            verdict,
+            reason,
+            built,
+            cause,
+        };
         self.finished.push(trial.clone());
         Ok(trial)
     }
@@ -174,8 +187,15 @@ impl<'a> TrialRunner<'a> {
     fn judge_failed_install(&self, plan: &Plan, installed: &InstallReport) -> Option<(Verdict, String, Cause)> {
         let affected = with_dependents(plan, &self.target.name);
         let mut broken = Vec::new();
-        for outcome in installed.outcomes.iter().filter(|outcome| outcome.status == InstallStatus::Failed) {
-            let is_build_failure = outcome.failure.as_ref().is_some_and(|failure| failure.kind == ErrorKind::Build);
+        for outcome in installed
+            .outcomes
+            .iter()
+            .filter(|outcome| outcome.status == InstallStatus::Failed)
+        {
+            let is_build_failure = outcome
+                .failure
+                .as_ref()
+                .is_some_and(|failure| failure.kind == ErrorKind::Build);
             if !is_build_failure || !affected.iter().any(|package| package.key == outcome.package.key) {
                 return None;
             }
@@ -186,7 +206,11 @@ impl<'a> TrialRunner<'a> {
         }
         let is_bad = self.options.build_failure_is_bad || self.options.command.is_empty();
         let verdict = if is_bad { Verdict::Bad } else { Verdict::Skip };
-        Some((verdict, format!("{} does not build", broken.join(", ")), Cause::BuildFailed))
+        Some((
+            verdict,
+            format!("{} does not build", broken.join(", ")),
+            Cause::BuildFailed,
+        ))
     }
 
     fn test(&self, plan: &Plan, commit: &CommitId) -> Result<(Verdict, String, Cause)> {
@@ -202,7 +226,9 @@ impl<'a> TrialRunner<'a> {
             ..ProcessSpec::default()
         };
         // The command writes to stderr, because stdout is for the result of the bisection.
-        let status = job.start(io::stderr().into(), io::stderr().into(), &SharedDescriptors::default())?.wait();
+        let status = job
+            .start(io::stderr().into(), io::stderr().into(), &SharedDescriptors::default())?
+            .wait();
         let reason = format!("`{program}` {status}");
         match status {
             ExitStatus::Exited(0) => Ok((Verdict::Good, reason, Cause::Tested)),
@@ -211,11 +237,12 @@ impl<'a> TrialRunner<'a> {
             // A shell would exit with 127, which is bad. So a mistyped command stops the search at the good end.
             ExitStatus::NotStarted(_) => Ok((Verdict::Bad, reason, Cause::CommandNotStarted)),
             ExitStatus::Stopped => Err(Error::new(ErrorKind::Interrupted, reason)),
-            ExitStatus::Exited(_) | ExitStatus::Signalled(_) => {
-                Err(Error::other(format!("{reason} at {}, which ends the search", commit.short()))
-                    .help("to count a crash as bad, run the command as `sh -c 'COMMAND || exit 1'`")
-                    .help(RESUME_HELP))
-            }
+            ExitStatus::Exited(_) | ExitStatus::Signalled(_) => Err(Error::other(format!(
+                "{reason} at {}, which ends the search",
+                commit.short()
+            ))
+            .help("to count a crash as bad, run the command as `sh -c 'COMMAND || exit 1'`")
+            .help(RESUME_HELP)),
         }
     }
 
@@ -253,7 +280,12 @@ fn with_dependents<'a>(plan: &'a Plan, name: &Name) -> Vec<&'a Package> {
     let mut affected: Vec<&Package> = Vec::new();
     for package in &plan.packages {
         let is_affected = |other: &Package| affected.iter().any(|known| known.key == other.key);
-        if package.key.name == *name || package.dependencies.iter().any(|dependency| is_affected(&dependency.package)) {
+        if package.key.name == *name
+            || package
+                .dependencies
+                .iter()
+                .any(|dependency| is_affected(&dependency.package))
+        {
             affected.push(package);
         }
     }

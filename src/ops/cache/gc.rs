@@ -31,15 +31,24 @@ pub struct GcReport {
 }
 
 pub fn gc(session: &Session, options: &GcOptions) -> Result<GcReport> {
-    let GcOptions { max_bytes, max_age, dry_run } = *options;
+    let GcOptions {
+        max_bytes,
+        max_age,
+        dry_run,
+    } = *options;
     let limits = match (max_bytes, max_age) {
-        (None, None) => GcLimits { size: None, age: Some(DEFAULT_AGE) },
+        (None, None) => GcLimits {
+            size: None,
+            age: Some(DEFAULT_AGE),
+        },
         (size, age) => GcLimits { size, age },
     };
     // Only the flag selects a remote. One that is configured for restores must not be emptied by a local `gc`.
     let collected = match session.flags().remotes.len() {
         0 => session.store.collect(limits, dry_run)?,
-        1 => session.remotes(Purpose::Gc)?.collect(limits, &session.store.needed_by_projects()?, dry_run)?,
+        1 => session
+            .remotes(Purpose::Gc)?
+            .collect(limits, &session.store.needed_by_projects()?, dry_run)?,
         _ => return Err(Error::usage("`stack cache gc` takes one `--remote`").help("run it once for each")),
     };
     Ok(GcReport {

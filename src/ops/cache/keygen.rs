@@ -21,7 +21,10 @@ pub struct KeyPair {
 pub fn keygen(session: &Session, secret_file: Option<&Path>) -> Result<KeyPair> {
     let key = SigningKey::generate()?;
     let Some(file) = secret_file else {
-        return Ok(KeyPair { signing_key: Some(key.reveal()), public_key: key.public() });
+        return Ok(KeyPair {
+            signing_key: Some(key.reveal()),
+            public_key: key.public(),
+        });
     };
     let path = session.environ().absolute(file);
     if path.symlink_metadata().is_ok() {
@@ -30,7 +33,16 @@ pub fn keygen(session: &Session, secret_file: Option<&Path>) -> Result<KeyPair> 
     }
     let mut options = std::fs::File::options();
     options.write(true).create_new(true).mode(0o600);
-    writeln!(fs_err::OpenOptions::from_options(options).open(&path)?, "{}", key.reveal())?;
-    session.progress.status("Wrote", format!("the secret key to {}", path.display()));
-    Ok(KeyPair { signing_key: None, public_key: key.public() })
+    writeln!(
+        fs_err::OpenOptions::from_options(options).open(&path)?,
+        "{}",
+        key.reveal()
+    )?;
+    session
+        .progress
+        .status("Wrote", format!("the secret key to {}", path.display()));
+    Ok(KeyPair {
+        signing_key: None,
+        public_key: key.public(),
+    })
 }

@@ -33,7 +33,9 @@ pub struct CacheKey {
 }
 
 pub fn dir(session: &Session) -> CacheDir {
-    CacheDir { dir: session.store.cache.clone() }
+    CacheDir {
+        dir: session.store.cache.clone(),
+    }
 }
 
 pub fn key(session: &Session, specs: &[String]) -> Result<CacheKey> {
@@ -43,5 +45,7 @@ pub fn key(session: &Session, specs: &[String]) -> Result<CacheKey> {
     for package in &packages {
         hasher.field(package.key.hash.as_str());
     }
-    Ok(CacheKey { key: format!("stack-{}-{}", store::FORMAT, hasher.finish()) })
+    Ok(CacheKey {
+        key: format!("stack-{}-{}", store::FORMAT, hasher.finish()),
+    })
 }

@@ -45,7 +45,9 @@ pub fn push(session: &Session, specs: &[String], allow_undeclared: bool) -> Resu
 
 pub fn warm(session: &Session, specs: &[String], options: &WarmOptions) -> Result<WithStatus<PushReport>> {
     let started = Instant::now();
-    let remotes = session.remotes(Purpose::Warm { allow_undeclared: options.allow_undeclared })?;
+    let remotes = session.remotes(Purpose::Warm {
+        allow_undeclared: options.allow_undeclared,
+    })?;
     let mut selection = Selection::new(session, specs)?;
     if let Some(only) = &options.only {
         keep_only(&mut selection.plans, only)?;
@@ -53,7 +55,10 @@ pub fn warm(session: &Session, specs: &[String], options: &WarmOptions) -> Resul
     let installer = install::installer(session, &selection, options.build_on)?;
     let installed = installer.warm(&remotes, &selection.plans())?;
     let WithStatus { result, status } = report(session, &remotes, &selection, &installed, started)?;
-    Ok(WithStatus { result, status: status.and_then(|()| selection.save_lock(session)) })
+    Ok(WithStatus {
+        result,
+        status: status.and_then(|()| selection.save_lock(session)),
+    })
 }
 
 /// Reduces each plan to the package that `--only` names and its dependencies.
@@ -63,9 +68,11 @@ fn keep_only(plans: &mut [Plan], only: &str) -> Result<()> {
     let hash = hash.trim().to_ascii_lowercase();
     let keys = || plans.iter().flat_map(|plan| &plan.packages).map(|package| &package.key);
     let Some(named) = keys().find(|key| key.name == name) else {
-        return Err(Error::usage(format!("`--only` names `{name}`, which is not in the graph"))
-            .suggest(name.as_str(), keys().map(|key| &key.name))
-            .help("`stack resolve` shows the graph"));
+        return Err(
+            Error::usage(format!("`--only` names `{name}`, which is not in the graph"))
+                .suggest(name.as_str(), keys().map(|key| &key.name))
+                .help("`stack resolve` shows the graph"),
+        );
     };
     let is_wanted = |key: &Key| key.name == name && key.hash.as_str().starts_with(&hash);
     if !keys().any(is_wanted) {
@@ -89,12 +96,24 @@ fn report(
     installed: &InstallReport,
     started: Instant,
 ) -> Result<WithStatus<PushReport>> {
-    let sent_any = installed.outcomes.iter().any(|outcome| matches!(outcome.pushed, Some(Ok(PushResult::Sent(_)))));
+    let sent_any = installed
+        .outcomes
+        .iter()
+        .any(|outcome| matches!(outcome.pushed, Some(Ok(PushResult::Sent(_)))));
     if sent_any && remotes.target()?.is_network() && session.environ().get("STACK_SIGNING_KEY").is_none() {
         let warning = Error::other("what was pushed has no signature, so only `--allow-unsigned` restores it");
-        session.progress.warn(warning.help("set STACK_SIGNING_KEY, and push again"));
+        session
+            .progress
+            .warn(warning.help("set STACK_SIGNING_KEY, and push again"));
     }
-    install::report(session, &InstallRun { outcomes: &installed.outcomes, started, quiet: false });
+    install::report(
+        session,
+        &InstallRun {
+            outcomes: &installed.outcomes,
+            started,
+            quiet: false,
+        },
+    );
 
     // A remote that is down fails every push with the same message, which is shown only once.
     let pushes = installed.outcomes.iter().filter_map(|outcome| outcome.pushed.as_ref());
@@ -111,5 +130,10 @@ fn report(
     for failure in failures {
         session.progress.report(Event::Failure(failure));
     }
-    Ok(WithStatus { result: PushReport { packages: PackageResult::all(selection, &installed.outcomes) }, status })
+    Ok(WithStatus {
+        result: PushReport {
+            packages: PackageResult::all(selection, &installed.outcomes),
+        },
+        status,
+    })
 }

@@ -23,11 +23,24 @@ pub struct Restoration {
 pub fn restore(session: &Session, hashes: &[String]) -> Result<WithStatus<Restoration>> {
     let started = Instant::now();
     let remotes = session.remotes(Purpose::Restore)?;
-    let report = session.installer(&session.sources()?).restore_hashes(&remotes, hashes)?;
-    let saved = report.outcomes.iter().map(|outcome| outcome.saved).fold(Duration::ZERO, Duration::saturating_add);
-    let packages = report.outcomes.into_iter().map(|outcome| PackageResult::of_restore(outcome, &session.store));
+    let report = session
+        .installer(&session.sources()?)
+        .restore_hashes(&remotes, hashes)?;
+    let saved = report
+        .outcomes
+        .iter()
+        .map(|outcome| outcome.saved)
+        .fold(Duration::ZERO, Duration::saturating_add);
+    let packages = report
+        .outcomes
+        .into_iter()
+        .map(|outcome| PackageResult::of_restore(outcome, &session.store));
     Ok(WithStatus {
-        result: Restoration { packages: packages.collect(), took: started.elapsed(), saved },
+        result: Restoration {
+            packages: packages.collect(),
+            took: started.elapsed(),
+            saved,
+        },
         status: report.error.map_or(Ok(()), Err),
     })
 }

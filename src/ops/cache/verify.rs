@@ -52,9 +52,17 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
         let _lease = store.lease(&keys);
         parallel::map(&keys, |key| store.damage(key))
     };
-    let without_entry = if specs.is_empty() { store.links_without_entry()? } else { Vec::new() };
+    let without_entry = if specs.is_empty() {
+        store.links_without_entry()?
+    } else {
+        Vec::new()
+    };
     let needs_remotes = repair && damage.iter().any(|lines| !lines.is_empty());
-    let remotes = if needs_remotes { Some(session.remotes(Purpose::Restore)?) } else { None };
+    let remotes = if needs_remotes {
+        Some(session.remotes(Purpose::Restore)?)
+    } else {
+        None
+    };
 
     let mut packages = Vec::new();
     for (key, damage) in keys.into_iter().zip(damage) {
@@ -75,10 +83,20 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
         });
     }
     for prefix in without_entry {
-        let status =
-            if repair { or_still_damaged(session, remove_link(session, &prefix)) } else { PrefixState::Damaged };
+        let status = if repair {
+            or_still_damaged(session, remove_link(session, &prefix))
+        } else {
+            PrefixState::Damaged
+        };
         let damage = vec!["its entry cannot be read".to_owned()];
-        packages.push(VerifiedPrefix { name: None, version: None, hash: None, prefix, status, damage });
+        packages.push(VerifiedPrefix {
+            name: None,
+            version: None,
+            hash: None,
+            prefix,
+            status,
+            damage,
+        });
     }
 
     let status = if packages.iter().all(|package| package.status != PrefixState::Damaged) {
@@ -88,7 +106,10 @@ pub fn verify(session: &Session, specs: &[String], repair: bool) -> Result<WithS
     } else {
         Err(Error::other("some prefixes differ from what was installed").help("run `stack cache verify --repair`"))
     };
-    Ok(WithStatus { result: Verification { packages }, status })
+    Ok(WithStatus {
+        result: Verification { packages },
+        status,
+    })
 }
 
 /// A repair fails, for example, if a running command uses the prefix. The other prefixes are still repaired.
@@ -103,7 +124,9 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
     let store = &session.store;
     // The store checks this again when it replaces or removes the prefix. Asking first saves the download.
     store.check_unused(key)?;
-    let lock = store.lock(key, |holder| session.progress.status("Waiting", format!("for {holder}")))?;
+    let lock = store.lock(key, |holder| {
+        session.progress.status("Waiting", format!("for {holder}"))
+    })?;
     if let Ok(hit) = remotes.find(key)
         && let Ok(staged) = remotes.restore(&hit, &lock)?
     {
@@ -112,10 +135,21 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
         return Ok(PrefixState::Restored);
     }
     store.remove(key, &lock)?;
-    let message = format!("{}, which no remote has; the next `stack install` builds it", key.label());
+    let message = format!(
+        "{}, which no remote has; the next `stack install` builds it",
+        key.label()
+    );
     session.progress.status("Removed", message);
-    for dependent in store.entries()?.iter().filter(|entry| entry.runtime_dependencies.contains(key)) {
-        let message = format!("{} does not work until {} is installed again", dependent.key.label(), key.label());
+    for dependent in store
+        .entries()?
+        .iter()
+        .filter(|entry| entry.runtime_dependencies.contains(key))
+    {
+        let message = format!(
+            "{} does not work until {} is installed again",
+            dependent.key.label(),
+            key.label()
+        );
         session.progress.warn(Error::other(message));
     }
     Ok(PrefixState::Removed)
@@ -125,6 +159,9 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
 fn remove_link(session: &Session, link: &Path) -> Result<PrefixState> {
     session.store.unpublish(link)?;
     let directory = link.file_name().unwrap_or_default().display();
-    session.progress.status("Removed", format!("{directory}; the next `stack install` brings it back"));
+    session.progress.status(
+        "Removed",
+        format!("{directory}; the next `stack install` brings it back"),
+    );
     Ok(PrefixState::Removed)
 }

@@ -15,5 +15,8 @@ use crate::{base::error::Result, handoff};
 pub fn sbom(session: &Session, specs: &[String]) -> Result<String> {
     let selection = Selection::new(session, specs)?;
     selection.save_lock(session)?;
-    Ok(format!("{:#}\n", handoff::bill_of_materials(&selection.title(), &selection.plans())))
+    Ok(format!(
+        "{:#}\n",
+        handoff::bill_of_materials(&selection.title(), &selection.plans())
+    ))
 }

@@ -42,7 +42,12 @@ struct PipelineScope {
 }
 
 pub fn matrix(session: &Session, options: &PipelineOptions) -> Result<String> {
-    let PipelineScope { project, lanes, invocation, .. } = PipelineScope::new(session, options)?;
+    let PipelineScope {
+        project,
+        lanes,
+        invocation,
+        ..
+    } = PipelineScope::new(session, options)?;
     Ok(plan_jobs(session, options, project, lanes, &invocation)?.to_json(&invocation.directory))
 }
 
@@ -57,13 +62,25 @@ pub fn github_workflow(session: &Session, options: &PipelineOptions) -> Result<S
 pub fn github_stages(session: &Session, options: &PipelineOptions, stages: usize, layout: &str) -> Result<String> {
     let mut scope = PipelineScope::new(session, options)?;
     scope.workflow().check_layout(layout)?;
-    let matrix = plan_jobs(session, options, scope.project.take(), scope.groups[0].lanes.clone(), &scope.invocation)?;
+    let matrix = plan_jobs(
+        session,
+        options,
+        scope.project.take(),
+        scope.groups[0].lanes.clone(),
+        &scope.invocation,
+    )?;
     scope.workflow().outputs(&matrix, stages)
 }
 
 /// If lanes name their own runners or images, the pipeline plans there when it runs. `plan_here` prevents that.
 pub fn gitlab(session: &Session, options: &PipelineOptions, plan_here: bool) -> Result<String> {
-    let PipelineScope { project, lanes, groups, invocation, .. } = PipelineScope::new(session, options)?;
+    let PipelineScope {
+        project,
+        lanes,
+        groups,
+        invocation,
+        ..
+    } = PipelineScope::new(session, options)?;
     if !plan_here && groups.iter().any(|group| group.host != CiHost::default()) {
         refuse_other_matrices(options, "without `--here`, the pipeline plans when it runs")?;
         return Ok(gitlab::planners(&groups, &invocation));
@@ -84,7 +101,14 @@ impl PipelineScope {
         let mut invocation = invocation(session, options)?;
         if !options.specs.is_empty() {
             let groups = vec![LaneGroup::default()];
-            return Ok(Self { project: None, named_lanes: vec![], lanes: vec![], groups, secrets: vec![], invocation });
+            return Ok(Self {
+                project: None,
+                named_lanes: vec![],
+                lanes: vec![],
+                groups,
+                secrets: vec![],
+                invocation,
+            });
         }
         let mut project = Project::load(session)?;
         let mut named_lanes = options.lanes.clone();
@@ -103,15 +127,27 @@ impl PipelineScope {
             } else {
                 let warning =
                     Error::other("stack.lock is missing or out of date, so a job may get other commits than the plan");
-                session.progress.warn(warning.help("run `stack lock`, and commit stack.lock"));
+                session
+                    .progress
+                    .warn(warning.help("run `stack lock`, and commit stack.lock"));
             }
         }
         let ci = |lane: &Name| &project.manifest.lanes[lane].ci;
         let groups = LaneGroup::all(lanes.iter().map(|lane| (lane.clone(), CiHost::new(ci(lane)))));
-        let secrets: BTreeSet<String> =
-            lanes.iter().flat_map(|lane| &ci(lane).secrets).map(|name| name.0.to_ascii_uppercase()).collect();
+        let secrets: BTreeSet<String> = lanes
+            .iter()
+            .flat_map(|lane| &ci(lane).secrets)
+            .map(|name| name.0.to_ascii_uppercase())
+            .collect();
         let secrets = secrets.into_iter().collect();
-        Ok(Self { project: Some(project), named_lanes, lanes, groups, secrets, invocation })
+        Ok(Self {
+            project: Some(project),
+            named_lanes,
+            lanes,
+            groups,
+            secrets,
+            invocation,
+        })
     }
 
     fn workflow(&self) -> Workflow<'_> {
@@ -127,7 +163,11 @@ impl PipelineScope {
 /// How each job calls `stack`. Flags are passed as they were typed, so a relative path works in every checkout.
 fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackCommand> {
     let typed = session.flags();
-    let recipes: Vec<String> = typed.recipes.iter().map(|directory| directory.display().to_string()).collect();
+    let recipes: Vec<String> = typed
+        .recipes
+        .iter()
+        .map(|directory| directory.display().to_string())
+        .collect();
     let with_values = [
         ("recipes", recipes.as_slice()),
         ("git-mirror", typed.git_mirror.as_slice()),
@@ -155,10 +195,25 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackComma
         flags.push("--allow-undeclared".to_owned());
     }
     let here = &session.environ().working_dir;
-    let checkout = here.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(here);
-    let relative = here.strip_prefix(checkout).expect("the checkout is an ancestor").to_string_lossy();
-    let directory = if relative.is_empty() { ".".to_owned() } else { relative.into_owned() };
-    Ok(StackCommand { program: session.environ().program.clone(), directory, flags, specs: options.specs.clone() })
+    let checkout = here
+        .ancestors()
+        .find(|directory| directory.join(".git").exists())
+        .unwrap_or(here);
+    let relative = here
+        .strip_prefix(checkout)
+        .expect("the checkout is an ancestor")
+        .to_string_lossy();
+    let directory = if relative.is_empty() {
+        ".".to_owned()
+    } else {
+        relative.into_owned()
+    };
+    Ok(StackCommand {
+        program: session.environ().program.clone(),
+        directory,
+        flags,
+        specs: options.specs.clone(),
+    })
 }
 
 /// One job for each package that the remote is missing, with this machine's hashes, and the jobs of the other matrices.
@@ -174,18 +229,25 @@ fn plan_jobs(
         let text = Text::read(&session.environ().absolute(path), limits::LOCK_BYTES)?;
         other_jobs.extend(Matrix::parse(&text)?.stages.into_iter().flatten());
     }
-    let remotes = session.remotes(Purpose::Warm { allow_undeclared: options.allow_undeclared })?;
+    let remotes = session.remotes(Purpose::Warm {
+        allow_undeclared: options.allow_undeclared,
+    })?;
     let selection = match project {
         Some(project) => Selection::of_project(session, project, lanes)?,
         None => Selection::new(session, &options.specs)?,
     };
     let packages = selection.packages();
     if let Some(local) = packages.iter().find(|package| package.from_working_tree) {
-        return Err(Error::usage(format!("{} comes from a working tree, so no job could push it", local.key.label()))
-            .help("name a git source for it, or leave its lane out with `--lanes A,B`"));
+        return Err(Error::usage(format!(
+            "{} comes from a working tree, so no job could push it",
+            local.key.label()
+        ))
+        .help("name a git source for it, or leave its lane out with `--lanes A,B`"));
     }
     let built = packages.iter().filter(|package| package.build().is_some());
-    let found = parallel::map(built, |package| remotes.has(&package.key).then(|| package.key.hash.clone()));
+    let found = parallel::map(built, |package| {
+        remotes.has(&package.key).then(|| package.key.hash.clone())
+    });
     remotes.check_alive()?;
     let on_remote: HashSet<_> = found.into_iter().flatten().collect();
 
@@ -196,12 +258,20 @@ fn plan_jobs(
             (Some(project), Some(lane)) => CiHost::new(&project.manifest.lanes[lane].ci),
             _ => CiHost::default(),
         };
-        jobs.extend(CiJob::all(&pipeline::missing_from_remote(plan, &on_remote), lane, &host, invocation));
+        jobs.extend(CiJob::all(
+            &pipeline::missing_from_remote(plan, &on_remote),
+            lane,
+            &host,
+            invocation,
+        ));
     }
     let matrix = Matrix::new(jobs.into_iter().chain(other_jobs))?;
     let builds = counted(matrix.stages.iter().map(Vec::len).sum(), "build");
     let stages = counted(matrix.stages.len(), "stage");
-    session.progress.status("Planned", format!("{builds} in {stages}; {} on the remote already", on_remote.len()));
+    session.progress.status(
+        "Planned",
+        format!("{builds} in {stages}; {} on the remote already", on_remote.len()),
+    );
     Ok(matrix)
 }
 
@@ -210,14 +280,26 @@ fn plan_jobs(
 fn stage_count(session: &Session, options: &PipelineOptions, scope: &PipelineScope) -> Result<usize> {
     let Some(project) = &scope.project else {
         let selection = Selection::new(session, &options.specs)?;
-        let built = selection.plans[0].packages.iter().filter(|package| package.build().is_some());
+        let built = selection.plans[0]
+            .packages
+            .iter()
+            .filter(|package| package.build().is_some());
         return Ok(longest_chain(built.map(|package| {
-            (&package.key.name, package.dependencies.iter().map(|dependency| &dependency.package.key.name).collect())
+            (
+                &package.key.name,
+                package
+                    .dependencies
+                    .iter()
+                    .map(|dependency| &dependency.package.key.name)
+                    .collect(),
+            )
         })));
     };
     let mut count = 1;
     for lane in &scope.lanes {
-        let graph = project.locker(session).graph(lane, project.manifest.lane(lane)?, &project.lock)?;
+        let graph = project
+            .locker(session)
+            .graph(lane, project.manifest.lane(lane)?, &project.lock)?;
         let built = graph.nodes.iter().filter(|node| node.version().is_some());
         let chain =
             longest_chain(built.map(|node| (node.name(), node.dependencies.iter().map(|edge| &edge.name).collect())));

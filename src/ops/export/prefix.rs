@@ -64,9 +64,19 @@ pub fn prefix(session: &Session, specs: &[String], options: &PrefixOptions) -> R
     for need in &merged.needs {
         session.progress.status("Still needs", need.clone());
     }
-    let counts = format!("{} of {}", counted(merged.files, "file"), counted(merged.packages, "package"));
-    session.progress.status("Exported", format!("{counts}, for use at {}", home.as_str()));
-    Ok(ExportedPrefix { dir, at: home.as_str().to_owned(), needs: merged.needs })
+    let counts = format!(
+        "{} of {}",
+        counted(merged.files, "file"),
+        counted(merged.packages, "package")
+    );
+    session
+        .progress
+        .status("Exported", format!("{counts}, for use at {}", home.as_str()));
+    Ok(ExportedPrefix {
+        dir,
+        at: home.as_str().to_owned(),
+        needs: merged.needs,
+    })
 }
 
 /// `path` may not exist yet, and may reach `directory` through a symbolic link.

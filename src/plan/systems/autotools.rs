@@ -28,7 +28,12 @@ impl BuildSystem for Autotools {
         let start = &config.start_dir();
         let generate = |command: Command, precondition| {
             let only_if = vec![Precondition::Missing(CONFIGURE.to_owned()), precondition];
-            Command { only_if, needs_tool: Some("autoconf".to_owned()), ..command }.in_phase(Phase::Autogen)
+            Command {
+                only_if,
+                needs_tool: Some("autoconf".to_owned()),
+                ..command
+            }
+            .in_phase(Phase::Autogen)
         };
         // Many of these scripts also run `configure` unless they are told not to.
         let autogen = Command::new(start, ["env", "NOCONFIGURE=1"]).args([Arg::Script(AUTOGEN.to_owned())]);
@@ -39,8 +44,13 @@ impl BuildSystem for Autotools {
         ];
         Ok(vec![
             generate(autogen, Precondition::Exists(AUTOGEN.to_owned())),
-            generate(Command::new(start, ["autoreconf", "-fi"]), Precondition::Missing(AUTOGEN.to_owned())),
-            Command::new(start, configure).args(config.args.clone()).in_phase(Phase::Configure),
+            generate(
+                Command::new(start, ["autoreconf", "-fi"]),
+                Precondition::Missing(AUTOGEN.to_owned()),
+            ),
+            Command::new(start, configure)
+                .args(config.args.clone())
+                .in_phase(Phase::Configure),
             Command::new(start, ["make"]).with_jobserver().in_phase(Phase::Build),
             Command::new(start, ["make", "install"]).in_phase(Phase::Install),
         ])

@@ -14,16 +14,23 @@ impl BuildSystem for B2 {
     }
 
     fn build_steps(&self, config: &BuildConfig, env: &Env) -> Result<Vec<Step>> {
-        let toolset = config.family.as_ref().and_then(|family| family.b2_toolset.as_deref()).ok_or_else(|| {
-            Error::usage("b2 needs the name of the compiler's toolset")
-                .help("add `b2-toolset` to the compiler's family")
-        })?;
+        let toolset = config
+            .family
+            .as_ref()
+            .and_then(|family| family.b2_toolset.as_deref())
+            .ok_or_else(|| {
+                Error::usage("b2 needs the name of the compiler's toolset")
+                    .help("add `b2-toolset` to the compiler's family")
+            })?;
         let user_config = Arg::BuildDir.subpath("user-config.jam");
         // b2 cannot use a jobserver, so each call of the compiler goes through a script that takes a slot.
         let slot_script = Arg::BuildDir.subpath("in-slot.sh");
         let write = |path: &Arg, content| Step {
             phase: Phase::Bootstrap,
-            action: Action::WriteFile { path: path.clone(), content },
+            action: Action::WriteFile {
+                path: path.clone(),
+                content,
+            },
         };
 
         let start = &config.start_dir();
@@ -50,8 +57,14 @@ impl BuildSystem for B2 {
         Ok(vec![
             write(&slot_script, include_str!("in-slot.sh").into()),
             write(&user_config, toolset_declaration(toolset, &slot_script, env)),
-            bootstrap.args([Arg::Script("bootstrap.sh".to_owned())]).in_phase(Phase::Bootstrap),
-            Command { jobs: JobControl::SlotPerJob, ..install }.in_phase(Phase::Build),
+            bootstrap
+                .args([Arg::Script("bootstrap.sh".to_owned())])
+                .in_phase(Phase::Bootstrap),
+            Command {
+                jobs: JobControl::SlotPerJob,
+                ..install
+            }
+            .in_phase(Phase::Build),
         ])
     }
 }
@@ -67,7 +80,10 @@ fn toolset_declaration(toolset: &str, slot_script: &Arg, env: &Env) -> Arg {
         slot_script.clone().quoted(Quoting::Jam),
         words_of("CXX"),
         ":".into(),
-        Arg::flag("<compileflags>", Arg::flag("-I", SearchPath::Include).quoted(Quoting::Jam)),
+        Arg::flag(
+            "<compileflags>",
+            Arg::flag("-I", SearchPath::Include).quoted(Quoting::Jam),
+        ),
         Arg::flag("<cflags>", words_of("CFLAGS")),
         Arg::flag("<cxxflags>", words_of("CXXFLAGS")),
         Arg::flag("<linkflags>", words_of("LDFLAGS")),

@@ -13,7 +13,10 @@ pub struct Cmake;
 
 /// CMake searches the prefix that it is installed in, and the parent of each directory on `PATH`. This turns that off.
 pub(super) fn ignored_prefixes() -> (&'static str, Arg) {
-    ("CMAKE_SYSTEM_IGNORE_PREFIX_PATH", Arg::join(";", [SearchPath::ToolPrefixes.into()]))
+    (
+        "CMAKE_SYSTEM_IGNORE_PREFIX_PATH",
+        Arg::join(";", [SearchPath::ToolPrefixes.into()]),
+    )
 }
 
 impl BuildSystem for Cmake {
@@ -45,16 +48,37 @@ impl BuildSystem for Cmake {
         if let Some(year) = &config.cxxstd {
             definitions.push(("CMAKE_CXX_STANDARD", year.as_str().into()));
         }
-        definitions.extend(config.inherited_cmake.iter().map(|(name, value)| (name.as_str(), value.clone())));
-        let definitions = definitions.into_iter().map(|(name, value)| Arg::flag(format!("-D{name}="), value));
+        definitions.extend(
+            config
+                .inherited_cmake
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.clone())),
+        );
+        let definitions = definitions
+            .into_iter()
+            .map(|(name, value)| Arg::flag(format!("-D{name}="), value));
 
         let source = config.relative_start_dir();
         // CMake generates makefiles, because every version of make can use the jobserver.
-        let configure = ["cmake", "-S", &source, "-B", "build", "-G", "Unix Makefiles", "--no-warn-unused-cli"];
+        let configure = [
+            "cmake",
+            "-S",
+            &source,
+            "-B",
+            "build",
+            "-G",
+            "Unix Makefiles",
+            "--no-warn-unused-cli",
+        ];
         let top = &Arg::BuildDir;
         Ok(vec![
-            Command::new(top, configure).args(definitions).args(config.args.clone()).in_phase(Phase::Configure),
-            Command::new(top, ["cmake", "--build", "build"]).with_jobserver().in_phase(Phase::Build),
+            Command::new(top, configure)
+                .args(definitions)
+                .args(config.args.clone())
+                .in_phase(Phase::Configure),
+            Command::new(top, ["cmake", "--build", "build"])
+                .with_jobserver()
+                .in_phase(Phase::Build),
             Command::new(top, ["cmake", "--install", "build"]).in_phase(Phase::Install),
         ])
     }

@@ -20,7 +20,9 @@ impl BuildSystem for Make {
     fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
         let make = |argv: &[&str]| {
             let command = Command::new(&config.start_dir(), argv.iter().copied());
-            command.args([Arg::flag("PREFIX=", config.prefix())]).args(config.args.clone())
+            command
+                .args([Arg::flag("PREFIX=", config.prefix())])
+                .args(config.args.clone())
         };
         Ok(vec![
             make(&["make"]).with_jobserver().in_phase(Phase::Build),

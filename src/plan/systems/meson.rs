@@ -42,7 +42,9 @@ impl BuildSystem for Meson {
         Ok(vec![
             setup.args(options).args(config.args.clone()).in_phase(Phase::Configure),
             // Ninja cannot use a jobserver that is a pipe, so it is told a count.
-            Command::new(top, ["ninja", "-C", "build", "-j"]).args([Arg::Jobs]).in_phase(Phase::Build),
+            Command::new(top, ["ninja", "-C", "build", "-j"])
+                .args([Arg::Jobs])
+                .in_phase(Phase::Build),
             Command::new(top, ["meson", "install", "-C", "build", "--no-rebuild"]).in_phase(Phase::Install),
         ])
     }

@@ -92,21 +92,34 @@ pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result
 
     let mut steps = system.setup_steps(config);
     for index in 0..config.patch_count {
-        let patch = Command::new(&Arg::Source, ["patch", "-p1", "--batch", "--forward", "--no-backup-if-mismatch"]);
+        let patch = Command::new(
+            &Arg::Source,
+            ["patch", "-p1", "--batch", "--forward", "--no-backup-if-mismatch"],
+        );
         steps.push(patch.args(["-i".into(), Arg::PatchFile(index)]).in_phase(Phase::Patch));
     }
     if config.patch_count > 0 {
-        steps.push(Step { phase: Phase::Patch, action: Action::ResetSourceTimes });
+        steps.push(Step {
+            phase: Phase::Patch,
+            action: Action::ResetSourceTimes,
+        });
     }
     if let Some(subdir) = &config.subdir {
         let phase = steps.last().map_or(Phase::Unpack, |step| step.phase);
-        steps.push(Step { phase, action: Action::RequireSubdir(subdir.clone()) });
+        steps.push(Step {
+            phase,
+            action: Action::RequireSubdir(subdir.clone()),
+        });
     }
     let start = config.start_dir();
     let of_recipe = |argv: &Vec<Arg>, phase| Command::new(&start, argv.clone()).with_jobserver().in_phase(phase);
     steps.extend(config.prepare.iter().map(|argv| of_recipe(argv, Phase::Prepare)));
     let build_steps = system.build_steps(config, &env)?;
-    let phase = if build_steps.is_empty() { Phase::Build } else { Phase::Finish };
+    let phase = if build_steps.is_empty() {
+        Phase::Build
+    } else {
+        Phase::Finish
+    };
     steps.extend(build_steps);
     steps.extend(config.steps.iter().map(|argv| of_recipe(argv, phase)));
 
@@ -125,6 +138,9 @@ pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result
             }
         }
     }
-    steps.extend(fix_ups.into_iter().map(|fix_up| Step { phase: Phase::Check, action: Action::FixUp(fix_up) }));
+    steps.extend(fix_ups.into_iter().map(|fix_up| Step {
+        phase: Phase::Check,
+        action: Action::FixUp(fix_up),
+    }));
     Ok((env, steps))
 }

@@ -22,7 +22,9 @@ impl BuildSystem for Pip {
 
     fn validate(&self, config: &BuildConfig) -> Result<()> {
         if !config.has_python {
-            return Err(config.recipe_lacks("Python for pip to run on").help("add \"python\" to its `depends`"));
+            return Err(config
+                .recipe_lacks("Python for pip to run on")
+                .help("add \"python\" to its `depends`"));
         }
         Ok(())
     }
@@ -52,21 +54,44 @@ impl BuildSystem for Pip {
 
     fn setup_steps(&self, config: &BuildConfig) -> Vec<Step> {
         // Many wheels run CMake from their setup.py. The toolchain file gives it what a `cmake` build gets as arguments.
-        let inherited = config.inherited_cmake.iter().map(|(name, value)| (name.as_str(), value.clone()));
+        let inherited = config
+            .inherited_cmake
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.clone()));
         let lines = inherited.chain([cmake::ignored_prefixes()]).map(|(name, value)| {
             let start = format!("set({} ", quoted(name));
-            Arg::Concat(vec![start.into(), value.quoted(Quoting::Cmake), " CACHE STRING \"\")\n".into()])
+            Arg::Concat(vec![
+                start.into(),
+                value.quoted(Quoting::Cmake),
+                " CACHE STRING \"\")\n".into(),
+            ])
         });
-        let write = Action::WriteFile { path: toolchain_file(), content: Arg::join("", lines) };
-        [Action::CreateVenv, write].map(|action| Step { phase: Phase::Unpack, action }).into()
+        let write = Action::WriteFile {
+            path: toolchain_file(),
+            content: Arg::join("", lines),
+        };
+        [Action::CreateVenv, write]
+            .map(|action| Step {
+                phase: Phase::Unpack,
+                action,
+            })
+            .into()
     }
 
     fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
-        let install = Command::new(&config.start_dir(), ["python", "-I", "-m", "pip", "install", "--verbose"])
-            .args(["--prefix".into(), config.prefix()])
-            .args(["--no-warn-script-location", "--use-pep517", "--no-build-isolation", "--no-deps"])
-            .args(["--ignore-installed", "."])
-            .args(config.args.clone());
+        let install = Command::new(
+            &config.start_dir(),
+            ["python", "-I", "-m", "pip", "install", "--verbose"],
+        )
+        .args(["--prefix".into(), config.prefix()])
+        .args([
+            "--no-warn-script-location",
+            "--use-pep517",
+            "--no-build-isolation",
+            "--no-deps",
+        ])
+        .args(["--ignore-installed", "."])
+        .args(config.args.clone());
         Ok(vec![install.with_jobserver().in_phase(Phase::Build)])
     }
 }

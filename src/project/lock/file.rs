@@ -49,7 +49,15 @@ struct PackageTable {
 
 /// This searches the lines and does not parse TOML, so that even a damaged lock from a later release is never overwritten.
 pub fn refuse_newer(text: &Arc<Text>) -> Result<()> {
-    let format = |line: &str| line.trim().strip_prefix("format")?.trim().strip_prefix('=')?.trim().parse().ok();
+    let format = |line: &str| {
+        line.trim()
+            .strip_prefix("format")?
+            .trim()
+            .strip_prefix('=')?
+            .trim()
+            .parse()
+            .ok()
+    };
     match text.content.lines().filter_map(format).max() {
         Some(found) if found > FORMAT => Err(Error::newer_format("stack.lock", found, FORMAT)),
         _ => Ok(()),
@@ -60,8 +68,17 @@ pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
     let file: LockDocument = toml::parse(text, FORMAT)?;
     let mut lock = Lockfile::default();
     for (name, lane) in file.lanes {
-        let packages = lane.packages.into_iter().map(|(name, table)| Ok((name, package(table, text)?)));
-        lock.lanes.insert(name, LockedLane { providers: lane.providers, packages: packages.collect::<Result<_>>()? });
+        let packages = lane
+            .packages
+            .into_iter()
+            .map(|(name, table)| Ok((name, package(table, text)?)));
+        lock.lanes.insert(
+            name,
+            LockedLane {
+                providers: lane.providers,
+                packages: packages.collect::<Result<_>>()?,
+            },
+        );
     }
     Ok(lock)
 }
@@ -70,10 +87,24 @@ fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
     let span = table.span(text);
     let incomplete = || Error::usage("this entry must have one version and one source").at(&span);
     let table = table.value;
-    let source = match (table.git, table.r#ref, table.commit, table.sha256, table.working_tree, table.external) {
+    let source = match (
+        table.git,
+        table.r#ref,
+        table.commit,
+        table.sha256,
+        table.working_tree,
+        table.external,
+    ) {
         (Some(url), Some(reference), Some(commit), None, false, false) => {
-            let id: CommitId = commit.value.parse().map_err(|error: Error| error.at(&commit.span(text)))?;
-            LockedSource::Commit { url, reference, commit: id.to_string() }
+            let id: CommitId = commit
+                .value
+                .parse()
+                .map_err(|error: Error| error.at(&commit.span(text)))?;
+            LockedSource::Commit {
+                url,
+                reference,
+                commit: id.to_string(),
+            }
         }
         (None, None, None, Some(sha256), false, false) => LockedSource::Archive(sha256),
         (None, None, None, None, true, false) => LockedSource::Tree,
@@ -81,8 +112,16 @@ fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
         _ => return Err(incomplete()),
     };
     match (table.version, table.counts_as) {
-        (Some(version), None) => Ok(Some(LockedPackage { version, counted: false, source })),
-        (None, Some(version)) => Ok(Some(LockedPackage { version, counted: true, source })),
+        (Some(version), None) => Ok(Some(LockedPackage {
+            version,
+            counted: false,
+            source,
+        })),
+        (None, Some(version)) => Ok(Some(LockedPackage {
+            version,
+            counted: true,
+            source,
+        })),
         _ => Err(incomplete()),
     }
 }
@@ -91,7 +130,10 @@ impl fmt::Display for Lockfile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = |name: &Name| Key::new(name.as_str());
         let line = |f: &mut fmt::Formatter<'_>, key: &str, value: &str| writeln!(f, "{key} = {}", Value::from(value));
-        writeln!(f, "# Written by stack. Keep it in version control, and change it with `stack update`.")?;
+        writeln!(
+            f,
+            "# Written by stack. Keep it in version control, and change it with `stack update`."
+        )?;
         writeln!(f, "format = {FORMAT}")?;
         for (lane, LockedLane { providers, packages }) in &self.lanes {
             if !providers.is_empty() {
@@ -102,7 +144,12 @@ impl fmt::Display for Lockfile {
             }
             for (name, locked) in packages {
                 writeln!(f, "\n[lanes.{}.packages.{}]", key(lane), key(name))?;
-                let Some(LockedPackage { version, counted, source }) = locked else {
+                let Some(LockedPackage {
+                    version,
+                    counted,
+                    source,
+                }) = locked
+                else {
                     writeln!(f, "external = true")?;
                     continue;
                 };

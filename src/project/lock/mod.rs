@@ -103,14 +103,16 @@ impl Lockfile {
         fn short(reference: &str) -> &str {
             reference.strip_prefix("refs/heads/").unwrap_or(reference)
         }
-        self.lanes.values().find_map(|lane| match &lane.packages.get(package)?.as_ref()?.source {
-            LockedSource::Commit { url: locked_url, reference: locked_ref, commit }
-                if locked_url == url && short(locked_ref) == short(reference) =>
-            {
-                Some(commit.as_str())
-            }
-            _ => None,
-        })
+        self.lanes
+            .values()
+            .find_map(|lane| match &lane.packages.get(package)?.as_ref()?.source {
+                LockedSource::Commit {
+                    url: locked_url,
+                    reference: locked_ref,
+                    commit,
+                } if locked_url == url && short(locked_ref) == short(reference) => Some(commit.as_str()),
+                _ => None,
+            })
     }
 }
 

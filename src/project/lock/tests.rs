@@ -25,26 +25,52 @@ fn the_frozen_sample_reads_and_is_written_back_unchanged() {
     assert_eq!(lane.providers["mpi"], name("openmpi"));
     assert_eq!(lane.packages["cuda"], None);
     assert!(lane.packages["ucx"].as_ref().unwrap().counted);
-    assert_eq!(lock.commit(&name("ucx"), "https://example.org/fork/ucx.git", "fix"), Some("1".repeat(40).as_str()));
+    assert_eq!(
+        lock.commit(&name("ucx"), "https://example.org/fork/ucx.git", "fix"),
+        Some("1".repeat(40).as_str())
+    );
     assert_eq!(lock.commit(&name("ucx"), "https://example.org/ucx.git", "fix"), None);
     assert_eq!(lock.to_string(), SAMPLE);
-    assert_eq!(read(&format!("\u{feff}{}", SAMPLE.replace('\n', " \r\n")), LockRecovery::None).unwrap(), lock);
+    assert_eq!(
+        read(
+            &format!("\u{feff}{}", SAMPLE.replace('\n', " \r\n")),
+            LockRecovery::None
+        )
+        .unwrap(),
+        lock
+    );
 }
 
 #[test]
 fn a_newer_format_is_refused_however_damaged() {
-    for content in ["format = 2\n[new", "<<<<<<< a\nformat = 1\n=======\nformat = 2\n>>>>>>> b\n"] {
-        assert!(read(content, LockRecovery::Anything).unwrap_err().message.contains("has format 2"));
+    for content in [
+        "format = 2\n[new",
+        "<<<<<<< a\nformat = 1\n=======\nformat = 2\n>>>>>>> b\n",
+    ] {
+        assert!(
+            read(content, LockRecovery::Anything)
+                .unwrap_err()
+                .message
+                .contains("has format 2")
+        );
     }
 }
 
 #[test]
 fn repairing_a_conflict_drops_only_what_the_sides_disagree_on() {
     let commit = |digit: &str| format!("commit = \"{}\"\n", digit.repeat(40));
-    let conflict = format!("<<<<<<< a\n{}||||||| b\n{}=======\n{}>>>>>>> c\n", commit("3"), commit("1"), commit("4"));
+    let conflict = format!(
+        "<<<<<<< a\n{}||||||| b\n{}=======\n{}>>>>>>> c\n",
+        commit("3"),
+        commit("1"),
+        commit("4")
+    );
     let mut expected = read(SAMPLE, LockRecovery::None).unwrap();
     expected.lanes.get_mut("cuda-12.4").unwrap().packages.remove("ucx");
-    assert_eq!(read(&SAMPLE.replace(&commit("1"), &conflict), LockRecovery::Conflicts).unwrap(), expected);
+    assert_eq!(
+        read(&SAMPLE.replace(&commit("1"), &conflict), LockRecovery::Conflicts).unwrap(),
+        expected
+    );
 }
 
 fn any_lock() -> impl Strategy<Value = Lockfile> {
@@ -59,9 +85,18 @@ fn any_lock() -> impl Strategy<Value = Lockfile> {
         text().prop_map(|content| LockedSource::Archive(Digest::of(content))),
         Just(LockedSource::Tree),
     ];
-    let locked = ("[0-9]{1,2}(\\.[0-9]{1,2}){0,2}|main", any::<bool>(), source)
-        .prop_map(|(version, counted, source)| LockedPackage { version: version.parse().unwrap(), counted, source });
-    let lane = (btree_map(any_name(), any_name(), 0..3), btree_map(any_name(), option::of(locked), 1..4))
+    let locked =
+        ("[0-9]{1,2}(\\.[0-9]{1,2}){0,2}|main", any::<bool>(), source).prop_map(|(version, counted, source)| {
+            LockedPackage {
+                version: version.parse().unwrap(),
+                counted,
+                source,
+            }
+        });
+    let lane = (
+        btree_map(any_name(), any_name(), 0..3),
+        btree_map(any_name(), option::of(locked), 1..4),
+    )
         .prop_map(|(providers, packages)| LockedLane { providers, packages });
     btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lockfile { lanes })
 }

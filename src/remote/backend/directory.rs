@@ -78,11 +78,21 @@ impl Listable for DirectoryBackend {
     fn list(&self, directory: &str) -> RemoteResult<Vec<ListedFile>> {
         tracing::info!("list {}", self.0.join(directory).display());
         let mut listed = Vec::new();
-        for entry in none_if_missing(fs_err::read_dir(self.0.join(directory)))?.into_iter().flatten() {
+        for entry in none_if_missing(fs_err::read_dir(self.0.join(directory)))?
+            .into_iter()
+            .flatten()
+        {
             let describe = || {
                 let entry = entry?;
-                let (path, found) = (format!("{directory}/{}", entry.file_name().to_string_lossy()), entry.metadata()?);
-                Ok(ListedFile { path, size: found.len(), modified: found.modified()? })
+                let (path, found) = (
+                    format!("{directory}/{}", entry.file_name().to_string_lossy()),
+                    entry.metadata()?,
+                );
+                Ok(ListedFile {
+                    path,
+                    size: found.len(),
+                    modified: found.modified()?,
+                })
             };
             if let Some(file) = none_if_missing(describe())? {
                 listed.push(file);

@@ -38,7 +38,9 @@ struct Login {
 }
 
 pub fn find(registry: &str, environ: &Environ, network: Network) -> RemoteResult<RegistryAuth> {
-    let path = environ.absolute(environ.get("DOCKER_CONFIG").unwrap_or("~/.docker")).join("config.json");
+    let path = environ
+        .absolute(environ.get("DOCKER_CONFIG").unwrap_or("~/.docker"))
+        .join("config.json");
     if !path.exists() {
         return Ok(RegistryAuth::Anonymous);
     }
@@ -51,21 +53,37 @@ pub fn find(registry: &str, environ: &Environ, network: Network) -> RemoteResult
             cause.line()
         ))
     })?;
-    let server = config.auths.keys().find(|server| host_of(server) == host_of(registry)).cloned();
+    let server = config
+        .auths
+        .keys()
+        .find(|server| host_of(server) == host_of(registry))
+        .cloned();
     let helper = config.cred_helpers.remove(registry).or(config.creds_store);
     let from_helper =
         helper.and_then(|helper| ask_helper(&helper, server.as_deref().unwrap_or(registry), environ, network));
-    let login = from_helper.or_else(|| config.auths.remove(&server?)).unwrap_or_default();
-    let pair = STANDARD.decode(&login.auth).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+    let login = from_helper
+        .or_else(|| config.auths.remove(&server?))
+        .unwrap_or_default();
+    let pair = STANDARD
+        .decode(&login.auth)
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok())
+        .unwrap_or_default();
     let (user, password) = pair.split_once(':').unwrap_or((&login.username, &login.password));
-    let password = if login.identitytoken.is_empty() { password } else { &login.identitytoken };
-    Ok(if !login.registrytoken.is_empty() && login.registrytoken.bytes().all(|byte| byte.is_ascii_graphic()) {
-        RegistryAuth::Bearer(login.registrytoken)
-    } else if password.is_empty() {
-        RegistryAuth::Anonymous
+    let password = if login.identitytoken.is_empty() {
+        password
     } else {
-        RegistryAuth::Basic(user.to_owned(), password.to_owned())
-    })
+        &login.identitytoken
+    };
+    Ok(
+        if !login.registrytoken.is_empty() && login.registrytoken.bytes().all(|byte| byte.is_ascii_graphic()) {
+            RegistryAuth::Bearer(login.registrytoken)
+        } else if password.is_empty() {
+            RegistryAuth::Anonymous
+        } else {
+            RegistryAuth::Basic(user.to_owned(), password.to_owned())
+        },
+    )
 }
 
 /// Returns `None` if the credential helper has no login for this server. That is no error, because a public repository
@@ -83,6 +101,15 @@ fn ask_helper(helper: &str, server: &str, environ: &Environ, network: Network) -
 
 /// Old versions of Docker save a URL in place of a host name, and Docker Hub has several host names.
 fn host_of(server: &str) -> &str {
-    let host = server.split_once("://").map_or(server, |(_, rest)| rest).split('/').next().unwrap_or(server);
-    if matches!(host, "index.docker.io" | "registry-1.docker.io") { "docker.io" } else { host }
+    let host = server
+        .split_once("://")
+        .map_or(server, |(_, rest)| rest)
+        .split('/')
+        .next()
+        .unwrap_or(server);
+    if matches!(host, "index.docker.io" | "registry-1.docker.io") {
+        "docker.io"
+    } else {
+        host
+    }
 }

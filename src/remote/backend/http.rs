@@ -25,7 +25,12 @@ impl HttpBackend {
         // A login in the URL overrides the token.
         let token = environ.get("STACK_REMOTE_TOKEN").filter(|_| base.username().is_empty());
         let token = token.map(|token| token.trim().to_owned());
-        Ok(Self { base: base.clone(), token, client: net::client()?, network })
+        Ok(Self {
+            base: base.clone(),
+            token,
+            client: net::client()?,
+            network,
+        })
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
@@ -50,7 +55,11 @@ impl HttpBackend {
         }
         let error = RemoteError::from_status(status, LOGIN_HINT);
         // A server that forbids one upload forbids the next too, so no further archive is packed for it.
-        Err(if status == StatusCode::FORBIDDEN { RemoteError::Unavailable(error.to_string()) } else { error })
+        Err(if status == StatusCode::FORBIDDEN {
+            RemoteError::Unavailable(error.to_string())
+        } else {
+            error
+        })
     }
 }
 
@@ -66,14 +75,17 @@ impl Backend for HttpBackend {
     fn read(&self, path: &RecordPath) -> RemoteResult<Option<Vec<u8>>> {
         self.network.wait(async {
             match self.get(&path.path()).await? {
-                Some(response) => Ok(Some(net::read_limited(response.bytes_stream(), limits::RECORD_BYTES).await?)),
+                Some(response) => Ok(Some(
+                    net::read_limited(response.bytes_stream(), limits::RECORD_BYTES).await?,
+                )),
                 None => Ok(None),
             }
         })
     }
 
     fn write(&self, path: &RecordPath, record: &[u8], _archive: &Blob) -> RemoteResult<()> {
-        self.network.wait(self.put(&path.path(), record.len() as u64, record.to_vec().into()))
+        self.network
+            .wait(self.put(&path.path(), record.len() as u64, record.to_vec().into()))
     }
 
     fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
@@ -90,13 +102,22 @@ impl Backend for HttpBackend {
                 _ => none_if_missing(response),
             }
         })?;
-        let size = |response: &Response| response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse::<u64>().ok();
+        let size = |response: &Response| {
+            response
+                .headers()
+                .get(CONTENT_LENGTH)?
+                .to_str()
+                .ok()?
+                .parse::<u64>()
+                .ok()
+        };
         Ok(response.is_some_and(|response| size(&response).is_none_or(|size| size == archive.size)))
     }
 
     fn upload(&self, archive: &Blob, content: File) -> RemoteResult<()> {
         let progress = UploadProgress::default();
         let body = Body::wrap_stream(progress.stream(content, UPLOAD_CHUNK_BYTES));
-        self.network.wait_for_upload(&progress, self.put(&archive_path(archive), archive.size, body))
+        self.network
+            .wait_for_upload(&progress, self.put(&archive_path(archive), archive.size, body))
     }
 }

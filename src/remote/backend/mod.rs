@@ -53,7 +53,12 @@ pub trait Backend: Send + Sync {
             return Ok(None);
         };
         let files = listable.list(layout::RECORDS)?;
-        Ok(Some(files.iter().filter_map(|file| RecordPath::from_path(&file.path)?.hash()).collect()))
+        Ok(Some(
+            files
+                .iter()
+                .filter_map(|file| RecordPath::from_path(&file.path)?.hash())
+                .collect(),
+        ))
     }
 
     /// Returns `None` if this kind of remote cannot list and delete its files.

@@ -45,14 +45,26 @@ impl OciBackend {
         let registry = host_and_port(url);
         // Docker also uses plain HTTP for a registry on this machine.
         let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        let protocol =
-            if is_local || url.scheme() == "oci+http" { ClientProtocol::Http } else { ClientProtocol::Https };
+        let protocol = if is_local || url.scheme() == "oci+http" {
+            ClientProtocol::Http
+        } else {
+            ClientProtocol::Https
+        };
         let login = docker_login::find(&registry, environ, network)?;
         let repository = url.path().trim_matches('/').to_lowercase();
-        let oci = Self { client: client(&protocol, true)?, registry, repository, protocol, login, network };
+        let oci = Self {
+            client: client(&protocol, true)?,
+            registry,
+            repository,
+            protocol,
+            login,
+            network,
+        };
         network.wait(async {
             let image = oci.image("latest");
-            oci.client.store_auth_if_needed(image.resolve_registry(), &oci.login).await;
+            oci.client
+                .store_auth_if_needed(image.resolve_registry(), &oci.login)
+                .await;
             RemoteResult::Ok(())
         })?;
         Ok(oci)
@@ -82,14 +94,22 @@ impl OciBackend {
         client.auth(&image, &self.login, RegistryOperation::Push).await?;
         content.rewind()?;
         let chunks = progress.stream(content, 2 << 20).map_err(OciError::from);
-        client.push_blob_stream(&image, chunks, &oci_digest(archive), Some(archive.size)).await.map(drop)
+        client
+            .push_blob_stream(&image, chunks, &oci_digest(archive), Some(archive.size))
+            .await
+            .map(drop)
     }
 }
 
 fn client(protocol: &ClientProtocol, use_monolithic_push: bool) -> RemoteResult<Client> {
     let (protocol, user_agent) = (protocol.clone(), USER_AGENT);
-    Client::try_from(ClientConfig { protocol, use_monolithic_push, user_agent, ..ClientConfig::default() })
-        .map_err(remote_error)
+    Client::try_from(ClientConfig {
+        protocol,
+        use_monolithic_push,
+        user_agent,
+        ..ClientConfig::default()
+    })
+    .map_err(remote_error)
 }
 
 fn oci_digest(blob: &Blob) -> String {
@@ -98,7 +118,12 @@ fn oci_digest(blob: &Blob) -> String {
 
 fn descriptor(media_type: &str, blob: &Blob) -> OciDescriptor {
     let (media_type, digest) = (media_type.to_owned(), oci_digest(blob));
-    OciDescriptor { media_type, digest, size: blob.size as i64, ..OciDescriptor::default() }
+    OciDescriptor {
+        media_type,
+        digest,
+        size: blob.size as i64,
+        ..OciDescriptor::default()
+    }
 }
 
 fn status_of(cause: &OciError) -> Option<StatusCode> {
@@ -143,7 +168,10 @@ impl Backend for OciBackend {
         let image = self.image(&record_path.tag());
         self.network.wait(async {
             self.log("GET", &format!("manifests/{}", record_path.tag()));
-            let answer = self.client.pull_manifest_raw(&image, &self.login, &[OCI_IMAGE_MEDIA_TYPE]).await;
+            let answer = self
+                .client
+                .pull_manifest_raw(&image, &self.login, &[OCI_IMAGE_MEDIA_TYPE])
+                .await;
             let Some((manifest, _)) = none_if_missing(answer)? else {
                 return Ok(None);
             };
@@ -153,18 +181,29 @@ impl Backend for OciBackend {
             };
             self.log_blob("GET", &manifest.config.digest);
             // Only the digest is passed on, because a whole descriptor could send the client to other URLs.
-            match none_if_missing(self.client.pull_blob_stream(&image, manifest.config.digest.as_str()).await)? {
-                Some(record) => {
-                    Ok(Some(net::read_limited(record.stream, limits::RECORD_BYTES).await.unwrap_or_default()))
-                }
+            match none_if_missing(
+                self.client
+                    .pull_blob_stream(&image, manifest.config.digest.as_str())
+                    .await,
+            )? {
+                Some(record) => Ok(Some(
+                    net::read_limited(record.stream, limits::RECORD_BYTES)
+                        .await
+                        .unwrap_or_default(),
+                )),
                 None => Ok(None),
             }
         })
     }
 
     fn write(&self, record_path: &RecordPath, record: &[u8], archive: &Blob) -> RemoteResult<()> {
-        let (image, blob) =
-            (self.image(&record_path.tag()), Blob { digest: Digest::of(record), size: record.len() as u64 });
+        let (image, blob) = (
+            self.image(&record_path.tag()),
+            Blob {
+                digest: Digest::of(record),
+                size: record.len() as u64,
+            },
+        );
         let manifest = OciImageManifest {
             media_type: Some(OCI_IMAGE_MEDIA_TYPE.to_owned()),
             config: descriptor(RECORD_TYPE, &blob),
@@ -173,25 +212,37 @@ impl Backend for OciBackend {
         };
         self.log_blob("PUT", &oci_digest(&blob));
         self.network.wait(async {
-            self.client.push_blob(&image, record.to_vec(), &oci_digest(&blob)).await.map_err(remote_error)
+            self.client
+                .push_blob(&image, record.to_vec(), &oci_digest(&blob))
+                .await
+                .map_err(remote_error)
         })?;
         self.log("PUT", &format!("manifests/{}", record_path.tag()));
-        self.network
-            .wait(async { self.client.push_manifest(&image, &manifest.into()).await.map(drop).map_err(remote_error) })
+        self.network.wait(async {
+            self.client
+                .push_manifest(&image, &manifest.into())
+                .await
+                .map(drop)
+                .map_err(remote_error)
+        })
     }
 
     fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
         let (image, name) = (self.image("latest"), oci_digest(archive));
         self.log_blob("GET", &name);
-        let found =
-            self.network.wait(async { none_if_missing(self.client.pull_blob_stream(&image, name.as_str()).await) })?;
+        let found = self
+            .network
+            .wait(async { none_if_missing(self.client.pull_blob_stream(&image, name.as_str()).await) })?;
         Ok(found.map(|found| self.network.reader(found.stream, MIN_DOWNLOAD_BYTES)))
     }
 
     fn has(&self, archive: &Blob) -> RemoteResult<bool> {
         self.log_blob("HEAD", &oci_digest(archive));
         self.network.wait(async {
-            self.client.blob_exists(&self.image("latest"), &oci_digest(archive)).await.map_err(remote_error)
+            self.client
+                .blob_exists(&self.image("latest"), &oci_digest(archive))
+                .await
+                .map_err(remote_error)
         })
     }
 
@@ -201,16 +252,25 @@ impl Backend for OciBackend {
         let mut last: Option<String> = None;
         loop {
             self.log("GET", "tags/list");
-            let request = self.client.list_tags(&image, &self.login, Some(TAGS_PER_PAGE), last.as_deref());
-            let page =
-                self.network.wait(async { none_if_missing(request.await) })?.map(|page| page.tags).unwrap_or_default();
+            let request = self
+                .client
+                .list_tags(&image, &self.login, Some(TAGS_PER_PAGE), last.as_deref());
+            let page = self
+                .network
+                .wait(async { none_if_missing(request.await) })?
+                .map(|page| page.tags)
+                .unwrap_or_default();
             // A registry may send shorter pages than it was asked for, or ignore `last`. So the list ends with the
             // first page that adds nothing.
             let count_before = tags.len();
             last = page.last().cloned();
             tags.extend(page);
             if tags.len() == count_before {
-                return Ok(Some(tags.iter().filter_map(|tag| RecordPath::from_tag(tag)?.hash()).collect()));
+                return Ok(Some(
+                    tags.iter()
+                        .filter_map(|tag| RecordPath::from_tag(tag)?.hash())
+                        .collect(),
+                ));
             }
         }
     }
@@ -218,13 +278,18 @@ impl Backend for OciBackend {
     /// The archive is sent in one request, because registries disagree on the allowed size of a chunk. It is sent in chunks
     /// only if the registry refuses such a large body.
     fn upload(&self, archive: &Blob, content: File) -> RemoteResult<()> {
-        let (progress, again) =
-            (UploadProgress::default(), content.try_clone().map_err(|cause| RemoteError::Rejected(cause.to_string()))?);
+        let (progress, again) = (
+            UploadProgress::default(),
+            content
+                .try_clone()
+                .map_err(|cause| RemoteError::Rejected(cause.to_string()))?,
+        );
         self.network.wait_for_upload(&progress, async {
             match self.put(&self.client, archive, content, &progress).await {
-                Err(OciError::ServerError { code: 413 | 416, .. }) => {
-                    self.put(&client(&self.protocol, false)?, archive, again, &progress).await.map_err(remote_error)
-                }
+                Err(OciError::ServerError { code: 413 | 416, .. }) => self
+                    .put(&client(&self.protocol, false)?, archive, again, &progress)
+                    .await
+                    .map_err(remote_error),
                 done => done.map_err(remote_error),
             }
         })

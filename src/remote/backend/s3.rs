@@ -39,8 +39,15 @@ impl S3Backend {
         let builder = s3_client::configure(url.host_str().unwrap_or_default(), environ);
         let can_mark_used = AtomicBool::new(!s3_client::is_anonymous(&builder));
         let prefix = Path::from_url_path(url.path()).map_err(|cause| RemoteError::Unavailable(cause.to_string()))?;
-        let bucket = builder.build().map_err(|cause| RemoteError::Unavailable(net::root_cause(&cause)))?;
-        Ok(Self { bucket, prefix, network, can_mark_used })
+        let bucket = builder
+            .build()
+            .map_err(|cause| RemoteError::Unavailable(net::root_cause(&cause)))?;
+        Ok(Self {
+            bucket,
+            prefix,
+            network,
+            can_mark_used,
+        })
     }
 
     fn path(&self, path: &str) -> Path {
@@ -48,7 +55,11 @@ impl S3Backend {
     }
 
     async fn put(&self, path: &str, content: Vec<u8>) -> RemoteResult<()> {
-        self.bucket.put(&self.path(path), content.into()).await.map(drop).map_err(write_error)
+        self.bucket
+            .put(&self.path(path), content.into())
+            .await
+            .map(drop)
+            .map_err(write_error)
     }
 }
 
@@ -82,7 +93,9 @@ impl Backend for S3Backend {
     fn read(&self, record_path: &RecordPath) -> RemoteResult<Option<Vec<u8>>> {
         self.network.wait(async {
             match none_if_missing(self.bucket.get(&self.path(&record_path.path())).await)? {
-                Some(found) => Ok(Some(net::read_limited(found.into_stream(), limits::RECORD_BYTES).await?)),
+                Some(found) => Ok(Some(
+                    net::read_limited(found.into_stream(), limits::RECORD_BYTES).await?,
+                )),
                 None => Ok(None),
             }
         })
@@ -93,14 +106,16 @@ impl Backend for S3Backend {
     }
 
     fn download(&self, archive: &Blob) -> RemoteResult<Option<Box<dyn Read>>> {
-        let found =
-            self.network.wait(async { none_if_missing(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
+        let found = self
+            .network
+            .wait(async { none_if_missing(self.bucket.get(&self.path(&archive_path(archive))).await) })?;
         Ok(found.map(|found| self.network.reader(found.into_stream(), MIN_DOWNLOAD_BYTES)))
     }
 
     fn has(&self, archive: &Blob) -> RemoteResult<bool> {
-        let found =
-            self.network.wait(async { none_if_missing(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
+        let found = self
+            .network
+            .wait(async { none_if_missing(self.bucket.head(&self.path(&archive_path(archive))).await) })?;
         Ok(found.is_some_and(|found| found.size == archive.size))
     }
 
@@ -114,7 +129,11 @@ impl Backend for S3Backend {
         }
         let part = PART_BYTES.max(archive.size.div_ceil(MAX_PARTS)) as usize;
         self.network.wait_for_upload(&progress, async {
-            let upload = self.bucket.put_multipart(&self.path(&path)).await.map_err(write_error)?;
+            let upload = self
+                .bucket
+                .put_multipart(&self.path(&path))
+                .await
+                .map_err(write_error)?;
             let mut parts = WriteMultipart::new_with_chunk_size(upload, part);
             let mut chunks = progress.stream(content, 1 << 20).boxed();
             let sent = async {
@@ -135,7 +154,10 @@ impl Backend for S3Backend {
 
     fn mark_used(&self, record_path: &RecordPath) {
         if self.can_mark_used.load(Ordering::Relaxed)
-            && self.network.wait(self.put(&record_path.last_use_path(), vec![b'\n'])).is_err()
+            && self
+                .network
+                .wait(self.put(&record_path.last_use_path(), vec![b'\n']))
+                .is_err()
         {
             self.can_mark_used.store(false, Ordering::Relaxed);
         }
@@ -151,8 +173,15 @@ impl Listable for S3Backend {
     fn list(&self, directory: &str) -> RemoteResult<Vec<ListedFile>> {
         let start = self.path(directory);
         let (mut objects, mut listed) = (self.bucket.list(Some(&start)), Vec::new());
-        while let Some(object) = self.network.wait(async { objects.try_next().await.map_err(remote_error) })? {
-            let name = object.location.as_ref().strip_prefix(start.as_ref()).unwrap_or_default();
+        while let Some(object) = self
+            .network
+            .wait(async { objects.try_next().await.map_err(remote_error) })?
+        {
+            let name = object
+                .location
+                .as_ref()
+                .strip_prefix(start.as_ref())
+                .unwrap_or_default();
             listed.push(ListedFile {
                 path: format!("{directory}{name}"),
                 size: object.size,
@@ -163,11 +192,14 @@ impl Listable for S3Backend {
     }
 
     fn modified(&self, path: &str) -> RemoteResult<Option<SystemTime>> {
-        let found = self.network.wait(async { none_if_missing(self.bucket.head(&self.path(path)).await) })?;
+        let found = self
+            .network
+            .wait(async { none_if_missing(self.bucket.head(&self.path(path)).await) })?;
         Ok(found.map(|found| found.last_modified.into()))
     }
 
     fn delete(&self, path: &str) -> RemoteResult<()> {
-        self.network.wait(async { none_if_missing(self.bucket.delete(&self.path(path)).await).map(drop) })
+        self.network
+            .wait(async { none_if_missing(self.bucket.delete(&self.path(path)).await).map(drop) })
     }
 }

@@ -12,8 +12,13 @@ use crate::{base::environ::Environ, net};
 
 pub fn configure(bucket: &str, environ: &Environ) -> AmazonS3Builder {
     // `net::Network` limits the waits. The client's own limit would end a long transfer that is going well.
-    let options = ClientOptions::new().with_timeout_disabled().with_connect_timeout_disabled().with_allow_http(true);
-    let mut builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry_config());
+    let options = ClientOptions::new()
+        .with_timeout_disabled()
+        .with_connect_timeout_disabled()
+        .with_allow_http(true);
+    let mut builder = AmazonS3Builder::new()
+        .with_client_options(options)
+        .with_retry(retry_config());
     let mut has_http_settings = false;
     for (name, value) in environ.variables() {
         if name.starts_with("AWS_")
@@ -27,11 +32,16 @@ pub fn configure(bucket: &str, environ: &Environ) -> AmazonS3Builder {
     if !has_login(&builder) && !environ.is_on("STACK_S3_INSTANCE_ROLE") {
         builder = builder.with_skip_signature(true);
     }
-    builder.with_bucket_name(bucket).with_http_connector(Connector { bucket: bucket.to_owned(), has_http_settings })
+    builder.with_bucket_name(bucket).with_http_connector(Connector {
+        bucket: bucket.to_owned(),
+        has_http_settings,
+    })
 }
 
 pub fn is_anonymous(builder: &AmazonS3Builder) -> bool {
-    builder.get_config_value(&ConfigKey::SkipSignature).is_some_and(|value| value == "true")
+    builder
+        .get_config_value(&ConfigKey::SkipSignature)
+        .is_some_and(|value| value == "true")
 }
 
 fn has_login(builder: &AmazonS3Builder) -> bool {
@@ -46,8 +56,16 @@ fn has_login(builder: &AmazonS3Builder) -> bool {
 /// The S3 client does its own retries, because only it can repeat one part of a large upload.
 fn retry_config() -> RetryConfig {
     let [first, .., last] = net::RETRY_DELAYS;
-    let backoff = BackoffConfig { init_backoff: first, max_backoff: last, base: last.div_duration_f64(first) };
-    RetryConfig { backoff, max_retries: net::ATTEMPTS - 1, ..RetryConfig::default() }
+    let backoff = BackoffConfig {
+        init_backoff: first,
+        max_backoff: last,
+        base: last.div_duration_f64(first),
+    };
+    RetryConfig {
+        backoff,
+        max_retries: net::ATTEMPTS - 1,
+        ..RetryConfig::default()
+    }
 }
 
 #[derive(Debug)]
@@ -60,15 +78,22 @@ struct Connector {
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         // The shared client has none of these settings. It also allows plain HTTP, which a token service must not use.
-        let allows_http = options.get_config_value(&ClientConfigKey::AllowHttp).is_some_and(|value| value == "true");
+        let allows_http = options
+            .get_config_value(&ClientConfigKey::AllowHttp)
+            .is_some_and(|value| value == "true");
         let client = if self.has_http_settings || !allows_http {
             ReqwestConnector::default().connect(options)?
         } else {
-            let shared =
-                net::client().map_err(|cause| object_store::Error::Generic { store: "S3", source: cause.into() });
+            let shared = net::client().map_err(|cause| object_store::Error::Generic {
+                store: "S3",
+                source: cause.into(),
+            });
             HttpClient::new(shared?.clone())
         };
-        Ok(HttpClient::new(LoggingClient { client, bucket: self.bucket.clone() }))
+        Ok(HttpClient::new(LoggingClient {
+            client,
+            bucket: self.bucket.clone(),
+        }))
     }
 }
 
@@ -86,7 +111,11 @@ impl HttpService for LoggingClient {
         let is_for_bucket =
             host.starts_with(&format!("{}.", self.bucket)) || uri.path().split('/').any(|part| part == self.bucket);
         // Any other request asks for credentials, and its path can be a secret.
-        let url = if is_for_bucket { uri.to_string() } else { host.to_owned() };
+        let url = if is_for_bucket {
+            uri.to_string()
+        } else {
+            host.to_owned()
+        };
         net::log_request(request.method(), &url);
         let started = Instant::now();
         let response = self.client.execute(request).await;

@@ -130,7 +130,13 @@ impl<'a> Encoding<'a> {
         for option in 0..options {
             self.problem.require(choice, option, Literal::any(body));
         }
-        self.vars.push(PackageVars { choice, body, candidates, variants: BTreeMap::new(), rules: Vec::new() });
+        self.vars.push(PackageVars {
+            choice,
+            body,
+            candidates,
+            variants: BTreeMap::new(),
+            rules: Vec::new(),
+        });
         self.declare_variants(id);
         self.declare_rules(id);
     }
@@ -155,7 +161,10 @@ impl<'a> Encoding<'a> {
     /// Returns a literal that is true when `provider` is chosen for the virtual.
     fn is_provided_by(&self, virtual_id: PackageId, provider: PackageId) -> Literal {
         let option = self.packages.providers(virtual_id).position(|each| each == provider);
-        Literal { var: self.vars[virtual_id].choice, options: option.into_iter().collect() }
+        Literal {
+            var: self.vars[virtual_id].choice,
+            options: option.into_iter().collect(),
+        }
     }
 }
 

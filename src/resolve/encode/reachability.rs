@@ -54,8 +54,13 @@ impl Encoding<'_> {
     /// Allows a branch, a git ref or an unlisted version only while a requirement that names it is active.
     pub(super) fn encode_named_candidates(&mut self, id: PackageId) {
         for option in 0..self.vars[id].candidates.list.len() {
-            let Some(named_by) = self.vars[id].candidates.list[option].named_by.clone() else { continue };
-            if named_by.iter().any(|requirement| self.requirements[*requirement].is_requested()) {
+            let Some(named_by) = self.vars[id].candidates.list[option].named_by.clone() else {
+                continue;
+            };
+            if named_by
+                .iter()
+                .any(|requirement| self.requirements[*requirement].is_requested())
+            {
                 continue;
             }
             let mut alternatives = Vec::new();
@@ -63,7 +68,8 @@ impl Encoding<'_> {
                 alternatives.push(self.is_in_graph(requirement));
             }
             let alternative = self.problem.add(DecisionOrder::Last, alternatives);
-            self.problem.require(self.vars[id].choice, option, Literal::any(alternative));
+            self.problem
+                .require(self.vars[id].choice, option, Literal::any(alternative));
         }
     }
 
@@ -87,6 +93,7 @@ impl Encoding<'_> {
             };
             rest = self.problem.implies(&is_taken, vec![rest]).into();
         }
-        self.problem.require(self.vars[cycle[0].start(self.requirements)].body, 0, rest);
+        self.problem
+            .require(self.vars[cycle[0].start(self.requirements)].body, 0, rest);
     }
 }

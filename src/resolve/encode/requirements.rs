@@ -57,7 +57,11 @@ impl<'a> Encoding<'a> {
         let package = &self.packages[id];
         let mut errors = Vec::new();
         if spec.constraint.git.is_some() && (package.external || package.is_virtual()) {
-            let kind = if package.external { "taken from this machine" } else { "a virtual" };
+            let kind = if package.external {
+                "taken from this machine"
+            } else {
+                "a virtual"
+            };
             let error = Error::usage(format!("`{}` is {kind}, so it has no git ref", package.name));
             errors.push(error.at(&spec.span).help("leave out `@git.…`"));
         }
@@ -81,7 +85,10 @@ impl<'a> Encoding<'a> {
         if constraint.propagate && !recipe.variants.contains_key(name) {
             return None;
         }
-        recipe.variant(name, &constraint.span).and_then(|variant| variant.interpret(constraint)).err()
+        recipe
+            .variant(name, &constraint.span)
+            .and_then(|variant| variant.interpret(constraint))
+            .err()
     }
 
     fn version_consequence(&mut self, requirement: RequirementId, id: PackageId) -> Option<Consequence<Fact>> {
@@ -90,7 +97,8 @@ impl<'a> Encoding<'a> {
             return None;
         }
         if self.vars[id].candidates.unlisted.contains(&requirement) {
-            self.deferred.push((self.is_active(requirement), DeferredCheck::UnlistedVersion(requirement)));
+            self.deferred
+                .push((self.is_active(requirement), DeferredCheck::UnlistedVersion(requirement)));
             return None;
         }
         let matching = self.matching_versions(id, constraint);
@@ -110,7 +118,9 @@ impl<'a> Encoding<'a> {
         applies: &Literal,
     ) -> Consequences<Fact> {
         let mut consequences = Vec::new();
-        let Some(recipe) = &self.packages[id].recipe else { return consequences };
+        let Some(recipe) = &self.packages[id].recipe else {
+            return consequences;
+        };
         for (name, constraint) in &self.requirements[requirement].spec.constraint.variants {
             let fact = Fact::Required(requirement, SpecPart::Variant(name.clone()));
             if self.variant_error(id, name, constraint).is_some() {
@@ -118,7 +128,9 @@ impl<'a> Encoding<'a> {
                 consequences.push(Literal::never().because(fact));
                 continue;
             }
-            let Some(variant) = recipe.variants.get(name) else { continue };
+            let Some(variant) = recipe.variants.get(name) else {
+                continue;
+            };
             let literals = match variant.interpret(constraint) {
                 // A switch that does not exist in the chosen version counts as off.
                 Ok(VariantValue::Switch(false)) => self.has_value_if_it_exists(id, name, constraint),
@@ -139,7 +151,10 @@ impl<'a> Encoding<'a> {
         let vars = &self.vars[id].variants[name];
         let has_value = vars.has(&constraint.wanted);
         match vars.exists.clone() {
-            Some(exists) => vec![self.problem.implies(&exists, has_value.into_iter().map(Into::into).collect())],
+            Some(exists) => vec![
+                self.problem
+                    .implies(&exists, has_value.into_iter().map(Into::into).collect()),
+            ],
             None => has_value,
         }
     }
@@ -166,7 +181,9 @@ impl<'a> Encoding<'a> {
             consequences.push(is_chosen.into());
             options.push(consequences);
         }
-        let var = self.problem.add(DecisionOrder::After(vec![self.vars[virtual_id].choice]), options);
+        let var = self
+            .problem
+            .add(DecisionOrder::After(vec![self.vars[virtual_id].choice]), options);
         vec![Literal::any(var).because(Fact::Required(requirement, SpecPart::Presence))]
     }
 
@@ -183,20 +200,28 @@ impl<'a> Encoding<'a> {
         constraint: &'a VariantConstraint,
     ) -> Literal {
         let is_requested = self.requirements[origin].is_requested();
-        let at = |package: PackageId| Propagation { package, variant: name, value: &constraint.wanted, is_requested };
+        let at = |package: PackageId| Propagation {
+            package,
+            variant: name,
+            value: &constraint.wanted,
+            is_requested,
+        };
         let mut pending = Vec::new();
         let literal = self.propagation_var(at(start), &mut pending);
         while let Some((id, var)) = pending.pop() {
             if self.vars[id].variants.contains_key(name) {
                 for literal in self.has_value_if_it_exists(id, name, constraint) {
-                    self.problem.require(var, 0, literal.because(Fact::Propagated(id, name.clone(), origin)));
+                    self.problem
+                        .require(var, 0, literal.because(Fact::Propagated(id, name.clone(), origin)));
                 }
                 if is_requested {
                     self.replace_default(id, name, &Literal::any(var));
                 }
             }
             for &requirement in self.requirements.dependencies_of(id) {
-                let Some(target) = self.requirements[requirement].target else { continue };
+                let Some(target) = self.requirements[requirement].target else {
+                    continue;
+                };
                 let reaches_target = self.propagation_var(at(target), &mut pending);
                 let consequence = reaches_target.because(Fact::Required(requirement, SpecPart::Presence));
                 let implication = self.problem.implies(&self.is_active(requirement), vec![consequence]);
@@ -204,8 +229,9 @@ impl<'a> Encoding<'a> {
             }
             for provider in self.packages.providers(id) {
                 let reaches_provider = self.propagation_var(at(provider), &mut pending);
-                let implication =
-                    self.problem.implies(&self.is_provided_by(id, provider), vec![reaches_provider.into()]);
+                let implication = self
+                    .problem
+                    .implies(&self.is_provided_by(id, provider), vec![reaches_provider.into()]);
                 self.problem.require(var, 0, implication);
             }
         }

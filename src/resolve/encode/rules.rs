@@ -24,7 +24,8 @@ impl Encoding<'_> {
                 let error = Error::usage("a condition on the version of an external cannot change the graph")
                     .at(&rule.span)
                     .help("the lock must be the same on every machine; let a variant decide this");
-                self.deferred.push((Literal::any(self.vars[id].choice), DeferredCheck::Invalid(error)));
+                self.deferred
+                    .push((Literal::any(self.vars[id].choice), DeferredCheck::Invalid(error)));
             }
             if !depends_on_machine && (changes_graph || rule.conflict.is_some()) {
                 let var = self.problem.add_choice(1);
@@ -46,7 +47,9 @@ impl Encoding<'_> {
 
     pub(super) fn encode_rules(&mut self, id: PackageId) {
         for (index, rule) in self.packages[id].rules().iter().enumerate() {
-            let Some(var) = self.vars[id].rules[index] else { continue };
+            let Some(var) = self.vars[id].rules[index] else {
+                continue;
+            };
             let mut tests = self.condition_tests(id, &rule.condition.own);
             if let Some(each) = &rule.each
                 && let Some(exists) = &self.vars[id].variants[each].exists
@@ -59,7 +62,8 @@ impl Encoding<'_> {
             self.problem.define_as_all(var, &tests);
             self.problem.watch(var, tests);
             if rule.conflict.is_some() {
-                self.problem.require(var, 0, Literal::never().because(Fact::Conflict(id, index)));
+                self.problem
+                    .require(var, 0, Literal::never().because(Fact::Conflict(id, index)));
             }
         }
     }
@@ -69,7 +73,10 @@ impl Encoding<'_> {
         let source = self.packages[id].source();
         let candidates = &self.vars[id].candidates.list;
         let options = (0..candidates.len()).filter(|option| candidates[*option].matches(constraint, source));
-        Literal { var: self.vars[id].choice, options: options.collect() }
+        Literal {
+            var: self.vars[id].choice,
+            options: options.collect(),
+        }
     }
 
     /// Returns literals that are all true exactly when the package satisfies `condition`.
@@ -96,14 +103,18 @@ impl Encoding<'_> {
     /// Returns a literal that is true when the package `id` has a direct dependency that satisfies `spec`. The
     /// dependencies of `testing_rule` itself do not count, or the rule could be its own reason.
     fn has_dependency(&mut self, id: PackageId, testing_rule: usize, spec: &Spec) -> Literal {
-        let Some(tested) = self.packages.id(&spec.name) else { return Literal::never() };
+        let Some(tested) = self.packages.id(&spec.name) else {
+            return Literal::never();
+        };
         // Each alternative is a list of tests. It starts with those that put the tested package into the graph.
         let mut alternatives: Vec<Vec<Literal>> = Vec::new();
         for &requirement in self.requirements.dependencies_of(id) {
             if self.requirements[requirement].required_by == RequiredBy::Rule(id, testing_rule) {
                 continue;
             }
-            let Some(target) = self.requirements[requirement].target else { continue };
+            let Some(target) = self.requirements[requirement].target else {
+                continue;
+            };
             let is_active = self.is_active(requirement);
             if target == tested {
                 for error in self.spec_errors(tested, spec) {
@@ -181,15 +192,21 @@ impl Encoding<'_> {
         let choice = self.vars[virtual_id].choice;
         for (option, provider) in self.packages.providers(virtual_id).enumerate() {
             let provides = self.provides(provider, virtual_id, None);
-            self.problem.require(choice, option, Literal::any(self.vars[provider].choice));
-            self.problem.require(choice, option, provides.because(Fact::Provides { provider, virtual_id }));
+            self.problem
+                .require(choice, option, Literal::any(self.vars[provider].choice));
+            self.problem.require(
+                choice,
+                option,
+                provides.because(Fact::Provides { provider, virtual_id }),
+            );
             // Prefer a provider that is already in the graph, by its own name or for another virtual.
             for &requirement in self.requirements.on(provider) {
                 self.problem.prefer(choice, option, self.is_active(requirement));
             }
             for &other in self.packages.virtuals_of(provider) {
                 if other != virtual_id {
-                    self.problem.prefer(choice, option, self.is_provided_by(other, provider));
+                    self.problem
+                        .prefer(choice, option, self.is_provided_by(other, provider));
                 }
             }
         }

@@ -33,7 +33,10 @@ impl VariantVars {
         match (&self.encoding, wanted) {
             (VariantEncoding::Single(var, values), _) => {
                 let matches = |option: &usize| values[*option].as_ref().is_some_and(|value| value.satisfies(wanted));
-                vec![Literal { var: *var, options: (0..values.len()).filter(matches).collect() }]
+                vec![Literal {
+                    var: *var,
+                    options: (0..values.len()).filter(matches).collect(),
+                }]
             }
             (VariantEncoding::Many(_), VariantRequest::Switch(_)) => vec![Literal::never()],
             (VariantEncoding::Many(members), VariantRequest::Words(words)) => {
@@ -59,7 +62,9 @@ impl VariantVars {
         match &self.encoding {
             VariantEncoding::Single(var, values) => values[assignment.option(*var)?].clone(),
             VariantEncoding::Many(members) => {
-                let included = members.iter().filter(|(_, is_included)| assignment.satisfies(is_included));
+                let included = members
+                    .iter()
+                    .filter(|(_, is_included)| assignment.satisfies(is_included));
                 let words: BTreeSet<String> = included.map(|(word, _)| word.clone()).collect();
                 let exists = self.exists.as_ref().is_none_or(|exists| assignment.satisfies(exists));
                 if !exists || (external && words.is_empty()) {
@@ -74,7 +79,9 @@ impl VariantVars {
 impl<'a> Encoding<'a> {
     /// Declares each variant after those that its condition tests.
     pub(super) fn declare_variants(&mut self, id: PackageId) {
-        let Some(recipe) = &self.packages[id].recipe else { return };
+        let Some(recipe) = &self.packages[id].recipe else {
+            return;
+        };
         for variant in recipe.variants_in_order() {
             let exists = self.declare_existence(id, variant);
             let default = self.default_value(variant);
@@ -114,7 +121,9 @@ impl<'a> Encoding<'a> {
             values.extend([Some(VariantValue::Switch(on)), Some(VariantValue::Switch(!on))]);
         } else {
             values.extend(
-                self.possible_words(id, variant, default).into_iter().map(|word| Some(VariantValue::One(word))),
+                self.possible_words(id, variant, default)
+                    .into_iter()
+                    .map(|word| Some(VariantValue::One(word))),
             );
         }
         let var = self.problem.add_choice(values.len());
@@ -126,7 +135,10 @@ impl<'a> Encoding<'a> {
                 self.problem.require(var, option, exists.clone().because(fact));
             }
         }
-        VariantVars { exists, encoding: VariantEncoding::Single(var, values) }
+        VariantVars {
+            exists,
+            encoding: VariantEncoding::Single(var, values),
+        }
     }
 
     /// Gives each value a variable with two options. The solver prefers option 0, so that one means "included" for a
@@ -141,8 +153,10 @@ impl<'a> Encoding<'a> {
         let external = self.packages[id].external;
         let default_words = default.words();
         let is_default = |word: &String| !external && default_words.contains(&word.as_str());
-        let (defaults, others): (Vec<_>, Vec<_>) =
-            self.possible_words(id, variant, default).into_iter().partition(is_default);
+        let (defaults, others): (Vec<_>, Vec<_>) = self
+            .possible_words(id, variant, default)
+            .into_iter()
+            .partition(is_default);
         // If the variant would be empty, the value that is decided last gets included. That should be the one that the
         // recipe lists first, so the other values are declared in reverse.
         let mut members = Vec::new();
@@ -156,7 +170,10 @@ impl<'a> Encoding<'a> {
             self.attach(id, var);
             members.push((word, Literal::is(var, included)));
         }
-        let vars = VariantVars { exists, encoding: VariantEncoding::Many(members) };
+        let vars = VariantVars {
+            exists,
+            encoding: VariantEncoding::Many(members),
+        };
         if !external && !variant.default.words().is_empty() {
             let is_not_empty = self.problem.any_of(&vars.members());
             self.attach(id, is_not_empty.var);
@@ -192,9 +209,13 @@ impl<'a> Encoding<'a> {
         }
         match (requested.first(), &variant.default) {
             (Some(only), _) if requested.len() == 1 => only.clone(),
-            (Some(_), VariantValue::Many(_)) => {
-                VariantValue::Many(requested.iter().flat_map(VariantValue::words).map(str::to_owned).collect())
-            }
+            (Some(_), VariantValue::Many(_)) => VariantValue::Many(
+                requested
+                    .iter()
+                    .flat_map(VariantValue::words)
+                    .map(str::to_owned)
+                    .collect(),
+            ),
             _ => variant.default.clone(),
         }
     }
@@ -204,17 +225,27 @@ impl<'a> Encoding<'a> {
     fn possible_words(&self, id: PackageId, variant: &Variant, default: &VariantValue) -> Vec<String> {
         let mut constraints: Vec<&VariantConstraint> = self.propagated.get(&variant.name).cloned().unwrap_or_default();
         for requirement in self.requirements.on_package_or_virtuals(id, self.packages) {
-            if let Some(constraint) = self.requirements[requirement].spec.constraint.variants.get(&variant.name) {
+            if let Some(constraint) = self.requirements[requirement]
+                .spec
+                .constraint
+                .variants
+                .get(&variant.name)
+            {
                 constraints.push(constraint);
             }
         }
-        let required: BTreeSet<VariantValue> =
-            constraints.into_iter().filter_map(|constraint| variant.interpret(constraint).ok()).collect();
+        let required: BTreeSet<VariantValue> = constraints
+            .into_iter()
+            .filter_map(|constraint| variant.interpret(constraint).ok())
+            .collect();
         let defaults = default.words().into_iter().chain(variant.default.words());
         let listed = variant.values.iter().flatten().map(String::as_str);
         let mut words = Vec::new();
         let mut seen = BTreeSet::new();
-        for word in defaults.chain(listed).chain(required.iter().flat_map(VariantValue::words)) {
+        for word in defaults
+            .chain(listed)
+            .chain(required.iter().flat_map(VariantValue::words))
+        {
             if seen.insert(word.to_ascii_lowercase()) {
                 words.push(word.to_owned());
             }

@@ -33,11 +33,17 @@ impl Report<'_> {
         for kind in kinds {
             for fact in &self.facts {
                 if let Some(cause) = kind(self, fact) {
-                    return MainCause { stated_fact: Some(fact.clone()), ..cause };
+                    return MainCause {
+                        stated_fact: Some(fact.clone()),
+                        ..cause
+                    };
                 }
             }
         }
-        MainCause { message: "these demands cannot all be met".to_owned(), ..MainCause::default() }
+        MainCause {
+            message: "these demands cannot all be met".to_owned(),
+            ..MainCause::default()
+        }
     }
 
     /// The requirements that constrain the package `id` in this failure, by its own name or by a virtual's.
@@ -48,7 +54,10 @@ impl Report<'_> {
     }
 
     fn version_part(&self, requirement: RequirementId) -> Constraint {
-        Constraint { variants: Default::default(), ..self.constraints[&requirement].clone() }
+        Constraint {
+            variants: Default::default(),
+            ..self.constraints[&requirement].clone()
+        }
     }
 
     fn cycle(&self, fact: &Fact) -> Option<MainCause> {
@@ -58,24 +67,39 @@ impl Report<'_> {
             CycleStep::Provider { .. } => None,
         });
         let message = format!("the dependencies form a cycle: {}", self.describe_cycle(index));
-        Some(MainCause { message, requirements: requirements.take(4).collect(), ..MainCause::default() })
+        Some(MainCause {
+            message,
+            requirements: requirements.take(4).collect(),
+            ..MainCause::default()
+        })
     }
 
     fn no_such_version(&self, fact: &Fact) -> Option<MainCause> {
-        let Fact::Unsatisfiable(requirement, _) = *fact else { return None };
+        let Fact::Unsatisfiable(requirement, _) = *fact else {
+            return None;
+        };
         let id = self.requirements[requirement].target?;
         let name = self.name(id);
         let wanted = self.version_part(requirement);
-        let mut cause = MainCause { requirements: vec![requirement], ..MainCause::default() };
+        let mut cause = MainCause {
+            requirements: vec![requirement],
+            ..MainCause::default()
+        };
         let Some(source) = self.packages[id].source() else {
             cause.message = format!("no package provides {name}{wanted}");
-            cause.notes.extend(self.packages.providers(id).map(|provider| self.describe_provider(provider, id)));
+            cause.notes.extend(
+                self.packages
+                    .providers(id)
+                    .map(|provider| self.describe_provider(provider, id)),
+            );
             return Some(cause);
         };
         cause.message = format!("no version of {name} fits {wanted}");
         if self.encoding.input.replaced.contains_key(name) {
             let version = self.encoding.vars[id].candidates.list[0].choice.version()?;
-            cause.notes.push(format!("its source is replaced, and counts as {version}"));
+            cause
+                .notes
+                .push(format!("its source is replaced, and counts as {version}"));
             cause.help = Some(format!(
                 "say what it counts as, with `--source {name}=URL#REF=VERSION` or `version` in `[sources.{name}]`"
             ));
@@ -84,13 +108,29 @@ impl Report<'_> {
         // Show the releases on both sides of the requested version. They are sorted with the newest first.
         let releases: Vec<&Version> = source.releases.iter().map(|release| &release.version).collect();
         let start = wanted.version.as_ref().and_then(|range| range.starts().next());
-        let newer = start.map_or(releases.len(), |start| releases.partition_point(|release| *release > start));
-        let first = newer.saturating_sub(MAX_VERSIONS / 2).min(releases.len().saturating_sub(MAX_VERSIONS));
-        let nearest = releases.into_iter().skip(first).take(MAX_VERSIONS).chain(&source.branches);
-        let tags = if source.tag_affixes().is_some() { "no tag of its repository fits, and " } else { "" };
-        cause.notes.push(format!("{tags}the nearest listed versions are {}", list(nearest)));
+        let newer = start.map_or(releases.len(), |start| {
+            releases.partition_point(|release| *release > start)
+        });
+        let first = newer
+            .saturating_sub(MAX_VERSIONS / 2)
+            .min(releases.len().saturating_sub(MAX_VERSIONS));
+        let nearest = releases
+            .into_iter()
+            .skip(first)
+            .take(MAX_VERSIONS)
+            .chain(&source.branches);
+        let tags = if source.tag_affixes().is_some() {
+            "no tag of its repository fits, and "
+        } else {
+            ""
+        };
+        cause
+            .notes
+            .push(format!("{tags}the nearest listed versions are {}", list(nearest)));
         if self.requirements[requirement].is_requested() {
-            cause.help = Some(format!("ask for one of those, or for any branch, tag or commit as `{name}@git.REF`"));
+            cause.help = Some(format!(
+                "ask for one of those, or for any branch, tag or commit as `{name}@git.REF`"
+            ));
         }
         Some(cause)
     }
@@ -102,7 +142,10 @@ impl Report<'_> {
             _ => return None,
         };
         let variant = self.packages[id].recipe.as_ref()?.variants.get(name)?;
-        let direct = self.involved_requirements(id).into_iter().filter_map(|each| self.variant_part(each, name));
+        let direct = self
+            .involved_requirements(id)
+            .into_iter()
+            .filter_map(|each| self.variant_part(each, name));
         let mut values = Vec::new();
         for (requirement, constraint) in direct.chain(self.propagated_to(id, name)) {
             match variant.interpret(constraint) {
@@ -111,14 +154,27 @@ impl Report<'_> {
                 Ok(value) => values.push((requirement, value)),
                 Err(error) => {
                     let message = format!("{} cannot take {}: {error}", self.name(id), constraint.show(name));
-                    return Some(MainCause { message, requirements: vec![requirement], ..MainCause::default() });
+                    return Some(MainCause {
+                        message,
+                        requirements: vec![requirement],
+                        ..MainCause::default()
+                    });
                 }
             }
         }
         let (first, one) = values.first()?;
         let (second, other) = values.iter().find(|(_, other)| other != one)?;
-        let message = format!("{} cannot be both {} and {}", self.name(id), one.show(name), other.show(name));
-        Some(MainCause { message, requirements: vec![*first, *second], ..MainCause::default() })
+        let message = format!(
+            "{} cannot be both {} and {}",
+            self.name(id),
+            one.show(name),
+            other.show(name)
+        );
+        Some(MainCause {
+            message,
+            requirements: vec![*first, *second],
+            ..MainCause::default()
+        })
     }
 
     fn variant_part(&self, requirement: RequirementId, name: &Name) -> Option<(RequirementId, &VariantConstraint)> {
@@ -133,7 +189,10 @@ impl Report<'_> {
             let Fact::Propagated(_, _, origin) = fact else { continue };
             // Equal constraints share one fact, and its origin may not be involved. So find one that is.
             let wanted = &self.requirements[*origin].spec.constraint.variants[name].wanted;
-            let mut involved = self.constraints.keys().filter_map(|each| self.variant_part(*each, name));
+            let mut involved = self
+                .constraints
+                .keys()
+                .filter_map(|each| self.variant_part(*each, name));
             if let Some(same) = involved.find(|(_, constraint)| constraint.propagate && constraint.wanted == *wanted) {
                 found.push(same);
             }
@@ -142,7 +201,9 @@ impl Report<'_> {
     }
 
     fn disjoint_versions(&self, fact: &Fact) -> Option<MainCause> {
-        let Fact::Required(first, SpecPart::Version) = *fact else { return None };
+        let Fact::Required(first, SpecPart::Version) = *fact else {
+            return None;
+        };
         let id = self.requirements[first].target?;
         let source = self.packages[id].source()?;
         let matching = |each: RequirementId| self.encoding.matching_versions(id, &self.constraints[&each]).options;
@@ -160,8 +221,14 @@ impl Report<'_> {
         if let (Some(one), Some(other)) = (&one.version, &other.version)
             && one.overlaps(other)
         {
-            let newest = source.releases.iter().map(|release| &release.version).take(MAX_VERSIONS);
-            cause.notes.push(format!("its newest listed versions are {}", list(newest)));
+            let newest = source
+                .releases
+                .iter()
+                .map(|release| &release.version)
+                .take(MAX_VERSIONS);
+            cause
+                .notes
+                .push(format!("its newest listed versions are {}", list(newest)));
         }
         Some(cause)
     }
@@ -169,7 +236,11 @@ impl Report<'_> {
     fn declared_conflict(&self, fact: &Fact) -> Option<MainCause> {
         let Fact::Conflict(id, _) = *fact else { return None };
         let requirements = self.involved_requirements(id);
-        let mut cause = MainCause { message: self.describe_fact(fact)?, requirements, ..MainCause::default() };
+        let mut cause = MainCause {
+            message: self.describe_fact(fact)?,
+            requirements,
+            ..MainCause::default()
+        };
         if cause.requirements.is_empty() && self.chains.is_indirect(id) {
             cause.notes.push(format!("it is needed through {}", self.chains.to(id)));
         }
@@ -177,9 +248,15 @@ impl Report<'_> {
     }
 
     fn missing_variant(&self, fact: &Fact) -> Option<MainCause> {
-        let Fact::ConditionalVariant(id, name) = fact else { return None };
+        let Fact::ConditionalVariant(id, name) = fact else {
+            return None;
+        };
         let requirements = self.involved_requirements(*id);
-        let mut cause = MainCause { message: self.describe_fact(fact)?, requirements, ..MainCause::default() };
+        let mut cause = MainCause {
+            message: self.describe_fact(fact)?,
+            requirements,
+            ..MainCause::default()
+        };
         let recipe = self.packages[*id].recipe.as_ref()?;
         if let Some(range) = &recipe.variants[name].condition.own.version {
             let listed = recipe.source.as_ref()?.listed_versions();
@@ -187,7 +264,11 @@ impl Report<'_> {
             if versions.is_empty() {
                 cause.notes.push("no listed version has it".to_owned());
             } else {
-                let more = if versions.len() > MAX_VERSIONS { " and others" } else { "" };
+                let more = if versions.len() > MAX_VERSIONS {
+                    " and others"
+                } else {
+                    ""
+                };
                 let shown = list(versions.into_iter().take(MAX_VERSIONS));
                 cause.notes.push(format!("the versions that have it are {shown}{more}"));
             }
@@ -197,7 +278,9 @@ impl Report<'_> {
 
     /// The request has `^name`, but nothing can depend on that package.
     fn unreachable_package(&self, fact: &Fact) -> Option<MainCause> {
-        let Fact::Reachable(requirement) = *fact else { return None };
+        let Fact::Reachable(requirement) = *fact else {
+            return None;
+        };
         let id = self.requirements[requirement].target?;
         let name = self.name(id);
         let mut cause = MainCause {
@@ -206,10 +289,15 @@ impl Report<'_> {
             ..MainCause::default()
         };
         let on_package = self.requirements.on_package_or_virtuals(id, self.packages);
-        let of_recipes = on_package.iter().map(|each| &self.requirements[*each]).filter(|each| !each.is_requested());
+        let of_recipes = on_package
+            .iter()
+            .map(|each| &self.requirements[*each])
+            .filter(|each| !each.is_requested());
         for possible in of_recipes.take(3) {
             let dependent = possible.required_by.describe(self.packages);
-            cause.notes.push(format!("{dependent} would need {}", possible.spec.name));
+            cause
+                .notes
+                .push(format!("{dependent} would need {}", possible.spec.name));
         }
         for &virtual_id in self.packages.virtuals_of(id) {
             let virtual_name = self.name(virtual_id);
@@ -221,7 +309,12 @@ impl Report<'_> {
                     format!("{name} and {other} both provide {virtual_name}, and a graph takes one provider");
                 cause.notes.clear();
                 cause.help = Some(format!("leave out `^{name}` or `^{other}`"));
-            } else if !on_virtual.is_empty() || self.facts.contains(&Fact::Provides { provider: id, virtual_id }) {
+            } else if !on_virtual.is_empty()
+                || self.facts.contains(&Fact::Provides {
+                    provider: id,
+                    virtual_id,
+                })
+            {
                 cause.message = format!("{name} cannot be the provider of {virtual_name}");
                 cause.requirements.extend(on_virtual);
                 cause.notes = vec![self.describe_provider(id, virtual_id)];
@@ -235,12 +328,19 @@ impl Report<'_> {
 
     /// Whether a `^` spec that names `id` contributes to the failure.
     fn must_be_reachable(&self, id: PackageId) -> bool {
-        self.requirements.on(id).iter().any(|requirement| self.facts.contains(&Fact::Reachable(*requirement)))
+        self.requirements
+            .on(id)
+            .iter()
+            .any(|requirement| self.facts.contains(&Fact::Reachable(*requirement)))
     }
 
     fn no_provider(&self, fact: &Fact) -> Option<MainCause> {
-        let Fact::Required(requirement, _) = *fact else { return None };
-        let id = self.requirements[requirement].target.filter(|id| self.packages[*id].is_virtual())?;
+        let Fact::Required(requirement, _) = *fact else {
+            return None;
+        };
+        let id = self.requirements[requirement]
+            .target
+            .filter(|id| self.packages[*id].is_virtual())?;
         let mut requirements = self.involved_requirements(id);
         if requirements.is_empty() {
             requirements.push(requirement);
@@ -248,7 +348,12 @@ impl Report<'_> {
         Some(MainCause {
             message: format!("no provider of {} meets every demand", self.name(id)),
             requirements,
-            notes: self.packages.providers(id).take(3).map(|provider| self.describe_provider(provider, id)).collect(),
+            notes: self
+                .packages
+                .providers(id)
+                .take(3)
+                .map(|provider| self.describe_provider(provider, id))
+                .collect(),
             ..MainCause::default()
         })
     }

@@ -37,8 +37,13 @@ impl<'a> DependencyChains<'a> {
         let mut parents = HashMap::new();
         // A breadth-first search gives the shortest chains. A chain from a root says more than one from a `^` spec.
         for start in [RequiredBy::Root, RequiredBy::Constraint] {
-            let starts = involved.iter().map(|id| &requirements[*id]).filter(|each| each.required_by == start);
-            let mut queue: VecDeque<_> = starts.filter_map(|requirement| Some((requirement.target?, None))).collect();
+            let starts = involved
+                .iter()
+                .map(|id| &requirements[*id])
+                .filter(|each| each.required_by == start);
+            let mut queue: VecDeque<_> = starts
+                .filter_map(|requirement| Some((requirement.target?, None)))
+                .collect();
             while let Some((id, parent)) = queue.pop_front() {
                 if parents.contains_key(&id) {
                     continue;
@@ -49,7 +54,13 @@ impl<'a> DependencyChains<'a> {
                     if involved.contains(dependency)
                         && let Some(target) = requirement.target
                     {
-                        queue.push_back((target, Some(Parent { id, rule: Some(requirement.required_by) })));
+                        queue.push_back((
+                            target,
+                            Some(Parent {
+                                id,
+                                rule: Some(requirement.required_by),
+                            }),
+                        ));
                     }
                 }
                 for provider in packages.providers(id) {

@@ -46,11 +46,21 @@ struct MainCause {
 }
 
 pub fn explain(encoding: &Encoding<'_>, facts: Vec<Fact>, cycles: &[Vec<CycleStep>]) -> Error {
-    let Encoding { packages, requirements, .. } = *encoding;
+    let Encoding {
+        packages, requirements, ..
+    } = *encoding;
     let facts: BTreeSet<Fact> = facts.into_iter().collect();
     let constraints = involved_constraints(&facts, requirements);
     let chains = DependencyChains::new(packages, requirements, &facts);
-    let report = Report { encoding, packages, requirements, facts, cycles, constraints, chains };
+    let report = Report {
+        encoding,
+        packages,
+        requirements,
+        facts,
+        cycles,
+        constraints,
+        chains,
+    };
     report.error(report.main_cause())
 }
 
@@ -63,7 +73,9 @@ fn involved_constraints(
         if let Fact::Reachable(requirement) = fact {
             constraints.entry(*requirement).or_default();
         }
-        let (Fact::Required(requirement, part) | Fact::Unsatisfiable(requirement, part)) = fact else { continue };
+        let (Fact::Required(requirement, part) | Fact::Unsatisfiable(requirement, part)) = fact else {
+            continue;
+        };
         let whole = &requirements[*requirement].spec.constraint;
         match part {
             SpecPart::Presence => {}
@@ -83,7 +95,11 @@ fn involved_constraints(
 
 impl Report<'_> {
     fn error(&self, cause: MainCause) -> Error {
-        let mut notes: Vec<String> = cause.requirements.iter().map(|id| self.describe_requirement(*id)).collect();
+        let mut notes: Vec<String> = cause
+            .requirements
+            .iter()
+            .map(|id| self.describe_requirement(*id))
+            .collect();
         notes.extend(cause.notes.iter().cloned());
         for fact in &self.facts {
             // A message about a propagated value does not say how the value got there, so that note is still needed.
@@ -104,7 +120,10 @@ impl Report<'_> {
             notes.push(format!("and {omitted} more of this kind"));
         }
         let help = cause.help.clone().unwrap_or_else(|| self.what_to_change(&cause));
-        notes.into_iter().fold(Error::new(ErrorKind::NoSolution, cause.message), Error::note).help(help)
+        notes
+            .into_iter()
+            .fold(Error::new(ErrorKind::NoSolution, cause.message), Error::note)
+            .help(help)
     }
 
     fn name(&self, id: PackageId) -> &Name {
@@ -115,7 +134,11 @@ impl Report<'_> {
     fn reduced_spec(&self, id: RequirementId) -> String {
         let constraint = self.constraints.get(&id).map(ToString::to_string).unwrap_or_default();
         let requirement = &self.requirements[id];
-        let caret = if requirement.required_by == RequiredBy::Constraint { "^" } else { "" };
+        let caret = if requirement.required_by == RequiredBy::Constraint {
+            "^"
+        } else {
+            ""
+        };
         format!("{caret}{}{constraint}", requirement.spec.name)
     }
 
@@ -124,7 +147,10 @@ impl Report<'_> {
         match self.requirements[requirement].required_by {
             RequiredBy::Root | RequiredBy::Constraint => format!("the request asks for {spec}"),
             rule @ RequiredBy::Rule(dependent, _) => {
-                format!("{} needs {spec}", self.chains.ending_with(dependent, rule.describe(self.packages)))
+                format!(
+                    "{} needs {spec}",
+                    self.chains.ending_with(dependent, rule.describe(self.packages))
+                )
             }
         }
     }
@@ -135,7 +161,10 @@ impl Report<'_> {
             Fact::Conflict(id, rule) => {
                 let reason = self.packages[*id].rules()[*rule].conflict.as_ref()?;
                 let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
-                format!("`{}` cannot be built: {reason}", RequiredBy::Rule(*id, *rule).describe(self.packages))
+                format!(
+                    "`{}` cannot be built: {reason}",
+                    RequiredBy::Rule(*id, *rule).describe(self.packages)
+                )
             }
             Fact::ConditionalVariant(id, name) => {
                 let condition = &self.packages[*id].recipe.as_ref()?.variants[name].condition;
@@ -158,7 +187,10 @@ impl Report<'_> {
         let mut parts = Vec::new();
         for (index, rule) in self.packages[provider].rules().iter().enumerate() {
             for spec in rule.provides.iter().filter(|spec| spec.name == *self.name(virtual_id)) {
-                parts.push(format!("{} provides {spec}", RequiredBy::Rule(provider, index).describe(self.packages)));
+                parts.push(format!(
+                    "{} provides {spec}",
+                    RequiredBy::Rule(provider, index).describe(self.packages)
+                ));
             }
         }
         parts.join("; ")
@@ -167,7 +199,11 @@ impl Report<'_> {
     fn describe_cycle(&self, index: usize) -> String {
         let cycle = &self.cycles[index];
         let steps = cycle.iter().chain(cycle.first());
-        chain::join(steps.map(|step| self.name(step.start(self.requirements)).to_string()).collect())
+        chain::join(
+            steps
+                .map(|step| self.name(step.start(self.requirements)).to_string())
+                .collect(),
+        )
     }
 
     /// Suggests the easiest change: to the request if it is involved, and otherwise to a recipe.
@@ -198,11 +234,17 @@ impl Report<'_> {
         }
         if roots.len() > 1 {
             let roots: Vec<&str> = roots.into_iter().take(3).collect();
-            return format!("install {} apart, as two requests or in lanes of a project", roots.join(" and "));
+            return format!(
+                "install {} apart, as two requests or in lanes of a project",
+                roots.join(" and ")
+            );
         }
         remove_duplicates(&mut recipes);
         recipes.truncate(2);
-        format!("no other version or variant avoids this, so change the recipe of {}", recipes.join(" or "))
+        format!(
+            "no other version or variant avoids this, so change the recipe of {}",
+            recipes.join(" or ")
+        )
     }
 }
 

@@ -43,12 +43,18 @@ pub struct Literal {
 
 impl Literal {
     pub fn is(var: Var, option: usize) -> Self {
-        Self { var, options: OptionSet::from_iter([option]) }
+        Self {
+            var,
+            options: OptionSet::from_iter([option]),
+        }
     }
 
     /// States only that the variable has a value.
     pub fn any(var: Var) -> Self {
-        Self { var, options: OptionSet::default().not() }
+        Self {
+            var,
+            options: OptionSet::default().not(),
+        }
     }
 
     pub fn always() -> Self {
@@ -61,11 +67,17 @@ impl Literal {
 
     /// States that the variable has one of its other options. It must still have a value.
     pub fn not(&self) -> Self {
-        Self { var: self.var, options: self.options.not() }
+        Self {
+            var: self.var,
+            options: self.options.not(),
+        }
     }
 
     pub fn because<F>(self, fact: F) -> Consequence<F> {
-        Consequence { literal: self, fact: Some(fact) }
+        Consequence {
+            literal: self,
+            fact: Some(fact),
+        }
     }
 }
 
@@ -111,7 +123,9 @@ pub struct Problem<F> {
 
 impl<F: Clone> Problem<F> {
     pub fn new() -> Self {
-        let mut problem = Self { variables: IdVec::default() };
+        let mut problem = Self {
+            variables: IdVec::default(),
+        };
         let (root, truth) = (problem.add_choice(1), problem.add_choice(1));
         debug_assert_eq!((root, truth), (ROOT, TRUTH));
         problem.require(ROOT, 0, Literal::always());
@@ -124,7 +138,12 @@ impl<F: Clone> Problem<F> {
     }
 
     pub fn add(&mut self, order: DecisionOrder, options: Vec<Consequences<F>>) -> Var {
-        self.variables.push(Variable { order, options, preferred: Vec::new(), watchers: Vec::new() })
+        self.variables.push(Variable {
+            order,
+            options,
+            preferred: Vec::new(),
+            watchers: Vec::new(),
+        })
     }
 
     pub fn require(&mut self, var: Var, option: usize, consequence: impl Into<Consequence<F>>) {

@@ -24,7 +24,11 @@ impl OptionSet {
     }
 
     pub fn not(&self) -> Self {
-        Self { first: !self.first, more: self.more.iter().map(|word| !word).collect(), beyond: !self.beyond }
+        Self {
+            first: !self.first,
+            more: self.more.iter().map(|word| !word).collect(),
+            beyond: !self.beyond,
+        }
     }
 
     pub fn and(&self, other: &Self) -> Self {
@@ -34,7 +38,11 @@ impl OptionSet {
         while more.last() == Some(&beyond) {
             more.pop();
         }
-        Self { first: self.first & other.first, more, beyond }
+        Self {
+            first: self.first & other.first,
+            more,
+            beyond,
+        }
     }
 
     /// Returns the members among the first `count` options.

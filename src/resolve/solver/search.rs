@@ -84,7 +84,9 @@ impl<F: Clone> Problem<F> {
             trail: RefCell::new(Trail::new(self.variables.ids())),
         };
         match pubgrub::resolve(&adapter, ROOT, 0_usize) {
-            Ok(chosen) => Ok(Assignment(self.variables.ids().map(|var| chosen.get(&var).copied()).collect())),
+            Ok(chosen) => Ok(Assignment(
+                self.variables.ids().map(|var| chosen.get(&var).copied()).collect(),
+            )),
             Err(PubGrubError::NoSolution(proof)) => Err(adapter.facts_in(proof)),
         }
     }
@@ -107,12 +109,21 @@ impl<F: Clone> Problem<F> {
             while let Some(node) = walk.next(&waits_for) {
                 let var = Var::from_index(node.index());
                 ranks[var] = match &self.variables[var].order {
-                    DecisionOrder::Choice => Rank { last_choice: var.index(), distance: 0 },
+                    DecisionOrder::Choice => Rank {
+                        last_choice: var.index(),
+                        distance: 0,
+                    },
                     DecisionOrder::After(others) => {
                         let latest = others.iter().map(|other| ranks[*other]).max();
-                        latest.map_or_else(Rank::default, |rank| Rank { distance: rank.distance + 1, ..rank })
+                        latest.map_or_else(Rank::default, |rank| Rank {
+                            distance: rank.distance + 1,
+                            ..rank
+                        })
                     }
-                    DecisionOrder::Last => Rank { last_choice: usize::MAX, distance: 0 },
+                    DecisionOrder::Last => Rank {
+                        last_choice: usize::MAX,
+                        distance: 0,
+                    },
                 };
             }
         }
@@ -127,9 +138,14 @@ impl<F: Clone> Problem<F> {
             consequence.fact.is_none() && consequence.literal.options.members(count).next().is_none()
         };
         let possible = |options: &[Consequences<F>]| {
-            (0..options.len()).filter(|option| !options[*option].iter().any(is_silently_false)).collect()
+            (0..options.len())
+                .filter(|option| !options[*option].iter().any(is_silently_false))
+                .collect()
         };
-        self.variables.values().map(|variable| possible(&variable.options)).collect()
+        self.variables
+            .values()
+            .map(|variable| possible(&variable.options))
+            .collect()
     }
 }
 
@@ -184,11 +200,17 @@ impl<F: Clone> SolverAdapter<'_, F> {
     fn is_ruled_out(&self, var: Var, option: usize, decided: &Assignment) -> bool {
         // Returns `None` if the literal's variable is undecided.
         let truth = |literal: &Literal| {
-            let value = if literal.var == var { Some(option) } else { decided.option(literal.var) };
+            let value = if literal.var == var {
+                Some(option)
+            } else {
+                decided.option(literal.var)
+            };
             value.map(|value| literal.options.contains(value))
         };
         let is_violated = |consequences: &Consequences<F>| {
-            consequences.iter().any(|consequence| truth(&consequence.literal) == Some(false))
+            consequences
+                .iter()
+                .any(|consequence| truth(&consequence.literal) == Some(false))
         };
         let variable = &self.problem.variables[var];
         is_violated(&variable.options[option])
@@ -209,7 +231,12 @@ impl<F: Clone> SolverAdapter<'_, F> {
             return (is_ruled_out, 0);
         }
         let consequences = variable.options[option].iter();
-        (false, consequences.filter(|consequence| decided.option(consequence.literal.var).is_none()).count())
+        (
+            false,
+            consequences
+                .filter(|consequence| decided.option(consequence.literal.var).is_none())
+                .count(),
+        )
     }
 }
 
@@ -224,7 +251,10 @@ impl<F: Clone> DependencyProvider for SolverAdapter<'_, F> {
 
     fn prioritize(&self, var: &Var, remaining: &OptionSet, _: &PackageResolutionStatistics) -> Self::Priority {
         self.trail.borrow_mut().reopen(*var);
-        let is_forced = remaining.members(self.problem.variables[*var].options.len()).nth(1).is_none();
+        let is_forced = remaining
+            .members(self.problem.variables[*var].options.len())
+            .nth(1)
+            .is_none();
         (is_forced, Reverse((self.ranks[*var], *var)))
     }
 
@@ -233,9 +263,13 @@ impl<F: Clone> DependencyProvider for SolverAdapter<'_, F> {
         let mut trail = self.trail.borrow_mut();
         trail.reopen(*var);
         let decided = trail.assignment();
-        let preferred =
-            variable.preferred.iter().filter(|(when, option)| decided.satisfies(when) && remaining.contains(*option));
-        let options = preferred.map(|(_, option)| *option).chain(remaining.members(variable.options.len()));
+        let preferred = variable
+            .preferred
+            .iter()
+            .filter(|(when, option)| decided.satisfies(when) && remaining.contains(*option));
+        let options = preferred
+            .map(|(_, option)| *option)
+            .chain(remaining.members(variable.options.len()));
         // Of several options with the same cost, this takes the first.
         let chosen = options.min_by_key(|option| self.cost(*var, *option, decided));
         if let Some(option) = chosen {
@@ -267,6 +301,9 @@ mod tests {
         problem.require(broken, 0, Literal::never().because(()));
         problem.prefer(provider, 1, Literal::any(net));
         let assignment = problem.solve().unwrap();
-        assert_eq!([fast, net, provider].map(|var| assignment.option(var)), [Some(1), None, Some(0)]);
+        assert_eq!(
+            [fast, net, provider].map(|var| assignment.option(var)),
+            [Some(1), None, Some(0)]
+        );
     }
 }

@@ -32,7 +32,10 @@ pub struct Trail {
 impl Trail {
     /// Starts with all `vars` undecided.
     pub fn new(vars: impl Iterator<Item = Var>) -> Self {
-        Self { order: Vec::new(), assignment: Assignment(vars.map(|_| None).collect()) }
+        Self {
+            order: Vec::new(),
+            assignment: Assignment(vars.map(|_| None).collect()),
+        }
     }
 
     pub fn assignment(&self) -> &Assignment {

@@ -24,8 +24,12 @@ struct Repositories {
 impl TagSource for Repositories {
     fn tagged_versions(&self, recipe: &Recipe, _: &dyn Fn(&Version) -> bool) -> Result<Vec<Version>> {
         self.asked.borrow_mut().push(recipe.name.clone());
-        let unreachable =
-            || Error::new(ErrorKind::Source, format!("the repository of {} is out of reach", recipe.name));
+        let unreachable = || {
+            Error::new(
+                ErrorKind::Source,
+                format!("the repository of {} is out of reach", recipe.name),
+            )
+        };
         self.tags.get(&recipe.name).cloned().ok_or_else(unreachable)
     }
 }

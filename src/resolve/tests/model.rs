@@ -54,7 +54,16 @@ pub struct Model {
 }
 
 fn range() -> impl Strategy<Value = (u8, u8)> + Clone {
-    proptest::sample::select(vec![(1, 1), (1, 1), (1, 2), (1, 2), (2, 2), (2, BRANCH), (2, BRANCH), (BRANCH, BRANCH)])
+    proptest::sample::select(vec![
+        (1, 1),
+        (1, 1),
+        (1, 2),
+        (1, 2),
+        (2, 2),
+        (2, BRANCH),
+        (2, BRANCH),
+        (BRANCH, BRANCH),
+    ])
 }
 
 fn value(variant: usize, number: u8) -> u8 {
@@ -66,9 +75,17 @@ fn value(variant: usize, number: u8) -> u8 {
 }
 
 fn constraint(versions: f64, variant: f64) -> impl Strategy<Value = ModelConstraint> + Clone {
-    let variant = weighted(variant, (0..4_usize, 0..6_u8).prop_map(|(which, number)| (which, value(which, number))));
-    (weighted(versions, range()), variant, proptest::bool::weighted(0.2))
-        .prop_map(|(versions, variant, propagate)| ModelConstraint { versions, variant, propagate })
+    let variant = weighted(
+        variant,
+        (0..4_usize, 0..6_u8).prop_map(|(which, number)| (which, value(which, number))),
+    );
+    (weighted(versions, range()), variant, proptest::bool::weighted(0.2)).prop_map(|(versions, variant, propagate)| {
+        ModelConstraint {
+            versions,
+            variant,
+            propagate,
+        }
+    })
 }
 
 fn package() -> impl Strategy<Value = ModelPackage> {
@@ -77,24 +94,55 @@ fn package() -> impl Strategy<Value = ModelPackage> {
         2 => weighted(0.5, range()).prop_map(Effect::Provides),
         1 => Just(Effect::Conflict),
     ];
-    let rule = (constraint(0.3, 0.9), weighted(0.2, (0..=VIRTUAL, constraint(0.4, 0.8))), effect)
-        .prop_map(|(own, dependency, effect)| ModelRule { own, dependency, effect });
+    let rule = (
+        constraint(0.3, 0.9),
+        weighted(0.2, (0..=VIRTUAL, constraint(0.4, 0.8))),
+        effect,
+    )
+        .prop_map(|(own, dependency, effect)| ModelRule {
+            own,
+            dependency,
+            effect,
+        });
     let variant = |share: f64| weighted(share, (0..6_u8, constraint(0.2, 0.5)));
-    (1..=2_u8, (variant(0.8), variant(0.5), variant(0.25), variant(0.25)), vec(rule, 0..5))
-        .prop_map(|(newest, variants, rules)| ModelPackage { newest, variants: variants.into(), rules })
+    (
+        1..=2_u8,
+        (variant(0.8), variant(0.5), variant(0.25), variant(0.25)),
+        vec(rule, 0..5),
+    )
+        .prop_map(|(newest, variants, rules)| ModelPackage {
+            newest,
+            variants: variants.into(),
+            rules,
+        })
 }
 
 pub fn model() -> impl Strategy<Value = Model> {
     let specs = |count| vec((0..=VIRTUAL, constraint(0.15, 0.5)), count);
-    (vec(package(), PACKAGES), specs(1..3), prop_oneof![2 => specs(0..1), 1 => specs(1..3)])
-        .prop_map(|(packages, roots, constraints)| Model { packages, roots, constraints }.well_formed())
+    (
+        vec(package(), PACKAGES),
+        specs(1..3),
+        prop_oneof![2 => specs(0..1), 1 => specs(1..3)],
+    )
+        .prop_map(|(packages, roots, constraints)| {
+            Model {
+                packages,
+                roots,
+                constraints,
+            }
+            .well_formed()
+        })
 }
 
 impl Model {
     /// Removes what the resolver would reject as a mistake: an unknown variant, or a virtual that nothing provides.
     fn well_formed(mut self) -> Self {
-        let provides =
-            |package: &ModelPackage| package.rules.iter().any(|rule| matches!(rule.effect, Effect::Provides(_)));
+        let provides = |package: &ModelPackage| {
+            package
+                .rules
+                .iter()
+                .any(|rule| matches!(rule.effect, Effect::Provides(_)))
+        };
         if !self.packages.iter().any(provides) {
             self.packages[0].rules.push(ModelRule {
                 own: ModelConstraint::default(),
@@ -102,11 +150,16 @@ impl Model {
                 effect: Effect::Provides(None),
             });
         }
-        let mut has: Vec<[bool; 4]> =
-            self.packages.iter().map(|each| each.variants.each_ref().map(Option::is_some)).collect();
-        has.push(
-            [0, 1, 2, 3].map(|which| self.packages.iter().any(|each| provides(each) && each.variants[which].is_some())),
-        );
+        let mut has: Vec<[bool; 4]> = self
+            .packages
+            .iter()
+            .map(|each| each.variants.each_ref().map(Option::is_some))
+            .collect();
+        has.push([0, 1, 2, 3].map(|which| {
+            self.packages
+                .iter()
+                .any(|each| provides(each) && each.variants[which].is_some())
+        }));
         let fit = |target: usize, constraint: &mut ModelConstraint, is_test: bool| {
             constraint.variant = constraint.variant.filter(|(which, _)| has[target][*which]);
             constraint.propagate &= !is_test && constraint.variant.is_some() && target != VIRTUAL;
@@ -127,7 +180,10 @@ impl Model {
                 }
                 may_test_dependency &= rule.dependency.is_none();
                 // A rule that provides the virtual and also tests it would be its own condition.
-                if matches!((&rule.dependency, &rule.effect), (Some((VIRTUAL, _)), Effect::Provides(_))) {
+                if matches!(
+                    (&rule.dependency, &rule.effect),
+                    (Some((VIRTUAL, _)), Effect::Provides(_))
+                ) {
                     rule.dependency = None;
                 }
                 if let Some((target, constraint)) = &mut rule.dependency {
@@ -149,15 +205,28 @@ impl Model {
     }
 
     pub fn arguments(&self) -> Vec<String> {
-        let roots = self.roots.iter().map(|(target, constraint)| format!("{}{constraint}", NAMES[*target]));
+        let roots = self
+            .roots
+            .iter()
+            .map(|(target, constraint)| format!("{}{constraint}", NAMES[*target]));
         roots
-            .chain(self.constraints.iter().map(|(target, constraint)| format!("^{}{constraint}", NAMES[*target])))
+            .chain(
+                self.constraints
+                    .iter()
+                    .map(|(target, constraint)| format!("^{}{constraint}", NAMES[*target])),
+            )
             .collect()
     }
 }
 
 fn words(variant: usize, value: u8) -> Vec<&'static str> {
-    let is_in = |index: &usize| if variant == MANY { value >> index & 1 == 1 } else { usize::from(value) == *index };
+    let is_in = |index: &usize| {
+        if variant == MANY {
+            value >> index & 1 == 1
+        } else {
+            usize::from(value) == *index
+        }
+    };
     (0..3).filter(is_in).map(|index| WORDS[index]).collect()
 }
 
@@ -172,9 +241,20 @@ impl std::fmt::Display for ModelConstraint {
         let times = 1 + usize::from(self.propagate);
         match self.variant {
             Some((which @ (ONE | MANY), value)) => {
-                write!(f, " {}{}{}", VARIANTS[which], "=".repeat(times), words(which, value).join(","))
+                write!(
+                    f,
+                    " {}{}{}",
+                    VARIANTS[which],
+                    "=".repeat(times),
+                    words(which, value).join(",")
+                )
             }
-            Some((which, value)) => write!(f, " {}{}", ["~", "+"][usize::from(value)].repeat(times), VARIANTS[which]),
+            Some((which, value)) => write!(
+                f,
+                " {}{}",
+                ["~", "+"][usize::from(value)].repeat(times),
+                VARIANTS[which]
+            ),
             None => Ok(()),
         }
     }
@@ -186,8 +266,11 @@ impl ModelPackage {
         let mut text = format!(
             "build = 'make'\n[source]\ngit = 'unused'\ntag = 'one'\nversions = {versions:?}\nbranches = ['main']\n[variants]\n"
         );
-        for (which, (default, condition)) in
-            self.variants.iter().enumerate().filter_map(|(at, each)| Some((at, each.as_ref()?)))
+        for (which, (default, condition)) in self
+            .variants
+            .iter()
+            .enumerate()
+            .filter_map(|(at, each)| Some((at, each.as_ref()?)))
         {
             let default = match which {
                 ONE => format!("{:?}, values = {WORDS:?}", WORDS[usize::from(*default)]),
@@ -196,15 +279,24 @@ impl ModelPackage {
             };
             text += &format!("{} = {{ default = {default}, if = '{condition}' }}\n", VARIANTS[which]);
         }
-        for ModelRule { own, dependency, effect } in &self.rules {
-            let dependency =
-                dependency.as_ref().map(|(target, constraint)| format!(" ^{}{constraint}", NAMES[*target]));
+        for ModelRule {
+            own,
+            dependency,
+            effect,
+        } in &self.rules
+        {
+            let dependency = dependency
+                .as_ref()
+                .map(|(target, constraint)| format!(" ^{}{constraint}", NAMES[*target]));
             let effect = match effect {
                 Effect::Depends(target, constraint) => format!("depends = ['{}{constraint}']", NAMES[*target]),
                 Effect::Provides(versions) => {
                     format!(
                         "provides = ['virtual{}']",
-                        ModelConstraint { versions: *versions, ..ModelConstraint::default() }
+                        ModelConstraint {
+                            versions: *versions,
+                            ..ModelConstraint::default()
+                        }
                     )
                 }
                 Effect::Conflict => "conflict = 'no'".to_owned(),

@@ -16,7 +16,13 @@ pub struct ModelGraph {
 
 impl PackageState {
     fn has(&self, (which, wanted): (usize, u8)) -> bool {
-        self.values[which].is_some_and(|value| if which == MANY { value & wanted == wanted } else { value == wanted })
+        self.values[which].is_some_and(|value| {
+            if which == MANY {
+                value & wanted == wanted
+            } else {
+                value == wanted
+            }
+        })
     }
 
     fn within(&self, versions: Option<(u8, u8)>) -> bool {
@@ -35,8 +41,13 @@ impl PackageState {
 }
 
 fn states(package: &ModelPackage) -> Vec<PackageState> {
-    let mut all: Vec<PackageState> =
-        (1..=package.newest).chain([BRANCH]).map(|version| PackageState { version, values: [None; 4] }).collect();
+    let mut all: Vec<PackageState> = (1..=package.newest)
+        .chain([BRANCH])
+        .map(|version| PackageState {
+            version,
+            values: [None; 4],
+        })
+        .collect();
     for (which, variant) in package.variants.iter().enumerate() {
         let Some((_, condition)) = variant else { continue };
         let values = [0..2, 0..2, 0..3, 1..4][which].clone();
@@ -65,10 +76,16 @@ struct Evaluation<'a> {
 
 impl Evaluation<'_> {
     fn applies(&self, index: usize, rule: &ModelRule) -> bool {
-        let Some(state) = self.graph.states[index].filter(|state| state.passes(&rule.own)) else { return false };
-        let Some((tested, test)) = &rule.dependency else { return true };
+        let Some(state) = self.graph.states[index].filter(|state| state.passes(&rule.own)) else {
+            return false;
+        };
+        let Some((tested, test)) = &rule.dependency else {
+            return true;
+        };
         self.model.packages[index].rules.iter().any(|other| {
-            let Effect::Depends(target, _) = other.effect else { return false };
+            let Effect::Depends(target, _) = other.effect else {
+                return false;
+            };
             let direct = target == *tested || target == VIRTUAL && self.graph.provider == Some(*tested);
             other.dependency.is_none() && state.passes(&other.own) && direct && self.passes(*tested, test)
         })
@@ -83,46 +100,76 @@ impl Evaluation<'_> {
 
     /// The package itself, or the virtual's provider.
     fn package_or_provider(&self, target: usize) -> Option<(usize, PackageState)> {
-        let index = if target == VIRTUAL { self.graph.provider? } else { target };
+        let index = if target == VIRTUAL {
+            self.graph.provider?
+        } else {
+            target
+        };
         Some((index, self.graph.states[index]?))
     }
 
     fn version_fits(&self, target: usize, versions: Option<(u8, u8)>) -> bool {
-        let Some((index, state)) = self.package_or_provider(target) else { return false };
+        let Some((index, state)) = self.package_or_provider(target) else {
+            return false;
+        };
         if target != VIRTUAL {
             return state.within(versions);
         }
         self.model.packages[index].rules.iter().any(|rule| {
-            let Effect::Provides(given) = rule.effect else { return false };
+            let Effect::Provides(given) = rule.effect else {
+                return false;
+            };
             given.zip(versions).is_none_or(|(a, b)| a.0 <= b.1 && b.0 <= a.1) && self.applies(index, rule)
         })
     }
 
     /// Adds all direct and indirect dependencies to the bit set `start`.
     fn closure(&self, start: u8) -> u8 {
-        let step = |set: u8| (0..=VIRTUAL).filter(|at| set >> at & 1 == 1).fold(set, |set, at| set | self.edges[at]);
+        let step = |set: u8| {
+            (0..=VIRTUAL)
+                .filter(|at| set >> at & 1 == 1)
+                .fold(set, |set, at| set | self.edges[at])
+        };
         (0..=VIRTUAL).fold(start, |set, _| step(set))
     }
 
     fn meets(&self, target: usize, constraint: &ModelConstraint) -> bool {
-        let Some((index, state)) = self.package_or_provider(target) else { return false };
-        let granted = constraint.variant.is_none_or(|variant| state.allows(&self.model.packages[index], variant));
+        let Some((index, state)) = self.package_or_provider(target) else {
+            return false;
+        };
+        let granted = constraint
+            .variant
+            .is_none_or(|variant| state.allows(&self.model.packages[index], variant));
         granted && self.version_fits(target, constraint.versions)
     }
 
     fn is_propagated(&self, target: usize, constraint: &ModelConstraint) -> bool {
-        let Some(variant) = constraint.variant.filter(|_| constraint.propagate) else { return true };
+        let Some(variant) = constraint.variant.filter(|_| constraint.propagate) else {
+            return true;
+        };
         let closure = self.closure(1 << target);
-        let states = (0..PACKAGES).filter(|at| closure >> at & 1 == 1).filter_map(|at| self.graph.states[at]);
-        states.filter(|state| state.values[variant.0].is_some()).all(|state| state.has(variant))
+        let states = (0..PACKAGES)
+            .filter(|at| closure >> at & 1 == 1)
+            .filter_map(|at| self.graph.states[at]);
+        states
+            .filter(|state| state.values[variant.0].is_some())
+            .all(|state| state.has(variant))
     }
 }
 
 /// Returns the edges of `graph` if it is valid.
 pub fn validate(model: &Model, graph: ModelGraph) -> Option<[u8; PACKAGES + 1]> {
-    let mut evaluation = Evaluation { model, graph, edges: [0; PACKAGES + 1] };
-    let mut constraints: Vec<(usize, &ModelConstraint)> =
-        model.roots.iter().chain(&model.constraints).map(|(at, constraint)| (*at, constraint)).collect();
+    let mut evaluation = Evaluation {
+        model,
+        graph,
+        edges: [0; PACKAGES + 1],
+    };
+    let mut constraints: Vec<(usize, &ModelConstraint)> = model
+        .roots
+        .iter()
+        .chain(&model.constraints)
+        .map(|(at, constraint)| (*at, constraint))
+        .collect();
     for (index, package) in model.packages.iter().enumerate() {
         for rule in &package.rules {
             match &rule.effect {
@@ -136,16 +183,28 @@ pub fn validate(model: &Model, graph: ModelGraph) -> Option<[u8; PACKAGES + 1]> 
         }
     }
     evaluation.edges[VIRTUAL] = graph.provider.map_or(0, |provider| 1 << provider);
-    let present = |at: usize| if at == VIRTUAL { graph.provider.is_some() } else { graph.states[at].is_some() };
+    let present = |at: usize| {
+        if at == VIRTUAL {
+            graph.provider.is_some()
+        } else {
+            graph.states[at].is_some()
+        }
+    };
     let reached = || evaluation.closure(model.roots.iter().fold(0, |set, (root, _)| set | 1 << root));
     let named = |at: usize| {
-        constraints.iter().any(|(target, constraint)| *target == at && constraint.versions == Some((BRANCH, BRANCH)))
+        constraints
+            .iter()
+            .any(|(target, constraint)| *target == at && constraint.versions == Some((BRANCH, BRANCH)))
     };
-    let valid = constraints.iter().all(|(target, constraint)| evaluation.meets(*target, constraint))
+    let valid = constraints
+        .iter()
+        .all(|(target, constraint)| evaluation.meets(*target, constraint))
         && (0..PACKAGES).all(|at| graph.states[at].is_none_or(|state| state.version != BRANCH || named(at)))
         && reached() == (0..=VIRTUAL).filter(|at| present(*at)).fold(0, |set, at| set | 1 << at)
         && (0..=VIRTUAL).all(|at| evaluation.closure(evaluation.edges[at]) >> at & 1 == 0)
-        && constraints.iter().all(|(target, constraint)| evaluation.is_propagated(*target, constraint));
+        && constraints
+            .iter()
+            .all(|(target, constraint)| evaluation.is_propagated(*target, constraint));
     valid.then_some(evaluation.edges)
 }
 
@@ -158,7 +217,10 @@ pub fn solutions(model: &Model) -> Vec<ModelGraph> {
     let mut graphs: Vec<ModelGraph> = (0..PACKAGES)
         .map(Some)
         .chain([None])
-        .map(|provider| ModelGraph { provider, ..ModelGraph::default() })
+        .map(|provider| ModelGraph {
+            provider,
+            ..ModelGraph::default()
+        })
         .collect();
     for (index, package) in model.packages.iter().enumerate() {
         let choices: Vec<Option<PackageState>> = states(package).into_iter().map(Some).chain([None]).collect();
@@ -166,7 +228,10 @@ pub fn solutions(model: &Model) -> Vec<ModelGraph> {
             graph.states[index] = state;
             is_promising(model, &graph, index).then_some(graph)
         };
-        graphs = graphs.iter().flat_map(|graph| choices.iter().filter_map(|state| with(*graph, *state))).collect();
+        graphs = graphs
+            .iter()
+            .flat_map(|graph| choices.iter().filter_map(|state| with(*graph, *state)))
+            .collect();
     }
     graphs.retain(|graph| validate(model, *graph).is_some());
     graphs
@@ -177,8 +242,11 @@ pub fn solutions(model: &Model) -> Vec<ModelGraph> {
 fn is_promising(model: &Model, graph: &ModelGraph, index: usize) -> bool {
     let state = graph.states[index];
     let fits = |constraint: &ModelConstraint| {
-        let allows =
-            |state: PackageState| constraint.variant.is_none_or(|each| state.allows(&model.packages[index], each));
+        let allows = |state: PackageState| {
+            constraint
+                .variant
+                .is_none_or(|each| state.allows(&model.packages[index], each))
+        };
         state.is_some_and(|state| state.within(constraint.versions) && allows(state))
     };
     let (mut wanted, mut named) = (graph.provider == Some(index), false);
@@ -187,8 +255,11 @@ fn is_promising(model: &Model, graph: &ModelGraph, index: usize) -> bool {
         named |= constraint.versions == Some((BRANCH, BRANCH));
         !certain || fits(constraint)
     };
-    let mut promising =
-        model.roots.iter().chain(&model.constraints).all(|(at, constraint)| *at != index || consider(constraint, true));
+    let mut promising = model
+        .roots
+        .iter()
+        .chain(&model.constraints)
+        .all(|(at, constraint)| *at != index || consider(constraint, true));
     for (at, package) in model.packages.iter().enumerate() {
         for rule in &package.rules {
             let passes = graph.states[at].is_some_and(|own| own.passes(&rule.own));
@@ -203,7 +274,10 @@ fn is_promising(model: &Model, graph: &ModelGraph, index: usize) -> bool {
             };
         }
     }
-    let provides = model.packages[index].rules.iter().any(|rule| matches!(rule.effect, Effect::Provides(_)));
+    let provides = model.packages[index]
+        .rules
+        .iter()
+        .any(|rule| matches!(rule.effect, Effect::Provides(_)));
     promising
         && (graph.provider != Some(index) || provides && state.is_some())
         && state.is_none_or(|state| wanted && (named || state.version != BRANCH))
@@ -220,13 +294,21 @@ pub fn is_better(model: &Model, other: &ModelGraph, graph: &ModelGraph) -> bool 
     for (index, package) in model.packages.iter().enumerate() {
         let Some(new) = other.states[index] else { continue };
         let old = graph.states[index];
-        let age = |state: PackageState| if state.version == BRANCH { BRANCH } else { package.newest - state.version };
+        let age = |state: PackageState| {
+            if state.version == BRANCH {
+                BRANCH
+            } else {
+                package.newest - state.version
+            }
+        };
         if age(new) > old.map_or(0, age) {
             return false;
         }
         gains |= age(new) < old.map_or(0, age);
         for (which, value) in new.values.into_iter().enumerate() {
-            let (Some(value), Some((default, _))) = (value, &package.variants[which]) else { continue };
+            let (Some(value), Some((default, _))) = (value, &package.variants[which]) else {
+                continue;
+            };
             let before = old.and_then(|old| old.values[which]).unwrap_or(*default);
             let closer = match which {
                 // The request replaces this default, so the recipe's says nothing.

@@ -25,8 +25,15 @@ use crate::{
 };
 
 fn solve(model: &Model) -> Result<Graph> {
-    let recipes = model.packages.iter().zip(NAMES).map(|(package, name)| (name.parse().unwrap(), package.text()));
-    let input = ResolverInput { request: Request::from_arguments(&model.arguments())?, ..ResolverInput::default() };
+    let recipes = model
+        .packages
+        .iter()
+        .zip(NAMES)
+        .map(|(package, name)| (name.parse().unwrap(), package.text()));
+    let input = ResolverInput {
+        request: Request::from_arguments(&model.arguments())?,
+        ..ResolverInput::default()
+    };
     resolve(&input, &Catalog::of_texts(recipes), &Repositories::default())
 }
 
@@ -41,7 +48,10 @@ fn model_graph(graph: &Graph) -> ModelGraph {
         VariantValue::One(one) => word(one),
         VariantValue::Many(many) => many.iter().map(|one| 1 << word(one)).sum(),
     };
-    let mut model_graph = ModelGraph { provider: graph.providers.values().next().map(index), ..ModelGraph::default() };
+    let mut model_graph = ModelGraph {
+        provider: graph.providers.values().next().map(index),
+        ..ModelGraph::default()
+    };
     for node in &graph.nodes {
         let version = node.version().unwrap().as_str().parse().unwrap_or(BRANCH);
         let values = VARIANTS.map(|name| node.variants.get(name).map(number));
@@ -61,11 +71,18 @@ fn check_graph(model: &Model, graph: &Graph, solutions: &[ModelGraph]) -> TestCa
         let expected = edges[index(node.name())];
         let provider = if expected >> VIRTUAL == 1 { edges[VIRTUAL] } else { 0 };
         let found: u8 = node.dependencies.iter().map(|edge| 1 << index(&edge.name)).sum();
-        prop_assert_eq!(found, (expected % (1 << PACKAGES)) | provider, "the edges of {}", node.name());
+        prop_assert_eq!(
+            found,
+            (expected % (1 << PACKAGES)) | provider,
+            "the edges of {}",
+            node.name()
+        );
         prop_assert_eq!(found & !placed, 0, "{} stands before a dependency", node.name());
         placed |= 1 << index(node.name());
     }
-    let better = solutions.iter().find(|other| oracle::is_better(model, other, &model_graph));
+    let better = solutions
+        .iter()
+        .find(|other| oracle::is_better(model, other, &model_graph));
     prop_assert!(better.is_none(), "a default was given up needlessly: {better:?}");
     Ok(())
 }
@@ -90,7 +107,10 @@ impl ConcretePackage for LinkedNode {
     }
 
     fn dependencies(&self) -> Vec<&dyn ConcretePackage> {
-        self.dependencies.iter().map(|dependency| &**dependency as &dyn ConcretePackage).collect()
+        self.dependencies
+            .iter()
+            .map(|dependency| &**dependency as &dyn ConcretePackage)
+            .collect()
     }
 }
 
@@ -98,15 +118,29 @@ impl ConcretePackage for LinkedNode {
 fn check_conditions(graph: &Graph) -> TestCaseResult {
     let mut linked: BTreeMap<&Name, Rc<LinkedNode>> = BTreeMap::new();
     for node in &graph.nodes {
-        let dependencies = node.dependencies.iter().map(|edge| Rc::clone(&linked[&edge.name])).collect();
-        let package = LinkedNode { node: node.clone(), dependencies };
+        let dependencies = node
+            .dependencies
+            .iter()
+            .map(|edge| Rc::clone(&linked[&edge.name]))
+            .collect();
+        let package = LinkedNode {
+            node: node.clone(),
+            dependencies,
+        };
         if !tests_virtual_but_names_provider(&node.recipe, graph) {
             let mut expected = BTreeSet::new();
-            for rule in
-                node.recipe.rules.iter().filter(|rule| condition_holds(&rule.condition, &package, &graph.providers))
+            for rule in node
+                .recipe
+                .rules
+                .iter()
+                .filter(|rule| condition_holds(&rule.condition, &package, &graph.providers))
             {
                 prop_assert!(rule.conflict.is_none(), "a conflict of {} holds", node.name());
-                expected.extend(rule.depends.iter().map(|spec| graph.providers.get(&spec.name).unwrap_or(&spec.name)));
+                expected.extend(
+                    rule.depends
+                        .iter()
+                        .map(|spec| graph.providers.get(&spec.name).unwrap_or(&spec.name)),
+                );
             }
             let found: BTreeSet<&Name> = node.dependencies.iter().map(|edge| &edge.name).collect();
             prop_assert_eq!(found, expected, "the dependencies of {}", node.name());
@@ -120,7 +154,13 @@ fn check_conditions(graph: &Graph) -> TestCaseResult {
 fn tests_virtual_but_names_provider(recipe: &Recipe, graph: &Graph) -> bool {
     let tested = recipe.rules.iter().flat_map(|rule| &rule.condition.dependencies);
     let mut providers = tested.filter_map(|spec| graph.providers.get(&spec.name));
-    providers.any(|provider| recipe.rules.iter().flat_map(|rule| &rule.depends).any(|spec| spec.name == *provider))
+    providers.any(|provider| {
+        recipe
+            .rules
+            .iter()
+            .flat_map(|rule| &rule.depends)
+            .any(|spec| spec.name == *provider)
+    })
 }
 
 fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
@@ -133,7 +173,11 @@ fn check(model: &Model, solved: &Cell<u32>) -> TestCaseResult {
         }
         Err(error) => {
             prop_assert_eq!(error.kind, ErrorKind::NoSolution);
-            prop_assert!(solutions.is_empty(), "refused, though this is valid: {:?}", solutions[0]);
+            prop_assert!(
+                solutions.is_empty(),
+                "refused, though this is valid: {:?}",
+                solutions[0]
+            );
             prop_assert!(shown.lines().count() <= 10 && error.helps.len() == 1 && error.span.is_none());
             prop_assert!(!error.message.starts_with("these demands"), "the report names no cause");
         }
@@ -156,11 +200,17 @@ fn agrees(cases: u32, seed: u64) {
     };
     let solved = Cell::new(0);
     match TestRunner::new(config).run(&model(), |model| check(&model, &solved)) {
-        Ok(()) => assert!((cases / 4..cases * 3 / 4).contains(&solved.get()), "{solved:?} of {cases} have an answer"),
+        Ok(()) => assert!(
+            (cases / 4..cases * 3 / 4).contains(&solved.get()),
+            "{solved:?} of {cases} have an answer"
+        ),
         Err(TestError::Abort(reason)) => panic!("{reason}"),
         Err(TestError::Fail(reason, model)) => {
-            let recipes =
-                model.packages.iter().zip(NAMES).map(|(package, name)| format!("# {name}\n{}", package.text()));
+            let recipes = model
+                .packages
+                .iter()
+                .zip(NAMES)
+                .map(|(package, name)| format!("# {name}\n{}", package.text()));
             let (recipes, request) = (recipes.collect::<String>(), model.arguments().join(" "));
             panic!("{reason}\n{recipes}\nrequest: {request}\n{}", show(&solve(&model)));
         }

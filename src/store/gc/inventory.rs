@@ -33,14 +33,39 @@ pub struct GcUnit {
 
 impl GcUnit {
     fn unlocked(kind: &'static str, paths: Vec<PathBuf>) -> Self {
-        Self { kind, directory: None, link: None, paths }
+        Self {
+            kind,
+            directory: None,
+            link: None,
+            paths,
+        }
     }
 
     fn into_item(self, name: String, pinned: bool) -> GcItem<Self> {
-        let files = self.paths.iter().flat_map(WalkDir::new).flatten().filter(|entry| entry.file_type().is_file());
-        let size = files.filter_map(|entry| entry.metadata().ok()).map(|metadata| metadata.len()).sum();
-        let used = self.paths.iter().map(|path| modified(path)).max().unwrap_or(SystemTime::UNIX_EPOCH);
-        GcItem { name, size, last_used: used, dependencies: Vec::new(), pinned, payload: self }
+        let files = self
+            .paths
+            .iter()
+            .flat_map(WalkDir::new)
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        let size = files
+            .filter_map(|entry| entry.metadata().ok())
+            .map(|metadata| metadata.len())
+            .sum();
+        let used = self
+            .paths
+            .iter()
+            .map(|path| modified(path))
+            .max()
+            .unwrap_or(SystemTime::UNIX_EPOCH);
+        GcItem {
+            name,
+            size,
+            last_used: used,
+            dependencies: Vec::new(),
+            pinned,
+            payload: self,
+        }
     }
 }
 
@@ -92,7 +117,10 @@ impl<'a> Inventory<'a> {
 
     /// A cache that was moved has more than one padded root.
     fn roots(&self) -> Result<Vec<PathBuf>> {
-        Ok(list(&self.store.cache)?.into_iter().filter(|path| Root::is_padding(&file_name(path))).collect())
+        Ok(list(&self.store.cache)?
+            .into_iter()
+            .filter(|path| Root::is_padding(&file_name(path)))
+            .collect())
     }
 
     /// Every path that is named after a prefix, except its link.
@@ -132,8 +160,16 @@ impl<'a> Inventory<'a> {
             None => store.layout.backups().join(&directory).join(backup::ENTRY),
         };
         let entry = files::read_json::<Entry>(&entry_path).ok();
-        let unit = |kind, link, paths| GcUnit { kind, directory: Some(directory.clone()), link, paths };
-        if store.is_published(&directory) || entry.as_ref().is_some_and(|entry| store.moved_entry(&entry.key).is_some())
+        let unit = |kind, link, paths| GcUnit {
+            kind,
+            directory: Some(directory.clone()),
+            link,
+            paths,
+        };
+        if store.is_published(&directory)
+            || entry
+                .as_ref()
+                .is_some_and(|entry| store.moved_entry(&entry.key).is_some())
         {
             let mut item = unit("prefix", Some(link), paths).into_item(directory.clone(), is_pinned);
             if let Some(entry) = entry {
@@ -151,10 +187,12 @@ impl<'a> Inventory<'a> {
         });
         let is_in_use = self.in_use.contains(&directory);
         if !log_and_build.is_empty() {
-            self.items.push(unit("log", None, log_and_build).into_item(format!("log of {directory}"), is_in_use));
+            self.items
+                .push(unit("log", None, log_and_build).into_item(format!("log of {directory}"), is_in_use));
         }
         if !is_in_use && (!unfinished.is_empty() || link.is_symlink()) {
-            self.leftovers.push(unit("unfinished", Some(link), unfinished).into_item(directory.clone(), false));
+            self.leftovers
+                .push(unit("unfinished", Some(link), unfinished).into_item(directory.clone(), false));
         }
     }
 
@@ -163,7 +201,8 @@ impl<'a> Inventory<'a> {
             for path in list(&root.join(layout::STUBS))? {
                 let name = file_name(&path);
                 let is_pinned = pinned.contains(&name);
-                self.items.push(GcUnit::unlocked("stubs", vec![path]).into_item(name, is_pinned));
+                self.items
+                    .push(GcUnit::unlocked("stubs", vec![path]).into_item(name, is_pinned));
             }
         }
         Ok(())
@@ -216,7 +255,11 @@ impl<'a> Inventory<'a> {
             let mut item = GcUnit::unlocked("cmake", vec![path.clone()]).into_item(name, is_pinned);
             item.dependencies = directory_names_after(&layout.stubs(), &text);
             if !prefixes.is_empty() {
-                self.toolchain_files.push(ToolchainFile { path, size: item.size, prefixes });
+                self.toolchain_files.push(ToolchainFile {
+                    path,
+                    size: item.size,
+                    prefixes,
+                });
             }
             self.items.push(item);
         }
@@ -229,16 +272,19 @@ impl<'a> Inventory<'a> {
         // The fingerprints are one item, because there are hundreds and each is tiny.
         let fingerprints: Vec<PathBuf> = list(&layout.fingerprints())?.into_iter().filter(is_generated).collect();
         if !fingerprints.is_empty() {
-            self.items.push(GcUnit::unlocked("fingerprints", fingerprints).into_item("fingerprints".to_owned(), false));
+            self.items
+                .push(GcUnit::unlocked("fingerprints", fingerprints).into_item("fingerprints".to_owned(), false));
         }
         for path in list(&layout.slurm_runs())?.into_iter().filter(is_generated) {
             let name = file_name(&path);
-            self.items.push(GcUnit::unlocked("slurm", vec![path]).into_item(name, !self.in_use.is_empty()));
+            self.items
+                .push(GcUnit::unlocked("slurm", vec![path]).into_item(name, !self.in_use.is_empty()));
         }
         let timings = layout.timings();
         if timings.is_file() {
             let name = file_name(&timings);
-            self.items.push(GcUnit::unlocked("timings", vec![timings]).into_item(name, false));
+            self.items
+                .push(GcUnit::unlocked("timings", vec![timings]).into_item(name, false));
         }
         Ok(())
     }
@@ -248,10 +294,18 @@ impl<'a> Inventory<'a> {
 fn directory_names_after(parent: &Path, text: &str) -> Vec<String> {
     let parent = format!("{}/", parent.display());
     let ends_name = |letter: char| letter.is_whitespace() || "/\"':;,)\\".contains(letter);
-    let names = text.split(&parent).skip(1).filter_map(|rest| rest.split(ends_name).next());
-    names.filter(|name| Key::is_directory_name(name)).map(str::to_owned).collect()
+    let names = text
+        .split(&parent)
+        .skip(1)
+        .filter_map(|rest| rest.split(ends_name).next());
+    names
+        .filter(|name| Key::is_directory_name(name))
+        .map(str::to_owned)
+        .collect()
 }
 
 fn modified(path: &Path) -> SystemTime {
-    path.symlink_metadata().and_then(|metadata| metadata.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+    path.symlink_metadata()
+        .and_then(|metadata| metadata.modified())
+        .unwrap_or(SystemTime::UNIX_EPOCH)
 }

@@ -17,9 +17,18 @@ impl Store {
             return Ok(Collected::default());
         }
         let (no_new_leases, in_use) = self.block_leases()?;
-        let Inventory { items, leftovers, toolchain_files, prefixes, .. } = Inventory::take(self, &in_use)?;
+        let Inventory {
+            items,
+            leftovers,
+            toolchain_files,
+            prefixes,
+            ..
+        } = Inventory::take(self, &in_use)?;
         let (evicted, kept_size) = limits.evict(items);
-        let mut collected = Collected { removed: Vec::new(), kept_size };
+        let mut collected = Collected {
+            removed: Vec::new(),
+            kept_size,
+        };
         let mut kept_prefixes = prefixes;
         for item in leftovers.into_iter().chain(evicted) {
             let size = item.size;
@@ -34,12 +43,20 @@ impl Store {
             }
         }
         for file in toolchain_files {
-            if file.prefixes.iter().any(|name| !kept_prefixes.contains(name) && !in_use.contains(name)) {
+            if file
+                .prefixes
+                .iter()
+                .any(|name| !kept_prefixes.contains(name) && !in_use.contains(name))
+            {
                 if !dry_run {
                     files::remove(&file.path)?;
                 }
                 collected.kept_size = collected.kept_size.saturating_sub(file.size);
-                collected.removed.push(Removed { kind: "cmake", name: file_name(&file.path), bytes: file.size });
+                collected.removed.push(Removed {
+                    kind: "cmake",
+                    name: file_name(&file.path),
+                    bytes: file.size,
+                });
             }
         }
         if !dry_run {
@@ -54,7 +71,12 @@ impl Store {
 
     /// Returns `None` if the item stays, because another process is writing it.
     fn remove_item(&self, item: GcItem<GcUnit>, dry_run: bool) -> Result<Option<Removed>> {
-        let GcUnit { kind, directory, link, paths } = item.payload;
+        let GcUnit {
+            kind,
+            directory,
+            link,
+            paths,
+        } = item.payload;
         let mut _lock = None;
         if let Some(directory) = &directory {
             _lock = self.locks.try_exclusive(&self.layout.lock(directory))?;
@@ -67,7 +89,11 @@ impl Store {
                 move_to_trash(path, &self.layout.trash())?;
             }
         }
-        Ok(Some(Removed { kind, name: directory.unwrap_or(item.name), bytes: item.size }))
+        Ok(Some(Removed {
+            kind,
+            name: directory.unwrap_or(item.name),
+            bytes: item.size,
+        }))
     }
 
     fn remove_unused_locks(&self, kept_prefixes: &BTreeSet<String>, in_use: &BTreeSet<String>) -> Result<()> {

@@ -63,11 +63,20 @@ impl Drawing<'_> {
         for node in self.nodes {
             *counts.entry(status_of(node)).or_default() += 1;
         }
-        let counts =
-            counts.iter().map(|(status, count)| format!(r#" <span class="tag {status}">{count} {status}</span>"#));
+        let counts = counts
+            .iter()
+            .map(|(status, count)| format!(r#" <span class="tag {status}">{count} {status}</span>"#));
         let total = total(self.nodes.iter().filter_map(|node| node.build_time));
-        let time = if total.is_zero() { String::new() } else { format!(", {} of builds", duration(total)) };
-        format!("<p>{}{time}{}</p>", counted(self.nodes.len(), "package"), counts.collect::<String>())
+        let time = if total.is_zero() {
+            String::new()
+        } else {
+            format!(", {} of builds", duration(total))
+        };
+        format!(
+            "<p>{}{time}{}</p>",
+            counted(self.nodes.len(), "package"),
+            counts.collect::<String>()
+        )
     }
 
     fn path(&self) -> String {
@@ -75,22 +84,39 @@ impl Drawing<'_> {
             return r#"<p id="path">The critical path shows once packages have been built.</p>"#.to_owned();
         }
         let links: Vec<_> = self.critical_path.iter().map(|index| self.link(*index)).collect();
-        format!(r#"<p id="path"><b>Critical path, {}:</b> {}</p>"#, duration(self.critical_time()), links.join(" → "))
+        format!(
+            r#"<p id="path"><b>Critical path, {}:</b> {}</p>"#,
+            duration(self.critical_time()),
+            links.join(" → ")
+        )
     }
 
     fn link(&self, index: usize) -> String {
-        format!(r##"<a href="#p{index}">{}</a>"##, escape(self.nodes[index].package.key.name.as_str()))
+        format!(
+            r##"<a href="#p{index}">{}</a>"##,
+            escape(self.nodes[index].package.key.name.as_str())
+        )
     }
 
     fn critical_class(&self, index: usize) -> &'static str {
-        if self.critical_path.contains(&index) { " critical" } else { "" }
+        if self.critical_path.contains(&index) {
+            " critical"
+        } else {
+            ""
+        }
     }
 
     fn picture(&self) -> String {
-        let dependencies: Vec<Vec<usize>> =
-            self.nodes.iter().map(|node| node.dependencies.iter().map(|(to, _)| *to).collect()).collect();
+        let dependencies: Vec<Vec<usize>> = self
+            .nodes
+            .iter()
+            .map(|node| node.dependencies.iter().map(|(to, _)| *to).collect())
+            .collect();
         let corner = |cell: &layout::Cell| {
-            [MARGIN + cell.column as f64 * (BOX[0] + GAP[0]), (MARGIN + cell.row * (BOX[1] + GAP[1])).round()]
+            [
+                MARGIN + cell.column as f64 * (BOX[0] + GAP[0]),
+                (MARGIN + cell.row * (BOX[1] + GAP[1])).round(),
+            ]
         };
         let corners: Vec<[f64; 2]> = layout::cells(&dependencies).iter().map(corner).collect();
         let [width, height] =
@@ -102,9 +128,22 @@ impl Drawing<'_> {
             let ([x1, y1], [x2, y2]) = (corners[from], corners[to]);
             let (x1, y1, y2) = (x1 + BOX[0], y1 + BOX[1] / 2.0, y2 + BOX[1] / 2.0);
             // An edge that crosses a column is curved. A straight one would pass behind a box and seem to end there.
-            let bow = if x2 - x1 > GAP[0] && (y2 - y1).abs() < BOX[1] { BOX[1] } else { 0.0 };
-            let (bow, pull) = (if y1.min(y2) < BOX[1] * 2.0 { bow } else { -bow }, (x2 - x1).min(BOX[0]) / 2.0);
-            let curve = format!("M{x1} {y1}C{} {} {} {} {x2} {y2}", x1 + pull, y1 + bow, x2 - pull, y2 + bow);
+            let bow = if x2 - x1 > GAP[0] && (y2 - y1).abs() < BOX[1] {
+                BOX[1]
+            } else {
+                0.0
+            };
+            let (bow, pull) = (
+                if y1.min(y2) < BOX[1] * 2.0 { bow } else { -bow },
+                (x2 - x1).min(BOX[0]) / 2.0,
+            );
+            let curve = format!(
+                "M{x1} {y1}C{} {} {} {} {x2} {y2}",
+                x1 + pull,
+                y1 + bow,
+                x2 - pull,
+                y2 + bow
+            );
             let mut classes = Vec::new();
             if build_only {
                 classes.push("tool");
@@ -112,7 +151,10 @@ impl Drawing<'_> {
             if self.is_critical_edge(from, to) {
                 classes.push("critical");
             }
-            format!(r#"<path d="{curve}" class="{}" data-from="p{from}" data-to="p{to}"/>"#, classes.join(" ")) + "\n"
+            format!(
+                r#"<path d="{curve}" class="{}" data-from="p{from}" data-to="p{to}"/>"#,
+                classes.join(" ")
+            ) + "\n"
         });
         let boxes = self.nodes.iter().zip(&corners).enumerate().rev().map(|(index, (node, [x, y]))| {
             let (status, key, [width, height]) = (status_of(node), &node.package.key, BOX);
@@ -139,7 +181,10 @@ impl Drawing<'_> {
     fn table(&self) -> String {
         let mut order: Vec<usize> = (0..self.nodes.len()).rev().collect();
         order.sort_by_key(|index| std::cmp::Reverse(self.nodes[*index].build_time));
-        let longest = order.first().and_then(|index| self.nodes[*index].build_time).unwrap_or_default();
+        let longest = order
+            .first()
+            .and_then(|index| self.nodes[*index].build_time)
+            .unwrap_or_default();
         let rows: String = order.into_iter().map(|index| self.row(index, longest)).collect();
         let headings = ["Package", "Variants", "Status", "Build time", "Asked for by", "Source"];
         let headings = headings.map(|heading| format!("<th>{heading}</th>")).concat();
@@ -152,8 +197,11 @@ impl Drawing<'_> {
         let describe = |RequiredBy { by, spec, node }: &RequiredBy| {
             let by = node.map_or_else(|| escape(by), |index| self.link(index));
             // A spec that is only the name would repeat the first column.
-            let spec =
-                if spec == key.name.as_str() { String::new() } else { format!(" <code>{}</code>", escape(spec)) };
+            let spec = if spec == key.name.as_str() {
+                String::new()
+            } else {
+                format!(" <code>{}</code>", escape(spec))
+            };
             by + &spec
         };
         let bar = node.build_time.map(|time| {
@@ -168,25 +216,38 @@ impl Drawing<'_> {
                 small_print(&node.package.recipe.description)
             ),
             format!("<code>{}</code>", escape(&variants_of(node))),
-            format!(r#"<span class="tag {status}">{status}</span>{}"#, small_print(&Some(key.hash.handle()))),
+            format!(
+                r#"<span class="tag {status}">{status}</span>{}"#,
+                small_print(&Some(key.hash.handle()))
+            ),
             time_of(node) + &bar.unwrap_or_default(),
             node.required_by.iter().map(describe).collect::<Vec<_>>().join(", "),
             source(node),
         ];
         let cells = cells.map(|cell| format!("<td>{cell}</td>")).concat();
-        format!("<tr id=\"p{index}\" class=\"{}\">{cells}</tr>\n", self.critical_class(index).trim())
+        format!(
+            "<tr id=\"p{index}\" class=\"{}\">{cells}</tr>\n",
+            self.critical_class(index).trim()
+        )
     }
 }
 
 fn small_print(words: &Option<String>) -> String {
-    words.as_ref().map(|words| format!("<small>{}</small>", escape(words))).unwrap_or_default()
+    words
+        .as_ref()
+        .map(|words| format!("<small>{}</small>", escape(words)))
+        .unwrap_or_default()
 }
 
 fn source(node: &GraphNode) -> String {
     match (node.package.commit(), node.package.external()) {
         (Some(commit), _) => format!("<code>{}</code>{}", &commit[..10], small_print(&node.subject)),
         (_, Some(external)) => format!("<code>{}</code>", escape(&external.prefix.to_string_lossy())),
-        _ if node.package.build().is_some_and(|build| matches!(build.pin, Pin::Archive { .. })) => {
+        _ if node
+            .package
+            .build()
+            .is_some_and(|build| matches!(build.pin, Pin::Archive { .. })) =>
+        {
             "an archive".to_owned()
         }
         _ => "a working tree".to_owned(),

@@ -60,8 +60,13 @@ fn spread(ideal_rows: impl Iterator<Item = f64>, rows: usize) -> Vec<f64> {
         runs.push(run);
     }
     let spare = (rows - runs.iter().map(|(_, count)| count).sum::<usize>()) as f64;
-    let shifts = runs.into_iter().flat_map(|run| std::iter::repeat_n(mean(run).clamp(0.0, spare), run.1));
-    shifts.enumerate().map(|(position, shift)| position as f64 + shift).collect()
+    let shifts = runs
+        .into_iter()
+        .flat_map(|run| std::iter::repeat_n(mean(run).clamp(0.0, spare), run.1));
+    shifts
+        .enumerate()
+        .map(|(position, shift)| position as f64 + shift)
+        .collect()
 }
 
 #[cfg(test)]

@@ -24,8 +24,19 @@ pub enum GraphFormat {
 }
 
 pub fn draw(graph: &PackageGraph, format: GraphFormat) -> Result<String> {
-    let PackageGraph { title, nodes, roots, critical_path, .. } = graph;
-    let drawing = Drawing { title, nodes, roots, critical_path };
+    let PackageGraph {
+        title,
+        nodes,
+        roots,
+        critical_path,
+        ..
+    } = graph;
+    let drawing = Drawing {
+        title,
+        nodes,
+        roots,
+        critical_path,
+    };
     Ok(match format {
         GraphFormat::Tree => drawing.tree(),
         GraphFormat::Dot => drawing.dot(),
@@ -45,7 +56,11 @@ struct Drawing<'a> {
 
 impl Drawing<'_> {
     fn critical_time(&self) -> Duration {
-        total(self.critical_path.iter().filter_map(|index| self.nodes[*index].build_time))
+        total(
+            self.critical_path
+                .iter()
+                .filter_map(|index| self.nodes[*index].build_time),
+        )
     }
 
     fn is_critical_edge(&self, from: usize, to: usize) -> bool {
@@ -55,7 +70,11 @@ impl Drawing<'_> {
     /// Each edge as the dependent, the dependency, and whether that is a build dependency only.
     fn edges(&self) -> impl Iterator<Item = (usize, usize, bool)> {
         let nodes = self.nodes.iter().enumerate();
-        nodes.flat_map(|(from, node)| node.dependencies.iter().map(move |(to, build_only)| (from, *to, *build_only)))
+        nodes.flat_map(|(from, node)| {
+            node.dependencies
+                .iter()
+                .map(move |(to, build_only)| (from, *to, *build_only))
+        })
     }
 }
 
@@ -74,11 +93,16 @@ fn status_of(node: &GraphNode) -> String {
 /// The build time, with `≈` if it comes from another build of the package. It is empty if no time is known.
 fn time_of(node: &GraphNode) -> String {
     let mark = if node.time_is_estimate { "≈" } else { "" };
-    node.build_time.map(|time| format!("{mark}{}", duration(time))).unwrap_or_default()
+    node.build_time
+        .map(|time| format!("{mark}{}", duration(time)))
+        .unwrap_or_default()
 }
 
 /// The lines of a box: the name, the variants if there are any, and the status with the time.
 fn lines_of(node: &GraphNode) -> Vec<String> {
     let status = format!("{} {}", status_of(node), time_of(node)).trim_end().to_owned();
-    [node.info.label(), variants_of(node), status].into_iter().filter(|line| !line.is_empty()).collect()
+    [node.info.label(), variants_of(node), status]
+        .into_iter()
+        .filter(|line| !line.is_empty())
+        .collect()
 }

@@ -12,20 +12,36 @@ use crate::{
 /// Variants are wrapped after this many characters, so that one box does not make the picture wide.
 const LINE_WIDTH: usize = 36;
 const CRITICAL_COLOUR: &str = "#c2410c";
-const FILLS: [(&str, &str); 4] =
-    [("present", "#dcfce7"), ("restorable", "#dbeafe"), ("missing", "#fef3c7"), ("external", "#e5e7eb")];
+const FILLS: [(&str, &str); 4] = [
+    ("present", "#dcfce7"),
+    ("restorable", "#dbeafe"),
+    ("missing", "#fef3c7"),
+    ("external", "#e5e7eb"),
+];
 
 impl Drawing<'_> {
     /// A package's dependencies are shown the first time that it occurs. Later, `…` replaces them.
     pub fn tree(&self) -> String {
         let trees = self.roots.iter().map(|(by, roots)| {
-            let heading = if self.roots.len() > 1 { format!("[{by}]\n") } else { String::new() };
+            let heading = if self.roots.len() > 1 {
+                format!("[{by}]\n")
+            } else {
+                String::new()
+            };
             heading + &self.tree_of(roots)
         });
         let mut text = trees.collect::<Vec<_>>().join("\n");
         if !self.critical_path.is_empty() {
-            let names: Vec<_> = self.critical_path.iter().map(|at| self.nodes[*at].package.key.name.as_str()).collect();
-            text += &format!("\nCritical path, {}: {}\n", duration(self.critical_time()), names.join(" → "));
+            let names: Vec<_> = self
+                .critical_path
+                .iter()
+                .map(|at| self.nodes[*at].package.key.name.as_str())
+                .collect();
+            text += &format!(
+                "\nCritical path, {}: {}\n",
+                duration(self.critical_time()),
+                names.join(" → ")
+            );
         }
         text
     }
@@ -37,12 +53,19 @@ impl Drawing<'_> {
         while let Some((index, build_only, lasts)) = pending.pop() {
             let (node, is_new) = (&self.nodes[index], seen.insert(index));
             let lead = lasts.split_last().map(|(last, above)| {
-                let bars = above.iter().take(MAX_INDENT).map(|last| if *last { "    " } else { "│   " });
+                let bars = above
+                    .iter()
+                    .take(MAX_INDENT)
+                    .map(|last| if *last { "    " } else { "│   " });
                 bars.chain([if *last { "└── " } else { "├── " }]).collect::<String>()
             });
             let spec = format!("{} {}", node.package.key.label(), variants_of(node));
             let role = if build_only { " (to build)" } else { "" };
-            let more = if is_new || node.dependencies.is_empty() { "" } else { " …" };
+            let more = if is_new || node.dependencies.is_empty() {
+                ""
+            } else {
+                " …"
+            };
             let name = format!("{}{}{role}{more}", lead.unwrap_or_default(), one_line(spec.trim_end()));
             rows.push([status_of(node), time_of(node), name]);
             if !is_new {
@@ -62,13 +85,22 @@ impl Drawing<'_> {
     pub fn dot(&self) -> String {
         let mut text = format!("digraph \"{}\" {{\n  rankdir=LR;\n", dot_text(self.title));
         text += "  node [shape=box, style=\"rounded,filled\", fontname=\"sans-serif\"];\n";
-        let critical = |is: bool| if is { format!(", color=\"{CRITICAL_COLOUR}\", penwidth=2") } else { String::new() };
+        let critical = |is: bool| {
+            if is {
+                format!(", color=\"{CRITICAL_COLOUR}\", penwidth=2")
+            } else {
+                String::new()
+            }
+        };
         for (index, node) in self.nodes.iter().enumerate() {
             let label: Vec<_> = wrapped(node).iter().map(|line| dot_text(line)).collect();
             let about = node.package.recipe.description.iter().chain(&node.subject);
             // Graphviz reads a tooltip's backslashes twice.
             let about: Vec<_> = about.map(|line| dot_text(&line.replace('\\', r"\\"))).collect();
-            let fill = FILLS.iter().find(|(status, _)| *status == status_of(node)).map_or("white", |(_, fill)| fill);
+            let fill = FILLS
+                .iter()
+                .find(|(status, _)| *status == status_of(node))
+                .map_or("white", |(_, fill)| fill);
             text += &format!(
                 "  n{index} [label=\"{}\", tooltip=\"{}\", fillcolor=\"{fill}\"{}];\n",
                 label.join(r"\n"),
@@ -78,7 +110,10 @@ impl Drawing<'_> {
         }
         for (from, to, build_only) in self.edges() {
             let style = if build_only { "dashed" } else { "solid" };
-            text += &format!("  n{from} -> n{to} [style={style}{}];\n", critical(self.is_critical_edge(from, to)));
+            text += &format!(
+                "  n{from} -> n{to} [style={style}{}];\n",
+                critical(self.is_critical_edge(from, to))
+            );
         }
         text + "}\n"
     }
@@ -120,7 +155,10 @@ fn wrapped(node: &GraphNode) -> Vec<String> {
 
 /// Escapes text for a quoted string, in which Graphviz expands backslashes and HTML entities.
 fn dot_text(text: &str) -> String {
-    one_line(text).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;")
+    one_line(text)
+        .replace('\\', r"\\")
+        .replace('"', "\\\"")
+        .replace('&', "&amp;")
 }
 
 /// Escapes a label. Mermaid reads it as HTML and as Markdown, and has its own syntax for character references.
@@ -129,6 +167,12 @@ fn mermaid_text(text: &str) -> String {
     // Mermaid starts a formula at `$$` even if it is escaped, so a zero-width space separates the two signs.
     let text = one_line(text).replace("$$", "$\u{200b}$\u{200b}");
     text.chars()
-        .map(|letter| if is_plain(letter) { letter.into() } else { format!("#{};", u32::from(letter)) })
+        .map(|letter| {
+            if is_plain(letter) {
+                letter.into()
+            } else {
+                format!("#{};", u32::from(letter))
+            }
+        })
         .collect()
 }

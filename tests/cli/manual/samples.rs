@@ -15,10 +15,30 @@ pub struct Sample {
 }
 
 pub const SAMPLES: [Sample; 7] = [
-    Sample { page: "docs/explain.md", key: "$ stack why", prepare: ucx_moved_and_gloo_added, arguments: None },
-    Sample { page: "docs/explain.md", key: "$ stack update --dry-run", prepare: upstream_moved, arguments: None },
-    Sample { page: "docs/projects.md", key: "$ stack update", prepare: upstream_moved, arguments: None },
-    Sample { page: "docs/hash.md", key: "Rebuilding", prepare: ucx_moved_and_gloo_added, arguments: Some("install") },
+    Sample {
+        page: "docs/explain.md",
+        key: "$ stack why",
+        prepare: ucx_moved_and_gloo_added,
+        arguments: None,
+    },
+    Sample {
+        page: "docs/explain.md",
+        key: "$ stack update --dry-run",
+        prepare: upstream_moved,
+        arguments: None,
+    },
+    Sample {
+        page: "docs/projects.md",
+        key: "$ stack update",
+        prepare: upstream_moved,
+        arguments: None,
+    },
+    Sample {
+        page: "docs/hash.md",
+        key: "Rebuilding",
+        prepare: ucx_moved_and_gloo_added,
+        arguments: Some("install"),
+    },
     Sample {
         page: "docs/resolver.md",
         key: "~mt and +mt",
@@ -67,19 +87,26 @@ impl Sample {
                 // The page quotes some of the messages, without their indentation and their `error:` label.
                 let run = site.stack(arguments);
                 let (shown, printed) = (without_margin(&block.text), without_margin(&run.stderr));
-                let is_shown = shown.split_inclusive('\n').all(|line| expected_output::is_within(line, &printed));
+                let is_shown = shown
+                    .split_inclusive('\n')
+                    .all(|line| expected_output::is_within(line, &printed));
                 (run, is_shown)
             }
         };
         if is_shown {
             return None;
         }
-        Some(format!("{} shows\n{}but the command prints\n{}{}", self.page, block.text, run.stdout, run.stderr))
+        Some(format!(
+            "{} shows\n{}but the command prints\n{}{}",
+            self.page, block.text, run.stdout, run.stderr
+        ))
     }
 }
 
 fn without_margin(text: &str) -> String {
-    text.lines().map(|line| format!("{}\n", line.trim_start().trim_start_matches("error: "))).collect()
+    text.lines()
+        .map(|line| format!("{}\n", line.trim_start().trim_start_matches("error: ")))
+        .collect()
 }
 
 /// A tiny package whose branch is `master`.

@@ -26,17 +26,35 @@ pub fn with_mirror() -> Site {
     let upstream = Repo::at(site.top.join("upstream"));
     let commit = |subject: &str, script: &str| {
         upstream.commit_as(subject, &[("build.sh", script), ("broken", "#!/bin/sh\n")]);
-        upstream.git(&["commit", "-q", "--amend", "--no-edit", "--author=A. Developer <developer@example.org>"]);
+        upstream.git(&[
+            "commit",
+            "-q",
+            "--amend",
+            "--no-edit",
+            "--author=A. Developer <developer@example.org>",
+        ]);
         upstream.head()
     };
     // `docs/bisect.md` shows these subjects and this author.
-    let (release, head) = (commit("UCT: Add a counter", BUILDS[0]), commit("UCP: Reorder the lanes", BUILDS[1]));
+    let (release, head) = (
+        commit("UCT: Add a counter", BUILDS[0]),
+        commit("UCP: Reorder the lanes", BUILDS[1]),
+    );
     for (name, recipe) in built_in_recipes() {
         let refs = listed_refs(&recipe["source"]);
         site.mirror_of(
             &name,
             &upstream,
-            refs.iter().map(|name| (name, if name.starts_with("refs/tags/") { &release } else { &head })),
+            refs.iter().map(|name| {
+                (
+                    name,
+                    if name.starts_with("refs/tags/") {
+                        &release
+                    } else {
+                        &head
+                    },
+                )
+            }),
         );
     }
     site
@@ -50,7 +68,10 @@ pub fn follow(script: &str) -> Run {
     }
     write(site.work.join("CMakeLists.txt"), LISTS);
     write(site.work.join("run-tests"), "#!/bin/sh\n! command -v ucx-is-broken\n");
-    write(site.work.join("build.py"), "import sys\nassert '-DCMAKE_TOOLCHAIN_FILE=' in sys.argv[1]\n");
+    write(
+        site.work.join("build.py"),
+        "import sys\nassert '-DCMAKE_TOOLCHAIN_FILE=' in sys.argv[1]\n",
+    );
     if script.contains("recipe new") {
         site.cmake_library("cjson", 1, &[]);
         fs::remove_file(site.recipes.join("cjson.toml")).unwrap();
@@ -65,8 +86,18 @@ pub fn follow(script: &str) -> Run {
 
 fn stand_in(name: &str, mut recipe: Value) -> Value {
     let shapes_the_graph = |key: &String, _: &mut Value| {
-        ["source", "variants", "when", "if", "depends", "build-depends", "provides", "preferred", "conflict"]
-            .contains(&&**key)
+        [
+            "source",
+            "variants",
+            "when",
+            "if",
+            "depends",
+            "build-depends",
+            "provides",
+            "preferred",
+            "conflict",
+        ]
+        .contains(&&**key)
     };
     recipe.as_object_mut().unwrap().retain(shapes_the_graph);
     if let Some(Value::Array(rules)) = recipe.get_mut("when") {
