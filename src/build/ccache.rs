@@ -13,8 +13,8 @@ use walkdir::WalkDir;
 
 use super::{
     StandardTools,
+    dirs::{BuildDirs, write_script},
     expand::Substitutions,
-    workspace::{Workspace, write_script},
 };
 use crate::{
     base::{digest::Digest, error::Result},
@@ -30,11 +30,11 @@ pub struct Ccache {
     method: CcacheMethod,
     /// The script that takes a compiler's command line and runs it through ccache.
     launcher: String,
-    compilers: Vec<CachedCompiler>,
+    compilers: Vec<CcacheWrappedCompiler>,
     variables: BTreeMap<String, String>,
 }
 
-struct CachedCompiler {
+struct CcacheWrappedCompiler {
     variable: String,
     cmake_language: String,
     /// The value of `variable` without ccache.
@@ -49,15 +49,15 @@ impl Ccache {
         store: &Store,
         request: &BuildRequest,
         tools: &StandardTools,
-        workspace: &mut Workspace,
+        dirs: &mut BuildDirs,
         substitutions: &Substitutions<'_>,
     ) -> Result<Option<Self>> {
         let (Some(options), Some(ccache)) = (&request.ccache, &tools.ccache) else {
             return Ok(None);
         };
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let launcher = workspace.build_dir.join("ccache-launch");
-        let preprocessor = workspace.build_dir.join("ccache-preprocess");
+        let launcher = dirs.build_dir.join("ccache-launch");
+        let preprocessor = dirs.build_dir.join("ccache-preprocess");
         write_script(&launcher, include_str!("ccache-launch.sh"))?;
         write_script(&preprocessor, include_str!("ccache-preprocess.sh"))?;
 
@@ -67,8 +67,8 @@ impl Ccache {
                 continue;
             };
             let command = substitutions.text(command)?;
-            let program = text(&workspace.add_launcher(&launcher, &command)?);
-            compilers.push(CachedCompiler {
+            let program = text(&dirs.add_launcher(&launcher, &command)?);
+            compilers.push(CcacheWrappedCompiler {
                 variable,
                 cmake_language,
                 command,
@@ -84,8 +84,8 @@ impl Ccache {
             ("CCACHE_DIR", text(&directory)),
             ("CCACHE_MAXSIZE", MAX_SIZE.to_owned()),
             // Each build has its own build directory, so paths below it are made relative.
-            ("CCACHE_BASEDIR", text(&workspace.build_dir)),
-            ("CCACHE_TEMPDIR", text(workspace.temporary.path())),
+            ("CCACHE_BASEDIR", text(&dirs.build_dir)),
+            ("CCACHE_TEMPDIR", text(dirs.temporary.path())),
             ("CCACHE_NODIRECT", "1".to_owned()),
             ("CCACHE_PREFIX_CPP", text(&preprocessor)),
             // The machine's own settings could allow sloppiness.
@@ -114,7 +114,7 @@ impl Ccache {
     pub fn before_command(&self, job: &mut ProcessSpec, phase: Phase) {
         job.env.extend(self.variables.clone());
         if (self.method, phase) == (CcacheMethod::CmakeLauncher, Phase::Configure) {
-            let definition = |compiler: &CachedCompiler| {
+            let definition = |compiler: &CcacheWrappedCompiler| {
                 format!(
                     "-DCMAKE_{}_COMPILER_LAUNCHER={}",
                     compiler.cmake_language, self.launcher
@@ -144,7 +144,7 @@ impl Ccache {
                 continue;
             };
             let mut edited = original.clone();
-            for CachedCompiler {
+            for CcacheWrappedCompiler {
                 variable,
                 command,
                 program,

@@ -29,13 +29,13 @@ pub fn check_dependencies(request: &BuildRequest, store: &Store) -> Result<()> {
 
 /// The hash has the files as they were when the plan was made, which may be an hour before the build read them.
 pub fn check_host_files(request: &BuildRequest) -> Result<()> {
-    match request
+    let of_wrappers = request
         .spec
-        .host_files
+        .compilers
         .iter()
-        .flat_map(|group| &group.files)
-        .find(|file| file.has_changed())
-    {
+        .flat_map(|compiler| compiler.wrapper_files());
+    let of_settings = request.spec.host_files.iter().flat_map(|group| &group.files);
+    match of_settings.chain(of_wrappers).find(|file| file.has_changed()) {
         Some(file) => Err(refusal(
             request,
             &format!("uses {}, which changed after it was hashed", file.path.display()),
@@ -46,7 +46,7 @@ pub fn check_host_files(request: &BuildRequest) -> Result<()> {
 }
 
 pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
-    let (request, prefix) = (build.request, &build.workspace.prefix);
+    let (request, prefix) = (build.request, &build.dirs.prefix);
     check_installs(build)?;
     if fs_err::read_dir(prefix)?.next().is_none() {
         return Err(refusal(request, "installed no file").help("its build must install into `{{ prefix }}`"));
@@ -58,7 +58,7 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
     for entry in WalkDir::new(prefix).sort_by_file_name() {
         let entry = entry?;
         let (path, relative) = (entry.path(), entry.path().strip_prefix(prefix).unwrap_or(entry.path()));
-        if entry.file_type().is_symlink() && fs_err::read_link(path)?.starts_with(&build.workspace.build_dir) {
+        if entry.file_type().is_symlink() && fs_err::read_link(path)?.starts_with(&build.dirs.build_dir) {
             let what = format!("installed `{}` as a link into its build directory", relative.display());
             return Err(refusal(request, &what).help("copy the file in the recipe's `steps`"));
         }
@@ -84,7 +84,7 @@ fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
             .as_ref()
             .map(|text| build.substitutions.text(text))
             .transpose()?;
-        if !matching_files(&build.workspace.prefix, &check.glob, contains.as_deref())
+        if !matching_files(&build.dirs.prefix, &check.glob, contains.as_deref())
             .map_err(locate)?
             .is_empty()
         {
@@ -107,7 +107,7 @@ fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
 }
 
 fn check_names_no_build_dir(build: &RunningBuild<'_>, path: &Path, relative: &Path) -> Result<()> {
-    let build_dir = build.workspace.build_dir.to_string_lossy();
+    let build_dir = build.dirs.build_dir.to_string_lossy();
     let text = read_text(path)?.unwrap_or_default();
     let Some(line) = text
         .lines()

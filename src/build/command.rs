@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Builder, RunningBuild, expand::CommandScope, failure::CommandFailure, jobs::JobSlot, output};
+use super::{Builder, RunningBuild, expand::ExpansionContext, failure::CommandFailure, jobs::JobSlot, output};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -30,7 +30,7 @@ pub struct CommandRunner<'a> {
 }
 
 /// How many jobs one command may run.
-struct JobShare {
+struct CommandJobCount {
     /// The value of [`Arg::Jobs`].
     count: usize,
     /// Whether the build keeps `count` slots for the whole command. Otherwise the command takes slots as it goes.
@@ -101,7 +101,7 @@ impl<'a> CommandRunner<'a> {
         }
     }
 
-    fn take_jobs(&self, command: &Command) -> JobShare {
+    fn take_jobs(&self, command: &Command) -> CommandJobCount {
         let (jobserver, request) = (self.builder.jobserver, self.build.request);
         let limit = request.memory_per_job.map_or(jobserver.jobs, |memory| {
             jobserver.limits.jobs_that_fit(memory).min(jobserver.jobs)
@@ -110,7 +110,7 @@ impl<'a> CommandRunner<'a> {
         let count_in_argv = command.jobs != JobControl::SlotPerJob && command.argv.iter().any(Arg::uses_job_count);
         let has_limit = limit < jobserver.jobs || request.spec.env.values().any(Arg::uses_job_count);
         if count_in_argv || has_limit && command.jobs != JobControl::NoJobserver {
-            return JobShare {
+            return CommandJobCount {
                 count: self.slot.reserve_share(limit),
                 is_reserved: true,
             };
@@ -120,21 +120,21 @@ impl<'a> CommandRunner<'a> {
         } else {
             1
         };
-        JobShare {
+        CommandJobCount {
             count,
             is_reserved: false,
         }
     }
 
-    fn job(&self, command: &Command, directory: PathBuf, share: &JobShare) -> Result<ProcessSpec> {
+    fn job(&self, command: &Command, directory: PathBuf, share: &CommandJobCount) -> Result<ProcessSpec> {
         let RunningBuild {
             request,
-            workspace,
+            dirs,
             substitutions,
             ..
         } = self.build;
         let store = self.builder.store;
-        let scope = CommandScope {
+        let scope = ExpansionContext {
             directory: &directory,
             jobs: share.count,
         };
@@ -143,8 +143,8 @@ impl<'a> CommandRunner<'a> {
             env.entry("MAKEFLAGS".to_owned())
                 .or_insert_with(|| format!("-j{}", share.count));
         }
-        let temp_dir = workspace.temporary.path().to_owned();
-        let own = vec![workspace.build_dir.clone(), workspace.prefix.clone()];
+        let temp_dir = dirs.temporary.path().to_owned();
+        let own = vec![dirs.build_dir.clone(), dirs.prefix.clone()];
         let mut writable = own.clone();
         writable.extend([temp_dir.clone(), "/dev".into(), store.compiler_cache(&request.key.name)]);
         writable.extend(self.builder.compiler_caches.iter().cloned());
@@ -164,7 +164,7 @@ impl<'a> CommandRunner<'a> {
         })
     }
 
-    fn run_job(&mut self, job: ProcessSpec, phase: Phase, uses_jobserver: bool, share: &JobShare) -> Result<()> {
+    fn run_job(&mut self, job: ProcessSpec, phase: Phase, uses_jobserver: bool, share: &CommandJobCount) -> Result<()> {
         let (jobserver, label) = (self.builder.jobserver, self.build.request.key.label());
         let command_line = job
             .argv
@@ -208,7 +208,7 @@ impl<'a> CommandRunner<'a> {
                     } else {
                         self.builder.jobserver.jobs
                     },
-                    workspace: &self.build.workspace,
+                    dirs: &self.build.dirs,
                 };
                 Err(self.point_to_log(failure.explain()))
             }

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{StandardTools, workspace::Workspace};
+use super::{StandardTools, dirs::BuildDirs};
 use crate::{
     base::{cmake, environ::is_program, error::Result, shell::shell_word, system_directory::is_system_directory},
-    build_spec::{Arg, BuildRequest, Quoting, SearchPath, SearchPaths},
+    build_spec::{Arg, BuildRequest, Quoting, SearchPathKind, SearchPaths},
 };
 
 /// What each placeholder of one build stands for.
@@ -28,13 +28,13 @@ pub struct Substitutions<'a> {
 
 /// What differs from one command of a build to the next.
 #[derive(Clone, Copy)]
-pub struct CommandScope<'a> {
+pub struct ExpansionContext<'a> {
     pub directory: &'a Path,
     pub jobs: usize,
 }
 
 impl<'a> Substitutions<'a> {
-    pub fn new(request: &'a BuildRequest, workspace: &Workspace, tools: &StandardTools) -> Self {
+    pub fn new(request: &'a BuildRequest, dirs: &BuildDirs, tools: &StandardTools) -> Self {
         let search = SearchPaths::new(&request.dependencies);
         let hashed_tools = request.spec.hashed_tools().filter_map(|name| {
             let program = request.spec.programs.get(name)?.argv.first()?;
@@ -57,11 +57,11 @@ impl<'a> Substitutions<'a> {
         }
         Self {
             request,
-            prefix: workspace.prefix.clone(),
-            build_dir: workspace.build_dir.clone(),
-            source: workspace.source.clone(),
-            temp_dir: workspace.temporary.path().to_owned(),
-            patch_files: workspace.patch_files.clone(),
+            prefix: dirs.prefix.clone(),
+            build_dir: dirs.build_dir.clone(),
+            source: dirs.source.clone(),
+            temp_dir: dirs.temporary.path().to_owned(),
+            patch_files: dirs.patch_files.clone(),
             search,
             runtime_lib: SearchPaths::new(request.runtime_dependencies()).lib,
             tool_prefixes,
@@ -73,7 +73,7 @@ impl<'a> Substitutions<'a> {
         Ok(self
             .words(
                 arg,
-                CommandScope {
+                ExpansionContext {
                     directory: &self.build_dir,
                     jobs: 1,
                 },
@@ -81,7 +81,7 @@ impl<'a> Substitutions<'a> {
             .concat())
     }
 
-    pub fn environment(&self, scope: CommandScope<'_>) -> Result<BTreeMap<String, String>> {
+    pub fn environment(&self, scope: ExpansionContext<'_>) -> Result<BTreeMap<String, String>> {
         let mut variables = BTreeMap::new();
         for (name, value) in &self.request.spec.env {
             let words = self.words(value, scope)?;
@@ -92,7 +92,7 @@ impl<'a> Substitutions<'a> {
         Ok(variables)
     }
 
-    pub fn all_words(&self, args: &[Arg], scope: CommandScope<'_>) -> Result<Vec<String>> {
+    pub fn all_words(&self, args: &[Arg], scope: ExpansionContext<'_>) -> Result<Vec<String>> {
         let mut words = Vec::new();
         for arg in args {
             words.append(&mut self.words(arg, scope)?);
@@ -100,7 +100,7 @@ impl<'a> Substitutions<'a> {
         Ok(words)
     }
 
-    fn words(&self, arg: &Arg, scope: CommandScope<'_>) -> Result<Vec<String>> {
+    fn words(&self, arg: &Arg, scope: ExpansionContext<'_>) -> Result<Vec<String>> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         Ok(match arg {
             Arg::Text(text) => vec![text.clone()],
@@ -166,20 +166,20 @@ impl<'a> Substitutions<'a> {
         })
     }
 
-    fn directories(&self, path: SearchPath) -> Vec<&PathBuf> {
+    fn directories(&self, path: SearchPathKind) -> Vec<&PathBuf> {
         let list = match path {
-            SearchPath::Prefixes => &self.search.prefixes,
-            SearchPath::Bin => &self.search.bin,
-            SearchPath::ExternalBin => &self.search.external_bin,
-            SearchPath::PythonBin => &self.search.python_bin,
-            SearchPath::Include => &self.search.include,
-            SearchPath::Lib => &self.search.lib,
-            SearchPath::RuntimeLib => &self.runtime_lib,
-            SearchPath::PkgConfig => &self.search.pkg_config,
-            SearchPath::PythonSites => &self.search.python,
-            SearchPath::Stubs => &self.search.stubs,
-            SearchPath::StubLinks => &self.search.stub_links,
-            SearchPath::ToolPrefixes => return self.tool_prefixes.values().collect(),
+            SearchPathKind::Prefixes => &self.search.prefixes,
+            SearchPathKind::Bin => &self.search.bin,
+            SearchPathKind::ExternalBin => &self.search.external_bin,
+            SearchPathKind::PythonBin => &self.search.python_bin,
+            SearchPathKind::Include => &self.search.include,
+            SearchPathKind::Lib => &self.search.lib,
+            SearchPathKind::RuntimeLib => &self.runtime_lib,
+            SearchPathKind::PkgConfig => &self.search.pkg_config,
+            SearchPathKind::PythonSites => &self.search.python,
+            SearchPathKind::Stubs => &self.search.stubs,
+            SearchPathKind::StubLinks => &self.search.stub_links,
+            SearchPathKind::ToolPrefixes => return self.tool_prefixes.values().collect(),
         };
         list.iter().collect()
     }

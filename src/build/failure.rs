@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{
-    output::{OutputSummary, Symptom},
-    workspace::Workspace,
+    dirs::BuildDirs,
+    output::{FailureCause, OutputSummary},
 };
 use crate::{
     base::error::{Error, ErrorKind},
@@ -23,7 +23,7 @@ pub struct CommandFailure<'a> {
     pub status: ExitStatus,
     pub summary: OutputSummary,
     pub jobs: usize,
-    pub workspace: &'a Workspace,
+    pub dirs: &'a BuildDirs,
 }
 
 impl CommandFailure<'_> {
@@ -35,9 +35,9 @@ impl CommandFailure<'_> {
             status,
             summary,
             jobs,
-            workspace,
+            dirs,
         } = self;
-        let (build_dir, temporary) = (workspace.build_dir.as_path(), workspace.temporary.path());
+        let (build_dir, temporary) = (dirs.build_dir.as_path(), dirs.temporary.path());
         let mut error = Error::new(
             ErrorKind::Build,
             format!("{label} failed in its {} phase: the command {status}", phase.name()),
@@ -52,7 +52,7 @@ impl CommandFailure<'_> {
                 line.chars().take(LONGEST_LINE).collect::<String>()
             ));
         }
-        if summary.symptoms.contains(&Symptom::Killed)
+        if summary.causes.contains(&FailureCause::Killed)
             || [ExitStatus::Signalled(SIGKILL), ExitStatus::Exited(128 + SIGKILL)].contains(&status)
         {
             let advice = if jobs > 1 {
@@ -66,12 +66,13 @@ impl CommandFailure<'_> {
         }
         let is_full = |directory: &&Path| rustix::fs::statvfs(*directory).is_ok_and(|disk| disk.f_bavail == 0);
         let full = [build_dir, temporary].into_iter().find(is_full);
-        if full.is_some() || summary.symptoms.contains(&Symptom::DiskFull) {
+        if full.is_some() || summary.causes.contains(&FailureCause::DiskFull) {
             let directory = full.unwrap_or(build_dir).display();
             error = error.help(format!("the disk of {directory} is full: free some space (`stack cache gc` shrinks the cache), then run the same command again"));
         }
-        if summary.symptoms.contains(&Symptom::Denied) && sandbox_is_available() {
+        if summary.causes.contains(&FailureCause::Denied) && sandbox_is_available() {
             error = error.help("a build may write only to its build directory, its prefix and $TMPDIR");
+            error = error.help("a dependency's files are read-only, so a copy of one needs `chmod u+w` to be changed");
         }
         if matches!(status, ExitStatus::NotStarted(_) | ExitStatus::Exited(127)) {
             error = error

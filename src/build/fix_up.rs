@@ -43,7 +43,7 @@ pub fn shorten_shebangs(prefix: &Path, limit: usize) -> Result<()> {
             // The second line is a command to the shell and a string to Python, so the file can still be imported.
             rewrite(
                 &path,
-                &format!("#!/bin/sh\n\"exec\" \"{}\" \"$0\" \"$@\"\n{body}", words.join("\" \"")),
+                format!("#!/bin/sh\n\"exec\" \"{}\" \"$0\" \"$@\"\n{body}", words.join("\" \"")),
             )?;
             continue;
         }
@@ -57,15 +57,15 @@ pub fn shorten_shebangs(prefix: &Path, limit: usize) -> Result<()> {
             .chain([&*moved.to_string_lossy()])
             .map(shell_word)
             .collect();
-        rewrite(&path, &format!("#!/bin/sh\nexec {} \"$@\"\n", command.join(" ")))?;
+        rewrite(&path, format!("#!/bin/sh\nexec {} \"$@\"\n", command.join(" ")))?;
     }
     Ok(())
 }
 
 /// Replaces the content of an installed file and keeps its mode, which may be read-only.
-pub fn rewrite(path: &Path, text: &str) -> Result<()> {
+pub fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let permissions = fs_err::metadata(path)?.permissions();
-    files::write_atomically(path, text)?;
+    files::write_atomically(path, content)?;
     Ok(fs_err::set_permissions(path, permissions)?)
 }
 

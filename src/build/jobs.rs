@@ -3,7 +3,7 @@
 //! The slots are a GNU make jobserver: a pipe that contains one byte for each free slot. A process reads a byte before
 //! it starts a job, and writes the byte back when the job ends. Without `-j`, [`ResourceLimits`] decides the number.
 //!
-//! Every build first takes one slot with [`Jobserver::take`], and keeps it until it ends. If several builds wait, the one
+//! Every build first takes one slot with [`Jobserver::acquire`], and keeps it until it ends. If several builds wait, the one
 //! with the highest priority gets the next slot. Each step of the build then uses the slots in one of four ways:
 //!
 //! | The step | Its slots |
@@ -13,7 +13,7 @@
 //! | Accepts only `-j N`, or is limited by memory | [`JobSlot::reserve_share`] reserves a fair share of the slots that are free now. The number stays the same until the step ends |
 //! | Reads a byte for every job, even the first | [`JobSlot::lend`] puts the build's own slot into the pipe. Otherwise the step would wait for ever with `-j 1` |
 //!
-//! [`JobSlot::narrow`] ends a step, and leaves the build with its own slot.
+//! [`JobSlot::end_step`] ends a step, and leaves the build with its own slot.
 //!
 //! A process that is killed never writes its bytes back, so slots can be lost. For that reason no build waits for a
 //! slot that it has lent, and the pipe is refilled whenever no build is running.

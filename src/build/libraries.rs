@@ -40,7 +40,7 @@ const BASE_SYSTEM: [&str; 21] = [
 
 /// Returns a line for each such library, with one file that needs it.
 pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
-    let prefix = &build.workspace.prefix;
+    let prefix = &build.dirs.prefix;
     let (mut needed, mut own) = (BTreeMap::new(), Vec::new());
     for entry in WalkDir::new(prefix).sort_by_file_name() {
         let entry = entry?;

@@ -6,6 +6,7 @@
 mod ccache;
 mod checks;
 mod command;
+mod dirs;
 mod expand;
 mod failure;
 mod fix_up;
@@ -16,7 +17,6 @@ mod references;
 mod resources;
 mod tool_paths;
 mod venv;
-mod workspace;
 
 use std::{
     collections::BTreeMap,
@@ -26,10 +26,10 @@ use std::{
 
 use ccache::Ccache;
 use command::CommandRunner;
+use dirs::BuildDirs;
 use expand::Substitutions;
 pub use jobs::Jobserver;
 pub use resources::{DEFAULT_JOB_MEMORY, ResourceLimits};
-use workspace::Workspace;
 
 use crate::{
     base::{
@@ -39,7 +39,7 @@ use crate::{
         lock::Lock,
         phases::Phases,
     },
-    build_spec::{Action, BuildRequest, FixUp, Phase, SourceId, Step},
+    build_spec::{BuildRequest, Phase, PostInstallFix, SourceId, Step, StepKind},
     source::{Sources, reset_mtimes, unblock_links},
     store::{Entry, Manifest, Store, ToolVersion},
 };
@@ -72,7 +72,7 @@ pub struct StandardTools {
 struct RunningBuild<'a> {
     request: &'a BuildRequest,
     tools: &'a StandardTools,
-    workspace: Workspace,
+    dirs: BuildDirs,
     substitutions: Substitutions<'a>,
     ccache: Option<Ccache>,
 }
@@ -108,19 +108,15 @@ impl Builder<'_> {
         let started = Instant::now();
         self.announce(request, Phase::Unpack);
         checks::check_dependencies(request, self.store)?;
-        let mut workspace = Workspace::create(self.store, &self.temporary, request, tools)?;
-        self.sources.unpack(
-            &request.key.name,
-            &request.pin,
-            &request.spec.submodules,
-            &workspace.source,
-        )?;
-        let substitutions = Substitutions::new(request, &workspace, tools);
-        let ccache = Ccache::set_up(self.store, request, tools, &mut workspace, &substitutions)?;
+        let mut dirs = BuildDirs::create(self.store, &self.temporary, request, tools)?;
+        self.sources
+            .unpack(&request.key.name, &request.pin, &request.spec.submodules, &dirs.source)?;
+        let substitutions = Substitutions::new(request, &dirs, tools);
+        let ccache = Ccache::set_up(self.store, request, tools, &mut dirs, &substitutions)?;
         let build = RunningBuild {
             request,
             tools,
-            workspace,
+            dirs,
             substitutions,
             ccache,
         };
@@ -142,11 +138,7 @@ impl Builder<'_> {
         }
         undeclared.append(&mut undeclared_programs);
 
-        let scan = Manifest::scan_prefix(
-            &build.workspace.prefix,
-            &self.store.root,
-            &references::candidates(request),
-        )?;
+        let scan = Manifest::scan_prefix(&build.dirs.prefix, &self.store.root, &references::candidates(request))?;
         let entry = Entry {
             key: request.key.clone(),
             variants: request.spec.variants.clone(),
@@ -176,32 +168,40 @@ impl Builder<'_> {
     ) -> Result<()> {
         let RunningBuild {
             request,
-            workspace,
+            dirs,
             substitutions,
             ..
         } = build;
         // A command announces its phase itself, since it may be skipped.
-        if !matches!(step.action, Action::Run(_)) {
+        if !matches!(step.action, StepKind::Run(_)) {
             self.announce(request, step.phase);
         }
         match &step.action {
-            Action::Run(command) => runner.run(command, step.phase),
-            Action::WriteFile { path, content } => {
+            StepKind::Run(command) => runner.run(command, step.phase),
+            StepKind::WriteFile { path, content } => {
                 files::write_atomically(substitutions.text(path)?.as_ref(), substitutions.text(content)?)
             }
-            Action::ResetSourceTimes => reset_mtimes(&workspace.source),
-            Action::RequireSubdir(subdir) if workspace.source.join(subdir).is_dir() => Ok(()),
-            Action::RequireSubdir(subdir) => Err(Error::new(
+            StepKind::ResetSourceTimes => reset_mtimes(&dirs.source),
+            StepKind::RequireSubdir(subdir) if dirs.source.join(subdir).is_dir() => Ok(()),
+            StepKind::RequireSubdir(subdir) => Err(Error::new(
                 ErrorKind::Build,
                 format!("the source has no directory `{subdir}`"),
             )
             .help("correct `subdir` in the recipe")),
-            Action::CreateVenv => venv::create(request, workspace),
-            Action::FixUp(FixUp::DetachWheel) => venv::detach_wheel(build).map_err(|error| runner.point_to_log(error)),
-            Action::FixUp(FixUp::RemoveLibtoolArchives) => fix_up::remove_libtool_archives(&workspace.prefix),
-            Action::FixUp(FixUp::UnblockLinks) => unblock_links(&workspace.prefix),
-            Action::FixUp(FixUp::ReplaceToolPaths) => tool_paths::replace(build, undeclared_programs),
-            Action::FixUp(FixUp::ShortenShebangs(limit)) => fix_up::shorten_shebangs(&workspace.prefix, *limit),
+            StepKind::CreateVenv => venv::create(request, dirs),
+            StepKind::PostInstallFix(PostInstallFix::DetachWheel) => {
+                venv::detach_wheel(build).map_err(|error| runner.point_to_log(error))
+            }
+            StepKind::PostInstallFix(PostInstallFix::RemoveLibtoolArchives) => {
+                fix_up::remove_libtool_archives(&dirs.prefix)
+            }
+            StepKind::PostInstallFix(PostInstallFix::UnblockLinks) => unblock_links(&dirs.prefix),
+            StepKind::PostInstallFix(PostInstallFix::ReplaceToolPaths) => {
+                tool_paths::replace(build, undeclared_programs)
+            }
+            StepKind::PostInstallFix(PostInstallFix::ShortenShebangs(limit)) => {
+                fix_up::shorten_shebangs(&dirs.prefix, *limit)
+            }
         }
     }
 

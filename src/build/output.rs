@@ -33,35 +33,35 @@ const ERRORS: [&str; 12] = [
 
 /// Something in the output that shows that the cause of a failure is the machine, and not the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Symptom {
+pub enum FailureCause {
     Killed,
     DiskFull,
     Denied,
 }
 
-const SYMPTOMS: [(&str, Symptom); 10] = [
-    ("Killed signal terminated program", Symptom::Killed),
-    ("internal compiler error: Killed", Symptom::Killed),
-    ("unable to execute command: Killed", Symptom::Killed),
-    ("terminated with signal 9", Symptom::Killed),
-    ("] Killed", Symptom::Killed),
-    ("] Error 137", Symptom::Killed),
-    ("virtual memory exhausted", Symptom::Killed),
-    ("No space left on device", Symptom::DiskFull),
-    ("Disk quota exceeded", Symptom::DiskFull),
-    ("Permission denied", Symptom::Denied),
+const CAUSES: [(&str, FailureCause); 10] = [
+    ("Killed signal terminated program", FailureCause::Killed),
+    ("internal compiler error: Killed", FailureCause::Killed),
+    ("unable to execute command: Killed", FailureCause::Killed),
+    ("terminated with signal 9", FailureCause::Killed),
+    ("] Killed", FailureCause::Killed),
+    ("] Error 137", FailureCause::Killed),
+    ("virtual memory exhausted", FailureCause::Killed),
+    ("No space left on device", FailureCause::DiskFull),
+    ("Disk quota exceeded", FailureCause::DiskFull),
+    ("Permission denied", FailureCause::Denied),
 ];
 
 #[derive(Default)]
 pub struct OutputSummary {
     /// The first error with the lines around it, or else the last lines.
     pub excerpt: Vec<String>,
-    pub symptoms: Vec<Symptom>,
+    pub causes: Vec<FailureCause>,
 }
 
 pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)) -> Result<OutputSummary> {
     let markers =
-        AhoCorasick::new(ERRORS.into_iter().chain(SYMPTOMS.map(|(text, _)| text))).expect("the markers are few");
+        AhoCorasick::new(ERRORS.into_iter().chain(CAUSES.map(|(text, _)| text))).expect("the markers are few");
     let (mut output, mut log) = (
         BufReader::with_capacity(1 << 16, output),
         BufWriter::with_capacity(1 << 16, log),
@@ -81,8 +81,8 @@ pub fn follow(output: impl Read, log: impl Write, mut on_percent: impl FnMut(u8)
             .find_overlapping_iter(&line)
             .map(|found| found.pattern().as_usize())
         {
-            match marker.checked_sub(ERRORS.len()).map(|index| SYMPTOMS[index].1) {
-                Some(symptom) if !summary.symptoms.contains(&symptom) => summary.symptoms.push(symptom),
+            match marker.checked_sub(ERRORS.len()).map(|index| CAUSES[index].1) {
+                Some(cause) if !summary.causes.contains(&cause) => summary.causes.push(cause),
                 None if first_error.is_empty() && lines_to_keep == 0 && !line.starts_with(b"checking ") => {
                     first_error.extend(tail.iter().skip(tail.len().saturating_sub(LINES_BEFORE)).cloned());
                     lines_to_keep = 1 + LINES_AFTER;

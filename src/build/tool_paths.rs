@@ -2,11 +2,13 @@
 //!
 //! A build finds its tools as shims in the build directory, which is removed. So a shim's path becomes the command that
 //! it stands for. But a standard tool is not hashed. If it is outside the system's directories, as a venv's `python3`
-//! is, another machine does not have it at that path. It then becomes a bare name, which is looked up on `PATH`.
+//! is, another machine does not have it at that path. A `#!` line then looks it up on `PATH`. Any other use of the path
+//! cannot be changed safely, so it keeps the prefix off the remotes.
 
 use std::path::{Path, PathBuf};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use memchr::memmem;
 use walkdir::WalkDir;
 
 use super::{
@@ -28,47 +30,78 @@ struct UnhashedTool {
     paths: Vec<String>,
 }
 
-/// Rewrites the text files. A binary file or a link that names an unhashed tool is added to `undeclared`.
+/// Rewrites the installed files. Each that still names an unhashed tool is added to `undeclared`.
 pub fn replace(build: &RunningBuild<'_>, undeclared: &mut Vec<String>) -> Result<()> {
-    let workspace = &build.workspace;
+    let dirs = &build.dirs;
+    let shim_directory = dirs.bin.to_string_lossy();
+    let shims: Vec<String> = dirs
+        .shims
+        .keys()
+        .map(|name| format!("{shim_directory}/{name}"))
+        .collect();
+    let commands: Vec<&String> = dirs.shims.values().collect();
     let tools = unhashed_tools(build);
-    let mut replacements = Vec::new();
-    for (name, command) in &workspace.shims {
-        let tool = tools.iter().find(|tool| tool.name == *name);
-        let shim = workspace.bin.join(name).to_string_lossy().into_owned();
-        replacements.push((shim, tool.map_or(command, |tool| &tool.name).clone()));
-    }
-    for tool in &tools {
-        replacements.extend(tool.paths.iter().map(|path| (path.clone(), tool.name.clone())));
-    }
-    let (paths, commands): (Vec<_>, Vec<_>) = replacements.into_iter().unzip();
-    let shim_directory = workspace.bin.to_string_lossy();
-    let unhashed_paths: Vec<&String> = tools.iter().flat_map(|tool| &tool.paths).collect();
+    let tool_paths: Vec<&String> = tools.iter().flat_map(|tool| &tool.paths).collect();
+    // Binary files are searched only if there is a reason, since that reads the whole prefix once more.
+    let cc_is_shim = build
+        .request
+        .spec
+        .compilers
+        .iter()
+        .any(|compiler| compiler.calls_compiler_by_name);
 
-    for entry in WalkDir::new(&workspace.prefix).sort_by_file_name() {
+    for entry in WalkDir::new(&dirs.prefix).sort_by_file_name() {
         let entry = entry?;
-        let text = if entry.file_type().is_file() {
-            read_text(entry.path())?
-        } else {
-            None
-        };
-        if let Some(text) = text {
-            if text.contains(&*shim_directory) || unhashed_paths.iter().any(|path| text.contains(*path)) {
-                // The longest match counts, so that `cc` is not replaced inside `ccache`.
-                let finder = AhoCorasick::builder()
-                    .match_kind(MatchKind::LeftmostLongest)
-                    .build(&paths);
-                let replaced = finder
-                    .map_err(|cause| Error::other(cause.to_string()))?
-                    .replace_all(&text, &commands);
-                rewrite(entry.path(), &with_env_shebang(replaced, &tools))?;
+        let path = entry.path();
+        let mut named_tool = None;
+        if entry.file_type().is_symlink() {
+            let target = fs_err::read_link(path)?;
+            named_tool = tool_paths.iter().find(|tool| target == Path::new(tool));
+        } else if !entry.file_type().is_file() {
+            continue;
+        } else if let Some(original) = read_text(path)? {
+            let mut text = original.clone();
+            if text.contains(&*shim_directory) {
+                text = finder(&shims)?.replace_all(&text, &commands);
             }
-        } else if let Some(tool) = named_in_binary(&entry, &unhashed_paths)? {
-            let file = entry.path().strip_prefix(&workspace.prefix).unwrap_or(entry.path());
+            text = with_env_shebang(text, &tools);
+            named_tool = tool_paths.iter().find(|tool| text.contains(tool.as_str()));
+            if text != original {
+                rewrite(path, text)?;
+            }
+        } else if cc_is_shim || !tools.is_empty() {
+            let mut bytes = fs_err::read(path)?;
+            if memmem::find(&bytes, shim_directory.as_bytes()).is_some() {
+                bytes = finder(&shims)?.replace_all_bytes(&bytes, &same_length(&shims, &commands));
+                rewrite(path, &bytes)?;
+            }
+            named_tool = tool_paths
+                .iter()
+                .find(|tool| memmem::find(&bytes, tool.as_bytes()).is_some());
+        }
+        if let Some(tool) = named_tool {
+            let file = path.strip_prefix(&dirs.prefix).unwrap_or(path);
             undeclared.push(format!("{tool} (named by {})", file.display()));
         }
     }
     Ok(())
+}
+
+/// The longest match counts, so that `cc` is not replaced inside `ccache`.
+fn finder(paths: &[String]) -> Result<AhoCorasick> {
+    let finder = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        .build(paths);
+    finder.map_err(|cause| Error::other(cause.to_string()))
+}
+
+/// A string in a binary file must keep its length. Slashes in front of an absolute path do not change its meaning.
+fn same_length(shims: &[String], commands: &[&String]) -> Vec<String> {
+    let padded = |(shim, command): (&String, &&String)| match shim.len().checked_sub(command.len()) {
+        Some(padding) if command.starts_with('/') => "/".repeat(padding) + command,
+        _ => shim.clone(),
+    };
+    shims.iter().zip(commands).map(padded).collect()
 }
 
 fn unhashed_tools(build: &RunningBuild<'_>) -> Vec<UnhashedTool> {
@@ -97,41 +130,26 @@ fn is_hashed(tool: &Path, inputs: &[Input]) -> bool {
         .any(|input| input.value.contains(&*path) || Some(Path::new(&input.value)) == prefix)
 }
 
-/// The kernel does not search `PATH`, so a bare name in a `#!` line is handed to `env`.
+/// Replaces an unhashed tool in the `#!` line by a search on `PATH`.
 fn with_env_shebang(text: String, tools: &[UnhashedTool]) -> String {
-    let Some(rest) = text.strip_prefix("#!").map(|rest| rest.trim_start_matches([' ', '\t'])) else {
+    let Some(line) = text.strip_prefix("#!").and_then(|rest| rest.lines().next()) else {
         return text;
     };
-    let command = rest.lines().next().unwrap_or_default().trim_end();
-    if !tools.iter().any(|tool| command.starts_with(&tool.name)) {
+    let mut words = line.split_whitespace();
+    let interpreter = words.next().unwrap_or_default();
+    let Some(tool) = tools
+        .iter()
+        .find(|tool| tool.paths.iter().any(|path| path == interpreter))
+    else {
         return text;
-    }
+    };
     // Without `-S`, `env` would take the name and its arguments as one word.
-    let env = if command.contains([' ', '\t']) {
+    let env = if words.next().is_some() {
         "/usr/bin/env -S"
     } else {
         "/usr/bin/env"
     };
-    format!("#!{env} {rest}")
-}
-
-fn named_in_binary<'a>(entry: &walkdir::DirEntry, paths: &[&'a String]) -> Result<Option<&'a String>> {
-    if paths.is_empty() || entry.file_type().is_dir() {
-        return Ok(None);
-    }
-    if entry.file_type().is_symlink() {
-        let target = fs_err::read_link(entry.path())?;
-        return Ok(paths.iter().copied().find(|path| target == Path::new(path)));
-    }
-    if !entry.file_type().is_file() {
-        return Ok(None);
-    }
-    let finder = AhoCorasick::new(paths).map_err(|cause| Error::other(cause.to_string()))?;
-    let found = finder
-        .stream_find_iter(fs_err::File::open(entry.path())?)
-        .next()
-        .transpose()?;
-    Ok(found.map(|found| paths[found.pattern().as_usize()]))
+    text.replacen(interpreter, &format!("{env} {}", tool.name), 1)
 }
 
 pub fn warning(key: &Key, tools: &[String]) -> Error {

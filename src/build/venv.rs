@@ -8,8 +8,8 @@ use std::{os::unix::fs::symlink, path::Path};
 use super::{
     RunningBuild,
     checks::refusal,
+    dirs::BuildDirs,
     fix_up::{read_text, regular_files},
-    workspace::Workspace,
 };
 use crate::{
     base::{
@@ -30,7 +30,7 @@ fn python_of(request: &BuildRequest) -> Result<&Python> {
     })
 }
 
-pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
+pub fn create(request: &BuildRequest, dirs: &BuildDirs) -> Result<()> {
     let python = python_of(request)?;
     if !python.sites.iter().any(|site| site.join("pip").is_dir()) {
         return Err(
@@ -42,15 +42,15 @@ pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
         "home = {}\ninclude-system-site-packages = false\n",
         python.home.display()
     );
-    files::write_atomically(&workspace.build_dir.join("pyvenv.cfg"), configuration)?;
+    files::write_atomically(&dirs.build_dir.join("pyvenv.cfg"), configuration)?;
     let link = |target: &Path, name: &Path| symlink(target, name).map_err(files::failed("make the link", name));
     for name in ["python", "python3"] {
-        files::remove(&workspace.bin.join(name))?;
-        link(&fs_err::canonicalize(&python.executable)?, &workspace.bin.join(name))?;
+        files::remove(&dirs.bin.join(name))?;
+        link(&fs_err::canonicalize(&python.executable)?, &dirs.bin.join(name))?;
     }
     let mut lines = String::new();
     for (index, site) in python.sites.iter().filter(|site| site.is_dir()).enumerate() {
-        let view = workspace.build_dir.join(format!("site-{index}"));
+        let view = dirs.build_dir.join(format!("site-{index}"));
         link(site, &view)?;
         lines += &format!("{}\n", view.display());
         // setuptools needs its `.pth` file. Those of `stack link` are left out, since they must not change a build.
@@ -62,15 +62,12 @@ pub fn create(request: &BuildRequest, workspace: &Workspace) -> Result<()> {
             }
         }
     }
-    files::write_atomically(
-        &workspace.build_dir.join(&python.venv_site).join("environment.pth"),
-        lines,
-    )
+    files::write_atomically(&dirs.build_dir.join(&python.venv_site).join("environment.pth"), lines)
 }
 
 /// Removes the build's venv from the installed files, and refuses a wheel that loads from the user's environment.
 pub fn detach_wheel(build: &RunningBuild<'_>) -> Result<()> {
-    let Workspace { prefix, bin, .. } = &build.workspace;
+    let BuildDirs { prefix, bin, .. } = &build.dirs;
     for script in pattern::find(prefix, "bin/*")?
         .iter()
         .filter(|path| path.is_file() && !path.is_symlink())
@@ -90,11 +87,11 @@ pub fn detach_wheel(build: &RunningBuild<'_>) -> Result<()> {
 }
 
 fn check_runpaths(build: &RunningBuild<'_>) -> Result<()> {
-    let (request, workspace) = (build.request, &build.workspace);
+    let (request, dirs) = (build.request, &build.dirs);
     let (python, inputs) = (python_of(request)?, request.spec.inputs());
     let is_hashed = |directory: &Path| {
         is_system_directory(directory)
-            || workspace.prefix.starts_with(directory)
+            || dirs.prefix.starts_with(directory)
             || build
                 .substitutions
                 .runtime_lib
@@ -108,13 +105,13 @@ fn check_runpaths(build: &RunningBuild<'_>) -> Result<()> {
         .into_iter()
         .filter(|path| !is_hashed(path))
         .collect();
-    for file in regular_files(&workspace.prefix)? {
+    for file in regular_files(&dirs.prefix)? {
         for directory in elf::linkage(&file)?.map(|linkage| linkage.runpath).unwrap_or_default() {
             let path = Path::new(&directory);
-            if path.starts_with(&workspace.build_dir) || !unhashed.iter().any(|prefix| path.starts_with(prefix)) {
+            if path.starts_with(&dirs.build_dir) || !unhashed.iter().any(|prefix| path.starts_with(prefix)) {
                 continue;
             }
-            let file = file.strip_prefix(&workspace.prefix).unwrap_or(&file).display();
+            let file = file.strip_prefix(&dirs.prefix).unwrap_or(&file).display();
             return Err(refusal(request, &format!("has {directory} in the RUNPATH of `{file}`"))
                 .note("a wheel is shared between all Python environments with the same contents")
                 .help(

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::SearchPath;
+use super::SearchPathKind;
 use crate::{
     base::error::{Error, Result},
     spec::Name,
@@ -26,7 +26,7 @@ pub enum Arg {
     /// The file of the patch with this index.
     PatchFile(usize),
     /// One word for each directory of a search path.
-    Directories(SearchPath),
+    Directories(SearchPathKind),
     /// One word for each combination of the parts' words. So `-I` and `Directories` give one `-I` flag for each
     /// directory, and no flag if there is no directory.
     Concat(Vec<Arg>),
@@ -146,8 +146,8 @@ impl From<String> for Arg {
     }
 }
 
-impl From<SearchPath> for Arg {
-    fn from(path: SearchPath) -> Self {
+impl From<SearchPathKind> for Arg {
+    fn from(path: SearchPathKind) -> Self {
         Self::Directories(path)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use super::{BuildSpec, Compiler, DirectDependency, HostFiles, InstallCheck, Platform, Program, SourceId, search};
+use super::{BuildSpec, Compiler, DirectDependency, HostFileGroup, InstallCheck, Platform, Shim, SourceId, search};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -81,7 +81,7 @@ impl BuildSpec {
         for compiler in compilers {
             add_compiler(&mut list, compiler);
         }
-        for HostFiles { kind, files } in host_files {
+        for HostFileGroup { kind, files } in host_files {
             list.add(
                 kind.clone(),
                 json!(files.iter().map(ToString::to_string).collect::<Vec<_>>()),
@@ -175,8 +175,8 @@ fn add_platform(list: &mut InputList, platform: &Platform) {
     list.add(InputKind::Libc, libc);
 }
 
-fn describe_program(program: &Program) -> String {
-    let Program {
+fn describe_program(program: &Shim) -> String {
+    let Shim {
         argv,
         searches_system_first,
     } = program;

@@ -27,10 +27,10 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use arg::{Arg, Quoting};
 pub use checks::{InstallCheck, describe_check, matching_files};
 pub use inputs::{InputList, hash_of};
-pub use request::{BuildRequest, CcacheMethod, CcacheOptions, CheckOrigin, DependencyKind, InstalledDependency};
-pub use search::{SearchPath, SearchPaths};
+pub use request::{BuildRequest, CcacheMethod, CcacheOptions, CheckOrigin, DependencyOrigin, InstalledDependency};
+pub use search::{SearchPathKind, SearchPaths};
 use serde::{Deserialize, Serialize};
-pub use step::{Action, Command, FixUp, JobControl, Phase, Precondition, Step};
+pub use step::{Command, JobControl, Phase, PostInstallFix, Precondition, Step, StepKind};
 
 pub use crate::toolchain::{Compiler, External, HostFile, Python};
 use crate::{
@@ -61,10 +61,10 @@ pub struct BuildSpec {
     pub dependencies: Vec<DirectDependency>,
     /// Every compiler that the build can call, whether or not the recipe lists its language.
     pub compilers: Vec<Arc<Compiler>>,
-    pub host_files: Vec<HostFiles>,
+    pub host_files: Vec<HostFileGroup>,
     pub platform: Platform,
     /// The programs in [`BIN_DIR`], apart from the standard tools.
-    pub programs: BTreeMap<String, Program>,
+    pub programs: BTreeMap<String, Shim>,
     /// The whole environment of the commands. A variable whose value expands to no word is not set.
     pub env: BTreeMap<String, Arg>,
     pub steps: Vec<Step>,
@@ -113,7 +113,7 @@ pub struct DirectDependency {
 
 /// The files outside the store that one tool or setting brings into the build.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct HostFiles {
+pub struct HostFileGroup {
     pub kind: InputKind,
     pub files: Vec<HostFile>,
 }
@@ -128,7 +128,7 @@ pub struct Platform {
 
 /// What runs when a build calls a name such as `cc`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Program {
+pub struct Shim {
     pub argv: Vec<String>,
     /// Whether it searches the system's directories before the build's `PATH`. A wrapper that stands for `gcc` and
     /// calls `gcc` would otherwise call itself.

@@ -40,11 +40,11 @@ pub struct InstalledDependency {
     pub prefix: PathBuf,
     /// Whether the built package needs it at run time, directly or through another dependency.
     pub at_run_time: bool,
-    pub kind: DependencyKind,
+    pub kind: DependencyOrigin,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum DependencyKind {
+pub enum DependencyOrigin {
     Built {
         is_wheel: bool,
     },
@@ -106,8 +106,8 @@ impl BuildRequest {
 impl InstalledDependency {
     pub fn external(&self) -> Option<&External> {
         match &self.kind {
-            DependencyKind::External { installation, .. } => Some(installation),
-            DependencyKind::Built { .. } => None,
+            DependencyOrigin::External { installation, .. } => Some(installation),
+            DependencyOrigin::Built { .. } => None,
         }
     }
 }

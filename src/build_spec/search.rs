@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DependencyKind, InstalledDependency, wheel};
+use super::{DependencyOrigin, InstalledDependency, wheel};
 use crate::base::system_directory::is_system_directory;
 
 const BIN: &str = "bin";
@@ -25,7 +25,7 @@ pub(super) fn describe_rules() -> String {
 
 /// Names a list of directories that is known only when the dependencies are installed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum SearchPath {
+pub enum SearchPathKind {
     Prefixes,
     Bin,
     ExternalBin,
@@ -42,7 +42,7 @@ pub enum SearchPath {
     ToolPrefixes,
 }
 
-impl SearchPath {
+impl SearchPathKind {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Prefixes => "prefix",
@@ -97,7 +97,7 @@ impl SearchPaths {
     fn add_package(&mut self, package: &InstalledDependency) {
         let prefix = &package.prefix;
         let lib = match &package.kind {
-            DependencyKind::Built { is_wheel } => {
+            DependencyOrigin::Built { is_wheel } => {
                 if *is_wheel {
                     add(&mut self.python, wheel::sites(prefix));
                 }
@@ -105,7 +105,7 @@ impl SearchPaths {
                 add(&mut self.include, [prefix.join(INCLUDE)]);
                 LIB.map(|name| prefix.join(name)).to_vec()
             }
-            DependencyKind::External {
+            DependencyOrigin::External {
                 installation,
                 stub_links,
                 ..

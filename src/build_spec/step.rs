@@ -7,7 +7,7 @@ use super::Arg;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Step {
     pub phase: Phase,
-    pub action: Action,
+    pub action: StepKind,
 }
 
 /// The name under which a step is shown in progress lines, logs and timings.
@@ -26,7 +26,7 @@ pub enum Phase {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Action {
+pub enum StepKind {
     Run(Command),
     WriteFile {
         path: Arg,
@@ -38,12 +38,12 @@ pub enum Action {
     RequireSubdir(String),
     /// Makes the build directory a Python venv that sees the packages of the graph's Python environment.
     CreateVenv,
-    FixUp(FixUp),
+    PostInstallFix(PostInstallFix),
 }
 
 /// A repair of something that builds often leave in a prefix, and that would not work outside the build.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum FixUp {
+pub enum PostInstallFix {
     /// Removes all traces of the build's venv from an installed wheel.
     DetachWheel,
     RemoveLibtoolArchives,
@@ -130,7 +130,7 @@ impl Command {
     pub fn in_phase(self, phase: Phase) -> Step {
         Step {
             phase,
-            action: Action::Run(self),
+            action: StepKind::Run(self),
         }
     }
 }
@@ -140,12 +140,12 @@ impl Step {
     pub(super) fn words(&self) -> Vec<String> {
         let Self { phase, action } = self;
         let (kind, arguments) = match action {
-            Action::Run(command) => (command.describe(), command.argv.iter().map(Arg::to_string).collect()),
-            Action::WriteFile { path, content } => ("write".to_owned(), vec![path.to_string(), content.to_string()]),
-            Action::ResetSourceTimes => ("reset the source's times".to_owned(), Vec::new()),
-            Action::RequireSubdir(subdir) => ("require the directory".to_owned(), vec![subdir.clone()]),
-            Action::CreateVenv => ("create a venv".to_owned(), Vec::new()),
-            Action::FixUp(fix_up) => (fix_up.describe(), Vec::new()),
+            StepKind::Run(command) => (command.describe(), command.argv.iter().map(Arg::to_string).collect()),
+            StepKind::WriteFile { path, content } => ("write".to_owned(), vec![path.to_string(), content.to_string()]),
+            StepKind::ResetSourceTimes => ("reset the source's times".to_owned(), Vec::new()),
+            StepKind::RequireSubdir(subdir) => ("require the directory".to_owned(), vec![subdir.clone()]),
+            StepKind::CreateVenv => ("create a venv".to_owned(), Vec::new()),
+            StepKind::PostInstallFix(fix_up) => (fix_up.describe(), Vec::new()),
         };
         [format!("{}: {kind}", phase.name())]
             .into_iter()
@@ -187,7 +187,7 @@ impl Command {
     }
 }
 
-impl FixUp {
+impl PostInstallFix {
     fn describe(self) -> String {
         match self {
             Self::DetachWheel => "detach the wheel from the venv".to_owned(),

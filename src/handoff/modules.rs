@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{EnvChange, Handoff, for_search_path, path_text};
 use crate::{
     base::error::{Error, Result},
-    plan::{Package, Plan, SearchPaths, UserPrefixes},
+    plan::{Package, Plan, PrefixLinks, SearchPaths},
     recipe::show_variants,
 };
 
@@ -38,7 +38,7 @@ impl Module {
     /// One module for each built package that the plan uses. An external gets none, because a site often has its own module
     /// with that name. Its variables go into the modules of its dependents.
     pub fn of_packages(plan: &Plan) -> Result<Vec<Self>> {
-        let places = UserPrefixes::for_users(&plan.packages);
+        let places = PrefixLinks::for_users(&plan.packages);
         plan.runtime_packages()
             .into_iter()
             .filter(is_built)
@@ -46,7 +46,7 @@ impl Module {
             .collect()
     }
 
-    fn of_package(package: &Arc<Package>, places: &UserPrefixes) -> Result<Self> {
+    fn of_package(package: &Arc<Package>, places: &PrefixLinks) -> Result<Self> {
         let own: Vec<_> = [package]
             .into_iter()
             .chain(

@@ -108,7 +108,7 @@ fn component(package: &Package, is_used: bool) -> Value {
         .filter_map(|page| external_reference("website", page))
         .collect();
     let mut qualifiers = Vec::new();
-    match &package.form {
+    match &package.kind {
         PackageKind::External { found, .. } => {
             properties.push(("external".to_owned(), found.prefix.display().to_string()))
         }

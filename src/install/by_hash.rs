@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{InstallStatus, Installer, graph::InstallGraph, lookup::InstallSource, skip_unneeded};
+use super::{InstallStatus, Installer, graph::InstallGraph, lookup::InstallMethod, skip_unneeded};
 use crate::{
     base::{
         error::{Error, Result},
@@ -55,7 +55,7 @@ impl Installer {
         let roots = graph.add_roots(&keys);
         for (&id, hit) in roots.iter().zip(hits) {
             if let Some(hit) = hit {
-                graph.set_source(id, InstallSource::Remote(Box::new(hit)));
+                graph.set_source(id, InstallMethod::Remote(Box::new(hit)));
             }
         }
         let mut error = self.run_scheduler(remotes, &mut graph, &roots, None)?;
@@ -78,7 +78,7 @@ impl Installer {
             let entry = if node.status.is_usable() {
                 self.store.entry(&node.key).ok()
             } else {
-                node.source.as_ref().and_then(InstallSource::entry).cloned()
+                node.source.as_ref().and_then(InstallMethod::entry).cloned()
             };
             outcomes.push(RestoreOutcome {
                 key: node.key.clone(),

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{
     InstallStatus, Installer, PackageOutcome,
     graph::{InstallGraph, InstallNode, NodeId},
-    lookup::InstallSource,
+    lookup::InstallMethod,
     merge_plans,
 };
 use crate::{
@@ -30,7 +30,7 @@ pub enum InstallAction {
     Build,
 }
 
-pub struct PlannedAction {
+pub struct DryRunEntry {
     pub package: Arc<Package>,
     pub status: InstallStatus,
     pub action: InstallAction,
@@ -42,10 +42,10 @@ pub struct PlannedAction {
 
 pub struct DryRun {
     /// There is one action for each package, dependencies first.
-    pub actions: Vec<PlannedAction>,
+    pub actions: Vec<DryRunEntry>,
 }
 
-impl PlannedAction {
+impl DryRunEntry {
     pub fn build_time(&self) -> Option<Duration> {
         self.nearest.as_ref().map(|entry| entry.build_time)
     }
@@ -66,7 +66,7 @@ impl Installer {
         let plan_action = |(id, PackageOutcome { package, status, .. }): (NodeId, PackageOutcome)| {
             let (action, obstacle, nearest) = match &graph[id].source {
                 None => (InstallAction::None, None, self.store.entry(&package.key).ok()),
-                Some(InstallSource::Build(miss)) => {
+                Some(InstallMethod::Build(miss)) => {
                     let nearest = self.nearest_build(remotes, &package);
                     (
                         InstallAction::Build,
@@ -81,7 +81,7 @@ impl Installer {
             } else {
                 InstallAction::None
             };
-            PlannedAction {
+            DryRunEntry {
                 package,
                 status,
                 action,
@@ -97,7 +97,7 @@ impl Installer {
 
 impl DryRun {
     /// Returns the chain of builds that took longest, dependencies first. No number of jobs builds the graph faster.
-    pub fn critical_path(&self) -> Vec<&PlannedAction> {
+    pub fn critical_path(&self) -> Vec<&DryRunEntry> {
         // This has the time at which each package would be finished, and its index.
         let mut finishes: HashMap<&Digest, (Duration, usize)> = HashMap::new();
         // This has the dependency that each package would wait for longest.

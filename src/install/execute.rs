@@ -4,7 +4,7 @@ use super::{InstallStatus, Installer, tasks::lock_prefix};
 use crate::{
     base::{cancel::CancellationToken, error::Result, event::Event, phases::Phases},
     build::{Builder, Jobserver, StandardTools},
-    build_spec::{Action, BuildRequest},
+    build_spec::{BuildRequest, StepKind},
     store::ToolVersion,
 };
 
@@ -76,7 +76,7 @@ impl Installer {
             tools.paths.insert(name.clone(), path);
         }
         for step in &request.spec.steps {
-            if let Action::Run(command) = &step.action
+            if let StepKind::Run(command) = &step.action
                 && let Some(name) = command.needs_tool.as_ref().filter(|name| machine.tool(name).is_none())
             {
                 tools.missing.insert(name.clone(), machine.install_command(&[name]));

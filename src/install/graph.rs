@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use super::{InstallStatus, PackageOutcome, lookup::InstallSource};
+use super::{InstallStatus, PackageOutcome, lookup::InstallMethod};
 use crate::{
     base::{
         error::{Error, Result},
@@ -34,7 +34,7 @@ pub(super) struct InstallNode {
     pub runtime_dependencies: Vec<NodeId>,
     build_dependencies: Vec<NodeId>,
     /// It is `None` until a missing package has been looked up.
-    pub source: Option<InstallSource>,
+    pub source: Option<InstallMethod>,
 
     // These are the fields of [`PackageOutcome`].
     pub status: InstallStatus,
@@ -83,7 +83,7 @@ impl InstallNode {
 
     /// Whether it is missing, and no cache can provide it.
     pub fn needs_build(&self) -> bool {
-        self.status == InstallStatus::Missing && matches!(self.source, Some(InstallSource::Build(_)))
+        self.status == InstallStatus::Missing && matches!(self.source, Some(InstallMethod::Build(_)))
     }
 }
 
@@ -145,7 +145,7 @@ impl InstallGraph {
         keys.iter().map(|key| self.ids[key]).collect()
     }
 
-    pub fn set_source(&mut self, id: NodeId, source: InstallSource) {
+    pub fn set_source(&mut self, id: NodeId, source: InstallMethod) {
         if let Some(entry) = source.entry() {
             self.add_references(id, entry.runtime_dependencies.clone());
         }

@@ -9,7 +9,7 @@ use crate::{
 
 /// Where a missing package will come from.
 #[derive(Clone)]
-pub(super) enum InstallSource {
+pub(super) enum InstallMethod {
     /// The cache directory was moved, and the prefix in it can be relocated.
     MovedCache(Box<Entry>),
     Remote(Box<Hit>),
@@ -17,7 +17,7 @@ pub(super) enum InstallSource {
     Build(Miss),
 }
 
-impl InstallSource {
+impl InstallMethod {
     /// The stored entry of the prefix that will be restored.
     pub(super) fn entry(&self) -> Option<&Entry> {
         match self {
@@ -53,27 +53,27 @@ impl Installer {
         }
     }
 
-    fn find_source(&self, remotes: &Remotes, key: &Key) -> InstallSource {
+    fn find_source(&self, remotes: &Remotes, key: &Key) -> InstallMethod {
         let Some(entry) = self.store.moved_entry(key) else {
             return find_on_remotes(remotes, key, None);
         };
         match entry.relocation_obstacle(&self.store.root) {
-            None => InstallSource::MovedCache(Box::new(entry)),
+            None => InstallMethod::MovedCache(Box::new(entry)),
             Some(why) => find_on_remotes(remotes, key, Some(format!("the cache was moved, and {why}"))),
         }
     }
 }
 
 /// `local_problem` says why the copy in the local cache cannot be used, if there is one.
-pub(super) fn find_on_remotes(remotes: &Remotes, key: &Key, local_problem: Option<String>) -> InstallSource {
+pub(super) fn find_on_remotes(remotes: &Remotes, key: &Key, local_problem: Option<String>) -> InstallMethod {
     match remotes.find(key) {
-        Ok(hit) => InstallSource::Remote(Box::new(hit)),
+        Ok(hit) => InstallMethod::Remote(Box::new(hit)),
         Err(mut miss) => {
             if let Some(problem) = local_problem {
                 miss.is_known = true;
                 miss.reasons.push(problem);
             }
-            InstallSource::Build(miss)
+            InstallMethod::Build(miss)
         }
     }
 }

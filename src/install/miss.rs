@@ -3,7 +3,7 @@
 use super::{
     Installer,
     graph::{InstallGraph, InstallNode, NodeId},
-    lookup::InstallSource,
+    lookup::InstallMethod,
 };
 use crate::{
     base::{
@@ -28,7 +28,7 @@ impl Installer {
 
     /// Returns `None` if there is no remote and no earlier build.
     fn miss_reason(&self, remotes: &Remotes, node: &InstallNode) -> Option<String> {
-        let Some(InstallSource::Build(miss)) = &node.source else {
+        let Some(InstallMethod::Build(miss)) = &node.source else {
             return None;
         };
         let mut reasons = miss.reasons.clone();

@@ -19,8 +19,8 @@ mod warm;
 use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use by_hash::RestoreOutcome;
-pub use cluster::{JobEvent, SlurmJobSpec, SlurmOptions};
-pub use dry_run::{DryRun, InstallAction, PlannedAction};
+pub use cluster::{SlurmJobEvent, SlurmJobSpec, SlurmOptions};
+pub use dry_run::{DryRun, DryRunEntry, InstallAction};
 use graph::InstallGraph;
 pub use outcome::{InstallStatus, PackageOutcome};
 

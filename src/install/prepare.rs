@@ -43,7 +43,7 @@ impl Installer {
             found,
             stub_links: Some(directory),
             ..
-        } = &package.form
+        } = &package.kind
         else {
             return;
         };

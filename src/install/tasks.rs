@@ -9,7 +9,7 @@ use std::{
 
 use super::{
     InstallStatus, Installer,
-    lookup::{InstallSource, find_on_remotes},
+    lookup::{InstallMethod, find_on_remotes},
 };
 use crate::{
     base::{
@@ -32,7 +32,7 @@ pub(super) struct FetchTask {
 
 pub(super) struct RestoreTask {
     pub key: Key,
-    pub source: InstallSource,
+    pub source: InstallMethod,
     pub phases: Phases,
 }
 
@@ -50,7 +50,7 @@ pub(super) struct PushTask {
     pub verify_level: VerifyLevel,
 }
 
-pub(super) enum RestoreResult {
+pub(super) enum RestoreTaskResult {
     Restored {
         took: Duration,
         build_time: Duration,
@@ -60,7 +60,7 @@ pub(super) enum RestoreResult {
     /// The prefix was unpacked and removed again, because one of its dependencies could not be restored.
     Discarded,
     /// The source was unusable, and this is the next one to try.
-    FallBack(InstallSource),
+    FallBack(InstallMethod),
 }
 
 impl FetchTask {
@@ -89,12 +89,12 @@ impl RestoreTask {
         remotes: &Remotes,
         token: &CancellationToken,
         wait_for_dependencies: impl FnOnce(Vec<Key>) -> bool,
-    ) -> Result<RestoreResult> {
+    ) -> Result<RestoreTaskResult> {
         let result = self.restore(installer, remotes, token, wait_for_dependencies);
         self.phases.leave();
         let task = self.key.label();
         installer.progress.report(match result {
-            Ok(RestoreResult::Restored { took, .. }) => Event::Done {
+            Ok(RestoreTaskResult::Restored { took, .. }) => Event::Done {
                 task,
                 verb: "Restored",
                 took,
@@ -110,39 +110,39 @@ impl RestoreTask {
         remotes: &Remotes,
         token: &CancellationToken,
         wait_for_dependencies: impl FnOnce(Vec<Key>) -> bool,
-    ) -> Result<RestoreResult> {
+    ) -> Result<RestoreTaskResult> {
         let (key, store) = (&self.key, &installer.store);
         let lock = lock_prefix(installer, key, token)?;
         if store.has(key) {
-            return Ok(RestoreResult::AlreadyPresent);
+            return Ok(RestoreTaskResult::AlreadyPresent);
         }
         let started = Instant::now();
         self.phases.announce(&installer.progress, &key.label(), "restore");
         let build_time = match &self.source {
-            InstallSource::Remote(hit) => {
+            InstallMethod::Remote(hit) => {
                 let staged = match remotes.restore(hit, &lock)? {
                     Ok(staged) => staged,
-                    Err(miss) => return Ok(RestoreResult::FallBack(InstallSource::Build(miss))),
+                    Err(miss) => return Ok(RestoreTaskResult::FallBack(InstallMethod::Build(miss))),
                 };
                 // The archive may have come from a later remote than the hit, with other references.
                 if !wait_for_dependencies(store.entry(key)?.runtime_dependencies) {
                     store.abort(key, &lock)?;
-                    return Ok(RestoreResult::Discarded);
+                    return Ok(RestoreTaskResult::Discarded);
                 }
                 staged.publish()?;
                 staged.build_time
             }
-            InstallSource::MovedCache(entry) => match store.relocate_moved(entry, &lock) {
+            InstallMethod::MovedCache(entry) => match store.relocate_moved(entry, &lock) {
                 Ok(()) => entry.build_time,
                 Err(FillError::Target(error)) => return Err(error),
                 Err(FillError::Source(cause)) => {
                     let why = format!("the cache was moved from {}, and {cause}", entry.root.cache());
-                    return Ok(RestoreResult::FallBack(find_on_remotes(remotes, key, Some(why))));
+                    return Ok(RestoreTaskResult::FallBack(find_on_remotes(remotes, key, Some(why))));
                 }
             },
-            InstallSource::Build(_) => return Ok(RestoreResult::FallBack(self.source.clone())),
+            InstallMethod::Build(_) => return Ok(RestoreTaskResult::FallBack(self.source.clone())),
         };
-        Ok(RestoreResult::Restored {
+        Ok(RestoreTaskResult::Restored {
             took: started.elapsed(),
             build_time,
         })

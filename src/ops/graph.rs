@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Session, packages::PackageInfo, preview::as_seconds, remotes::Purpose, selection::Selection};
 use crate::{
     base::error::Result,
-    install::{InstallAction, PlannedAction},
+    install::{DryRunEntry, InstallAction},
     plan::Package,
     spec::Name,
     store::Key,
@@ -142,7 +142,7 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
 }
 
 impl GraphNode {
-    fn new(planned: &PlannedAction, selection: &Selection, index: &HashMap<&Key, usize>) -> Self {
+    fn new(planned: &DryRunEntry, selection: &Selection, index: &HashMap<&Key, usize>) -> Self {
         let package = &planned.package;
         let commit = package
             .build()

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{
-    Dependency, Exports, HostInfo, PlannedBuild, RenderedInstructions,
+    Dependency, Exports, HostInfo, PlannedBuild, RenderedRecipe,
     compilers::{BuildCompilers, CompilerFinder},
-    config::{BuildConfig, recipe_lacks},
+    config::{BuildSystemInput, recipe_lacks},
     host_files::HostFileFinder,
-    native::NativeCheck,
-    rules::ConditionSubject,
+    native::NativeFlagDetector,
+    rules::WhenContext,
     runtime_closure,
     settings::{PackageSettings, parse_variables, parse_words},
     systems::{self, BuildSystem, build_system},
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     base::{digest::Digest, error::Result},
     build_spec::{
-        Arg, BuildSpec, CcacheOptions, CheckOrigin, DirectDependency, HostFiles, InputList, InstallCheck, Platform,
+        Arg, BuildSpec, CcacheOptions, CheckOrigin, DirectDependency, HostFileGroup, InputList, InstallCheck, Platform,
     },
     recipe::Language,
     source::Pin,
@@ -43,9 +43,9 @@ impl<'a> BuildPlanner<'a> {
 
     pub fn plan(
         &mut self,
-        subject: &ConditionSubject<'_>,
+        subject: &WhenContext<'_>,
         pin: &Pin,
-        rendered: RenderedInstructions,
+        rendered: RenderedRecipe,
         inherited: Exports,
     ) -> Result<PlannedBuild> {
         let (name, host) = (&subject.recipe.name, self.host);
@@ -66,7 +66,7 @@ impl<'a> BuildPlanner<'a> {
         if let Some(environment) = self.visible_python_environment(system, subject.dependencies) {
             inputs.add(InputKind::PythonEnvironment, environment);
         }
-        let mut native = NativeCheck::new(name);
+        let mut native = NativeFlagDetector::new(name);
         let tools = self.host_files.tools(&rendered.tools, &mut native)?;
         let mut host_files = tools.hashed;
         host_files.extend(self.files_in_settings(&settings, &compilers, &mut native)?);
@@ -127,16 +127,16 @@ impl<'a> BuildPlanner<'a> {
 
     fn config(
         &self,
-        subject: &ConditionSubject<'_>,
+        subject: &WhenContext<'_>,
         settings: &PackageSettings<'_>,
         compilers: &BuildCompilers,
-    ) -> Result<BuildConfig> {
+    ) -> Result<BuildSystemInput> {
         let (rendered, host) = (settings.rendered, self.host);
         let flags = settings
             .flags
             .iter()
             .map(|(setting, value)| (*setting, Arg::from(*value)));
-        Ok(BuildConfig {
+        Ok(BuildSystemInput {
             name: subject.recipe.name.clone(),
             version: subject.version.clone(),
             recipe_span: subject.recipe.rules[0].span.clone(),
@@ -179,8 +179,8 @@ impl<'a> BuildPlanner<'a> {
         &mut self,
         settings: &PackageSettings<'_>,
         compilers: &BuildCompilers,
-        native: &mut NativeCheck<'_>,
-    ) -> Result<Vec<HostFiles>> {
+        native: &mut NativeFlagDetector<'_>,
+    ) -> Result<Vec<HostFileGroup>> {
         let mut host_files = Vec::new();
         for (kind, words) in settings.words() {
             native.check_value(&kind, &words.join(" "))?;
@@ -188,7 +188,7 @@ impl<'a> BuildPlanner<'a> {
             if !named.files.is_empty() {
                 let kind = InputKind::FilesOf(Box::new(kind));
                 native.check_files(&kind, &named.native_flags)?;
-                host_files.push(HostFiles {
+                host_files.push(HostFileGroup {
                     kind,
                     files: named.files.into_iter().collect(),
                 });
@@ -199,9 +199,9 @@ impl<'a> BuildPlanner<'a> {
 }
 
 fn check_native_flags(
-    subject: &ConditionSubject<'_>,
+    subject: &WhenContext<'_>,
     compilers: &BuildCompilers,
-    native: &mut NativeCheck<'_>,
+    native: &mut NativeFlagDetector<'_>,
 ) -> Result<()> {
     for value in subject.variants.values() {
         native.asks_for_cpu |= value.words().iter().any(|word| word.eq_ignore_ascii_case("native"));
@@ -228,7 +228,7 @@ fn direct_dependency(dependency: &Dependency) -> DirectDependency {
     }
 }
 
-fn install_checks(rendered: &RenderedInstructions) -> Result<(Vec<InstallCheck>, Vec<CheckOrigin>)> {
+fn install_checks(rendered: &RenderedRecipe) -> Result<(Vec<InstallCheck>, Vec<CheckOrigin>)> {
     let (mut checks, mut origins) = (Vec::new(), Vec::new());
     for check in &rendered.checks {
         let contains = check.contains.as_deref().map(Arg::parse).transpose()?;

@@ -8,25 +8,29 @@ use std::{
 use super::HostInfo;
 use crate::{
     base::{error::Result, parallel},
-    build_spec::Program,
+    build_spec::Shim,
     recipe::Language,
     spec::Name,
     toolchain::{Compiler, HostFamily, usual_names},
 };
 
 /// A compiler, and the family whose name for it a build may use.
-struct KnownCompiler {
+#[derive(Clone)]
+struct CompilerWithFamily {
     compiler: Arc<Compiler>,
     family: Arc<HostFamily>,
 }
 
-/// For each language, in the order of [`Language::ALL`]. A language without a working compiler has `None`.
-type CompilerTable = [OnceLock<Option<KnownCompiler>>; Language::ALL.len()];
+/// Each array has the order of [`Language::ALL`]. A language without a working compiler has `None`.
+struct CompilerTable<'a> {
+    host: &'a HostInfo<'a>,
+    of_toolchain: [OnceLock<Option<CompilerWithFamily>>; Language::ALL.len()],
+    of_system: [OnceLock<Option<CompilerWithFamily>>; Language::ALL.len()],
+}
 
 pub(super) struct CompilerFinder<'a> {
-    host: &'a HostInfo<'a>,
-    of_toolchain: CompilerTable,
-    of_system: CompilerTable,
+    table: CompilerTable<'a>,
+    has_probed: bool,
 }
 
 /// The compilers of one build.
@@ -37,66 +41,57 @@ pub(super) struct BuildCompilers {
     /// These also include the compilers of the other languages, since nothing keeps a build from calling them.
     pub all: Vec<Arc<Compiler>>,
     /// What each name such as `cc` or `ld` runs, so that a build that calls one gets what was hashed.
-    pub programs: BTreeMap<String, Program>,
+    pub programs: BTreeMap<String, Shim>,
 }
 
 impl<'a> CompilerFinder<'a> {
     pub fn new(host: &'a HostInfo<'a>) -> Self {
-        Self {
+        let table = CompilerTable {
             host,
             of_toolchain: Default::default(),
             of_system: Default::default(),
+        };
+        Self {
+            table,
+            has_probed: false,
         }
     }
 
     /// A recipe that lists no language does not get the chosen toolchain, so that it is not built again for each one.
     /// It finds the system's compilers.
-    pub fn for_build(&self, languages: &BTreeSet<Language>, package: &Name) -> Result<BuildCompilers> {
-        let find = |language| {
-            let chosen = if languages.is_empty() {
-                None
-            } else {
-                self.toolchain_compiler(language)
-            };
-            chosen.or_else(|| self.system_compiler(language))
-        };
-        let table = if languages.is_empty() {
-            &self.of_system
-        } else {
-            &self.of_toolchain
-        };
-        if table[0].get().is_none() {
+    pub fn for_build(&mut self, languages: &BTreeSet<Language>, package: &Name) -> Result<BuildCompilers> {
+        if !self.has_probed {
+            self.has_probed = true;
             // Probing a compiler for the first time takes a tenth of a second, so the languages are done side by side.
-            parallel::map(Language::ALL, find);
+            parallel::map(Language::ALL, |language| {
+                self.table.available(language, languages).is_some()
+            });
         }
         let mut compilers = BuildCompilers::default();
-        for language in languages {
-            let compiler = match self.toolchain_compiler(*language) {
-                Some(known) => Arc::clone(&known.compiler),
-                // Asking again gives the reason why there is none.
-                None => Arc::new(self.host.machine.compiler(
-                    self.host.toolchain.as_ref(),
-                    *language,
-                    package.as_str(),
-                )?),
-            };
-            compilers.declared.push(compiler);
+        let mut known = Vec::new();
+        for language in Language::ALL {
+            if languages.contains(&language) {
+                let declared = self.table.declared(language, package)?;
+                compilers.declared.push(Arc::clone(&declared.compiler));
+                known.push(declared);
+            } else if let Some(other) = self.table.available(language, languages) {
+                known.push(other.clone());
+            }
         }
-        let mut known: Vec<_> = Language::ALL.into_iter().filter_map(find).collect();
         compilers.all = known.iter().map(|known| Arc::clone(&known.compiler)).collect();
         // The declared compilers come last, so that their assembler and linker are the ones that count.
         known.sort_by_key(|known| languages.contains(&known.compiler.language));
-        for KnownCompiler { compiler, family } in known {
+        for CompilerWithFamily { compiler, family } in known {
             let names = usual_names(compiler.language).iter().copied();
             for name in names.chain(family.programs.get(&compiler.language).map(String::as_str)) {
-                let program = Program {
+                let program = Shim {
                     argv: compiler.invocation.argv(),
                     searches_system_first: true,
                 };
                 compilers.programs.insert(name.to_owned(), program);
             }
             for (name, path) in &compiler.helpers {
-                let program = Program {
+                let program = Shim {
                     argv: vec![path.to_string_lossy().into_owned()],
                     searches_system_first: false,
                 };
@@ -105,27 +100,49 @@ impl<'a> CompilerFinder<'a> {
         }
         Ok(compilers)
     }
+}
 
-    fn toolchain_compiler(&self, language: Language) -> Option<&KnownCompiler> {
+impl CompilerTable<'_> {
+    /// The compiler of a language that the recipe of `package` lists.
+    fn declared(&self, language: Language, package: &Name) -> Result<CompilerWithFamily> {
+        if let Some(known) = self.toolchain_compiler(language) {
+            return Ok(known.clone());
+        }
+        // Asking again gives the reason why there is none, or finds that the compiler works by now.
+        let toolchain = self.host.toolchain.as_ref();
+        let compiler = Arc::new(self.host.machine.compiler(toolchain, language, package.as_str())?);
+        let family = Arc::clone(&toolchain.expect("only a toolchain has a compiler").family);
+        Ok(CompilerWithFamily { compiler, family })
+    }
+
+    /// The compiler that a build with the `listed` languages gets if it calls one for `language` by name.
+    fn available(&self, language: Language, listed: &BTreeSet<Language>) -> Option<&CompilerWithFamily> {
+        if listed.is_empty() {
+            return self.system_compiler(language);
+        }
+        self.toolchain_compiler(language)
+            .or_else(|| self.system_compiler(language))
+    }
+
+    fn toolchain_compiler(&self, language: Language) -> Option<&CompilerWithFamily> {
         let find = || {
-            let toolchain = self
-                .host
-                .toolchain
-                .as_ref()
-                .filter(|found| found.programs.contains_key(&language))?;
-            let compiler = self.host.machine.compiler(Some(toolchain), language, "").ok()?;
-            Some(KnownCompiler {
-                compiler: Arc::new(compiler),
+            let (machine, toolchain) = (self.host.machine, self.host.toolchain.as_ref()?);
+            if !machine.is_working(toolchain.programs.get(&language)?, language) {
+                return None;
+            }
+            let compiler = Arc::new(machine.compiler(Some(toolchain), language, "").ok()?);
+            Some(CompilerWithFamily {
+                compiler,
                 family: Arc::clone(&toolchain.family),
             })
         };
         self.of_toolchain[language as usize].get_or_init(find).as_ref()
     }
 
-    fn system_compiler(&self, language: Language) -> Option<&KnownCompiler> {
+    fn system_compiler(&self, language: Language) -> Option<&CompilerWithFamily> {
         let find = || {
             let (compiler, family) = self.host.machine.system_compiler(language)?;
-            Some(KnownCompiler {
+            Some(CompilerWithFamily {
                 compiler: Arc::new(compiler),
                 family,
             })

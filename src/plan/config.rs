@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
     base::{error::Error, text::Span},
-    build_spec::{Arg, SOURCE_DIR, SearchPath},
+    build_spec::{Arg, SOURCE_DIR, SearchPathKind},
     spec::{BuildSetting, Name, Version},
     toolchain::{Compiler, HostFamily},
 };
 
-pub struct BuildConfig {
+pub struct BuildSystemInput {
     pub name: Name,
     pub version: Version,
     /// The top of the recipe, for errors about it.
@@ -35,7 +35,7 @@ pub struct BuildConfig {
     pub cxxstd: Option<String>,
 }
 
-impl BuildConfig {
+impl BuildSystemInput {
     pub fn prefix(&self) -> Arg {
         Arg::Prefix(self.name.clone())
     }
@@ -58,7 +58,7 @@ impl BuildConfig {
 
     /// The directories in which the installed programs look for libraries.
     pub fn runpath(&self) -> Arg {
-        let mut directories = vec![self.prefix().subpath("lib"), SearchPath::RuntimeLib.into()];
+        let mut directories = vec![self.prefix().subpath("lib"), SearchPathKind::RuntimeLib.into()];
         for directory in self.compilers.iter().flat_map(|compiler| &compiler.runtime_directories) {
             directories.push(directory.to_string_lossy().as_ref().into());
         }

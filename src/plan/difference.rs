@@ -157,7 +157,10 @@ impl InputChange {
                     matches!(&other.kind, CompilerPart(_, other_part) if other_part == part)
                         && (&other.old, &other.new) == (&self.old, &self.new)
                 };
+                // A script among its parts brings in other files when it is edited.
+                let is_edited = |other: &Self| is_file(&other.kind) && !other.is_added_or_removed();
                 changed(Compiler)
+                    || part.starts_with("file ") && self.is_added_or_removed() && changes.iter().any(is_edited)
                     || part == "macros" && any(&is_file)
                     || changes.iter().find(is_same_change).is_some_and(|first| first != self)
             }

@@ -1,19 +1,19 @@
 //! A build's environment. It starts empty, so that the user's shell cannot change the result.
 
 use super::{
-    config::BuildConfig,
+    config::BuildSystemInput,
     systems::{BuildSystem, Env},
 };
 use crate::{
     base::{environ::SYSTEM_PATH, shell::shell_word},
-    build_spec::{Arg, BIN_DIR, HOME_DIR, SearchPath},
+    build_spec::{Arg, BIN_DIR, HOME_DIR, SearchPathKind},
     recipe::Language,
     spec::BuildSetting,
     toolchain::{Compiler, usual_names},
 };
 
-pub(super) fn variables(system: &dyn BuildSystem, config: &BuildConfig) -> Env {
-    let list = |path: SearchPath| Arg::join(":", [path.into()]);
+pub(super) fn variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Env {
+    let list = |path: SearchPathKind| Arg::join(":", [path.into()]);
     let mut variables = vec![
         ("PATH", path(system)),
         ("HOME", Arg::BuildDir.subpath(HOME_DIR)),
@@ -22,10 +22,10 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildConfig) -> Env {
         ("PREFIX", config.prefix()),
         // Without this, `git describe` would find a checkout that contains the cache.
         ("GIT_CEILING_DIRECTORIES", Arg::BuildDir),
-        ("CMAKE_PREFIX_PATH", list(SearchPath::Prefixes)),
-        ("PKG_CONFIG_PATH", list(SearchPath::PkgConfig)),
+        ("CMAKE_PREFIX_PATH", list(SearchPathKind::Prefixes)),
+        ("PKG_CONFIG_PATH", list(SearchPathKind::PkgConfig)),
         ("PKG_CONFIG_LIBDIR", system_pkg_config_path()),
-        ("PYTHONPATH", list(SearchPath::PythonSites)),
+        ("PYTHONPATH", list(SearchPathKind::PythonSites)),
         // The linker reads this, so it also works for a makefile that ignores LDFLAGS.
         ("LD_RUN_PATH", Arg::join(":", [config.runpath()])),
     ];
@@ -40,13 +40,13 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildConfig) -> Env {
 
 fn path(system: &dyn BuildSystem) -> Arg {
     let mut directories = vec![
-        SearchPath::Bin.into(),
+        SearchPathKind::Bin.into(),
         Arg::BuildDir.subpath(BIN_DIR),
-        SearchPath::ExternalBin.into(),
+        SearchPathKind::ExternalBin.into(),
     ];
     // A wheel's hash does not contain the other programs of the Python environment, so its build must not see them.
     if !system.installs_wheel() {
-        directories.push(SearchPath::PythonBin.into());
+        directories.push(SearchPathKind::PythonBin.into());
     }
     directories.push(SYSTEM_PATH.join(":").into());
     Arg::join(":", directories)
@@ -59,7 +59,7 @@ fn system_pkg_config_path() -> Arg {
     Arg::IfToolOutsideSystem("pkg-config".to_owned(), Box::new(path.into()))
 }
 
-fn compiler_variables(system: &dyn BuildSystem, config: &BuildConfig) -> Vec<(&'static str, Arg)> {
+fn compiler_variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Vec<(&'static str, Arg)> {
     let of_user = |setting| config.flags.get(&setting).cloned().unwrap_or_else(|| "".into());
     let mut variables = Vec::new();
     for compiler in &config.compilers {
@@ -83,12 +83,15 @@ fn compiler_variables(system: &dyn BuildSystem, config: &BuildConfig) -> Vec<(&'
             variables.push((name, Arg::join(" ", flags.clone())));
         }
     }
-    let preprocessor_flags = [Arg::flag("-I", SearchPath::Include), of_user(BuildSetting::Cppflags)];
+    let preprocessor_flags = [
+        Arg::flag("-I", SearchPathKind::Include),
+        of_user(BuildSetting::Cppflags),
+    ];
     let linker_flags = [
-        Arg::flag("-L", SearchPath::Lib),
-        Arg::flag("-L", SearchPath::Stubs),
+        Arg::flag("-L", SearchPathKind::Lib),
+        Arg::flag("-L", SearchPathKind::Stubs),
         Arg::flag("-Wl,-rpath,", config.runpath()),
-        Arg::flag("-Wl,-rpath-link,", SearchPath::StubLinks),
+        Arg::flag("-Wl,-rpath-link,", SearchPathKind::StubLinks),
         "-Wl,--enable-new-dtags".into(),
         of_user(BuildSetting::Ldflags),
     ];
@@ -98,7 +101,7 @@ fn compiler_variables(system: &dyn BuildSystem, config: &BuildConfig) -> Vec<(&'
 }
 
 /// The value of `CC`, `CXX` or `FC`.
-fn compiler_command(compiler: &Compiler, config: &BuildConfig) -> Arg {
+fn compiler_command(compiler: &Compiler, config: &BuildSystemInput) -> Arg {
     if compiler.calls_compiler_by_name {
         // If the wrapper were started directly, the `gcc` that it calls would be the wrapper again, and its flags
         // would be added twice. The program in the build's `bin` starts it with the system's `PATH`.

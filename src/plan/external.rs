@@ -1,6 +1,6 @@
 //! Checks that an external has what the graph asks of it, and lists the inputs of its hash.
 
-use super::{RenderedInstructions, rules::RenderedCheck};
+use super::{RenderedRecipe, rules::RenderedCheck};
 use crate::{
     base::{
         digest::Digest,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Runs the recipe's `installs` on the external, to show that it has the variants that were asked for.
-pub(super) fn check(recipe: &Recipe, rendered: &RenderedInstructions, external: &mut External) -> Result<()> {
+pub(super) fn check(recipe: &Recipe, rendered: &RenderedRecipe, external: &mut External) -> Result<()> {
     let name = &recipe.name;
     let mut matches = Vec::new();
     for check in &rendered.checks {

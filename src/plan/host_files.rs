@@ -1,15 +1,15 @@
 //! Fingerprints the host's files that a build's tools and settings bring into it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{HostInfo, native::NativeCheck};
+use super::{HostInfo, native::NativeFlagDetector};
 use crate::{
     base::{error::Result, system_directory::is_system_directory},
-    build_spec::{HostFiles, Program},
+    build_spec::{HostFileGroup, Shim},
     recipe::Language,
     store::InputKind,
     toolchain::{Compiler, Machine, NamedFiles},
@@ -45,8 +45,8 @@ pub(super) struct HostFileFinder<'a> {
 #[derive(Default)]
 pub(super) struct DeclaredTools {
     pub standard: Vec<String>,
-    pub hashed: Vec<HostFiles>,
-    pub programs: BTreeMap<String, Program>,
+    pub hashed: Vec<HostFileGroup>,
+    pub programs: BTreeMap<String, Shim>,
 }
 
 impl<'a> HostFileFinder<'a> {
@@ -61,10 +61,10 @@ impl<'a> HostFileFinder<'a> {
         self.host.machine
     }
 
-    pub fn tools(&self, names: &[String], native: &mut NativeCheck<'_>) -> Result<DeclaredTools> {
+    pub fn tools(&self, names: &[String], native: &mut NativeFlagDetector<'_>) -> Result<DeclaredTools> {
         let mut tools = DeclaredTools::default();
         // The order in which a recipe lists its tools must not change the hash.
-        for name in names.iter().collect::<std::collections::BTreeSet<_>>() {
+        for name in names.iter().collect::<BTreeSet<_>>() {
             if self.machine().is_standard_tool(name) {
                 tools.standard.push(name.clone());
                 continue;
@@ -72,7 +72,7 @@ impl<'a> HostFileFinder<'a> {
             let (kind, path) = (InputKind::Tool(name.clone()), self.machine().tool(name));
             let fingerprint = self.machine().tool_fingerprint(name, path.as_deref())?;
             native.check_files(&kind, &fingerprint.native_flags)?;
-            tools.hashed.push(HostFiles {
+            tools.hashed.push(HostFileGroup {
                 kind,
                 files: fingerprint.files.into_iter().collect(),
             });
@@ -80,7 +80,7 @@ impl<'a> HostFileFinder<'a> {
                 let argv = vec![path.to_string_lossy().into_owned()];
                 tools.programs.insert(
                     name.clone(),
-                    Program {
+                    Shim {
                         argv,
                         searches_system_first: false,
                     },
@@ -96,7 +96,7 @@ impl<'a> HostFileFinder<'a> {
         for word in words {
             let mut paths = self.machine().files_named_in(word);
             if let Some(compiler) = compilers.first() {
-                paths.extend(self.machine().programs_chosen_by(word, &compiler.invocation)?);
+                paths.extend(self.machine().linkers_chosen_by(word, &compiler.invocation)?);
             }
             if let Some(compiler) = self.overriding_compiler(word) {
                 // Its fingerprint covers its program, and leaves out a log that the program names.

@@ -3,7 +3,6 @@
 
 mod build;
 mod compilers;
-mod concretize;
 mod config;
 mod difference;
 mod environment;
@@ -12,6 +11,8 @@ mod host;
 mod host_files;
 mod native;
 mod package;
+mod planner;
+mod prefix_links;
 mod refingerprint;
 mod request;
 mod rules;
@@ -19,7 +20,6 @@ mod settings;
 mod systems;
 #[cfg(test)]
 mod tests;
-mod user_prefixes;
 pub mod wheel;
 
 use std::{
@@ -30,10 +30,10 @@ use std::{
 pub use difference::{InputChange, causes, changes, nearest, summarize_changes};
 pub use host::HostInfo;
 pub use package::{Dependency, Exports, Package, PackageKind, PlannedBuild, pending_dependencies, runtime_closure};
+pub use prefix_links::PrefixLinks;
 pub use refingerprint::refingerprint;
-pub use rules::{RenderedInstructions, applications, possible_submodules};
+pub use rules::{RenderedRecipe, applications, possible_submodules};
 pub use systems::build_system;
-pub use user_prefixes::UserPrefixes;
 
 pub use crate::build_spec::SearchPaths;
 use crate::{
@@ -66,7 +66,7 @@ impl Plan {
         additions: &BTreeMap<Name, Vec<Instructions>>,
         store: &Store,
     ) -> Result<Self> {
-        let mut concretizer = concretize::Concretizer::new(&host, &graph.providers, store);
+        let mut planner = planner::PackagePlanner::new(&host, &graph.providers, store);
         let mut by_name: HashMap<&Name, Arc<Package>> = HashMap::new();
         let mut packages = Vec::new();
         for node in &graph.nodes {
@@ -75,8 +75,7 @@ impl Plan {
                 build_only: edge.build_only,
             });
             let added = additions.get(node.name()).map_or(&[][..], Vec::as_slice);
-            let package =
-                Arc::new(concretizer.concretize(node, dependencies.collect(), pins.get(node.name()), added)?);
+            let package = Arc::new(planner.plan_package(node, dependencies.collect(), pins.get(node.name()), added)?);
             by_name.insert(node.name(), Arc::clone(&package));
             packages.push(package);
         }
@@ -127,7 +126,7 @@ impl Plan {
     /// The exports of what the project uses, with the prefixes that people see.
     pub fn exports(&self) -> Result<Exports> {
         let used = self.runtime_packages();
-        let places = UserPrefixes::for_users(&self.packages);
+        let places = PrefixLinks::for_users(&self.packages);
         let mut exports = Exports::default();
         for package in used.iter().rev() {
             exports.add(&package.exports);
@@ -143,7 +142,7 @@ impl Plan {
         let shown = |package: &Package| package.prefix.to_string_lossy().into_owned();
         host::context(self.toolchain.as_ref(), &self.settings, &self.target).with(
             "deps",
-            concretize::dependency_names(self.packages.iter(), &self.providers, shown),
+            planner::dependency_names(self.packages.iter(), &self.providers, shown),
         )
     }
 

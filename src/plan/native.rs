@@ -24,12 +24,12 @@ const GPU_WORDS: [&str; 7] = ["amdgpu", "cuda", "cudaarchs", "gpu", "hip", "nvcc
 
 /// Notes whether the flags of one build ask for this machine's CPU. The GPU cannot be hashed in the same way, so
 /// asking for it is refused.
-pub(super) struct NativeCheck<'a> {
+pub(super) struct NativeFlagDetector<'a> {
     package: &'a Name,
     pub asks_for_cpu: bool,
 }
 
-impl<'a> NativeCheck<'a> {
+impl<'a> NativeFlagDetector<'a> {
     pub fn new(package: &'a Name) -> Self {
         Self {
             package,

@@ -33,7 +33,7 @@ pub struct Package {
     pub inputs: Vec<Input>,
     /// The package or one of its dependencies is built from a working tree.
     pub from_working_tree: bool,
-    pub form: PackageKind,
+    pub kind: PackageKind,
 }
 
 pub struct Dependency {
@@ -80,14 +80,14 @@ pub struct PlannedBuild {
 
 impl Package {
     pub fn build(&self) -> Option<&PlannedBuild> {
-        match &self.form {
+        match &self.kind {
             PackageKind::Built(build) => Some(build),
             PackageKind::External { .. } => None,
         }
     }
 
     pub fn external(&self) -> Option<&External> {
-        match &self.form {
+        match &self.kind {
             PackageKind::External { found, .. } => Some(found),
             PackageKind::Built(_) => None,
         }

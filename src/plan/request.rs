@@ -4,7 +4,7 @@
 use std::{collections::HashSet, path::Path, sync::Arc};
 
 use super::{Package, PackageKind, runtime_closure};
-use crate::build_spec::{BuildRequest, DependencyKind, InstalledDependency, SearchPaths};
+use crate::build_spec::{BuildRequest, DependencyOrigin, InstalledDependency, SearchPaths};
 
 impl Package {
     /// Returns `None` for an external.
@@ -33,15 +33,15 @@ impl Package {
     }
 
     fn installed_at(&self, prefix: &Path) -> InstalledDependency {
-        let kind = match &self.form {
-            PackageKind::Built(_) => DependencyKind::Built {
+        let kind = match &self.kind {
+            PackageKind::Built(_) => DependencyOrigin::Built {
                 is_wheel: self.is_wheel(),
             },
             PackageKind::External {
                 found,
                 files,
                 stub_links,
-            } => DependencyKind::External {
+            } => DependencyOrigin::External {
                 installation: Arc::clone(found),
                 files: files.clone(),
                 stub_links: stub_links.clone(),

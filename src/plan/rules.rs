@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The package whose recipe's conditions are being tested. Its dependencies are already concrete.
-pub(super) struct ConditionSubject<'a> {
+pub(super) struct WhenContext<'a> {
     pub recipe: &'a Recipe,
     pub version: &'a Version,
     pub variants: &'a Variants,
@@ -34,7 +34,7 @@ pub(super) struct ConditionSubject<'a> {
 /// The version of an external whose recipe has no way to find it. No condition on a version is true for it.
 pub(super) const UNKNOWN_VERSION: &str = "system";
 
-impl ConcretePackage for ConditionSubject<'_> {
+impl ConcretePackage for WhenContext<'_> {
     fn recipe(&self) -> &Recipe {
         self.recipe
     }
@@ -55,7 +55,7 @@ impl ConcretePackage for ConditionSubject<'_> {
     }
 }
 
-impl<'a> ConditionSubject<'a> {
+impl<'a> WhenContext<'a> {
     /// It fails if a rule with a `conflict` matches. The resolver has avoided every conflict that it could see, so such
     /// a rule is about the machine.
     pub fn matching_rules(&self, host: &HostInfo<'_>) -> Result<Vec<&'a Rule>> {
@@ -128,7 +128,7 @@ pub fn possible_submodules(node: &Node) -> Submodules {
     let context = TemplateContext::default()
         .with("version", version)
         .with("variants", variants);
-    let mut rendered = RenderedInstructions::default();
+    let mut rendered = RenderedRecipe::default();
     let mut is_narrowed = false;
     for rule in node
         .recipe
@@ -175,7 +175,7 @@ impl fmt::Display for RenderedCheck {
 
 /// The instructions of all rules that apply, with their templates rendered.
 #[derive(Default)]
-pub struct RenderedInstructions {
+pub struct RenderedRecipe {
     pub system: Option<BuildSystemName>,
     pub tools: Vec<String>,
     pub languages: BTreeSet<Language>,
@@ -194,7 +194,7 @@ pub struct RenderedInstructions {
     pub may_name_build_dir: Vec<String>,
 }
 
-impl RenderedInstructions {
+impl RenderedRecipe {
     pub fn add(&mut self, instructions: &Instructions, context: &TemplateContext, promised_by: &str) -> Result<()> {
         let all = |templates: &Vec<Template>| {
             templates

@@ -1,9 +1,9 @@
 //! The recipe's keys and the user's settings for one package, as text. They are hashed in this form, they are searched
-//! for the host's files, and they become the `BuildConfig`.
+//! for the host's files, and they become the `BuildSystemInput`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Exports, HostInfo, RenderedInstructions, host_files::compiler_override};
+use super::{Exports, HostInfo, RenderedRecipe, host_files::compiler_override};
 use crate::{
     base::error::Result,
     build_spec::{Arg, InputList},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub(super) struct PackageSettings<'a> {
-    pub rendered: &'a RenderedInstructions,
+    pub rendered: &'a RenderedRecipe,
     /// What the dependencies and their device compilers export.
     pub inherited: Exports,
     /// The user's flags, for the recipe's languages only.
@@ -23,7 +23,7 @@ pub(super) struct PackageSettings<'a> {
 }
 
 impl<'a> PackageSettings<'a> {
-    pub fn new(rendered: &'a RenderedInstructions, inherited: Exports, host: &'a HostInfo<'a>) -> Self {
+    pub fn new(rendered: &'a RenderedRecipe, inherited: Exports, host: &'a HostInfo<'a>) -> Self {
         let uses = |language| rendered.languages.contains(&language);
         let mut flags = BTreeMap::new();
         for (setting, is_used) in [
@@ -118,7 +118,7 @@ impl<'a> PackageSettings<'a> {
 }
 
 fn variables<'a>(
-    rendered: &'a RenderedInstructions,
+    rendered: &'a RenderedRecipe,
     inherited: &'a Exports,
 ) -> impl Iterator<Item = (InputKind, &'a str, &'a str)> {
     let tables: [(fn(String) -> InputKind, _); 3] = [

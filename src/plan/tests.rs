@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{
-    config::BuildConfig,
+    config::BuildSystemInput,
     systems::{self, BuildSystem, Env, build_system},
 };
 use crate::{
     base::{digest::Digest, error::Result, text::Text},
-    build_spec::{Action, Arg, BuildSpec, Step, hash_of},
+    build_spec::{Arg, BuildSpec, Step, StepKind, hash_of},
     recipe::BuildSystemName,
 };
 
-fn config() -> BuildConfig {
-    BuildConfig {
+fn config() -> BuildSystemInput {
+    BuildSystemInput {
         name: "lib".parse().unwrap(),
         version: "1.0".parse().unwrap(),
         recipe_span: Text::typed("").span(0..0),
@@ -82,7 +82,7 @@ fn hash(spec: &BuildSpec) -> Digest {
 struct ChangedMake(fn(&mut Vec<Step>));
 
 impl BuildSystem for ChangedMake {
-    fn build_steps(&self, config: &BuildConfig, env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, env: &Env) -> Result<Vec<Step>> {
         let mut steps = build_system(BuildSystemName::Make).build_steps(config, env)?;
         self.0(&mut steps);
         Ok(steps)
@@ -92,7 +92,7 @@ impl BuildSystem for ChangedMake {
 #[test]
 fn calling_a_build_system_in_another_way_changes_the_hash() {
     fn first_command(steps: &mut [Step]) -> &mut crate::build_spec::Command {
-        let Action::Run(command) = &mut steps[0].action else {
+        let StepKind::Run(command) = &mut steps[0].action else {
             panic!("make starts with a command")
         };
         command

@@ -5,7 +5,7 @@
 //!
 //! A command writes its lease before it looks for a prefix's link. A command that removes one prefix reads the leases
 //! after it has removed the link. So one of the two always sees the other. `gc` and `uninstall` decide about many
-//! prefixes at once, so they block new leases instead, with [`Store::freeze`].
+//! prefixes at once, so they block new leases instead, with [`Store::block_leases`].
 
 use std::{
     collections::BTreeSet,

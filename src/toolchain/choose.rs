@@ -112,6 +112,9 @@ impl Machine {
     pub fn system_compiler(&self, language: Language) -> Option<(Compiler, Arc<HostFamily>)> {
         self.ranked().into_iter().find_map(|family| {
             let invocation = Invocation::without_flags(system_program(family.programs.get(&language)?)?);
+            if !self.is_working(&invocation, language) {
+                return None;
+            }
             Some((
                 self.fingerprint(&invocation, language, family).ok()?,
                 Arc::clone(family),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     HostFamily, HostFile, Machine, file_name,
     named_files::{FileSearch, NativeFlags, is_script_file},
-    probe,
+    path_scan, probe,
     probe_cache::FileStamp,
     real,
 };
@@ -46,6 +46,17 @@ pub struct Compiler {
     pub calls_compiler_by_name: bool,
     /// Flags such as `-march=native` in its wrapper scripts and response files.
     pub native_flags: NativeFlags,
+}
+
+impl Compiler {
+    /// Its wrapper script, and the files that the script or the flags in `CC` name. People edit these by hand.
+    pub fn wrapper_files(&self) -> impl Iterator<Item = &HostFile> {
+        let is_wrapped = self.files.contains_key("driver");
+        let files = self.files.iter();
+        files
+            .filter(move |(role, _)| role.starts_with("file ") || is_wrapped && *role == "program")
+            .map(|(_, file)| file)
+    }
 }
 
 /// What stands between the program that is started and the compiler that does the work.
@@ -142,49 +153,36 @@ impl Machine {
         })
     }
 
-    /// The programs that `flags` put in place of the compiler's own, with `-fuse-ld=NAME` or `-BDIRECTORY`.
-    pub fn programs_chosen_by(&self, flags: &str, compiler: &Invocation) -> Result<Vec<PathBuf>> {
-        let mut programs = Vec::new();
-        let mut words = flags.split(|letter: char| letter.is_whitespace() || "\"';".contains(letter));
-        while let Some(word) = words.next() {
-            if let Some((_, linker)) = word.split_once("-fuse-ld=").filter(|(_, linker)| !linker.contains('/')) {
-                programs.extend(self.probe_cache.recall(("linker", compiler, linker), |watched| {
-                    let found = compiler.find(&PartQuery::Program(&format!("ld.{linker}")));
-                    watched.extend(found.iter().cloned().chain([compiler.program.clone()]));
-                    watched.extend(SYSTEM_PATH.map(PathBuf::from));
-                    Ok(found)
-                })?);
-            } else if let Some(joined) = word.rsplit('=').next().and_then(|flag| flag.strip_prefix("-B")) {
-                let directory = Path::new(if joined.is_empty() {
-                    words.next().unwrap_or_default()
-                } else {
-                    joined
-                });
-                let back_ends = self
-                    .families
-                    .hosts
-                    .iter()
-                    .flat_map(|family| family.back_ends.values().flatten());
-                let names = back_ends
-                    .map(String::as_str)
-                    .chain(HELPERS.map(|(name, _)| name))
-                    .chain(["specs"]);
-                programs.extend(
-                    names
-                        .map(|name| directory.join(name))
-                        .filter(|path| path.is_absolute() && path.is_file()),
-                );
+    /// Whether the compiler can be run. A failure is cached too, so that a broken compiler that no recipe asks for
+    /// does not cost every command a child process.
+    pub fn is_working(&self, invocation: &Invocation, language: Language) -> bool {
+        let answer = self.probe_cache.recall(("works", invocation, language), |watched| {
+            let works = self.macros(invocation, language).is_ok();
+            // A compiler that works is checked again by its fingerprint.
+            if !works {
+                watched.extend(self.follow([invocation.program.clone()], &BTreeSet::new())?.watched());
             }
+            Ok(works)
+        });
+        answer.unwrap_or(false)
+    }
+
+    /// The linkers that `-fuse-ld` in `flags` makes `compiler` run.
+    pub fn linkers_chosen_by(&self, flags: &str, compiler: &Invocation) -> Result<Vec<PathBuf>> {
+        let mut linkers = Vec::new();
+        for name in path_scan::linker_names(flags) {
+            linkers.extend(self.probe_cache.recall(("linker", compiler, &name), |watched| {
+                let found = compiler.find(&PartQuery::Program(&name));
+                watched.extend(found.iter().cloned().chain([compiler.program.clone()]));
+                watched.extend(SYSTEM_PATH.map(PathBuf::from));
+                Ok(found)
+            })?);
         }
-        Ok(programs)
+        Ok(linkers)
     }
 
     fn wrapping(&self, invocation: &Invocation) -> Result<Wrapping> {
-        let mut start: BTreeSet<PathBuf> = invocation
-            .flags
-            .iter()
-            .flat_map(|flag| self.files_named_in(flag))
-            .collect();
+        let mut start = self.files_named_in(&invocation.flags.join(" "));
         if !is_script_file(&invocation.program) {
             return Ok(Wrapping {
                 driver: invocation.program.clone(),
@@ -231,7 +229,7 @@ impl Machine {
                 files.insert(format!("back end {}", file_name(&library)), library);
             }
             files.append(&mut parts.libraries);
-            let chosen = self.programs_chosen_by(&invocation.flags.join(" "), invocation)?;
+            let chosen = self.linkers_chosen_by(&invocation.flags.join(" "), invocation)?;
             for file in wrapping.files.found.iter().chain(&chosen) {
                 if !files.values().any(|known| known == file) {
                     files.insert(format!("file {}", file.display()), file.clone());

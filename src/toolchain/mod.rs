@@ -7,6 +7,7 @@ mod discover;
 mod external;
 mod family;
 mod named_files;
+mod path_scan;
 mod probe;
 mod probe_cache;
 mod python;

@@ -1,8 +1,7 @@
 //! Finds the host's files that a flag, a variable, an argument or a script names, so that they can be hashed.
 //!
 //! One rule serves all of them: every piece of the text that is the absolute path of a file counts. A text file that is
-//! found is searched in the same way, since a response file, a header or a script can name more files. The search
-//! understands no language, so it may find too much, which only costs a rebuild.
+//! found is searched in the same way, since a response file, a header or a script can name more files.
 
 use std::{
     collections::BTreeSet,
@@ -13,18 +12,34 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, file_name, probe, real};
+use super::{Machine, file_name, path_scan, probe, real};
 use crate::base::{
     digest::Digest,
+    environ::is_program,
     error::{Error, Result},
     limits,
     system_directory::is_system_directory,
 };
 
-/// A path may contain a character that usually ends one. This many such characters are tried.
-const MOST_SEPARATORS_IN_PATH: usize = 8;
 /// What is read from these is no content that could be hashed.
-const VIRTUAL_FILE_SYSTEMS: [&str; 3] = ["/dev", "/proc", "/sys"];
+const VIRTUAL_FILE_SYSTEMS: [&str; 2] = ["/proc", "/sys"];
+/// What a compiler looks for in a directory that `-B` names.
+const COMPILER_PROGRAMS: [&str; 14] = [
+    "as",
+    "cc1",
+    "cc1plus",
+    "collect2",
+    "crt1.o",
+    "f951",
+    "ld",
+    "ld.bfd",
+    "ld.gold",
+    "ld.lld",
+    "ld.mold",
+    "lto-wrapper",
+    "lto1",
+    "specs",
+];
 
 /// A file outside the store, as a hash takes it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -114,7 +129,7 @@ impl FileSearch {
 impl Machine {
     /// The files that `text` names directly.
     pub fn files_named_in(&self, text: &str) -> BTreeSet<PathBuf> {
-        absolute_paths(text)
+        named_paths(text)
             .into_iter()
             .filter(|path| self.is_host_file(path))
             .collect()
@@ -144,8 +159,15 @@ impl Machine {
     /// Whether `path` is a file that a build can read and that nothing else in the hash stands for.
     fn is_host_file(&self, path: &Path) -> bool {
         let is_standard_tool = || self.is_standard_tool(file_name(path)) && is_in_system_directory(path);
-        !VIRTUAL_FILE_SYSTEMS.iter().any(|top| path.starts_with(top))
-            && path.is_file()
+        // `/dev/stdout` may lead to a file, and `/etc/mtab` leads into `/proc`.
+        let is_virtual = || {
+            path.starts_with("/dev") && !path.starts_with("/dev/shm")
+                || VIRTUAL_FILE_SYSTEMS
+                    .iter()
+                    .any(|top| path.starts_with(top) || real(path).starts_with(top))
+        };
+        path.is_file()
+            && !is_virtual()
             && rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok()
             && !is_standard_tool()
             && !self.is_in_cache(path)
@@ -164,10 +186,18 @@ impl Machine {
         while let Some((file, named_by_script)) = pending.pop() {
             let Some(text) = read_text(&file) else { continue };
             let is_script = named_by_script || text.starts_with("#!");
-            for line in lines_that_are_read(&text, is_script) {
+            for line in path_scan::lines_that_are_read(&text, is_script) {
                 for path in search.paths_in_line(line, &file, is_script) {
-                    if !ignored.contains(&path) && self.is_host_file(&path) && search.found.insert(path.clone()) {
-                        pending.push((path, is_script));
+                    if ignored.contains(&path) {
+                        continue;
+                    }
+                    if !path.exists() {
+                        search.missing.insert(path);
+                    } else if self.is_host_file(&path) && search.found.insert(path.clone()) {
+                        // What the system's own programs name in turn belongs to the system.
+                        if !(is_in_system_directory(&path) && is_program(&path)) {
+                            pending.push((path, is_script));
+                        }
                     }
                 }
             }
@@ -189,32 +219,32 @@ impl Machine {
 }
 
 impl FileSearch {
-    /// The paths that one line of `file` may name. It also notes the line's missing files, commands and native flags.
+    /// The paths that one line of `file` may name. It also notes the line's commands and native flags.
     fn paths_in_line(&mut self, line: &str, file: &Path, is_script: bool) -> Vec<PathBuf> {
-        let mut paths = absolute_paths(line);
-        let could_appear = |path: &&PathBuf| !path.exists() && path.parent().is_some_and(Path::is_dir);
-        self.missing.extend(paths.iter().filter(could_appear).cloned());
-
         let flags = if is_script {
             &mut self.native_flags.in_scripts
         } else {
             &mut self.native_flags.in_other_files
         };
-        flags.extend(
-            line.split_whitespace()
-                .filter(|word| may_be_native_flag(word))
-                .map(str::to_owned),
-        );
+        flags.extend(path_scan::native_flags(line));
 
-        let directory = real(file).parent().map(Path::to_owned).unwrap_or_default();
-        for word in line.split(is_word_separator).filter(|word| !word.is_empty()) {
-            // In `$here/inner` and `$(dirname "$0")/inner`, the part before the slash is taken to be the directory.
-            if let Some((_, rest)) = word.split_once('/') {
-                paths.push(directory.join(rest));
-                paths.push(directory.join(word));
-            } else if !is_script {
-                paths.push(directory.join(word));
-            } else if self.bare_words.insert(word.to_owned()) {
+        let mut paths = named_paths(line);
+        paths.extend(
+            path_scan::linker_names(line)
+                .iter()
+                .filter_map(|name| probe::find_program(file, name)),
+        );
+        // If the file is a link, a compiler looks beside the link, and a script often looks beside its target.
+        let real_file = real(file);
+        for directory in [file, &real_file].into_iter().filter_map(Path::parent) {
+            paths.extend(
+                path_scan::relative_paths(line, is_script)
+                    .into_iter()
+                    .map(|path| directory.join(path)),
+            );
+        }
+        for word in path_scan::words(line).filter(|word| is_script && !word.contains('/')) {
+            if self.bare_words.insert(word.to_owned()) {
                 // The system's programs are the same for every build, and the compiler behind a wrapper is asked for.
                 let command = probe::find_program(file, word);
                 paths.extend(command.filter(|program| !is_in_system_directory(program) || is_script_file(program)));
@@ -224,97 +254,15 @@ impl FileSearch {
     }
 }
 
-/// Each piece of `text` that could be an absolute path, such as the three in `-I/a @/b -Wl,-T,/c`.
-fn absolute_paths(text: &str) -> Vec<PathBuf> {
-    if !text.contains('/') {
-        return Vec::new();
-    }
-    let unescaped = if text.contains('\\') {
-        shlex::split(text).unwrap_or_default()
-    } else {
-        Vec::new()
-    };
-    let mut paths = Vec::new();
-    for line in text.lines().chain(unescaped.iter().map(String::as_str)) {
-        for (start, _) in line
-            .match_indices('/')
-            .filter(|(start, _)| may_start_path(&line[..*start]))
-        {
-            let rest = &line[start..];
-            let ends = rest.match_indices(|letter| is_path_separator(letter) || ")}>".contains(letter));
-            let ends = ends
-                .map(|(end, _)| end)
-                .chain([rest.len()])
-                .take(MOST_SEPARATORS_IN_PATH + 1);
-            paths.extend(ends.map(|end| PathBuf::from(&rest[..end])));
+/// The absolute paths in `text`, and the programs that a compiler would take from each directory after `-B`.
+fn named_paths(text: &str) -> Vec<PathBuf> {
+    let mut paths = path_scan::absolute_paths(text);
+    for directory in path_scan::program_directories(text) {
+        if directory.is_dir() && !is_system_directory(&directory) {
+            paths.extend(COMPILER_PROGRAMS.map(|name| directory.join(name)));
         }
     }
     paths
-}
-
-/// Whether a slash after `before` starts a path. It does after a separator, and after a flag such as `-include`.
-fn may_start_path(before: &str) -> bool {
-    let word = before.rsplit(is_path_separator).next().unwrap_or_default();
-    word.is_empty() || word.starts_with('-') && word.chars().all(|letter| letter == '-' || letter.is_ascii_alphabetic())
-}
-
-fn is_path_separator(letter: char) -> bool {
-    letter.is_whitespace() || "=,:;@\"'`(<|&".contains(letter)
-}
-
-fn is_word_separator(letter: char) -> bool {
-    letter.is_whitespace() || "\"'`;()<=|&{}@".contains(letter)
-}
-
-fn may_be_native_flag(word: &str) -> bool {
-    let word = word.to_ascii_lowercase();
-    word.contains("-xhost") || word.contains("native") && word.contains('=')
-}
-
-/// The lines of a file without its comments. In a script, what names a file that is only written is cut too.
-fn lines_that_are_read(text: &str, is_script: bool) -> Vec<&str> {
-    let mut lines = Vec::new();
-    for line in text.lines().map(str::trim_start) {
-        match line
-            .strip_prefix('#')
-            .map(|rest| rest.strip_prefix('!').or(rest.trim_start().strip_prefix("include")))
-        {
-            Some(Some(named)) => lines.push(named),
-            Some(None) => {}
-            None if is_script => lines.extend(without_output_files(line, text)),
-            None => lines.push(line),
-        }
-    }
-    lines
-}
-
-/// The parts of a script's line that are left without `> FILE`, `tee FILE`, and `NAME=FILE` where `$NAME` is written.
-fn without_output_files<'a>(line: &'a str, script: &str) -> Vec<&'a str> {
-    let commands = line.split([';', '|', '&']).map(str::trim_start);
-    let is_output = |command: &str| {
-        let assigned = command
-            .trim_start_matches("export ")
-            .split_once('=')
-            .map(|(name, _)| name);
-        command.starts_with("tee ") || assigned.is_some_and(|name| is_output_variable(name, script))
-    };
-    let mut parts = Vec::new();
-    for command in commands.filter(|command| !is_output(command)) {
-        let mut pieces = command.split('>');
-        parts.extend(pieces.next());
-        parts.extend(pieces.filter_map(|piece| Some(piece.trim_start().split_once(char::is_whitespace)?.1)));
-    }
-    parts
-}
-
-fn is_output_variable(name: &str, script: &str) -> bool {
-    let targets = script
-        .split('>')
-        .skip(1)
-        .filter_map(|after| after.split_whitespace().next());
-    targets
-        .map(|target| target.trim_end_matches(';').trim_matches(['"', '$', '{', '}']))
-        .any(|target| target == name)
 }
 
 /// Returns `None` for a binary file, and for one that is too large to be a script or a list of flags.
@@ -338,48 +286,4 @@ pub(super) fn is_script_file(path: &Path) -> bool {
 
 fn is_in_system_directory(path: &Path) -> bool {
     path.parent().is_some_and(is_system_directory)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_path_is_found_however_it_is_joined_to_a_flag() {
-        for (text, path) in [
-            ("-include /a/b.h -O2", "/a/b.h"),
-            ("-include/a/b.h", "/a/b.h"),
-            ("@/home/me@example.org/flags", "/home/me@example.org/flags"),
-            ("-Wl,-T,/a,b/link.ld,--gc-sections", "/a,b/link.ld"),
-            ("-DFILES=/a/one;/a/two", "/a/two"),
-            ("-DCMAKE_C_FLAGS=-specs=/my dir/specs -g", "/my dir/specs"),
-            (r"-include /my\ dir/b.h", "/my dir/b.h"),
-            ("include(/a/b.cmake)", "/a/b.cmake"),
-        ] {
-            assert!(absolute_paths(text).contains(&PathBuf::from(path)), "{text}");
-        }
-    }
-
-    #[test]
-    fn the_rest_of_a_relative_path_is_no_absolute_path() {
-        for text in [
-            "src/etc/passwd",
-            "$PREFIX/etc/passwd",
-            "${PREFIX}/etc/passwd",
-            "⟨zlib prefix⟩/etc/passwd",
-        ] {
-            assert_eq!(absolute_paths(text), Vec::<PathBuf>::new(), "{text}");
-        }
-    }
-
-    #[test]
-    fn a_file_that_a_script_only_writes_is_cut() {
-        let script = "LOG=/log/one\necho \"$@\" >>\"$LOG\"\necho x >> /log/two /in/one; date | tee -a /log/three\n\
-                      cc @/in/two 2>/log/four\n";
-        let read = lines_that_are_read(script, true).join(" ");
-        assert!(
-            !read.contains("/log/") && read.contains("/in/one") && read.contains("/in/two"),
-            "{read}"
-        );
-    }
 }

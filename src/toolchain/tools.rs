@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{HostFile, Machine, NamedFiles, probe, real};
-use crate::base::error::Result;
+use super::{HostFile, Machine, NamedFiles, discover::system_program, probe, real};
+use crate::base::{error::Result, system_directory::is_system_directory};
 
 impl Machine {
     /// Finds a program on the user's `PATH` first, so that a newer CMake than the system's can be used.
@@ -11,7 +11,11 @@ impl Machine {
         if name.contains('/') {
             return self.environ.which(name);
         }
-        self.all_on_path(name).next()
+        let found = self.all_on_path(name).next()?;
+        // `/bin` is often a link to `/usr/bin`, and their order on `PATH` must not change a hash.
+        let is_of_system = found.parent().is_some_and(is_system_directory);
+        let same_file = system_program(name).filter(|program| is_of_system && real(program) == real(&found));
+        Some(same_file.unwrap_or(found))
     }
 
     /// Whether `name` is one of the tools that are only recorded and not hashed, so that a restore does not need them.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Ui;
 use crate::{
     base::event::{Event, Reporter},
-    install::JobEvent,
+    install::SlurmJobEvent,
 };
 
 pub struct Relay(Arc<Ui>);
@@ -14,11 +14,11 @@ impl Relay {
     /// Tells the submitting command that the job now runs on `node`.
     pub fn start(ui: Arc<Ui>, node: &str) -> Self {
         let relay = Self(ui);
-        relay.send(&JobEvent::Started { node: node.to_owned() });
+        relay.send(&SlurmJobEvent::Started { node: node.to_owned() });
         relay
     }
 
-    fn send(&self, message: &JobEvent) {
+    fn send(&self, message: &SlurmJobEvent) {
         // A lost message does no harm, because the submitting command looks for the prefix in the store.
         let _ = self.0.print(message.to_line());
     }
@@ -26,7 +26,7 @@ impl Relay {
 
 impl Reporter for Relay {
     fn report(&self, event: Event) {
-        if let Some(message) = JobEvent::of(event) {
+        if let Some(message) = SlurmJobEvent::of(event) {
             self.send(&message);
         }
     }

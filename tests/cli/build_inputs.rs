@@ -78,11 +78,12 @@ fn the_path_of_a_standard_tool_outside_the_system_stays_out_of_the_prefix() {
 }
 
 #[test]
-fn a_binary_or_a_link_that_names_such_a_tool_is_not_pushed() {
+fn any_other_use_of_such_a_path_is_not_pushed() {
     let real_path = "$(python3 -c 'import sys; print(sys.executable)')";
     for script in [
         format!("printf '\\0%s' {real_path} >$PREFIX/data"),
         format!("ln -s {real_path} $PREFIX/data"),
+        "echo \"test -x $(command -v python3)\" >$PREFIX/data".to_owned(),
     ] {
         let site = site_with("tools = ['python3']", &script);
         let bin = site.top.join("venv/bin");
@@ -346,4 +347,109 @@ fn a_build_dependency_that_the_prefix_names_is_restored_and_kept_with_it() {
         .install("lib --remote ../remote --cache-dir ../other")
         .restored(&["gen", "lib"]);
     assert_eq!(bare(restored.prefix("lib").join("app")), "hello");
+}
+
+#[test]
+fn what_a_named_header_includes_is_hashed_however_it_is_found() {
+    let site = site_with("languages = ['c']", PREPROCESS);
+    let install = |header: &Path| site.command(&format!("install --json lib cflags=-include{}", header.display()));
+    let define = |path: &Path, number: &str| write(path, format!("#define V {number}\n"));
+
+    // The file does not exist at first.
+    let header = site.top.join("optional/site.h");
+    let text = "// Never use -arch=native.\n#if __has_include(\"local.h\")\n#include \"local.h\"\n#else\n#define V 1\n#endif\n";
+    write(&header, text);
+    follows_changes(install(&header), |number| {
+        if number == "2" {
+            define(&header.with_file_name("local.h"), number);
+        }
+    });
+
+    let (header, included) = (site.top.join("by-macro.h"), site.top.join("elsewhere/value.h"));
+    write(
+        &header,
+        format!("#define FILE \"{}\"\n#include FILE\n", included.display()),
+    );
+    follows_changes(install(&header), |number| define(&included, number));
+
+    let (link, target) = (site.top.join("view/site.h"), site.top.join("real/site.h"));
+    write(&target, "#include \"value.h\"\n");
+    write(link.with_file_name("value.h"), "");
+    symlink(target, &link).unwrap();
+    follows_changes(install(&link), |number| define(&link.with_file_name("value.h"), number));
+
+    let in_memory = tempfile::tempdir_in("/dev/shm").unwrap();
+    let header = in_memory.path().join("value.h");
+    follows_changes(install(&header), |number| define(&header, number));
+}
+
+#[test]
+fn a_linker_that_a_flag_chooses_is_hashed_with_the_files_that_it_reads() {
+    let site = site_with("languages = ['c']", "");
+    let (parts, flags, response) = (
+        site.top.join("parts"),
+        site.top.join("flags"),
+        site.top.join("response"),
+    );
+    write(
+        parts.join("ld.gold"),
+        format!("#!/bin/sh\nexec /usr/bin/ld @{} \"$@\"\n", flags.display()),
+    );
+    let choice = format!("-B{} -fuse-ld=gold", parts.display());
+    write(&response, &choice);
+    let in_cc = format!("gcc {choice}");
+    for (spec, compiler) in [
+        (format!("\"ldflags='{choice}'\""), "gcc"),
+        (format!("ldflags=@{}", response.display()), "gcc"),
+        (String::new(), &in_cc),
+    ] {
+        let hash = |content: &str| {
+            write(&flags, content);
+            run(site.command(&format!("resolve --json lib {spec}")).env("CC", compiler))
+                .ok()
+                .hash("lib")
+        };
+        assert_ne!(hash("-s"), hash("-S"), "{spec} {compiler}");
+    }
+}
+
+#[test]
+fn what_differs_between_two_runs_on_one_machine_is_not_hashed() {
+    let site = site_with(
+        "tools = ['sort']\nenv.MOUNTS = '/etc/mtab /proc/self/stat /dev/stdout'",
+        "",
+    );
+    let hash = |path: &str| {
+        run(site.command("resolve --json lib").env("PATH", path))
+            .ok()
+            .hash("lib")
+    };
+    assert_eq!(hash("/usr/bin:/bin"), hash("/bin:/usr/bin"));
+}
+
+#[test]
+fn a_program_that_was_compiled_with_the_path_of_a_wrapper_can_run_it() {
+    let script = r#"echo 'int system(const char *); int main(void) { return system(CC " -dumpversion"); }' >main.c
+        $CC -DCC="\"$CC\"" main.c -o "$PREFIX/mpicc""#;
+    let site = site_with("languages = ['c']", script);
+    let wrapper = site.top.join("bin/sitecc");
+    write(&wrapper, "#!/bin/sh\necho wrapped >&2\nexec gcc \"$@\"\n");
+    let prefix = run(site.command("install --json lib").env("CC", wrapper))
+        .ok()
+        .prefix("lib");
+    run(&mut site.program(prefix.join("mpicc"))).ok().says("wrapped");
+}
+
+#[test]
+fn a_broken_compiler_that_no_recipe_lists_is_run_only_once() {
+    let site = site_with("languages = ['c']", "echo >\"$PREFIX/value\"");
+    let (compiler, log) = (site.top.join("bin/myfc"), site.top.join("log"));
+    write(&compiler, format!("#!/bin/sh\necho ran >>{}\nexit 1\n", log.display()));
+    let install = || run(site.command("install lib").env("FC", &compiler)).ok();
+    // The second run may probe again, if the script was written in the same tick of the clock as the first probe.
+    install();
+    install();
+    let runs = read(&log);
+    install();
+    assert_eq!(read(&log), runs);
 }

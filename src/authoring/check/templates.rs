@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
-    plan::{self, RenderedInstructions},
+    plan::{self, RenderedRecipe},
     recipe::{
         BuildSystemName, Catalog, Recipe, Rule, Template, TemplateContext, VariantValue, Variants, variants_satisfy,
     },
@@ -131,7 +131,7 @@ fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> R
         DependencyScope::Likely,
     );
     let context = common_context(sample, rule);
-    let mut rendered = RenderedInstructions::default();
+    let mut rendered = RenderedRecipe::default();
     if recipe.source.is_some() {
         let built = context
             .clone()

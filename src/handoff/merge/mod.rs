@@ -222,7 +222,7 @@ impl Merge<'_> {
             let PackageKind::External {
                 stub_links: Some(links),
                 ..
-            } = &package.form
+            } = &package.kind
             else {
                 continue;
             };

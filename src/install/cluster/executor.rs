@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{SlurmJobSpec, SlurmOptions, failure, job::SubmittedJob, relay::OutputReader, wait_until_visible};
+use super::{SlurmJobSpec, SlurmOptions, failure, job::SubmittedJob, relay::SlurmOutputReader, wait_until_visible};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -31,7 +31,7 @@ const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 /// After this time, no job can still use the directory of a run that was killed.
 const MAX_DIRECTORY_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-pub enum JobResult {
+pub enum SlurmJobResult {
     Installed {
         status: InstallStatus,
         took: Duration,
@@ -57,7 +57,7 @@ pub struct SlurmExecutor<'a> {
     /// What `sbatch` printed for each job that it rejected.
     rejections: HashSet<Vec<String>>,
     /// The results that the scheduler has not taken yet.
-    results: Vec<(NodeId, JobResult)>,
+    results: Vec<(NodeId, SlurmJobResult)>,
     last_squeue: Instant,
     squeue_interval: Duration,
     unreachable_since: Option<Instant>,
@@ -82,10 +82,10 @@ impl<'a> SlurmExecutor<'a> {
         })
     }
 
-    /// Submits a job that starts after the jobs of `dependencies`. Unless this fails, the package gets a [`JobResult`].
+    /// Submits a job that starts after the jobs of `dependencies`. Unless this fails, the package gets a [`SlurmJobResult`].
     pub fn submit(&mut self, id: NodeId, task: BuildTask, label: String, mut dependencies: Vec<NodeId>) -> Result<()> {
         if self.has_any_failed(&dependencies) {
-            self.record(id, JobResult::Cancelled);
+            self.record(id, SlurmJobResult::Cancelled);
             return Ok(());
         }
         dependencies.retain(|dependency| self.jobs.contains_key(dependency));
@@ -123,7 +123,7 @@ impl<'a> SlurmExecutor<'a> {
             key: package.key.clone(),
             label,
             dependencies,
-            output: OutputReader::new(slurm::output_file(&self.directory, job_id)),
+            output: SlurmOutputReader::new(slurm::output_file(&self.directory, job_id)),
             phases,
             host: None,
             shown_reason: None,
@@ -141,12 +141,12 @@ impl<'a> SlurmExecutor<'a> {
         let error =
             error.help("`[slurm]` in stack.toml or config.toml sets the partition, account, time, max-cpus and args");
         let result = if self.has_any_failed(dependencies) {
-            JobResult::Cancelled
+            SlurmJobResult::Cancelled
         } else if self.rejections.contains(&error.notes) {
-            JobResult::RejectedAgain(error)
+            SlurmJobResult::RejectedAgain(error)
         } else {
             self.rejections.insert(error.notes.clone());
-            JobResult::Failed(error)
+            SlurmJobResult::Failed(error)
         };
         self.record(id, result);
         Ok(())
@@ -190,7 +190,7 @@ impl<'a> SlurmExecutor<'a> {
         Ok(())
     }
 
-    pub fn take_results(&mut self) -> Vec<(NodeId, JobResult)> {
+    pub fn take_results(&mut self) -> Vec<(NodeId, SlurmJobResult)> {
         std::mem::take(&mut self.results)
     }
 
@@ -244,7 +244,7 @@ impl<'a> SlurmExecutor<'a> {
             progress.report(event);
             self.record(
                 id,
-                JobResult::Installed {
+                SlurmJobResult::Installed {
                     status,
                     took: job.build_time.unwrap_or_default(),
                 },
@@ -257,7 +257,7 @@ impl<'a> SlurmExecutor<'a> {
         progress.report(Event::Cleared {
             task: job.label.clone(),
         });
-        self.record(id, JobResult::Failed(failure::explain(&job, end)));
+        self.record(id, SlurmJobResult::Failed(failure::explain(&job, end)));
         let dependents = self.remove_dependents(id);
         self.cancel(dependents, &format!("it needs {}", job.label));
     }
@@ -283,7 +283,7 @@ impl<'a> SlurmExecutor<'a> {
             progress.report(Event::Cleared {
                 task: job.label.clone(),
             });
-            self.record(*id, JobResult::Cancelled);
+            self.record(*id, SlurmJobResult::Cancelled);
         }
         match self.slurm.cancel(&Vec::from_iter(jobs.values().map(|job| job.id))) {
             Ok(()) => {
@@ -301,8 +301,8 @@ impl<'a> SlurmExecutor<'a> {
         packages.iter().any(|id| self.not_built.contains(id))
     }
 
-    fn record(&mut self, id: NodeId, result: JobResult) {
-        if !matches!(result, JobResult::Installed { .. }) {
+    fn record(&mut self, id: NodeId, result: SlurmJobResult) {
+        if !matches!(result, SlurmJobResult::Installed { .. }) {
             self.not_built.insert(id);
         }
         self.results.push((id, result));

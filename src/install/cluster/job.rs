@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{JobEvent, relay::OutputReader};
+use super::{SlurmJobEvent, relay::SlurmOutputReader};
 use crate::{
     base::{
         error::Error,
@@ -21,7 +21,7 @@ pub struct SubmittedJob {
     pub label: String,
     /// The packages whose jobs this job still waits for.
     pub dependencies: Vec<NodeId>,
-    pub output: OutputReader,
+    pub output: SlurmOutputReader,
     pub phases: Phases,
     /// The host that it runs on. It is `None` while the job is queued.
     pub host: Option<String>,
@@ -39,23 +39,23 @@ impl SubmittedJob {
         for message in self.output.read_new_events() {
             has_started_or_ended |= matches!(
                 message,
-                JobEvent::Started { .. } | JobEvent::Failure(_) | JobEvent::Built(_)
+                SlurmJobEvent::Started { .. } | SlurmJobEvent::Failure(_) | SlurmJobEvent::Built(_)
             );
             match message {
-                JobEvent::Started { node } => {
+                SlurmJobEvent::Started { node } => {
                     // A job that was requeued starts again, so its earlier failure no longer applies.
                     self.failure = None;
                     self.mark_running(&node, progress);
                 }
-                JobEvent::Phase(phase) => self.phases.announce(progress, &self.label, &phase),
-                JobEvent::Percent(percent) => progress.report(Event::Percent {
+                SlurmJobEvent::Phase(phase) => self.phases.announce(progress, &self.label, &phase),
+                SlurmJobEvent::Percent(percent) => progress.report(Event::Percent {
                     task: self.label.clone(),
                     percent,
                 }),
-                JobEvent::Waiting(message) => progress.status("Waiting", message),
-                JobEvent::Warning(warning) => progress.warn(warning.into()),
-                JobEvent::Failure(error) => self.failure = Some(error.into()),
-                JobEvent::Built(took) => self.build_time = Some(took),
+                SlurmJobEvent::Waiting(message) => progress.status("Waiting", message),
+                SlurmJobEvent::Warning(warning) => progress.warn(warning.into()),
+                SlurmJobEvent::Failure(error) => self.failure = Some(error.into()),
+                SlurmJobEvent::Built(took) => self.build_time = Some(took),
             }
         }
         if self.build_time.is_some() || self.failure.is_some() {

@@ -16,9 +16,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub(super) use executor::{JOB_OUTPUT_INTERVAL, JobResult, SlurmExecutor};
+pub(super) use executor::{JOB_OUTPUT_INTERVAL, SlurmExecutor, SlurmJobResult};
 pub use node::SlurmJobSpec;
-pub use relay::JobEvent;
+pub use relay::SlurmJobEvent;
 
 use crate::{
     base::digest::Digest,

@@ -16,7 +16,7 @@ use crate::{
         phases::Phases,
     },
     build::Jobserver,
-    build_spec::{BuildRequest, DependencyKind},
+    build_spec::{BuildRequest, DependencyOrigin},
     install::Installer,
     plan::{refingerprint, summarize_changes},
 };
@@ -102,7 +102,7 @@ impl SlurmJobSpec {
             return Ok(Some(change));
         }
         for dependency in &build.dependencies {
-            if let DependencyKind::External {
+            if let DependencyOrigin::External {
                 installation, files, ..
             } = &dependency.kind
                 && !machine.has_same_external(installation, files)

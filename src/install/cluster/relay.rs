@@ -24,7 +24,7 @@ const MAX_OTHER_LINES: usize = 12;
 /// One event of a job.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum JobEvent {
+pub enum SlurmJobEvent {
     Started { node: String },
     Phase(String),
     Percent(u8),
@@ -45,7 +45,7 @@ pub struct SerializedError {
     helps: Vec<String>,
 }
 
-impl JobEvent {
+impl SlurmJobEvent {
     /// Returns `None` for an event that the submitting command does not show.
     pub fn of(event: Event) -> Option<Self> {
         Some(match event {
@@ -102,13 +102,13 @@ impl From<SerializedError> for Error {
 }
 
 /// Reads a job's output as it grows.
-pub struct OutputReader {
+pub struct SlurmOutputReader {
     path: PathBuf,
     offset: u64,
     pub other_lines: Vec<String>,
 }
 
-impl OutputReader {
+impl SlurmOutputReader {
     pub fn new(path: PathBuf) -> Self {
         Self {
             path,
@@ -118,7 +118,7 @@ impl OutputReader {
     }
 
     /// This opens the file again on each call, because only then does NFS look for what other hosts have written.
-    pub fn read_new_events(&mut self) -> Vec<JobEvent> {
+    pub fn read_new_events(&mut self) -> Vec<SlurmJobEvent> {
         let mut bytes = Vec::new();
         // The file does not exist before the job starts.
         let _ = std::fs::File::open(&self.path).and_then(|mut file| {

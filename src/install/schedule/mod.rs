@@ -40,7 +40,7 @@ use super::{
     InstallStatus, Installer,
     cluster::JOB_OUTPUT_INTERVAL,
     graph::{InstallGraph, NodeId},
-    tasks::RestoreResult,
+    tasks::RestoreTaskResult,
 };
 use crate::{
     base::{
@@ -78,7 +78,7 @@ enum TaskMessage {
         references: Vec<Key>,
         publish: Sender<()>,
     },
-    RestoreEnded(NodeId, Result<RestoreResult>),
+    RestoreEnded(NodeId, Result<RestoreTaskResult>),
     FetchEnded(NodeId, Result<()>),
     BuildEnded(NodeId, Result<InstallStatus>, Duration),
     PushEnded(NodeId, Result<PushResult>),

@@ -3,7 +3,7 @@
 use super::{Executor, NodeState, Scheduler, TaskMessage};
 use crate::{
     base::error::Error,
-    install::{InstallStatus, cluster::JobResult, graph::NodeId, tasks::RestoreResult},
+    install::{InstallStatus, cluster::SlurmJobResult, graph::NodeId, tasks::RestoreTaskResult},
 };
 
 impl Scheduler<'_, '_> {
@@ -44,16 +44,16 @@ impl Scheduler<'_, '_> {
         self.add_new_nodes();
     }
 
-    fn record_restore(&mut self, id: NodeId, result: RestoreResult) {
+    fn record_restore(&mut self, id: NodeId, result: RestoreTaskResult) {
         match result {
-            RestoreResult::Restored { took, build_time } => {
+            RestoreTaskResult::Restored { took, build_time } => {
                 self.graph[id].took = took;
                 self.graph[id].saved = build_time.saturating_sub(took);
                 self.record_installed(id, InstallStatus::Restored);
             }
-            RestoreResult::AlreadyPresent => self.record_installed(id, InstallStatus::Present),
-            RestoreResult::Discarded => self.states[id.0] = NodeState::RestoreQueued,
-            RestoreResult::FallBack(source) => {
+            RestoreTaskResult::AlreadyPresent => self.record_installed(id, InstallStatus::Present),
+            RestoreTaskResult::Discarded => self.states[id.0] = NodeState::RestoreQueued,
+            RestoreTaskResult::FallBack(source) => {
                 self.graph.set_source(id, source);
                 self.states[id.0] = NodeState::Idle;
             }
@@ -68,16 +68,16 @@ impl Scheduler<'_, '_> {
         let polled = slurm.poll();
         for (id, result) in slurm.take_results() {
             match result {
-                JobResult::Installed { status, took } => {
+                SlurmJobResult::Installed { status, took } => {
                     self.graph[id].took = took;
                     self.record_installed(id, status);
                 }
-                JobResult::Failed(error) => {
+                SlurmJobResult::Failed(error) => {
                     let error = self.installer.report_failure(error);
                     self.record_failure(id, error);
                 }
-                JobResult::RejectedAgain(error) => self.record_failure(id, error),
-                JobResult::Cancelled => self.record_end(id, InstallStatus::Skipped),
+                SlurmJobResult::RejectedAgain(error) => self.record_failure(id, error),
+                SlurmJobResult::Cancelled => self.record_end(id, InstallStatus::Skipped),
             }
         }
         self.add_new_nodes();

@@ -14,7 +14,7 @@ use crate::{
     install::{
         InstallStatus,
         graph::{InstallNode, NodeId},
-        lookup::InstallSource,
+        lookup::InstallMethod,
         tasks::{BuildTask, FetchTask, PushTask, RestoreTask},
     },
     plan::Package,
@@ -154,7 +154,7 @@ impl Scheduler<'_, '_> {
                 continue;
             };
             // A prefix of a moved cache is relocated and published in one step, so it starts after its dependencies.
-            if matches!(source, InstallSource::MovedCache(_)) && !pending_dependencies.is_empty() {
+            if matches!(source, InstallMethod::MovedCache(_)) && !pending_dependencies.is_empty() {
                 continue;
             }
             let task = RestoreTask {
@@ -232,7 +232,7 @@ impl Scheduler<'_, '_> {
             {
                 continue;
             }
-            let task = self.build_request(build);
+            let task = self.build_task(build);
             let (installer, jobserver, token) = (self.installer, Arc::clone(jobserver), self.token.clone());
             self.spawn(move || {
                 let started = Instant::now();
@@ -253,7 +253,7 @@ impl Scheduler<'_, '_> {
             let Some(after) = self.pending_dependencies(self.graph[id].all_dependencies(), is_job) else {
                 continue;
             };
-            let (task, label) = (self.build_request(build), self.unique_label(id));
+            let (task, label) = (self.build_task(build), self.unique_label(id));
             if let Some(Executor::Slurm(slurm)) = &mut self.executor {
                 slurm.submit(id, task, label, after)?;
                 self.states[id.0] = NodeState::Submitted;
@@ -320,7 +320,7 @@ impl Scheduler<'_, '_> {
         .into_iter()
     }
 
-    fn build_request(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildTask {
+    fn build_task(&self, ScheduledBuild { id, priority, .. }: ScheduledBuild) -> BuildTask {
         let node = &self.graph[id];
         debug_assert_eq!(node.status, InstallStatus::Missing);
         BuildTask {

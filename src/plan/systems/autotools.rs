@@ -1,6 +1,6 @@
 //! Autotools: `configure`, `make` and `make install`. If the source has no `configure`, it is generated first.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{
     base::error::Result,
     build_spec::{Arg, CcacheMethod, Command, Phase, Precondition, Step},
@@ -24,7 +24,7 @@ impl BuildSystem for Autotools {
         true
     }
 
-    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         let start = &config.start_dir();
         let generate = |command: Command, precondition| {
             let only_if = vec![Precondition::Missing(CONFIGURE.to_owned()), precondition];

@@ -1,9 +1,9 @@
 //! b2, which is bootstrapped from the source that it builds.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{
     base::error::{Error, Result},
-    build_spec::{Action, Arg, Command, JobControl, Phase, Quoting, SearchPath, Step},
+    build_spec::{Arg, Command, JobControl, Phase, Quoting, SearchPathKind, Step, StepKind},
 };
 
 pub struct B2;
@@ -13,7 +13,7 @@ impl BuildSystem for B2 {
         true
     }
 
-    fn build_steps(&self, config: &BuildConfig, env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, env: &Env) -> Result<Vec<Step>> {
         let toolset = config
             .family
             .as_ref()
@@ -27,7 +27,7 @@ impl BuildSystem for B2 {
         let slot_script = Arg::BuildDir.subpath("in-slot.sh");
         let write = |path: &Arg, content| Step {
             phase: Phase::Bootstrap,
-            action: Action::WriteFile {
+            action: StepKind::WriteFile {
                 path: path.clone(),
                 content,
             },
@@ -82,7 +82,7 @@ fn toolset_declaration(toolset: &str, slot_script: &Arg, env: &Env) -> Arg {
         ":".into(),
         Arg::flag(
             "<compileflags>",
-            Arg::flag("-I", SearchPath::Include).quoted(Quoting::Jam),
+            Arg::flag("-I", SearchPathKind::Include).quoted(Quoting::Jam),
         ),
         Arg::flag("<cflags>", words_of("CFLAGS")),
         Arg::flag("<cxxflags>", words_of("CXXFLAGS")),

@@ -1,9 +1,9 @@
 //! CMake.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{
     base::error::Result,
-    build_spec::{Arg, CcacheMethod, Command, Phase, SearchPath, Step},
+    build_spec::{Arg, CcacheMethod, Command, Phase, SearchPathKind, Step},
 };
 
 /// CMake 4 refuses projects that ask for an older version than this, as many old releases do.
@@ -15,7 +15,7 @@ pub struct Cmake;
 pub(super) fn ignored_prefixes() -> (&'static str, Arg) {
     (
         "CMAKE_SYSTEM_IGNORE_PREFIX_PATH",
-        Arg::join(";", [SearchPath::ToolPrefixes.into()]),
+        Arg::join(";", [SearchPathKind::ToolPrefixes.into()]),
     )
 }
 
@@ -32,14 +32,14 @@ impl BuildSystem for Cmake {
         Some(CcacheMethod::CmakeLauncher)
     }
 
-    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         let mut definitions = vec![
             ("CMAKE_INSTALL_PREFIX", config.prefix()),
             // Without the type, CMake would make the relative path absolute.
             ("CMAKE_INSTALL_LIBDIR:PATH", "lib".into()),
             ("CMAKE_BUILD_TYPE", config.build_type.as_str().into()),
             ("CMAKE_POSITION_INDEPENDENT_CODE", "ON".into()),
-            ("CMAKE_PREFIX_PATH", Arg::join(";", [SearchPath::Prefixes.into()])),
+            ("CMAKE_PREFIX_PATH", Arg::join(";", [SearchPathKind::Prefixes.into()])),
             ("CMAKE_INSTALL_RPATH", Arg::join(";", [config.runpath()])),
             ignored_prefixes(),
             ("CMAKE_FIND_USE_PACKAGE_REGISTRY", "OFF".into()),

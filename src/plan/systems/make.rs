@@ -1,6 +1,6 @@
 //! A plain makefile that takes `PREFIX`.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{
     base::error::Result,
     build_spec::{Arg, CcacheMethod, Command, Phase, Step},
@@ -17,7 +17,7 @@ impl BuildSystem for Make {
         Some(CcacheMethod::Variables)
     }
 
-    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         let make = |argv: &[&str]| {
             let command = Command::new(&config.start_dir(), argv.iter().copied());
             command

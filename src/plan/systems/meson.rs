@@ -1,6 +1,6 @@
 //! Meson, with Ninja.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{
     base::error::Result,
     build_spec::{Arg, Command, Phase, Step},
@@ -17,7 +17,7 @@ impl BuildSystem for Meson {
         true
     }
 
-    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         let build_type = match config.build_type.as_str() {
             "Debug" => "debug",
             "RelWithDebInfo" => "debugoptimized",

@@ -11,10 +11,10 @@ mod script;
 
 use std::collections::BTreeMap;
 
-use super::{config::BuildConfig, environment};
+use super::{config::BuildSystemInput, environment};
 use crate::{
     base::error::Result,
-    build_spec::{Action, Arg, CcacheMethod, Command, FixUp, Phase, Step},
+    build_spec::{Arg, CcacheMethod, Command, Phase, PostInstallFix, Step, StepKind},
     recipe::BuildSystemName,
 };
 
@@ -52,7 +52,7 @@ pub trait BuildSystem {
     }
 
     /// Refuses a recipe that it cannot build.
-    fn validate(&self, _config: &BuildConfig) -> Result<()> {
+    fn validate(&self, _config: &BuildSystemInput) -> Result<()> {
         Ok(())
     }
 
@@ -62,12 +62,12 @@ pub trait BuildSystem {
     }
 
     /// The steps that come before the recipe's `prepare`.
-    fn setup_steps(&self, _config: &BuildConfig) -> Vec<Step> {
+    fn setup_steps(&self, _config: &BuildSystemInput) -> Vec<Step> {
         Vec::new()
     }
 
     /// The steps between the recipe's `prepare` and its `steps`.
-    fn build_steps(&self, config: &BuildConfig, env: &Env) -> Result<Vec<Step>>;
+    fn build_steps(&self, config: &BuildSystemInput, env: &Env) -> Result<Vec<Step>>;
 }
 
 pub fn build_system(name: BuildSystemName) -> &'static dyn BuildSystem {
@@ -83,7 +83,7 @@ pub fn build_system(name: BuildSystemName) -> &'static dyn BuildSystem {
 }
 
 /// The environment and all steps of a build.
-pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result<(Env, Vec<Step>)> {
+pub(super) fn commands(system: &dyn BuildSystem, config: &BuildSystemInput) -> Result<(Env, Vec<Step>)> {
     system.validate(config)?;
     let mut env = environment::variables(system, config);
     for (name, value) in system.default_env(&env) {
@@ -101,14 +101,14 @@ pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result
     if config.patch_count > 0 {
         steps.push(Step {
             phase: Phase::Patch,
-            action: Action::ResetSourceTimes,
+            action: StepKind::ResetSourceTimes,
         });
     }
     if let Some(subdir) = &config.subdir {
         let phase = steps.last().map_or(Phase::Unpack, |step| step.phase);
         steps.push(Step {
             phase,
-            action: Action::RequireSubdir(subdir.clone()),
+            action: StepKind::RequireSubdir(subdir.clone()),
         });
     }
     let start = config.start_dir();
@@ -124,23 +124,23 @@ pub(super) fn commands(system: &dyn BuildSystem, config: &BuildConfig) -> Result
     steps.extend(config.steps.iter().map(|argv| of_recipe(argv, phase)));
 
     let mut fix_ups = vec![
-        FixUp::RemoveLibtoolArchives,
-        FixUp::UnblockLinks,
-        FixUp::ReplaceToolPaths,
-        FixUp::ShortenShebangs(LONGEST_SHEBANG),
+        PostInstallFix::RemoveLibtoolArchives,
+        PostInstallFix::UnblockLinks,
+        PostInstallFix::ReplaceToolPaths,
+        PostInstallFix::ShortenShebangs(LONGEST_SHEBANG),
     ];
     if system.installs_wheel() {
-        fix_ups.insert(0, FixUp::DetachWheel);
+        fix_ups.insert(0, PostInstallFix::DetachWheel);
         // pip would otherwise download what the environment does not have.
         for step in &mut steps {
-            if let Action::Run(command) = &mut step.action {
+            if let StepKind::Run(command) = &mut step.action {
                 command.offline = true;
             }
         }
     }
     steps.extend(fix_ups.into_iter().map(|fix_up| Step {
         phase: Phase::Check,
-        action: Action::FixUp(fix_up),
+        action: StepKind::PostInstallFix(fix_up),
     }));
     Ok((env, steps))
 }

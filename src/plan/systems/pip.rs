@@ -3,10 +3,10 @@
 //! The hash does not contain the path of the user's Python environment, so the prefix must not depend on that path. The
 //! build therefore runs in a venv of its own, which sees the environment's packages through links.
 
-use super::{BuildConfig, BuildSystem, Env, cmake};
+use super::{BuildSystem, BuildSystemInput, Env, cmake};
 use crate::{
     base::{cmake::quoted, error::Result},
-    build_spec::{Action, Arg, Command, Phase, Quoting, Step},
+    build_spec::{Arg, Command, Phase, Quoting, Step, StepKind},
 };
 
 pub struct Pip;
@@ -20,7 +20,7 @@ impl BuildSystem for Pip {
         true
     }
 
-    fn validate(&self, config: &BuildConfig) -> Result<()> {
+    fn validate(&self, config: &BuildSystemInput) -> Result<()> {
         if !config.has_python {
             return Err(config
                 .recipe_lacks("Python for pip to run on")
@@ -52,7 +52,7 @@ impl BuildSystem for Pip {
         variables
     }
 
-    fn setup_steps(&self, config: &BuildConfig) -> Vec<Step> {
+    fn setup_steps(&self, config: &BuildSystemInput) -> Vec<Step> {
         // Many wheels run CMake from their setup.py. The toolchain file gives it what a `cmake` build gets as arguments.
         let inherited = config
             .inherited_cmake
@@ -66,11 +66,11 @@ impl BuildSystem for Pip {
                 " CACHE STRING \"\")\n".into(),
             ])
         });
-        let write = Action::WriteFile {
+        let write = StepKind::WriteFile {
             path: toolchain_file(),
             content: Arg::join("", lines),
         };
-        [Action::CreateVenv, write]
+        [StepKind::CreateVenv, write]
             .map(|action| Step {
                 phase: Phase::Unpack,
                 action,
@@ -78,7 +78,7 @@ impl BuildSystem for Pip {
             .into()
     }
 
-    fn build_steps(&self, config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         let install = Command::new(
             &config.start_dir(),
             ["python", "-I", "-m", "pip", "install", "--verbose"],

@@ -1,12 +1,12 @@
 //! A build that consists only of the recipe's `steps`.
 
-use super::{BuildConfig, BuildSystem, Env};
+use super::{BuildSystem, BuildSystemInput, Env};
 use crate::{base::error::Result, build_spec::Step};
 
 pub struct Script;
 
 impl BuildSystem for Script {
-    fn validate(&self, config: &BuildConfig) -> Result<()> {
+    fn validate(&self, config: &BuildSystemInput) -> Result<()> {
         if config.steps.is_empty() {
             return Err(config
                 .recipe_lacks("`steps`")
@@ -20,7 +20,7 @@ impl BuildSystem for Script {
         Ok(())
     }
 
-    fn build_steps(&self, _config: &BuildConfig, _env: &Env) -> Result<Vec<Step>> {
+    fn build_steps(&self, _config: &BuildSystemInput, _env: &Env) -> Result<Vec<Step>> {
         Ok(Vec::new())
     }
 }

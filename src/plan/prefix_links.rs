@@ -6,9 +6,9 @@ use super::Package;
 use crate::{base::error::Result, build_spec::Arg, spec::Name};
 
 /// The prefix of each package, by its name.
-pub struct UserPrefixes(BTreeMap<Name, String>);
+pub struct PrefixLinks(BTreeMap<Name, String>);
 
-impl UserPrefixes {
+impl PrefixLinks {
     pub fn for_users(packages: &[Arc<Package>]) -> Self {
         let prefix = |package: &Arc<Package>| (package.key.name.clone(), package.prefix.to_string_lossy().into_owned());
         Self(packages.iter().map(prefix).collect())

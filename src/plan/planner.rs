@@ -6,7 +6,7 @@ use super::{
     Dependency, Exports, HostInfo, Package, PackageKind,
     build::BuildPlanner,
     external, host,
-    rules::{ConditionSubject, RenderedInstructions, UNKNOWN_VERSION, applications, render_all},
+    rules::{RenderedRecipe, UNKNOWN_VERSION, WhenContext, applications, render_all},
     runtime_closure,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     toolchain::External,
 };
 
-pub(super) struct Concretizer<'a> {
+pub(super) struct PackagePlanner<'a> {
     host: &'a HostInfo<'a>,
     providers: &'a BTreeMap<Name, Name>,
     store: &'a Store,
@@ -30,14 +30,14 @@ pub(super) struct Concretizer<'a> {
 }
 
 /// The parts of a [`Package`] that are found in one way for an external and in another for a build.
-struct HashedPackage {
+struct PackageIdentity {
     key: Key,
     inputs: Vec<Input>,
     own_exports: Exports,
-    form: PackageKind,
+    kind: PackageKind,
 }
 
-impl<'a> Concretizer<'a> {
+impl<'a> PackagePlanner<'a> {
     pub fn new(host: &'a HostInfo<'a>, providers: &'a BTreeMap<Name, Name>, store: &'a Store) -> Self {
         let context = host::context(host.toolchain.as_ref(), &host.settings, &host.target);
         Self {
@@ -50,7 +50,7 @@ impl<'a> Concretizer<'a> {
     }
 
     /// `added` are the project's own instructions for the package.
-    pub fn concretize(
+    pub fn plan_package(
         &mut self,
         node: &Node,
         dependencies: Vec<Dependency>,
@@ -58,11 +58,11 @@ impl<'a> Concretizer<'a> {
         added: &[Instructions],
     ) -> Result<Package> {
         let variants = self.name_architectures(node)?;
-        let HashedPackage {
+        let PackageIdentity {
             key,
             inputs,
             own_exports,
-            form,
+            kind,
         } = match self.host.externals.get(node.name()) {
             Some(found) => self.external(node, &variants, found.clone())?,
             None => self.built(
@@ -73,7 +73,7 @@ impl<'a> Concretizer<'a> {
                 added,
             )?,
         };
-        let (prefix, padded_prefix) = match &form {
+        let (prefix, padded_prefix) = match &kind {
             PackageKind::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
             PackageKind::Built(_) => (self.store.link(&key), self.store.prefix(&key)),
         };
@@ -97,7 +97,7 @@ impl<'a> Concretizer<'a> {
             exports,
             inputs,
             from_working_tree,
-            form,
+            kind,
         })
     }
 
@@ -145,7 +145,7 @@ impl<'a> Concretizer<'a> {
             .with("prefix", prefix)
     }
 
-    fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<HashedPackage> {
+    fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<PackageIdentity> {
         let (recipe, name) = (&*node.recipe, node.name());
         let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
         // A variant that nobody asked for is unknown, but templates need a value for it.
@@ -158,14 +158,14 @@ impl<'a> Concretizer<'a> {
         let context = self
             .context_of(&version, &assumed, &found.prefix.to_string_lossy())
             .with("paths", &found.paths);
-        let subject = ConditionSubject {
+        let subject = WhenContext {
             recipe,
             version: &version,
             variants,
             dependencies: &[],
             providers: self.providers,
         };
-        let mut rendered = RenderedInstructions::default();
+        let mut rendered = RenderedRecipe::default();
         for rule in subject.matching_rules(self.host)? {
             for (context, promised_by) in applications(rule, variants, &context) {
                 rendered.add_exports(&rule.instructions, &context)?;
@@ -181,16 +181,16 @@ impl<'a> Concretizer<'a> {
             hash: hash_of(&inputs),
         };
         let stub_links = found.paths.contains_key("stubs").then(|| self.store.stub_links(&key));
-        let form = PackageKind::External {
+        let kind = PackageKind::External {
             found: Arc::new(found),
             files,
             stub_links,
         };
-        Ok(HashedPackage {
+        Ok(PackageIdentity {
             key,
             inputs,
             own_exports: rendered.exports,
-            form,
+            kind,
         })
     }
 
@@ -201,10 +201,10 @@ impl<'a> Concretizer<'a> {
         dependencies: &[Dependency],
         pin: &Pin,
         added: &[Instructions],
-    ) -> Result<HashedPackage> {
+    ) -> Result<PackageIdentity> {
         let (recipe, name) = (&*node.recipe, node.name());
         let version = node.version().expect("a package that is built has a version");
-        let subject = ConditionSubject {
+        let subject = WhenContext {
             recipe,
             version,
             variants,
@@ -225,7 +225,7 @@ impl<'a> Concretizer<'a> {
             };
             context = context.with("deps", dependency_names(visible.into_iter(), self.providers, prefix_of));
         }
-        let mut rendered = RenderedInstructions::default();
+        let mut rendered = RenderedRecipe::default();
         for rule in subject.matching_rules(self.host)? {
             for (context, promised_by) in applications(rule, variants, &context) {
                 rendered.add(&rule.instructions, &context, &promised_by)?;
@@ -247,11 +247,11 @@ impl<'a> Concretizer<'a> {
             version: version.clone(),
             hash: hash_of(&inputs),
         };
-        Ok(HashedPackage {
+        Ok(PackageIdentity {
             key,
             inputs,
             own_exports,
-            form: PackageKind::Built(Box::new(build)),
+            kind: PackageKind::Built(Box::new(build)),
         })
     }
 

@@ -14,14 +14,14 @@ use tempfile::TempDir;
 use super::StandardTools;
 use crate::{
     base::{environ::SYSTEM_PATH, error::Result, files, shell::shell_word},
-    build_spec::{BIN_DIR, BuildRequest, HOME_DIR, Program, SOURCE_DIR},
+    build_spec::{BIN_DIR, BuildRequest, HOME_DIR, SOURCE_DIR, Shim},
     store::Store,
 };
 
 /// Builds make sockets in TMPDIR, and a socket's path has at most 107 bytes.
 const LONGEST_TEMPORARY: usize = 40;
 
-pub struct Workspace {
+pub struct BuildDirs {
     pub prefix: PathBuf,
     pub build_dir: PathBuf,
     pub source: PathBuf,
@@ -33,7 +33,7 @@ pub struct Workspace {
     pub temporary: TempDir,
 }
 
-impl Workspace {
+impl BuildDirs {
     pub fn create(store: &Store, temporary: &Path, request: &BuildRequest, tools: &StandardTools) -> Result<Self> {
         let build_dir = store.build_dir(&request.key);
         files::create_empty_dir(&build_dir)?;
@@ -42,7 +42,7 @@ impl Workspace {
         }
         let is_usable = temporary.as_os_str().len() <= LONGEST_TEMPORARY && !temporary.to_string_lossy().contains(' ');
         let temporary = if is_usable { temporary } else { Path::new("/tmp") };
-        let mut workspace = Self {
+        let mut dirs = Self {
             prefix: store.prefix(&request.key),
             source: build_dir.join(SOURCE_DIR),
             bin: build_dir.join(BIN_DIR),
@@ -52,7 +52,7 @@ impl Workspace {
             build_dir,
         };
         for (name, program) in &request.spec.programs {
-            workspace.add_shim(name, program)?;
+            dirs.add_shim(name, program)?;
         }
         for (name, path) in tools
             .paths
@@ -60,18 +60,18 @@ impl Workspace {
             .filter(|(name, _)| !request.spec.programs.contains_key(*name))
         {
             let argv = vec![path.to_string_lossy().into_owned()];
-            workspace.add_shim(
+            dirs.add_shim(
                 name,
-                &Program {
+                &Shim {
                     argv,
                     searches_system_first: false,
                 },
             )?;
         }
-        Ok(workspace)
+        Ok(dirs)
     }
 
-    fn add_shim(&mut self, name: &str, program: &Program) -> Result<()> {
+    fn add_shim(&mut self, name: &str, program: &Shim) -> Result<()> {
         let (shim, path) = (self.bin.join(name), Path::new(&program.argv[0]));
         let command = program
             .argv
