@@ -6,8 +6,9 @@ use std::{
     path::Path,
 };
 
+// Its assembly is twice as fast as portable code on processors that have no SHA instructions.
+use aws_lc_rs::digest::{Context, SHA256, digest};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
 use super::error::Result;
 
@@ -21,7 +22,7 @@ pub struct NotADigest(String);
 
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Self(hex::encode(Sha256::digest(bytes)))
+        Self(hex::encode(digest(&SHA256, bytes.as_ref())))
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
@@ -65,12 +66,18 @@ impl fmt::Display for Digest {
     }
 }
 
-#[derive(Default)]
-pub struct Hasher(Sha256);
+#[derive(Clone)]
+pub struct Hasher(Context);
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self(Context::new(&SHA256))
+    }
+}
 
 impl Hasher {
     pub fn update(&mut self, bytes: impl AsRef<[u8]>) {
-        self.0.update(bytes);
+        self.0.update(bytes.as_ref());
     }
 
     /// Adds one of several values. Its length goes first, so that `["ab", "c"]` and `["a", "bc"]` get different digests.
@@ -80,7 +87,7 @@ impl Hasher {
     }
 
     pub fn finish(self) -> Digest {
-        Digest(hex::encode(self.0.finalize()))
+        Digest(hex::encode(self.0.finish()))
     }
 }
 

@@ -110,7 +110,7 @@ fn was_removed(file: &File, path: &Path) -> bool {
 
 impl Lock {
     /// Writes which process has the lock. Only a waiting process's message needs this, so a full disk is no error.
-    fn record_owner(&self) {
+    pub fn record_owner(&self) {
         let host = rustix::system::uname();
         let holder = format!(
             "process {} on {}",

@@ -2,8 +2,11 @@
 
 use std::{fmt, io::Read, ops::Range, path::Path, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, ErrorKind, Result};
 
+#[derive(Serialize, Deserialize)]
 pub struct Text {
     /// The file's path. It is `None` for text from the command line.
     pub origin: Option<String>,
@@ -59,7 +62,7 @@ impl Text {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Span {
     pub text: Arc<Text>,
     pub range: Range<usize>,

@@ -78,7 +78,7 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
 
 fn check_installs(build: &RunningBuild<'_>) -> Result<()> {
     for (check, origin) in build.request.spec.checks.iter().zip(&build.request.check_origins) {
-        let locate = |error: Error| origin.span.iter().fold(error, Error::at);
+        let locate = |error: Error| error.at(&origin.span);
         let contains = check
             .contains
             .as_ref()

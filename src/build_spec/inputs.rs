@@ -1,7 +1,7 @@
 //! Lists a [`BuildSpec`] as inputs. The hash is the digest of this list, and `stack why` compares two such lists, so
 //! the two cannot disagree.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use serde_json::json;
 
@@ -16,14 +16,41 @@ use crate::{
 };
 
 pub fn hash_of(inputs: &[Input]) -> Digest {
-    let (mut hasher, mut label) = (Hasher::default(), String::new());
+    with_inputs(Hasher::default(), inputs).finish()
+}
+
+fn with_inputs(mut hasher: Hasher, inputs: &[Input]) -> Hasher {
+    let mut label = String::new();
     for input in inputs {
         label.clear();
         write!(label, "{}", input.kind).expect("writing to a string cannot fail");
         hasher.field(&label);
         hasher.field(&input.value);
     }
-    hasher.finish()
+    hasher
+}
+
+/// Gives the same result as [`hash_of`] a spec's inputs, in less time. Half of the inputs describe the compilers, which
+/// most builds of a plan share. They come first in the list, so the digest's state after them can be used again.
+#[derive(Default)]
+pub struct SpecHasher(Vec<(Vec<Arc<Compiler>>, Hasher)>);
+
+impl SpecHasher {
+    pub fn hash(&mut self, spec: &BuildSpec) -> Digest {
+        let addresses = |compilers: &[Arc<Compiler>]| compilers.iter().map(Arc::as_ptr).collect::<Vec<_>>();
+        let known = self
+            .0
+            .iter()
+            .position(|(compilers, _)| addresses(compilers) == addresses(&spec.compilers));
+        let index = known.unwrap_or_else(|| {
+            self.0.push((
+                spec.compilers.clone(),
+                with_inputs(Hasher::default(), &spec.compiler_inputs()),
+            ));
+            self.0.len() - 1
+        });
+        with_inputs(self.0[index].1.clone(), &spec.other_inputs()).finish()
+    }
 }
 
 #[derive(Default)]
@@ -45,6 +72,20 @@ impl InputList {
 // No pattern in this file has `..`, so that a new field does not compile until it is hashed.
 impl BuildSpec {
     pub fn inputs(&self) -> Vec<Input> {
+        let mut inputs = self.compiler_inputs();
+        inputs.append(&mut self.other_inputs());
+        inputs
+    }
+
+    fn compiler_inputs(&self) -> Vec<Input> {
+        let mut list = InputList::default();
+        for compiler in &self.compilers {
+            add_compiler(&mut list, compiler);
+        }
+        list.0
+    }
+
+    fn other_inputs(&self) -> Vec<Input> {
         let Self {
             name,
             version,
@@ -54,7 +95,7 @@ impl BuildSpec {
             variants,
             settings,
             dependencies,
-            compilers,
+            compilers: _,
             host_files,
             platform,
             programs,
@@ -77,9 +118,6 @@ impl BuildSpec {
         list.add_list(InputKind::MayNameBuildDir, may_name_build_dir);
         for dependency in dependencies {
             add_dependency(&mut list, dependency);
-        }
-        for compiler in compilers {
-            add_compiler(&mut list, compiler);
         }
         for HostFileGroup { kind, files } in host_files {
             list.add(

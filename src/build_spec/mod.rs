@@ -26,7 +26,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 pub use arg::{Arg, Quoting};
 pub use checks::{InstallCheck, describe_check, matching_files};
-pub use inputs::{InputList, hash_of};
+pub use inputs::{InputList, SpecHasher, hash_of};
 pub use request::{BuildRequest, CcacheMethod, CcacheOptions, CheckOrigin, DependencyOrigin, InstalledDependency};
 pub use search::{SearchPathKind, SearchPaths};
 use serde::{Deserialize, Serialize};

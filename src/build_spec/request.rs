@@ -62,9 +62,7 @@ pub enum DependencyOrigin {
 pub struct CheckOrigin {
     /// The condition under which the recipe has the check, such as `+cuda`. It is empty if there is none.
     pub promised_by: String,
-    /// A Slurm job does not have the recipe's text, so it has no span.
-    #[serde(skip)]
-    pub span: Option<Span>,
+    pub span: Span,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -56,7 +56,7 @@ impl From<&Package> for ComparedBuild {
     fn from(package: &Package) -> Self {
         Self {
             key: package.key.clone(),
-            inputs: package.inputs.clone(),
+            inputs: package.inputs(),
         }
     }
 }

@@ -181,10 +181,7 @@ impl InstallGraph {
 
     /// A damaged entry has no references. `stack cache verify` reports it.
     fn stored_references(&self, id: NodeId) -> Vec<Key> {
-        self.store
-            .entry(&self[id].key)
-            .map(|entry| entry.runtime_dependencies)
-            .unwrap_or_default()
+        self.store.runtime_dependencies(&self[id].key).unwrap_or_default()
     }
 
     /// Adds a node for each key that has none, and returns the new nodes.

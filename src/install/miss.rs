@@ -39,7 +39,7 @@ impl Installer {
             if let Some(reason) = self.why_unusable(package, miss, Some(&nearest)) {
                 return Some(reason);
             }
-            if let Some(change) = summarize_changes(&nearest.inputs, &package.inputs) {
+            if let Some(change) = summarize_changes(&nearest.inputs, &package.inputs()) {
                 reasons.push(change);
             }
         }
@@ -83,9 +83,9 @@ impl Installer {
         if let Some(same_hash) = history.iter().find(|entry| entry.key == package.key) {
             return Some(same_hash.clone());
         }
-        let latest = remotes.latest(&package.key.name, &package.inputs);
+        let latest = remotes.latest(&package.key.name, &package.inputs());
         nearest(
-            &package.inputs,
+            &package.inputs(),
             latest.iter().filter(|entry| entry.key != package.key).chain(&history),
         )
         .cloned()

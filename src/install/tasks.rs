@@ -125,7 +125,7 @@ impl RestoreTask {
                     Err(miss) => return Ok(RestoreTaskResult::FallBack(InstallMethod::Build(miss))),
                 };
                 // The archive may have come from a later remote than the hit, with other references.
-                if !wait_for_dependencies(store.entry(key)?.runtime_dependencies) {
+                if !wait_for_dependencies(store.runtime_dependencies(key)?) {
                     store.abort(key, &lock)?;
                     return Ok(RestoreTaskResult::Discarded);
                 }
@@ -188,6 +188,10 @@ impl PushTask {
 
 /// Takes the lock of a prefix. Another process may keep it for a whole build, so a cancellation ends the wait.
 pub(super) fn lock_prefix(installer: &Installer, key: &Key, token: &CancellationToken) -> Result<Lock> {
+    token.check()?;
+    if let Some(lock) = installer.store.try_lock(key)? {
+        return Ok(lock);
+    }
     let (store, progress, key) = (installer.store.clone(), Arc::clone(&installer.progress), key.clone());
     token.run_until_cancelled(move || {
         store.lock(&key, |holder| {

@@ -105,7 +105,7 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
                 Ok(package) => {
                     format!(
                         "build another: {}",
-                        summarize_changes(&only.inputs, &package.inputs).unwrap_or_default()
+                        summarize_changes(&only.inputs, &package.inputs()).unwrap_or_default()
                     )
                 }
                 Err(error) => format!("fail: {error}"),

@@ -97,14 +97,14 @@ impl<'a> BuildPlanner<'a> {
             variants: subject.variants.clone(),
             settings: inputs.0,
             dependencies: subject.dependencies.iter().map(direct_dependency).collect(),
-            compilers: compilers.all,
+            compilers: compilers.all.clone(),
             host_files,
             platform: Platform {
                 os_release: host.system.release.clone(),
                 libc: host.system.libc.clone(),
                 native_cpu: native.asks_for_cpu.then(host_cpu).transpose()?,
             },
-            programs: tools.programs.into_iter().chain(compilers.programs).collect(),
+            programs: tools.programs.into_iter().chain(compilers.programs.clone()).collect(),
             env,
             steps,
             checks,
@@ -116,7 +116,7 @@ impl<'a> BuildPlanner<'a> {
             submodules: rendered.submodules,
             patches: rendered.patches,
             system: system_name,
-            compilers: compilers.declared,
+            compilers: compilers.declared.clone(),
             standard_tools,
             check_origins,
             ccache,
@@ -221,7 +221,7 @@ fn direct_dependency(dependency: &Dependency) -> DirectDependency {
         hash: package.key.hash.clone(),
         build_only: dependency.build_only,
         external_inputs: if package.external().is_some() {
-            package.inputs.clone()
+            package.inputs()
         } else {
             Vec::new()
         },
@@ -238,7 +238,7 @@ fn install_checks(rendered: &RenderedRecipe) -> Result<(Vec<InstallCheck>, Vec<C
         });
         origins.push(CheckOrigin {
             promised_by: check.promised_by.clone(),
-            span: Some(check.span.clone()),
+            span: check.span.clone(),
         });
     }
     Ok((checks, origins))

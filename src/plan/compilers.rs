@@ -30,7 +30,7 @@ struct CompilerTable<'a> {
 
 pub(super) struct CompilerFinder<'a> {
     table: CompilerTable<'a>,
-    has_probed: bool,
+    by_languages: BTreeMap<BTreeSet<Language>, Arc<BuildCompilers>>,
 }
 
 /// The compilers of one build.
@@ -53,16 +53,23 @@ impl<'a> CompilerFinder<'a> {
         };
         Self {
             table,
-            has_probed: false,
+            by_languages: BTreeMap::new(),
         }
     }
 
     /// A recipe that lists no language does not get the chosen toolchain, so that it is not built again for each one.
     /// It finds the system's compilers.
-    pub fn for_build(&mut self, languages: &BTreeSet<Language>, package: &Name) -> Result<BuildCompilers> {
-        if !self.has_probed {
-            self.has_probed = true;
-            // Probing a compiler for the first time takes a tenth of a second, so the languages are done side by side.
+    pub fn for_build(&mut self, languages: &BTreeSet<Language>, package: &Name) -> Result<Arc<BuildCompilers>> {
+        if !self.by_languages.contains_key(languages) {
+            let compilers = Arc::new(self.find(languages, package)?);
+            self.by_languages.insert(languages.clone(), compilers);
+        }
+        Ok(Arc::clone(&self.by_languages[languages]))
+    }
+
+    fn find(&self, languages: &BTreeSet<Language>, package: &Name) -> Result<BuildCompilers> {
+        if self.table.host.machine.has_run_probes() {
+            // Probing a compiler takes a tenth of a second, so the languages are done side by side.
             parallel::map(Language::ALL, |language| {
                 self.table.available(language, languages).is_some()
             });
@@ -126,11 +133,8 @@ impl CompilerTable<'_> {
 
     fn toolchain_compiler(&self, language: Language) -> Option<&CompilerWithFamily> {
         let find = || {
-            let (machine, toolchain) = (self.host.machine, self.host.toolchain.as_ref()?);
-            if !machine.is_working(toolchain.programs.get(&language)?, language) {
-                return None;
-            }
-            let compiler = Arc::new(machine.compiler(Some(toolchain), language, "").ok()?);
+            let toolchain = self.host.toolchain.as_ref()?;
+            let compiler = Arc::new(self.host.machine.optional_compiler(toolchain, language)?);
             Some(CompilerWithFamily {
                 compiler,
                 family: Arc::clone(&toolchain.family),

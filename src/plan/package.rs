@@ -29,8 +29,6 @@ pub struct Package {
     pub dependencies: Vec<Dependency>,
     /// Its own exports and those of its run-time dependencies. They contain placeholders.
     pub exports: Exports,
-    /// What the hash is the digest of.
-    pub inputs: Vec<Input>,
     /// The package or one of its dependencies is built from a working tree.
     pub from_working_tree: bool,
     pub kind: PackageKind,
@@ -90,6 +88,16 @@ impl Package {
         match &self.kind {
             PackageKind::External { found, .. } => Some(found),
             PackageKind::Built(_) => None,
+        }
+    }
+
+    /// What the hash is the digest of.
+    pub fn inputs(&self) -> Vec<Input> {
+        match &self.kind {
+            PackageKind::Built(build) => build.spec.inputs(),
+            PackageKind::External { found, files, .. } => {
+                super::external::inputs(&self.key.name, &self.key.version, found, files)
+            }
         }
     }
 

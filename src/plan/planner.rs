@@ -11,12 +11,12 @@ use super::{
 };
 use crate::{
     base::error::{Error, ErrorKind, Result},
-    build_spec::{Arg, hash_of},
+    build_spec::{Arg, SpecHasher, hash_of},
     recipe::{Instructions, TemplateContext, VariantValue, Variants},
     resolve::Node,
     source::Pin,
     spec::{Name, Version},
-    store::{Input, Key, Store},
+    store::{Key, Store},
     toolchain::External,
 };
 
@@ -27,12 +27,12 @@ pub(super) struct PackagePlanner<'a> {
     /// What every template sees.
     context: TemplateContext,
     builds: BuildPlanner<'a>,
+    hasher: SpecHasher,
 }
 
 /// The parts of a [`Package`] that are found in one way for an external and in another for a build.
 struct PackageIdentity {
     key: Key,
-    inputs: Vec<Input>,
     own_exports: Exports,
     kind: PackageKind,
 }
@@ -46,6 +46,7 @@ impl<'a> PackagePlanner<'a> {
             store,
             context,
             builds: BuildPlanner::new(host),
+            hasher: SpecHasher::default(),
         }
     }
 
@@ -58,12 +59,7 @@ impl<'a> PackagePlanner<'a> {
         added: &[Instructions],
     ) -> Result<Package> {
         let variants = self.name_architectures(node)?;
-        let PackageIdentity {
-            key,
-            inputs,
-            own_exports,
-            kind,
-        } = match self.host.externals.get(node.name()) {
+        let PackageIdentity { key, own_exports, kind } = match self.host.externals.get(node.name()) {
             Some(found) => self.external(node, &variants, found.clone())?,
             None => self.built(
                 node,
@@ -95,7 +91,6 @@ impl<'a> PackagePlanner<'a> {
             padded_prefix,
             dependencies,
             exports,
-            inputs,
             from_working_tree,
             kind,
         })
@@ -188,7 +183,6 @@ impl<'a> PackagePlanner<'a> {
         };
         Ok(PackageIdentity {
             key,
-            inputs,
             own_exports: rendered.exports,
             kind,
         })
@@ -241,15 +235,13 @@ impl<'a> PackagePlanner<'a> {
             .inherited(variants, dependencies)
             .map_err(|error| error.note(format!("needed by {name}")))?;
         let build = self.builds.plan(&subject, pin, rendered, inherited)?;
-        let inputs = build.spec.inputs();
         let key = Key {
             name: name.clone(),
             version: version.clone(),
-            hash: hash_of(&inputs),
+            hash: self.hasher.hash(&build.spec),
         };
         Ok(PackageIdentity {
             key,
-            inputs,
             own_exports,
             kind: PackageKind::Built(Box::new(build)),
         })

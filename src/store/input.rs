@@ -24,8 +24,8 @@ impl Input {
 }
 
 /// What an input describes. Its label is its `Display`, and is part of the store's format.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "String")]
 pub enum InputKind {
     Package,
     Version,
@@ -179,8 +179,8 @@ impl InputKind {
             return Some(Self::FilesOf(Box::new(owner)));
         }
         Some(match (first, rest.split_once(' ')) {
-            ("patch", None) => Self::Patch(rest.parse().ok()?),
-            ("command", None) => Self::Command(rest.parse().ok()?),
+            ("patch", None) => Self::Patch(plain_number(rest)?),
+            ("command", None) => Self::Command(plain_number(rest)?),
             ("variant", None) => Self::Variant(rest.to_owned()),
             ("env", None) => Self::Env(rest.to_owned()),
             ("dependency", None) => Self::Dependency(rest.to_owned()),
@@ -199,10 +199,7 @@ impl InputKind {
 
 impl From<String> for InputKind {
     fn from(label: String) -> Self {
-        // A label must be written back exactly as it was read, since a signature may cover it.
-        Self::parse(&label)
-            .filter(|kind| kind.to_string() == label)
-            .unwrap_or(Self::Unknown(label))
+        Self::parse(&label).unwrap_or(Self::Unknown(label))
     }
 }
 
@@ -217,10 +214,15 @@ impl From<BuildSetting> for InputKind {
     }
 }
 
-impl From<InputKind> for String {
-    fn from(kind: InputKind) -> Self {
-        kind.to_string()
+impl Serialize for InputKind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
+}
+
+/// A label must be written back as it was read, so `01` and `+1` are no numbers here.
+fn plain_number(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|_| !text.starts_with(['0', '+']))
 }
 
 impl fmt::Display for InputKind {

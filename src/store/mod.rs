@@ -186,6 +186,21 @@ impl Store {
         self.locks.exclusive(&self.layout.lock(&key.directory_name()), on_wait)
     }
 
+    /// As [`Self::lock`], but it returns `None` if it would have to wait.
+    pub fn try_lock(&self, key: &Key) -> Result<Option<Lock>> {
+        let lock = self.locks.try_exclusive(&self.layout.lock(&key.directory_name()))?;
+        Ok(lock.inspect(Lock::record_owner))
+    }
+
+    /// This one field of an entry, which is quicker to read than all its inputs.
+    pub fn runtime_dependencies(&self, key: &Key) -> Result<Vec<Key>> {
+        #[derive(serde::Deserialize)]
+        struct Dependencies {
+            needs: Vec<Key>,
+        }
+        Ok(files::read_json::<Dependencies>(&self.layout.entry(key))?.needs)
+    }
+
     pub fn entry(&self, key: &Key) -> Result<Entry> {
         files::read_json(&self.layout.entry(key))
     }

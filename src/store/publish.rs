@@ -58,15 +58,17 @@ impl Store {
 
     /// Makes a filled and checked prefix read-only and visible.
     pub fn publish(&self, entry: &Entry, manifest: &Manifest, lock: &Lock) -> Result<()> {
+        let stamp = self.layout.stamp(&entry.key);
+        Snapshot::after_making_read_only(&self.prefix(&entry.key))?.save(&stamp)?;
         self.stage(entry, manifest, lock)?.publish()
     }
 
-    /// Does all of [`Self::publish`] except making the link.
+    /// Prepares a restored prefix for its link. Its files were created read-only. It gets its stamp only when something
+    /// is built on it, since most restored prefixes are only used.
     pub fn stage<'a>(&self, entry: &Entry, manifest: &Manifest, lock: &'a Lock) -> Result<Staged<'a>> {
         let key = &entry.key;
         let prefix = self.prefix(key);
         let manifest = bytecode::fix_string_types(&prefix, manifest, &self.root)?;
-        Snapshot::after_making_read_only(&prefix)?.save(&self.layout.stamp(key))?;
         files::write_json(&self.layout.manifest(key), &manifest)?;
         files::write_json(&self.layout.entry(key), entry)?;
         fs_err::create_dir_all(self.layout.links())?;

@@ -78,12 +78,8 @@ impl Machine {
         if let Some((toolchain, invocation)) =
             toolchain.and_then(|toolchain| Some((toolchain, toolchain.programs.get(&language)?)))
         {
-            let own = toolchain
-                .chosen_by
-                .contains(&language.variable())
-                .then(|| self.family_of(invocation, language));
             return self
-                .fingerprint(invocation, language, own.flatten().unwrap_or(&toolchain.family))
+                .fingerprint(invocation, language, self.family_in(toolchain, language))
                 .map_err(unusable);
         }
         let family = toolchain
@@ -108,15 +104,31 @@ impl Machine {
             .help(format!("or name one in {}", language.variable())))
     }
 
+    /// As [`Self::compiler`], for a language that no recipe asks for.
+    pub fn optional_compiler(&self, toolchain: &Toolchain, language: Language) -> Option<Compiler> {
+        let invocation = toolchain.programs.get(&language)?;
+        self.optional_fingerprint(invocation, language, self.family_in(toolchain, language))
+    }
+
+    /// Whether this process has had to run a probe. If so, the compilers' fingerprints are probably not cached either.
+    pub fn has_run_probes(&self) -> bool {
+        self.probe_cache.has_missed()
+    }
+
+    fn family_in<'a>(&'a self, toolchain: &'a Toolchain, language: Language) -> &'a HostFamily {
+        let is_chosen_alone = toolchain.chosen_by.contains(&language.variable());
+        let invocation = toolchain.programs.get(&language).filter(|_| is_chosen_alone);
+        invocation
+            .and_then(|invocation| self.family_of(invocation, language))
+            .unwrap_or(&toolchain.family)
+    }
+
     /// The compiler in the system's directories, which a build finds if it is given none for `language`.
     pub fn system_compiler(&self, language: Language) -> Option<(Compiler, Arc<HostFamily>)> {
         self.ranked().into_iter().find_map(|family| {
             let invocation = Invocation::without_flags(system_program(family.programs.get(&language)?)?);
-            if !self.is_working(&invocation, language) {
-                return None;
-            }
             Some((
-                self.fingerprint(&invocation, language, family).ok()?,
+                self.optional_fingerprint(&invocation, language, family)?,
                 Arc::clone(family),
             ))
         })

@@ -153,18 +153,27 @@ impl Machine {
         })
     }
 
-    /// Whether the compiler can be run. A failure is cached too, so that a broken compiler that no recipe asks for
-    /// does not cost every command a child process.
-    pub fn is_working(&self, invocation: &Invocation, language: Language) -> bool {
-        let answer = self.probe_cache.recall(("works", invocation, language), |watched| {
-            let works = self.macros(invocation, language).is_ok();
-            // A compiler that works is checked again by its fingerprint.
-            if !works {
-                watched.extend(self.follow([invocation.program.clone()], &BTreeSet::new())?.watched());
-            }
-            Ok(works)
+    /// The fingerprint of a compiler that no recipe asks for. It is `None` if the compiler cannot be run. That is cached
+    /// too, so that a broken compiler does not cost every command a child process.
+    pub(super) fn optional_fingerprint(
+        &self,
+        invocation: &Invocation,
+        language: Language,
+        family: &HostFamily,
+    ) -> Option<Compiler> {
+        if let Some(compiler) = self
+            .probe_cache
+            .lookup(&fingerprint_question(invocation, language, family))
+        {
+            return Some(compiler);
+        }
+        let works = self.probe_cache.recall(("works", invocation, language), |watched| {
+            watched.extend(self.follow([invocation.program.clone()], &BTreeSet::new())?.watched());
+            Ok(self.macros(invocation, language).is_ok())
         });
-        answer.unwrap_or(false)
+        works
+            .ok()?
+            .then(|| self.fingerprint(invocation, language, family).ok())?
     }
 
     /// The linkers that `-fuse-ld` in `flags` makes `compiler` run.
@@ -210,56 +219,49 @@ impl Machine {
         language: Language,
         family: &HostFamily,
     ) -> Result<Compiler> {
-        let question = (
-            "compiler",
-            invocation,
-            language,
-            &family.back_ends,
-            &family.own_libraries,
-            &family.runtime,
-        );
-        self.probe_cache.recall(question, |watched| {
-            let wrapping = self.wrapping(invocation)?;
-            let mut parts = CompilerParts::find(invocation, language, family);
-            let mut files = std::mem::take(&mut parts.files);
-            if wrapping.driver != invocation.program {
-                files.insert("driver".to_owned(), wrapping.driver);
-            }
-            for library in self.own_libraries(files.values(), family) {
-                files.insert(format!("back end {}", file_name(&library)), library);
-            }
-            files.append(&mut parts.libraries);
-            let chosen = self.linkers_chosen_by(&invocation.flags.join(" "), invocation)?;
-            for file in wrapping.files.found.iter().chain(&chosen) {
-                if !files.values().any(|known| known == file) {
-                    files.insert(format!("file {}", file.display()), file.clone());
+        self.probe_cache
+            .recall(fingerprint_question(invocation, language, family), |watched| {
+                let wrapping = self.wrapping(invocation)?;
+                let mut parts = CompilerParts::find(invocation, language, family);
+                let mut files = std::mem::take(&mut parts.files);
+                if wrapping.driver != invocation.program {
+                    files.insert("driver".to_owned(), wrapping.driver);
                 }
-            }
-            watched.extend(
-                files
-                    .values()
-                    .cloned()
-                    .chain(wrapping.files.watched())
-                    .chain(parts.possible_specs),
-            );
+                for library in self.own_libraries(files.values(), family) {
+                    files.insert(format!("back end {}", file_name(&library)), library);
+                }
+                files.append(&mut parts.libraries);
+                let chosen = self.linkers_chosen_by(&invocation.flags.join(" "), invocation)?;
+                for file in wrapping.files.found.iter().chain(&chosen) {
+                    if !files.values().any(|known| known == file) {
+                        files.insert(format!("file {}", file.display()), file.clone());
+                    }
+                }
+                watched.extend(
+                    files
+                        .values()
+                        .cloned()
+                        .chain(wrapping.files.watched())
+                        .chain(parts.possible_specs),
+                );
 
-            let names = Language::ALL
-                .iter()
-                .flat_map(|language| usual_names(*language))
-                .copied();
-            let mut names = names.chain(family.programs.values().map(String::as_str));
-            let files = parallel::try_map(files, |(role, path)| Ok((role, self.host_file(&path)?)))?;
-            Ok(Compiler {
-                language,
-                invocation: invocation.clone(),
-                files: files.into_iter().collect(),
-                macros: Digest::of(self.macros(invocation, language)?),
-                helpers: parts.helpers,
-                runtime_directories: parts.runtime_directories,
-                calls_compiler_by_name: names.any(|name| wrapping.files.bare_words.contains(name)),
-                native_flags: wrapping.files.native_flags,
+                let names = Language::ALL
+                    .iter()
+                    .flat_map(|language| usual_names(*language))
+                    .copied();
+                let mut names = names.chain(family.programs.values().map(String::as_str));
+                let files = parallel::try_map(files, |(role, path)| Ok((role, self.host_file(&path)?)))?;
+                Ok(Compiler {
+                    language,
+                    invocation: invocation.clone(),
+                    files: files.into_iter().collect(),
+                    macros: Digest::of(self.macros(invocation, language)?),
+                    helpers: parts.helpers,
+                    runtime_directories: parts.runtime_directories,
+                    calls_compiler_by_name: names.any(|name| wrapping.files.bare_words.contains(name)),
+                    native_flags: wrapping.files.native_flags,
+                })
             })
-        })
     }
 
     /// The shared libraries that `programs` load and that belong to the compiler, such as LLVM's.
@@ -273,6 +275,11 @@ impl Machine {
         };
         loaded.into_iter().filter(is_own).collect()
     }
+}
+
+fn fingerprint_question(invocation: &Invocation, language: Language, family: &HostFamily) -> String {
+    let parts = (&family.back_ends, &family.own_libraries, &family.runtime);
+    format!("compiler {invocation:?} {language:?} {parts:?}")
 }
 
 /// Where a compiler says that its parts are.

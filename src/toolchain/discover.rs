@@ -10,7 +10,6 @@ use std::{
 use super::{HostFamily, Machine, compiler::Invocation, file_name, real};
 use crate::{
     base::{
-        digest::Digest,
         environ::{SYSTEM_PATH, is_program},
         error::{Error, Result},
     },
@@ -198,7 +197,7 @@ impl Machine {
     /// The answer is cached, since matching the patterns takes longer than the rest of a run with nothing to do.
     pub(super) fn version_in(&self, macros: &str, family: &HostFamily) -> Option<Version> {
         self.probe_cache
-            .recall(("recognized", Digest::of(macros), family), |_| {
+            .recall(("recognized", blake3::hash(macros.as_bytes()), family), |_| {
                 Ok(family.recognize(macros))
             })
             .ok()?

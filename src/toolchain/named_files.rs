@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Machine, file_name, path_scan, probe, real};
 use crate::base::{
-    digest::Digest,
     environ::is_program,
     error::{Error, Result},
     limits,
@@ -46,13 +45,13 @@ const COMPILER_PROGRAMS: [&str; 14] = [
 pub struct HostFile {
     /// The path as it was named, with no link resolved.
     pub path: PathBuf,
-    /// Its real path and its digest.
+    /// Its real path and its BLAKE3 digest.
     pub fingerprint: String,
 }
 
 impl HostFile {
     /// `digest_of` is not called if there is no such file.
-    fn new(path: &Path, digest_of: impl FnOnce(&Path) -> Result<Digest>) -> Result<Self> {
+    fn new(path: &Path, digest_of: impl FnOnce(&Path) -> Result<String>) -> Result<Self> {
         if !path.is_file() {
             return Ok(Self::missing(path));
         }
@@ -71,8 +70,16 @@ impl HostFile {
 
     /// Reads the file again.
     pub fn has_changed(&self) -> bool {
-        !Self::new(&self.path, Digest::of_file).is_ok_and(|now| now == *self)
+        !Self::new(&self.path, content_digest).is_ok_and(|now| now == *self)
     }
+}
+
+/// The compilers of three languages have 100 MB, and a new CI runner reads them all. BLAKE3 does that ten times as fast as
+/// SHA-256 on a processor without SHA instructions.
+fn content_digest(path: &Path) -> Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update_reader(fs_err::File::open(path)?)?;
+    Ok(hasher.finalize().to_string())
 }
 
 impl fmt::Display for HostFile {
@@ -153,7 +160,13 @@ impl Machine {
     }
 
     pub fn host_file(&self, path: &Path) -> Result<HostFile> {
-        HostFile::new(path, |path| self.probe_cache.digest(path))
+        HostFile::new(path, |path| {
+            let real_path = real(path);
+            self.probe_cache.recall(("content", &real_path), |watched| {
+                watched.push(real_path.clone());
+                content_digest(&real_path)
+            })
+        })
     }
 
     /// Whether `path` is a file that a build can read and that nothing else in the hash stands for.

@@ -3,6 +3,7 @@
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, SystemTime},
 };
 
@@ -11,10 +12,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::base::{digest::Digest, error::Result, files};
 
 /// Raise this when a probe changes what it finds, so that no older answer is used.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 pub(super) struct ProbeCache {
     directory: PathBuf,
+    has_missed: AtomicBool,
 }
 
 /// It includes the change time, because a program can set the modification time back, but not the change time.
@@ -58,7 +60,27 @@ struct CachedProbe<T> {
 
 impl ProbeCache {
     pub fn new(directory: PathBuf) -> Self {
-        Self { directory }
+        Self {
+            directory,
+            has_missed: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether some probe of this process had to be run.
+    pub fn has_missed(&self) -> bool {
+        self.has_missed.load(Ordering::Relaxed)
+    }
+
+    /// The remembered answer to `question`, if none of its files has changed.
+    pub fn lookup<T: DeserializeOwned>(&self, question: &impl std::fmt::Debug) -> Option<T> {
+        let answer = files::read_json::<CachedProbe<T>>(&self.path_of(question)).ok()?;
+        let is_current = answer.watched.iter().all(|(file, stamp)| FileStamp::of(file) == *stamp);
+        is_current.then_some(answer.value)
+    }
+
+    fn path_of(&self, question: &impl std::fmt::Debug) -> PathBuf {
+        let name = blake3::hash(format!("{FORMAT} {question:?}").as_bytes()).to_hex();
+        self.directory.join(&name[..32])
     }
 
     /// Returns the remembered answer to `question`. If there is none, `find` computes it, and lists the files that it
@@ -68,14 +90,10 @@ impl ProbeCache {
         question: impl std::fmt::Debug,
         find: impl FnOnce(&mut Vec<PathBuf>) -> Result<T>,
     ) -> Result<T> {
-        let path = self
-            .directory
-            .join(&Digest::of(format!("{FORMAT} {question:?}")).as_str()[..32]);
-        if let Ok(answer) = files::read_json::<CachedProbe<T>>(&path)
-            && answer.watched.iter().all(|(file, stamp)| FileStamp::of(file) == *stamp)
-        {
-            return Ok(answer.value);
+        if let Some(value) = self.lookup(&question) {
+            return Ok(value);
         }
+        self.has_missed.store(true, Ordering::Relaxed);
         let (started, mut watched) = (SystemTime::now(), Vec::new());
         let value = find(&mut watched)?;
         watched.sort();
@@ -94,7 +112,7 @@ impl ProbeCache {
             .any(|stamp| stamp.is_too_recent_at(started))
         {
             // A cache that cannot be written only makes the next run slower.
-            let _ = files::write_json(&path, &answer);
+            let _ = files::write_json(&self.path_of(&question), &answer);
         }
         Ok(answer.value)
     }

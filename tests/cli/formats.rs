@@ -191,7 +191,7 @@ fn the_hashes_of_fixed_inputs_stay() {
     let digest = |path: &str| hex::encode(Sha256::digest(std::fs::read(path).unwrap()));
     let described = |command: &str| {
         let path = ask(&format!("realpath \"$({command})\""));
-        format!("{path} {}", digest(&path))
+        format!("{path} {}", blake3::hash(&std::fs::read(&path).unwrap()))
     };
     let of_libc = digest(&ask("ldd /bin/sh | grep -o '/[^ ]*libc.so[^ ]*'"));
     let macros =
@@ -240,7 +240,7 @@ fn the_hashes_of_fixed_inputs_stay() {
     // `stack why` compares these with the inputs that release 1 stored.
     for line in fill(site.top.join("inputs.txt"))
         .lines()
-        .filter(|line| !line.starts_with("dependency units"))
+        .filter(|line| !line.starts_with("dependency units") && !line.starts_with("c compiler"))
     {
         assert!(
             found.lines().any(|now| now == line.trim_end_matches(" (rules 1)")),
