@@ -135,7 +135,11 @@ impl BuildSpec {
             list.add(InputKind::BuildVariable(name.clone()), value);
         }
         for (index, step) in steps.iter().enumerate() {
-            list.add_list(InputKind::Command(index + 1), &step.words());
+            let words = serde_json::to_string(&step.words()).expect("a list of strings has a JSON form");
+            list.0.push(Input {
+                kind: InputKind::Command(index + 1),
+                value: words,
+            });
         }
         list.0
     }

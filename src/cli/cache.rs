@@ -15,6 +15,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the cache directory
     #[command(after_help = "Example:\n  du -sh \"$(stack cache dir)\"")]

@@ -19,7 +19,10 @@ pub struct Arguments {
     pub options: Options,
 }
 
+// A command's arguments are set up only if it is run. Setting up all of them would take a tenth of a run that has
+// nothing to do. So call `build` before reading the arguments of a subcommand.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Resolve, restore or build, and show the prefixes
     #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
@@ -128,6 +131,7 @@ pub enum Command {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ToolchainCommand {
     /// List the host toolchains and the device compilers
     #[command(after_help = "Example:\n  stack toolchain list")]

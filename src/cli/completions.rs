@@ -62,8 +62,9 @@ pub fn complete(shell: &str, environ: &Environ, ui: &Arc<Ui>) -> Result<()> {
     let line: Vec<OsString> = std::env::args_os().skip(2).collect();
     // Errors are not shown in the middle of the user's line. The command reports them when it runs.
     let candidates = find_candidates(&line, environ, ui).unwrap_or_default();
-    let mut command = with_candidates(commands::command_line(&environ.program), &candidates);
+    let mut command = commands::command_line(&environ.program);
     command.build();
+    let mut command = with_candidates(command, &candidates);
     let mut answer = Vec::new();
     // This fails if no word matches, and then the answer is empty.
     let _ = shell

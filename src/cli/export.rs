@@ -15,6 +15,7 @@ use crate::{
 };
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a CycloneDX bill of materials; build nothing
     #[command(after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]

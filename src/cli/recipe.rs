@@ -13,6 +13,7 @@ pub struct InfoArguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a first recipe from a repository's tags and build files
     #[command(

@@ -125,7 +125,7 @@ impl RestoreTask {
                     Err(miss) => return Ok(RestoreTaskResult::FallBack(InstallMethod::Build(miss))),
                 };
                 // The archive may have come from a later remote than the hit, with other references.
-                if !wait_for_dependencies(store.runtime_dependencies(key)?) {
+                if !wait_for_dependencies(staged.runtime_dependencies.clone()) {
                     store.abort(key, &lock)?;
                     return Ok(RestoreTaskResult::Discarded);
                 }

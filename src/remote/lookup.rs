@@ -18,7 +18,7 @@ pub struct Hit {
     /// The index in [`Remotes::connections`].
     pub(super) remote: usize,
     pub(super) path: RecordPath,
-    pub(super) record: Record,
+    pub(super) record: std::sync::Arc<Record>,
 }
 
 impl Hit {
@@ -122,7 +122,7 @@ impl Remotes {
                     return Ok(Some(Hit {
                         remote,
                         path,
-                        record: signed.record,
+                        record: signed.record.into(),
                     }));
                 }
                 Some(why) => Error::other(format!("the record of {label} is refused: {why}"))

@@ -14,6 +14,7 @@ pub struct Staged<'a> {
     link: PathBuf,
     backup: Backup,
     pub build_time: Duration,
+    pub runtime_dependencies: Vec<Key>,
     _lock: &'a Lock,
 }
 
@@ -80,6 +81,7 @@ impl Store {
             link: self.link(key),
             backup,
             build_time: entry.build_time,
+            runtime_dependencies: entry.runtime_dependencies.clone(),
             _lock: lock,
         })
     }

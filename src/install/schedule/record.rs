@@ -88,7 +88,10 @@ impl Scheduler<'_, '_> {
 
     fn record_installed(&mut self, id: NodeId, status: InstallStatus) {
         self.record_end(id, status);
-        self.graph.add_stored_references(id);
+        // A restore has added them before it published the prefix.
+        if status != InstallStatus::Restored {
+            self.graph.add_stored_references(id);
+        }
         if self.push.is_some() {
             self.push_queue.push_back(id);
         }
