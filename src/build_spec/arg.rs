@@ -157,12 +157,16 @@ impl fmt::Display for Arg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |f: &mut fmt::Formatter<'_>, items: &[Self]| {
             for item in items {
-                write!(f, " ⟨{item}⟩")?;
+                f.write_str(" ⟨")?;
+                item.fmt(f)?;
+                f.write_str("⟩")?;
             }
             f.write_str("⟩")
         };
         match self {
-            Self::Text(text) if text.contains(['⟨', '⟩']) => write!(f, "⟨text {}⟩", serde_json::json!(text)),
+            Self::Text(text) if !text.is_ascii() && text.contains(['⟨', '⟩']) => {
+                write!(f, "⟨text {}⟩", serde_json::json!(text))
+            }
             Self::Text(text) => f.write_str(text),
             Self::Prefix(name) => write!(f, "⟨{name} prefix⟩"),
             Self::Source => f.write_str("⟨source⟩"),

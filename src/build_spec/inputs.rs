@@ -104,7 +104,7 @@ impl BuildSpec {
             checks,
             may_name_build_dir,
         } = self;
-        let mut list = InputList::default();
+        let mut list = InputList(Vec::with_capacity(64));
         list.add(InputKind::Package, name);
         list.add(InputKind::Version, version);
         add_source(&mut list, source, submodules, patches);

@@ -1,6 +1,6 @@
 //! The commands. Their comments and examples are the help, the man pages and `docs/reference.md`.
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 
 use super::{
     bisect, cache, completions, export, graph, handoff, man,
@@ -19,8 +19,7 @@ pub struct Arguments {
     pub options: Options,
 }
 
-// A command's arguments are set up only if it is run. Setting up all of them would take a tenth of a run that has
-// nothing to do. So call `build` before reading the arguments of a subcommand.
+// A command's arguments are set up only if it is run, to save time. Call `build` before reading them.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
@@ -147,6 +146,20 @@ pub fn command_line(program: &str) -> clap::Command {
     } else {
         with_examples_for(program, command)
     }
+}
+
+/// Parses this process's arguments, or prints the help or the error and exits.
+///
+/// clap copies every global option into every command, which takes a tenth of a run that has nothing to do. So the first
+/// try knows only the commands whose names were typed. Help and errors come from the whole command line.
+pub fn parse(program: &str) -> ArgMatches {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let all = Command::augment_subcommands(clap::Command::new(DEFAULT_NAME));
+    let is_typed = |command: &&clap::Command| arguments.iter().any(|word| word == command.get_name());
+    let typed = clap::Command::new(DEFAULT_NAME).subcommands(all.get_subcommands().filter(is_typed).cloned());
+    Options::augment_args(typed.subcommand_required(true))
+        .try_get_matches_from(&arguments)
+        .unwrap_or_else(|_| command_line(program).get_matches_from(&arguments))
 }
 
 fn with_examples_for(program: &str, command: clap::Command) -> clap::Command {

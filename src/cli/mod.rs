@@ -53,7 +53,7 @@ fn start(environ: Environ, ui: &Arc<Ui>) -> Result<()> {
     if let Some(shell) = environ.get(completions::VARIABLE) {
         return completions::complete(shell, &environ, ui);
     }
-    let matches = commands::command_line(&environ.program).get_matches();
+    let matches = commands::parse(&environ.program);
     let Arguments { command, options } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     applicable::check(&matches)?;
     verbose::enable(ui, &environ, options.verbose);
