@@ -9,7 +9,7 @@ use crate::{
     base::{environ::Environ, error::Result, text::Text, url},
     project::{self, LockRecovery, Lockfile, ProjectManifest},
     recipe::{self, Recipe, Template, TemplateContext},
-    remote::{Address, PublicKey, record::Signed},
+    remote::{Address, PublicKey, record::SignedRecord},
     spec::{Condition, Request, Version, VersionReq},
     ui::diagnostic::{Severity, render},
 };

@@ -121,8 +121,8 @@ fn variables<'a>(
     rendered: &'a RenderedRecipe,
     inherited: &'a Exports,
 ) -> impl Iterator<Item = (InputKind, &'a str, &'a str)> {
-    let tables: [(fn(String) -> InputKind, _); 3] = [
-        (InputKind::Env, &rendered.env),
+    let tables = [
+        (InputKind::Env as fn(String) -> InputKind, &rendered.env),
         (InputKind::InheritedEnv, &inherited.env),
         (InputKind::InheritedCmake, &inherited.cmake),
     ];
