@@ -6,6 +6,7 @@ mod authoring;
 mod base;
 mod build;
 mod build_spec;
+mod channel;
 mod cli;
 mod explain;
 #[cfg(feature = "fuzz")]
@@ -18,6 +19,7 @@ mod ops;
 mod plan;
 mod process;
 mod project;
+mod provision;
 mod recipe;
 mod remote;
 mod resolve;

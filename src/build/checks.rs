@@ -1,6 +1,6 @@
 //! What must be true before a build starts, and before its prefix is published.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use walkdir::WalkDir;
 
@@ -10,19 +10,15 @@ use crate::{
         error::{Error, ErrorKind, Result},
         pattern,
     },
-    build_spec::{BuildRequest, describe_check, matching_files},
+    build_spec::{BuildRequest, SystemId, describe_check, matching_files},
     store::{Store, elf},
 };
 
 /// A build on a dependency that was edited by hand would get the hash of a build on the clean one.
 pub fn check_dependencies(request: &BuildRequest, store: &Store) -> Result<()> {
-    for dependency in request
-        .dependencies
-        .iter()
-        .filter(|dependency| dependency.external().is_none())
-    {
+    for key in request.visible_prefixes().collect::<BTreeSet<_>>() {
         let context = |error: Error| error.context(format_args!("cannot build {}", request.key.label()));
-        store.check_unchanged(&dependency.key).map_err(context)?;
+        store.check_unchanged(key).map_err(context)?;
     }
     Ok(())
 }
@@ -72,6 +68,7 @@ pub fn check_prefix(build: &RunningBuild<'_>) -> Result<()> {
             check_names_no_build_dir(build, path, relative)?;
         }
         check_runpath_has_no_stubs(build, path, relative)?;
+        check_symbol_versions(request, path, relative)?;
     }
     Ok(())
 }
@@ -143,6 +140,23 @@ fn check_runpath_has_no_stubs(build: &RunningBuild<'_>, path: &Path, relative: &
         }
     }
     Ok(())
+}
+
+/// The sysroot keeps a build from using newer symbols, but a build may also install a file that it did not link.
+fn check_symbol_versions(request: &BuildRequest, path: &Path, relative: &Path) -> Result<()> {
+    let SystemId::Portable { glibc, .. } = &request.spec.platform.system else {
+        return Ok(());
+    };
+    match elf::linkage(path)?.and_then(|linkage| linkage.newest_glibc) {
+        Some(needed) if needed > *glibc => {
+            let what = format!(
+                "installed `{}`, which needs glibc {needed} and must run on {glibc}",
+                relative.display()
+            );
+            Err(refusal(request, &what).help("build that file from source, or raise `glibc` under `[toolchain]`"))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn refusal(request: &BuildRequest, what: &str) -> Error {

@@ -74,18 +74,10 @@ impl<'a> CommandRunner<'a> {
         {
             return Ok(());
         }
-        if let Some((tool, install)) = command
-            .needs_tool
-            .as_ref()
-            .and_then(|tool| tools.missing.get_key_value(tool))
-        {
-            let absent = command.only_if.iter().find_map(|precondition| match precondition {
-                Precondition::Missing(file) => Some(format!("the source has no `{file}`, and making one")),
-                Precondition::Exists(_) => None,
-            });
-            return Err(
-                Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).help(install),
-            );
+        if let Some(tool) = command.needs_tool.as_ref().filter(|tool| tools.missing.contains(*tool)) {
+            let programs =
+                (self.builder.install_tool)(tool).map_err(|failure| missing_tool(command, tool, &failure))?;
+            self.build.dirs.add_programs(&programs)?;
         }
         self.builder.announce(request, phase);
         let share = self.take_jobs(command);
@@ -145,15 +137,18 @@ impl<'a> CommandRunner<'a> {
         }
         let temp_dir = dirs.temporary.path().to_owned();
         let own = vec![dirs.build_dir.clone(), dirs.prefix.clone()];
-        let mut writable = own.clone();
-        writable.extend([temp_dir.clone(), "/dev".into(), store.compiler_cache(&request.key.name)]);
-        writable.extend(self.builder.compiler_caches.iter().cloned());
+        let mut writable = dirs.writable();
+        if !request.spec.hides_host() {
+            writable.push(store.compiler_cache(&request.key.name));
+            writable.extend(self.builder.compiler_caches.iter().cloned());
+        }
         Ok(ProcessSpec {
             argv: substitutions.all_words(&command.argv, scope)?,
             env,
             interactive: false,
             writable: Some(writable),
             offline: command.offline,
+            isolation: self.build.host_access.isolation().cloned(),
             scratch: Some(temp_dir),
             for_group: if sharing::is_shared(&store.cache) {
                 own
@@ -210,7 +205,14 @@ impl<'a> CommandRunner<'a> {
                     },
                     dirs: &self.build.dirs,
                 };
-                Err(self.point_to_log(failure.explain()))
+                let mut error = failure.explain();
+                if self.build.host_access.isolation().is_some() {
+                    error = error.help(
+                        "a portable build has no network and cannot read the machine's files; \
+                         it gets programs from the recipe's `tools`, and libraries from its `depends`",
+                    );
+                }
+                Err(self.point_to_log(error))
             }
         }
     }
@@ -239,6 +241,20 @@ impl<'a> CommandRunner<'a> {
             Err(_) => error,
         }
     }
+}
+
+/// `failure` says why the tool could not be downloaded, and how to install it.
+fn missing_tool(command: &Command, tool: &str, failure: &Error) -> Error {
+    let absent = command.only_if.iter().find_map(|precondition| match precondition {
+        Precondition::Missing(file) => Some(format!("the source has no `{file}`, and making one")),
+        Precondition::Exists(_) => None,
+    });
+    let error =
+        Error::other(format!("{} needs {tool}", absent.as_deref().unwrap_or("the build"))).note(failure.to_string());
+    failure
+        .helps
+        .iter()
+        .fold(failure.notes.iter().fold(error, Error::note), Error::help)
 }
 
 fn is_met(precondition: &Precondition, directory: &Path) -> bool {

@@ -71,6 +71,28 @@ impl BuildDirs {
         Ok(dirs)
     }
 
+    /// What every build may write to.
+    pub fn writable(&self) -> Vec<PathBuf> {
+        vec![
+            self.build_dir.clone(),
+            self.prefix.clone(),
+            self.temporary.path().to_owned(),
+            "/dev".into(),
+        ]
+    }
+
+    /// Adds the programs of a tool that was downloaded while the build ran. They replace those of the same names.
+    pub fn add_programs(&self, programs: &BTreeMap<String, PathBuf>) -> Result<()> {
+        for (name, path) in programs {
+            files::remove(&self.bin.join(name))?;
+            write_script(
+                &self.bin.join(name),
+                &format!("exec {} \"$@\"\n", shell_word(&path.to_string_lossy())),
+            )?;
+        }
+        Ok(())
+    }
+
     fn add_shim(&mut self, name: &str, program: &Shim) -> Result<()> {
         let (shim, path) = (self.bin.join(name), Path::new(&program.argv[0]));
         let command = program

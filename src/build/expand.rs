@@ -1,7 +1,7 @@
 //! Expands the [`Arg`]s of a build with this machine's paths.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -9,6 +9,8 @@ use super::{StandardTools, dirs::BuildDirs};
 use crate::{
     base::{cmake, environ::is_program, error::Result, shell::shell_word, system_directory::is_system_directory},
     build_spec::{Arg, BuildRequest, Quoting, SearchPathKind, SearchPaths},
+    spec::Name,
+    store::{Download, Store},
 };
 
 /// What each placeholder of one build stands for.
@@ -22,6 +24,8 @@ pub struct Substitutions<'a> {
     pub search: SearchPaths,
     /// The library directories of the run-time dependencies.
     pub runtime_lib: Vec<PathBuf>,
+    /// The prefix of each downloaded compiler and tool.
+    pub downloads: BTreeMap<Name, PathBuf>,
     /// The prefix of each tool that is in neither the system nor a dependency.
     tool_prefixes: BTreeMap<String, PathBuf>,
 }
@@ -34,7 +38,7 @@ pub struct ExpansionContext<'a> {
 }
 
 impl<'a> Substitutions<'a> {
-    pub fn new(request: &'a BuildRequest, dirs: &BuildDirs, tools: &StandardTools) -> Self {
+    pub fn new(request: &'a BuildRequest, dirs: &BuildDirs, tools: &StandardTools, store: &Store) -> Self {
         let search = SearchPaths::new(&request.dependencies);
         let hashed_tools = request.spec.hashed_tools().filter_map(|name| {
             let program = request.spec.programs.get(name)?.argv.first()?;
@@ -55,8 +59,18 @@ impl<'a> Substitutions<'a> {
                 tool_prefixes.insert(name.to_owned(), prefix.to_owned());
             }
         }
+        let downloads = request.spec.downloads.iter().flat_map(Download::with_runtime);
+        let downloads: BTreeMap<_, _> = downloads
+            .map(|download| (download.key.name.clone(), store.prefix(&download.key)))
+            .collect();
+        tool_prefixes.extend(
+            downloads
+                .iter()
+                .map(|(name, prefix)| (name.to_string(), prefix.clone())),
+        );
         Self {
             request,
+            downloads,
             prefix: dirs.prefix.clone(),
             build_dir: dirs.build_dir.clone(),
             source: dirs.source.clone(),
@@ -115,6 +129,13 @@ impl<'a> Substitutions<'a> {
                     &dependency
                         .ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?
                         .prefix,
+                )]
+            }
+            Arg::Download(name) => {
+                vec![text(
+                    self.downloads
+                        .get(name)
+                        .ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?,
                 )]
             }
             Arg::Source => vec![text(&self.source)],
@@ -179,7 +200,9 @@ impl<'a> Substitutions<'a> {
             SearchPathKind::PythonSites => &self.search.python,
             SearchPathKind::Stubs => &self.search.stubs,
             SearchPathKind::StubLinks => &self.search.stub_links,
-            SearchPathKind::ToolPrefixes => return self.tool_prefixes.values().collect(),
+            SearchPathKind::ToolPrefixes => {
+                return BTreeSet::from_iter(self.tool_prefixes.values()).into_iter().collect();
+            }
         };
         list.iter().collect()
     }

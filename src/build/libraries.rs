@@ -13,8 +13,8 @@ use crate::{
     store::{Key, elf},
 };
 
-/// The C library's parts and the compilers' runtimes, by the name before `.so`.
-const BASE_SYSTEM: [&str; 21] = [
+/// The parts of the C library, by the name before `.so`.
+const C_LIBRARY: [&str; 9] = [
     "libc",
     "libm",
     "libmvec",
@@ -24,6 +24,10 @@ const BASE_SYSTEM: [&str; 21] = [
     "libutil",
     "libresolv",
     "libanl",
+];
+
+/// The runtimes of the host's compilers. A downloaded compiler has its own.
+const HOST_RUNTIMES: [&str; 12] = [
     "libgcc_s",
     "libstdc++",
     "libatomic",
@@ -66,6 +70,15 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
         .iter()
         .filter(|compiler| build.request.spec.env.contains_key(compiler.language.variable()));
     directories.extend(declared.flat_map(|compiler| compiler.runtime_directories.clone()));
+    for runtime in build
+        .request
+        .spec
+        .downloads
+        .iter()
+        .filter_map(|download| download.runtime.as_ref())
+    {
+        directories.push(build.substitutions.downloads[&runtime.key.name].join("lib"));
+    }
     let externals: Vec<_> = build
         .request
         .runtime_dependencies()
@@ -84,7 +97,8 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
     needed.retain(|library, _| {
         let is_declared = own.contains(library)
             || library.starts_with("ld-")
-            || BASE_SYSTEM.contains(&stem(library).as_str())
+            || C_LIBRARY.contains(&stem(library).as_str())
+            || HOST_RUNTIMES.contains(&stem(library).as_str()) && !build.request.spec.hides_host()
             || system_stems.iter().any(|start| library.starts_with(start))
             || externals.iter().any(|found| found.runtime_libraries.contains(library))
             || directories.iter().any(|directory| directory.join(library).exists());

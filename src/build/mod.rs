@@ -10,6 +10,7 @@ mod dirs;
 mod expand;
 mod failure;
 mod fix_up;
+mod isolation;
 mod jobs;
 mod libraries;
 mod output;
@@ -19,7 +20,7 @@ mod tool_paths;
 mod venv;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     time::{Instant, SystemTime},
 };
@@ -28,6 +29,7 @@ use ccache::Ccache;
 use command::CommandRunner;
 use dirs::BuildDirs;
 use expand::Substitutions;
+use isolation::HostAccess;
 pub use jobs::Jobserver;
 pub use resources::{DEFAULT_JOB_MEMORY, ResourceLimits};
 
@@ -55,6 +57,8 @@ pub struct Builder<'a> {
     pub temporary: PathBuf,
     /// The directories of the user's own compiler caches, which a build may write to.
     pub compiler_caches: Vec<PathBuf>,
+    /// Gets one of the [`StandardTools::missing`], and returns the path of each program that comes with it.
+    pub install_tool: &'a dyn Fn(&str) -> Result<BTreeMap<String, PathBuf>>,
 }
 
 /// Where this machine has the standard tools of one build. They are not hashed.
@@ -63,9 +67,13 @@ pub struct StandardTools {
     pub paths: BTreeMap<String, PathBuf>,
     /// These are recorded in the entry.
     pub versions: Vec<ToolVersion>,
-    /// The tools that only some sources need and that are missing here, each with the command that installs it.
-    pub missing: BTreeMap<String, String>,
+    /// The tools that only some sources need and that are missing here.
+    pub missing: BTreeSet<String>,
     pub ccache: Option<PathBuf>,
+    /// For a portable build, the files of the host's C library.
+    pub c_library: Vec<PathBuf>,
+    /// For a portable build, the host's `/bin/sh` and its kin, with the libraries that they load.
+    pub script_interpreters: Vec<PathBuf>,
 }
 
 /// One build while it runs.
@@ -75,6 +83,7 @@ struct RunningBuild<'a> {
     dirs: BuildDirs,
     substitutions: Substitutions<'a>,
     ccache: Option<Ccache>,
+    host_access: HostAccess,
 }
 
 impl Builder<'_> {
@@ -111,7 +120,8 @@ impl Builder<'_> {
         let mut dirs = BuildDirs::create(self.store, &self.temporary, request, tools)?;
         self.sources
             .unpack(&request.key.name, &request.pin, &request.spec.submodules, &dirs.source)?;
-        let substitutions = Substitutions::new(request, &dirs, tools);
+        let substitutions = Substitutions::new(request, &dirs, tools, self.store);
+        let host_access = HostAccess::new(request, tools, &dirs, self.store)?;
         let ccache = Ccache::set_up(self.store, request, tools, &mut dirs, &substitutions)?;
         let build = RunningBuild {
             request,
@@ -119,6 +129,7 @@ impl Builder<'_> {
             dirs,
             substitutions,
             ccache,
+            host_access,
         };
 
         let mut runner = CommandRunner::new(self, &build, lock, &slot)?;
@@ -137,6 +148,10 @@ impl Builder<'_> {
                 .warn(tool_paths::warning(&request.key, &undeclared_programs));
         }
         undeclared.append(&mut undeclared_programs);
+        if matches!(build.host_access, HostAccess::Unhashed) {
+            self.progress.warn(isolation::warning(&request.key));
+            undeclared.push(isolation::NOT_ISOLATED.to_owned());
+        }
 
         let scan = Manifest::scan_prefix(&build.dirs.prefix, &self.store.root, &references::candidates(request))?;
         let entry = Entry {
@@ -147,7 +162,9 @@ impl Builder<'_> {
                 SourceId::Archive(_) | SourceId::WorkingTree(_) => None,
             },
             inputs: request.spec.inputs(),
+            downloads: references::needed_downloads(request, &scan.references),
             runtime_dependencies: references::needed_prefixes(request, scan.references),
+            downloaded: None,
             root: self.store.root.clone(),
             immovable: scan.immovable,
             from_working_tree: request.from_working_tree,

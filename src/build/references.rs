@@ -1,6 +1,14 @@
 //! Decides which other prefixes a prefix needs. `gc` keeps them, and a push and a restore bring them along.
 
-use crate::{build_spec::BuildRequest, store::Key};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{
+    build_spec::BuildRequest,
+    store::{Download, Key},
+};
 
 /// The prefixes that the build sees and that are not declared as run-time dependencies. An installed file may still
 /// name one of them, as a script does that calls a generator by its path.
@@ -9,10 +17,32 @@ pub fn candidates(request: &BuildRequest) -> Vec<Key> {
         .dependencies
         .iter()
         .filter(|dependency| dependency.external().is_none());
-    built
+    let built = built
         .filter(|dependency| !dependency.at_run_time)
-        .map(|dependency| dependency.key.clone())
-        .collect()
+        .map(|dependency| &dependency.key);
+    let keys: BTreeSet<&Key> = built.chain(request.downloads().map(|download| &download.key)).collect();
+    keys.into_iter().cloned().collect()
+}
+
+/// The compiler's runtime, the prebuilt run-time dependencies, and any other download that the prefix refers to.
+pub fn needed_downloads(request: &BuildRequest, referenced: &[Key]) -> Vec<Arc<Download>> {
+    let runtime = request
+        .spec
+        .downloads
+        .iter()
+        .filter_map(|download| download.runtime.as_ref());
+    let prebuilt = request
+        .runtime_dependencies()
+        .filter_map(|dependency| dependency.download());
+    let others = request
+        .downloads()
+        .filter(|download| referenced.contains(&download.key));
+    let needed: BTreeMap<_, _> = runtime
+        .chain(prebuilt)
+        .chain(others)
+        .map(|download| (&download.key, download))
+        .collect();
+    needed.into_values().cloned().collect()
 }
 
 /// The direct run-time dependencies, and then those [`candidates`] that the prefix refers to.
@@ -27,6 +57,7 @@ pub fn needed_prefixes(request: &BuildRequest, referenced: Vec<Key>) -> Vec<Key>
             needed.push(installed.key.clone());
         }
     }
-    needed.extend(referenced);
+    let is_built = |key: &Key| request.downloads().all(|download| download.key != *key);
+    needed.extend(referenced.into_iter().filter(is_built));
     needed
 }

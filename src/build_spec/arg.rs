@@ -19,6 +19,8 @@ pub enum Arg {
     Text(String),
     /// The prefix of the package itself, or of a dependency.
     Prefix(Name),
+    /// The prefix of a downloaded compiler or tool.
+    Download(Name),
     Source,
     BuildDir,
     TempDir,
@@ -82,7 +84,11 @@ impl Arg {
         match text.strip_prefix('⟨')?.strip_suffix('⟩')? {
             "source" => Some(Self::Source),
             "jobs" => Some(Self::Jobs),
-            other => other.strip_suffix(" prefix")?.parse().ok().map(Self::Prefix),
+            other => match other.rsplit_once(' ')? {
+                (name, "prefix") => name.parse().ok().map(Self::Prefix),
+                (name, "download") => name.parse().ok().map(Self::Download),
+                _ => None,
+            },
         }
     }
 
@@ -169,6 +175,7 @@ impl fmt::Display for Arg {
             }
             Self::Text(text) => f.write_str(text),
             Self::Prefix(name) => write!(f, "⟨{name} prefix⟩"),
+            Self::Download(name) => write!(f, "⟨{name} download⟩"),
             Self::Source => f.write_str("⟨source⟩"),
             Self::BuildDir => f.write_str("⟨build directory⟩"),
             Self::TempDir => f.write_str("⟨temporary directory⟩"),

@@ -5,7 +5,10 @@ use std::{fmt::Write, sync::Arc};
 
 use serde_json::json;
 
-use super::{BuildSpec, Compiler, DirectDependency, HostFileGroup, InstallCheck, Platform, Shim, SourceId, search};
+use super::{
+    BuildSpec, Compiler, DirectDependency, HostFileGroup, InstallCheck, Platform, SCRIPT_INTERPRETERS, Shim, SourceId,
+    SystemId, search,
+};
 use crate::{
     base::{
         digest::{Digest, Hasher},
@@ -95,6 +98,7 @@ impl BuildSpec {
             variants,
             settings,
             dependencies,
+            downloads,
             compilers: _,
             host_files,
             platform,
@@ -118,6 +122,13 @@ impl BuildSpec {
         list.add_list(InputKind::MayNameBuildDir, may_name_build_dir);
         for dependency in dependencies {
             add_dependency(&mut list, dependency);
+        }
+        for download in downloads {
+            let key = &download.key;
+            list.add(
+                InputKind::Download(key.name.to_string()),
+                format!("{} {}", key.version, key.hash),
+            );
         }
         for HostFileGroup { kind, files } in host_files {
             list.add(
@@ -205,16 +216,22 @@ fn add_compiler(list: &mut InputList, compiler: &Compiler) {
 }
 
 fn add_platform(list: &mut InputList, platform: &Platform) {
-    let Platform {
-        os_release,
-        libc,
-        native_cpu,
-    } = platform;
+    let Platform { system, native_cpu } = platform;
     if let Some(cpu) = native_cpu {
         list.add(InputKind::NativeCpu, cpu);
     }
-    list.add(InputKind::OsRelease, os_release);
-    list.add(InputKind::Libc, libc);
+    match system {
+        SystemId::Host { os_release, libc } => {
+            list.add(InputKind::OsRelease, os_release);
+            list.add(InputKind::Libc, libc);
+        }
+        SystemId::Portable { glibc, shell } => {
+            list.add(InputKind::Glibc, glibc);
+            for path in SCRIPT_INTERPRETERS {
+                list.add(InputKind::Program(path.to_owned()), format!("of the download {shell}"));
+            }
+        }
+    }
 }
 
 fn describe_program(program: &Shim) -> String {

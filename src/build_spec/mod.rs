@@ -10,7 +10,7 @@
 //! | Every command, variable and generated file | The job count, the memory per job, and ccache |
 //! | The hashes of the direct dependencies | The paths of all prefixes |
 //! | The compilers, the other tools, and the host's files that a command names | The paths of the standard tools |
-//! | The OS release and libc | |
+//! | The OS release and libc, unless the host is hidden; each download's digest | |
 //!
 //! A missing input serves a wrong binary. A needless input only costs a rebuild.
 
@@ -38,7 +38,7 @@ use crate::{
     recipe::Variants,
     source::{Pin, Submodules},
     spec::{CommitId, Name, Version},
-    store::{Input, InputKind},
+    store::{Download, Input, InputKind},
 };
 
 /// The directory below the build directory into which the source is unpacked.
@@ -46,6 +46,9 @@ pub const SOURCE_DIR: &str = "source";
 /// The directory below the build directory that has the compilers and the declared tools.
 pub const BIN_DIR: &str = "bin";
 pub const HOME_DIR: &str = "home";
+
+/// The programs that scripts name by their paths. A portable build has them too.
+pub const SCRIPT_INTERPRETERS: [&str; 3] = ["/bin/sh", "/bin/bash", "/usr/bin/env"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BuildSpec {
@@ -59,7 +62,9 @@ pub struct BuildSpec {
     /// them. They are here so that `stack why` can name a cause in the words that people wrote.
     pub settings: Vec<Input>,
     pub dependencies: Vec<DirectDependency>,
-    /// Every compiler that the build can call, whether or not the recipe lists its language.
+    /// The compiler and the tools that are downloaded. A prebuilt package is a dependency.
+    pub downloads: Vec<Arc<Download>>,
+    /// Every compiler of the host that the build can call, whether or not the recipe lists its language.
     pub compilers: Vec<Arc<Compiler>>,
     pub host_files: Vec<HostFileGroup>,
     pub platform: Platform,
@@ -75,6 +80,16 @@ pub struct BuildSpec {
 }
 
 impl BuildSpec {
+    /// Finds one of the downloads, or the runtime of one.
+    pub fn download(&self, name: &Name) -> Option<&Arc<Download>> {
+        let mut all = self.downloads.iter().flat_map(Download::with_runtime);
+        all.find(|download| download.key.name == *name)
+    }
+
+    pub fn hides_host(&self) -> bool {
+        matches!(self.platform.system, SystemId::Portable { .. })
+    }
+
     /// The names of the declared tools that are not standard tools.
     pub fn hashed_tools(&self) -> impl Iterator<Item = &str> {
         self.host_files.iter().filter_map(|group| match &group.kind {
@@ -120,10 +135,25 @@ pub struct HostFileGroup {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Platform {
-    pub os_release: String,
-    pub libc: String,
+    pub system: SystemId,
     /// This machine's CPU, if a flag such as `-march=native` asks for it.
     pub native_cpu: Option<String>,
+}
+
+/// The system that a build runs on and is made for.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum SystemId {
+    Host {
+        os_release: String,
+        libc: String,
+    },
+    /// The build sees only the C library of the host, and has no network.
+    Portable {
+        /// The result must run on this version of the C library.
+        glibc: Version,
+        /// The download that has the [`SCRIPT_INTERPRETERS`].
+        shell: Name,
+    },
 }
 
 /// What runs when a build calls a name such as `cc`.

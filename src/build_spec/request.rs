@@ -9,7 +9,8 @@ use crate::{
     base::{digest::Digest, text::Span},
     recipe::PythonPart,
     source::Pin,
-    store::Key,
+    spec::ToolSpec,
+    store::{Download, Key},
 };
 
 /// Nothing here but `spec` may change what the build produces.
@@ -23,8 +24,8 @@ pub struct BuildRequest {
     pub patches: Vec<(String, Vec<u8>)>,
     /// Every package that the build sees. Each comes before its own dependencies.
     pub dependencies: Vec<InstalledDependency>,
-    /// The standard tools that the build uses. They are found on the machine that builds.
-    pub standard_tools: Vec<String>,
+    /// The tools that are found on the machine that builds. A standard tool that it lacks is downloaded.
+    pub host_tools: Vec<ToolSpec>,
     /// There is one for each of the spec's checks.
     pub check_origins: Vec<CheckOrigin>,
     /// `None` means that ccache is not used.
@@ -54,6 +55,8 @@ pub enum DependencyOrigin {
         files: Digest,
         /// The directory in which its stub libraries have the names that the linker looks for.
         stub_links: Option<PathBuf>,
+        /// If it is prebuilt, this is the download that contains it.
+        download: Option<Arc<Download>>,
     },
 }
 
@@ -96,12 +99,36 @@ impl BuildRequest {
             .map(|found| &*found.environment)
     }
 
+    /// Every download that the build sees: its compiler with the runtime, its tools, and the prebuilt packages.
+    pub fn downloads(&self) -> impl Iterator<Item = &Arc<Download>> {
+        let toolchain = self.spec.downloads.iter().flat_map(Download::with_runtime);
+        toolchain.chain(self.dependencies.iter().filter_map(InstalledDependency::download))
+    }
+
+    /// The keys of all prefixes in the store that the build sees. A download may be listed more than once.
+    pub fn visible_prefixes(&self) -> impl Iterator<Item = &Key> {
+        let built = self
+            .dependencies
+            .iter()
+            .filter(|dependency| dependency.external().is_none());
+        built
+            .map(|dependency| &dependency.key)
+            .chain(self.downloads().map(|download| &download.key))
+    }
+
     pub fn runtime_dependencies(&self) -> impl Iterator<Item = &InstalledDependency> {
         self.dependencies.iter().filter(|dependency| dependency.at_run_time)
     }
 }
 
 impl InstalledDependency {
+    pub fn download(&self) -> Option<&Arc<Download>> {
+        match &self.kind {
+            DependencyOrigin::External { download, .. } => download.as_ref(),
+            DependencyOrigin::Built { .. } => None,
+        }
+    }
+
     pub fn external(&self) -> Option<&External> {
         match &self.kind {
             DependencyOrigin::External { installation, .. } => Some(installation),

@@ -30,11 +30,11 @@ use crate::{
 };
 
 pub fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|argument| argument == process::SUPERVISOR_ARGUMENT)
-    {
-        return ExitCode::from(u8::from(process::supervise().is_err()));
+    let mut arguments = std::env::args_os().skip(1);
+    match arguments.next().as_ref().and_then(|first| first.to_str()) {
+        Some(process::SUPERVISOR_ARGUMENT) => return ExitCode::from(u8::from(process::supervise().is_err())),
+        Some(process::namespaces::ARGUMENT) => return process::namespaces::enter_and_run(arguments),
+        _ => {}
     }
     let environ = Environ::capture();
     let ui = Arc::new(Ui::new(environ.as_ref().unwrap_or(&Environ::default())));

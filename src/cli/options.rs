@@ -36,6 +36,21 @@ pub struct Options {
     /// Use an existing installation instead of building the package
     #[arg(long, global = true, value_name = "NAME[=PREFIX]")]
     external: Vec<String>,
+    /// Download and lock the compilers and tools, so that every Linux machine has the same hashes [env: STACK_PORTABLE]
+    #[arg(long, global = true, overrides_with = "no_portable")]
+    portable: bool,
+    /// Use the machine's compilers and tools, whatever stack.toml says
+    #[arg(long, global = true, overrides_with = "portable")]
+    no_portable: bool,
+    /// Take a package as a binary from conda-forge: a recipe such as `openmpi@5`, or `conda:NAME`
+    #[arg(long, global = true, value_name = "SPEC")]
+    prebuilt: Vec<String>,
+    /// A mirror of conda-forge [env: STACK_CHANNEL]
+    #[arg(long, global = true, value_name = "URL|DIR")]
+    channel: Option<String>,
+    /// Do not download the compilers, tools and toolkits that the machine lacks [env: STACK_NO_DOWNLOAD]
+    #[arg(long, global = true)]
+    no_download: bool,
     /// The lane of the project [env: STACK_LANE]
     #[arg(long, global = true, value_name = "NAME")]
     lane: Option<Name>,
@@ -88,6 +103,10 @@ impl From<Options> for Flags {
             git_mirror: options.git_mirror,
             sources: options.source,
             externals: options.external,
+            portable: (options.portable || options.no_portable).then_some(options.portable),
+            prebuilt: options.prebuilt,
+            channel: options.channel,
+            no_download: options.no_download,
             lane: options.lane,
             all_lanes: options.all_lanes,
             locked: options.locked,

@@ -36,6 +36,10 @@ impl Handoff {
         file += &list("_stack_prefixes", self.prefixes.clone());
         file += &list("_stack_library_dirs", self.library_dirs.clone());
         file += &list("_stack_stubs", self.stubs.clone());
+        if let Some(sysroot) = &self.sysroot {
+            // Parts of the C library, such as librt, must be those that the compiler links with.
+            file += &format!("list(APPEND CMAKE_FIND_ROOT_PATH {})\n", quoted(sysroot));
+        }
         file += "_stack_use_prefixes()\n\n";
         for (name, flags) in &self.flags {
             file += &format!("_stack_flags({name} {})\n", quoted(flags));

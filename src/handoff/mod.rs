@@ -1,6 +1,7 @@
 //! Makes an installed graph usable from CMake, shells, modules, Python environments and CI pipelines.
 
 mod cmake;
+mod downloads;
 pub mod merge;
 mod modules;
 pub mod pipeline;
@@ -13,6 +14,7 @@ mod variables;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub use cmake::{include_file, is_plain};
@@ -31,6 +33,7 @@ use crate::{
     project::Lane,
     recipe::{Language, TemplateContext},
     spec::{BuildSetting, Name},
+    store::Download,
 };
 
 /// The paths, flags and variables that are needed to use a graph. The submodules write them in each format.
@@ -42,6 +45,8 @@ pub struct Handoff {
     library_dirs: Vec<String>,
     /// The directories of a toolkit's stub libraries, which replace its driver at link time.
     stubs: Vec<String>,
+    /// The sysroot of a downloaded compiler.
+    sysroot: Option<String>,
     /// The flags to add to each CMake variable, such as `CMAKE_C_FLAGS`.
     flags: BTreeMap<String, String>,
     cmake: BTreeMap<String, String>,
@@ -51,10 +56,10 @@ pub struct Handoff {
 }
 
 impl Handoff {
-    /// The plan must be installed.
-    pub fn new(plan: &Plan) -> Result<Self> {
+    /// The plan must be installed. `tools` are the downloaded tools that the user's build gets.
+    pub fn new(plan: &Plan, tools: &[Arc<Download>]) -> Result<Self> {
         let used = plan.runtime_packages();
-        let paths = SearchPaths::for_users(&used);
+        let mut paths = SearchPaths::for_users(&used);
         let built = used.iter().filter(|package| package.external().is_none());
         let mut handoff = Self {
             built: built
@@ -66,6 +71,7 @@ impl Handoff {
             ..Self::default()
         };
         handoff.add_compilers(plan, &for_search_path(&paths.stub_links)?);
+        paths.bin.extend(handoff.add_downloads(plan, tools));
         handoff.put_built_libraries_first();
         handoff.add_search_paths(&paths)?;
         let exports = plan.exports()?;
@@ -198,7 +204,9 @@ impl Handoff {
                 Language::C => ("C", [given(BuildSetting::Cppflags), given(BuildSetting::Cflags)]),
                 Language::Cxx => ("CXX", [given(BuildSetting::Cppflags), given(BuildSetting::Cxxflags)]),
                 // If no package uses Fortran, the Fortran compiler that was found may not match the other compilers.
-                Language::Fortran if !plan.languages().contains(language) => continue,
+                Language::Fortran if plan.downloads.compiler.is_none() && !plan.languages().contains(language) => {
+                    continue;
+                }
                 Language::Fortran => ("Fortran", ["", given(BuildSetting::Fflags)]),
             };
             let (program, own_flags) = (path_text(&invocation.program), invocation.flags.join(" "));

@@ -38,7 +38,7 @@ impl Module {
     /// One module for each built package that the plan uses. An external gets none, because a site often has its own module
     /// with that name. Its variables go into the modules of its dependents.
     pub fn of_packages(plan: &Plan) -> Result<Vec<Self>> {
-        let places = PrefixLinks::for_users(&plan.packages);
+        let places = PrefixLinks::for_users(plan);
         plan.runtime_packages()
             .into_iter()
             .filter(is_built)

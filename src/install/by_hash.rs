@@ -58,7 +58,7 @@ impl Installer {
                 graph.set_source(id, InstallMethod::Remote(Box::new(hit)));
             }
         }
-        let mut error = self.run_scheduler(remotes, &mut graph, &roots, None)?;
+        let mut error = self.run_scheduler(remotes, &mut graph, (&roots, &[]), None)?;
         skip_unneeded(&mut graph, error.is_some());
         if let Some(failure) = graph.nodes().iter().find_map(|node| node.failure.as_ref()) {
             let failed = graph.nodes().iter().filter(|node| node.failure.is_some());

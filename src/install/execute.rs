@@ -1,10 +1,12 @@
 //! Builds one package on this machine.
 
+use std::path::Path;
+
 use super::{InstallStatus, Installer, tasks::lock_prefix};
 use crate::{
     base::{cancel::CancellationToken, error::Result, event::Event, phases::Phases},
     build::{Builder, Jobserver, StandardTools},
-    build_spec::{BuildRequest, StepKind},
+    build_spec::{BuildRequest, SCRIPT_INTERPRETERS, StepKind},
     store::ToolVersion,
 };
 
@@ -30,7 +32,7 @@ impl Installer {
             ..
         } = self;
         let result = token.scope(|| {
-            let lock = lock_prefix(self, &request.key, token)?;
+            let lock = lock_prefix(store, progress, &request.key, token)?;
             if store.has(&request.key) {
                 return Ok(InstallStatus::Present);
             }
@@ -44,8 +46,9 @@ impl Installer {
                 phases,
                 temporary,
                 compiler_caches,
+                install_tool: &|name| self.downloader.install_tool(name, request.key.name.as_str()),
             };
-            let entry = builder.build(request, &self.standard_tools(request), &lock, priority)?;
+            let entry = builder.build(request, &self.standard_tools(request)?, &lock, priority)?;
             progress.report(Event::Done {
                 task: request.key.label(),
                 verb: "Built",
@@ -62,29 +65,55 @@ impl Installer {
         result
     }
 
-    fn standard_tools(&self, request: &BuildRequest) -> StandardTools {
+    fn standard_tools(&self, request: &BuildRequest) -> Result<StandardTools> {
         let machine = &self.machine;
         let mut tools = StandardTools::default();
-        for name in &request.standard_tools {
-            let Some(path) = machine.tool(name) else { continue };
-            if RECORDED_TOOLS.contains(&name.as_str()) {
-                tools.versions.push(ToolVersion {
-                    name: name.clone(),
-                    version: machine.tool_version(&path),
-                });
+        if request.spec.hides_host() {
+            tools.c_library = machine.c_library();
+            for program in SCRIPT_INTERPRETERS.map(Path::new) {
+                tools.script_interpreters.push(program.to_owned());
+                tools.script_interpreters.extend(machine.loaded_libraries(program));
             }
-            tools.paths.insert(name.clone(), path);
         }
-        for step in &request.spec.steps {
+        let standard = request
+            .host_tools
+            .iter()
+            .filter(|tool| machine.is_standard_tool(&tool.name));
+        let names: Vec<&String> = standard.map(|tool| &tool.name).collect();
+        tools.paths.extend(
+            names
+                .iter()
+                .filter_map(|name| Some(((*name).clone(), machine.tool(name)?))),
+        );
+        let downloads = self.missing_tools([(&*request.spec, &*request.host_tools)])?;
+        self.downloader.install(&downloads)?;
+        for download in &downloads {
+            tools.paths.append(&mut self.downloader.programs_of(download)?);
+        }
+        for (name, path) in tools
+            .paths
+            .iter()
+            .filter(|(name, _)| RECORDED_TOOLS.contains(&name.as_str()) && names.contains(name))
+        {
+            tools.versions.push(ToolVersion {
+                name: name.clone(),
+                version: machine.tool_version(path),
+            });
+        }
+        // Only a portable build has downloads other than its compiler, and it has every tool that it may need.
+        let is_portable = request.spec.downloads.iter().any(|download| download.runtime.is_none());
+        for step in request.spec.steps.iter().filter(|_| !is_portable) {
             if let StepKind::Run(command) = &step.action
-                && let Some(name) = command.needs_tool.as_ref().filter(|name| machine.tool(name).is_none())
+                && let Some(name) = &command.needs_tool
+                && !tools.paths.contains_key(name)
+                && machine.tool(name).is_none()
             {
-                tools.missing.insert(name.clone(), machine.install_command(&[name]));
+                tools.missing.insert(name.clone());
             }
         }
         if request.ccache.is_some() && !machine.environ.is_on("CCACHE_DISABLE") {
             tools.ccache = machine.tool("ccache");
         }
-        tools
+        Ok(tools)
     }
 }

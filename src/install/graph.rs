@@ -97,7 +97,13 @@ impl InstallGraph {
             unplanned_lease: None,
         };
         for PackageOutcome { package, status, .. } in outcomes {
-            let mut node = InstallNode::new(package.key.clone(), Some(Arc::clone(package)), *status);
+            // A prebuilt package is downloaded before the tasks that need it start, and is on no remote.
+            let status = if package.prebuilt().is_some() {
+                InstallStatus::External
+            } else {
+                *status
+            };
+            let mut node = InstallNode::new(package.key.clone(), Some(Arc::clone(package)), status);
             for dependency in &package.dependencies {
                 let id = graph.ids[&dependency.package.key];
                 if dependency.build_only {

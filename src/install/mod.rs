@@ -5,6 +5,7 @@
 
 mod by_hash;
 mod cluster;
+mod download;
 mod dry_run;
 mod execute;
 mod graph;
@@ -20,6 +21,7 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 pub use by_hash::RestoreOutcome;
 pub use cluster::{SlurmJobEvent, SlurmJobSpec, SlurmOptions};
+pub use download::Downloader;
 pub use dry_run::{DryRun, DryRunEntry, InstallAction};
 use graph::InstallGraph;
 pub use outcome::{InstallStatus, PackageOutcome};
@@ -42,6 +44,9 @@ pub struct Installer {
     pub store: Store,
     pub sources: Arc<Sources>,
     pub machine: Arc<Machine>,
+    pub downloader: Arc<Downloader>,
+    /// Whether the user's own build follows, and so needs the downloaded compiler and tools.
+    pub hands_over_toolchain: bool,
     pub progress: Progress,
     pub jobs: Option<usize>,
     pub keep_going: bool,
@@ -83,26 +88,56 @@ impl Installer {
     /// could not go on, for example because a build tool is missing.
     pub fn install(&self, plans: &[&Plan]) -> Result<InstallReport> {
         let mut installed = self.begin(plans);
+        let downloads = self.downloads_for_use(plans)?;
         if installed
             .outcomes
             .iter()
-            .all(|outcome| outcome.status != InstallStatus::Missing)
+            .any(|outcome| outcome.status == InstallStatus::Missing)
         {
-            return Ok(installed);
+            let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
+            let roots = graph.roots_of(plans);
+            let has_work = !graph.missing(&roots, |_| false).is_empty();
+            if has_work || downloads.iter().any(|download| !self.store.has(&download.key)) {
+                self.warn_about(plans);
+            }
+            if has_work {
+                installed.error = self.run_scheduler(&(self.remotes)()?, &mut graph, (&roots, &downloads), None)?;
+            }
+            skip_unneeded(&mut graph, installed.error.is_some());
+            installed = installed.with_outcomes_of(graph);
         }
-        let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
-        let roots = graph.roots_of(plans);
-        if !graph.missing(&roots, |_| false).is_empty() {
-            installed.error = self.run_scheduler(&(self.remotes)()?, &mut graph, &roots, None)?;
+        if installed.error.is_none() && installed.outcomes.iter().all(|outcome| outcome.failure.is_none()) {
+            self.downloader.install(&downloads)?;
+            let prebuilt = installed
+                .outcomes
+                .iter()
+                .filter(|outcome| outcome.package.prebuilt().is_some());
+            self.set_up_externals(prebuilt.map(|outcome| &outcome.package))?;
         }
-        skip_unneeded(&mut graph, installed.error.is_some());
-        Ok(installed.with_outcomes_of(graph))
+        self.settle_prebuilt(&mut installed.outcomes);
+        Ok(installed)
+    }
+
+    /// A command with nothing to do does not repeat these warnings.
+    fn warn_about(&self, plans: &[&Plan]) {
+        let mut shown = HashSet::new();
+        for warning in plans.iter().flat_map(|plan| plan.warnings()) {
+            if shown.insert(warning.message.clone()) {
+                self.progress.warn(warning);
+            }
+        }
     }
 
     /// Takes a lease on the packages of the plans, and finds out which of them are present.
     fn begin(&self, plans: &[&Plan]) -> InstallReport {
         let packages = merge_plans(plans);
-        let lease = self.store.lease(packages.iter().map(|package| &package.key));
+        let downloads = plans
+            .iter()
+            .flat_map(|plan| plan.downloads.all())
+            .map(|download| &download.key);
+        let lease = self
+            .store
+            .lease(packages.iter().map(|package| &package.key).chain(downloads));
         let outcomes: Vec<PackageOutcome> = packages
             .iter()
             .map(|package| PackageOutcome::before(package, &self.store))

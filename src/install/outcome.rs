@@ -22,6 +22,8 @@ pub enum InstallStatus {
     Missing,
     Built,
     Restored,
+    /// It is prebuilt, and this run has downloaded it.
+    Downloaded,
     Failed,
     /// It was not installed, because something else failed first, or because no build needed this build-only dependency.
     Skipped,
@@ -29,7 +31,10 @@ pub enum InstallStatus {
 
 impl InstallStatus {
     pub fn is_usable(self) -> bool {
-        matches!(self, Self::Present | Self::External | Self::Built | Self::Restored)
+        matches!(
+            self,
+            Self::Present | Self::External | Self::Built | Self::Restored | Self::Downloaded
+        )
     }
 }
 
@@ -50,10 +55,15 @@ pub struct PackageOutcome {
 impl PackageOutcome {
     /// The outcome before anything is installed: the package is external, present or missing.
     pub fn before(package: &Arc<Package>, store: &Store) -> Self {
-        let status = match package.build() {
-            None => InstallStatus::External,
-            Some(_) if store.has(&package.key) => InstallStatus::Present,
-            Some(_) => InstallStatus::Missing,
+        let key = package
+            .prebuilt()
+            .map_or(&package.key, |prebuilt| &prebuilt.download.key);
+        let status = if package.of_machine().is_some() {
+            InstallStatus::External
+        } else if store.has(key) {
+            InstallStatus::Present
+        } else {
+            InstallStatus::Missing
         };
         Self {
             package: Arc::clone(package),

@@ -1,39 +1,110 @@
-//! What is checked and set up before the first build starts.
+//! What is checked, downloaded and set up before builds and restores start.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::Installer;
+use super::{InstallStatus, Installer, PackageOutcome};
 use crate::{
-    base::error::{Error, Result},
+    base::error::Result,
     build_spec::BuildSpec,
-    plan::{Package, PackageKind},
+    plan::{Package, PackageKind, Plan},
+    spec::ToolSpec,
+    store::Download,
 };
 
 impl Installer {
-    /// Fails with one error that names every missing program. Each build is given with its standard tools.
-    pub(super) fn check_tools<'a>(
+    /// The downloads for the tools that the machine lacks. If they cannot be had, one error names every missing
+    /// program. Each build is given with the tools that it takes from the machine.
+    pub(super) fn missing_tools<'a>(
         &self,
-        builds: impl IntoIterator<Item = (&'a BuildSpec, &'a [String])>,
-    ) -> Result<()> {
-        let mut users: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for (spec, standard_tools) in builds {
-            for tool in standard_tools.iter().map(String::as_str).chain(spec.hashed_tools()) {
-                users.entry(tool).or_default().push(spec.name.as_str());
+        builds: impl IntoIterator<Item = (&'a BuildSpec, &'a [ToolSpec])>,
+    ) -> Result<Vec<Arc<Download>>> {
+        let builds: Vec<_> = builds.into_iter().collect();
+        let of_build = |(spec, tools): &(&'a BuildSpec, &'a [ToolSpec])| {
+            let name = spec.name.as_str();
+            tools.iter().map(move |tool| (tool, name))
+        };
+        // This names all that is missing at once. Each build then gets the versions that it asks for itself.
+        if !self.downloader.is_allowed || builds.len() == 1 {
+            return self.downloader.for_missing_tools(builds.iter().flat_map(of_build));
+        }
+        let mut downloads = Vec::new();
+        for build in &builds {
+            match self.downloader.for_missing_tools(of_build(build)) {
+                Ok(mut of_one) => downloads.append(&mut of_one),
+                Err(error) => {
+                    let of_all = self.downloader.for_missing_tools(builds.iter().flat_map(of_build));
+                    return Err(of_all.err().unwrap_or(error));
+                }
             }
         }
-        users.retain(|tool, _| self.machine.tool(tool).is_none());
-        if users.is_empty() {
-            return Ok(());
+        Ok(downloads)
+    }
+
+    /// Everything that must be downloaded before `packages` are built.
+    pub(super) fn downloads_for_builds(&self, packages: &[Arc<Package>]) -> Result<Vec<Arc<Download>>> {
+        let builds = || packages.iter().filter_map(|package| package.build());
+        let mut downloads = match self.missing_tools(builds().map(|build| (&*build.spec, &*build.host_tools))) {
+            // A Slurm job checks the tools of its own node, which may have more than this machine.
+            Err(_) if self.cluster.is_some() => Vec::new(),
+            result => result?,
+        };
+        downloads.extend(builds().flat_map(|build| &build.spec.downloads).cloned());
+        let visible = packages.iter().flat_map(|package| package.build_closure());
+        downloads.extend(
+            visible
+                .filter_map(|package| package.prebuilt())
+                .map(|prebuilt| Arc::clone(&prebuilt.download)),
+        );
+        Ok(downloads)
+    }
+
+    /// The downloads that the users of `plans` need, whether or not anything is built.
+    pub(super) fn downloads_for_use(&self, plans: &[&Plan]) -> Result<Vec<Arc<Download>>> {
+        let mut downloads = Vec::new();
+        for plan in plans {
+            downloads.extend(plan.runtime_downloads().into_iter().cloned());
+            if self.hands_over_toolchain {
+                downloads.extend(
+                    plan.downloads
+                        .compiler
+                        .iter()
+                        .map(|compiler| Arc::clone(&compiler.download)),
+                );
+                downloads.append(&mut self.downloader.project_tools(plan)?);
+            }
         }
-        let missing: Vec<&str> = users.keys().copied().collect();
-        let error = Error::other(format!(
-            "the build needs programs that are not on PATH: {}",
-            missing.join(", ")
-        ));
-        let error = users.iter().fold(error, |error, (tool, users)| {
-            error.note(format!("{tool} is needed by {}", users.join(", ")))
-        });
-        Err(error.help(self.machine.install_command(&missing)))
+        Ok(downloads)
+    }
+
+    /// Checks the variants of each prebuilt package that is installed, and links the stubs of each external.
+    pub(super) fn set_up_externals<'a>(&self, packages: impl IntoIterator<Item = &'a Arc<Package>>) -> Result<()> {
+        for package in packages {
+            if package
+                .prebuilt()
+                .is_some_and(|prebuilt| self.store.has(&prebuilt.download.key))
+            {
+                package.check_prebuilt()?;
+            }
+            self.link_stubs(package);
+        }
+        Ok(())
+    }
+
+    /// The scheduler treats a prebuilt package as an external. This gives each its real status after a run.
+    pub(super) fn settle_prebuilt(&self, outcomes: &mut [PackageOutcome]) {
+        for outcome in outcomes {
+            let Some(prebuilt) = outcome.package.prebuilt() else {
+                continue;
+            };
+            let key = &prebuilt.download.key;
+            outcome.status = if self.downloader.has_installed(key) {
+                InstallStatus::Downloaded
+            } else if self.store.has(key) {
+                InstallStatus::Present
+            } else {
+                InstallStatus::Skipped
+            };
+        }
     }
 
     /// A toolkit ships the stub `libcuda.so` and no `libcuda.so.1`, which the linker looks for when it follows a library

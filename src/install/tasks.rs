@@ -15,14 +15,14 @@ use crate::{
     base::{
         cancel::CancellationToken,
         error::{Error, Result},
-        event::Event,
+        event::{Event, Progress},
         lock::Lock,
         phases::Phases,
     },
     build::Jobserver,
     plan::Package,
     remote::{PushResult, Remotes, VerifyLevel},
-    store::{FillError, Key},
+    store::{FillError, Key, Store},
 };
 
 pub(super) struct FetchTask {
@@ -112,7 +112,7 @@ impl RestoreTask {
         wait_for_dependencies: impl FnOnce(Vec<Key>) -> bool,
     ) -> Result<RestoreTaskResult> {
         let (key, store) = (&self.key, &installer.store);
-        let lock = lock_prefix(installer, key, token)?;
+        let lock = lock_prefix(store, &installer.progress, key, token)?;
         if store.has(key) {
             return Ok(RestoreTaskResult::AlreadyPresent);
         }
@@ -128,6 +128,10 @@ impl RestoreTask {
                 if !wait_for_dependencies(staged.runtime_dependencies.clone()) {
                     store.abort(key, &lock)?;
                     return Ok(RestoreTaskResult::Discarded);
+                }
+                if let Err(error) = token.scope(|| installer.downloader.install(&staged.downloads)) {
+                    store.abort(key, &lock)?;
+                    return Err(error);
                 }
                 staged.publish()?;
                 staged.build_time
@@ -187,12 +191,12 @@ impl PushTask {
 }
 
 /// Takes the lock of a prefix. Another process may keep it for a whole build, so a cancellation ends the wait.
-pub(super) fn lock_prefix(installer: &Installer, key: &Key, token: &CancellationToken) -> Result<Lock> {
+pub(super) fn lock_prefix(store: &Store, progress: &Progress, key: &Key, token: &CancellationToken) -> Result<Lock> {
     token.check()?;
-    if let Some(lock) = installer.store.try_lock(key)? {
+    if let Some(lock) = store.try_lock(key)? {
         return Ok(lock);
     }
-    let (store, progress, key) = (installer.store.clone(), Arc::clone(&installer.progress), key.clone());
+    let (store, progress, key) = (store.clone(), Arc::clone(progress), key.clone());
     token.run_until_cancelled(move || {
         store.lock(&key, |holder| {
             progress.status("Waiting", format!("for {holder}, which is installing {}", key.label()))

@@ -28,9 +28,14 @@ impl Installer {
             }
         }
         let roots = missing_on_remote(remotes, &mut graph, plans);
-        installed.error = self.run_scheduler(remotes, &mut graph, &roots, Some(VerifyLevel::Size))?;
+        if roots.iter().any(|id| graph[*id].status == InstallStatus::Missing) {
+            self.warn_about(plans);
+        }
+        installed.error = self.run_scheduler(remotes, &mut graph, (&roots, &[]), Some(VerifyLevel::Size))?;
         skip_unneeded(&mut graph, installed.error.is_some());
-        Ok(installed.with_outcomes_of(graph))
+        let mut installed = installed.with_outcomes_of(graph);
+        self.settle_prebuilt(&mut installed.outcomes);
+        Ok(installed)
     }
 
     /// Pushes every installed package of the plans. If the remote already has a package, its archive is verified.
@@ -39,7 +44,7 @@ impl Installer {
         let mut graph = InstallGraph::new(&self.store, &installed.outcomes);
         // With no roots, the scheduler installs nothing.
         installed.error = self
-            .run_scheduler(remotes, &mut graph, &[], Some(VerifyLevel::Digest))
+            .run_scheduler(remotes, &mut graph, (&[], &[]), Some(VerifyLevel::Digest))
             .unwrap_or_else(Some);
         let mut missing = graph.missing(&graph.roots_of(plans), |_| false);
         if !missing.is_empty() {
@@ -49,7 +54,9 @@ impl Installer {
                 .help("run `stack install` first, or `stack cache warm`, which builds and pushes");
             installed.error = Some(error);
         }
-        installed.with_outcomes_of(graph)
+        let mut installed = installed.with_outcomes_of(graph);
+        self.settle_prebuilt(&mut installed.outcomes);
+        installed
     }
 }
 

@@ -1,11 +1,14 @@
 //! Compares two locks, and describes the differences for the user.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use super::Locker;
 use crate::{
-    base::{error::Result, url::redact},
-    project::{Location, LockedPackage, LockedSource, Lockfile},
+    base::{digest::Hasher, error::Result, url::redact},
+    project::{Location, LockedLane, LockedPackage, LockedSource, LockedVariants, Lockfile},
     source::CommitLog,
     spec::{CommitId, Name},
 };
@@ -31,14 +34,9 @@ impl LockChange {
         let lanes: BTreeSet<&Name> = old.lanes.keys().chain(new.lanes.keys()).collect();
         let mut changes: Vec<Self> = Vec::new();
         for &lane in &lanes {
-            let sides = [old, new].map(|lock| lock.lanes.get(lane).map(|lane| &lane.packages));
-            for package in sides
-                .iter()
-                .flatten()
-                .flat_map(|packages| packages.keys())
-                .collect::<BTreeSet<_>>()
-            {
-                let [old, new] = sides.map(|packages| packages?.get(package).cloned());
+            let sides = [old, new].map(|lock| lock.lanes.get(lane).map(entries).unwrap_or_default());
+            for key @ (package, _) in sides.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
+                let [old, new] = sides.each_ref().map(|entries| entries.get(key).cloned());
                 match changes
                     .iter_mut()
                     .find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new))
@@ -127,11 +125,68 @@ impl Locker<'_> {
     }
 }
 
+/// A tool may have the name of a package.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum EntryKind {
+    Package,
+    Download,
+}
+
+/// The packages of a lane, and its downloads in the same form: a version, and one digest of the files of all platforms.
+fn entries(lane: &LockedLane) -> BTreeMap<(Name, EntryKind), Option<LockedPackage>> {
+    let mut entries = BTreeMap::new();
+    for (name, package) in &lane.packages {
+        entries.insert((name.clone(), EntryKind::Package), package.clone());
+    }
+    for (name, group) in lane.downloads.values().flatten() {
+        let mut hasher = Hasher::default();
+        let on_each_platform = lane.downloads.values().filter_map(|groups| groups.get(name));
+        for file in on_each_platform.flat_map(|group| &group.files) {
+            hasher.field(file.sha256.as_str());
+        }
+        let source = LockedSource::Archive(hasher.finish());
+        let mut members: Vec<&Name> = lane
+            .prebuilt
+            .iter()
+            .filter(|(_, own)| *own == name)
+            .map(|(member, _)| member)
+            .collect();
+        let kind = || {
+            if lane.prebuilt.values().any(|own| own == name) {
+                EntryKind::Package
+            } else {
+                EntryKind::Download
+            }
+        };
+        if members.is_empty() {
+            members.push(name);
+        }
+        for member in &members {
+            // The lock does not say which conda package stands for a recipe, so the names are compared.
+            let own = group
+                .packages
+                .iter()
+                .find(|package| members.len() > 1 && package.contains(member.as_str()));
+            let file = own.and_then(|package| group.file_of(package));
+            entries
+                .entry(((*member).clone(), kind()))
+                .or_insert(Some(LockedPackage {
+                    version: file.map_or_else(|| group.version(), |file| file.version()),
+                    counted: false,
+                    variants: LockedVariants::default(),
+                    source: source.clone(),
+                }));
+        }
+    }
+    entries
+}
+
 fn describe(side: Option<&LockedPackage>) -> String {
     let Some(LockedPackage {
         version,
         counted,
         source,
+        ..
     }) = side
     else {
         return "external".to_owned();
@@ -156,7 +211,17 @@ fn describe(side: Option<&LockedPackage>) -> String {
 impl fmt::Display for LockChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.package)?;
-        match [&self.old, &self.new].map(|side| side.as_ref().map(|side| describe(side.as_ref()))) {
+        let mut sides = [&self.old, &self.new].map(|side| side.as_ref().map(|side| describe(side.as_ref())));
+        if let (Some(Some(old)), Some(Some(new))) = (&self.old, &self.new) {
+            for (text, (own, other)) in sides.iter_mut().flatten().zip([(old, new), (new, old)]) {
+                text.extend(
+                    own.variants
+                        .differing_from(&other.variants)
+                        .map(|variant| format!(" {variant}")),
+                );
+            }
+        }
+        match sides {
             [Some(old), Some(new)] => write!(f, "{old} → {new}")?,
             [old, None] => write!(f, "removed {}", old.unwrap_or_default())?,
             [None, Some(new)] => write!(f, "added {new}")?,

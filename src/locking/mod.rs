@@ -5,6 +5,7 @@
 
 mod change;
 mod declared;
+mod downloads;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,11 +20,16 @@ use crate::{
         error::{Error, ErrorKind, Result},
         parallel,
     },
-    project::{DEFAULT_LANE, Lane, Location, LockedLane, LockedPackage, LockedSource, Lockfile, ProjectManifest},
+    project::{
+        DEFAULT_LANE, Lane, Location, LockedLane, LockedPackage, LockedSource, LockedVariants, Lockfile,
+        ProjectManifest,
+    },
+    provision::{Provisioner, SystemTools, ToolchainOptions, prebuilt_packages},
     recipe::{Catalog, Recipe},
     resolve::{self, Graph, ResolverInput, TagSource, VersionChoice},
     source::{Origin, Pin, RefreshPolicy, Sources},
     spec::{Name, Version},
+    toolchain::Families,
 };
 
 /// How far the lock may change.
@@ -41,6 +47,10 @@ pub struct Locker<'a> {
     pub manifest: &'a ProjectManifest,
     pub environ: &'a Environ,
     pub sources: &'a Sources,
+    pub provisioner: &'a Provisioner,
+    /// Only their data is read, and no compiler of the machine.
+    pub families: &'a Families,
+    pub system_tools: SystemTools,
     /// The recipe directories that override a lane's own, and then those that the lane's own override.
     pub recipes: [Vec<PathBuf>; 2],
 }
@@ -48,7 +58,8 @@ pub struct Locker<'a> {
 impl Locker<'_> {
     /// Returns the lane's recipes. It fails if a table of the lane names a package that has no recipe.
     pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
-        let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?;
+        let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?
+            .with_conda_packages(&lane.prebuilt)?;
         for (name, span) in &lane.mentions {
             if catalog.find(name)?.is_none() {
                 let error = catalog.unknown(name).at(span);
@@ -80,6 +91,7 @@ impl Locker<'_> {
                     .retain(|name, _| !names.is_empty() && !names.contains(name));
                 lane.providers
                     .retain(|name, _| !names.is_empty() && !names.contains(name));
+                downloads::forget(lane, names);
             }
         }
         let mut new = Lockfile::default();
@@ -123,7 +135,11 @@ impl Locker<'_> {
             LockMode::Needed => self.sources,
             LockMode::Update(_) => &FreshTags(self.sources),
         };
-        let graph = resolve::resolve(&input(name, lane, kept), &self.catalog(lane)?, tags)?;
+        let (graph, options) = self.resolve(name, lane, kept, tags)?;
+        let related = [new, kept].into_iter().find_map(|lock| lock.lanes.get(DEFAULT_LANE));
+        let related = related.filter(|_| name.as_str() != DEFAULT_LANE);
+        let locked_downloads =
+            self.lock_downloads(&graph, (lane, &options), [kept.lanes.get(name), related], lock_mode)?;
         let sources = parallel::try_map(declared::origins(&graph, lane)?, |(package, origin)| {
             let source = match &origin {
                 Origin::Git { url, reference } => {
@@ -145,12 +161,17 @@ impl Locker<'_> {
         })?;
         let mut sources = BTreeMap::from_iter(sources);
         let mut packages = BTreeMap::new();
-        for node in &graph.nodes {
+        for node in graph
+            .nodes
+            .iter()
+            .filter(|node| !locked_downloads.prebuilt.contains_key(node.name()))
+        {
             let counted = lane.sources.contains_key(node.name()) || matches!(node.choice, VersionChoice::Ref { .. });
             let locked = match (node.version(), sources.remove(node.name())) {
                 (Some(version), Some(source)) => Some(LockedPackage {
                     version: version.clone(),
                     counted,
+                    variants: LockedVariants(node.variants.clone()),
                     source,
                 }),
                 // An external has neither.
@@ -161,7 +182,28 @@ impl Locker<'_> {
         Ok(LockedLane {
             packages,
             providers: graph.providers,
+            prebuilt: locked_downloads.prebuilt,
+            downloads: locked_downloads.downloads,
         })
+    }
+
+    fn resolve(
+        &self,
+        name: &Name,
+        lane: &Lane,
+        lock: &Lockfile,
+        tags: &dyn TagSource,
+    ) -> Result<(Graph, ToolchainOptions)> {
+        let (catalog, mut input) = (self.catalog(lane)?, input(name, lane, lock));
+        let options = ToolchainOptions {
+            portable: lane.toolchain.portable.unwrap_or_default(),
+            glibc: lane.toolchain.glibc.clone(),
+            tools: lane.toolchain.tools.clone(),
+            prebuilt: prebuilt_packages(&lane.prebuilt, &catalog, &lane.providers)?,
+            externals: input.externals.clone(),
+        };
+        input.externals.extend(options.prebuilt.iter().cloned());
+        Ok((resolve::resolve(&input, &catalog, tags)?, options))
     }
 
     fn look_up_commit(&self, package: &Name, origin: Origin, lane: &Lane, lock_mode: &LockMode) -> Result<String> {
@@ -240,7 +282,7 @@ impl Locker<'_> {
 
     /// Resolves a lane as it is locked, without the user's settings.
     pub fn graph(&self, name: &Name, lane: &Lane, lock: &Lockfile) -> Result<Graph> {
-        resolve::resolve(&input(name, lane, lock), &self.catalog(lane)?, self.sources)
+        Ok(self.resolve(name, lane, lock, self.sources)?.0)
     }
 }
 

@@ -1,8 +1,12 @@
 //! The shared HTTP client, and the log of requests.
 
-use std::{fmt::Display, sync::OnceLock, time::Instant};
+use std::{
+    fmt::Display,
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
-use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect::Policy};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, redirect::Policy};
 
 use super::RequestError;
 use crate::base::url::{USER_AGENT, for_log};
@@ -13,19 +17,26 @@ use crate::base::url::{USER_AGENT, for_log};
 /// [`super::Network`] limits each wait, and lets a long transfer go on while data moves.
 pub fn client() -> Result<&'static Client, RequestError> {
     static CLIENT: OnceLock<Result<Client, RequestError>> = OnceLock::new();
-    let build = || {
-        let redirects = Policy::custom(|attempt| {
-            tracing::info!("redirected to {}", for_log(attempt.url().as_str()));
-            Policy::default().redirect(attempt)
-        });
-        let builder = Client::builder()
-            .user_agent(USER_AGENT)
-            .referer(false)
-            .redirect(redirects);
-        // Digests and sizes are those of the bytes as stored, so no body may be decompressed on the way.
-        Ok(builder.no_gzip().no_brotli().no_zstd().no_deflate().build()?)
-    };
+    let build = || Ok(builder().build()?);
     CLIENT.get_or_init(build).as_ref().map_err(RequestError::clone)
+}
+
+/// A client for a library that reads the responses itself, where [`super::Network`] cannot limit each wait.
+pub fn client_with_timeout(timeout: Duration) -> Result<Client, RequestError> {
+    Ok(builder().connect_timeout(timeout).read_timeout(timeout).build()?)
+}
+
+fn builder() -> ClientBuilder {
+    let redirects = Policy::custom(|attempt| {
+        tracing::info!("redirected to {}", for_log(attempt.url().as_str()));
+        Policy::default().redirect(attempt)
+    });
+    let builder = Client::builder()
+        .user_agent(USER_AGENT)
+        .referer(false)
+        .redirect(redirects);
+    // Digests and sizes are those of the bytes as stored, so no body may be decompressed on the way.
+    builder.no_gzip().no_brotli().no_zstd().no_deflate()
 }
 
 /// Logs and sends a request. A response with any status counts as a success.

@@ -12,6 +12,6 @@ mod retry;
 mod transfer;
 
 pub use error::{RequestError, root_cause};
-pub use http::{client, log_request, log_response, send};
+pub use http::{client, client_with_timeout, log_request, log_response, send};
 pub use retry::{ATTEMPTS, RETRY_DELAYS, Retryable, retry};
 pub use transfer::{Network, UploadProgress, read_limited};

@@ -56,6 +56,11 @@ impl Network {
         result.unwrap_or_else(|_| Err(RequestError::Timeout(self.timeout).into()))
     }
 
+    /// Waits for work that limits its own waits, as one does that uses [`super::client_with_timeout`].
+    pub fn run<T>(self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
     /// Waits for an upload for as long as it makes progress.
     pub fn wait_for_upload<T, E: From<RequestError>>(
         self,

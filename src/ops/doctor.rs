@@ -139,7 +139,7 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
 fn tools(session: &Session, recipes: &[Arc<Recipe>]) -> Vec<Finding> {
     let mut tools = BTreeSet::from(["git", "patch"]);
     for rule in recipes.iter().flat_map(|recipe| &recipe.rules) {
-        tools.extend(rule.instructions.tools.iter().map(String::as_str));
+        tools.extend(rule.instructions.tools.iter().map(|tool| tool.name.as_str()));
         if let Some(system) = rule.instructions.build {
             tools.extend(crate::plan::build_system(system).tools().iter().copied());
         }

@@ -12,6 +12,11 @@ pub struct Flags {
     pub git_mirror: Option<String>,
     pub sources: Vec<String>,
     pub externals: Vec<String>,
+    /// `--portable` or `--no-portable`.
+    pub portable: Option<bool>,
+    pub prebuilt: Vec<String>,
+    pub channel: Option<String>,
+    pub no_download: bool,
     pub lane: Option<Name>,
     pub all_lanes: bool,
     pub locked: bool,

@@ -67,7 +67,7 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
     selection.save_lock(session)?;
     let remotes = session.remotes(Purpose::Restore)?;
     let dry_run = session
-        .installer(&selection.sources)
+        .installer(&selection.sources)?
         .dry_run(&remotes, &selection.plans());
     let index: HashMap<&Key, usize> = dry_run
         .actions

@@ -4,7 +4,12 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::{Session, WithStatus, packages::PackageResult, selection::Selection, slurm};
+use super::{
+    Session, WithStatus,
+    packages::{PackageResult, ToolchainItem},
+    selection::Selection,
+    slurm,
+};
 use crate::{
     base::error::{Error, Result},
     install::{InstallReport, InstallStatus, Installer, PackageOutcome},
@@ -22,6 +27,7 @@ pub enum BuildOn {
 #[derive(Serialize)]
 pub struct Resolution {
     pub packages: Vec<PackageResult>,
+    pub toolchain: Vec<ToolchainItem>,
     #[serde(skip)]
     pub plans: Vec<Plan>,
     /// The lane of each plan, with `--all-lanes`. Otherwise it is empty.
@@ -32,6 +38,7 @@ pub struct Resolution {
 #[derive(Serialize)]
 pub struct Installation {
     pub packages: Vec<PackageResult>,
+    pub toolchain: Vec<ToolchainItem>,
 }
 
 /// An install that has ended, for the summary line, the timings and the reports for CI systems.
@@ -50,7 +57,11 @@ pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
         .iter()
         .map(|package| PackageOutcome::before(package, &session.store))
         .collect();
+    for warning in selection.plans.iter().flat_map(Plan::warnings) {
+        session.progress.warn(warning);
+    }
     Ok(Resolution {
+        toolchain: ToolchainItem::all(session, &selection)?,
         packages: PackageResult::all(&selection, &outcomes),
         plans: selection.plans,
         lanes: if session.flags().all_lanes {
@@ -65,7 +76,11 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
     let started = Instant::now();
     let selection = Selection::new(session, specs)?;
     selection.check_variables(session)?;
-    let installed = installer(session, &selection, build_on)?.install(&selection.plans())?;
+    let installer = Installer {
+        hands_over_toolchain: selection.project.is_some(),
+        ..installer(session, &selection, build_on)?
+    };
+    let installed = installer.install(&selection.plans())?;
     report(
         session,
         &InstallRun {
@@ -77,6 +92,7 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
     Ok(WithStatus {
         result: Installation {
             packages: PackageResult::all(&selection, &installed.outcomes),
+            toolchain: ToolchainItem::all(session, &selection)?,
         },
         status: check(&installed).and_then(|()| selection.record_install(session)),
     })
@@ -87,11 +103,17 @@ pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result
 pub(super) fn install_missing(session: &Session, selection: &Selection) -> Result<InstallReport> {
     let started = Instant::now();
     selection.check_variables(session)?;
-    let installed = session.installer(&selection.sources).install(&selection.plans())?;
-    let did_work = installed
-        .outcomes
-        .iter()
-        .any(|outcome| matches!(outcome.status, InstallStatus::Built | InstallStatus::Restored));
+    let installer = Installer {
+        hands_over_toolchain: true,
+        ..session.installer(&selection.sources)?
+    };
+    let installed = installer.install(&selection.plans())?;
+    let did_work = installed.outcomes.iter().any(|outcome| {
+        matches!(
+            outcome.status,
+            InstallStatus::Built | InstallStatus::Restored | InstallStatus::Downloaded
+        )
+    });
     report(
         session,
         &InstallRun {
@@ -106,7 +128,7 @@ pub(super) fn install_missing(session: &Session, selection: &Selection) -> Resul
 }
 
 pub(super) fn installer(session: &Session, selection: &Selection, build_on: BuildOn) -> Result<Installer> {
-    let mut installer = session.installer(&selection.sources);
+    let mut installer = session.installer(&selection.sources)?;
     if build_on == BuildOn::Slurm {
         installer.cluster = Some(slurm::cluster(session, selection)?.into());
     }

@@ -80,7 +80,11 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
     let query = Query::of_one(specs, "prefix")?;
     let planned = plan_unless_hash(session, &query);
     if let Some(Ok(package)) = &planned {
-        if package.external().is_some() {
+        if let Some(prebuilt) = package.prebuilt() {
+            if store.has(&prebuilt.download.key) {
+                return usable_prefix(store, &prebuilt.download.key);
+            }
+        } else if package.external().is_some() {
             return Ok(PrefixPath {
                 prefix: package.prefix.clone(),
             });

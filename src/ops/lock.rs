@@ -11,7 +11,7 @@ use super::{
 use crate::{
     base::error::{Error, ErrorKind, Result},
     locking::{LockChange, LockMode},
-    project::{LockRecovery, ProjectDir, ProjectManifest},
+    project::{LockRecovery, LockedLane, ProjectDir, ProjectManifest},
     recipe::Variants,
     resolve::Graph,
     spec::{Name, Version},
@@ -77,7 +77,7 @@ pub fn update(session: &Session, names: &[Name]) -> Result<UpdateReport> {
     let project = update_in_memory(session, directory, names)?;
     let mut changes = project.lock_changes();
     for change in &mut changes {
-        change.commits = project.locker(session).count_commits(change);
+        change.commits = project.locker(session)?.count_commits(change);
     }
     ProjectDir::replace(project.lock_to_write().as_slice())?;
     Ok(UpdateReport {
@@ -102,13 +102,7 @@ pub(super) fn update_in_memory(session: &Session, directory: ProjectDir, names: 
     };
     let mut project = read(session, directory, recovery)?;
     project.relock(session, LockMode::Update(names.iter().cloned().collect()))?;
-    let known = || {
-        project
-            .lock
-            .lanes
-            .values()
-            .flat_map(|lane| lane.packages.keys().chain(lane.providers.keys()))
-    };
+    let known = || project.lock.lanes.values().flat_map(LockedLane::names);
     if let Some(name) = names.iter().find(|name| !known().any(|known| known == *name)) {
         return Err(Error::usage(format!("no lane of this project has `{name}`")).suggest(name.as_str(), known()));
     }
@@ -153,7 +147,7 @@ fn warn_of_unused_tables(session: &Session, project: &Project) {
     let mentions = project.manifest.lanes.values().flat_map(|lane| &lane.mentions);
     let mentions: BTreeMap<_, _> = mentions.map(|(name, span)| (name, span)).collect();
     for (name, span) in mentions {
-        if !project.lock.lanes.values().any(|lane| lane.packages.contains_key(name)) {
+        if !project.lock.lanes.values().any(|lane| lane.has_package(name)) {
             session
                 .progress
                 .warn(Error::usage(format!("no lane needs `{name}`, so this has no effect")).at(span));
@@ -165,7 +159,7 @@ fn warn_of_unused_tables(session: &Session, project: &Project) {
 pub(super) fn locked_graphs(session: &Session, project: &Project) -> Result<BTreeMap<Name, LockedGraph>> {
     let mut graphs = BTreeMap::new();
     if session.flags().json {
-        let locker = project.locker(session);
+        let locker = project.locker(session)?;
         for name in project.lock.lanes.keys() {
             let graph = locker.graph(name, project.manifest.lane(name)?, &project.lock)?;
             graphs.insert(name.clone(), LockedGraph::new(graph));

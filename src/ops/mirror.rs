@@ -22,7 +22,7 @@ pub struct Mirrored {
 pub fn mirror(session: &Session, typed_dir: &Path) -> Result<Mirrored> {
     let mut project = Project::load(session)?;
     project.relock(session, LockMode::Needed)?;
-    let locker = project.locker(session);
+    let locker = project.locker(session)?;
     let mut sources = Vec::new();
     for name in project.lock.lanes.keys() {
         let lane = project.manifest.lane(name)?;

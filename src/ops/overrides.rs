@@ -1,4 +1,4 @@
-//! `--source` and `--external`, which change the graph for one run.
+//! `--source`, `--external` and `--prebuilt`, which change the graph for one run.
 
 use std::{
     collections::BTreeMap,
@@ -10,18 +10,20 @@ use crate::{
     base::{
         environ::Environ,
         error::{Error, Result},
+        text::Text,
     },
     project::url_or_path,
     recipe::Catalog,
     resolve::ResolverInput,
     source::Origin,
-    spec::{Name, Reference, Request, Version},
+    spec::{Name, PrebuiltSpec, Reference, Request, Version},
 };
 
 pub struct Overrides {
     pub sources: BTreeMap<Name, SourceOverride>,
     /// Each prefix as it was typed. `None` means that it is detected automatically.
     pub externals: BTreeMap<Name, Option<String>>,
+    pub prebuilt: Vec<PrebuiltSpec>,
 }
 
 pub struct SourceOverride {
@@ -34,7 +36,12 @@ pub struct SourceOverride {
 
 impl Overrides {
     pub fn new(flags: &Flags, environ: &Environ) -> Result<Self> {
-        Ok(Self {
+        let prebuilt = flags
+            .prebuilt
+            .iter()
+            .map(|flag| PrebuiltSpec::parse(flag, &Text::typed(flag).whole()));
+        let overrides = Self {
+            prebuilt: prebuilt.collect::<Result<_>>()?,
             sources: flags
                 .sources
                 .iter()
@@ -45,11 +52,28 @@ impl Overrides {
                 .iter()
                 .map(|flag| parse_external(flag))
                 .collect::<Result<_>>()?,
-        })
+        };
+        match overrides
+            .prebuilt
+            .iter()
+            .find(|prebuilt| overrides.replaces(&prebuilt.spec.name))
+        {
+            Some(PrebuiltSpec { spec, .. }) => Err(Error::usage(format!(
+                "`{}` is given to `--prebuilt`, and also to `--source` or `--external`",
+                spec.name
+            ))
+            .help("keep one")),
+            None => Ok(overrides),
+        }
+    }
+
+    /// Whether `--source` or `--external` names the package.
+    pub fn replaces(&self, package: &Name) -> bool {
+        self.sources.contains_key(package) || self.externals.contains_key(package)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.sources.is_empty() && self.externals.is_empty()
+        self.sources.is_empty() && self.externals.is_empty() && self.prebuilt.is_empty()
     }
 
     pub fn origins(&self) -> BTreeMap<Name, Origin> {

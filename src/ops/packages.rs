@@ -1,12 +1,12 @@
 //! The description of a package that `resolve`, `install`, `list`, `graph` and the cache commands share.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::Serialize;
 
-use super::selection::Selection;
+use super::{Session, selection::Selection};
 use crate::{
-    base::digest::Digest,
+    base::{digest::Digest, error::Result},
     install::{InstallStatus, PackageOutcome, RestoreOutcome},
     plan::Package,
     recipe::Variants,
@@ -164,5 +164,43 @@ impl PackageResult {
             reason: outcome.miss.clone(),
             push,
         }
+    }
+}
+
+/// A compiler, its runtime or a build tool that comes from the channel.
+#[derive(Serialize)]
+pub struct ToolchainItem {
+    pub name: Name,
+    pub version: Version,
+    pub hash: Digest,
+    pub prefix: PathBuf,
+    /// The bytes of its files in the channel.
+    pub size: u64,
+    pub status: InstallStatus,
+}
+
+impl ToolchainItem {
+    /// Those of the plans, and the tools that this command has used in place of the machine's.
+    pub(super) fn all(session: &Session, selection: &Selection) -> Result<Vec<Self>> {
+        let (downloader, store) = (session.downloader()?, &session.store);
+        let used = downloader.used();
+        let tools = used.iter().filter(|download| !download.setup.exposed.is_empty());
+        let planned = selection.plans.iter().flat_map(|plan| plan.downloads.toolchain());
+        let downloads: BTreeMap<_, _> = planned.chain(tools).map(|download| (&download.key, download)).collect();
+        let items = downloads.into_iter().map(|(key, download)| Self {
+            name: key.name.clone(),
+            version: key.version.clone(),
+            hash: key.hash.clone(),
+            prefix: store.link(key),
+            size: download.files.iter().map(|file| file.size).sum(),
+            status: if downloader.has_installed(key) {
+                InstallStatus::Downloaded
+            } else if store.has(key) {
+                InstallStatus::Present
+            } else {
+                InstallStatus::Missing
+            },
+        });
+        Ok(items.collect())
     }
 }

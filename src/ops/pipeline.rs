@@ -8,8 +8,11 @@ use std::{collections::BTreeMap, path::PathBuf};
 use super::{Session, project::Project, settings::ProjectLane};
 use crate::{
     base::error::Result,
+    channel::{Groups, Platform},
     locking,
-    plan::{HostInfo, Plan},
+    plan::{HostInfo, Plan, SupplyRequest},
+    project::Lockfile,
+    provision::{ToolchainOptions, prebuilt_packages},
     recipe::{Catalog, Instructions},
     resolve::{Graph, ResolverInput, resolve},
     source::{self, Pin, RefreshPolicy, Sources},
@@ -26,6 +29,9 @@ pub struct PinnedGraph {
     externals: BTreeMap<Name, Option<PathBuf>>,
     /// What the project's `[packages.NAME]` adds to each recipe.
     additions: BTreeMap<Name, Vec<Instructions>>,
+    options: ToolchainOptions,
+    /// The downloads of the lane in the lock.
+    locked: BTreeMap<Platform, Groups>,
 }
 
 /// Plans specs from the command line. A project around the working directory gives only its recipes and its git mirror.
@@ -39,7 +45,8 @@ pub fn plan_request(
         request,
         ..ResolverInput::default()
     };
-    plan(session, input, &session.catalog()?, sources, None, |graph| {
+    let catalog = Catalog::new(session.settings.recipe_dirs(session.settings.lane()?))?;
+    plan(session, input, catalog, sources, None, |graph| {
         let origins = source::origins(graph, &session.settings.overrides.origins())?;
         Ok(sources.pin_all(origins, refresh_policy)?.into_iter().collect())
     })
@@ -47,7 +54,7 @@ pub fn plan_request(
 
 /// Plans one lane of a project, with the commits of its lock.
 pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(Plan, PinnedGraph)> {
-    let locker = project.locker(session);
+    let locker = project.locker(session)?;
     let lane = project.manifest.lane(name)?;
     let input = locking::input(name, lane, &project.lock);
     let in_project = ProjectLane {
@@ -57,9 +64,9 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
     plan(
         session,
         input,
-        &locker.catalog(lane)?,
+        locker.catalog(lane)?,
         &project.sources,
-        Some(in_project),
+        Some((in_project, name, &project.lock)),
         |graph| locker.pins(graph, lane, &project.lock, &session.settings.overrides.origins()),
     )
 }
@@ -67,17 +74,34 @@ pub fn plan_lane(session: &Session, project: &Project, name: &Name) -> Result<(P
 fn plan(
     session: &Session,
     mut input: ResolverInput,
-    catalog: &Catalog,
+    catalog: Catalog,
     sources: &Sources,
-    lane: Option<ProjectLane<'_>>,
+    in_project: Option<(ProjectLane<'_>, &Name, &Lockfile)>,
     pin_sources: impl FnOnce(&Graph) -> Result<Pins>,
 ) -> Result<(Plan, PinnedGraph)> {
-    let settings = &session.settings;
-    let configured = settings.externals(lane);
-    settings.overrides.check_names(catalog)?;
-    settings.overrides.replace_sources(&mut input, catalog)?;
-    input.externals = configured.keys().cloned().collect();
+    let (settings, lane) = (&session.settings, in_project.map(|(lane, ..)| lane));
+    let overrides = &settings.overrides;
+    let catalog = &catalog.with_conda_packages(&overrides.prebuilt)?;
+    let mut configured = settings.externals(lane);
+    overrides.check_names(catalog)?;
+    overrides.replace_sources(&mut input, catalog)?;
+    input
+        .request
+        .roots
+        .extend(overrides.prebuilt.iter().map(|prebuilt| prebuilt.spec.clone()));
     locking::prefer_configured_providers(&mut input, &settings.config.providers);
+    let prebuilt = prebuilt_packages(&settings.prebuilt(lane), catalog, &input.provider_order)?;
+    configured.retain(|name, _| !prebuilt.contains(name));
+    input.replaced.retain(|name, _| !prebuilt.contains(name));
+    input.externals = configured.keys().chain(&prebuilt).cloned().collect();
+    let toolchain = settings.toolchain(lane);
+    let options = ToolchainOptions {
+        portable: toolchain.portable.unwrap_or_default(),
+        glibc: toolchain.glibc,
+        tools: toolchain.tools,
+        prebuilt,
+        externals: configured.keys().cloned().collect(),
+    };
     let graph = resolve(&input, catalog, sources)?;
 
     let mut externals = BTreeMap::new();
@@ -87,34 +111,49 @@ fn plan(
             externals.insert(name, prefix?);
         }
     }
-    // The machine is checked first, because a missing compiler or external should fail before any network request.
-    let host = HostInfo::new(&session.machine, &graph, &input.request.settings, &externals)?;
-    let pins = pin_sources(&graph)?;
-    let additions = lane
-        .map(|in_project| in_project.lane.additions.clone())
-        .unwrap_or_default();
-    let plan = Plan::new(&graph, host, &pins, &additions, &session.store)?;
+    let locked = in_project.and_then(|(_, name, lock)| lock.lanes.get(name));
+    let mut pinned = PinnedGraph {
+        request: input.request,
+        graph,
+        pins: Pins::new(),
+        externals,
+        additions: lane
+            .map(|in_project| in_project.lane.additions.clone())
+            .unwrap_or_default(),
+        options,
+        locked: locked.map(|lane| lane.downloads.clone()).unwrap_or_default(),
+    };
+    // The machine is checked first, because a missing compiler or external should fail before any git server is asked.
+    let host = pinned.host(session)?;
+    pinned.pins = pin_sources(&pinned.graph)?;
+    let plan = Plan::new(&pinned.graph, host, &pinned.pins, &pinned.additions, &session.store)?;
     for package in &plan.packages {
         tracing::debug!("planned {}", package.key.full_label());
     }
-    Ok((
-        plan,
-        PinnedGraph {
-            request: input.request,
-            graph,
-            pins,
-            externals,
-            additions,
-        },
-    ))
+    Ok((plan, pinned))
 }
 
 impl PinnedGraph {
+    fn host<'a>(&self, session: &'a Session) -> Result<HostInfo<'a>> {
+        let downloader = session.downloader()?;
+        let request = SupplyRequest {
+            graph: &self.graph,
+            settings: &self.request.settings,
+            named: &self.externals,
+            additions: &self.additions,
+            options: &self.options,
+            locked: &self.locked,
+            must_be_locked: session.flags().locked,
+            may_download: downloader.is_allowed,
+            provisioner: &downloader.provisioner,
+        };
+        HostInfo::new(&session.machine, &request)
+    }
+
     /// Plans the same graph with another source for one package.
     pub fn plan_with(&self, session: &Session, name: &Name, pin: Pin) -> Result<Plan> {
-        let host = HostInfo::new(&session.machine, &self.graph, &self.request.settings, &self.externals)?;
         let mut pins = self.pins.clone();
         pins.insert(name.clone(), pin);
-        Plan::new(&self.graph, host, &pins, &self.additions, &session.store)
+        Plan::new(&self.graph, self.host(session)?, &pins, &self.additions, &session.store)
     }
 }

@@ -59,7 +59,7 @@ pub(super) fn as_seconds<S: Serializer>(time: &Option<Duration>, serializer: S) 
 
 pub fn preview_update(session: &Session, names: &[Name]) -> Result<UpdatePreview> {
     let project = lock::update_in_memory(session, lock::find_for_update(session)?, names)?;
-    let locker = project.locker(session);
+    let locker = project.locker(session)?;
     let changes = parallel::map(project.lock_changes(), |change| with_log(session, &locker, change));
     let plans = if changes.is_empty() {
         Vec::new()
@@ -68,7 +68,7 @@ pub fn preview_update(session: &Session, names: &[Name]) -> Result<UpdatePreview
     };
     let remotes = session.remotes(Purpose::Restore)?;
     let dry_run = session
-        .installer(&project.sources)
+        .installer(&project.sources)?
         .dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
     let packages = pending_packages(&dry_run, &changes);
     Ok(UpdatePreview {

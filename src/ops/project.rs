@@ -10,6 +10,7 @@ use crate::{
         text::Text,
     },
     locking::{LockChange, LockMode, Locker},
+    plan,
     project::{LockRecovery, Lockfile, ProjectDir, ProjectManifest},
     source::Sources,
     spec::Name,
@@ -70,13 +71,16 @@ impl Project {
         })
     }
 
-    pub fn locker<'a>(&'a self, session: &'a Session) -> Locker<'a> {
-        Locker {
+    pub fn locker<'a>(&'a self, session: &'a Session) -> Result<Locker<'a>> {
+        Ok(Locker {
+            provisioner: &session.downloader()?.provisioner,
+            families: &session.machine.families,
+            system_tools: plan::all_tools,
             manifest: &self.manifest,
             environ: session.environ(),
             sources: &self.sources,
             recipes: session.settings.recipe_dirs_around_lane(),
-        }
+        })
     }
 
     /// The lanes that `--lane`, `--all-lanes` or the environment select.
@@ -150,7 +154,7 @@ impl Project {
             return Err(Error::new(ErrorKind::Refused, message).help("run `stack lock`, and commit stack.lock"));
         }
         let mode = if locked { LockMode::None } else { mode };
-        self.lock = self.locker(session).lock(&self.lock, &mode, may_keep_lane)?;
+        self.lock = self.locker(session)?.lock(&self.lock, &mode, may_keep_lane)?;
         Ok(())
     }
 

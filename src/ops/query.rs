@@ -198,7 +198,7 @@ fn is_or_depends_on(root: &Entry, spec: &Spec, installed: &[Entry]) -> bool {
             return true;
         }
         for other in installed {
-            if entry.runtime_dependencies.contains(&other.key) && seen.insert(&other.key) {
+            if entry.needed_prefixes().any(|key| *key == other.key) && seen.insert(&other.key) {
                 pending.push(other);
             }
         }

@@ -32,7 +32,9 @@ impl Selection {
     /// Plans `specs`. If there are none, it plans the lanes that the settings select.
     pub fn new(session: &Session, specs: &[String]) -> Result<Self> {
         let flags = session.flags();
-        let selection = if specs.is_empty() {
+        // `--prebuilt` alone is a request too, where there is no project to add it to.
+        let is_request = !specs.is_empty() || !flags.prebuilt.is_empty() && session.settings.manifest()?.is_none();
+        let selection = if !is_request {
             project::find(session).map_err(|error| error.help("or give a spec, such as `stack install ucx`"))?;
             let mut project = Project::load(session)?;
             let lanes = project.selected_lanes(session)?;
@@ -79,7 +81,7 @@ impl Selection {
     }
 
     pub fn of_request(session: &Session, request: Request, refresh_policy: RefreshPolicy) -> Result<Self> {
-        if request.roots.is_empty() {
+        if request.roots.is_empty() && session.flags().prebuilt.is_empty() {
             return Err(Error::usage("no package is named").help("give a spec, such as `stack install ucx`"));
         }
         let sources = session.sources()?;
@@ -147,7 +149,8 @@ impl Selection {
 
     /// Like [`Self::handoff`], but `plan` replaces the plan at `index`.
     pub fn handoff_of(&self, session: &Session, index: usize, plan: &Plan) -> Result<Handoff> {
-        self.add_lane_variables(session, index, plan, Handoff::new(plan)?)
+        let tools = session.downloader()?.project_tools(plan)?;
+        self.add_lane_variables(session, index, plan, Handoff::new(plan, &tools)?)
     }
 
     fn add_lane_variables(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
@@ -170,7 +173,7 @@ impl Selection {
         Ok(())
     }
 
-    /// Writes the lock, unless `--source` or `--external` changed the graph for this run.
+    /// Writes the lock, unless `--source`, `--external` or `--prebuilt` changed the graph for this run.
     pub fn save_lock(&self, session: &Session) -> Result<()> {
         match &self.project {
             Some(project) if session.settings.overrides.is_empty() => project.save_lock(session),
@@ -188,7 +191,9 @@ impl Selection {
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             let content = self.handoff(session, index)?.toolchain_file();
             handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &content)?;
-            let keys = plan.packages.iter().map(|package| &package.key);
+            let tools = session.downloader()?.project_tools(plan)?;
+            let downloads = plan.downloads.all().chain(&tools).map(|download| &download.key);
+            let keys = plan.packages.iter().map(|package| &package.key).chain(downloads);
             session
                 .store
                 .record_project(&manifest.directory.manifest(), lane.as_str(), keys);
@@ -222,7 +227,7 @@ fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Packa
     let Some(locked) = project.lock.lanes.get(&lane) else {
         return Ok(None);
     };
-    let is_locked = locked.packages.contains_key(name) || locked.providers.contains_key(name);
+    let is_locked = locked.has_package(name) || locked.providers.contains_key(name);
     // The providers of `config.toml` are in the plan, but never in the lock.
     let is_configured = session
         .settings

@@ -1,6 +1,9 @@
 //! What every operation works with: the settings, the store, the machine and the way to reach the user.
 
-use std::sync::Arc;
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     Flags, ReportFiles, Settings,
@@ -10,12 +13,14 @@ use super::{
 use crate::{
     base::{
         environ::Environ,
-        error::{Error, Result},
+        error::{Error, ErrorKind, Result},
         event::{Progress, Reporter},
         sharing,
     },
-    install::Installer,
+    channel::Channel,
+    install::{Downloader, Installer},
     project::ProjectManifest,
+    provision::Provisioner,
     recipe::Catalog,
     remote::Remotes,
     source::{self, Sources},
@@ -39,6 +44,7 @@ pub struct Session {
     pub(super) progress: Progress,
     pub(super) store: Store,
     pub(super) machine: Arc<Machine>,
+    downloader: OnceLock<Result<Arc<Downloader>>>,
 }
 
 impl Session {
@@ -62,6 +68,7 @@ impl Session {
             frontend,
             store,
             machine: Arc::new(machine),
+            downloader: OnceLock::new(),
         })
     }
 
@@ -83,7 +90,24 @@ impl Session {
 
     /// The available recipes, including those of the project's lane.
     pub(super) fn catalog(&self) -> Result<Catalog> {
-        Catalog::new(self.settings.recipe_dirs(self.settings.lane()?))
+        let lane = self.settings.lane()?;
+        Catalog::new(self.settings.recipe_dirs(lane))?.with_conda_packages(&self.settings.prebuilt(lane))
+    }
+
+    /// It is made on first use, since it reads the channel from `stack.toml`.
+    pub(super) fn downloader(&self) -> Result<&Arc<Downloader>> {
+        let open = || {
+            let layout = &self.store.layout;
+            let channel = Arc::new(Channel::new(self.settings.channel(layout)?));
+            Ok(Arc::new(Downloader::new(
+                self.store.clone(),
+                Arc::clone(&self.machine),
+                Provisioner::new(channel, layout.channel_answers()),
+                Arc::clone(&self.progress),
+                self.settings.may_download(),
+            )))
+        };
+        self.downloader.get_or_init(open).as_ref().map_err(Error::clone)
     }
 
     /// The sources, with the git mirror of the project around the working directory.
@@ -94,7 +118,20 @@ impl Session {
     /// The sources, with the git mirror of `manifest`.
     pub(super) fn sources_for(&self, manifest: Option<&ProjectManifest>) -> Result<Arc<Sources>> {
         self.store.mark_as_cache()?;
+        let downloader = Arc::clone(self.downloader()?);
+        let may_download = downloader.is_allowed;
+        let install_git = move || -> Result<PathBuf> {
+            let git = downloader
+                .install_tool("git", "fetching a source")
+                .and_then(|mut programs| {
+                    programs.remove("git").ok_or_else(|| {
+                        Error::other("the program `git` is not on PATH").help("add its directory to PATH")
+                    })
+                });
+            git.map_err(|error| error.with_kind(ErrorKind::Source))
+        };
         let options = source::SourceOptions {
+            install_git: may_download.then(|| Arc::new(install_git) as _),
             dir: self.store.layout.sources(),
             mirror: self.settings.git_mirror(manifest),
             offline: self.flags().offline,
@@ -111,14 +148,16 @@ impl Session {
         remotes::open(&self.settings, &self.store, &self.frontend, purpose)
     }
 
-    pub(super) fn installer(&self, sources: &Arc<Sources>) -> Installer {
+    pub(super) fn installer(&self, sources: &Arc<Sources>) -> Result<Installer> {
         // The installer opens the remotes only when a package is missing, so it needs its own copies.
         let (settings, store, frontend) = (
             Arc::clone(&self.settings),
             self.store.clone(),
             Arc::clone(&self.frontend),
         );
-        Installer {
+        Ok(Installer {
+            downloader: Arc::clone(self.downloader()?),
+            hands_over_toolchain: false,
             store: self.store.clone(),
             sources: Arc::clone(sources),
             machine: Arc::clone(&self.machine),
@@ -130,6 +169,6 @@ impl Session {
             temporary: self.environ().absolute(self.environ().get("TMPDIR").unwrap_or("/tmp")),
             compiler_caches: self.settings.compiler_caches(),
             cluster: None,
-        }
+        })
     }
 }

@@ -18,9 +18,12 @@ use crate::{
         environ::Environ,
         error::{Error, Result},
         lock::Locks,
+        url::local_path,
     },
-    project::{Config, DEFAULT_LANE, Lane, ProjectDir, ProjectManifest, SlurmSettings, url_or_path},
-    spec::Name,
+    channel::{CHANNEL_NAME, ChannelOptions},
+    project::{Config, DEFAULT_LANE, Lane, ProjectDir, ProjectManifest, SlurmSettings, ToolchainSettings, url_or_path},
+    source::fetch_timeout,
+    spec::{Name, PrebuiltSpec},
     store::Layout,
 };
 
@@ -157,6 +160,69 @@ impl Settings {
             .map(|mirror| url_or_path(mirror, &self.environ.working_dir, &self.environ))
             .or_else(|| manifest?.git_mirror.clone())
             .or_else(|| self.config.git_mirror.clone())
+    }
+
+    /// `[toolchain]` of the lane, or of the user's settings for specs on the command line.
+    pub(super) fn toolchain(&self, lane: Option<ProjectLane<'_>>) -> ToolchainSettings {
+        let written = lane.map_or(&self.config.toolchain, |in_project| &in_project.lane.toolchain);
+        ToolchainSettings {
+            portable: self.explicit_portable().or(written.portable),
+            ..written.clone()
+        }
+    }
+
+    /// What the flags or the environment say about `portable`, if they say anything.
+    pub(super) fn explicit_portable(&self) -> Option<bool> {
+        let from_environment = self
+            .environ
+            .get("STACK_PORTABLE")
+            .map(|_| self.environ.is_on("STACK_PORTABLE"));
+        self.flags.portable.or(from_environment)
+    }
+
+    /// The entries of `prebuilt` and `--prebuilt`. `--source` and `--external` cancel those of the lane.
+    pub(super) fn prebuilt(&self, lane: Option<ProjectLane<'_>>) -> Vec<PrebuiltSpec> {
+        let of_lane = lane.into_iter().flat_map(|in_project| &in_project.lane.prebuilt);
+        let of_lane = of_lane.filter(|prebuilt| !self.overrides.replaces(&prebuilt.spec.name));
+        of_lane.chain(&self.overrides.prebuilt).cloned().collect()
+    }
+
+    pub(super) fn may_download(&self) -> bool {
+        !self.flags.no_download && !self.environ.is_on("STACK_NO_DOWNLOAD")
+    }
+
+    /// If no place names a channel, a git mirror in a directory may have one, as `stack mirror` writes it.
+    pub(super) fn channel(&self, layout: &Layout) -> Result<ChannelOptions> {
+        // A command that does not need stack.toml must work even if that file is broken.
+        let manifest = self.manifest().ok().flatten().map(Arc::as_ref);
+        let explicit = self
+            .flags
+            .channel
+            .as_deref()
+            .or_else(|| self.environ.get("STACK_CHANNEL"));
+        let in_git_mirror = || {
+            let directory = local_path(&self.git_mirror(manifest)?)?.join(CHANNEL_NAME);
+            directory.is_dir().then(|| directory.to_string_lossy().into_owned())
+        };
+        let mirror = explicit
+            .map(|channel| url_or_path(channel, &self.environ.working_dir, &self.environ))
+            .or_else(|| manifest?.channel.clone())
+            .or_else(|| self.config.channel.clone())
+            .or_else(in_git_mirror);
+        let forbidding = [
+            (!self.may_download(), "--no-download"),
+            (self.flags.offline, "--offline"),
+        ];
+        Ok(ChannelOptions {
+            mirror,
+            token: self.environ.get("STACK_REMOTE_TOKEN").map(str::to_owned),
+            forbidden_by: forbidding
+                .into_iter()
+                .find_map(|(is_given, flag)| is_given.then_some(flag)),
+            timeout: fetch_timeout(&self.environ)?,
+            index_dir: layout.channel_index(),
+            archive_dir: layout.channel_archives(),
+        })
     }
 
     /// The remotes of the first place that names any. The lists of several places are not joined.

@@ -55,7 +55,7 @@ pub fn run_job(session: &Session, input: StdinLock<'_>, relay: &Progress) -> Res
 
 fn build(session: &Session, input: StdinLock<'_>, relay: &Progress) -> Result<()> {
     let job = SlurmJobSpec::read(input)?;
-    let mut installer = session.installer(&session.sources_for(None)?);
+    let mut installer = session.installer(&session.sources_for(None)?)?;
     installer.progress = Arc::clone(relay);
     // Without cgroups or CPU affinity, a job sees all CPUs of its node, and not only those that Slurm gave it.
     installer.jobs = session

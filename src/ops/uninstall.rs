@@ -60,7 +60,7 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
     let mut removed = Vec::new();
     while let Some(index) = left.iter().position(|entry| {
         left.iter()
-            .all(|other| !other.runtime_dependencies.contains(&entry.key))
+            .all(|other| other.needed_prefixes().all(|key| *key != entry.key))
     }) {
         let key = &left.remove(index).key;
         store.remove(key, &store.lock(key, |_| {})?)?;
@@ -74,6 +74,6 @@ pub fn uninstall(session: &Session, specs: &[String], options: &UninstallOptions
 fn direct_dependents<'a>(installed: &'a [Entry], keys: &[&Key]) -> Vec<&'a Entry> {
     let others = installed.iter().filter(|entry| !keys.contains(&&entry.key));
     others
-        .filter(|entry| entry.runtime_dependencies.iter().any(|key| keys.contains(&key)))
+        .filter(|entry| entry.needed_prefixes().any(|key| keys.contains(&key)))
         .collect()
 }

@@ -89,7 +89,7 @@ pub fn why(session: &Session, arguments: &[String], options: &WhyOptions) -> Res
 fn explain_rebuilds(session: &Session, known: &KnownBuilds, specs: &[String], all_inputs: bool) -> Result<Explanation> {
     let selection = Selection::new(session, specs)?;
     let dry_run = session
-        .installer(&selection.sources)
+        .installer(&selection.sources)?
         .dry_run(&known.remotes, &selection.plans());
     for planned in &dry_run.actions {
         if planned.action == InstallAction::Restore {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::{
     Dependency, Exports, HostInfo, PlannedBuild, RenderedRecipe,
     compilers::{BuildCompilers, CompilerFinder},
-    config::{BuildSystemInput, recipe_lacks},
-    host_files::HostFileFinder,
+    config::{BuildSystemInput, CompilerPaths, recipe_lacks},
+    host_files::{DeclaredTools, HostFileFinder},
     native::NativeFlagDetector,
+    portable::BuildDownloads,
     rules::WhenContext,
     runtime_closure,
     settings::{PackageSettings, parse_variables, parse_words},
@@ -21,7 +22,7 @@ use crate::{
     },
     recipe::Language,
     source::Pin,
-    spec::Reference,
+    spec::{Reference, ToolSpec},
     store::InputKind,
     toolchain::host_cpu,
 };
@@ -57,8 +58,19 @@ impl<'a> BuildPlanner<'a> {
         })?;
         let system = build_system(system_name);
         let settings = PackageSettings::new(&rendered, inherited, host);
-        let compilers = self.compilers.for_build(&rendered.languages, name)?;
-        let (env, steps) = systems::commands(system, &self.config(subject, &settings, &compilers)?)?;
+        let mut all_tools: Vec<ToolSpec> = system.tools().iter().map(|tool| ToolSpec::any_version(tool)).collect();
+        if !rendered.patches.is_empty() {
+            all_tools.push(ToolSpec::any_version("patch"));
+        }
+        all_tools.extend(rendered.tools.iter().cloned());
+        let downloads = self.downloads(system, &all_tools, &settings, subject.dependencies)?;
+        let has_downloaded_compiler = downloads.downloads.iter().any(|download| download.runtime.is_some());
+        let compilers = if has_downloaded_compiler || downloads.hides_host() {
+            Arc::default()
+        } else {
+            self.compilers.for_build(&rendered.languages, name)?
+        };
+        let (env, steps) = systems::commands(system, &self.config(subject, &settings, &compilers, &downloads)?)?;
 
         let mut inputs = InputList::default();
         inputs.add(InputKind::BuildSystem, system_name.name());
@@ -67,22 +79,20 @@ impl<'a> BuildPlanner<'a> {
             inputs.add(InputKind::PythonEnvironment, environment);
         }
         let mut native = NativeFlagDetector::new(name);
-        let tools = self.host_files.tools(&rendered.tools, &mut native)?;
+        let (tools, host_tools) = if host.options.portable {
+            (DeclaredTools::default(), Vec::new())
+        } else {
+            (
+                self.host_files.tools(&rendered.tools, &mut native)?,
+                self.with_project_demands(all_tools),
+            )
+        };
         let mut host_files = tools.hashed;
-        host_files.extend(self.files_in_settings(&settings, &compilers, &mut native)?);
+        host_files.extend(self.files_in_settings(&settings, &compilers, &downloads, &mut native)?);
         check_native_flags(subject, &compilers, &mut native)?;
 
-        let mut standard_tools: Vec<String> = system.tools().iter().map(|tool| (*tool).to_owned()).collect();
-        if !rendered.patches.is_empty() {
-            standard_tools.push("patch".to_owned());
-        }
-        standard_tools.extend(
-            tools
-                .standard
-                .into_iter()
-                .filter(|tool| !system.tools().contains(&tool.as_str())),
-        );
-        let ccache = ccache_options(system, pin, &settings);
+        // ccache is a program of the machine, and knows a compiler only by its path and its time.
+        let ccache = ccache_options(system, pin, &settings).filter(|_| !has_downloaded_compiler);
         let (checks, check_origins) = install_checks(&rendered)?;
         let spec = BuildSpec {
             name: name.clone(),
@@ -97,11 +107,11 @@ impl<'a> BuildPlanner<'a> {
             variants: subject.variants.clone(),
             settings: inputs.0,
             dependencies: subject.dependencies.iter().map(direct_dependency).collect(),
+            downloads: downloads.downloads,
             compilers: compilers.all.clone(),
             host_files,
             platform: Platform {
-                os_release: host.system.release.clone(),
-                libc: host.system.libc.clone(),
+                system: downloads.system,
                 native_cpu: native.asks_for_cpu.then(host_cpu).transpose()?,
             },
             programs: tools.programs.into_iter().chain(compilers.programs.clone()).collect(),
@@ -117,7 +127,8 @@ impl<'a> BuildPlanner<'a> {
             patches: rendered.patches,
             system: system_name,
             compilers: compilers.declared.clone(),
-            standard_tools,
+            languages: rendered.languages,
+            host_tools,
             check_origins,
             ccache,
             memory_per_job: rendered.memory_per_job,
@@ -125,11 +136,77 @@ impl<'a> BuildPlanner<'a> {
         })
     }
 
+    fn downloads(
+        &self,
+        system: &dyn BuildSystem,
+        tools: &[ToolSpec],
+        settings: &PackageSettings<'_>,
+        dependencies: &[Dependency],
+    ) -> Result<BuildDownloads> {
+        // A recipe with no language may still name a compiler, in a template or through what a dependency exports.
+        let names_compiler = |placeholder: String| {
+            settings
+                .words()
+                .iter()
+                .flat_map(|(_, words)| words)
+                .any(|word| word.contains(&placeholder))
+        };
+        let uses_compiler = self.host.downloads.compiler.as_ref().is_some_and(|compiler| {
+            !settings.rendered.languages.is_empty() || names_compiler(compiler.prefix().to_string())
+        });
+        let optional = system.optional_tools().iter().map(|tool| ToolSpec::any_version(tool));
+        let tools: Vec<ToolSpec> = tools.iter().cloned().chain(optional).collect();
+        BuildDownloads::new(self.host, &tools, uses_compiler, dependencies)
+    }
+
+    /// Adds the versions that `[toolchain]` asks of these tools.
+    fn with_project_demands(&self, mut tools: Vec<ToolSpec>) -> Vec<ToolSpec> {
+        let demands = self.host.options.tools.iter();
+        let relevant: Vec<_> = demands
+            .filter(|demand| tools.iter().any(|tool| tool.name == demand.name))
+            .cloned()
+            .collect();
+        tools.extend(relevant);
+        tools.sort();
+        tools.dedup();
+        tools
+    }
+
+    fn compiler_paths(
+        &self,
+        settings: &PackageSettings<'_>,
+        downloads: &BuildDownloads,
+    ) -> Result<Option<CompilerPaths>> {
+        let languages = &settings.rendered.languages;
+        let (Some(compiler), Some(toolchain), false) = (
+            &self.host.downloads.compiler,
+            &self.host.toolchain,
+            languages.is_empty(),
+        ) else {
+            return Ok(None);
+        };
+        let mut programs = Vec::new();
+        for (language, invocation) in toolchain
+            .programs
+            .iter()
+            .filter(|(language, _)| languages.contains(language))
+        {
+            programs.push((*language, Arg::parse(&invocation.program.to_string_lossy())?));
+        }
+        Ok(Some(CompilerPaths {
+            programs,
+            runtime_lib: Arg::Download(compiler.runtime.key.name.clone()).subpath("lib"),
+            sysroot: compiler.prefix().subpath(&compiler.sysroot),
+            externals: downloads.externals,
+        }))
+    }
+
     fn config(
         &self,
         subject: &WhenContext<'_>,
         settings: &PackageSettings<'_>,
         compilers: &BuildCompilers,
+        downloads: &BuildDownloads,
     ) -> Result<BuildSystemInput> {
         let (rendered, host) = (settings.rendered, self.host);
         let flags = settings
@@ -158,6 +235,9 @@ impl<'a> BuildPlanner<'a> {
             has_python: wheel::interpreter(subject.dependencies).is_some(),
             family: host.toolchain.as_ref().map(|toolchain| Arc::clone(&toolchain.family)),
             compilers: compilers.declared.clone(),
+            downloaded_compiler: self.compiler_paths(settings, downloads)?,
+            program_dirs: downloads.program_dirs(),
+            hides_host: downloads.hides_host(),
             flags: flags.collect(),
             target_flags: host.target.flags.clone(),
             build_type: host.build_type().to_owned(),
@@ -171,7 +251,9 @@ impl<'a> BuildPlanner<'a> {
             return None;
         }
         let visible = runtime_closure(dependencies.iter().map(|dependency| &dependency.package));
-        let python = visible.iter().find_map(|package| package.external()?.python.as_ref())?;
+        let python = visible
+            .iter()
+            .find_map(|package| package.of_machine()?.python.as_ref())?;
         Some(python.environment.prefix.display().to_string())
     }
 
@@ -179,11 +261,15 @@ impl<'a> BuildPlanner<'a> {
         &mut self,
         settings: &PackageSettings<'_>,
         compilers: &BuildCompilers,
+        downloads: &BuildDownloads,
         native: &mut NativeFlagDetector<'_>,
     ) -> Result<Vec<HostFileGroup>> {
         let mut host_files = Vec::new();
         for (kind, words) in settings.words() {
             native.check_value(&kind, &words.join(" "))?;
+            if downloads.hides_host() {
+                continue;
+            }
             let named = self.host_files.named_by(&words, &compilers.all)?;
             if !named.files.is_empty() {
                 let kind = InputKind::FilesOf(Box::new(kind));

@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use super::ExternalUse;
 use crate::{
     base::{error::Error, text::Span},
     build_spec::{Arg, SOURCE_DIR, SearchPathKind},
+    recipe::Language,
     spec::{BuildSetting, Name, Version},
     toolchain::{Compiler, HostFamily},
 };
@@ -26,13 +28,27 @@ pub struct BuildSystemInput {
     /// Whether a Python interpreter is a direct dependency.
     pub has_python: bool,
     pub family: Option<Arc<HostFamily>>,
-    /// The compilers of the languages that the recipe lists.
+    /// The host's compilers of the languages that the recipe lists.
     pub compilers: Vec<Arc<Compiler>>,
+    /// If this is set, `compilers` is empty.
+    pub downloaded_compiler: Option<CompilerPaths>,
+    /// The directories of the downloaded compiler and tools.
+    pub program_dirs: Vec<Arg>,
+    pub hides_host: bool,
     /// The user's flags for those languages.
     pub flags: BTreeMap<BuildSetting, Arg>,
     pub target_flags: String,
     pub build_type: String,
     pub cxxstd: Option<String>,
+}
+
+/// A downloaded compiler, as one build uses it.
+pub struct CompilerPaths {
+    /// The program of each language that the recipe lists.
+    pub programs: Vec<(Language, Arg)>,
+    pub runtime_lib: Arg,
+    pub sysroot: Arg,
+    pub externals: ExternalUse,
 }
 
 impl BuildSystemInput {
@@ -62,6 +78,11 @@ impl BuildSystemInput {
         for directory in self.compilers.iter().flat_map(|compiler| &compiler.runtime_directories) {
             directories.push(directory.to_string_lossy().as_ref().into());
         }
+        directories.extend(
+            self.downloaded_compiler
+                .iter()
+                .map(|compiler| compiler.runtime_lib.clone()),
+        );
         Arg::Unique(directories)
     }
 

@@ -1,6 +1,7 @@
 //! A build's environment. It starts empty, so that the user's shell cannot change the result.
 
 use super::{
+    ExternalUse,
     config::BuildSystemInput,
     systems::{BuildSystem, Env},
 };
@@ -15,7 +16,7 @@ use crate::{
 pub(super) fn variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Env {
     let list = |path: SearchPathKind| Arg::join(":", [path.into()]);
     let mut variables = vec![
-        ("PATH", path(system)),
+        ("PATH", path(system, config)),
         ("HOME", Arg::BuildDir.subpath(HOME_DIR)),
         ("TMPDIR", Arg::TempDir),
         ("LC_ALL", "C".into()),
@@ -24,7 +25,7 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> 
         ("GIT_CEILING_DIRECTORIES", Arg::BuildDir),
         ("CMAKE_PREFIX_PATH", list(SearchPathKind::Prefixes)),
         ("PKG_CONFIG_PATH", list(SearchPathKind::PkgConfig)),
-        ("PKG_CONFIG_LIBDIR", system_pkg_config_path()),
+        ("PKG_CONFIG_LIBDIR", system_pkg_config_path(config)),
         ("PYTHONPATH", list(SearchPathKind::PythonSites)),
         // The linker reads this, so it also works for a makefile that ignores LDFLAGS.
         ("LD_RUN_PATH", Arg::join(":", [config.runpath()])),
@@ -38,22 +39,26 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> 
     env
 }
 
-fn path(system: &dyn BuildSystem) -> Arg {
-    let mut directories = vec![
-        SearchPathKind::Bin.into(),
-        Arg::BuildDir.subpath(BIN_DIR),
-        SearchPathKind::ExternalBin.into(),
-    ];
+fn path(system: &dyn BuildSystem, config: &BuildSystemInput) -> Arg {
+    let mut directories = vec![SearchPathKind::Bin.into(), Arg::BuildDir.subpath(BIN_DIR)];
+    directories.extend(config.program_dirs.clone());
+    directories.push(SearchPathKind::ExternalBin.into());
     // A wheel's hash does not contain the other programs of the Python environment, so its build must not see them.
     if !system.installs_wheel() {
         directories.push(SearchPathKind::PythonBin.into());
     }
-    directories.push(SYSTEM_PATH.join(":").into());
+    if !config.hides_host {
+        directories.push(SYSTEM_PATH.join(":").into());
+    }
     Arg::join(":", directories)
 }
 
 /// A pkg-config from conda would find everything in its own environment, so it is pointed at the system instead.
-fn system_pkg_config_path() -> Arg {
+fn system_pkg_config_path(config: &BuildSystemInput) -> Arg {
+    if config.hides_host {
+        // This directory has no `.pc` file.
+        return Arg::BuildDir.subpath(BIN_DIR);
+    }
     let multiarch = format!("/usr/lib/{}-linux-gnu/pkgconfig", std::env::consts::ARCH);
     let path = format!("{multiarch}:/usr/lib64/pkgconfig:/usr/lib/pkgconfig:/usr/share/pkgconfig");
     Arg::IfToolOutsideSystem("pkg-config".to_owned(), Box::new(path.into()))
@@ -62,9 +67,15 @@ fn system_pkg_config_path() -> Arg {
 fn compiler_variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Vec<(&'static str, Arg)> {
     let of_user = |setting| config.flags.get(&setting).cloned().unwrap_or_else(|| "".into());
     let mut variables = Vec::new();
-    for compiler in &config.compilers {
-        variables.push((compiler.language.variable(), compiler_command(compiler, config)));
-        let (names, setting): (&[&str], _) = match compiler.language {
+    let of_host = config
+        .compilers
+        .iter()
+        .map(|compiler| (compiler.language, compiler_command(compiler, config)));
+    let downloaded = config.downloaded_compiler.as_ref();
+    let externals = downloaded.map_or(ExternalUse::None, |compiler| compiler.externals);
+    for (language, command) in of_host.chain(downloaded.into_iter().flat_map(|compiler| compiler.programs.clone())) {
+        variables.push((language.variable(), command));
+        let (names, setting): (&[&str], _) = match language {
             Language::C => (&["CFLAGS"], BuildSetting::Cflags),
             Language::Cxx => (&["CXXFLAGS"], BuildSetting::Cxxflags),
             Language::Fortran => (&["FFLAGS", "FCFLAGS"], BuildSetting::Fflags),
@@ -74,9 +85,12 @@ fn compiler_variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Ve
             flags.push(of_user(BuildSetting::Cppflags));
         } else {
             flags.insert(0, optimization_flags(&config.build_type).into());
-            if let (Language::Cxx, Some(year)) = (compiler.language, &config.cxxstd) {
+            if let (Language::Cxx, Some(year)) = (language, &config.cxxstd) {
                 flags.push(format!("-std=c++{year}").into());
             }
+        }
+        if language != Language::Fortran {
+            flags.push(externals.preprocessor_flags().into());
         }
         flags.push(of_user(setting));
         for name in names {
@@ -85,13 +99,18 @@ fn compiler_variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> Ve
     }
     let preprocessor_flags = [
         Arg::flag("-I", SearchPathKind::Include),
+        externals.preprocessor_flags().into(),
         of_user(BuildSetting::Cppflags),
     ];
+    // A linker with a sysroot looks for a library's own dependencies only there, whatever the RUNPATH says.
+    let for_sysroot = downloaded.map_or_else(|| "".into(), |_| Arg::flag("-Wl,-rpath-link,", SearchPathKind::Lib));
     let linker_flags = [
         Arg::flag("-L", SearchPathKind::Lib),
         Arg::flag("-L", SearchPathKind::Stubs),
         Arg::flag("-Wl,-rpath,", config.runpath()),
         Arg::flag("-Wl,-rpath-link,", SearchPathKind::StubLinks),
+        for_sysroot,
+        externals.linker_flags().into(),
         "-Wl,--enable-new-dtags".into(),
         of_user(BuildSetting::Ldflags),
     ];

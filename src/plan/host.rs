@@ -1,9 +1,11 @@
-//! What this machine contributes to a graph. The machine may refuse a graph, but it never changes one.
+//! What this machine and the downloads contribute to a graph. The machine may refuse a graph, but it never changes one.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::OnceLock};
 
+use super::{Downloads, SupplyRequest, supply::Supply};
 use crate::{
     base::error::{Error, Result},
+    provision::{Bound, ToolchainOptions},
     recipe::{Language, TemplateContext},
     resolve::{Graph, Node, VersionChoice},
     spec::{BuildSetting, BuildSettings, Name},
@@ -14,84 +16,47 @@ const DEFAULT_BUILD_TYPE: &str = "Release";
 
 pub struct HostInfo<'a> {
     pub(super) machine: &'a Machine,
+    /// For a downloaded compiler, its paths start with a placeholder.
     pub(super) toolchain: Option<Toolchain>,
+    pub(super) downloads: Downloads,
+    pub(super) options: ToolchainOptions,
     pub(super) settings: BuildSettings,
     pub(super) target: Target,
-    pub(super) system: System,
+    /// The externals of the machine. The prebuilt ones are in `downloads`.
     pub(super) externals: BTreeMap<Name, External>,
+    system: OnceLock<Result<System>>,
 }
 
 impl<'a> HostInfo<'a> {
-    /// This needs no network, so call it before pinning sources. `named` has the prefixes that the user gave for
-    /// externals.
-    pub fn new(
-        machine: &'a Machine,
-        graph: &Graph,
-        settings: &BuildSettings,
-        named: &BTreeMap<Name, Option<PathBuf>>,
-    ) -> Result<Self> {
-        let named_for = |node: &Node| named.get(node.name()).and_then(Option::as_deref);
-        let is_in_python = |node: &Node| {
-            node.recipe
-                .detect
-                .as_ref()
-                .is_some_and(|detect| detect.python.is_some())
-        };
-        // A graph has one Python environment, so naming it for one of its parts names it for all.
-        let of_python = named.get(&Python::PACKAGE.parse::<Name>()?).and_then(Option::as_deref);
-        let python_environment = graph
-            .nodes
-            .iter()
-            .filter(|node| is_in_python(node))
-            .find_map(named_for)
-            .or(of_python);
-        let mut externals = BTreeMap::new();
-        for node in &graph.nodes {
-            let VersionChoice::External(constraints) = &node.choice else {
-                continue;
-            };
-            let accept = |found: &External| {
-                let Some(version) = &found.version else { return Ok(()) };
-                match constraints
-                    .iter()
-                    .find(|constraint| !constraint.versions.contains(version))
-                {
-                    Some(unmet) => Err(format!("it is {version}, and {} needs @{}", unmet.by, unmet.versions)),
-                    None => Ok(()),
-                }
-            };
-            let prefix = named_for(node).or_else(|| python_environment.filter(|_| is_in_python(node)));
-            let found = machine.external(&node.recipe, prefix, accept).map_err(|error| {
-                let users = graph
-                    .nodes
-                    .iter()
-                    .filter(|user| user.dependencies.iter().any(|edge| edge.name == *node.name()));
-                let users: Vec<&str> = users.map(|user| user.name().as_str()).collect();
-                let error = if users.is_empty() {
-                    error
-                } else {
-                    error.note(format!("needed by {}", users.join(", ")))
-                };
-                let virtuals = graph.providers.iter().filter(|(_, provider)| *provider == node.name());
-                virtuals.fold(error, |error, (name, _)| {
-                    error.help(format!(
-                        "`^NAME` takes another provider of {name}; `stack info {name}` lists them"
-                    ))
-                })
-            })?;
-            externals.insert(node.name().clone(), found);
-        }
-        check_one_python(&externals)?;
-        let toolchain = machine.toolchain(settings.compiler.as_ref())?;
-        let target = Target::new(settings, toolchain.as_ref())?;
+    /// Call this before pinning sources, so that a missing compiler or external fails before any git server is asked.
+    pub fn new(machine: &'a Machine, request: &SupplyRequest<'_>) -> Result<Self> {
+        let Supply {
+            toolchain,
+            externals,
+            downloads,
+        } = Supply::new(machine, request)?;
+        let downloaded = downloads.compiler.as_ref();
+        let toolchain = downloaded
+            .map(|compiler| compiler.toolchain(compiler.prefix().to_string()))
+            .or(toolchain);
         Ok(Self {
             machine,
+            target: Target::new(request.settings, toolchain.as_ref())?,
             toolchain,
-            settings: settings.clone(),
-            target,
-            system: machine.system()?,
+            downloads,
+            options: request.options.clone(),
+            settings: request.settings.clone(),
             externals,
+            system: OnceLock::new(),
         })
+    }
+
+    /// A portable plan never asks for this, so it runs no program of the machine.
+    pub(super) fn system(&self) -> Result<&System> {
+        self.system
+            .get_or_init(|| self.machine.system())
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     pub(super) fn build_type(&self) -> &str {
@@ -114,7 +79,69 @@ impl<'a> HostInfo<'a> {
     }
 }
 
-fn check_one_python(externals: &BTreeMap<Name, External>) -> Result<()> {
+/// Finds the machine's installation of an external. It must meet the graph's constraints, and also `bounds`.
+pub(super) fn find_external(
+    machine: &Machine,
+    graph: &Graph,
+    node: &Node,
+    named: &BTreeMap<Name, Option<PathBuf>>,
+    bounds: &[Bound],
+) -> Result<External> {
+    let named_for = |node: &Node| named.get(node.name()).and_then(Option::as_deref);
+    let is_in_python = |node: &Node| {
+        node.recipe
+            .detect
+            .as_ref()
+            .is_some_and(|detect| detect.python.is_some())
+    };
+    let mut prefix = named_for(node);
+    if prefix.is_none() && is_in_python(node) {
+        // A graph has one Python environment, so naming it for one of its parts names it for all.
+        let of_python = named.get(Python::PACKAGE).and_then(Option::as_deref);
+        prefix = graph
+            .nodes
+            .iter()
+            .filter(|node| is_in_python(node))
+            .find_map(named_for)
+            .or(of_python);
+    }
+    let constraints = match &node.choice {
+        VersionChoice::External(constraints) => constraints.as_slice(),
+        _ => &[],
+    };
+    let required = constraints
+        .iter()
+        .map(|needed| Bound::requiring(needed.versions.clone(), &needed.by));
+    let bounds: Vec<Bound> = required.chain(bounds.iter().cloned()).collect();
+    let accept = |found: &External| {
+        let Some(version) = &found.version else { return Ok(()) };
+        match bounds.iter().find(|bound| !bound.allows(version)) {
+            Some(unmet) => Err(format!("it is {version}, and {unmet}")),
+            None => Ok(()),
+        }
+    };
+    machine.external(&node.recipe, prefix, accept).map_err(|mut error| {
+        let users = graph
+            .nodes
+            .iter()
+            .filter(|user| user.dependencies.iter().any(|edge| edge.name == *node.name()));
+        let users: Vec<&str> = users.map(|user| user.name().as_str()).collect();
+        if !users.is_empty() {
+            error = error.note(format!("needed by {}", users.join(", ")));
+        }
+        if node.recipe.prebuilt.is_some() && (node.recipe.source.is_some() || is_in_python(node)) {
+            error = error.help(format!("or download it with `--prebuilt {}`", node.name()));
+        }
+        let virtuals = graph.providers.iter().filter(|(_, provider)| *provider == node.name());
+        virtuals.fold(error, |error, (name, _)| {
+            error.help(format!(
+                "`^NAME` takes another provider of {name}; `stack info {name}` lists them"
+            ))
+        })
+    })
+}
+
+pub(super) fn check_one_python(externals: &BTreeMap<Name, External>) -> Result<()> {
     let mut parts = externals
         .iter()
         .filter_map(|(name, found)| Some((name, &found.python.as_ref()?.environment)));

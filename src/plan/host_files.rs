@@ -11,6 +11,7 @@ use crate::{
     base::{error::Result, system_directory::is_system_directory},
     build_spec::{HostFileGroup, Shim},
     recipe::Language,
+    spec::ToolSpec,
     store::InputKind,
     toolchain::{Compiler, Machine, NamedFiles},
 };
@@ -41,10 +42,9 @@ pub(super) struct HostFileFinder<'a> {
     by_path: HashMap<PathBuf, NamedFiles>,
 }
 
-/// The tools that a recipe lists, sorted into the two ways in which a build gets them.
+/// The tools that a recipe lists and that are not standard tools.
 #[derive(Default)]
 pub(super) struct DeclaredTools {
-    pub standard: Vec<String>,
     pub hashed: Vec<HostFileGroup>,
     pub programs: BTreeMap<String, Shim>,
 }
@@ -61,12 +61,11 @@ impl<'a> HostFileFinder<'a> {
         self.host.machine
     }
 
-    pub fn tools(&self, names: &[String], native: &mut NativeFlagDetector<'_>) -> Result<DeclaredTools> {
+    pub fn tools(&self, declared: &[ToolSpec], native: &mut NativeFlagDetector<'_>) -> Result<DeclaredTools> {
         let mut tools = DeclaredTools::default();
         // The order in which a recipe lists its tools must not change the hash.
-        for name in names.iter().collect::<BTreeSet<_>>() {
+        for name in declared.iter().map(|tool| &tool.name).collect::<BTreeSet<_>>() {
             if self.machine().is_standard_tool(name) {
-                tools.standard.push(name.clone());
                 continue;
             }
             let (kind, path) = (InputKind::Tool(name.clone()), self.machine().tool(name));

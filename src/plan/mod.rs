@@ -5,6 +5,7 @@ mod build;
 mod compilers;
 mod config;
 mod difference;
+mod downloads;
 mod environment;
 mod external;
 mod host;
@@ -12,11 +13,14 @@ mod host_files;
 mod native;
 mod package;
 mod planner;
+mod portable;
+mod prebuilt;
 mod prefix_links;
 mod refingerprint;
 mod request;
 mod rules;
 mod settings;
+mod supply;
 mod systems;
 #[cfg(test)]
 mod tests;
@@ -28,21 +32,25 @@ use std::{
 };
 
 pub use difference::{InputChange, causes, changes, nearest, summarize_changes};
+pub use downloads::Downloads;
 pub use host::HostInfo;
 pub use package::{Dependency, Exports, Package, PackageKind, PlannedBuild, pending_dependencies, runtime_closure};
+pub use portable::ExternalUse;
 pub use prefix_links::PrefixLinks;
 pub use refingerprint::refingerprint;
 pub use rules::{RenderedRecipe, applications, possible_submodules};
-pub use systems::build_system;
+pub use supply::{SupplyRequest, glibc_for};
+pub use systems::{all_tools, build_system};
 
 pub use crate::build_spec::SearchPaths;
 use crate::{
-    base::error::Result,
+    base::error::{Error, Result},
+    provision::ToolchainOptions,
     recipe::{Instructions, Language, TemplateContext, condition_holds},
     resolve::Graph,
     source::Pin,
     spec::{BuildSettings, Name, Spec},
-    store::{Key, Store},
+    store::{Download, Key, Store},
     toolchain::{Target, Toolchain},
 };
 
@@ -51,8 +59,11 @@ pub struct Plan {
     pub packages: Vec<Arc<Package>>,
     pub roots: Vec<Arc<Package>>,
     pub providers: BTreeMap<Name, Name>,
-    /// It is `None` if the machine has no compiler.
+    /// It has the paths that people see. It is `None` if the machine has no compiler and the graph needs none.
     pub toolchain: Option<Toolchain>,
+    pub downloads: Downloads,
+    pub options: ToolchainOptions,
+    pub store: Store,
     pub settings: BuildSettings,
     pub target: Target,
 }
@@ -82,18 +93,72 @@ impl Plan {
         let roots = graph.roots.iter().map(|name| Arc::clone(&by_name[name])).collect();
         let HostInfo {
             toolchain,
+            downloads,
+            options,
             settings,
             target,
             ..
         } = host;
+        let downloaded = downloads.compiler.as_ref();
         Ok(Self {
             packages,
             roots,
             providers: graph.providers.clone(),
-            toolchain,
+            toolchain: downloaded
+                .map(|compiler| compiler.toolchain(store.link(&compiler.download.key)))
+                .or(toolchain),
+            downloads,
+            options,
+            store: store.clone(),
             settings,
             target,
         })
+    }
+
+    /// The downloads that the roots need at run time: prebuilt packages, and the compiler's runtime.
+    pub fn runtime_downloads(&self) -> Vec<&Arc<Download>> {
+        if self.downloads.all().next().is_none() {
+            return Vec::new();
+        }
+        let mut downloads = Vec::new();
+        for package in self.runtime_packages() {
+            downloads.extend(package.prebuilt().map(|prebuilt| &prebuilt.download));
+            let of_build = package.build().into_iter().flat_map(|build| &build.spec.downloads);
+            downloads.extend(of_build.filter_map(|download| download.runtime.as_ref()));
+        }
+        downloads
+    }
+
+    /// What the user should know about a graph that mixes downloads with other packages.
+    pub fn warnings(&self) -> Vec<Error> {
+        let mut warnings = prebuilt::clashes(&self.packages);
+        let externals: Vec<_> = self
+            .packages
+            .iter()
+            .filter(|package| package.of_machine().is_some())
+            .collect();
+        let sees_host = |package: &&Arc<Package>| package.build().is_some_and(|build| !build.spec.hides_host());
+        let above: Vec<&str> = self
+            .packages
+            .iter()
+            .filter(sees_host)
+            .map(|package| package.key.name.as_str())
+            .collect();
+        if self.options.portable && !externals.is_empty() && !above.is_empty() {
+            let names: Vec<&str> = externals.iter().map(|package| package.key.name.as_str()).collect();
+            let names = names.join(", ");
+            warnings.push(
+                Error::other(format!(
+                    "{names} comes from this machine, so what is built on it is not portable: {}",
+                    above.join(", ")
+                ))
+                .note("those hashes have this machine's system in them, and only a machine like it can restore them")
+                .help(format!(
+                    "to share them with every machine, move {names} from the externals to `prebuilt`"
+                )),
+            );
+        }
+        warnings
     }
 
     /// Makes the packages that `is_root` picks the roots, and drops those that the new roots do not depend on.
@@ -126,7 +191,7 @@ impl Plan {
     /// The exports of what the project uses, with the prefixes that people see.
     pub fn exports(&self) -> Result<Exports> {
         let used = self.runtime_packages();
-        let places = PrefixLinks::for_users(&self.packages);
+        let places = PrefixLinks::for_users(self);
         let mut exports = Exports::default();
         for package in used.iter().rev() {
             exports.add(&package.exports);
@@ -159,10 +224,7 @@ impl Plan {
     /// The languages that the graph is compiled in.
     pub fn languages(&self) -> Vec<Language> {
         let builds = self.packages.iter().filter_map(|package| package.build());
-        let mut languages: Vec<Language> = builds
-            .flat_map(|build| &build.compilers)
-            .map(|compiler| compiler.language)
-            .collect();
+        let mut languages: Vec<Language> = builds.flat_map(|build| build.languages.iter().copied()).collect();
         languages.sort();
         languages.dedup();
         languages

@@ -1,18 +1,21 @@
 //! One concrete package of a plan, with its hash.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::PathBuf,
     sync::Arc,
 };
 
-use super::rules::UNKNOWN_VERSION;
+use super::{
+    prebuilt::{self, PlannedPrebuilt},
+    rules::UNKNOWN_VERSION,
+};
 use crate::{
     base::digest::Digest,
     build_spec::{BuildSpec, CcacheOptions, CheckOrigin},
-    recipe::{BuildSystemName, ConcretePackage, Recipe, Variants},
+    recipe::{BuildSystemName, ConcretePackage, Language, Recipe, Variants},
     source::{Pin, Submodules},
-    spec::Version,
+    spec::{ToolSpec, Version},
     store::{Input, Key},
     toolchain::{Compiler, External},
 };
@@ -39,7 +42,7 @@ pub struct Dependency {
     pub build_only: bool,
 }
 
-/// Whether a package is used where it is already installed, or built.
+/// Whether a package is built, or is used as the machine or the channel has it.
 pub enum PackageKind {
     External {
         found: Arc<External>,
@@ -47,6 +50,8 @@ pub enum PackageKind {
         files: Digest,
         /// If it has stub libraries, they get the names that the linker looks for in this directory.
         stub_links: Option<PathBuf>,
+        /// It is `None` if the installation is the machine's.
+        prebuilt: Option<Box<PlannedPrebuilt>>,
     },
     Built(Box<PlannedBuild>),
 }
@@ -66,9 +71,10 @@ pub struct PlannedBuild {
     /// The name and the content of each patch.
     pub patches: Vec<(String, Vec<u8>)>,
     pub system: BuildSystemName,
-    /// The compilers of the languages that the recipe lists.
+    pub languages: BTreeSet<Language>,
+    /// The host's compilers for those languages.
     pub compilers: Vec<Arc<Compiler>>,
-    pub standard_tools: Vec<String>,
+    pub host_tools: Vec<ToolSpec>,
     pub check_origins: Vec<CheckOrigin>,
     pub ccache: Option<CcacheOptions>,
     pub memory_per_job: Option<u64>,
@@ -91,10 +97,27 @@ impl Package {
         }
     }
 
+    pub fn prebuilt(&self) -> Option<&PlannedPrebuilt> {
+        match &self.kind {
+            PackageKind::External { prebuilt, .. } => prebuilt.as_deref(),
+            PackageKind::Built(_) => None,
+        }
+    }
+
+    /// The installation, if it is an external that is not prebuilt.
+    pub fn of_machine(&self) -> Option<&External> {
+        self.external().filter(|_| self.prebuilt().is_none())
+    }
+
     /// What the hash is the digest of.
     pub fn inputs(&self) -> Vec<Input> {
         match &self.kind {
             PackageKind::Built(build) => build.spec.inputs(),
+            PackageKind::External {
+                found,
+                prebuilt: Some(planned),
+                ..
+            } => prebuilt::inputs(&self.key.name, found, &planned.download),
             PackageKind::External { found, files, .. } => {
                 super::external::inputs(&self.key.name, &self.key.version, found, files)
             }

@@ -1,18 +1,20 @@
 //! Turns one node of the resolved graph into a concrete package with a hash.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{
     Dependency, Exports, HostInfo, Package, PackageKind,
     build::BuildPlanner,
+    downloads::DownloadedPackage,
     external, host,
+    prebuilt::{self, PlannedPrebuilt},
     rules::{RenderedRecipe, UNKNOWN_VERSION, WhenContext, applications, render_all},
     runtime_closure,
 };
 use crate::{
     base::error::{Error, ErrorKind, Result},
     build_spec::{Arg, SpecHasher, hash_of},
-    recipe::{Instructions, TemplateContext, VariantValue, Variants},
+    recipe::{Instructions, Recipe, TemplateContext, VariantValue, Variants},
     resolve::Node,
     source::Pin,
     spec::{Name, Version},
@@ -59,9 +61,13 @@ impl<'a> PackagePlanner<'a> {
         added: &[Instructions],
     ) -> Result<Package> {
         let variants = self.name_architectures(node)?;
-        let PackageIdentity { key, own_exports, kind } = match self.host.externals.get(node.name()) {
-            Some(found) => self.external(node, &variants, found.clone())?,
-            None => self.built(
+        let PackageIdentity { key, own_exports, kind } = match (
+            self.host.externals.get(node.name()),
+            self.host.downloads.packages.get(node.name()),
+        ) {
+            (Some(found), _) => self.external(node, &variants, found.clone())?,
+            (None, Some(package)) => self.prebuilt(node, &variants, package)?,
+            (None, None) => self.built(
                 node,
                 &variants,
                 &dependencies,
@@ -70,6 +76,11 @@ impl<'a> PackagePlanner<'a> {
             )?,
         };
         let (prefix, padded_prefix) = match &kind {
+            PackageKind::External {
+                found,
+                prebuilt: Some(prebuilt),
+                ..
+            } => (prebuilt.for_users.prefix.clone(), found.prefix.clone()),
             PackageKind::External { found, .. } => (found.prefix.clone(), found.prefix.clone()),
             PackageKind::Built(_) => (self.store.link(&key), self.store.prefix(&key)),
         };
@@ -140,9 +151,14 @@ impl<'a> PackagePlanner<'a> {
             .with("prefix", prefix)
     }
 
-    fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<PackageIdentity> {
-        let (recipe, name) = (&*node.recipe, node.name());
-        let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
+    /// The exports and the checks of a package that is not built, with the paths of `found`.
+    fn render_external(
+        &self,
+        recipe: &Recipe,
+        version: &Version,
+        variants: &Variants,
+        found: &External,
+    ) -> Result<RenderedRecipe> {
         // A variant that nobody asked for is unknown, but templates need a value for it.
         let mut assumed: Variants = recipe
             .variants
@@ -151,11 +167,11 @@ impl<'a> PackagePlanner<'a> {
             .collect();
         assumed.extend(variants.clone());
         let context = self
-            .context_of(&version, &assumed, &found.prefix.to_string_lossy())
+            .context_of(version, &assumed, &found.prefix.to_string_lossy())
             .with("paths", &found.paths);
         let subject = WhenContext {
             recipe,
-            version: &version,
+            version,
             variants,
             dependencies: &[],
             providers: self.providers,
@@ -167,6 +183,47 @@ impl<'a> PackagePlanner<'a> {
                 rendered.add_checks(&rule.instructions, &context, &promised_by)?;
             }
         }
+        Ok(rendered)
+    }
+
+    fn prebuilt(&self, node: &Node, variants: &Variants, package: &DownloadedPackage) -> Result<PackageIdentity> {
+        let (recipe, name, download) = (&*node.recipe, node.name(), &package.download);
+        let in_prefix = |prefix: &Path| prebuilt::installation(recipe, package, prefix);
+        let placeholder = Arg::Prefix(name.clone()).to_string();
+        let mut rendered =
+            self.render_external(recipe, &package.version, variants, &in_prefix(placeholder.as_ref())?)?;
+        if let Some(prebuilt) = &recipe.prebuilt {
+            let context = self.context_of(&package.version, variants, &placeholder);
+            rendered.exports.env.extend(render_all(&prebuilt.env, &context)?);
+        }
+        rendered.checks.retain(|check| !check.promised_by.is_empty());
+        let found = in_prefix(&self.store.prefix(&download.key))?;
+        let key = Key {
+            name: name.clone(),
+            version: package.version.clone(),
+            hash: hash_of(&prebuilt::inputs(name, &found, download)),
+        };
+        let kind = PackageKind::External {
+            stub_links: found.paths.contains_key("stubs").then(|| self.store.stub_links(&key)),
+            found: Arc::new(found),
+            files: download.key.hash.clone(),
+            prebuilt: Some(Box::new(PlannedPrebuilt {
+                download: Arc::clone(download),
+                for_users: Arc::new(in_prefix(&self.store.link(&download.key))?),
+                checks: rendered.checks,
+            })),
+        };
+        Ok(PackageIdentity {
+            key,
+            own_exports: rendered.exports,
+            kind,
+        })
+    }
+
+    fn external(&self, node: &Node, variants: &Variants, mut found: External) -> Result<PackageIdentity> {
+        let (recipe, name) = (&*node.recipe, node.name());
+        let version = found.version.clone().map_or_else(|| UNKNOWN_VERSION.parse(), Ok)?;
+        let rendered = self.render_external(recipe, &version, variants, &found)?;
         external::check(recipe, &rendered, &mut found)?;
         let files = self.host.machine.digest_of(&found)?;
         let inputs = external::inputs(name, &version, &found, &files);
@@ -180,6 +237,7 @@ impl<'a> PackagePlanner<'a> {
             found: Arc::new(found),
             files,
             stub_links,
+            prebuilt: None,
         };
         Ok(PackageIdentity {
             key,
@@ -213,11 +271,10 @@ impl<'a> PackagePlanner<'a> {
             .with("jobs", Arg::Jobs.to_string());
         if recipe.uses_deps() || added.iter().any(Instructions::uses_deps) {
             let visible = runtime_closure(dependencies.iter().map(|dependency| &dependency.package));
-            let prefix_of = |package: &Package| match package.external() {
-                Some(found) => found.prefix.to_string_lossy().into_owned(),
-                None => placeholder(&package.key.name),
-            };
-            context = context.with("deps", dependency_names(visible.into_iter(), self.providers, prefix_of));
+            context = context.with(
+                "deps",
+                dependency_names(visible.into_iter(), self.providers, prefix_in_builds),
+            );
         }
         let mut rendered = RenderedRecipe::default();
         for rule in subject.matching_rules(self.host)? {
@@ -276,11 +333,19 @@ impl<'a> PackagePlanner<'a> {
                 }
                 inherited.env.extend(render_all(
                     &family.env,
-                    &self.context.clone().with("prefix", &toolkit.prefix),
+                    &self.context.clone().with("prefix", prefix_in_builds(package)),
                 )?);
             }
         }
         Ok(inherited)
+    }
+}
+
+/// Only the prefix of the machine's own external may get into a hash. Any other is a placeholder.
+fn prefix_in_builds(package: &Package) -> String {
+    match package.of_machine() {
+        Some(found) => found.prefix.to_string_lossy().into_owned(),
+        None => Arg::Prefix(package.key.name.clone()).to_string(),
     }
 }
 
@@ -292,12 +357,16 @@ pub(super) fn dependency_names<'a>(
 ) -> BTreeMap<String, BTreeMap<String, String>> {
     let mut names = BTreeMap::new();
     for package in packages {
-        let paths = package.external().into_iter().flat_map(|found| &found.paths);
-        let mut fields: BTreeMap<_, _> = paths
-            .map(|(key, path)| (key.replace('-', "_"), path.to_string_lossy().into_owned()))
-            .collect();
+        let (prefix, mut fields) = (prefix_of(package), BTreeMap::new());
+        for (key, path) in package.external().into_iter().flat_map(|found| &found.paths) {
+            let path = match path.strip_prefix(&package.padded_prefix) {
+                Ok(relative) if package.prebuilt().is_some() => Path::new(&prefix).join(relative),
+                _ => path.clone(),
+            };
+            fields.insert(key.replace('-', "_"), path.to_string_lossy().into_owned());
+        }
         fields.extend([
-            ("prefix".to_owned(), prefix_of(package)),
+            ("prefix".to_owned(), prefix),
             ("version".to_owned(), package.key.version.to_string()),
         ]);
         let virtuals = providers

@@ -1,17 +1,28 @@
 //! Fills the placeholders in exported variables with the prefixes that people see.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::Path};
 
-use super::Package;
-use crate::{base::error::Result, build_spec::Arg, spec::Name};
+use super::Plan;
+use crate::{base::error::Result, build_spec::Arg, spec::Name, store::Key};
 
-/// The prefix of each package, by its name.
-pub struct PrefixLinks(BTreeMap<Name, String>);
+/// The text for each placeholder of a prefix.
+pub struct PrefixLinks {
+    packages: BTreeMap<Name, String>,
+    downloads: BTreeMap<Name, String>,
+}
 
 impl PrefixLinks {
-    pub fn for_users(packages: &[Arc<Package>]) -> Self {
-        let prefix = |package: &Arc<Package>| (package.key.name.clone(), package.prefix.to_string_lossy().into_owned());
-        Self(packages.iter().map(prefix).collect())
+    pub fn for_users(plan: &Plan) -> Self {
+        let text = |key: &Key, prefix: &Path| (key.name.clone(), prefix.to_string_lossy().into_owned());
+        let downloads = plan.downloads.toolchain().map(|download| &download.key);
+        Self {
+            packages: plan
+                .packages
+                .iter()
+                .map(|package| text(&package.key, &package.prefix))
+                .collect(),
+            downloads: downloads.map(|key| text(key, &plan.store.link(key))).collect(),
+        }
     }
 
     pub fn fill_all(&self, variables: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>> {
@@ -29,7 +40,8 @@ impl PrefixLinks {
         match part {
             Arg::Text(text) => Ok(text.clone()),
             Arg::Concat(parts) => parts.iter().map(|part| self.fill_part(part, whole)).collect(),
-            Arg::Prefix(name) if self.0.contains_key(name) => Ok(self.0[name].clone()),
+            Arg::Prefix(name) if self.packages.contains_key(name) => Ok(self.packages[name].clone()),
+            Arg::Download(name) if self.downloads.contains_key(name) => Ok(self.downloads[name].clone()),
             _ => Err(Arg::undefined(part, whole)),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     base::error::Result,
-    build_spec::BuildSpec,
+    build_spec::{BuildSpec, SystemId},
     recipe::Language,
     toolchain::{Machine, host_cpu},
 };
@@ -12,11 +12,14 @@ use crate::{
 /// Returns `spec` with each fact about the host read again on `machine`. If the inputs stay the same, the build may run
 /// there.
 pub fn refingerprint(mut spec: BuildSpec, machine: &Machine) -> Result<BuildSpec> {
-    let system = machine.system()?;
-    (spec.platform.os_release, spec.platform.libc) = (system.release, system.libc);
     if spec.platform.native_cpu.is_some() {
         spec.platform.native_cpu = Some(host_cpu()?);
     }
+    let SystemId::Host { os_release, libc } = &mut spec.platform.system else {
+        return Ok(spec);
+    };
+    let system = machine.system()?;
+    (*os_release, *libc) = (system.release, system.libc);
     let of_compilers = spec
         .compilers
         .iter_mut()
@@ -25,7 +28,8 @@ pub fn refingerprint(mut spec: BuildSpec, machine: &Machine) -> Result<BuildSpec
         *file = machine.host_file(&file.path)?;
     }
     // The build could call a compiler that only this machine has.
-    for language in Language::ALL {
+    let has_downloaded_compiler = spec.downloads.iter().any(|download| download.runtime.is_some());
+    for language in Language::ALL.into_iter().filter(|_| !has_downloaded_compiler) {
         if spec.compilers.iter().all(|compiler| compiler.language != language)
             && let Some((compiler, _)) = machine.system_compiler(language)
         {

@@ -24,7 +24,7 @@ impl Package {
             pin: build.pin.clone(),
             patches: build.patches.clone(),
             dependencies: dependencies.collect(),
-            standard_tools: build.standard_tools.clone(),
+            host_tools: build.host_tools.clone(),
             check_origins: build.check_origins.clone(),
             ccache: build.ccache.clone(),
             memory_per_job: build.memory_per_job,
@@ -41,8 +41,13 @@ impl Package {
                 found,
                 files,
                 stub_links,
+                prebuilt,
             } => DependencyOrigin::External {
-                installation: Arc::clone(found),
+                installation: Arc::clone(match prebuilt {
+                    Some(prebuilt) if prefix == self.prefix => &prebuilt.for_users,
+                    _ => found,
+                }),
+                download: prebuilt.as_ref().map(|prebuilt| Arc::clone(&prebuilt.download)),
                 files: files.clone(),
                 stub_links: stub_links.clone(),
             },

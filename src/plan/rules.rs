@@ -19,7 +19,7 @@ use crate::{
     },
     resolve::Node,
     source::Submodules,
-    spec::{Name, Version},
+    spec::{Name, ToolSpec, Version},
 };
 
 /// The package whose recipe's conditions are being tested. Its dependencies are already concrete.
@@ -177,7 +177,7 @@ impl fmt::Display for RenderedCheck {
 #[derive(Default)]
 pub struct RenderedRecipe {
     pub system: Option<BuildSystemName>,
-    pub tools: Vec<String>,
+    pub tools: Vec<ToolSpec>,
     pub languages: BTreeSet<Language>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -280,7 +280,7 @@ pub(super) fn render_all(
 }
 
 /// Renders a path that must stay inside `directory`.
-fn render_inner_path(template: &Template, context: &TemplateContext, directory: &str) -> Result<String> {
+pub(super) fn render_inner_path(template: &Template, context: &TemplateContext, directory: &str) -> Result<String> {
     let path = template.render(context)?;
     if path.starts_with(['/', '⟨']) || path.split('/').any(|part| part == "..") {
         return Err(Error::usage(format!("`{path}` is not a path inside {directory}"))

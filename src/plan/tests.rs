@@ -14,6 +14,9 @@ use crate::{
 
 fn config() -> BuildSystemInput {
     BuildSystemInput {
+        downloaded_compiler: None,
+        hides_host: false,
+        program_dirs: Vec::new(),
         name: "lib".parse().unwrap(),
         version: "1.0".parse().unwrap(),
         recipe_span: Text::typed("").span(0..0),

@@ -4,7 +4,9 @@
 //! supervisor share a socket. The supervisor kills all of the command's descendants when the command ends, or when the
 //! socket closes. The socket closes when the work is cancelled, when [`SupervisedChild`] is dropped, and when `stack` dies.
 
+mod isolation;
 mod log;
+pub mod namespaces;
 mod sandbox;
 mod supervisor;
 
@@ -23,6 +25,7 @@ use std::{
     time::Duration,
 };
 
+pub use isolation::{Isolation, IsolationMethod};
 pub use log::ProcessLog;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
@@ -59,6 +62,8 @@ pub struct ProcessSpec {
     pub writable: Option<Vec<PathBuf>>,
     /// Whether the sandbox also denies TCP connections. It has no effect without `writable`.
     pub offline: bool,
+    /// If this is set, the command sees nothing else of the host. It has no effect without `writable`.
+    pub isolation: Option<Isolation>,
     /// The supervisor removes this directory if the command is stopped, because `stack` may be dead by then.
     pub scratch: Option<PathBuf>,
     /// The supervisor makes these directories group-writable at the end, so that another user can clean up after a

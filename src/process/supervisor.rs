@@ -21,7 +21,7 @@ use rustix::{
     process::{self, Pid, Signal, WaitOptions},
 };
 
-use super::{ExitStatus, MAX_DESCRIPTORS, ProcessSpec, sandbox};
+use super::{ExitStatus, IsolationMethod, MAX_DESCRIPTORS, ProcessSpec, namespaces, sandbox};
 use crate::base::{files, sharing};
 
 /// The `main` function of a supervisor. Its standard input is the socket to `stack`.
@@ -68,7 +68,14 @@ fn receive_descriptors(socket: &UnixStream) -> io::Result<(bool, Vec<OwnedFd>)> 
 fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) -> io::Result<ExitStatus> {
     process::set_child_subreaper(Some(process::getpid()))?;
     let (program, arguments) = job.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program);
+    let in_namespaces = job
+        .isolation
+        .as_ref()
+        .filter(|isolation| isolation.method == IsolationMethod::Namespaces);
+    let mut command = match in_namespaces.zip(job.writable.as_ref()) {
+        Some((isolation, writable)) => namespaces::command(isolation, writable, std::slice::from_ref(program))?,
+        None => Command::new(program),
+    };
     command
         .args(arguments)
         .current_dir(&job.directory)
@@ -92,8 +99,10 @@ fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) ->
     }
     // The sandbox restricts the thread that enters it. The main thread stays outside, to remove the scratch directory.
     let spawn = || {
-        if let Some(writable) = &job.writable {
-            sandbox::enter(writable, job.offline)?;
+        if let Some(writable) = job.writable.as_ref().filter(|_| in_namespaces.is_none()) {
+            let isolation = job.isolation.as_ref();
+            let readable = isolation.map(|isolation| [&isolation.readable[..], &isolation.host_programs].concat());
+            sandbox::enter(writable, readable.as_deref(), job.offline || isolation.is_some())?;
         }
         command.spawn()
     };

@@ -9,7 +9,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{ExternalChoice, file, url_or_path};
+use super::{ExternalChoice, ToolchainSettings, file, toolchain::ToolchainTable, url_or_path};
 use crate::{
     base::{
         environ::Environ,
@@ -35,6 +35,10 @@ pub struct ConfigFile {
     recipes: Vec<String>,
     /// A directory or URL that has each package as NAME.git.
     git_mirror: Option<String>,
+    /// A mirror of conda-forge: a directory or a URL.
+    channel: Option<String>,
+    /// Where compilers and build tools come from, for specs on the command line.
+    toolchain: ToolchainTable,
     /// How many compile jobs run at once.
     jobs: Option<NonZeroUsize>,
     /// Shared binary caches, tried in order.
@@ -61,6 +65,8 @@ pub struct Config {
     pub cache_dir: Option<PathBuf>,
     pub recipes: Vec<PathBuf>,
     pub git_mirror: Option<String>,
+    pub channel: Option<String>,
+    pub toolchain: ToolchainSettings,
     pub jobs: Option<usize>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
@@ -100,6 +106,8 @@ impl Config {
             cache_dir: file.cache_dir.as_ref().map(path),
             recipes: file.recipes.iter().map(path).collect(),
             git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, directory, environ)),
+            channel: file.channel.map(|channel| url_or_path(&channel, directory, environ)),
+            toolchain: ToolchainSettings::new(file.toolchain, &text)?,
             jobs: file.jobs.map(NonZeroUsize::get),
             remotes: file
                 .remotes

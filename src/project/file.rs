@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::toolchain::ToolchainTable;
 use crate::{
     base::{
         error::{Error, Result},
@@ -42,6 +43,10 @@ tables_with_lane_keys! {
     {
         /// What the project needs, such as "ucx@1.15 +cuda" or "%gcc@12".
         specs: Vec<SpannedString>,
+        /// Binaries from conda-forge in place of a build: a recipe such as "openmpi@5", or "conda:libarrow@21".
+        prebuilt: Vec<SpannedString>,
+        /// Where compilers and build tools come from.
+        toolchain: ToolchainTable,
         /// Directories of recipes that add to or replace the built-in ones.
         recipes: Vec<SpannedString>,
         /// A fork, a ref or a working tree in place of a recipe's source.
@@ -66,6 +71,8 @@ tables_with_lane_keys! {
         format: Option<u32>,
         /// A directory or URL that has each package as NAME.git.
         pub(super) git_mirror: Option<String>,
+        /// A mirror of conda-forge: a directory or a URL.
+        pub(super) channel: Option<String>,
         /// Shared binary caches, tried in order.
         pub(super) remotes: Vec<String>,
         /// The public keys whose signatures are accepted.

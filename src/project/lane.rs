@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    ToolchainSettings,
     file::{self, LaneTable, PackageTable},
     sources::{ExternalChoice, SourceOverride, expand},
 };
@@ -18,12 +19,15 @@ use crate::{
         toml::SpannedString,
     },
     recipe::{self, Instructions, Patch, Template},
-    spec::{Name, Request},
+    spec::{Name, PrebuiltSpec, Request},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Lane {
+    /// Its roots include the specs of `prebuilt`.
     pub request: Request,
+    pub prebuilt: Vec<PrebuiltSpec>,
+    pub toolchain: ToolchainSettings,
     /// Recipe directories. A recipe comes from the first one that has it.
     pub recipes: Vec<PathBuf>,
     pub sources: BTreeMap<Name, SourceOverride>,
@@ -45,6 +49,14 @@ impl Lane {
         for spec in &table.specs {
             request.join(Request::parse(&spec.value, &spec.span(text))?)?;
         }
+        let prebuilt = table
+            .prebuilt
+            .iter()
+            .map(|word| PrebuiltSpec::parse(&word.value, &word.span(text)));
+        let prebuilt = prebuilt.collect::<Result<Vec<_>>>()?;
+        request
+            .roots
+            .extend(prebuilt.iter().map(|prebuilt| prebuilt.spec.clone()));
         let keys = table
             .sources
             .keys()
@@ -60,6 +72,8 @@ impl Lane {
         let lane = Self {
             request,
             mentions,
+            prebuilt,
+            toolchain: ToolchainSettings::new(table.toolchain, text)?,
             recipes: recipes.collect::<Result<_>>()?,
             sources: file::by_name(table.sources, text, |_, source| SourceOverride::parse(source, text))?,
             additions: file::by_name(table.packages, text, |_, package| {
@@ -72,6 +86,16 @@ impl Lane {
             slurm: table.slurm,
             ci: table.ci,
         };
+        if let Some(PrebuiltSpec { spec, .. }) =
+            lane.prebuilt.iter().find(|prebuilt| lane.replaces(&prebuilt.spec.name))
+        {
+            return Err(Error::usage(format!(
+                "`{}` is prebuilt, and also has a source or is among the externals",
+                spec.name
+            ))
+            .at(&spec.span)
+            .help("keep one; a lane can take the other"));
+        }
         match lane.sources.iter().find(|(name, _)| lane.externals.contains_key(*name)) {
             Some((name, source)) => Err(Error::usage(format!(
                 "`{name}` has a source, and is also among the externals"
@@ -80,6 +104,11 @@ impl Lane {
             .help("keep one; a lane can take the other")),
             None => Ok(lane),
         }
+    }
+
+    /// Whether the lane says that a package has another source, or comes from the machine.
+    fn replaces(&self, package: &Name) -> bool {
+        self.sources.contains_key(package) || self.externals.contains_key(package)
     }
 
     /// Adds `other`. Where both set the same thing, `other` overrides `self`.
@@ -98,6 +127,13 @@ impl Lane {
                 (spec.constraint.version, spec.constraint.git) = (None, None);
             }
         }
+        self.prebuilt.retain(|prebuilt| !other.replaces(&prebuilt.spec.name));
+        for PrebuiltSpec { spec, .. } in &other.prebuilt {
+            self.sources.remove(&spec.name);
+            self.externals.remove(&spec.name);
+        }
+        self.prebuilt.extend(other.prebuilt);
+        self.toolchain.overlay(other.toolchain);
         self.request.roots.extend(other.request.roots);
         self.request.constraints.extend(other.request.constraints);
         self.request.settings.overlay(other.request.settings);

@@ -20,6 +20,7 @@ const FORMAT: u32 = 1;
 pub struct ProjectManifest {
     pub directory: ProjectDir,
     pub git_mirror: Option<String>,
+    pub channel: Option<String>,
     pub remotes: Vec<String>,
     pub trusted_keys: Vec<String>,
     /// This always includes the default lane.
@@ -46,6 +47,7 @@ impl ProjectManifest {
         lanes.entry(DEFAULT_LANE.parse()?).or_insert(top);
         Ok(Self {
             git_mirror: file.git_mirror.map(|mirror| url_or_path(&mirror, dir, environ)),
+            channel: file.channel.map(|channel| url_or_path(&channel, dir, environ)),
             remotes: file
                 .remotes
                 .iter()

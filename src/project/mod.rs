@@ -9,15 +9,17 @@ mod lock;
 mod manifest;
 mod schedulers;
 mod sources;
+mod toolchain;
 
 pub use config::{Config, ConfigFile};
 pub use directory::ProjectDir;
 pub use file::ProjectManifestFile;
 pub use lane::Lane;
-pub use lock::{LockRecovery, LockedLane, LockedPackage, LockedSource, Lockfile};
+pub use lock::{LockRecovery, LockedLane, LockedPackage, LockedSource, LockedVariants, Lockfile};
 pub use manifest::ProjectManifest;
 pub use schedulers::{CiSettings, SlurmSettings};
 pub use sources::{ExternalChoice, Location};
+pub use toolchain::ToolchainSettings;
 
 /// The lane that a command uses when the user names none.
 pub const DEFAULT_LANE: &str = "default";

@@ -18,9 +18,9 @@ use super::{
 use crate::{
     base::{
         error::{Error, Result},
-        text::Span,
+        text::{Span, Text},
     },
-    spec::Name,
+    spec::{Name, PrebuiltSpec},
 };
 
 pub struct Catalog {
@@ -76,6 +76,26 @@ impl Catalog {
         Self::from_repositories(repositories)
     }
 
+    /// Adds a recipe for each `conda:NAME`. It hides a recipe of that name, unless that stands for the same package.
+    pub fn with_conda_packages(self, prebuilt: &[PrebuiltSpec]) -> Result<Self> {
+        let mut locations = BTreeMap::new();
+        for PrebuiltSpec { spec, .. } in prebuilt.iter().filter(|prebuilt| prebuilt.is_conda_package) {
+            let known = self.find(&spec.name)?;
+            let known = known.as_ref().and_then(|recipe| recipe.prebuilt.as_ref());
+            if known.is_none_or(|known| known.packages[0] != spec.name.as_str()) {
+                let content = format!("[prebuilt]\npackages = [\"{}\"]\n", spec.name);
+                let text = Text::new(format!("conda:{}", spec.name), &content);
+                locations.insert(spec.name.clone(), RecipeLocation::Inline(text));
+            }
+        }
+        if locations.is_empty() {
+            return Ok(self);
+        }
+        let mut repositories = self.repositories;
+        repositories.insert(0, RecipeRepository::Inline(locations));
+        Ok(Self::from_repositories(repositories))
+    }
+
     /// Returns the package's name if `path` has the name of a recipe file.
     pub fn name_of(path: &Path) -> Option<Name> {
         path.file_name()?
@@ -91,7 +111,7 @@ impl Catalog {
     pub fn of_texts(recipes: impl IntoIterator<Item = (Name, String)>) -> Self {
         let mut locations = BTreeMap::new();
         for (name, content) in recipes {
-            let text = crate::base::text::Text::new(format!("{name}.toml"), &content);
+            let text = Text::new(format!("{name}.toml"), &content);
             locations.insert(name, RecipeLocation::Inline(text));
         }
         Self::from_repositories(vec![RecipeRepository::Inline(locations)])

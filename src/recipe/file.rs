@@ -46,7 +46,7 @@ tables_with_rule_keys! {
         build_depends: Vec<SpannedString>,
         /// The virtuals that the package provides, such as `mpi`.
         provides: Vec<SpannedString>,
-        /// Host programs that the build runs.
+        /// Programs that the build runs, such as "flex" or "cmake@3.28:".
         tools: Vec<SpannedString>,
         /// The compilers used; by default C and C++.
         #[serde(deserialize_with = "in_any_case")]
@@ -93,6 +93,7 @@ tables_with_rule_keys! {
         pub preferred: bool,
         pub source: Option<Spanned<RecipeSourceTable>>,
         pub detect: Option<DetectTable>,
+        pub prebuilt: Option<Spanned<PrebuiltTable>>,
         pub variants: BTreeMap<Spanned<Name>, VariantTable>,
         pub when: Vec<Spanned<WhenTable>>,
     }
@@ -213,4 +214,20 @@ pub struct VersionProbeTable {
     pub file: Option<String>,
     /// A regular expression whose groups, joined by dots, are the version.
     pub r#match: SpannedString,
+}
+
+/// Which conda-forge packages stand for this one.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PrebuiltTable {
+    /// Their names. The first one gives the version.
+    pub packages: Vec<SpannedString>,
+    /// For each variant, the packages that are added if it is on.
+    pub variants: BTreeMap<Spanned<Name>, Vec<SpannedString>>,
+    /// Paths below the prefix, in place of `[detect.paths]`. Templates see each as `deps.NAME.KEY`.
+    pub paths: BTreeMap<String, SpannedString>,
+    /// Variables that only the prebuilt package exports.
+    pub env: BTreeMap<SpannedString, SpannedString>,
+    /// The address of a licence that users should read. It is shown when the package is downloaded.
+    pub license_url: Option<String>,
 }

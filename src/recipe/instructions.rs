@@ -9,10 +9,13 @@ use super::{
     SubmoduleNeed, Template,
     file::{InstallCheckTable, RuleKeys},
 };
-use crate::base::{
-    error::{Error, ErrorKind, Result},
-    text::{Span, Text},
-    toml::{Spanned, SpannedString, StringOr},
+use crate::{
+    base::{
+        error::{Error, ErrorKind, Result},
+        text::{Span, Text},
+        toml::{Spanned, SpannedString, StringOr},
+    },
+    spec::ToolSpec,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -121,7 +124,7 @@ pub struct InstallCheckTemplate {
 #[derive(Clone, Debug, Default)]
 pub struct Instructions {
     pub build: Option<BuildSystemName>,
-    pub tools: Vec<String>,
+    pub tools: Vec<ToolSpec>,
     pub languages: Vec<Language>,
     pub args: Vec<Template>,
     pub env: BTreeMap<String, Template>,
@@ -197,7 +200,11 @@ impl Instructions {
         let exports = keys.exports.unwrap_or_default();
         Ok(Self {
             build: keys.build,
-            tools: keys.tools.into_iter().map(|word| word.value).collect(),
+            tools: keys
+                .tools
+                .iter()
+                .map(|word| ToolSpec::parse(&word.value, &word.span(text)))
+                .collect::<Result<_>>()?,
             languages: keys.languages.unwrap_or_default(),
             args: templates(&keys.args)?,
             env: Template::variables(&keys.env, text)?,

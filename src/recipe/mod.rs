@@ -7,6 +7,7 @@ mod file;
 mod instructions;
 
 mod parse;
+mod prebuilt;
 mod provider_index;
 mod repository;
 mod source;
@@ -24,6 +25,7 @@ pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisf
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;
 pub use instructions::{BuildSystemName, Instructions, Language, Patch, RecipeDirectory};
+pub use prebuilt::Prebuilt;
 pub use source::{ReleaseOrigin, Source};
 pub use submodule_need::SubmoduleNeed;
 pub use template::{Template, TemplateContext};
@@ -50,9 +52,10 @@ pub struct Recipe {
     pub homepage: Option<String>,
     /// Whether the resolver tries it before other providers of the same virtual.
     pub preferred: bool,
-    /// A package that has no source is always external.
+    /// A package that has no source is always external or prebuilt.
     pub source: Option<Source>,
     pub detect: Option<Detect>,
+    pub prebuilt: Option<Prebuilt>,
     pub variants: BTreeMap<Name, Variant>,
     /// The first rule has the top-level keys and an empty condition. Each `[[when]]` table adds another.
     pub rules: Vec<Rule>,

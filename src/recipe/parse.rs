@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Detect, FORMAT, Instructions, Language, Recipe, RecipeDirectory, RecipeFile, Rule, Source, Variant,
+    Detect, FORMAT, Instructions, Language, Prebuilt, Recipe, RecipeDirectory, RecipeFile, Rule, Source, Variant,
     file::{RuleKeys, WhenTable},
 };
 use crate::{
@@ -47,6 +47,10 @@ impl Recipe {
             preferred: file.preferred,
             source: file.source.map(|table| Source::new(table, text)).transpose()?,
             detect: file.detect.map(|table| Detect::new(table, text)).transpose()?,
+            prebuilt: file
+                .prebuilt
+                .map(|table| Prebuilt::new(table, &variants, text))
+                .transpose()?,
             variants,
             rules,
         };
@@ -56,7 +60,7 @@ impl Recipe {
     }
 
     fn check_parts(&self, top: &Span) -> Result<()> {
-        if self.source.is_none() && self.detect.is_none() {
+        if self.source.is_none() && self.detect.is_none() && self.prebuilt.is_none() {
             return Err(Error::usage(format!("the recipe of `{}` has no `[source]`", self.name))
                 .at(top)
                 .help("add `[source]` to build the package, or `[detect]` to find an installation of it"));

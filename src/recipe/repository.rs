@@ -27,7 +27,6 @@ pub enum RecipeRepository {
     /// A directory with a file `NAME.toml` for each recipe.
     Directory(PathBuf),
     /// Recipes that have no file of their own.
-    #[cfg(test)]
     Inline(BTreeMap<Name, RecipeLocation>),
 }
 
@@ -55,7 +54,6 @@ impl RecipeRepository {
                     }
                 }
             }
-            #[cfg(test)]
             Self::Inline(inline) => locations.clone_from(inline),
         }
         Ok(locations)
@@ -75,7 +73,6 @@ impl RecipeRepository {
 pub enum RecipeLocation {
     BuiltIn(&'static File<'static>),
     File(PathBuf),
-    #[cfg(test)]
     Inline(Arc<Text>),
 }
 
@@ -87,7 +84,6 @@ impl RecipeLocation {
                 Ok(Text::new(format!("<built-in>/{}", file.path().display()), content))
             }
             Self::File(path) => Text::read(path, limits::FILE_BYTES),
-            #[cfg(test)]
             Self::Inline(text) => Ok(Arc::clone(text)),
         }
     }
@@ -97,7 +93,6 @@ impl RecipeLocation {
         match self {
             Self::BuiltIn(_) => RecipeDirectory::BuiltIn(&BUILT_IN),
             Self::File(path) => RecipeDirectory::Disk(path.parent().map(Path::to_owned).unwrap_or_default()),
-            #[cfg(test)]
             Self::Inline(_) => RecipeDirectory::Disk(PathBuf::new()),
         }
     }

@@ -118,6 +118,9 @@ impl Remotes {
         if entry.from_working_tree {
             return Some("it, or a package below it, was built from a working tree".to_owned());
         }
+        if entry.downloaded.is_some() {
+            return Some("it is a download, which every machine gets from the channel".to_owned());
+        }
         if entry.undeclared_libraries.is_empty() || self.options.allow_undeclared {
             return None;
         }

@@ -25,3 +25,6 @@ mod versions;
 pub use attempt::resolve;
 pub use graph::{DependencyEdge, Graph, Node, VersionChoice, VersionConstraint};
 pub use input::{ResolverInput, TagSource};
+
+/// Who is named in messages for a spec that the user wrote.
+pub const BY_THE_REQUEST: &str = "the request";

@@ -28,7 +28,7 @@ impl RequiredBy {
     /// Describes it for the user: `ucc +cuda`, or `the request`.
     pub fn describe(self, packages: &PackageSet) -> String {
         let Self::Rule(id, rule) = self else {
-            return "the request".to_owned();
+            return super::BY_THE_REQUEST.to_owned();
         };
         let package = &packages[id];
         let condition = package.rules()[rule].condition.to_string();

@@ -5,6 +5,7 @@ use std::{fmt, io, time::Duration};
 use super::Sources;
 use crate::{
     base::{
+        environ::Environ,
         error::{Error, Result},
         url,
     },
@@ -90,8 +91,13 @@ impl Sources {
 
     /// A transfer has failed if nothing arrives for this long.
     pub(super) fn timeout(&self) -> Result<Duration> {
-        self.environ.seconds(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT)
+        fetch_timeout(&self.environ)
     }
+}
+
+/// How long a git server, a server of archives or the channel may be silent.
+pub fn fetch_timeout(environ: &Environ) -> Result<Duration> {
+    environ.seconds(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT)
 }
 
 pub fn timeout_message(timeout: Duration) -> String {

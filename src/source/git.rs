@@ -196,10 +196,17 @@ impl Sources {
     }
 
     fn job(&self, git_dir: &Path, arguments: &[&str]) -> Result<ProcessSpec> {
-        let git = self
-            .environ
-            .which("git")
-            .ok_or_else(|| unavailable("the program `git` is not on PATH").help("install the package `git`"))?;
+        let (git, certificates) = match (self.environ.which("git"), &self.options.install_git) {
+            (Some(git), _) => (git, None),
+            // A downloaded git has its own certificates, and a company's proxy is only in the system's.
+            (None, Some(install)) => (install()?, openssl_probe::probe().cert_file),
+            (None, None) => {
+                return Err(unavailable("the program `git` is not on PATH").help("install the package `git`"));
+            }
+        };
+        let certificates = certificates
+            .as_ref()
+            .and_then(|file| Some(("GIT_SSL_CAINFO", file.to_str()?)));
         let mut argv = vec![
             git.to_string_lossy().into_owned(),
             format!("--git-dir={}", git_dir.display()),
@@ -212,7 +219,9 @@ impl Sources {
             .filter(|(name, _)| !REPOSITORY_VARIABLES.contains(name));
         // `GitFailure` knows only git's English messages.
         let overrides = [("LC_ALL", "C"), ("GIT_NO_REPLACE_OBJECTS", "1")];
-        let env: BTreeMap<_, _> = inherited
+        let env: BTreeMap<_, _> = certificates
+            .into_iter()
+            .chain(inherited)
             .chain(overrides)
             .map(|(name, value)| (name.to_owned(), value.to_owned()))
             .collect();

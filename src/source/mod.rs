@@ -35,10 +35,12 @@ mod writer;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 pub use bisection::{BisectEnd, Bisection, Verdict};
 pub use choice::origins;
+pub use error::fetch_timeout;
 pub use history::{Commit, CommitLog};
 pub use links::unblock_links;
 pub use origin::{Origin, Pin, RefreshPolicy};
@@ -65,7 +67,11 @@ pub struct SourceOptions {
     pub mirror: Option<String>,
     pub offline: bool,
     pub locks: Locks,
+    /// Downloads git and returns its path. It is called if git is needed and is not on `PATH`.
+    pub install_git: Option<GitInstaller>,
 }
+
+pub type GitInstaller = Arc<dyn Fn() -> Result<PathBuf> + Send + Sync>;
 
 /// Every method blocks, and may be called from several threads and processes at once.
 pub struct Sources {

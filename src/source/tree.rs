@@ -217,6 +217,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let path = |name: &str| root.path().join(name);
         let options = SourceOptions {
+            install_git: None,
             dir: path("cache/sources"),
             mirror: None,
             offline: true,

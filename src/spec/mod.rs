@@ -3,20 +3,24 @@
 mod git;
 mod name;
 mod parse;
+mod prebuilt;
 #[cfg(test)]
 mod properties;
 mod range;
 mod request;
 mod settings;
+mod tool;
 mod version;
 
 use std::{collections::BTreeMap, fmt};
 
 pub use git::{CommitId, Reference};
 pub use name::Name;
+pub use prebuilt::PrebuiltSpec;
 pub use range::VersionReq;
 pub use request::{Condition, NamedHash, Request};
 pub use settings::{BuildSetting, BuildSettings, CompilerSpec};
+pub use tool::ToolSpec;
 pub use version::Version;
 
 use crate::base::text::Span;

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Version;
 use crate::base::error::Error;
@@ -20,6 +20,19 @@ enum VersionRange {
 }
 
 impl VersionReq {
+    /// `version`, and every version that starts with it.
+    pub fn series(version: Version) -> Self {
+        Self(vec![VersionRange::Series(version)])
+    }
+
+    /// The version, if the set is only that one or its series.
+    pub fn as_series(&self) -> Option<&Version> {
+        match self.0.as_slice() {
+            [VersionRange::Exactly(version) | VersionRange::Series(version)] => Some(version),
+            _ => None,
+        }
+    }
+
     pub fn contains(&self, version: &Version) -> bool {
         self.0.iter().any(|range| match range {
             VersionRange::Exactly(exact) => version == exact,
@@ -80,6 +93,12 @@ impl TryFrom<String> for VersionReq {
 
     fn try_from(text: String) -> Result<Self, Error> {
         text.parse()
+    }
+}
+
+impl Serialize for VersionReq {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

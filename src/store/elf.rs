@@ -12,7 +12,7 @@ use goblin::{
     },
 };
 
-use crate::base::error::Result;
+use crate::{base::error::Result, spec::Version};
 
 const ELF: &[u8] = b"\x7fELF";
 const ARCHIVE: &[u8] = b"!<arch>\n";
@@ -124,7 +124,18 @@ impl<'a> Region<'a> {
         let runpath = texts(DT_RUNPATH)
             .chain(texts(DT_RPATH))
             .filter_map(|list| list.to_str().ok());
+        // The names of the versions that it needs are in the same table as those of its libraries.
+        let version_of = |name: &[u8]| {
+            str::from_utf8(name.strip_prefix(b"GLIBC_")?)
+                .ok()?
+                .parse::<Version>()
+                .ok()
+        };
+        let versions = strings.split(|byte| *byte == 0).filter_map(version_of);
         Some(Linkage {
+            newest_glibc: versions
+                .filter(|version| version.as_str().starts_with(|first: char| first.is_ascii_digit()))
+                .max(),
             needed: texts(DT_NEEDED)
                 .map(|name| name.to_string_lossy().into_owned())
                 .collect(),
@@ -152,6 +163,8 @@ pub(super) fn unsearchable_part(file: &File) -> Option<&'static str> {
 pub struct Linkage {
     pub needed: Vec<String>,
     pub runpath: Vec<String>,
+    /// The newest version of glibc whose symbols it uses.
+    pub newest_glibc: Option<Version>,
 }
 
 /// Returns `None` if the file is not dynamically linked.

@@ -1,10 +1,13 @@
 //! What is saved beside a prefix: what it is, and all that went into its hash.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Input, InputKind, Root};
+use super::{Download, Input, InputKind, Root};
 use crate::{
     base::{digest::Digest, files},
     recipe::Variants,
@@ -57,6 +60,12 @@ pub struct Entry {
     /// Its direct run-time dependencies, and any other prefix that its files refer to. Externals are not listed.
     #[serde(rename = "needs")]
     pub runtime_dependencies: Vec<Key>,
+    /// The downloads that it needs in the same way. They come from the channel, and never from a remote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub downloads: Vec<Arc<Download>>,
+    /// If the prefix is itself a download, this says how to install it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub downloaded: Option<Arc<Download>>,
     /// The padded root that is written in its files.
     pub root: Root,
     /// If it works only under that root, this is the reason.
@@ -80,6 +89,13 @@ pub struct ToolVersion {
 }
 
 impl Entry {
+    /// Every prefix that must stay for as long as this one does.
+    pub fn needed_prefixes(&self) -> impl Iterator<Item = &Key> {
+        self.runtime_dependencies
+            .iter()
+            .chain(self.downloads.iter().map(|download| &download.key))
+    }
+
     /// The value of one input of its hash.
     pub fn input(&self, kind: &InputKind) -> Option<&str> {
         self.inputs

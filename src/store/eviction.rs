@@ -37,7 +37,7 @@ pub struct Collected {
 #[derive(Debug, serde::Serialize)]
 pub struct Removed {
     /// `prefix`, `log` (with its build directory), `unfinished`, `source`, `ccache`, `stubs`, `fingerprints`, `cmake`,
-    /// `slurm` or `timings`.
+    /// `archive`, `index`, `slurm` or `timings`.
     pub kind: &'static str,
     pub name: String,
     pub bytes: u64,

@@ -74,6 +74,10 @@ pub enum InputKind {
     Libc,
     /// A tool that is not one of the standard tools.
     Tool(String),
+    /// A downloaded compiler or tool.
+    Download(String),
+    /// The oldest C library that a portable build runs on.
+    Glibc,
     /// The files on the host that another input names.
     FilesOf(Box<InputKind>),
 
@@ -106,7 +110,7 @@ pub enum ExternalPart {
     RuntimeLibraries,
 }
 
-const FIXED_LABELS: [(InputKind, &str); 25] = [
+const FIXED_LABELS: [(InputKind, &str); 26] = [
     (InputKind::Package, "package"),
     (InputKind::Version, "version"),
     (InputKind::Commit, "commit"),
@@ -130,6 +134,7 @@ const FIXED_LABELS: [(InputKind, &str); 25] = [
     (InputKind::NativeCpu, "native CPU"),
     (InputKind::OsRelease, "OS release"),
     (InputKind::Libc, "libc"),
+    (InputKind::Glibc, "oldest glibc"),
     (InputKind::SearchRules, "search rules"),
     (InputKind::HashScheme, "hash scheme"),
 ];
@@ -184,6 +189,7 @@ impl InputKind {
             ("variant", None) => Self::Variant(rest.to_owned()),
             ("env", None) => Self::Env(rest.to_owned()),
             ("dependency", None) => Self::Dependency(rest.to_owned()),
+            ("download", None) => Self::Download(rest.to_owned()),
             ("tool", _) => Self::Tool(rest.to_owned()),
             ("program", _) => Self::Program(rest.to_owned()),
             ("build", Some(("dependency", name))) => Self::BuildDependency(name.to_owned()),
@@ -239,6 +245,7 @@ impl fmt::Display for InputKind {
             Self::InheritedEnv(name) => write!(f, "inherited env {name}"),
             Self::InheritedCmake(name) => write!(f, "inherited cmake {name}"),
             Self::CompilerPart(language, part) => write!(f, "{language} compiler {part}"),
+            Self::Download(name) => write!(f, "download {name}"),
             Self::Tool(name) => write!(f, "tool {name}"),
             Self::FilesOf(owner) => write!(f, "{owner} files"),
             Self::Program(name) => write!(f, "program {name}"),

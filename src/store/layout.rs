@@ -13,6 +13,8 @@
 //! | `PADDING/build/DIRECTORY`, `logs/DIRECTORY.{log,sh}` | The build directory and the log | With the prefix, or by last use after a failure |
 //! | `PADDING/stubs/DIRECTORY` | Links to an external's stub libraries | By last use |
 //! | `sources/` | Downloads; `src/source` names what is inside | By last use. Remembered refs stay |
+//! | `channel/archives/`, `channel/index/` | The files of conda packages; the channel's list of them | By last use |
+//! | `channel/answers/` | The versions and files that were chosen for downloads outside a lock | Never, as with remembered refs |
 //! | `ccache/NAME` | The compiler cache of a package | By last use |
 //! | `fingerprints/` | The results of probing compilers and tools | By last use |
 //! | `slurm/RUN`, `timings.html` | The jobs of one run on a cluster; the last timing report | By last use |
@@ -47,6 +49,18 @@ impl Layout {
 
     pub fn sources(&self) -> PathBuf {
         self.cache.join("sources")
+    }
+
+    pub fn channel_archives(&self) -> PathBuf {
+        self.cache.join("channel/archives")
+    }
+
+    pub fn channel_index(&self) -> PathBuf {
+        self.cache.join("channel/index")
+    }
+
+    pub fn channel_answers(&self) -> PathBuf {
+        self.cache.join("channel/answers")
     }
 
     pub fn fingerprints(&self) -> PathBuf {

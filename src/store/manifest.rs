@@ -2,12 +2,18 @@
 //!
 //! Digests and link targets leave the root out, so the same manifest describes the prefix wherever it is relocated.
 
-use std::{collections::HashSet, io};
+use std::{
+    collections::{BTreeMap, HashSet},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::Root;
-use crate::base::{digest::Digest, limits};
+use crate::base::{digest::Digest, error::Result, limits};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -41,6 +47,33 @@ pub enum Content {
 }
 
 impl Manifest {
+    /// Lists a prefix that is never relocated, so that no root has to be found. A file is read only if `digests`, which
+    /// has absolute paths, does not have it.
+    pub fn of_known_files(prefix: &Path, digests: &BTreeMap<PathBuf, Digest>) -> Result<Self> {
+        let mut files = Vec::new();
+        for entry in WalkDir::new(prefix).min_depth(1).sort_by_file_name() {
+            let entry = entry?;
+            let path = entry.path();
+            let content = if entry.file_type().is_dir() {
+                Content::Directory
+            } else if entry.file_type().is_symlink() {
+                let target = fs_err::read_link(path)?.to_string_lossy().into_owned();
+                Content::Link { target: vec![target] }
+            } else {
+                let metadata = fs_err::metadata(path)?;
+                Content::File {
+                    size: metadata.len(),
+                    executable: metadata.mode() & 0o100 != 0,
+                    digest: digests.get(path).cloned().map_or_else(|| Digest::of_file(path), Ok)?,
+                    roots: Vec::new(),
+                }
+            };
+            let path = path.strip_prefix(prefix).unwrap_or(path).to_string_lossy().into_owned();
+            files.push(FileRecord { path, content });
+        }
+        Ok(Self { files })
+    }
+
     /// Refuses a manifest that would write outside its prefix or exceed a limit. The parent of each path must be a
     /// listed directory, so that no path leads through a link.
     pub(super) fn validate(&self) -> io::Result<()> {

@@ -9,6 +9,7 @@
 mod backup;
 mod bytecode;
 mod compressed;
+mod download;
 pub mod elf;
 mod entry;
 mod eviction;
@@ -33,6 +34,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use download::{Download, PROGRAMS_DIR, Setup};
 pub use entry::{Entry, Key, ToolVersion};
 pub use eviction::{Collected, GcItem, GcLimits, Removed};
 pub use input::{ExternalPart, Input, InputKind};
@@ -245,7 +247,9 @@ impl Store {
 
     /// Every recorded build of one package, published or not, oldest first.
     pub fn history(&self, name: &Name) -> Result<Vec<Entry>> {
-        self.entries_in(&self.layout.entries_of(name))
+        let mut entries = self.entries_in(&self.layout.entries_of(name))?;
+        entries.retain(|entry| entry.downloaded.is_none());
+        Ok(entries)
     }
 
     fn entries_in(&self, directory: &Path) -> Result<Vec<Entry>> {

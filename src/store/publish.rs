@@ -3,9 +3,9 @@
 //! A build or a restore calls [`Store::begin`], fills the directory, and ends with [`Store::publish`]. If it fails, it
 //! calls [`Store::abort`]. It must not remove the directory itself, because an older copy may be there.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Entry, Key, Manifest, Store, backup::Backup, bytecode, stamp::Snapshot};
+use super::{Download, Entry, Key, Manifest, Store, backup::Backup, bytecode, stamp::Snapshot};
 use crate::base::{error::Result, files, lock::Lock};
 
 /// A prefix that is whole and on disk, but not yet visible.
@@ -15,6 +15,7 @@ pub struct Staged<'a> {
     backup: Backup,
     pub build_time: Duration,
     pub runtime_dependencies: Vec<Key>,
+    pub downloads: Vec<Arc<Download>>,
     _lock: &'a Lock,
 }
 
@@ -82,6 +83,7 @@ impl Store {
             backup,
             build_time: entry.build_time,
             runtime_dependencies: entry.runtime_dependencies.clone(),
+            downloads: entry.downloads.clone(),
             _lock: lock,
         })
     }

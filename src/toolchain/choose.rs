@@ -27,23 +27,7 @@ impl Machine {
                 .or_else(|| self.defaults().next())
                 .or_else(|| self.toolchains().into_iter().next()));
         };
-        let families = || self.families.hosts.iter().map(|family| family.name.as_str());
-        let Some(family) = self
-            .families
-            .hosts
-            .iter()
-            .find(|family| family.name == spec.family.as_str())
-        else {
-            return Err(
-                Error::usage(format!("there is no compiler family named `{}`", spec.family))
-                    .at(&spec.span)
-                    .suggest(spec.family.as_str(), families())
-                    .help(format!(
-                        "the families are {}",
-                        families().collect::<Vec<_>>().join(", ")
-                    )),
-            );
-        };
+        let family = self.families.named_by(spec)?;
         let named = self
             .named_by_variables()
             .ok()
@@ -204,6 +188,10 @@ impl Machine {
                 Error::usage(format!("{variable} is `{value}`, and there is no such compiler"))
                     .help(format!("correct or unset {variable}"))
             })?;
+            // `stack run` sets the variable to a downloaded compiler, and a command inside it must get the same hashes.
+            if self.is_in_cache(&program) {
+                continue;
+            }
             programs.insert(
                 language,
                 Invocation {

@@ -83,7 +83,7 @@ pub fn usual_names(language: Language) -> &'static [&'static str] {
 }
 
 impl Invocation {
-    pub(super) fn without_flags(program: PathBuf) -> Self {
+    pub fn without_flags(program: PathBuf) -> Self {
         Self {
             program,
             flags: Vec::new(),

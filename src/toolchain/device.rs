@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{DeviceFamily, Machine, Toolchain, probe};
 use crate::{
     base::error::{Error, ErrorKind, Result},
-    spec::Version,
+    spec::{Version, VersionReq},
 };
 
 impl Machine {
@@ -55,12 +55,7 @@ impl Machine {
 
     /// Refuses a host compiler that the toolkit would reject, and names pairs that work.
     pub fn check_host(&self, family: &DeviceFamily, toolkit: &Version, host: &Toolchain) -> Result<()> {
-        let limits_of = |host: &Toolchain| family.hosts.get(&host.family.name).into_iter().flatten();
-        let limit = |host: &Toolchain| {
-            limits_of(host)
-                .find(|(toolkits, _)| toolkits.contains(toolkit))
-                .map(|(_, hosts)| hosts)
-        };
+        let limit = |host: &Toolchain| family.hosts_of(toolkit, &host.family.name);
         let Some(taken) = limit(host).filter(|taken| !taken.contains(&host.version)) else {
             return Ok(());
         };
@@ -81,7 +76,10 @@ impl Machine {
             )),
             None => error.help(format!("install {name}@{taken}, and choose it with `%{name}@{taken}`")),
         };
-        let newer = limits_of(host).find(|(_, hosts)| hosts.contains(&host.version));
+        let newer = family
+            .host_table(name)
+            .iter()
+            .find(|(_, hosts)| hosts.contains(&host.version));
         Err(newer.into_iter().fold(error, |error, (toolkits, _)| {
             error.help(format!(
                 "or keep {} and use {package}@{toolkits}: `--external {package}=DIR`",
@@ -92,6 +90,23 @@ impl Machine {
 }
 
 impl DeviceFamily {
+    /// The versions of one host family that a toolkit supports, if the table knows the toolkit.
+    pub fn hosts_of(&self, toolkit: &Version, host_family: &str) -> Option<&VersionReq> {
+        let mut rows = self.hosts.get(host_family).into_iter().flatten();
+        rows.find(|(toolkits, _)| toolkits.contains(toolkit))
+            .map(|(_, hosts)| hosts)
+    }
+
+    /// Each range of toolkit versions that the table has for a host family, with the compilers that it supports.
+    pub fn host_table(&self, host_family: &str) -> &[(VersionReq, VersionReq)] {
+        self.hosts.get(host_family).map_or(&[], Vec::as_slice)
+    }
+
+    /// The toolkit versions that can compile for an architecture, if the table knows it.
+    pub fn toolkits_for(&self, architecture: &str) -> Option<&VersionReq> {
+        self.architectures.get(architecture)
+    }
+
     /// Refuses an architecture that the toolkit cannot compile for, and names pairs that work.
     pub fn check_architecture(&self, toolkit: &Version, architecture: &str) -> Result<()> {
         let Some(needed) = self

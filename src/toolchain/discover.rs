@@ -169,7 +169,7 @@ impl Machine {
 
     /// Replaces each program that is only a link to a compiler of the system by that compiler's own path. A build writes
     /// the path into installed files, and another machine may not have the link.
-    pub(super) fn with_system_paths(&self, mut toolchain: Toolchain) -> Toolchain {
+    pub fn with_system_paths(&self, mut toolchain: Toolchain) -> Toolchain {
         for (language, invocation) in &mut toolchain.programs {
             let real_program = real(&invocation.program);
             let names = toolchain.family.programs.get(language).map(String::as_str).into_iter();

@@ -3,13 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use include_dir::{Dir, include_dir};
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use super::downloads::{CompilerDownload, DownloadData, ToolkitDownload};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -18,7 +19,7 @@ use crate::{
         toml::{self, Spanned},
     },
     recipe::{Language, Template},
-    spec::{Name, Version, VersionReq},
+    spec::{CompilerSpec, Name, Version, VersionReq},
 };
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/toolchains");
@@ -70,6 +71,7 @@ pub struct HostFamily {
     /// Its name in archspec's table of CPU flags.
     pub archspec: Option<String>,
     pub b2_toolset: Option<String>,
+    pub download: Option<CompilerDownload>,
 }
 
 impl HostFamily {
@@ -99,6 +101,7 @@ pub struct DeviceFamily {
     pub(super) architecture: Pattern,
     pub(super) example: String,
     pub(super) native: NativeProbe,
+    pub download: Option<ToolkitDownload>,
     #[serde(default, rename = "env")]
     written_env: BTreeMap<Spanned<String>, Spanned<String>>,
     #[serde(skip)]
@@ -129,24 +132,17 @@ pub struct Families {
     pub hosts: Vec<Arc<HostFamily>>,
     pub devices: Vec<DeviceFamily>,
     pub(super) tools: ToolData,
+    downloads: OnceLock<DownloadData>,
 }
 
 impl Families {
     pub(super) fn load(directories: &[PathBuf]) -> Result<Self> {
-        let built_in = |file: &include_dir::File<'_>| {
-            Text::new(
-                format!("<built-in>/{}", file.path().display()),
-                file.contents_utf8().unwrap_or_default(),
-            )
-        };
-        let tools = toml::parse(
-            &built_in(BUILT_IN.get_file("data/tools.toml").expect("it is embedded")),
-            FORMAT,
-        )?;
+        let tools = built_in_data("data/tools.toml");
         let mut families = Self {
             hosts: Vec::new(),
             devices: Vec::new(),
             tools,
+            downloads: OnceLock::new(),
         };
         for directory in directories {
             fs_err::read_dir(directory).map_err(|cause| Error::from(cause).with_kind(ErrorKind::Usage))?;
@@ -158,6 +154,39 @@ impl Families {
             families.add(file.path(), &built_in(file))?;
         }
         Ok(families)
+    }
+
+    /// The tools that can be downloaded. The file is parsed on first use, since most commands never need it.
+    pub fn downloads(&self) -> &DownloadData {
+        self.downloads.get_or_init(|| built_in_data("data/downloads.toml"))
+    }
+
+    /// The family of a compiler that a spec names.
+    pub fn named_by(&self, spec: &CompilerSpec) -> Result<&Arc<HostFamily>> {
+        let names = || self.hosts.iter().map(|family| family.name.as_str());
+        let found = self.hosts.iter().find(|family| family.name == spec.family.as_str());
+        found.ok_or_else(|| {
+            Error::usage(format!("there is no compiler family named `{}`", spec.family))
+                .at(&spec.span)
+                .suggest(spec.family.as_str(), names())
+                .help(format!("the families are {}", names().collect::<Vec<_>>().join(", ")))
+        })
+    }
+
+    /// The family that is downloaded if no spec names one.
+    pub fn default_download(&self) -> Result<&Arc<HostFamily>> {
+        let downloadable = self.hosts.iter().filter(|family| family.download.is_some());
+        downloadable
+            .min_by_key(|family| family.rank.unwrap_or(u32::MAX))
+            .ok_or_else(|| {
+                Error::new(ErrorKind::NoSolution, "no compiler family can be downloaded")
+                    .help("add `[host.download]` to one of your families, as in the built-in gcc.toml")
+            })
+    }
+
+    /// The family of the device compiler that `package` contains, if it is a toolkit.
+    pub fn in_toolkit(&self, package: &Name) -> Option<&DeviceFamily> {
+        self.devices.iter().find(|family| family.package == *package)
     }
 
     fn add(&mut self, path: &Path, text: &Arc<Text>) -> Result<()> {
@@ -179,4 +208,16 @@ impl Families {
         }
         Ok(())
     }
+}
+
+fn built_in(file: &include_dir::File<'_>) -> Arc<Text> {
+    Text::new(
+        format!("<built-in>/{}", file.path().display()),
+        file.contents_utf8().unwrap_or_default(),
+    )
+}
+
+fn built_in_data<T: serde::de::DeserializeOwned>(path: &str) -> T {
+    let text = built_in(BUILT_IN.get_file(path).expect("it is embedded"));
+    toml::parse(&text, FORMAT).expect("the built-in data is valid")
 }

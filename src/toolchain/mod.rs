@@ -4,6 +4,7 @@ mod choose;
 mod compiler;
 mod device;
 mod discover;
+mod downloads;
 mod external;
 mod family;
 mod named_files;
@@ -17,8 +18,9 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-pub use compiler::{Compiler, usual_names};
+pub use compiler::{Compiler, Invocation, usual_names};
 pub use discover::Toolchain;
+pub use downloads::TextEdit;
 pub use external::External;
 pub use family::{DeviceFamily, Families, HostFamily};
 pub use named_files::{HostFile, NamedFiles, NativeFlags};

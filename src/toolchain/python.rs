@@ -14,7 +14,7 @@ use super::{External, Machine, named_files::is_script_file, probe, real};
 use crate::{
     base::error::{Error, ErrorKind, Result},
     recipe::{Detect, PythonPart, TemplateContext},
-    spec::Name,
+    spec::{Name, Version},
 };
 
 const PROGRAM: &str = "python3";
@@ -145,6 +145,24 @@ impl Machine {
 impl Python {
     /// The package whose `--external` names the environment, even if the graph does not contain that package.
     pub const PACKAGE: &str = "python";
+
+    /// The environment of a CPython that need not be installed yet. `build` tells it apart from others of its version.
+    pub fn in_prefix(prefix: &Path, version: &Version, build: String) -> Self {
+        let series: Vec<&str> = version.as_str().split('.').take(2).collect();
+        let venv_site = PathBuf::from(format!("lib/python{}/site-packages", series.join(".")));
+        Self {
+            executable: prefix.join("bin").join(PROGRAM),
+            prefix: prefix.to_owned(),
+            base_prefix: prefix.to_owned(),
+            home: prefix.join("bin"),
+            version: version.to_string(),
+            abi: format!("cpython-{}-{}-linux-gnu", series.concat(), std::env::consts::ARCH),
+            build,
+            sites: vec![prefix.join(&venv_site)],
+            own_site: prefix.join(&venv_site),
+            venv_site,
+        }
+    }
 
     pub fn is_same_environment(&self, other: &Self) -> bool {
         real(&self.prefix) == real(&other.prefix) && self.abi == other.abi

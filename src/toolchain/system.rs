@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Machine, file_name, probe};
-use crate::base::error::Result;
+use crate::{base::error::Result, spec::Version};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct System {
@@ -17,7 +17,42 @@ pub struct System {
     pub(super) distributions: String,
 }
 
+/// The parts of glibc. A downloaded program loads these from the host, and everything else from its own prefix.
+const GLIBC_PARTS: [&str; 10] = [
+    "libanl.so.1",
+    "libc.so.6",
+    "libdl.so.2",
+    "libm.so.6",
+    "libmvec.so.1",
+    "libnss_files.so.2",
+    "libpthread.so.0",
+    "libresolv.so.2",
+    "librt.so.1",
+    "libutil.so.1",
+];
+
+impl System {
+    /// It is `None` on a system with another C library, such as musl.
+    pub fn glibc_version(&self) -> Option<Version> {
+        self.libc.strip_prefix("glibc ")?.split(' ').next()?.parse().ok()
+    }
+}
+
 impl Machine {
+    /// The files of the host's C library, with its dynamic loader.
+    pub fn c_library(&self) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for library in self.loaded_libraries(Path::new("/bin/sh")) {
+            if file_name(&library).starts_with("ld-") {
+                files.push(library);
+            } else if file_name(&library).starts_with("libc.") {
+                files.extend(GLIBC_PARTS.map(|part| library.with_file_name(part)));
+            }
+        }
+        files.retain(|file| file.exists());
+        files
+    }
+
     pub fn system(&self) -> Result<System> {
         self.probe_cache.recall("system", |watched| {
             let shell = Path::new("/bin/sh");

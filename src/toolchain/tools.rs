@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use regex_lite::Regex;
+
 use super::{HostFile, Machine, NamedFiles, discover::system_program, probe, real};
-use crate::base::{error::Result, system_directory::is_system_directory};
+use crate::{
+    base::{error::Result, system_directory::is_system_directory},
+    spec::ToolSpec,
+};
 
 impl Machine {
     /// Finds a program on the user's `PATH` first, so that a newer CMake than the system's can be used.
@@ -40,7 +45,7 @@ impl Machine {
     }
 
     /// The shared libraries that a program loads. A script or a static program has none.
-    pub(super) fn loaded_libraries(&self, program: &Path) -> Vec<PathBuf> {
+    pub fn loaded_libraries(&self, program: &Path) -> Vec<PathBuf> {
         let program = real(program);
         let find = |watched: &mut Vec<PathBuf>| {
             let libraries = probe::loaded_libraries(&program);
@@ -64,6 +69,19 @@ impl Machine {
                 .to_owned())
         };
         self.probe_cache.recall(("version", program), find).unwrap_or_default()
+    }
+
+    /// Finds a tool, or says why the machine has none that fits.
+    pub fn fitting_tool(&self, tool: &ToolSpec) -> Result<PathBuf, String> {
+        let path = self.tool(&tool.name).ok_or_else(|| "it is not on PATH".to_owned())?;
+        let Some(wanted) = &tool.versions else { return Ok(path) };
+        let line = self.tool_version(&path);
+        let number = Regex::new(r"\d+(\.\d+)+").expect("the pattern is valid").find(&line);
+        match number.and_then(|number| number.as_str().parse().ok()) {
+            Some(version) if wanted.contains(&version) => Ok(path),
+            Some(version) => Err(format!("{} is {version}", path.display())),
+            None => Err(format!("`{} --version` shows no version", path.display())),
+        }
     }
 
     /// Says how to get these programs on this system.

@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
+
 use super::{Show, Ui, duration, total};
 use crate::{
     base::{digest::Digest, display::table, error::Result, event::Reporter},
@@ -13,7 +15,7 @@ use crate::{
         cache::Restoration,
         install::{Installation, Resolution},
         installed::{InstalledPrefix, Listing},
-        packages::PackageResult,
+        packages::{PackageResult, ToolchainItem},
     },
     plan::Plan,
     recipe::show_variants,
@@ -44,6 +46,18 @@ impl Show for Resolution {
                 .unwrap_or_default();
             trees.push(heading + &tree(plan, &statuses));
         }
+        if !self.toolchain.is_empty() {
+            let row = |item: &ToolchainItem| {
+                let size = ByteSize(item.size).display().si().to_string();
+                [
+                    status_word(item.status),
+                    item.hash.handle(),
+                    format!("{}@{}", item.name, item.version),
+                    size,
+                ]
+            };
+            trees.push(format!("toolchain:\n{}", table(self.toolchain.iter().map(row))));
+        }
         ui.print(trees.join("\n"))
     }
 }
@@ -64,9 +78,10 @@ fn tree(plan: &Plan, statuses: &HashMap<&Digest, InstallStatus>) -> String {
         };
         let spec = format!("{} {}", package.key.label(), show_variants(&package.variants));
         let role = if build_only { " (to build)" } else { "" };
-        let source = match (package.commit(), package.external()) {
+        let source = match (package.commit(), package.of_machine()) {
             (Some(commit), _) => format!("commit {}", &commit[..12]),
             (_, Some(external)) => external.prefix.display().to_string(),
+            _ if package.prebuilt().is_some() => "prebuilt".to_owned(),
             _ => String::new(),
         };
         let status = status_word(statuses[&package.key.hash]);
@@ -155,6 +170,7 @@ fn status_counts(statuses: &[InstallStatus], main: InstallStatus) -> Vec<String>
     let kinds = [
         (InstallStatus::Built, "built"),
         (InstallStatus::Restored, "restored"),
+        (InstallStatus::Downloaded, "downloaded"),
         (InstallStatus::Present, "already there"),
         (InstallStatus::External, "external"),
         (InstallStatus::Failed, "failed"),

@@ -125,7 +125,10 @@ impl Site {
         command
             .env("STACK_CACHE_DIR", &self.cache)
             .env("STACK_RECIPES", &self.recipes)
-            .env("STACK_GIT_MIRROR", &self.mirror);
+            .env("STACK_GIT_MIRROR", &self.mirror)
+            // A test of downloads unsets this. The channel does not exist until such a test makes it.
+            .env("STACK_NO_DOWNLOAD", "1")
+            .env("STACK_CHANNEL", self.top.join("channel"));
         for (name, value) in &self.env {
             match value {
                 Some(value) => command.env(name, value),

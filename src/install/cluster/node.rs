@@ -21,7 +21,7 @@ use crate::{
     plan::{refingerprint, summarize_changes},
 };
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct SlurmJobSpec {
@@ -66,22 +66,17 @@ impl SlurmJobSpec {
                  `[slurm]`",
             ));
         }
-        let built = build
-            .dependencies
-            .iter()
-            .filter(|dependency| dependency.external().is_none());
-        let _lease = store.lease(built.clone().map(|dependency| &dependency.key).chain([&build.key]));
-        for dependency in built {
-            if !wait_until_visible(store, &dependency.key) {
-                return Err(Error::other(format!(
-                    "{} is not in the cache as {node} sees it",
-                    dependency.key.label()
-                ))
-                .help("the cache directory must be on a file system that all nodes share"));
+        let _lease = store.lease(build.visible_prefixes().chain([&build.key]));
+        for key in build.visible_prefixes() {
+            if !wait_until_visible(store, key) {
+                return Err(
+                    Error::other(format!("{} is not in the cache as {node} sees it", key.label()))
+                        .help("the cache directory must be on a file system that all nodes share"),
+                );
             }
         }
         installer
-            .check_tools([(&*build.spec, &*build.standard_tools)])
+            .missing_tools([(&*build.spec, &*build.host_tools)])
             .map_err(|error| error.context(node))?;
         let jobserver = Jobserver::new(installer.jobs)?;
         installer.build_unless_present(
@@ -103,7 +98,10 @@ impl SlurmJobSpec {
         }
         for dependency in &build.dependencies {
             if let DependencyOrigin::External {
-                installation, files, ..
+                installation,
+                files,
+                download: None,
+                ..
             } = &dependency.kind
                 && !machine.has_same_external(installation, files)
             {

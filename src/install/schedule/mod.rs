@@ -11,6 +11,8 @@
 //! | Slurm job | The source is fetched, and each dependency is installed or is a job | Slurm decides |
 //! | Push | The package is installed | 4 |
 //!
+//! Compilers, tools and prebuilt packages are downloaded in one step, as soon as it is known which tasks need them.
+//!
 //! Fetches and builds start in the order of the longest remaining path. A restored prefix is published only after its
 //! run-time dependencies. A restore that finds a damaged archive becomes a build, and only then are the package's
 //! build-only dependencies needed.
@@ -29,7 +31,10 @@ use std::{
     any::Any,
     collections::VecDeque,
     panic::{self, AssertUnwindSafe},
-    sync::mpsc::{self, Receiver, Sender},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
     thread::{self, Scope},
     time::Duration,
 };
@@ -49,7 +54,7 @@ use crate::{
         parallel,
     },
     remote::{PushResult, Remotes, VerifyLevel},
-    store::Key,
+    store::{Download, Key},
 };
 
 /// What the scheduler is doing with one package.
@@ -100,6 +105,8 @@ struct Scheduler<'scope, 'env> {
     remotes: &'env Remotes,
     graph: &'env mut InstallGraph,
     roots: &'env [NodeId],
+    /// The downloads that the run needs in any case. It is `None` when the first tasks have started.
+    first_downloads: Option<&'env [Arc<Download>]>,
     token: CancellationToken,
     /// It has one state for each node of the graph.
     states: Vec<NodeState>,
@@ -119,7 +126,7 @@ struct Scheduler<'scope, 'env> {
 }
 
 impl Installer {
-    /// Installs `roots` and all that they need. With `push`, it also pushes each installed package of the graph that has
+    /// Installs `roots`, all that they need, and `downloads`. With `push`, it also pushes each installed package of the graph that has
     /// no push result yet.
     ///
     /// A package's failure is recorded in its node. `Ok(Some(error))` names the packages that are unavailable.
@@ -127,7 +134,7 @@ impl Installer {
         &self,
         remotes: &Remotes,
         graph: &mut InstallGraph,
-        roots: &[NodeId],
+        (roots, downloads): (&[NodeId], &[Arc<Download>]),
         push: Option<VerifyLevel>,
     ) -> Result<Option<Error>> {
         let mut push_queue = VecDeque::new();
@@ -147,6 +154,7 @@ impl Installer {
                 states: graph.ids().map(|_| NodeState::Idle).collect(),
                 graph,
                 roots,
+                first_downloads: Some(downloads),
                 token: CancellationToken::current().child(),
                 builds: Vec::new(),
                 executor: None,

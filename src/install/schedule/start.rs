@@ -36,6 +36,9 @@ const DEFAULT_AUTOTOOLS_BUILD_TIME: Duration = Duration::from_secs(180);
 impl Scheduler<'_, '_> {
     pub(super) fn start_ready_tasks(&mut self) -> Result<()> {
         let (restores, new_builds) = self.queue_missing_packages();
+        if self.first_downloads.is_some() || !new_builds.is_empty() {
+            self.download_for(&restores, &new_builds)?;
+        }
         self.start_restores(&restores)?;
         if !new_builds.is_empty() {
             self.schedule_builds(&new_builds)?;
@@ -78,6 +81,23 @@ impl Scheduler<'_, '_> {
         (restores, new_builds)
     }
 
+    fn download_for(&mut self, restores: &[NodeId], builds: &[NodeId]) -> Result<()> {
+        let builds: Vec<_> = builds.iter().map(|id| self.package(*id)).collect();
+        let mut downloads = self.installer.downloads_for_builds(&builds)?;
+        let entries = restores
+            .iter()
+            .filter_map(|id| self.graph[*id].source.as_ref()?.entry());
+        downloads.extend(entries.flat_map(|entry| entry.downloads.iter().cloned()));
+        let in_any_case = self.first_downloads.take().unwrap_or_default();
+        // A run that is going to fail does not download a toolchain first.
+        if self.count(|state| matches!(state, NodeState::Unavailable)) == 0 {
+            downloads.extend_from_slice(in_any_case);
+        }
+        self.installer.downloader.install(&downloads)?;
+        self.installer
+            .set_up_externals(self.graph.nodes().iter().filter_map(|node| node.package.as_ref()))
+    }
+
     fn dependencies_first(&self) -> Vec<NodeId> {
         self.graph.closure(&Vec::from_iter(self.graph.ids()), |_| true)
     }
@@ -85,14 +105,6 @@ impl Scheduler<'_, '_> {
     /// Prepares the executor for these builds, and sorts all builds by priority again.
     fn schedule_builds(&mut self, new_builds: &[NodeId]) -> Result<()> {
         self.installer.explain_misses(self.remotes, self.graph, new_builds);
-        // A Slurm job checks the tools of its own node.
-        if self.installer.cluster.is_none() {
-            let builds = new_builds
-                .iter()
-                .filter_map(|id| self.graph[*id].package.as_deref()?.build());
-            self.installer
-                .check_tools(builds.map(|build| (&*build.spec, &*build.standard_tools)))?;
-        }
         if self.executor.is_none() {
             self.executor = Some(Executor::new(self.installer)?);
         }

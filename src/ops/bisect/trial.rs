@@ -91,7 +91,7 @@ pub struct TrialRunner<'a> {
 
 impl<'a> TrialRunner<'a> {
     pub fn new(session: &'a Session, target: &'a BisectTarget, options: &'a BisectOptions) -> Result<Self> {
-        let mut installer = session.installer(&target.selection.sources);
+        let mut installer = session.installer(&target.selection.sources)?;
         // Without this, one failed build would stop the builds of all later steps.
         installer.keep_going = true;
         let directory_id = Digest::of(session.environ().working_dir.as_os_str().as_encoded_bytes());

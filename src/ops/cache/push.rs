@@ -39,7 +39,9 @@ pub fn push(session: &Session, specs: &[String], allow_undeclared: bool) -> Resu
     let started = Instant::now();
     let remotes = session.remotes(Purpose::Push { allow_undeclared })?;
     let selection = Selection::new(session, specs)?;
-    let installed = session.installer(&selection.sources).push(&remotes, &selection.plans());
+    let installed = session
+        .installer(&selection.sources)?
+        .push(&remotes, &selection.plans());
     report(session, &remotes, &selection, &installed, started)
 }
 

@@ -24,7 +24,7 @@ pub fn restore(session: &Session, hashes: &[String]) -> Result<WithStatus<Restor
     let started = Instant::now();
     let remotes = session.remotes(Purpose::Restore)?;
     let report = session
-        .installer(&session.sources()?)
+        .installer(&session.sources()?)?
         .restore_hashes(&remotes, hashes)?;
     let saved = report
         .outcomes

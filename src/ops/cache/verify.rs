@@ -143,7 +143,7 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
     for dependent in store
         .entries()?
         .iter()
-        .filter(|entry| entry.runtime_dependencies.contains(key))
+        .filter(|entry| entry.needed_prefixes().any(|needed| needed == key))
     {
         let message = format!(
             "{} does not work until {} is installed again",

@@ -298,7 +298,7 @@ fn stage_count(session: &Session, options: &PipelineOptions, scope: &PipelineSco
     let mut count = 1;
     for lane in &scope.lanes {
         let graph = project
-            .locker(session)
+            .locker(session)?
             .graph(lane, project.manifest.lane(lane)?, &project.lock)?;
         let built = graph.nodes.iter().filter(|node| node.version().is_some());
         let chain =

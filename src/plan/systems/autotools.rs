@@ -7,6 +7,7 @@ use crate::{
 };
 
 const CONFIGURE: &str = "configure";
+const AUTOCONF: &str = "autoconf";
 const AUTOGEN: &str = "autogen.sh";
 
 pub struct Autotools;
@@ -14,6 +15,10 @@ pub struct Autotools;
 impl BuildSystem for Autotools {
     fn tools(&self) -> &'static [&'static str] {
         &["make"]
+    }
+
+    fn optional_tools(&self) -> &'static [&'static str] {
+        &[AUTOCONF]
     }
 
     fn ccache_method(&self) -> Option<CcacheMethod> {
@@ -30,7 +35,7 @@ impl BuildSystem for Autotools {
             let only_if = vec![Precondition::Missing(CONFIGURE.to_owned()), precondition];
             Command {
                 only_if,
-                needs_tool: Some("autoconf".to_owned()),
+                needs_tool: Some(AUTOCONF.to_owned()),
                 ..command
             }
             .in_phase(Phase::Autogen)

@@ -31,6 +31,11 @@ pub trait BuildSystem {
         &[]
     }
 
+    /// The tools that only some sources need.
+    fn optional_tools(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Whether it turns the build type and the C++ standard into flags itself. Such a system does not read `CPPFLAGS`.
     fn chooses_flags(&self) -> bool {
         false
@@ -80,6 +85,15 @@ pub fn build_system(name: BuildSystemName) -> &'static dyn BuildSystem {
         BuildSystemName::Pip => &pip::Pip,
         BuildSystemName::Script => &script::Script,
     }
+}
+
+pub(super) fn required_tools(name: BuildSystemName) -> Vec<&'static str> {
+    build_system(name).tools().to_vec()
+}
+
+/// A portable build has the optional tools too, since its hash is known before its source is.
+pub fn all_tools(name: BuildSystemName) -> Vec<&'static str> {
+    [build_system(name).tools(), build_system(name).optional_tools()].concat()
 }
 
 /// The environment and all steps of a build.

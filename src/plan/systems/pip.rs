@@ -58,7 +58,7 @@ impl BuildSystem for Pip {
             .inherited_cmake
             .iter()
             .map(|(name, value)| (name.as_str(), value.clone()));
-        let lines = inherited.chain([cmake::ignored_prefixes()]).map(|(name, value)| {
+        let lines = inherited.chain(cmake::search_limits(config)).map(|(name, value)| {
             let start = format!("set({} ", quoted(name));
             Arg::Concat(vec![
                 start.into(),

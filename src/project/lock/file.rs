@@ -3,9 +3,12 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::Deserialize;
-use toml_edit::{Key, Value};
+use toml_edit::{InlineTable, Key, Value};
 
-use super::{LockedLane, LockedPackage, LockedSource, Lockfile};
+use super::{
+    LockedLane, LockedPackage, LockedSource, LockedVariants, Lockfile,
+    downloads::{self, ChannelTables, GroupTables, IncompleteGroups},
+};
 use crate::{
     base::{
         digest::Digest,
@@ -13,10 +16,12 @@ use crate::{
         text::Text,
         toml::{self, Spanned},
     },
+    recipe::{VariantValue, Variants},
     spec::{CommitId, Name, Version},
 };
 
-const FORMAT: u32 = 1;
+/// Format 2 adds variants and downloads to format 1, so one parser reads both.
+const FORMAT: u32 = 2;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +30,8 @@ struct LockDocument {
     format: u32,
     #[serde(default)]
     lanes: BTreeMap<Name, LaneTable>,
+    #[serde(default)]
+    channels: ChannelTables,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,6 +39,7 @@ struct LockDocument {
 struct LaneTable {
     providers: BTreeMap<Name, Name>,
     packages: BTreeMap<Name, Spanned<PackageTable>>,
+    downloads: GroupTables,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,6 +53,9 @@ struct PackageTable {
     sha256: Option<Digest>,
     working_tree: bool,
     external: bool,
+    /// The group that it is downloaded in.
+    prebuilt: Option<Name>,
+    variants: Variants,
 }
 
 /// This searches the lines and does not parse TOML, so that even a damaged lock from a later release is never overwritten.
@@ -64,21 +75,22 @@ pub fn refuse_newer(text: &Arc<Text>) -> Result<()> {
     }
 }
 
-pub fn parse(text: &Arc<Text>) -> Result<Lockfile> {
+pub(super) fn parse(text: &Arc<Text>, incomplete: IncompleteGroups) -> Result<Lockfile> {
     let file: LockDocument = toml::parse(text, FORMAT)?;
     let mut lock = Lockfile::default();
-    for (name, lane) in file.lanes {
-        let packages = lane
-            .packages
-            .into_iter()
-            .map(|(name, table)| Ok((name, package(table, text)?)));
-        lock.lanes.insert(
-            name,
-            LockedLane {
-                providers: lane.providers,
-                packages: packages.collect::<Result<_>>()?,
-            },
-        );
+    for (name, table) in file.lanes {
+        let mut lane = LockedLane {
+            providers: table.providers,
+            downloads: downloads::parse(table.downloads, &file.channels, text, incomplete)?,
+            ..LockedLane::default()
+        };
+        for (name, mut table) in table.packages {
+            match table.value.prebuilt.take() {
+                Some(group) => drop(lane.prebuilt.insert(name, group)),
+                None => drop(lane.packages.insert(name, package(table, text)?)),
+            }
+        }
+        lock.lanes.insert(name, lane);
     }
     Ok(lock)
 }
@@ -111,19 +123,26 @@ fn package(table: Spanned<PackageTable>, text: &Arc<Text>) -> Result<Option<Lock
         (None, None, None, None, false, true) => return Ok(None),
         _ => return Err(incomplete()),
     };
-    match (table.version, table.counts_as) {
-        (Some(version), None) => Ok(Some(LockedPackage {
-            version,
-            counted: false,
-            source,
-        })),
-        (None, Some(version)) => Ok(Some(LockedPackage {
-            version,
-            counted: true,
-            source,
-        })),
-        _ => Err(incomplete()),
-    }
+    let (version, counted) = match (table.version, table.counts_as) {
+        (Some(version), None) => (version, false),
+        (None, Some(version)) => (version, true),
+        _ => return Err(incomplete()),
+    };
+    Ok(Some(LockedPackage {
+        version,
+        counted,
+        variants: LockedVariants(table.variants),
+        source,
+    }))
+}
+
+fn variants_table(variants: &Variants) -> InlineTable {
+    let value = |value: &VariantValue| match value {
+        VariantValue::Switch(is_on) => Value::from(*is_on),
+        VariantValue::One(word) => Value::from(word),
+        VariantValue::Many(words) => Value::from_iter(words),
+    };
+    variants.iter().map(|(name, own)| (name.as_str(), value(own))).collect()
 }
 
 impl fmt::Display for Lockfile {
@@ -135,7 +154,16 @@ impl fmt::Display for Lockfile {
             "# Written by stack. Keep it in version control, and change it with `stack update`."
         )?;
         writeln!(f, "format = {FORMAT}")?;
-        for (lane, LockedLane { providers, packages }) in &self.lanes {
+        for (
+            lane,
+            LockedLane {
+                providers,
+                packages,
+                prebuilt,
+                downloads,
+            },
+        ) in &self.lanes
+        {
             if !providers.is_empty() {
                 writeln!(f, "\n[lanes.{}.providers]", key(lane))?;
             }
@@ -147,6 +175,7 @@ impl fmt::Display for Lockfile {
                 let Some(LockedPackage {
                     version,
                     counted,
+                    variants,
                     source,
                 }) = locked
                 else {
@@ -163,8 +192,16 @@ impl fmt::Display for Lockfile {
                     LockedSource::Archive(sha256) => line(f, "sha256", sha256.as_str())?,
                     LockedSource::Tree => writeln!(f, "working-tree = true")?,
                 }
+                if !variants.0.is_empty() {
+                    writeln!(f, "variants = {}", variants_table(&variants.0))?;
+                }
             }
+            for (name, group) in prebuilt {
+                writeln!(f, "\n[lanes.{}.packages.{}]", key(lane), key(name))?;
+                line(f, "prebuilt", group.as_str())?;
+            }
+            downloads::write_groups(f, lane, downloads)?;
         }
-        Ok(())
+        downloads::write_files(f, self)
     }
 }

@@ -1,10 +1,13 @@
-//! `stack.lock`: each lane's versions, providers and commits. Nothing in it depends on the machine.
+//! `stack.lock`: each lane's versions, providers, commits and downloads. Nothing in it depends on the machine.
 
+mod downloads;
 mod file;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use downloads::IncompleteGroups;
 
 use super::manifest::conflict_marker;
 use crate::{
@@ -14,6 +17,8 @@ use crate::{
         limits,
         text::Text,
     },
+    channel::{Groups, Platform},
+    recipe::Variants,
     spec::{Name, Version},
 };
 
@@ -27,6 +32,49 @@ pub struct LockedLane {
     pub providers: BTreeMap<Name, Name>,
     /// `None` means an external. The lock records only its name.
     pub packages: BTreeMap<Name, Option<LockedPackage>>,
+    /// The group of each package that is downloaded. These packages are not in `packages`.
+    pub prebuilt: BTreeMap<Name, Name>,
+    /// A platform is left out if the channel has no solution for it.
+    pub downloads: BTreeMap<Platform, Groups>,
+}
+
+impl LockedLane {
+    pub fn has_package(&self, name: &Name) -> bool {
+        self.packages.contains_key(name) || self.prebuilt.contains_key(name)
+    }
+
+    /// The names that `stack update` takes: packages, virtuals and groups.
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        let groups = self.downloads.values().flat_map(Groups::keys);
+        self.packages
+            .keys()
+            .chain(self.providers.keys())
+            .chain(self.prebuilt.keys())
+            .chain(groups)
+    }
+}
+
+/// The variants that a package was locked with.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct LockedVariants(pub Variants);
+
+impl LockedVariants {
+    /// The variants that both have, with different values. Each is given with its own value.
+    pub fn differing_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = String> {
+        let differing = self
+            .0
+            .iter()
+            .filter(|(name, value)| other.0.get(*name).is_some_and(|other| other != *value));
+        differing.map(|(name, value)| value.show(name))
+    }
+}
+
+/// A variant that only one side has is no difference. So a lock stays valid when a recipe gains a variant, and a lock
+/// of format 1, which has none, is not written again only to add them.
+impl PartialEq for LockedVariants {
+    fn eq(&self, other: &Self) -> bool {
+        self.differing_from(other).next().is_none()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +82,7 @@ pub struct LockedPackage {
     pub version: Version,
     /// The version was assumed for a fork, a ref or a working tree. It is not kept when the project stops using that source.
     pub counted: bool,
+    pub variants: LockedVariants,
     pub source: LockedSource,
 }
 
@@ -69,14 +118,14 @@ impl Lockfile {
     pub fn parse(text: &Arc<Text>, recovery: LockRecovery) -> Result<Self> {
         file::refuse_newer(text)?;
         let read = match conflict_marker(text) {
-            None => file::parse(text),
+            None => file::parse(text, IncompleteGroups::Refuse),
             Some(marker) if recovery == LockRecovery::None => {
                 return Err(Error::usage("stack.lock has merge-conflict markers")
                     .at(&text.span(marker))
                     .help("`stack lock` repairs it, and locks again only what the two sides disagree on"));
             }
             Some(_) => {
-                let [ours, theirs] = sides(text).map(|side| file::parse(&side));
+                let [ours, theirs] = sides(text).map(|side| file::parse(&side, IncompleteGroups::Drop));
                 ours.and_then(|ours| Ok(ours.merged(theirs?)))
             }
         };
@@ -93,6 +142,10 @@ impl Lockfile {
             let ours = self.lanes.entry(name).or_default();
             merge(&mut ours.providers, theirs.providers);
             merge(&mut ours.packages, theirs.packages);
+            merge(&mut ours.prebuilt, theirs.prebuilt);
+            for (platform, groups) in theirs.downloads {
+                merge(ours.downloads.entry(platform).or_default(), groups);
+            }
         }
         self
     }

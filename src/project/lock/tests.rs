@@ -90,6 +90,7 @@ fn any_lock() -> impl Strategy<Value = Lockfile> {
             LockedPackage {
                 version: version.parse().unwrap(),
                 counted,
+                variants: LockedVariants::default(),
                 source,
             }
         });
@@ -97,7 +98,7 @@ fn any_lock() -> impl Strategy<Value = Lockfile> {
         btree_map(any_name(), any_name(), 0..3),
         btree_map(any_name(), option::of(locked), 1..4),
     )
-        .prop_map(|(providers, packages)| LockedLane { providers, packages });
+        .prop_map(|(providers, packages)| LockedLane { providers, packages, ..LockedLane::default() });
     btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lockfile { lanes })
 }
 

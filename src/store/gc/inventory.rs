@@ -109,6 +109,7 @@ impl<'a> Inventory<'a> {
         }
         inventory.add_stubs(&pinned)?;
         inventory.add_sources()?;
+        inventory.add_channel_files()?;
         inventory.add_compiler_caches()?;
         inventory.add_toolchain_files()?;
         inventory.add_small_files()?;
@@ -174,7 +175,7 @@ impl<'a> Inventory<'a> {
             let mut item = unit("prefix", Some(link), paths).into_item(directory.clone(), is_pinned);
             if let Some(entry) = entry {
                 item.last_used = modified(&entry_path);
-                item.dependencies = entry.runtime_dependencies.iter().map(Key::directory_name).collect();
+                item.dependencies = entry.needed_prefixes().map(Key::directory_name).collect();
             }
             self.items.push(item);
             self.prefixes.insert(directory);
@@ -224,6 +225,27 @@ impl<'a> Inventory<'a> {
                     self.items.push(item);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// An installed download does not need its archives. They only save downloading them again.
+    fn add_channel_files(&mut self) -> Result<()> {
+        let (layout, is_in_use) = (&self.store.layout, !self.in_use.is_empty());
+        for path in list(&layout.channel_archives())? {
+            let name = file_name(&path);
+            if let Some((_, name)) = name
+                .split_once('-')
+                .filter(|(digest, _)| files::is_like_random_name(digest))
+            {
+                self.items
+                    .push(GcUnit::unlocked("archive", vec![path]).into_item(name.to_owned(), is_in_use));
+            }
+        }
+        if layout.channel_index().is_dir() {
+            let index = GcUnit::unlocked("index", vec![layout.channel_index()]);
+            self.items
+                .push(index.into_item("the channel's index".to_owned(), is_in_use));
         }
         Ok(())
     }

@@ -1,0 +1,70 @@
+//! Decides what a portable build can see: the store, its own directories, and the host's C library.
+
+use std::path::PathBuf;
+
+use super::{StandardTools, dirs::BuildDirs};
+use crate::{
+    base::error::{Error, Result},
+    build_spec::{BuildRequest, SCRIPT_INTERPRETERS, SystemId},
+    process::{Isolation, IsolationMethod},
+    store::{Key, PROGRAMS_DIR, Store},
+};
+
+/// The line in the entry of a prefix whose build could see the host. It keeps the prefix off the remotes.
+pub const NOT_ISOLATED: &str = "anything of the host (it was built where the host could not be hidden)";
+
+/// Whether a build must be isolated, and whether it is.
+pub enum HostAccess {
+    /// The host is in the build's hash.
+    Hashed,
+    Hidden(Isolation),
+    /// The build is portable, and this machine has no way to isolate it.
+    Unhashed,
+}
+
+impl HostAccess {
+    pub fn new(request: &BuildRequest, tools: &StandardTools, dirs: &BuildDirs, store: &Store) -> Result<Self> {
+        let SystemId::Portable { shell, .. } = &request.spec.platform.system else {
+            return Ok(Self::Hashed);
+        };
+        let shell = request
+            .spec
+            .download(shell)
+            .ok_or_else(|| Error::other("the portable build has no shell"))?;
+        let programs = store.prefix(&shell.key).join(PROGRAMS_DIR);
+        let replacement = |path: &str| {
+            (
+                PathBuf::from(path),
+                programs.join(path.rsplit('/').next().unwrap_or(path)),
+            )
+        };
+        let empty_directory = dirs.build_dir.join("root");
+        fs_err::create_dir(&empty_directory)?;
+        let isolation = Isolation {
+            method: IsolationMethod::Namespaces,
+            // The loader reads `/proc` to find a program's own directory.
+            readable: [&store.all_prefixes()[..], &["/proc".into()], &tools.c_library].concat(),
+            replaced_programs: SCRIPT_INTERPRETERS.map(replacement).into(),
+            host_programs: tools.script_interpreters.clone(),
+            empty_directory,
+        };
+        let isolation = isolation.with_best_method(&dirs.writable(), &dirs.build_dir);
+        Ok(isolation.map_or(Self::Unhashed, Self::Hidden))
+    }
+
+    pub fn isolation(&self) -> Option<&Isolation> {
+        match self {
+            Self::Hidden(isolation) => Some(isolation),
+            Self::Hashed | Self::Unhashed => None,
+        }
+    }
+}
+
+pub fn warning(key: &Key) -> Error {
+    Error::other(format!(
+        "this machine cannot hide its own files from the portable build of {}",
+        key.label()
+    ))
+    .note("that needs user namespaces, or Landlock as in Linux 6.7 and later")
+    .help("the build may use something of this machine, so its prefix is pushed only with `--allow-undeclared`")
+}
