@@ -22,7 +22,7 @@ use crate::{
 const OPEN_MPI: &str = "openmpi@4.1.4 +ucx ^ucx@1.13.1 ^hwloc@2.9.0";
 
 /// These variables let Open MPI 4 and 5 run as root, on one core, with no ssh, and with messages on loopback or in shared memory.
-const ON_ONE_MACHINE: [(&str, &str); 8] = [
+pub const ON_ONE_MACHINE: [(&str, &str); 8] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

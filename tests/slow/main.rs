@@ -5,6 +5,7 @@ mod remotes;
 mod support;
 
 mod authoring;
+mod bare_machine;
 mod bisect;
 mod boost;
 mod communication;
@@ -14,6 +15,7 @@ mod limits;
 mod manual;
 mod merged_prefix;
 mod numerics;
+mod portable;
 mod projects;
 mod python;
 mod requests;

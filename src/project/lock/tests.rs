@@ -98,7 +98,11 @@ fn any_lock() -> impl Strategy<Value = Lockfile> {
         btree_map(any_name(), any_name(), 0..3),
         btree_map(any_name(), option::of(locked), 1..4),
     )
-        .prop_map(|(providers, packages)| LockedLane { providers, packages, ..LockedLane::default() });
+        .prop_map(|(providers, packages)| LockedLane {
+            providers,
+            packages,
+            ..LockedLane::default()
+        });
     btree_map(any_name(), lane, 0..3).prop_map(|lanes| Lockfile { lanes })
 }
 
