@@ -39,7 +39,7 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
     let command = path.map(|(name, _)| name).collect::<Vec<_>>().join(" ");
     let is = |commands: &[&str]| commands.contains(&command.as_str());
     // Each rule has the flags, whether this command refuses them, and the reason.
-    let rules: [(&[&str], bool, &str); 6] = [
+    let rules: [(&[&str], bool, &str); 5] = [
         (&["junit", "timings"], !is(INSTALLING), "it reports on no install"),
         (
             &[
@@ -56,14 +56,9 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
         ),
         (&["lane"], is(LOCKING), "it takes every lane"),
         (
-            &["source", "external", "prebuilt"],
+            &["source", "external", "prebuilt", "portable", "no_portable"],
             is(LOCKING),
             "that applies to one run only; `stack add` with it writes it into stack.toml",
-        ),
-        (
-            &["portable", "no_portable"],
-            is(LOCKING),
-            "that applies to one run only; `portable` under `[toolchain]` in stack.toml is what is locked",
         ),
         (&["json"], is(WITHOUT_JSON), "its output is not JSON"),
     ];

@@ -54,9 +54,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  stack unlink horovod")]
     Unlink(handoff::UnlinkArguments),
     /// Start a project in this directory
-    #[command(after_help = "Example:\n  stack init ucx gloo +shared")]
+    #[command(after_help = "Example:\n  stack init --portable ucx gloo +shared")]
     Init(project::InitArguments),
-    /// Add specs, sources or externals to stack.toml
+    /// Add specs, sources, externals, prebuilt packages or `portable` to stack.toml
     #[command(after_help = "Example:\n  stack add --lane cuda ucx +cuda")]
     Add(Specs),
     /// Remove packages from stack.toml
@@ -68,7 +68,7 @@ pub enum Command {
     /// Lock the newest versions and commits, of all packages or the named ones
     #[command(after_help = "Example:\n  stack update ucx")]
     Update(project::UpdateArguments),
-    /// Copy every locked source of every lane, for a machine with no network
+    /// Copy every locked source and download of every lane, for a machine with no network
     #[command(after_help = "Example:\n  stack mirror sources")]
     Mirror(project::MirrorArguments),
     /// Print the JSON schema of stack.toml, of recipes or of config.toml
@@ -92,7 +92,7 @@ pub enum Command {
     /// Write and check recipes
     #[command(subcommand, after_help = "Example:\n  stack recipe check")]
     Recipe(recipe::Command),
-    /// Show the compilers on this machine
+    /// Show the compilers on this machine and in the cache
     #[command(subcommand, after_help = "Example:\n  stack toolchain list")]
     Toolchain(ToolchainCommand),
     /// Say why packages would be built again, or how two builds or two lanes differ
@@ -132,7 +132,7 @@ pub enum Command {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum ToolchainCommand {
-    /// List the host toolchains and the device compilers
+    /// List the host toolchains and the device compilers, installed or downloaded
     #[command(after_help = "Example:\n  stack toolchain list")]
     List,
 }

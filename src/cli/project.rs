@@ -5,7 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{App, options::Specs};
-use crate::{base::error::Result, ops, spec::Name};
+use crate::{
+    base::error::Result,
+    ops,
+    spec::{Name, PrebuiltSpec},
+};
 
 #[derive(Args)]
 pub struct InitArguments {
@@ -26,7 +30,7 @@ pub(super) fn init(app: &App, InitArguments { specs, cmake }: &InitArguments) ->
 #[derive(Args)]
 pub struct Names {
     /// Packages
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", value_parser = PrebuiltSpec::name_in)]
     pub names: Vec<Name>,
 }
 
@@ -49,6 +53,6 @@ pub(super) fn update(app: &App, UpdateArguments { names, dry_run }: &UpdateArgum
 
 #[derive(Args)]
 pub struct MirrorArguments {
-    /// The directory to add the sources to
+    /// The directory to add the sources and downloads to
     pub dir: PathBuf,
 }

@@ -33,6 +33,7 @@ impl Handoff {
         let mut file = format!("{HEADER}{}\n", include_str!("toolchain.cmake"));
         file += &list("_stack_names", self.built.keys().map(ToString::to_string).collect());
         file += &list("_stack_built", self.built.values().cloned().collect());
+        file += &list("_stack_downloads", self.downloads.iter().cloned().collect());
         file += &list("_stack_prefixes", self.prefixes.clone());
         file += &list("_stack_library_dirs", self.library_dirs.clone());
         file += &list("_stack_stubs", self.stubs.clone());

@@ -1,6 +1,9 @@
 //! Hands a downloaded compiler and downloaded tools to the user's own build.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{EnvChange, Handoff, path_text};
 use crate::{
@@ -36,8 +39,17 @@ impl Handoff {
             self.add_flags("_CXX_FLAGS", "CXXFLAGS", &externals.preprocessor_flags());
             self.sysroot = Some(path_text(&store.link(&compiler.download.key).join(&compiler.sysroot)));
         }
-        let all = compiler.map(|compiler| &compiler.download).into_iter().chain(tools);
-        all.map(|download| store.programs(download)).collect()
+        let with_programs = || compiler.map(|compiler| &compiler.download).into_iter().chain(tools);
+        let all = plan.runtime_downloads().into_iter().chain(with_programs());
+        self.downloads = all.map(|download| path_text(&store.link(&download.key))).collect();
+        let directories: Vec<PathBuf> = with_programs().map(|download| store.programs(download)).collect();
+        self.program_dirs = directories.iter().map(|directory| path_text(directory)).collect();
+        directories
+    }
+
+    pub(super) fn downloaded_program(&self, name: &str) -> Option<String> {
+        let mut paths = self.program_dirs.iter().map(|directory| format!("{directory}/{name}"));
+        paths.find(|path| Path::new(path).exists())
     }
 
     /// Appends `flags` to each CMake variable whose name ends in `cmake_suffix`, and to one environment variable.

@@ -41,6 +41,10 @@ use crate::{
 pub struct Handoff {
     /// The prefix of each package that is not external.
     built: BTreeMap<Name, String>,
+    /// The prefixes of the prebuilt packages, and of the compiler and the tools that are downloaded.
+    downloads: BTreeSet<String>,
+    /// The directories with the programs of that compiler and those tools.
+    program_dirs: Vec<String>,
     prefixes: Vec<String>,
     library_dirs: Vec<String>,
     /// The directories of a toolkit's stub libraries, which replace its driver at link time.

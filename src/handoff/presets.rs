@@ -1,19 +1,27 @@
 //! CMake presets for a project's lanes. They are written to `.stack`, and an existing preset file is never changed.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
-use super::write_if_changed;
+use super::{Handoff, write_if_changed};
 use crate::{
-    base::{error::Result, event::Reporter},
+    base::{error::Result, event::Reporter, files},
     project::ProjectManifest,
+    spec::Name,
 };
 
 const INCLUDED: &str = ".stack/presets.json";
 /// The first version of the preset format that has `include`. It needs CMake 3.23.
 const VERSION: u32 = 4;
 
-/// Gives each lane that is installed a preset named `stack-LANE`.
-pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Result<()> {
+/// Gives each lane that is installed a preset named `stack-LANE`. `handoffs` has the lanes of this run, and the others
+/// keep their presets.
+pub fn write_presets(
+    manifest: &ProjectManifest,
+    handoffs: &BTreeMap<&Name, Handoff>,
+    report: &dyn Reporter,
+) -> Result<()> {
     let directory = manifest.directory.path();
     let lanes = || {
         manifest
@@ -21,13 +29,16 @@ pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Resul
             .keys()
             .filter(|lane| manifest.directory.toolchain_file(lane).exists())
     };
-    let configure = lanes().map(|lane| {
-        json!({
-            "name": format!("stack-{lane}"),
-            "displayName": format!("{lane} (stack)"),
-            "binaryDir": format!("${{sourceDir}}/build/{lane}"),
-            "toolchainFile": format!("${{sourceDir}}/.stack/{lane}/toolchain.cmake"),
-        })
+    let earlier = |lane: &Name| {
+        let file: Value = files::read_json(&directory.join(INCLUDED)).ok()?;
+        let mut presets = file["configurePresets"].as_array()?.iter();
+        presets
+            .find(|preset| preset["name"] == format!("stack-{lane}"))
+            .cloned()
+    };
+    let configure = lanes().map(|lane| match handoffs.get(lane) {
+        Some(handoff) => handoff.configure_preset(lane),
+        None => earlier(lane).unwrap_or_else(|| Handoff::default().configure_preset(lane)),
     });
     let dependent = |lane| json!({ "name": format!("stack-{lane}"), "configurePreset": format!("stack-{lane}") });
     let dependents: Vec<Value> = lanes().map(dependent).collect();
@@ -59,4 +70,25 @@ pub fn write_presets(manifest: &ProjectManifest, report: &dyn Reporter) -> Resul
         report.status("Kept", format!("your CMakeUserPresets.json as it is; {step}"));
     }
     Ok(())
+}
+
+impl Handoff {
+    /// An IDE starts CMake without `stack run`, so the preset names the downloaded programs. These paths are of this
+    /// machine, which is why the presets are in `.stack`, where git ignores them.
+    fn configure_preset(&self, lane: &Name) -> Value {
+        let mut preset = json!({
+            "name": format!("stack-{lane}"),
+            "displayName": format!("{lane} (stack)"),
+            "binaryDir": format!("${{sourceDir}}/build/{lane}"),
+            "toolchainFile": format!("${{sourceDir}}/.stack/{lane}/toolchain.cmake"),
+        });
+        if let Some(cmake) = self.downloaded_program("cmake") {
+            preset["cmakeExecutable"] = json!(cmake);
+        }
+        if !self.program_dirs.is_empty() {
+            // The build and test presets inherit it.
+            preset["environment"] = json!({ "PATH": format!("{}:$penv{{PATH}}", self.program_dirs.join(":")) });
+        }
+        preset
+    }
 }

@@ -18,7 +18,7 @@ function(_stack_install)
   endwhile()
 
   # The build tool runs CMake again from whatever shell it is in, so the first run's choices are kept.
-  set(variables CC CXX FC STACK_CACHE_DIR STACK_RECIPES STACK_GIT_MIRROR)
+  set(variables CC CXX FC STACK_CACHE_DIR STACK_RECIPES STACK_GIT_MIRROR STACK_PORTABLE STACK_CHANNEL STACK_NO_DOWNLOAD)
   if(NOT DEFINED CACHE{_STACK_ENV_CC})
     set(given_CC "${CMAKE_C_COMPILER}")
     set(given_CXX "${CMAKE_CXX_COMPILER}")

@@ -35,8 +35,14 @@ pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Resul
     let directory = ProjectDir::new(session.environ().working_dir.clone());
     let exists = directory.manifest().symlink_metadata().is_ok();
     let cmake_file = directory.path().join("stack.cmake");
-    if exists && !(with_cmake_file && specs.is_empty()) {
-        return Err(Error::usage("this directory has a stack.toml already").help("`stack add SPEC` adds to it"));
+    let flags = session.flags();
+    let has_content = !specs.is_empty() || !flags.prebuilt.is_empty() || flags.portable.is_some();
+    if exists && (has_content || !with_cmake_file) {
+        let help = match flags.portable {
+            Some(true) => "`stack add --portable` makes it portable",
+            _ => "`stack add SPEC` adds to it",
+        };
+        return Err(Error::usage("this directory has a stack.toml already").help(help));
     }
     if with_cmake_file
         && let Ok(content) = std::fs::read(&cmake_file)
@@ -47,13 +53,22 @@ pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Resul
     let mut report = None;
     if !exists {
         let text = Text::new(directory.manifest().to_string_lossy(), NEW_MANIFEST);
+        let portable = session.settings.explicit_portable();
         report = Some(apply(session, directory, &text, |editor, old| {
+            if portable == Some(true) {
+                editor.set_portable(true)?;
+            }
             add_to(session, editor, old, specs)
         })?);
         session.progress.status(
             "Created",
             "stack.toml and stack.lock; keep both in version control".to_owned(),
         );
+        if portable.is_none() {
+            let hint =
+                "this machine's compilers; `stack add --portable` locks downloaded ones, so all machines share builds";
+            session.progress.status("Using", hint.to_owned());
+        }
     }
     if with_cmake_file {
         ProjectDir::replace(&[(cmake_file, include_file(&session.environ().program))])?;
@@ -68,12 +83,20 @@ pub fn init(session: &Session, specs: &[String], with_cmake_file: bool) -> Resul
     Ok(report)
 }
 
-/// Adds `specs` to `stack.toml`, and also the sources and externals of the flags.
+/// Adds `specs` to `stack.toml`, and also what the flags say about sources, externals and downloads.
 pub fn add(session: &Session, specs: &[String]) -> Result<LockReport> {
-    if specs.is_empty() && session.settings.overrides.is_empty() {
-        return Err(Error::usage("there is nothing to add").help("give a spec, a `--source` or an `--external`"));
+    // STACK_PORTABLE may be set for a whole shell, and must not rewrite each project that is edited there.
+    let portable = session.flags().portable;
+    if specs.is_empty() && session.settings.overrides.is_empty() && portable.is_none() {
+        return Err(Error::usage("there is nothing to add")
+            .help("give a spec, a `--source`, an `--external`, a `--prebuilt` or `--portable`"));
     }
-    edit(session, |editor, old| add_to(session, editor, old, specs))
+    edit(session, |editor, old| {
+        if let Some(portable) = portable {
+            editor.set_portable(portable)?;
+        }
+        add_to(session, editor, old, specs)
+    })
 }
 
 fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: &[String]) -> Result<()> {
@@ -94,6 +117,9 @@ fn add_to(session: &Session, editor: &mut Editor, old: &ProjectManifest, specs: 
         }
     };
     let overrides = &session.settings.overrides;
+    for prebuilt in &overrides.prebuilt {
+        editor.add_prebuilt(prebuilt)?;
+    }
     for (
         name,
         SourceOverride {
@@ -167,7 +193,9 @@ pub fn remove(session: &Session, names: &[Name]) -> Result<LockReport> {
     }
     edit(session, |editor, old| {
         for name in names {
+            let was_prebuilt = !editor.remove_prebuilt(name)?.is_empty();
             let was_listed = editor.remove(name)?
+                || was_prebuilt
                 || editor.remove_from("sources", name)?
                 || editor.remove_from("externals", name)?;
             if !was_listed {

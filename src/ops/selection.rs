@@ -1,6 +1,6 @@
 //! The plans that a command works on: one for the specs on the command line, or else one for each selected lane.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Session,
@@ -188,9 +188,11 @@ impl Selection {
             return Ok(());
         };
         manifest.directory.generated()?;
+        let mut handoffs = BTreeMap::new();
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
-            let content = self.handoff(session, index)?.toolchain_file();
-            handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &content)?;
+            let handoff = self.handoff(session, index)?;
+            handoff::write_if_changed(&manifest.directory.toolchain_file(lane), &handoff.toolchain_file())?;
+            handoffs.insert(lane, handoff);
             let tools = session.downloader()?.project_tools(plan)?;
             let downloads = plan.downloads.all().chain(&tools).map(|download| &download.key);
             let keys = plan.packages.iter().map(|package| &package.key).chain(downloads);
@@ -198,7 +200,7 @@ impl Selection {
                 .store
                 .record_project(&manifest.directory.manifest(), lane.as_str(), keys);
         }
-        handoff::write_presets(manifest, &*session.progress)?;
+        handoff::write_presets(manifest, &handoffs, &*session.progress)?;
         self.save_lock(session)
     }
 }

@@ -1,7 +1,6 @@
 //! Finds the Python environment that a wheel is built for, and recognises a wheel in the store.
 
 use super::Dependency;
-pub use crate::build_spec::wheel::*;
 use crate::{
     recipe::{BuildSystemName, PythonPart},
     store::{Entry, InputKind},

@@ -7,7 +7,7 @@ use crate::{
         error::{Error, Result},
         text::Text,
     },
-    spec::{BuildSettings, Name, Request},
+    spec::{BuildSettings, Name, PrebuiltSpec, Request, Spec},
 };
 
 /// Edits a `stack.toml` that has passed validation.
@@ -32,7 +32,7 @@ impl Editor {
 
     /// Adds each spec and setting. If the list already has one, that entry is updated in place.
     pub fn add(&mut self, request: &Request) -> Result<()> {
-        let specs = self.specs()?;
+        let specs = self.list("specs")?;
         for part in split(request) {
             if !edit_entries(specs, |entry| merge_into(entry, &part))? {
                 push(specs, part.to_string());
@@ -43,7 +43,7 @@ impl Editor {
 
     /// Removes a package or the compiler from `specs`. Returns whether it was there.
     pub fn remove(&mut self, name: &Name) -> Result<bool> {
-        edit_entries(self.specs()?, |entry| {
+        edit_entries(self.list("specs")?, |entry| {
             let before = entry.specs().count();
             entry.roots.retain(|spec| spec.name != *name);
             entry.constraints.retain(|spec| spec.name != *name);
@@ -56,8 +56,60 @@ impl Editor {
         })
     }
 
-    /// Replaces the keys of `[sources.NAME]`, and removes NAME from `[externals]`.
+    /// Adds an entry to `prebuilt`, or updates the package's entry in place. The package loses its source or external.
+    pub fn add_prebuilt(&mut self, new: &PrebuiltSpec) -> Result<()> {
+        self.remove_from("sources", &new.spec.name)?;
+        self.remove_from("externals", &new.spec.name)?;
+        let list = self.list("prebuilt")?;
+        let Some((index, mut entry)) = find_prebuilt(list, &new.spec.name)? else {
+            push(list, new.to_string());
+            return Ok(());
+        };
+        let before = entry.to_string();
+        entry.is_conda_package |= new.is_conda_package;
+        merge_spec(&mut entry.spec, &new.spec);
+        if let Some(value) = list.get_mut(index).filter(|_| entry.to_string() != before) {
+            replace(value, entry.to_string().into());
+        }
+        Ok(())
+    }
+
+    /// Removes a package from `prebuilt`, and returns the specs that it had there.
+    pub fn remove_prebuilt(&mut self, name: &Name) -> Result<Vec<Spec>> {
+        let mut removed = Vec::new();
+        if let Some(list) = self.table()?.get_mut("prebuilt").and_then(Item::as_array_mut) {
+            while let Some((index, entry)) = find_prebuilt(list, name)? {
+                remove_entry(list, index);
+                removed.push(entry.spec);
+            }
+        }
+        Ok(removed)
+    }
+
+    /// An entry of `prebuilt` also puts its package into the graph, so the entry moves to `specs`.
+    fn stop_taking_prebuilt(&mut self, name: &Name) -> Result<()> {
+        let roots = self.remove_prebuilt(name)?;
+        if roots.is_empty() {
+            return Ok(());
+        }
+        self.add(&Request {
+            roots,
+            ..Request::default()
+        })
+    }
+
+    pub fn set_portable(&mut self, portable: bool) -> Result<()> {
+        set(
+            child_table(self.table()?, "toolchain", false)?,
+            "portable",
+            portable.into(),
+        );
+        Ok(())
+    }
+
+    /// Replaces the keys of `[sources.NAME]`, and removes NAME from `[externals]` and `prebuilt`.
     pub fn set_source(&mut self, name: &Name, keys: Vec<(&str, Value)>) -> Result<()> {
+        self.stop_taking_prebuilt(name)?;
         self.remove_from("externals", name)?;
         let source = child_table(child_table(self.table()?, "sources", true)?, name.as_str(), false)?;
         let stale = source
@@ -74,6 +126,7 @@ impl Editor {
     }
 
     pub fn set_external(&mut self, name: &Name, prefix: &str) -> Result<()> {
+        self.stop_taking_prebuilt(name)?;
         self.remove_from("sources", name)?;
         set(
             child_table(self.table()?, "externals", false)?,
@@ -102,12 +155,24 @@ impl Editor {
         }
     }
 
-    fn specs(&mut self) -> Result<&mut Array> {
-        let specs = self.table()?.entry("specs").or_insert(Item::Value(Array::new().into()));
-        specs
-            .as_array_mut()
-            .ok_or_else(|| Error::usage("`specs` in stack.toml is not a list"))
+    /// Finds or creates one of the lane's lists.
+    fn list(&mut self, key: &str) -> Result<&mut Array> {
+        let list = self.table()?.entry(key).or_insert(Item::Value(Array::new().into()));
+        list.as_array_mut()
+            .ok_or_else(|| Error::usage(format!("`{key}` in stack.toml is not a list")))
     }
+}
+
+/// The first entry of `prebuilt` for a package, and its index.
+fn find_prebuilt(list: &Array, name: &Name) -> Result<Option<(usize, PrebuiltSpec)>> {
+    for (index, value) in list.iter().enumerate() {
+        let span = Text::typed(value.as_str().unwrap_or_default()).whole();
+        let entry = PrebuiltSpec::parse(span.as_str(), &span)?;
+        if entry.spec.name == *name {
+            return Ok(Some((index, entry)));
+        }
+    }
+    Ok(None)
 }
 
 /// Splits a request into one request for each spec and each setting.
@@ -195,12 +260,7 @@ fn merge_into(entry: &mut Request, part: &Request) -> bool {
     ] {
         for spec in own {
             if let Some(new) = new.iter().find(|new| new.name == spec.name) {
-                // Only what the user names changes. For example, `add ucx +mt` keeps the version.
-                if new.constraint.version.is_some() || new.constraint.git.is_some() {
-                    (spec.constraint.version, spec.constraint.git) =
-                        (new.constraint.version.clone(), new.constraint.git.clone());
-                }
-                spec.constraint.variants.extend(new.constraint.variants.clone());
+                merge_spec(spec, new);
                 found = true;
             }
         }
@@ -211,6 +271,14 @@ fn merge_into(entry: &mut Request, part: &Request) -> bool {
         found = true;
     }
     found
+}
+
+/// Only what the user names changes. For example, `add ucx +mt` keeps the version.
+fn merge_spec(spec: &mut Spec, new: &Spec) {
+    if new.constraint.version.is_some() || new.constraint.git.is_some() {
+        (spec.constraint.version, spec.constraint.git) = (new.constraint.version.clone(), new.constraint.git.clone());
+    }
+    spec.constraint.variants.extend(new.constraint.variants.clone());
 }
 
 /// Calls `change` on each entry, and removes entries that become empty. Returns whether any call returned true.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Spec;
+use super::{Name, Spec};
 use crate::base::{
     error::{Error, Result},
     text::Span,
@@ -18,6 +18,11 @@ pub struct PrebuiltSpec {
 }
 
 impl PrebuiltSpec {
+    /// Parses a package's name, which may be written as in `prebuilt`.
+    pub fn name_in(text: &str) -> Result<Name> {
+        text.strip_prefix(CONDA_PREFIX).unwrap_or(text).parse()
+    }
+
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
         let after_prefix = text.len() - text.trim_start().len() + CONDA_PREFIX.len();
         let is_conda_package = text

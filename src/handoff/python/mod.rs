@@ -19,7 +19,7 @@ use crate::{
         error::{Error, Result},
         files, pattern,
     },
-    plan::wheel,
+    build_spec::wheel,
     spec::Name,
     store::{Entry, Store},
     toolchain::Python,

@@ -15,8 +15,9 @@ use crate::{
         files, pattern,
         shell::in_quotes,
     },
+    build_spec::wheel::SHEBANG,
     handoff::for_search_path,
-    plan::wheel,
+    plan::wheel::is_wheel,
     spec::Name,
     store::{Entry, ExternalPart, InputKind, Store},
     toolchain::Python,
@@ -65,7 +66,7 @@ pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Pytho
                     .help("remove the package that it belongs to from the environment"),
             );
         }
-        let interpreter = starts_with(&program, wheel::SHEBANG).then(|| word(&python.executable) + " ");
+        let interpreter = starts_with(&program, SHEBANG).then(|| word(&python.executable) + " ");
         let text = format!(
             "{}export PATH={path}\":${{PATH:-{}}}\"\nexec {}{} \"$@\"\n",
             header(name),
@@ -82,7 +83,7 @@ pub fn of_prefix(store: &Store, entry: &Entry, closure: &[Entry], python: &Pytho
 fn program_directories(store: &Store, closure: &[Entry]) -> Vec<PathBuf> {
     let built = closure
         .iter()
-        .filter(|entry| !wheel::is_wheel(entry))
+        .filter(|entry| !is_wheel(entry))
         .map(|entry| store.link(&entry.key));
     let externals = closure.iter().flat_map(|entry| {
         entry.inputs.iter().filter_map(|input| {
