@@ -6,15 +6,20 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
-from . import baseline, growth, real, tiny
+from . import baseline, growth, portable, real, tiny
 from .measure import Bench, cores
 
-GROUPS: dict[str, Callable[[Bench], Iterable[object]]] = {"tiny": tiny.rows, "growth": growth.rows, "real": real.rows}
+GROUPS: dict[str, Callable[[Bench], Iterable[object]]] = {
+    "tiny": tiny.rows,
+    "growth": growth.rows,
+    "real": real.rows,
+    "portable": portable.rows,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benches/run")
-    for name in ("--stack", "--conan", "--mirrors"):
+    for name in ("--stack", "--conan", "--pixi", "--mirrors"):
         parser.add_argument(name, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--real-repeats", type=int, default=3)
@@ -24,8 +29,11 @@ def main() -> None:
     if not set(given.groups) <= set(GROUPS) or min(given.repeats, given.real_repeats) < 1:
         parser.error(f"the groups are {', '.join(GROUPS)}, and each needs at least one repeat")
     with tempfile.TemporaryDirectory(prefix="bench", dir="/tmp") as work:
-        bench = Bench(Path(work), given.stack, given.conan, given.mirrors, given.repeats, given.real_repeats)
-        print(f"{cores()} cores, {bench.run(bench.conan_program, '--version').stdout.strip()}\n")
+        bench = Bench(
+            Path(work), given.stack, given.conan, given.pixi, given.mirrors, given.repeats, given.real_repeats
+        )
+        versions = [bench.run(peer, "--version").stdout.strip() for peer in (given.conan, given.pixi)]
+        print(f"{cores()} cores, {', '.join(versions)}\n")
         print("| Work | `stack` | Against | Ratio | Target |\n|---|---|---|---|---|")
         tables = [baseline.rows(bench, given.baseline.resolve())] if given.baseline else []
         groups = given.groups or ([] if given.baseline else GROUPS)

@@ -29,6 +29,7 @@ class Bench:
     work: Path
     stack_program: Path
     conan_program: Path
+    pixi_program: Path
     mirrors: Path
     repeats: int
     real_repeats: int

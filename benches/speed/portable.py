@@ -1,0 +1,207 @@
+"""A portable project: getting its toolchain against pixi, sharing it with a second project, and having nothing to do."""
+
+import json
+import os
+import platform
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .measure import Bench, Ran, Row, Word, copy, expect, walls, write
+from .tiny import COUNT, QUICK_REPEATS, REQUEST, Tree
+
+PLATFORM = "linux-" + platform.machine().removeprefix("x86_")
+MEMORY_TARGET = 400e6
+# A restore needs none of these tools. Naming them makes it download as much as a build with autotools would.
+MANIFEST = """specs = ["{library}"]
+recipes = ["{recipes}"]
+
+[toolchain]
+portable = true
+tools = ["autoconf", "bash"]
+"""
+PIXI_MANIFEST = """[workspace]
+channels = ["conda-forge"]
+platforms = ["{platform}"]
+
+[system-requirements]
+libc = "{glibc}"
+
+[dependencies]
+{dependencies}
+"""
+# The bare environment keeps these, since a machine may reach the channel only with them.
+NETWORK_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy")
+
+
+@dataclass(frozen=True)
+class CondaFile:
+    name: str
+    version: str
+    build: str
+
+    @staticmethod
+    def parse(path: str) -> "CondaFile":
+        stem = path.rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
+        return CondaFile(*stem.rsplit("-", 2))
+
+
+class LockedToolchain:
+    """What a project's `stack.lock` downloads on this machine."""
+
+    def __init__(self, project: Path) -> None:
+        lock = tomllib.loads((project / "stack.lock").read_text())
+        groups = lock["lanes"]["default"]["downloads"][PLATFORM]
+        paths = {path for group in groups.values() for path in group["files"]}
+        self.group_count = len(groups)
+        self.glibc: str = groups["gcc"]["glibc"]
+        self.files = {CondaFile.parse(path) for path in paths}
+        self.size: int = sum(lock["channels"]["conda-forge"][path]["size"] for path in paths)
+        self.named: set[str] = {package for group in groups.values() for package in group["packages"]}
+
+    def pixi_manifest(self, names: set[str]) -> str:
+        """Two groups may have different files of one package. One environment cannot, so pixi chooses there."""
+        lines = []
+        for name in sorted(names):
+            first, *others = (file for file in self.files if file.name == name)
+            pin = '"*"' if others else f'{{ version = "=={first.version}", build = "{first.build}" }}'
+            lines.append(f'"{name}" = {pin}')
+        return PIXI_MANIFEST.format(platform=PLATFORM, glibc=self.glibc, dependencies="\n".join(lines))
+
+
+@dataclass(frozen=True)
+class Traced:
+    """What `strace` saw of one command."""
+
+    children: int
+    connections: int
+    package_files: int
+    stdout: str
+
+
+class Sides:
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.tree, self.remote = bench, Tree(bench), bench.directory()
+        self.network = {name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ}
+
+    def project(self, library: str) -> Path:
+        project = self.bench.directory()
+        write(project, {"stack.toml": MANIFEST.format(library=library, recipes=self.tree.top / "recipes")})
+        return project
+
+    def command(self, cache: Path, *arguments: Word) -> tuple[Word, ...]:
+        return (self.bench.stack_program, "--cache-dir", cache, *arguments)
+
+    def stack(self, cache: Path, project: Path, *arguments: Word) -> Ran:
+        return self.bench.time(*self.command(cache, *arguments), cwd=project, env=self.network)
+
+    def traced(self, cache: Path, project: Path, *arguments: Word) -> Traced:
+        trace = self.bench.directory() / "trace"
+        strace: tuple[Word, ...] = ("strace", "-fo", trace, "--trace=execve,connect,openat")
+        ran = self.bench.run(*strace, *self.command(cache, *arguments), cwd=project, env=self.network)
+        calls = trace.read_text()
+        return Traced(
+            calls.count("execve(") - 1, calls.count("connect("), calls.count("/channel/archives/"), ran.stdout
+        )
+
+    def pixi(self, cache: Path, workspace: Path, *arguments: Word) -> Ran:
+        own: dict[str, Word] = {"PIXI_CACHE_DIR": cache, "PIXI_TLS_ROOT_CERTS": "native"}
+        return self.bench.time(self.bench.pixi_program, *arguments, cwd=workspace, env={**self.network, **own})
+
+    def stack_from_nothing(self, cache: Path, template: Path, toolchain: LockedToolchain) -> Ran:
+        project = copy(template, self.bench.directory())
+        ran = self.stack(cache, project, "install", "--json", "--cache-only", "--remote", self.remote)
+        expect(statuses(ran.stdout, "toolchain"), ["downloaded"] * toolchain.group_count)
+        expect(LockedToolchain(project).files, toolchain.files)
+        self.stack(cache, project, "cache", "verify")
+        return ran
+
+    def pixi_from_nothing(self, template: Path, *flags: Word) -> Ran:
+        workspace = copy(template, self.bench.directory())
+        ran = self.pixi(workspace / "cache", workspace, "install", *flags)
+        self.bench.run(workspace / ".pixi/envs/default/bin/cmake", "--version")
+        return ran
+
+
+def statuses(stdout: str, key: str) -> list[str]:
+    return [item["status"] for item in json.loads(stdout)[key]]
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "**missed**"
+
+
+def rows(bench: Bench) -> Iterator[object]:
+    sides = Sides(bench)
+    # The first project has one library with no dependency, so that nearly all of its time is the toolchain's.
+    cache, first, whole = bench.directory(), sides.project(f"lib{COUNT - 1}"), sides.project("lib0")
+    sides.stack(cache, first, "lock")
+    sides.stack(cache, whole, "lock")
+    sides.stack(cache, whole, "cache", "warm", "--remote", sides.remote)
+    yield from against_pixi(sides, first)
+    yield from second_project(sides, first)
+
+
+def against_pixi(sides: Sides, locked: Path) -> Iterator[object]:
+    bench, toolchain = sides.bench, LockedToolchain(locked)
+    pixi_locked, pixi_unlocked = bench.directory(), bench.directory()
+    write(pixi_locked, {"pixi.toml": toolchain.pixi_manifest({file.name for file in toolchain.files})})
+    write(pixi_unlocked, {"pixi.toml": toolchain.pixi_manifest(toolchain.named)})
+    sides.pixi(bench.directory(), pixi_locked, "lock")
+    urls = [line for line in (pixi_locked / "pixi.lock").read_text().splitlines() if "- conda: " in line]
+    pixi_files = {CondaFile.parse(url) for url in urls}
+
+    size = f"{len(toolchain.files)} packages of {toolchain.size / 1e6:.0f} MB"
+    peer = f"pixi, {len(pixi_files)} packages, {len(pixi_files & toolchain.files)} of them the same files"
+    cases = [
+        (f"From a lock and an empty cache to a ready toolchain, {size}", locked, peer, pixi_locked, ["--frozen"], 1.1),
+        ("The same with no lock", sides.project(f"lib{COUNT - 1}"), "pixi", pixi_unlocked, [], None),
+    ]
+    for work, project, peer, workspace, flags, target in cases:
+        ours, theirs = [], []
+        for _ in range(bench.real_repeats):
+            ours.append(sides.stack_from_nothing(bench.directory(), project, toolchain))
+            theirs.append(sides.pixi_from_nothing(workspace, *flags))
+        yield Row(work, walls(ours), peer, walls(theirs), target)
+        own, other = (max(ran.peak_bytes for ran in runs) for runs in (ours, theirs))
+        figures = f"{own / 1e6:.0f} MB | pixi: {other / 1e6:.0f} MB | {own / other:.3g}"
+        yield f"| The same: peak memory | {figures} | < {MEMORY_TARGET / 1e6:.0f} MB, {verdict(own < MEMORY_TARGET)} |"
+
+
+def second_project(sides: Sides, first: Path) -> Iterator[object]:
+    bench, tree = sides.bench, sides.tree
+    cache, second = bench.directory(), sides.project("lib0")
+    sides.stack_from_nothing(cache, sides.project(f"lib{COUNT - 1}"), LockedToolchain(first))
+    traced = sides.traced(cache, second, "install", "--json", "--cache-only", "--remote", sides.remote)
+    installed = statuses(traced.stdout, "toolchain").count("downloaded")
+    counts = (
+        f"{traced.connections} connections, {traced.package_files} package files opened, {installed} groups installed"
+    )
+    is_met = traced.connections == traced.package_files == installed == 0
+    yield f"| A second project with that toolchain | {counts} | | | none, {verdict(is_met)} |"
+
+    objects = bench.directory()
+    configure = (
+        "cmake",
+        "-S",
+        tree.top / "consumer",
+        "-B",
+        objects,
+        "--toolchain",
+        second / ".stack/default/toolchain.cmake",
+    )
+    sides.stack(cache, second, "run", "--", *configure)
+    sides.stack(cache, second, "run", "--", "cmake", "--build", objects)
+    expect(bench.run(objects / "app").stdout, str(COUNT))
+
+    home = copy(tree.exported_home, bench.directory())
+    tree.conan(home, "install", *REQUEST, "--build=missing")
+    ours = [sides.stack(cache, second, "install") for _ in range(QUICK_REPEATS)]
+    theirs = [tree.conan(home, "install", *REQUEST) for _ in range(bench.repeats)]
+    yield Row(
+        "`install` of a portable project of 20 packages, with nothing to do", walls(ours), "Conan", walls(theirs), 0.02
+    )
+    idle = sides.traced(cache, second, "install")
+    counts = f"{idle.children} child processes, {idle.connections} connections"
+    yield f"| The same | {counts} | | | none, {verdict(idle.children == idle.connections == 0)} |"
