@@ -35,6 +35,7 @@ mod modules;
 mod moving_refs;
 mod numerics_examples;
 mod pipelines;
+mod portable;
 mod projects;
 mod promises;
 mod python_builds;

@@ -5,6 +5,7 @@
 #![allow(dead_code, unused_imports, reason = "the quick and the slow suite each use a part")]
 
 pub mod background;
+pub mod channel;
 pub mod ci;
 pub mod examples;
 pub mod expected_output;
@@ -22,6 +23,7 @@ pub mod servers;
 mod site;
 pub mod slurm;
 pub mod sources;
+pub mod stand_ins;
 
 pub use repo::Repo;
 pub use run::{Run, bare, conda, run, wait_until};
