@@ -140,7 +140,7 @@ def rows(bench: Bench) -> Iterator[object]:
     sides.stack(cache, whole, "lock")
     sides.stack(cache, whole, "cache", "warm", "--remote", sides.remote)
     yield from against_pixi(sides, first)
-    yield from second_project(sides, first)
+    yield from second_project(sides, first, whole)
 
 
 def against_pixi(sides: Sides, locked: Path) -> Iterator[object]:
@@ -169,10 +169,10 @@ def against_pixi(sides: Sides, locked: Path) -> Iterator[object]:
         yield f"| The same: peak memory | {figures} | < {MEMORY_TARGET / 1e6:.0f} MB, {verdict(own < MEMORY_TARGET)} |"
 
 
-def second_project(sides: Sides, first: Path) -> Iterator[object]:
+def second_project(sides: Sides, first: Path, second: Path) -> Iterator[object]:
     bench, tree = sides.bench, sides.tree
-    cache, second = bench.directory(), sides.project("lib0")
-    sides.stack_from_nothing(cache, sides.project(f"lib{COUNT - 1}"), LockedToolchain(first))
+    cache = bench.directory()
+    sides.stack_from_nothing(cache, first, LockedToolchain(first))
     traced = sides.traced(cache, second, "install", "--json", "--cache-only", "--remote", sides.remote)
     installed = statuses(traced.stdout, "toolchain").count("downloaded")
     counts = (
