@@ -20,6 +20,9 @@ inputs:
   remote:
     description: The shared cache, in place of `remotes` in stack.toml.
     default: ''
+  channel:
+    description: A mirror of conda-forge, for the compilers, tools and prebuilt packages that are downloaded.
+    default: ''
   signing-key:
     description: The secret key from `stack cache keygen`. A pull request from a fork has none, and pushes nothing.
     default: ''
@@ -50,6 +53,7 @@ runs:
         STACK_EXECUTABLE: ${{ inputs.program || env.STACK_EXECUTABLE }}
         STACK_LANE: ${{ inputs.lane || env.STACK_LANE }}
         STACK_REMOTE: ${{ inputs.remote || env.STACK_REMOTE }}
+        INPUT_CHANNEL: ${{ inputs.channel }}
         STACK_SIGNING_KEY: ${{ inputs.signing-key || env.STACK_SIGNING_KEY }}
         STACK_REMOTE_TOKEN: ${{ inputs.token || env.STACK_REMOTE_TOKEN }}
         STACK_WARM_INSTALL: ${{ inputs.install }}
@@ -66,5 +70,6 @@ runs:
           echo "$RUNNER_TEMP/stack-bin" >>"$GITHUB_PATH"
           PATH=$RUNNER_TEMP/stack-bin:$PATH
         fi
+        if [ -n "$INPUT_CHANNEL" ]; then export STACK_CHANNEL="$INPUT_CHANNEL"; fi
         if [ -z "$STACK_LANE" ]; then set -- --all-lanes; fi
         sh "$GITHUB_ACTION_PATH/warm" "$@"

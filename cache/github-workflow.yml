@@ -34,5 +34,6 @@ jobs:
         with:
           lane: default
           token: ${{ secrets.STACK_REMOTE_TOKEN }}
+      # In a portable project, put `stack run --` before each command, so that it uses the locked CMake.
       - run: cmake -S . -B build --toolchain "$PWD/.stack/default/toolchain.cmake"
       - run: cmake --build build

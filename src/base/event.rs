@@ -1,6 +1,12 @@
 //! The events with which all other modules report their progress to `ui`.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use super::error::Error;
 
@@ -50,6 +56,18 @@ pub trait Reporter: Send + Sync {
             task: task.to_owned(),
             phase: phase.to_owned(),
         });
+    }
+
+    /// Adds `count` to the bytes that are `received`, and reports each new percent of `total`.
+    fn bytes_received(&self, task: &str, received: &AtomicU64, count: u64, total: u64) {
+        let before = received.fetch_add(count, Ordering::Relaxed);
+        let percent = |bytes: u64| u8::try_from((bytes * 100 / total.max(1)).min(100)).unwrap_or(100);
+        if percent(before + count) > percent(before) {
+            self.report(Event::Percent {
+                task: task.to_owned(),
+                percent: percent(before + count),
+            });
+        }
     }
 
     fn warn(&self, warning: Error) {

@@ -80,6 +80,41 @@ impl Channel {
             files::touch(&path);
             return Ok(path);
         }
+        self.download(file, &path, scratch, on_bytes).map(|()| path)
+    }
+
+    /// Writes the file to `path`, from the cache if it is there. A download is not kept in the cache.
+    pub(super) fn copy_to(
+        &self,
+        file: &PackageFile,
+        path: &Path,
+        scratch: &Path,
+        on_bytes: &dyn Fn(u64),
+    ) -> Result<()> {
+        let Ok(mut cached) = fs_err::File::open(self.archive_path(file)) else {
+            return self
+                .download(file, path, scratch, on_bytes)
+                .map_err(|failure| failure.error);
+        };
+        let mut draft = files::temp_file_in(scratch).map_err(files::failed("write", path))?;
+        let mut output = DigestStream::new(&mut draft);
+        let size = io::copy(&mut cached, &mut output).map_err(files::failed("write", path))?;
+        if output.finish().0 != file.sha256 {
+            return self
+                .download(file, path, scratch, on_bytes)
+                .map_err(|failure| failure.error);
+        }
+        on_bytes(size);
+        persist(draft, path)
+    }
+
+    fn download(
+        &self,
+        file: &PackageFile,
+        path: &Path,
+        scratch: &Path,
+        on_bytes: &dyn Fn(u64),
+    ) -> Result<(), FetchError> {
         self.check_reachable(file.file_name())?;
         let attempt = |_| self.transfer(file, scratch, on_bytes);
         let gone = |error: Error| FetchError { error, is_gone: true };
@@ -104,9 +139,7 @@ impl Channel {
                     .help("the channel's copy is damaged or was replaced; try another mirror with `--channel URL|DIR`"),
             ));
         }
-        files::make_directory(&self.options.archive_dir).map_err(Error::from)?;
-        draft.persist(&path).map_err(files::failed("write", &path))?;
-        Ok(path)
+        Ok(persist(draft, path)?)
     }
 
     fn transfer(
@@ -171,4 +204,9 @@ impl Channel {
         })?;
         Ok(directory)
     }
+}
+
+fn persist(draft: tempfile::NamedTempFile, path: &Path) -> Result<()> {
+    files::make_directory(path.parent().unwrap_or(path))?;
+    draft.persist(path).map(drop).map_err(files::failed("write", path))
 }

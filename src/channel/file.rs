@@ -79,6 +79,11 @@ impl PackageFile {
         self.path.rsplit('/').next().unwrap_or_default()
     }
 
+    /// The first part of the path: a platform, or `noarch`.
+    pub fn subdir(&self) -> &str {
+        self.path.split('/').next().unwrap_or_default()
+    }
+
     pub fn name(&self) -> &str {
         split(&self.path).unwrap_or_default().0
     }
@@ -92,13 +97,17 @@ impl PackageFile {
         comparable(self.conda_version())
     }
 
-    /// The conda spec that only this version and build satisfy.
-    pub fn exact_spec(&self) -> String {
+    /// The text that tells the builds of one version apart.
+    pub fn build(&self) -> &str {
         let stem = EXTENSIONS
             .iter()
             .find_map(|extension| self.path.strip_suffix(extension));
-        let build = stem.and_then(|stem| stem.rsplit('-').next()).unwrap_or("*");
-        format!("{} =={} {build}", self.name(), self.conda_version())
+        stem.and_then(|stem| stem.rsplit('-').next()).unwrap_or("*")
+    }
+
+    /// The conda spec that only this version and build satisfy.
+    pub fn exact_spec(&self) -> String {
+        format!("{} =={} {}", self.name(), self.conda_version(), self.build())
     }
 }
 

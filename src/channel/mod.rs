@@ -7,6 +7,7 @@ mod file;
 mod group;
 mod http;
 mod link;
+mod mirror;
 mod platform;
 mod solve;
 
@@ -20,6 +21,7 @@ pub use file::{PackageFile, comparable};
 pub use group::{Group, Groups};
 use http::Connection;
 pub use link::{LinkedPackage, link};
+pub use mirror::ChannelMirror;
 pub use platform::Platform;
 use rattler_conda_types::{ChannelConfig, ChannelUrl};
 use rattler_repodata_gateway::Gateway;
@@ -74,7 +76,7 @@ impl Channel {
     }
 
     /// The mirror's directory, if it is on this machine.
-    fn directory(&self) -> Option<PathBuf> {
+    pub fn directory(&self) -> Option<PathBuf> {
         local_path(self.options.mirror.as_deref()?)
     }
 

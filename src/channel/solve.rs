@@ -1,6 +1,9 @@
 //! Reads the channel's index, and finds packages that fit together.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use rattler_conda_types::{GenericVirtualPackage, MatchSpec, ParseStrictness, RepoDataRecord, Subdir};
 use rattler_repodata_gateway::{ChannelRelationsMode, Gateway, GatewayError, RepoData};
@@ -47,6 +50,12 @@ pub struct SolvedPackage {
     pub depends: Vec<String>,
 }
 
+/// What the index says that a file needs, and what it limits if that is installed too.
+pub(super) struct Requirements {
+    pub depends: Vec<String>,
+    pub constrains: Vec<String>,
+}
+
 /// A failure to read the index.
 #[derive(Debug, thiserror::Error)]
 enum IndexError {
@@ -70,6 +79,27 @@ impl Channel {
         Ok(records
             .map(|record| record.package_record.version.to_string())
             .collect())
+    }
+
+    /// The requirements of those of `files` that the index has, by their digests.
+    pub(super) fn requirements(
+        &self,
+        platform: Platform,
+        files: &[&PackageFile],
+    ) -> Result<BTreeMap<Digest, Requirements>> {
+        if files.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let specs = files.iter().map(|file| match_spec(&file.exact_spec()));
+        let index = self.query(platform, specs.collect::<Result<_>>()?, false)?;
+        let of_record = |record: &RepoDataRecord| {
+            let requirements = Requirements {
+                depends: record.package_record.depends.clone(),
+                constrains: record.package_record.constrains.clone(),
+            };
+            Some((digest_of(record)?, requirements))
+        };
+        Ok(index.iter().flat_map(RepoData::iter).filter_map(of_record).collect())
     }
 
     pub fn solve(&self, task: &SolveTask) -> Result<SolveOutcome> {

@@ -6,7 +6,7 @@ use crate::{
     base::digest::Digest,
     install::{DryRun, InstallAction},
     plan::{InputChange, Package, Plan, causes, changes},
-    store::{Entry, Input, Key},
+    store::{Entry, Input, InputKind, Key},
 };
 
 /// One side of a comparison. The build may exist or only be planned.
@@ -45,9 +45,15 @@ pub struct Explainer<'a> {
 
 impl From<&Entry> for ComparedBuild {
     fn from(entry: &Entry) -> Self {
+        // A download has no inputs, so its conda packages are compared.
+        let files = entry.downloaded.iter().flat_map(|download| &download.files);
+        let packages = files.map(|file| {
+            let value = format!("{} {}", file.conda_version(), file.sha256);
+            Input::new(InputKind::Download(file.name().to_owned()), value)
+        });
         Self {
             key: entry.key.clone(),
-            inputs: entry.inputs.clone(),
+            inputs: entry.inputs.iter().cloned().chain(packages).collect(),
         }
     }
 }
@@ -103,6 +109,12 @@ impl<'a> Explainer<'a> {
                     .find(|other| other.key.name == package.key.name)
                 {
                     None => self.remark(&package.key, &format!("only in {name}")),
+                    // These have no input in common.
+                    Some(other) if other.prebuilt().is_some() != package.prebuilt().is_some() => {
+                        if package.prebuilt().is_some() {
+                            self.remark(&package.key, &format!("prebuilt only in {name}"));
+                        }
+                    }
                     // An external's inputs are repeated in the packages that use it, and are compared there.
                     Some(_)
                         if package.external().is_some() && plan.roots.iter().all(|root| root.key != package.key) => {}

@@ -29,7 +29,7 @@ use crate::{
         error::{Error, Result},
         files,
     },
-    plan::{Plan, SearchPaths},
+    plan::{Package, Plan, SearchPaths},
     project::Lane,
     recipe::{Language, TemplateContext},
     spec::{BuildSetting, Name},
@@ -63,7 +63,7 @@ impl Handoff {
     /// The plan must be installed. `tools` are the downloaded tools that the user's build gets.
     pub fn new(plan: &Plan, tools: &[Arc<Download>]) -> Result<Self> {
         let used = plan.runtime_packages();
-        let mut paths = SearchPaths::for_users(&used);
+        let mut paths = search_paths(&used);
         let built = used.iter().filter(|package| package.external().is_none());
         let mut handoff = Self {
             built: built
@@ -125,6 +125,8 @@ impl Handoff {
                 }
             }
         };
+        // The copy has the packages, and must also work with another compiler once the cache is gone.
+        self.downloads.clear();
         relocate_all(&mut self.prefixes);
         relocate_all(&mut self.library_dirs);
         for text in self
@@ -241,6 +243,18 @@ impl Handoff {
             );
         }
     }
+}
+
+/// A Python of the machine is one that the user activates, but a prebuilt one is found only through `PATH`.
+fn search_paths(packages: &[&Arc<Package>]) -> SearchPaths {
+    let mut paths = SearchPaths::for_users(packages);
+    let prebuilt = packages.iter().filter_map(|package| package.prebuilt());
+    for python in prebuilt.filter_map(|prebuilt| prebuilt.for_users.python.as_ref()) {
+        if !paths.external_bin.contains(&python.environment.home) {
+            paths.external_bin.push(python.environment.home.clone());
+        }
+    }
+    paths
 }
 
 fn path_text(path: &Path) -> String {

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{EnvChange, Handoff, for_search_path, path_text};
+use super::{EnvChange, Handoff, for_search_path, path_text, search_paths};
 use crate::{
     base::error::{Error, Result},
-    plan::{Package, Plan, PrefixLinks, SearchPaths},
+    plan::{Package, Plan, PrefixLinks},
     recipe::show_variants,
 };
 
@@ -30,18 +30,18 @@ fn name_of(package: &Package) -> String {
     )
 }
 
-fn is_built(package: &&Arc<Package>) -> bool {
-    package.build().is_some()
+fn has_module(package: &&Arc<Package>) -> bool {
+    package.of_machine().is_none()
 }
 
 impl Module {
-    /// One module for each built package that the plan uses. An external gets none, because a site often has its own module
-    /// with that name. Its variables go into the modules of its dependents.
+    /// One module for each built or prebuilt package that the plan uses. An external gets none, because a site often has its
+    /// own module with that name. Its variables go into the modules of its dependents.
     pub fn of_packages(plan: &Plan) -> Result<Vec<Self>> {
         let places = PrefixLinks::for_users(plan);
         plan.runtime_packages()
             .into_iter()
-            .filter(is_built)
+            .filter(has_module)
             .map(|package| Self::of_package(package, &places))
             .collect()
     }
@@ -52,11 +52,11 @@ impl Module {
             .chain(
                 package
                     .runtime_dependencies()
-                    .filter(|dependency| !is_built(dependency)),
+                    .filter(|dependency| !has_module(dependency)),
             )
             .collect();
         let mut handoff = Handoff::default();
-        handoff.add_search_paths(&SearchPaths::for_users(&own))?;
+        handoff.add_search_paths(&search_paths(&own))?;
         let manuals = package.prefix.join("share/man");
         if manuals.is_dir() {
             // An empty entry stands for the system's own pages.
@@ -73,7 +73,7 @@ impl Module {
         for (name, value) in &package.exports.env {
             if package
                 .runtime_dependencies()
-                .filter(is_built)
+                .filter(has_module)
                 .all(|dependency| dependency.exports.env.get(name) != Some(value))
             {
                 handoff.set_variable(name.clone(), &places.fill(value)?);
@@ -89,7 +89,7 @@ impl Module {
         ];
         let dependencies = package
             .runtime_dependencies()
-            .filter(is_built)
+            .filter(has_module)
             .map(|dependency| name_of(dependency))
             .collect();
         Self::new(

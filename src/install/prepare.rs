@@ -58,6 +58,14 @@ impl Installer {
         Ok(downloads)
     }
 
+    /// All that this machine downloads if it builds every package of `plan`, and then the project.
+    pub fn downloads_of(&self, plan: &Plan) -> Result<Vec<Arc<Download>>> {
+        let mut downloads = self.downloads_for_builds(&plan.packages)?;
+        downloads.extend(plan.downloads.all().cloned());
+        downloads.append(&mut self.downloader.project_tools(plan)?);
+        Ok(downloads)
+    }
+
     /// The downloads that the users of `plans` need, whether or not anything is built.
     pub(super) fn downloads_for_use(&self, plans: &[&Plan]) -> Result<Vec<Arc<Download>>> {
         let mut downloads = Vec::new();

@@ -1,15 +1,16 @@
 //! `doctor` and `toolchain list`: what this machine has, what is missing, and how to get it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::{Session, settings::Externals};
 use crate::{
-    base::error::{Error, Result},
+    base::error::{Error, ErrorKind, Result},
     build::ResourceLimits,
-    process,
+    channel::CHANNEL_NAME,
+    process::{self, Isolation, IsolationMethod},
     recipe::{Catalog, Language, Recipe},
     spec::Name,
     toolchain::{External, Python, Toolchain},
@@ -29,6 +30,7 @@ pub enum Section {
     Compilers,
     Tools,
     Externals,
+    Downloads,
     Cache,
     Limits,
 }
@@ -41,6 +43,9 @@ pub struct Finding {
     pub message: String,
     #[serde(rename = "lacks")]
     pub is_missing: bool,
+    /// The machine does not have it, and stack downloads it when it is needed.
+    #[serde(rename = "downloadable")]
+    pub is_downloadable: bool,
     /// How to get what is missing.
     pub help: Vec<String>,
 }
@@ -52,6 +57,7 @@ impl Section {
             name: name.to_string(),
             message: message.to_string(),
             is_missing: false,
+            is_downloadable: false,
             help: vec![],
         }
     }
@@ -64,8 +70,37 @@ impl Section {
         }
     }
 
+    fn downloadable(self, name: impl ToString, message: impl ToString) -> Finding {
+        Finding {
+            is_downloadable: true,
+            ..self.found(name, message)
+        }
+    }
+
     fn failed(self, name: impl ToString, error: &Error) -> Finding {
         self.missing(name, &error.message, error.helps.join("; "))
+    }
+}
+
+/// What takes the place of the machine's compilers and tools.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum DownloadPolicy {
+    Never,
+    WhatIsMissing,
+    /// The toolchain is portable, so the machine's own is not used.
+    Always,
+}
+
+impl DownloadPolicy {
+    fn new(session: &Session) -> Result<Self> {
+        let settings = &session.settings;
+        Ok(if settings.toolchain(settings.lane()?).portable == Some(true) {
+            Self::Always
+        } else if settings.may_download() {
+            Self::WhatIsMissing
+        } else {
+            Self::Never
+        })
     }
 }
 
@@ -86,15 +121,18 @@ pub fn doctor(session: &Session) -> Result<Diagnosis> {
         .filter_map(|name| catalog.find(name).ok().flatten())
         .collect();
     let mut findings = compilers(session, &catalog, &configured)?;
-    findings.extend(tools(session, &recipes));
-    findings.extend(externals(session, &recipes, &configured));
+    let policy = DownloadPolicy::new(session)?;
+    findings.extend(tools(session, &recipes, policy));
+    findings.extend(externals(session, &recipes, &configured, policy));
+    findings.extend(downloads(session)?);
     findings.extend(cache(session));
     findings.extend(limits(session)?);
+    findings.push(isolation(policy));
     Ok(Diagnosis { findings })
 }
 
 fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Result<Vec<Finding>> {
-    let machine = &session.machine;
+    let (machine, policy) = (&session.machine, DownloadPolicy::new(session)?);
     let default = machine.toolchain(None);
     let programs = |toolchain: &Toolchain| {
         toolchain
@@ -107,7 +145,8 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
     let mut findings = Vec::new();
     for toolchain in machine.toolchains() {
         let mut message = programs(&toolchain);
-        if matches!(&default, Ok(Some(default)) if programs(default) == message) {
+        let is_default = matches!(&default, Ok(Some(default)) if programs(default) == message);
+        if is_default && policy != DownloadPolicy::Always {
             if toolchain.chosen_by.is_empty() {
                 message += " (default)";
             } else {
@@ -121,8 +160,19 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
         machine.compiler(default.as_ref(), Language::Cxx, "a usual recipe")?;
         Ok(())
     });
-    if let Err(error) = has_c_and_cxx {
-        findings.push(Section::Compilers.failed("default", &error));
+    findings.extend(downloaded_compilers(session));
+    match (policy, has_c_and_cxx) {
+        (DownloadPolicy::Always, _) => {
+            let message = "the toolchain is portable, so no compiler of this machine is used";
+            findings.push(Section::Compilers.downloadable("default", message));
+        }
+        // A download does not replace a compiler that `CC` names wrongly.
+        (DownloadPolicy::WhatIsMissing, Err(error)) if error.kind != ErrorKind::Usage => {
+            let message = "no C and C++ compilers on PATH; they are downloaded when a build needs them";
+            findings.push(Section::Compilers.downloadable("default", message));
+        }
+        (_, Err(error)) => findings.push(Section::Compilers.failed("default", &error)),
+        (_, Ok(())) => {}
     }
     for family in &machine.families.devices {
         if let Some(recipe) = catalog.find(&family.package)?
@@ -136,7 +186,27 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
     Ok(findings)
 }
 
-fn tools(session: &Session, recipes: &[Arc<Recipe>]) -> Vec<Finding> {
+/// The compilers and the device compilers that are in the cache.
+fn downloaded_compilers(session: &Session) -> Vec<Finding> {
+    let (store, mut findings) = (&session.store, Vec::new());
+    let entries = store.entries().unwrap_or_default();
+    for download in entries.iter().filter_map(|entry| entry.downloaded.as_ref()) {
+        let key = &download.key;
+        if download.runtime.is_some() {
+            let message = format!("{} (downloaded)", store.programs(download).display());
+            findings.push(Section::Compilers.found(key.label(), message));
+        } else if let Some(family) = session.machine.families.in_toolkit(&key.name) {
+            let message = format!(
+                "{} (device, downloaded)",
+                store.link(key).join(&family.program).display()
+            );
+            findings.push(Section::Compilers.found(format!("{}@{}", family.name, key.version), message));
+        }
+    }
+    findings
+}
+
+fn tools(session: &Session, recipes: &[Arc<Recipe>], policy: DownloadPolicy) -> Vec<Finding> {
     let mut tools = BTreeSet::from(["git", "patch"]);
     for rule in recipes.iter().flat_map(|recipe| &recipe.rules) {
         tools.extend(rule.instructions.tools.iter().map(|tool| tool.name.as_str()));
@@ -144,14 +214,31 @@ fn tools(session: &Session, recipes: &[Arc<Recipe>]) -> Vec<Finding> {
             tools.extend(crate::plan::build_system(system).tools().iter().copied());
         }
     }
-    let finding = |tool| match session.machine.tool(tool) {
+    let machine = &session.machine;
+    let can_be_downloaded = |tool| {
+        let has_download = machine.is_standard_tool(tool) && machine.families.downloads().find(tool).is_some();
+        policy != DownloadPolicy::Never && has_download
+    };
+    let finding = |tool| match machine.tool(tool) {
+        // Sources are fetched with the user's own git, which has the logins.
+        _ if policy == DownloadPolicy::Always && tool != "git" => {
+            Section::Tools.downloadable(tool, "a portable build gets the locked one")
+        }
         Some(path) => Section::Tools.found(tool, path.display()),
+        None if can_be_downloaded(tool) => {
+            Section::Tools.downloadable(tool, "not on PATH; it is downloaded when it is needed")
+        }
         None => Section::Tools.missing(tool, "not on PATH", session.machine.install_command(&[tool])),
     };
     tools.into_iter().map(finding).collect()
 }
 
-fn externals(session: &Session, recipes: &[Arc<Recipe>], configured: &Externals) -> Vec<Finding> {
+fn externals(
+    session: &Session,
+    recipes: &[Arc<Recipe>],
+    configured: &Externals,
+    policy: DownloadPolicy,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for recipe in recipes {
         let name = &recipe.name;
@@ -159,10 +246,18 @@ fn externals(session: &Session, recipes: &[Arc<Recipe>], configured: &Externals)
         if recipe.source.is_some() && !is_configured {
             continue;
         }
+        let can_be_downloaded = !is_configured && recipe.can_be_downloaded_unasked();
+        if can_be_downloaded && (policy == DownloadPolicy::Always || recipe.detect.is_none()) {
+            findings.push(Section::Externals.downloadable(name, "it is downloaded when a graph has it"));
+            continue;
+        }
         findings.push(match detect(session, recipe, configured) {
             Ok(external) => {
                 let version = external.version.map(String::from).unwrap_or_default();
                 Section::Externals.found(name, format!("{version} {}", external.prefix.display()).trim())
+            }
+            Err(_) if can_be_downloaded && policy != DownloadPolicy::Never => {
+                Section::Externals.downloadable(name, "not found; it is downloaded when a graph has it")
             }
             Err(error) => {
                 let hint = recipe.detect.as_ref().and_then(|detect| detect.hint.as_ref());
@@ -187,6 +282,57 @@ fn detect(session: &Session, recipe: &Recipe, configured: &Externals) -> Result<
     }
     let prefix = prefix.cloned().unwrap_or(Ok(None))?;
     session.machine.external(recipe, prefix.as_deref(), |_| Ok(()))
+}
+
+/// No request is made, so a channel on a server is only named.
+fn downloads(session: &Session) -> Result<[Finding; 2]> {
+    let channel = &session.downloader()?.provisioner.channel;
+    let label = channel.label();
+    let reachable = match channel.directory() {
+        _ if !session.settings.may_download() => {
+            Section::Downloads.found("channel", "none, because of `--no-download` or STACK_NO_DOWNLOAD")
+        }
+        Some(directory) if !directory.join("noarch").is_dir() => Section::Downloads.missing(
+            "channel",
+            format!("{label} is no channel, since it has no `noarch`"),
+            format!("name a mirror of {CHANNEL_NAME} with `--channel URL|DIR`"),
+        ),
+        _ => Section::Downloads.found("channel", label),
+    };
+    let layout = &session.store.layout;
+    let size = size_of(&layout.channel_archives()) + size_of(&layout.channel_index());
+    let room = format!(
+        "{} of archives and indexes, which `stack cache gc` may remove",
+        ByteSize(size)
+    );
+    Ok([reachable, Section::Downloads.found("files", room)])
+}
+
+fn size_of(directory: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(directory).into_iter().flatten();
+    let files = entries.filter_map(|entry| entry.metadata().ok().filter(|found| found.is_file()));
+    files.map(|metadata| metadata.len()).sum()
+}
+
+fn isolation(policy: DownloadPolicy) -> Finding {
+    let none = "portable builds can see this machine's files, so they are pushed only with `--allow-undeclared`";
+    match Isolation::best_method() {
+        Some(IsolationMethod::Namespaces) => {
+            Section::Limits.found("isolation", "namespaces hide this machine from portable builds")
+        }
+        Some(IsolationMethod::Landlock) => Section::Limits.found(
+            "isolation",
+            "Landlock keeps portable builds from reading this machine; namespaces are not allowed here",
+        ),
+        None => Finding {
+            is_missing: policy == DownloadPolicy::Always,
+            ..Section::Limits.missing(
+                "isolation",
+                none,
+                "allow user namespaces, or use Linux 6.7 or newer with Landlock",
+            )
+        },
+    }
 }
 
 fn cache(session: &Session) -> [Finding; 4] {

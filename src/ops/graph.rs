@@ -4,7 +4,13 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use serde::Serialize;
 
-use super::{Session, packages::PackageInfo, preview::as_seconds, remotes::Purpose, selection::Selection};
+use super::{
+    Session,
+    packages::{PackageInfo, ToolchainItem},
+    preview::as_seconds,
+    remotes::Purpose,
+    selection::Selection,
+};
 use crate::{
     base::error::Result,
     install::{DryRunEntry, InstallAction},
@@ -29,6 +35,7 @@ pub struct PackageGraph {
     pub critical_path: Vec<usize>,
     #[serde(rename = "critical_path")]
     critical_names: Vec<Name>,
+    toolchain: Vec<ToolchainItem>,
 }
 
 #[derive(Serialize)]
@@ -138,6 +145,7 @@ pub fn graph(session: &Session, specs: &[String]) -> Result<PackageGraph> {
         roots,
         critical_path,
         critical_names,
+        toolchain: ToolchainItem::all(session, &selection)?,
     })
 }
 

@@ -34,6 +34,11 @@ pub struct RecipeInfo {
     pub build_depends: Vec<Conditional>,
     pub provides: Vec<Conditional>,
     pub conflicts: Vec<Conditional>,
+    /// The conda packages that can stand for it. It is empty if it cannot be prebuilt.
+    pub prebuilt: Vec<String>,
+    /// Whether an installation on the machine can be found.
+    #[serde(skip)]
+    pub can_be_detected: bool,
     /// The newest release, or else the branch. It is `None` for a package that is always external.
     #[serde(skip)]
     pub newest: Option<Version>,
@@ -110,6 +115,13 @@ impl RecipeInfo {
             git: source.and_then(|source| source.git.as_deref()).map(redact),
             newest: source.map(|source| versions.first().unwrap_or(source.unreleased_version()).clone()),
             versions,
+            prebuilt: recipe
+                .prebuilt
+                .iter()
+                .flat_map(|prebuilt| &prebuilt.packages)
+                .cloned()
+                .collect(),
+            can_be_detected: recipe.detect.is_some(),
             branches: source.map(|source| source.branches.clone()).unwrap_or_default(),
             variants: variants.collect(),
             depends: from_rules(recipe, |rule| texts(&rule.depends)),

@@ -53,12 +53,12 @@ impl InstalledPrefix {
     /// The rows of `stack list`. Errors that list prefixes use them too.
     pub fn table(prefixes: &[Self]) -> String {
         table(prefixes.iter().map(|Self { info, compiler }| {
-            let compiler = compiler.as_ref().map(|label| format!("%{label}")).unwrap_or_default();
+            let compiler = compiler.as_ref().map(|label| format!("%{label}"));
             [
                 info.hash.handle(),
                 info.label(),
                 show_variants(&info.variants),
-                compiler,
+                compiler.or(info.channel.map(str::to_owned)).unwrap_or_default(),
                 info.prefix.display().to_string(),
             ]
         }))
@@ -93,6 +93,11 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
             return usable_prefix(store, &package.key);
         }
     }
+    if let Some(Err(_)) = &planned
+        && let Some(key) = selection::tool_in_project(session, &query.request)?.filter(|key| store.has(key))
+    {
+        return usable_prefix(store, &key);
+    }
     let installed = store.entries()?;
     let found = query.matches(&installed).remove(0);
     let command = format!("`stack install {}`", query.request);
@@ -103,9 +108,13 @@ pub fn prefix(session: &Session, specs: &[String]) -> Result<PrefixPath> {
             Err(Error::other(format!("`{}` is not installed", found.text)).help(format!("run {command}")))
         }
         ([only], None) => usable_prefix(store, &only.key),
+        // A compiler or a tool has no recipe, so it has no plan.
+        ([only], Some(Err(_))) if only.downloaded.is_some() => usable_prefix(store, &only.key),
         ([_], Some(Err(error))) if !session.settings.overrides.is_empty() => Err(error),
         ([only], Some(planned)) => {
             let instead = match planned {
+                Ok(package) if package.prebuilt().is_some() => "download another".to_owned(),
+                Ok(_) if only.downloaded.is_some() => "build it from source".to_owned(),
                 Ok(package) => {
                     format!(
                         "build another: {}",
@@ -146,10 +155,12 @@ pub fn log(session: &Session, specs: &[String]) -> Result<fs_err::File> {
     let query = Query::of_one(specs, "log")?;
     let installed = store.entries()?;
     let found = query.matches(&installed).remove(0);
-    let planned = match plan_unless_hash(session, &query) {
-        Some(Ok(package)) => Some(store.log(&package.key)).filter(|path| path.exists()),
-        _ => None,
-    };
+    let package = plan_unless_hash(session, &query).and_then(Result::ok);
+    let is_download = package.as_ref().is_some_and(|package| package.prebuilt().is_some())
+        || !found.entries.is_empty() && found.entries.iter().all(|entry| entry.downloaded.is_some());
+    let planned = package
+        .map(|package| store.log(&package.key))
+        .filter(|path| path.exists());
     let mut logs = Vec::new();
     for (directory, path) in store.logs()? {
         if matches_log(store, &query, &directory) {
@@ -173,6 +184,10 @@ pub fn log(session: &Session, specs: &[String]) -> Result<fs_err::File> {
         planned.or(latest)
     };
     let path = path.ok_or_else(|| {
+        if is_download {
+            return Error::other(format!("`{}` is downloaded, so it has no build log", found.text))
+                .help("`stack export sbom` lists the conda packages of a project");
+        }
         Error::other(format!("there is no build log of `{}`", found.text))
             .help("only a build on this machine leaves one; `stack list` shows what is installed")
     })?;

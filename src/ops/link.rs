@@ -73,6 +73,13 @@ fn link_specs(session: &Session, specs: &[String]) -> Result<Linked> {
         .first()
         .and_then(|package| wheel::interpreter(&package.dependencies))
         .ok_or_else(no_wheel)?;
+    if environment.prefix.starts_with(&session.store.cache) {
+        return Err(
+            Error::usage("the graph's Python is prebuilt, and nothing in the cache is changed")
+                .help("`stack run -- python` imports the packages with no link")
+                .help("or build them for a venv or conda environment with `--external python=DIR`"),
+        );
+    }
     python::check_linkable(environment)?;
     let _installed = install_missing(session, &selection)?;
     let roots: Vec<Key> = wheels.iter().map(|package| package.key.clone()).collect();

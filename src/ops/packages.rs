@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Session, selection::Selection};
 use crate::{
     base::{digest::Digest, error::Result},
+    channel::CHANNEL_NAME,
     install::{InstallStatus, PackageOutcome, RestoreOutcome},
     plan::Package,
     recipe::Variants,
@@ -27,6 +28,9 @@ pub struct PackageInfo {
     #[serde(rename = "depends")]
     pub dependencies: Vec<String>,
     pub status: InstallStatus,
+    /// The channel that it is downloaded from. It is `None` for a build or an external.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel: Option<&'static str>,
 }
 
 /// What an operation did with a package.
@@ -75,6 +79,7 @@ impl PackageInfo {
                 .iter()
                 .map(|dependency| dependency.package.key.name.to_string())
                 .collect(),
+            channel: package.prebuilt().map(|_| CHANNEL_NAME),
             status,
         }
     }
@@ -93,6 +98,7 @@ impl PackageInfo {
                 .filter_map(|input| input.kind.dependency())
                 .map(str::to_owned)
                 .collect(),
+            channel: entry.downloaded.as_ref().map(|_| CHANNEL_NAME),
             status,
         }
     }
@@ -129,6 +135,7 @@ impl PackageResult {
                 hash: key.hash,
                 prefix,
                 dependencies: Vec::new(),
+                channel: None,
                 status,
             },
         };

@@ -1,7 +1,7 @@
 //! `update --dry-run`: what an update would change, and what the next install would then do.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     time::Duration,
 };
 
@@ -21,7 +21,7 @@ use crate::{
     plan::Plan,
     source::Commit,
     spec::Name,
-    store::Key,
+    store::{Download, Key},
 };
 
 #[derive(Serialize)]
@@ -30,6 +30,8 @@ pub struct UpdatePreview {
     pub changes: Vec<ChangeWithLog>,
     lanes: BTreeMap<Name, LockedGraph>,
     pub packages: Vec<PendingPackage>,
+    /// What the changes make the next install download.
+    pub downloads: Vec<Key>,
 }
 
 #[derive(Serialize)]
@@ -72,6 +74,7 @@ pub fn preview_update(session: &Session, names: &[Name]) -> Result<UpdatePreview
         .dry_run(&remotes, &plans.iter().collect::<Vec<_>>());
     let packages = pending_packages(&dry_run, &changes);
     Ok(UpdatePreview {
+        downloads: pending_downloads(session, &plans, &changes),
         changes,
         lanes: lock::locked_graphs(session, &project)?,
         packages,
@@ -120,10 +123,10 @@ fn pending_packages(dry_run: &DryRun, changes: &[ChangeWithLog]) -> Vec<PendingP
     let mut pending = Vec::new();
     for planned in &dry_run.actions {
         let package = &planned.package;
-        let is_changed = changes
-            .iter()
-            .any(|changed| changed.change.0.package == package.key.name);
-        if !is_changed
+        let of_build = package.build().into_iter().flat_map(|build| &build.spec.downloads);
+        let mut downloads = of_build.flat_map(Download::with_runtime);
+        if !is_changed(changes, &package.key.name)
+            && !downloads.any(|download| is_changed(changes, &download.key.name))
             && !package
                 .dependencies
                 .iter()
@@ -142,4 +145,25 @@ fn pending_packages(dry_run: &DryRun, changes: &[ChangeWithLog]) -> Vec<PendingP
         }
     }
     pending
+}
+
+fn is_changed(changes: &[ChangeWithLog], name: &Name) -> bool {
+    changes.iter().any(|changed| changed.change.0.package == *name)
+}
+
+fn pending_downloads(session: &Session, plans: &[Plan], changes: &[ChangeWithLog]) -> Vec<Key> {
+    let mut keys = BTreeSet::new();
+    for Plan { downloads, .. } in plans {
+        let tools = downloads.toolchain().map(|download| (&download.key.name, download));
+        let packages = downloads
+            .packages
+            .iter()
+            .map(|(name, package)| (name, &package.download));
+        let changed = tools.chain(packages).filter(|(name, _)| is_changed(changes, name));
+        keys.extend(changed.map(|(_, download)| &download.key));
+    }
+    keys.into_iter()
+        .filter(|key| !session.store.has(key))
+        .cloned()
+        .collect()
 }

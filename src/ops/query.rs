@@ -126,6 +126,13 @@ impl Match<'_> {
                 .map(|entry| &entry.key.name)
                 .filter(|other| *other != name);
             error = error.suggest(name.as_str(), others);
+            let has_it = |entry: &&Entry| {
+                let mut files = entry.downloaded.iter().flat_map(|download| &download.files);
+                entry.key.name != *name && files.any(|file| file.name() == name.as_str())
+            };
+            for entry in installed.iter().filter(has_it) {
+                error = error.note(format!("{name} is a part of the download {}", entry.key.full_label()));
+            }
         }
         error.help("`stack list` shows what is installed")
     }

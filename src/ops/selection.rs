@@ -14,6 +14,7 @@ use crate::{
     plan::{Package, Plan},
     source::{RefreshPolicy, Sources},
     spec::{Name, Request},
+    store::Key,
     toolchain::Python,
 };
 
@@ -32,9 +33,7 @@ impl Selection {
     /// Plans `specs`. If there are none, it plans the lanes that the settings select.
     pub fn new(session: &Session, specs: &[String]) -> Result<Self> {
         let flags = session.flags();
-        // `--prebuilt` alone is a request too, where there is no project to add it to.
-        let is_request = !specs.is_empty() || !flags.prebuilt.is_empty() && session.settings.manifest()?.is_none();
-        let selection = if !is_request {
+        let selection = if !Self::is_request(session, specs)? {
             project::find(session).map_err(|error| error.help("or give a spec, such as `stack install ucx`"))?;
             let mut project = Project::load(session)?;
             let lanes = project.selected_lanes(session)?;
@@ -55,6 +54,11 @@ impl Selection {
         };
         selection.warn_of_unused_overrides(session);
         Ok(selection)
+    }
+
+    /// Whether the command line stands in place of a project. `--prebuilt` alone does, where there is no project.
+    pub fn is_request(session: &Session, specs: &[String]) -> Result<bool> {
+        Ok(!specs.is_empty() || !session.flags().prebuilt.is_empty() && session.settings.manifest()?.is_none())
     }
 
     /// Plans `lanes` with the project's lock as it is.
@@ -153,6 +157,12 @@ impl Selection {
         self.add_lane_variables(session, index, plan, Handoff::new(plan, &tools)?)
     }
 
+    /// Like [`Self::handoff`], for a copy of the packages that must not need the cache's tools.
+    pub fn handoff_without_tools(&self, session: &Session, index: usize) -> Result<Handoff> {
+        let plan = &self.plans[index];
+        self.add_lane_variables(session, index, plan, Handoff::new(plan, &[])?)
+    }
+
     fn add_lane_variables(&self, session: &Session, index: usize, plan: &Plan, handoff: Handoff) -> Result<Handoff> {
         let Some(Project { manifest, .. }) = &self.project else {
             return Ok(handoff);
@@ -208,17 +218,43 @@ impl Selection {
 /// Plans a request with one root, for `prefix` and `log`. In a project, a name with no constraint means the project's
 /// own package, if it has one.
 pub fn planned_package(session: &Session, request: Request) -> Result<Arc<Package>> {
-    if let [root] = request.roots.as_slice()
-        && root.constraint.is_empty()
-        && request.constraints.is_empty()
-        && request.settings.is_empty()
-        && let Some(package) = package_in_project(session, &root.name)?
+    if let Some(name) = plain_name(&request)
+        && let Some(package) = package_in_project(session, name)?
     {
         return Ok(package);
     }
     Ok(Arc::clone(
         &Selection::of_request(session, request, RefreshPolicy::Never)?.plans[0].roots[0],
     ))
+}
+
+/// The name, if the request is one name and nothing else.
+fn plain_name(request: &Request) -> Option<&Name> {
+    let [root] = request.roots.as_slice() else {
+        return None;
+    };
+    let is_plain = root.constraint.is_empty() && request.constraints.is_empty() && request.settings.is_empty();
+    is_plain.then_some(&root.name)
+}
+
+/// The project's locked compiler or tool, if the request is only its name.
+pub fn tool_in_project(session: &Session, request: &Request) -> Result<Option<Key>> {
+    let (Some(name), Some(_)) = (plain_name(request), session.settings.lane()?) else {
+        return Ok(None);
+    };
+    let (project, lane) = (Project::load(session)?, session.settings.lane_name()?);
+    let mut platforms = project
+        .lock
+        .lanes
+        .get(&lane)
+        .into_iter()
+        .flat_map(|locked| locked.downloads.values());
+    if !platforms.any(|groups| groups.contains_key(name)) {
+        return Ok(None);
+    }
+    let (plan, _) = pipeline::plan_lane(session, &project, &lane)?;
+    let mut keys = plan.downloads.toolchain().map(|download| &download.key);
+    Ok(keys.find(|key| key.name == *name).cloned())
 }
 
 fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Package>>> {

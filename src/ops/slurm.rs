@@ -35,12 +35,18 @@ pub(super) fn cluster(session: &Session, selection: &Selection) -> Result<SlurmO
                 .or_insert_with(|| Arc::clone(&of_lane));
         }
     }
-    let command = vec![
+    let mut command = vec![
         std::env::current_exe()?.to_string_lossy().into_owned(),
         "slurm-job".to_owned(),
         "--offline".to_owned(),
         format!("--cache-dir={}", session.store.cache.display()),
     ];
+    // This machine downloads what the builds need. A node that lacks another tool can still take it from a directory.
+    if !session.settings.may_download() {
+        command.push("--no-download".to_owned());
+    } else if let Some(directory) = session.downloader()?.provisioner.channel.directory() {
+        command.push(format!("--channel={}", directory.display()));
+    }
     Ok(SlurmOptions { settings, command })
 }
 

@@ -142,12 +142,15 @@ fn compare_builds(
 ) -> Result<Explanation> {
     let old = old.map(|hash| known.find(hash)).transpose()?;
     let new = known.find(new)?;
+    let remark = |key: Key, text: &str| Explanation {
+        remarks: vec![(key, text.to_owned())],
+        ..Explanation::default()
+    };
+    if new.downloaded.is_some() && old.is_none() {
+        return Ok(remark(new.key, "it was downloaded, and not built"));
+    }
     let Some(old) = old.or_else(|| known.nearest_earlier(&new)) else {
-        let remarks = vec![(new.key, "no earlier build is known".to_owned())];
-        return Ok(Explanation {
-            remarks,
-            ..Explanation::default()
-        });
+        return Ok(remark(new.key, "no earlier build is known"));
     };
     if old.key.name != new.key.name {
         return Err(Error::usage(format!(
@@ -155,6 +158,12 @@ fn compare_builds(
             old.key.name, new.key.name
         ))
         .help(format!("`stack list {}` shows the builds of one", new.key.name)));
+    }
+    if old.downloaded.is_some() != new.downloaded.is_some() {
+        return Ok(remark(
+            new.key,
+            "one of the two was downloaded, and the other was built",
+        ));
     }
     if old.key == new.key {
         session
@@ -205,7 +214,8 @@ impl KnownBuilds {
     fn nearest_earlier(&self, entry: &Entry) -> Option<Entry> {
         let on_remote = self.remotes.latest(&entry.key.name, &entry.inputs);
         let is_earlier = |other: &&Entry| {
-            other.key.name == entry.key.name && other.key != entry.key && other.built_at <= entry.built_at
+            let is_build_of_same_package = other.key.name == entry.key.name && other.downloaded.is_none();
+            is_build_of_same_package && other.key != entry.key && other.built_at <= entry.built_at
         };
         nearest(
             &entry.inputs,

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::LazyLock};
 
 use regex_lite::Regex;
 
+use super::download_changes;
 use crate::{
     base::digest::Digest,
     store::{Entry, ExternalPart, Input, InputKind},
@@ -61,6 +62,8 @@ pub fn changes(old: &[Input], new: &[Input]) -> Vec<InputChange> {
             });
         }
     }
+    let mut of_prebuilt = download_changes::of_prebuilt_dependencies(old, new, &changes);
+    changes.append(&mut of_prebuilt);
     if let Some(scheme) = hash_scheme_change(&changes) {
         changes.retain(|change| is_same_in_release_1(&change.kind));
         changes.insert(0, scheme);
@@ -102,7 +105,7 @@ fn is_same_in_release_1(kind: &InputKind) -> bool {
 pub fn causes(changes: Vec<InputChange>) -> Vec<InputChange> {
     let causes: Vec<_> = changes
         .iter()
-        .filter(|change| !change.follows_from(&changes))
+        .filter(|change| !change.follows_from(&changes) && !change.follows_from_download(&changes))
         .cloned()
         .collect();
     if causes.is_empty() { changes } else { causes }
@@ -116,7 +119,7 @@ impl InputChange {
         Some([hash(&self.old)?, hash(&self.new)?])
     }
 
-    fn is_added_or_removed(&self) -> bool {
+    pub(super) fn is_added_or_removed(&self) -> bool {
         self.old.is_none() || self.new.is_none()
     }
 
@@ -134,7 +137,7 @@ impl InputChange {
                 other_rules_apply || changed(Compiler) || changed(BuildSystem) || self.only_repeats_settings(changes)
             }
             Languages => other_rules_apply,
-            Tool(_) => self.is_added_or_removed() && other_rules_apply,
+            Tool(_) | Download(_) => self.is_added_or_removed() && other_rules_apply,
             Dependency(_) | BuildDependency(_) if self.is_added_or_removed() => other_rules_apply,
             Dependency(name) | BuildDependency(name) => {
                 any(&|kind| matches!(kind, External(other, _) if other == name))
@@ -210,6 +213,9 @@ impl fmt::Display for InputChange {
         let (kind, old, new) = (&self.kind, self.old.as_deref(), self.new.as_deref());
         if *kind == InputKind::HashScheme {
             return f.write_str("every hash changed after release 1 of stack, which made the other build");
+        }
+        if let Some(text) = self.about_download() {
+            return f.write_str(&text);
         }
         if let (Some(old), Some(new)) = (list_items(old), list_items(new)) {
             return match (only_in(&old, &new).as_str(), only_in(&new, &old).as_str()) {

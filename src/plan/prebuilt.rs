@@ -12,7 +12,7 @@ use crate::{
     base::error::{Error, ErrorKind, Result},
     build_spec::InputList,
     channel::{CHANNEL_NAME, Platform},
-    recipe::{PythonPart, Recipe, TemplateContext},
+    recipe::{PythonPart, Recipe, Template, TemplateContext},
     spec::Name,
     store::{Download, ExternalPart, Input, InputKind},
     toolchain::{External, InPython, Python},
@@ -27,14 +27,19 @@ pub struct PlannedPrebuilt {
     pub(super) checks: Vec<RenderedCheck>,
 }
 
+/// Renders one of `[prebuilt.paths]`.
+pub fn prebuilt_path(template: &Template, platform: Platform) -> Result<String> {
+    let context = TemplateContext::default().with("platform", platform.name());
+    render_inner_path(template, &context, "the prefix")
+}
+
 /// The package as it will be installed in `prefix`, which is a path or a placeholder.
 pub(super) fn installation(recipe: &Recipe, package: &DownloadedPackage, prefix: &Path) -> Result<External> {
-    let context = TemplateContext::default().with("platform", Platform::of_this_machine()?.name());
     let mut paths = BTreeMap::new();
     for (key, template) in recipe.prebuilt.iter().flat_map(|prebuilt| &prebuilt.paths) {
         paths.insert(
             key.clone(),
-            prefix.join(render_inner_path(template, &context, "the prefix")?),
+            prefix.join(prebuilt_path(template, Platform::of_this_machine()?)?),
         );
     }
     let detect = recipe.detect.as_ref();

@@ -31,6 +31,19 @@ pub enum IsolationMethod {
 }
 
 impl Isolation {
+    /// The strongest method that works here, tried with a command that sees nothing.
+    pub fn best_method() -> Option<IsolationMethod> {
+        let root = tempfile::tempdir().ok()?;
+        let empty = Self {
+            method: IsolationMethod::Namespaces,
+            readable: Vec::new(),
+            replaced_programs: Vec::new(),
+            host_programs: Vec::new(),
+            empty_directory: root.path().to_owned(),
+        };
+        Some(empty.with_best_method(&[], Path::new("/"))?.method)
+    }
+
     /// Sets `method` to the strongest one that works here, or returns `None` if neither does.
     ///
     /// Containers and AppArmor refuse namespaces at different steps, so they are tried with the real paths.

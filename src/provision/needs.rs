@@ -94,12 +94,8 @@ impl ToolchainOptions {
     }
 
     /// Whether a package that the machine lacks can be downloaded in its place.
-    ///
-    /// A part of Python cannot, since a wheel must be built for the environment that the user imports it in.
     pub fn may_download(&self, node: &Node) -> bool {
-        let recipe = &node.recipe;
-        let is_in_python = recipe.detect.as_ref().is_some_and(|detect| detect.python.is_some());
-        recipe.source.is_none() && recipe.prebuilt.is_some() && !is_in_python && !self.externals.contains(node.name())
+        node.recipe.can_be_downloaded_unasked() && !self.externals.contains(node.name())
     }
 
     /// Whether anything of the graph is downloaded on every machine, and so belongs in a lock.

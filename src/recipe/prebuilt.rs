@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Template, Variant, VariantValue, Variants, file::PrebuiltTable};
+use super::{Recipe, Template, Variant, VariantValue, Variants, file::PrebuiltTable};
 use crate::{
     base::{
         error::{Error, Result},
@@ -21,6 +21,16 @@ pub struct Prebuilt {
     pub paths: BTreeMap<String, Template>,
     pub env: BTreeMap<String, Template>,
     pub license_url: Option<String>,
+}
+
+impl Recipe {
+    /// Whether it may be downloaded although `prebuilt` does not name it.
+    ///
+    /// A part of Python may not, since a wheel must be built for the environment that the user imports it in.
+    pub fn can_be_downloaded_unasked(&self) -> bool {
+        let is_in_python = self.detect.as_ref().is_some_and(|detect| detect.python.is_some());
+        self.source.is_none() && self.prebuilt.is_some() && !is_in_python
+    }
 }
 
 impl Prebuilt {
@@ -68,6 +78,10 @@ impl Prebuilt {
             env: Template::variables(&table.env, text)?,
             license_url: table.license_url,
         })
+    }
+
+    pub fn has_packages_for(&self, variant: &Name) -> bool {
+        self.by_variant.contains_key(variant)
     }
 
     /// The packages for these variants. The first gives the version.

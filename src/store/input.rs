@@ -92,6 +92,8 @@ pub enum InputKind {
 
     /// No build has this input. It stands for all differences between the ways in which two releases compute hashes.
     HashScheme,
+    /// No build has this input either. It sums up the inputs that describe one prebuilt dependency.
+    Prebuilt(String),
     /// A label that a later release wrote.
     Unknown(String),
 }
@@ -246,6 +248,7 @@ impl fmt::Display for InputKind {
             Self::InheritedCmake(name) => write!(f, "inherited cmake {name}"),
             Self::CompilerPart(language, part) => write!(f, "{language} compiler {part}"),
             Self::Download(name) => write!(f, "download {name}"),
+            Self::Prebuilt(name) => write!(f, "prebuilt {name}"),
             Self::Tool(name) => write!(f, "tool {name}"),
             Self::FilesOf(owner) => write!(f, "{owner} files"),
             Self::Program(name) => write!(f, "program {name}"),

@@ -224,17 +224,22 @@ impl Store {
         Ok(entries)
     }
 
-    /// The entries of `keys` and of all their run-time dependencies. Each of them must be published.
+    /// The entries of `keys` and of all their run-time dependencies. Each must be published, with its downloads.
     pub fn runtime_closure(&self, keys: &[Key]) -> Result<Vec<Entry>> {
         let (mut keys, mut entries) = (keys.to_vec(), Vec::new());
-        while let Some(key) = keys.get(entries.len()) {
-            if !self.has(key) {
-                return Err(
-                    Error::other(format!("{} is needed, and is no longer installed", key.full_label()))
-                        .help("run `stack install` again"),
-                );
+        let check = |key: &Key| {
+            if self.has(key) {
+                return Ok(());
             }
+            Err(
+                Error::other(format!("{} is needed, and is no longer installed", key.full_label()))
+                    .help("run `stack install` again"),
+            )
+        };
+        while let Some(key) = keys.get(entries.len()) {
+            check(key)?;
             let entry = self.entry(key)?;
+            entry.downloads.iter().try_for_each(|download| check(&download.key))?;
             for dependency in &entry.runtime_dependencies {
                 if !keys.contains(dependency) {
                     keys.push(dependency.clone());

@@ -61,7 +61,8 @@ fn section(heading: &str, lines: impl Iterator<Item = String>) -> String {
 impl Show for UpdatePreview {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         let changes: String = self.changes.iter().map(change_text).collect();
-        ui.print(changes + &pending_text(&self.packages))?;
+        let downloads = section("Would download", self.downloads.iter().map(Key::label));
+        ui.print(changes + &downloads + &pending_text(&self.packages))?;
         let message = if self.changes.is_empty() {
             "nothing would move"
         } else {

@@ -3,6 +3,7 @@
 use super::{Show, Ui};
 use crate::{
     base::{display::table, error::Result},
+    channel::CHANNEL_NAME,
     ops::info::{RecipeInfo, RecipeList},
     spec::Version,
 };
@@ -13,7 +14,12 @@ impl Show for RecipeList {
             return ui.print(self.recipes.iter().map(details).collect::<Vec<_>>().join("\n"));
         }
         ui.print(table(self.recipes.iter().map(|recipe| {
-            let newest = recipe.newest.as_ref().map_or("external", Version::as_str);
+            let unbuilt = if is_only_prebuilt(recipe) {
+                "prebuilt"
+            } else {
+                "external"
+            };
+            let newest = recipe.newest.as_ref().map_or(unbuilt, Version::as_str);
             [
                 recipe.name.to_string(),
                 newest.to_owned(),
@@ -68,8 +74,15 @@ fn facts(recipe: &RecipeInfo) -> String {
         ("versions", list(&recipe.versions)),
         ("branches", list(&recipe.branches)),
     ];
-    if recipe.newest.is_none() {
+    if recipe.newest.is_none() && !is_only_prebuilt(recipe) {
         facts.push(("external", "it is found on the machine, and never built".to_owned()));
+    }
+    if !recipe.prebuilt.is_empty() {
+        let (name, packages) = (&recipe.name, recipe.prebuilt.join(", "));
+        facts.push((
+            "prebuilt",
+            format!("`--prebuilt {name}` takes {packages} from {CHANNEL_NAME}"),
+        ));
     }
     table(
         facts
@@ -81,4 +94,8 @@ fn facts(recipe: &RecipeInfo) -> String {
 
 fn condition(condition: Option<&str>) -> String {
     condition.map(|condition| format!("if {condition}")).unwrap_or_default()
+}
+
+fn is_only_prebuilt(recipe: &RecipeInfo) -> bool {
+    recipe.newest.is_none() && !recipe.can_be_detected && !recipe.prebuilt.is_empty()
 }

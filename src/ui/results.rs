@@ -181,6 +181,7 @@ impl Show for Diagnosis {
                        name,
                        message,
                        is_missing,
+                       is_downloadable,
                        help,
                        ..
                    }: &Finding| {
@@ -190,6 +191,8 @@ impl Show for Diagnosis {
                     name.clone(),
                     format!("{message}: {}", help.join("; ")),
                 ]
+            } else if *is_downloadable {
+                ["  gets".to_owned(), name.clone(), message.clone()]
             } else {
                 ["  has".to_owned(), name.clone(), message.clone()]
             }

@@ -69,4 +69,5 @@ mod verbose;
 mod verify;
 mod warm;
 mod why;
+mod with_downloads;
 mod working_trees;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Site, conda, history::MARKUP, read, run, write};
 
 /// Prints the source in each package URL. Then it prints the validation errors of the bill, and of a broken copy.
-const VALIDATE: &str = "import json
+pub const VALIDATE: &str = "import json
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from packageurl import PackageURL

@@ -13,6 +13,7 @@ pub mod help;
 pub mod history;
 mod libraries;
 pub mod manual;
+pub mod portable_project;
 pub mod python;
 pub mod real;
 pub mod recipe_digests;

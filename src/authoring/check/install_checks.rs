@@ -8,11 +8,17 @@ use crate::{
 };
 
 pub fn missing(sampler: &Sampler<'_>) -> Vec<Error> {
-    let variants = sampler
-        .recipe
+    let recipe = sampler.recipe;
+    // If a package can only be downloaded, it has a variant whenever it has the conda packages for that variant.
+    let only_prebuilt = recipe
+        .prebuilt
+        .as_ref()
+        .filter(|_| recipe.source.is_none() && recipe.detect.is_none());
+    let variants = recipe
         .variants
         .values()
-        .filter(|variant| variant.unprovable.is_none());
+        .filter(|variant| variant.unprovable.is_none())
+        .filter(|variant| !only_prebuilt.is_some_and(|prebuilt| prebuilt.has_packages_for(&variant.name)));
     variants
         .filter(|variant| !is_checked(sampler, variant))
         .map(unchecked_error)
@@ -69,7 +75,7 @@ fn unchecked_error(variant: &Variant) -> Error {
         _ => format!("each = \"{name}\""),
     };
     Error::usage(format!(
-        "nothing proves the variant `{name}`, so a build that drops it would pass"
+        "no entry of `installs` checks the variant `{name}`, so a build that ignores it would pass"
     ))
     .at(&variant.span)
     .help(format!(

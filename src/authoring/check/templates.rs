@@ -11,9 +11,11 @@ use super::{
 };
 use crate::{
     base::error::{Error, Result},
+    channel::Platform,
     plan::{self, RenderedRecipe},
     recipe::{
-        BuildSystemName, Catalog, Recipe, Rule, Template, TemplateContext, VariantValue, Variants, variants_satisfy,
+        BuildSystemName, Catalog, PythonPart, Recipe, Rule, Template, TemplateContext, VariantValue, Variants,
+        variants_satisfy,
     },
     spec::{BuildSetting, Spec},
 };
@@ -25,7 +27,7 @@ type Fields = BTreeMap<String, &'static str>;
 
 pub fn broken(sampler: &Sampler<'_>, catalog: &Catalog) -> Vec<Error> {
     let recipe = sampler.recipe;
-    let mut findings = of_detect(recipe);
+    let mut findings = [of_detect(recipe), of_prebuilt(sampler)].concat();
     let widest = widest_context(sampler, catalog);
     for rule in &recipe.rules {
         let context = if rule.each.is_some() {
@@ -86,6 +88,29 @@ fn of_detect(recipe: &Recipe) -> Vec<Error> {
         .collect()
 }
 
+fn of_prebuilt(sampler: &Sampler<'_>) -> Vec<Error> {
+    let recipe = sampler.recipe;
+    let Some(prebuilt) = &recipe.prebuilt else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for template in prebuilt.paths.values() {
+        let failure = Platform::ALL
+            .into_iter()
+            .find_map(|platform| plan::prebuilt_path(template, platform).err());
+        findings.extend(failure.map(|error| error.note("`[prebuilt.paths]` sees only `platform`")));
+    }
+    let context = common_context(&default_sample(sampler), &recipe.rules[0]);
+    for template in prebuilt.env.values() {
+        let undefined = template.never_defined(&context);
+        if undefined.is_empty() {
+            findings.extend(template.render(&context).err());
+        }
+        findings.extend(undefined);
+    }
+    findings
+}
+
 /// Returns builds to which the rule applies: one for each version, and one for each value of each variant that may
 /// affect its templates. `names` are the names that these templates use.
 fn samples_for(sampler: &Sampler<'_>, rule: &Rule, names: &BTreeSet<String>) -> Vec<Sample> {
@@ -142,9 +167,19 @@ fn render(recipe: &Recipe, rule: &Rule, sample: &Sample, catalog: &Catalog) -> R
             rendered.add(&rule.instructions, &context, "")?;
         }
     }
-    if recipe.detect.is_some() {
-        let as_external = |error: Error| error.note("an external's templates see `paths`, and not `deps` or `source`");
-        for (context, _) in plan::applications(rule, &sample.variants, &context.with("paths", paths_of(recipe))) {
+    let unbuilt = [
+        recipe.detect.as_ref().map(|_| {
+            let note = "an external's templates see `paths`, and not `deps` or `source`";
+            (detected_paths(recipe), note)
+        }),
+        recipe.prebuilt.as_ref().map(|_| {
+            let note = "a prebuilt package's templates see the `paths` of `[prebuilt]`, and not `deps` or `source`";
+            (prebuilt_paths(recipe), note)
+        }),
+    ];
+    for (paths, note) in unbuilt.into_iter().flatten() {
+        let as_external = |error: Error| error.note(note);
+        for (context, _) in plan::applications(rule, &sample.variants, &context.clone().with("paths", paths)) {
             rendered
                 .add_exports(&rule.instructions, &context)
                 .map_err(as_external)?;
@@ -194,10 +229,10 @@ fn common_context(sample: &Sample, rule: &Rule) -> TemplateContext {
         .with("prefix", UNKNOWN)
 }
 
-/// Every name that any build of the recipe defines.
-fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
-    let recipe = sampler.recipe;
-    let variants = recipe
+/// The first version, with the default of every variant.
+fn default_sample(sampler: &Sampler<'_>) -> Sample {
+    let variants = sampler
+        .recipe
         .variants
         .iter()
         .map(|(name, variant)| (name.clone(), variant.default.clone()))
@@ -207,7 +242,13 @@ fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
         .next()
         .expect("a recipe lists a version, or takes any")
         .clone();
-    let mut context = common_context(&Sample { version, variants }, &recipe.rules[0]).with("paths", paths_of(recipe));
+    Sample { version, variants }
+}
+
+/// Every name that any build of the recipe defines.
+fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
+    let recipe = sampler.recipe;
+    let mut context = common_context(&default_sample(sampler), &recipe.rules[0]).with("paths", paths_of(recipe));
     if recipe.source.is_some() {
         let specs = recipe
             .rules
@@ -219,7 +260,26 @@ fn widest_context(sampler: &Sampler<'_>, catalog: &Catalog) -> TemplateContext {
     context
 }
 
+/// The keys of `paths` that the package has as an external or as a prebuilt package.
 fn paths_of(recipe: &Recipe) -> Fields {
+    detected_paths(recipe)
+        .into_iter()
+        .chain(prebuilt_paths(recipe))
+        .collect()
+}
+
+fn prebuilt_paths(recipe: &Recipe) -> Fields {
+    let keys = recipe.prebuilt.iter().flat_map(|prebuilt| prebuilt.paths.keys());
+    // Python's own path is added to the recipe's.
+    let is_interpreter = recipe
+        .detect
+        .as_ref()
+        .is_some_and(|detect| detect.python == Some(PythonPart::Interpreter));
+    let executable = is_interpreter.then(|| "executable".to_owned());
+    keys.cloned().chain(executable).map(|key| (key, UNKNOWN)).collect()
+}
+
+fn detected_paths(recipe: &Recipe) -> Fields {
     recipe
         .detect
         .iter()

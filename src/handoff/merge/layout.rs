@@ -60,7 +60,8 @@ pub fn merge<'a>(
             .unwrap_or(usize::MAX)
     };
     let mut inputs: Vec<&MergeInput> = inputs.iter().collect();
-    inputs.sort_by_key(|input| (rank(input), &input.entry.key));
+    // A download brings its own copies of other packages, and what is built comes first, as it does in the cache.
+    inputs.sort_by_key(|input| (rank(input), input.entry.downloaded.is_some(), &input.entry.key));
     let mut items: BTreeMap<&str, MergedFile<'_>> = BTreeMap::new();
     let (mut resolved, mut unresolved) = (Vec::new(), Vec::new());
     for input in inputs {
@@ -89,7 +90,9 @@ pub fn merge<'a>(
                 Some(first) => {
                     let (winner, loser) = (first.input.entry.key.label(), input.entry.key.label());
                     match rank(first.input) {
-                        usize::MAX => unresolved.push(format!("{path}: {winner} and {loser}")),
+                        usize::MAX if input.entry.downloaded.is_none() => {
+                            unresolved.push(format!("{path}: {winner} and {loser}"))
+                        }
                         _ => resolved.push(format!("{path}: that of {winner} overrides that of {loser}")),
                     }
                 }

@@ -4,7 +4,7 @@ mod layout;
 mod paths;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{self, Read, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
@@ -22,7 +22,7 @@ use crate::{
     },
     plan::{PackageKind, Plan},
     spec::Name,
-    store::{Content, Relocated, Store, open_listed_file},
+    store::{Content, Key, Relocated, Store, open_listed_file},
 };
 
 /// The tree is written to this subdirectory first. Its content is moved up when it is complete.
@@ -72,11 +72,14 @@ impl Merge<'_> {
             .runtime_packages()
             .into_iter()
             .filter(|package| package.build().is_some());
-        let inputs = used
-            .map(|package| MergeInput::read(self.store, &package.key))
+        let downloads = self.plan.runtime_downloads().into_iter().map(|download| &download.key);
+        let exported: BTreeSet<&Key> = used.map(|package| &package.key).chain(downloads).collect();
+        let inputs = exported
+            .iter()
+            .map(|key| MergeInput::read(self.store, key))
             .collect::<Result<Vec<_>>>()?;
         let mut warnings = self.check_movable(&inputs)?;
-        let rewriter = PathRewriter::new(self.store, self.plan, self.home);
+        let rewriter = PathRewriter::new(self.store, self.plan, &exported, self.home);
         let (items, conflicts) = layout::merge(&inputs, &rewriter, self.preferred)?;
         warnings.extend(conflicts);
 
@@ -115,7 +118,9 @@ impl Merge<'_> {
     }
 
     fn check_movable(&self, inputs: &[MergeInput]) -> Result<Vec<Error>> {
-        let immovable = inputs.iter().filter_map(|MergeInput { entry, .. }| {
+        // A download has the root only where conda's packages can have any prefix.
+        let built = inputs.iter().filter(|input| input.entry.downloaded.is_none());
+        let immovable = built.filter_map(|MergeInput { entry, .. }| {
             Some(format!("{}: {}", entry.key.label(), entry.immovable.as_ref()?))
         });
         let immovable: Vec<String> = immovable.collect();
@@ -162,7 +167,7 @@ impl Merge<'_> {
                     .or_insert(&item.file.path);
             }
         }
-        self.link_stubs(draft)?;
+        self.link_stubs(draft, rewriter)?;
         let handoff = handoff.relocated(&|text| rewriter.for_users(text));
         files::write_atomically(&draft.join(OWN_FILES).join("toolchain.cmake"), handoff.toolchain_file())?;
         files::write_atomically(&draft.join(OWN_FILES).join("env.sh"), handoff.posix_script()?)?;
@@ -193,7 +198,13 @@ impl Merge<'_> {
             }
             _ => cause.into(),
         };
-        let (source, modified) = open_listed_file(&self.store.prefix(&item.input.entry.key), file).map_err(damaged)?;
+        let open = || open_listed_file(&self.store.prefix(&item.input.entry.key), file).map_err(damaged);
+        // The manifest of a download does not list the roots, since it is never restored elsewhere.
+        let roots = match item.input.entry.downloaded {
+            Some(_) => rewriter.find_roots(open()?.0)?,
+            None => roots.clone(),
+        };
+        let (source, modified) = open()?;
         let mut source = Relocated::new(source, file, root, root).expect("it is a file");
         let mut options = std::fs::File::options();
         // The copy belongs to the user, so it gets the mode of a new file, and not the read-only mode that it has in the store.
@@ -208,7 +219,7 @@ impl Merge<'_> {
         } else {
             let mut content = Vec::new();
             source.read_to_end(&mut content).map_err(damaged)?;
-            (content, left_out) = rewriter.file(&content, roots);
+            (content, left_out) = rewriter.file(&content, &roots);
             copy.write_all(&content)?;
         }
         // Python uses a `.pyc` file only if its source file has the recorded modification time.
@@ -217,7 +228,7 @@ impl Merge<'_> {
     }
 
     /// Copies the links through which the linker finds a driver's stub libraries.
-    fn link_stubs(&self, draft: &Path) -> Result<()> {
+    fn link_stubs(&self, draft: &Path, rewriter: &PathRewriter) -> Result<()> {
         for package in self.plan.runtime_packages() {
             let PackageKind::External {
                 stub_links: Some(links),
@@ -229,7 +240,10 @@ impl Merge<'_> {
             let copy = draft.join(links.strip_prefix(self.store.root.path()).unwrap_or(Path::new("")));
             for link in std::fs::read_dir(links).into_iter().flatten().flatten() {
                 files::make_directory(&copy)?;
-                fs_err::os::unix::fs::symlink(fs_err::read_link(link.path())?, copy.join(link.file_name()))?;
+                fs_err::os::unix::fs::symlink(
+                    rewriter.path(&fs_err::read_link(link.path())?),
+                    copy.join(link.file_name()),
+                )?;
             }
         }
         Ok(())
@@ -237,7 +251,7 @@ impl Merge<'_> {
 
     fn host_requirements(&self, inputs: &[MergeInput]) -> Vec<String> {
         let used = self.plan.runtime_packages();
-        let externals = used.iter().filter(|package| package.external().is_some());
+        let externals = used.iter().filter(|package| package.of_machine().is_some());
         let mut needs: Vec<_> = externals
             .map(|found| format!("{} in {}", found.key.label(), found.prefix.display()))
             .collect();
@@ -245,13 +259,23 @@ impl Merge<'_> {
             .iter()
             .filter_map(|package| package.build())
             .flat_map(|build| &build.compilers);
-        let runtimes: std::collections::BTreeSet<&PathBuf> =
-            compilers.flat_map(|compiler| &compiler.runtime_directories).collect();
+        let runtimes: BTreeSet<&PathBuf> = compilers.flat_map(|compiler| &compiler.runtime_directories).collect();
         needs.extend(
             runtimes
                 .iter()
                 .map(|directory| format!("the compiler's libraries in {}", directory.display())),
         );
+        let downloads = inputs.iter().filter_map(|input| input.entry.downloaded.as_ref());
+        let glibc = downloads.map(|download| &download.glibc).max();
+        needs.extend(glibc.map(|version| format!("glibc {version} or later")));
+        if let Some(compiler) = &self.plan.downloads.compiler {
+            let key = &compiler.download.key;
+            needs.push(format!(
+                "{} in {}, only to compile with the files in {OWN_FILES}",
+                key.label(),
+                self.store.link(key).display()
+            ));
+        }
         needs.extend(
             inputs
                 .iter()

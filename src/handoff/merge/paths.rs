@@ -3,13 +3,19 @@
 //! In a text file, a prefix is replaced by the tree's path. In a binary file, all offsets and string lengths must stay the same.
 //! There the new path is padded with slashes, which do not change the directory that it names.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    io::{self, Read},
+    path::{Component, Path, PathBuf},
+};
 
 use crate::{
     base::error::{Error, Result},
     plan::Plan,
     store::{Key, Root, Store},
 };
+
+const SCAN_BYTES: u64 = 1 << 20;
 
 /// The absolute path at which the tree will be used. It is no longer than the store's padded root, so it can replace that root.
 pub struct InstallDir(String);
@@ -55,18 +61,20 @@ impl InstallDir {
 }
 
 impl PathRewriter {
-    pub fn new(store: &Store, plan: &Plan, home: &InstallDir) -> Self {
-        let (used, root) = (plan.runtime_packages(), store.root.as_str());
-        let built = || plan.packages.iter().filter(|package| package.build().is_some());
-        let prefixes = built().map(|package| {
-            let is_left_out = used.iter().all(|other| other.key != package.key);
+    pub fn new(store: &Store, plan: &Plan, exported: &BTreeSet<&Key>, home: &InstallDir) -> Self {
+        let root = store.root.as_str();
+        let built = plan.packages.iter().filter(|package| package.build().is_some());
+        let built = || built.clone().map(|package| &package.key);
+        let downloads = plan.downloads.all().map(|download| &download.key);
+        let prefixes = built().chain(downloads).map(|key| {
             (
-                package.padded_prefix.to_string_lossy()[root.len()..].to_owned(),
-                is_left_out.then(|| package.key.label()),
+                store.prefix(key).to_string_lossy()[root.len()..].to_owned(),
+                (!exported.contains(key)).then(|| key.label()),
             )
         });
         let links = built()
-            .map(|package| package.prefix.to_string_lossy().into_owned())
+            .chain(exported.iter().copied())
+            .map(|key| store.link(key).to_string_lossy().into_owned())
             .collect();
         Self {
             home: home.0.clone(),
@@ -74,6 +82,19 @@ impl PathRewriter {
             prefixes: prefixes.collect(),
             links,
         }
+    }
+
+    /// The offset of each root in a file. It reads in parts, since a toolkit has libraries of a gigabyte.
+    pub fn find_roots(&self, mut file: impl Read) -> io::Result<Vec<u64>> {
+        let (mut roots, mut window, mut start) = (Vec::new(), Vec::new(), 0);
+        while file.by_ref().take(SCAN_BYTES).read_to_end(&mut window)? > 0 {
+            roots.extend(memchr::memmem::find_iter(&window, &self.root).map(|at| (start + at) as u64));
+            // What is kept is too short for a whole root, so none is found twice.
+            let done = window.len().saturating_sub(Root::LENGTH - 1);
+            window.drain(..done);
+            start += done;
+        }
+        Ok(roots)
     }
 
     /// Rewrites `content`, which has the root at each offset in `roots`. Also returns the packages that it refers to and that
@@ -139,6 +160,15 @@ impl PathRewriter {
                 Vec::new(),
             ),
         }
+    }
+
+    /// Rewrites a path below the padded root.
+    pub fn path(&self, path: &Path) -> PathBuf {
+        let text = path.to_string_lossy();
+        let roots: &[u64] = if text.starts_with(&self.root) { &[0] } else { &[] };
+        String::from_utf8_lossy(&self.file(text.as_bytes(), roots).0)
+            .as_ref()
+            .into()
     }
 
     /// Rewrites the paths in a value of the toolchain file or the shell script.

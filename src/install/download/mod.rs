@@ -9,10 +9,7 @@ mod tools;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicU64},
     time::Instant,
 };
 
@@ -35,7 +32,7 @@ use crate::{
 };
 
 /// The name of the progress line.
-const TASK: &str = "downloads";
+const TASK: &str = "conda packages";
 
 pub struct Downloader {
     store: Store,
@@ -109,17 +106,29 @@ impl Downloader {
                 missing.push((download, lock));
             }
         }
+        self.install_locked(&missing)
+    }
+
+    /// Installs a download again. If that fails, the damaged copy stays.
+    pub fn repair(&self, download: &Arc<Download>) -> Result<()> {
+        let key = &download.key;
+        self.check_can_install(&BTreeMap::from([(key, download)]))?;
+        let lock = lock_prefix(&self.store, &self.progress, key, &CancellationToken::current())?;
+        self.install_locked(&[(download, lock)])
+    }
+
+    fn install_locked(&self, missing: &[(&Arc<Download>, Lock)]) -> Result<()> {
         let Some((first, _)) = missing.first() else {
             return Ok(());
         };
         // The next attempt empties this directory, and `gc` removes it if there is none.
         let scratch = self.store.build_dir(&first.key);
-        let result = files::create_empty_dir(&scratch).and_then(|()| self.install_missing(&missing, &scratch));
+        let result = files::create_empty_dir(&scratch).and_then(|()| self.install_missing(missing, &scratch));
         self.progress.report(Event::Cleared { task: TASK.to_owned() });
         if result.is_err() {
             // The first failure is the one to report.
             let _ = files::remove(&scratch);
-            for (download, lock) in &missing {
+            for (download, lock) in missing {
                 let _ = self.store.abort(&download.key, lock);
             }
         }
@@ -237,16 +246,7 @@ impl Downloader {
         }
         self.progress.phase(TASK, "download");
         let received = AtomicU64::new(0);
-        let on_bytes = |count: u64| {
-            let before = received.fetch_add(count, Ordering::Relaxed);
-            let percent = |bytes: u64| u8::try_from((bytes * 100 / total.max(1)).min(100)).unwrap_or(100);
-            if percent(before + count) > percent(before) {
-                self.progress.report(Event::Percent {
-                    task: TASK.to_owned(),
-                    percent: percent(before + count),
-                });
-            }
-        };
+        let on_bytes = |count| self.progress.bytes_received(TASK, &received, count, total);
         let directories = parallel::try_map(&files, |file| {
             channel.unpack(file, scratch, &on_bytes).map_err(|failure| {
                 if failure.is_gone {

@@ -98,6 +98,11 @@ impl Downloader {
         Ok(downloads.tools.into_values().collect())
     }
 
+    /// The download of a tool, whether or not this machine has the tool.
+    pub fn for_tool(&self, name: &str, user: &str) -> Result<Vec<Arc<Download>>> {
+        self.solve_tools([(&ToolSpec::any_version(name), user)], IndexUse::IfNeeded)
+    }
+
     /// The path of each program of an installed download, as builds see it.
     pub fn programs_of(&self, download: &Download) -> Result<BTreeMap<String, PathBuf>> {
         let mut programs = BTreeMap::new();

@@ -57,7 +57,8 @@ impl BisectTarget {
                 .help(format!("name a repository with `--source {name}=URL#BRANCH`"))
         };
         let (Some(version), Some(pin)) = (node.version().cloned(), pinned_graph.pins.get(&name).cloned()) else {
-            return Err(no_commits("is an external"));
+            let is_prebuilt = selection.plans[0].downloads.packages.contains_key(&name);
+            return Err(no_commits(if is_prebuilt { "is prebuilt" } else { "is an external" }));
         };
         let source = node.recipe.source.as_ref();
         let upstream = source.and_then(|source| source.git.as_ref());

@@ -94,6 +94,7 @@ impl<'a> TrialRunner<'a> {
         let mut installer = session.installer(&target.selection.sources)?;
         // Without this, one failed build would stop the builds of all later steps.
         installer.keep_going = true;
+        installer.hands_over_toolchain = true;
         let directory_id = Digest::of(session.environ().working_dir.as_os_str().as_encoded_bytes());
         Ok(Self {
             session,

@@ -6,7 +6,7 @@ mod push;
 mod restore;
 mod verify;
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 pub use gc::{GcOptions, GcReport, gc};
 pub use keygen::{KeyPair, keygen};
@@ -39,11 +39,16 @@ pub fn dir(session: &Session) -> CacheDir {
 }
 
 pub fn key(session: &Session, specs: &[String]) -> Result<CacheKey> {
-    let mut packages = Selection::new(session, specs)?.packages();
-    packages.sort_by(|a, b| a.key.hash.cmp(&b.key.hash));
+    let selection = Selection::new(session, specs)?;
+    let mut hashes = BTreeSet::new();
+    for plan in &selection.plans {
+        hashes.extend(plan.packages.iter().map(|package| &package.key.hash));
+        // A tool that only the project uses is in no package's hash, and the saved cache must have it too.
+        hashes.extend(plan.downloads.toolchain().map(|download| &download.key.hash));
+    }
     let mut hasher = Hasher::default();
-    for package in &packages {
-        hasher.field(package.key.hash.as_str());
+    for hash in hashes {
+        hasher.field(hash.as_str());
     }
     Ok(CacheKey {
         key: format!("stack-{}-{}", store::FORMAT, hasher.finish()),

@@ -124,6 +124,10 @@ fn restore_or_remove(session: &Session, remotes: &Remotes, key: &Key) -> Result<
     let store = &session.store;
     // The store checks this again when it replaces or removes the prefix. Asking first saves the download.
     store.check_unused(key)?;
+    if let Some(download) = store.entry(key).ok().and_then(|entry| entry.downloaded) {
+        session.downloader()?.repair(&download)?;
+        return Ok(PrefixState::Restored);
+    }
     let lock = store.lock(key, |holder| {
         session.progress.status("Waiting", format!("for {holder}"))
     })?;

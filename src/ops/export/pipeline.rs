@@ -99,7 +99,7 @@ fn refuse_other_matrices(options: &PipelineOptions, why: &str) -> Result<()> {
 impl PipelineScope {
     fn new(session: &Session, options: &PipelineOptions) -> Result<Self> {
         let mut invocation = invocation(session, options)?;
-        if !options.specs.is_empty() {
+        if Selection::is_request(session, &options.specs)? {
             let groups = vec![LaneGroup::default()];
             return Ok(Self {
                 project: None,
@@ -122,7 +122,15 @@ impl PipelineScope {
         lanes.sort_by_key(|lane| (lane.as_str() != DEFAULT_LANE, lane.clone()));
         lanes.dedup();
         if project.relock_for_use(session, &lanes)? {
-            if project.lock_to_write().is_none() {
+            let is_portable = |lane: &Name| project.manifest.lanes[lane].toolchain.portable == Some(true);
+            if session.settings.explicit_portable() == Some(true) && !lanes.iter().all(is_portable) {
+                let warning = Error::other(
+                    "stack.lock has no toolchain for `--portable`, so a job may get another one than the plan",
+                );
+                session
+                    .progress
+                    .warn(warning.help("run `stack add --portable`, and commit stack.toml and stack.lock"));
+            } else if project.lock_to_write().is_none() {
                 invocation.flags.insert(0, "--locked".to_owned());
             } else {
                 let warning =
@@ -173,6 +181,8 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackComma
         ("git-mirror", typed.git_mirror.as_slice()),
         ("source", &typed.sources),
         ("external", &typed.externals),
+        ("prebuilt", &typed.prebuilt),
+        ("channel", typed.channel.as_slice()),
         ("remote", &typed.remotes),
     ];
     // In a job, nobody can answer the question about the project's keys.
@@ -187,6 +197,15 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackComma
             }
             flags.push(format!("--{flag}={value}"));
         }
+    }
+    // This decides the hashes, so the jobs get it even if it came from the environment.
+    match session.settings.explicit_portable() {
+        Some(true) => flags.push("--portable".to_owned()),
+        Some(false) => flags.push("--no-portable".to_owned()),
+        None => {}
+    }
+    if typed.no_download {
+        flags.push("--no-download".to_owned());
     }
     if typed.allow_unsigned {
         flags.push("--allow-unsigned".to_owned());

@@ -56,7 +56,7 @@ pub fn prefix(session: &Session, specs: &[String], options: &PrefixOptions) -> R
         preferred: &options.prefer,
         allow_immovable: options.allow_immovable,
     };
-    let merged = merge.write(&dir, selection.handoff(session, 0)?)?;
+    let merged = merge.write(&dir, selection.handoff_without_tools(session, 0)?)?;
 
     for warning in merged.warnings {
         session.progress.warn(warning);

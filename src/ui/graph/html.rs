@@ -240,7 +240,10 @@ fn small_print(words: &Option<String>) -> String {
 }
 
 fn source(node: &GraphNode) -> String {
-    match (node.package.commit(), node.package.external()) {
+    if let Some(channel) = node.info.channel {
+        return channel.to_owned();
+    }
+    match (node.package.commit(), node.package.of_machine()) {
         (Some(commit), _) => format!("<code>{}</code>{}", &commit[..10], small_print(&node.subject)),
         (_, Some(external)) => format!("<code>{}</code>", escape(&external.prefix.to_string_lossy())),
         _ if node

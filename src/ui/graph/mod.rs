@@ -91,7 +91,11 @@ fn status_of(node: &GraphNode) -> String {
 }
 
 /// The build time, with `≈` if it comes from another build of the package. It is empty if no time is known.
+/// A prebuilt package has no build, and says so in its place.
 fn time_of(node: &GraphNode) -> String {
+    if node.package.prebuilt().is_some() {
+        return "prebuilt".to_owned();
+    }
     let mark = if node.time_is_estimate { "≈" } else { "" };
     node.build_time
         .map(|time| format!("{mark}{}", duration(time)))

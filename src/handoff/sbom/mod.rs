@@ -1,12 +1,16 @@
 //! Writes a graph as a CycloneDX bill of materials. It has no timestamp, so the same graph always gives the same bytes.
 
+mod conda;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+use conda::CondaPackages;
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use crate::{
     base::{digest::Digest, url::redact},
+    channel::CHANNEL_NAME,
     plan::{Package, PackageKind, Plan},
     source::Pin,
 };
@@ -32,6 +36,7 @@ pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
     let components: Vec<_> = packages
         .values()
         .map(|package| component(package, used.contains(&package.key)))
+        .chain(CondaPackages::new(plans).components())
         .collect();
     let mut dependencies = vec![json!({ "ref": SUBJECT, "dependsOn": roots })];
     dependencies.extend(packages.iter().map(|(reference, package)| {
@@ -39,6 +44,7 @@ pub fn bill_of_materials(subject: &str, plans: &[&Plan]) -> Value {
             .dependencies
             .iter()
             .map(|dependency| dependency.package.key.directory_name())
+            .chain(conda::references_of(package))
             .collect();
         json!({ "ref": reference, "dependsOn": direct })
     }));
@@ -84,17 +90,7 @@ fn component(package: &Package, is_used: bool) -> Value {
     if let Some(description) = &recipe.description {
         component["description"] = json!(description);
     }
-    if let Some(license) = recipe
-        .license
-        .as_deref()
-        .map(str::trim)
-        .filter(|license| !license.is_empty())
-    {
-        component["licenses"] = match spdx::Expression::parse(license) {
-            Ok(_) => json!([{ "expression": license }]),
-            Err(_) => json!([{ "license": { "name": license } }]),
-        };
-    }
+    add_license(&mut component, recipe.license.as_deref());
     let mut properties = vec![("hash".to_owned(), key.hash.to_string())];
     properties.extend(
         package
@@ -109,6 +105,9 @@ fn component(package: &Package, is_used: bool) -> Value {
         .collect();
     let mut qualifiers = Vec::new();
     match &package.kind {
+        PackageKind::External { prebuilt: Some(_), .. } => {
+            properties.push(("prebuilt".to_owned(), CHANNEL_NAME.to_owned()))
+        }
         PackageKind::External { found, .. } => {
             properties.push(("external".to_owned(), found.prefix.display().to_string()))
         }
@@ -138,6 +137,15 @@ fn component(package: &Package, is_used: bool) -> Value {
     let property = |(name, value)| json!({ "name": format!("stack:{name}"), "value": value });
     component["properties"] = properties.into_iter().map(property).collect();
     component
+}
+
+fn add_license(component: &mut Value, license: Option<&str>) {
+    if let Some(license) = license.map(str::trim).filter(|license| !license.is_empty()) {
+        component["licenses"] = match spdx::Expression::parse(license) {
+            Ok(_) => json!([{ "expression": license }]),
+            Err(_) => json!([{ "license": { "name": license } }]),
+        };
+    }
 }
 
 fn external_reference(kind: &str, url: &str) -> Option<Value> {
