@@ -74,8 +74,11 @@ impl Store {
         files::write_json(&self.layout.manifest(key), &manifest)?;
         files::write_json(&self.layout.entry(key), entry)?;
         fs_err::create_dir_all(self.layout.links())?;
-        // After a power cut, the link must not exist without the files.
-        rustix::fs::syncfs(fs_err::File::open(&prefix)?.file()).map_err(files::failed("write", &prefix))?;
+        // After a power cut, the link must not exist without the files. A download is not worth waiting for a gigabyte to
+        // reach the disk: no build starts on a damaged one, and `stack cache verify --repair` gets it again.
+        if entry.downloaded.is_none() {
+            rustix::fs::syncfs(fs_err::File::open(&prefix)?.file()).map_err(files::failed("write", &prefix))?;
+        }
         let backup = Backup::of(self, key);
         Ok(Staged {
             prefix,
