@@ -1,19 +1,23 @@
-//! The lanes of the examples for Cylon and ArborX, locked against empty repositories.
+//! The lanes of the examples for Cylon and ArborX, locked against empty repositories and a tiny channel.
 
 use crate::support::{examples::Example, read};
 
+const GCC_13: (&str, &str) = ("gcc", "gcc_impl_{platform}-13.");
+
 #[test]
-fn cylon_takes_both_forks_and_ucc_over_condas_open_mpi() {
+fn cylon_takes_both_forks_and_ucc_over_a_prebuilt_open_mpi() {
     let example = Example::lock("cylon");
     example.lanes_are(&["default", "without-ucc"]);
     let (gloo, mpi) = ("gloo@main +mpi +shared ~cuda", "openmpi external");
     let pipeline = example
         .lane("default")
         .has_packages(&[gloo, mpi, "ucc@master ~cuda ~mpi", "ucx@1.15.0 ~cuda"]);
-    pipeline.provides(&[("mpi", "openmpi")]);
+    let downloads = [GCC_13, ("prebuilt", "openmpi-4.1.4-")];
+    pipeline.downloads(&downloads).provides(&[("mpi", "openmpi")]);
     example
         .lane("without-ucc")
         .has_packages(&[gloo, mpi, "ucx@1.13.1"])
+        .downloads(&downloads)
         .provides(&[("mpi", "openmpi")]);
     let lock = read(example.site.work.join("stack.lock"));
     for fork in [
@@ -43,26 +47,33 @@ fn arborx_has_a_lane_for_each_back_end_of_kokkos() {
     example
         .lane("default")
         .has_packages(&["benchmark", boost, serial])
+        .downloads(&[GCC_13])
         .provides(&[]);
     example
         .lane("cuda-12.4")
         .has_packages(&["benchmark", boost, cuda, "cuda external"])
+        .downloads(&[("cuda", "cuda-version-12.4-")])
         .provides(&[]);
     let with_mpi =
         example
             .lane("cuda-12.2-mpi")
             .has_packages(&["benchmark", boost, cuda, "cuda external", "openmpi external"]);
-    with_mpi.provides(&[("mpi", "openmpi")]);
+    with_mpi
+        .downloads(&[("cuda", "cuda-version-12.2-"), ("prebuilt", "openmpi-5.")])
+        .provides(&[("mpi", "openmpi")]);
     example
         .lane("rocm-6.2")
         .has_packages(&["benchmark", for_tests, hip, "rocm external"])
+        .downloads(&[])
         .provides(&[]);
     example
         .lane("gcc-14")
         .has_packages(&["benchmark", for_tests, serial])
+        .downloads(&[("gcc", "gcc_impl_{platform}-14.")])
         .provides(&[]);
     example
         .lane("kokkos-3")
         .has_packages(&["benchmark@1.9.1", "boost@1.83.0", "kokkos@3.4.01 +serial"])
+        .downloads(&[GCC_13])
         .provides(&[]);
 }

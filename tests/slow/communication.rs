@@ -259,13 +259,14 @@ fn a_cuda_program_links_against_kokkos_with_no_gpu_also_after_a_restore_elsewher
 
 /// Builds an example's program as its README says, with no warning from CMake.
 fn example(name: &str, lane: &str) -> Site {
-    let site = Site::real();
+    let mut site = Site::real().with_real_channel();
+    site.set_env("STACK_LANE", lane);
     site.copy_example(name);
-    // The sources of the other lanes are not in the mirrors, so those lanes stay locked against empty repositories.
+    // The sources of the other lanes are not in the mirrors, so those lanes stay locked against stand-ins.
     let mut lock: toml_edit::DocumentMut = read(Example::lock(name).site.work.join("stack.lock")).parse().unwrap();
     lock["lanes"].as_table_mut().unwrap().remove(lane).unwrap();
     write(site.work.join("stack.lock"), lock.to_string());
-    let script = format!("cmake -B build $({STACK} cmake-args --lane {lane}) && cmake --build build");
+    let script = format!("{STACK} run -- cmake -B build $({STACK} cmake-args) && {STACK} run -- cmake --build build");
     let built = run(site.program("sh").args(["-ec", &script])).ok();
     assert!(!built.stderr.contains("CMake Warning"), "{}", built.stderr);
     site
@@ -275,11 +276,10 @@ fn example(name: &str, lane: &str) -> Site {
 #[ignore = "builds real libraries"]
 fn the_cylon_example_counts_rows_with_the_ucx_that_was_built() {
     let site = example("cylon", "without-ucc");
-    let mut launch = site.program("mpiexec.openmpi");
-    launch
-        .envs(ON_ONE_MACHINE)
-        .args(["--mca", "pml", "ob1", "-n", "2", "build/row-count"]);
-    run(&mut launch).ok().prints("300 rows in 2 processes, UCX 1.13.1\n");
+    let mut launch = site.command("run -- mpiexec --mca pml ob1 -n 2 build/row-count");
+    run(launch.envs(ON_ONE_MACHINE))
+        .ok()
+        .prints("300 rows in 2 processes, UCX 1.13.1\n");
 }
 
 #[test]

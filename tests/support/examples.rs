@@ -1,4 +1,4 @@
-//! Locks a project of `examples/` against empty repositories, and asks what each of its lanes would build.
+//! Locks a project of `examples/` against empty repositories and a tiny channel, and asks what each of its lanes would build.
 //!
 //! ```ignore
 //! let example = Example::lock("cylon");
@@ -10,17 +10,26 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::{Value, json};
 
-use super::{Repo, Site, read, real::in_repository, write};
+use super::{
+    Repo, Site,
+    channel::{Channel, PLATFORM, Package},
+    read,
+    real::in_repository,
+    write,
+};
 
 pub struct Example {
     /// Its working directory is the locked copy.
     pub site: Site,
     lanes: Value,
+    lock: Value,
 }
 
 pub struct Lane<'a> {
     name: &'a str,
     graph: &'a Value,
+    /// The lane's groups for this machine, as the lock has them.
+    downloads: &'a Value,
 }
 
 impl Site {
@@ -60,13 +69,40 @@ pub fn built_in_recipes() -> impl Iterator<Item = (String, Value)> {
     })
 }
 
+/// Gives the site a channel with all that the portable examples download.
+fn add_channel(site: &mut Site) {
+    let of_cuda = [
+        "nvcc-impl",
+        "nvcc-tools",
+        "cudart-dev",
+        "driver-dev",
+        "nvml-dev",
+        "cuobjdump",
+    ]
+    .map(|part| Package::new(&format!("cuda-{part}"), "12.2.1").depends(&["cuda-version 12.2.*"]));
+    let others = [
+        ("autoconf", "2.72"),
+        ("automake", "1.17"),
+        ("cuda-version", "12.2"),
+        ("libtool", "2.5.4"),
+        ("openmpi", "4.1.4"),
+        ("openmpi", "5.0.11"),
+        ("perl", "5.32.1"),
+    ];
+    let others = others.map(|(name, version)| Package::new(name, version));
+    Channel::with_toolchain(site).add(of_cuda.into_iter().chain(others));
+}
+
 impl Example {
     /// Each built-in package has the tags and branches that its recipe lists, and those that the example's `[sources]` name.
     #[track_caller]
     pub fn lock(name: &str) -> Self {
-        let site = Site::new();
+        let mut site = Site::new();
         site.copy_example(name);
         let manifest = read_toml(&site.work.join("stack.toml"));
+        if manifest["toolchain"]["portable"] == true {
+            add_channel(&mut site);
+        }
         let empty = Repo::at(site.top.join("empty"));
         let commit = empty.commit(&[]);
         for (package, recipe) in built_in_recipes() {
@@ -79,6 +115,7 @@ impl Example {
         site.stack("lock --locked").ok();
         Self {
             lanes: locked.json()["lanes"].clone(),
+            lock: read_toml(&site.work.join("stack.lock")),
             site,
         }
     }
@@ -98,6 +135,7 @@ impl Example {
                 .lanes
                 .get(name)
                 .unwrap_or_else(|| panic!("no lane `{name}` in {}", self.lanes)),
+            downloads: &self.lock["lanes"][name]["downloads"][PLATFORM],
         }
     }
 }
@@ -132,6 +170,25 @@ impl Lane<'_> {
                     .iter()
                     .all(|word| *word == "external" || has_variant(&package["variants"], word));
             assert!(fits, "the lane `{}` has {package} in place of `{spec}`", self.name);
+        }
+        self
+    }
+
+    /// Asserts that the lane downloads a file that starts with each of `files`, in the group that is given with it.
+    /// With no `files`, it asserts that the lane downloads nothing.
+    #[track_caller]
+    pub fn downloads(self, files: &[(&str, &str)]) -> Self {
+        assert_eq!(
+            self.downloads.is_null(),
+            files.is_empty(),
+            "the downloads of the lane `{}`",
+            self.name
+        );
+        for (group, file) in files {
+            let start = format!("{PLATFORM}/{}", file.replace("{platform}", PLATFORM));
+            let locked = &self.downloads[group]["files"];
+            let has_it = items(locked).any(|path| path.as_str().unwrap().starts_with(&start));
+            assert!(has_it, "the lane `{}` has no {start} in {locked}", self.name);
         }
         self
     }

@@ -66,6 +66,13 @@ impl Site {
         site
     }
 
+    /// Allows downloads, and takes them from conda-forge itself.
+    pub fn with_real_channel(mut self) -> Self {
+        self.unset_env("STACK_NO_DOWNLOAD");
+        self.unset_env("STACK_CHANNEL");
+        self
+    }
+
     /// Copies a directory of this repository to `to`.
     pub fn copy(&self, path: &str, to: &Path) {
         run(self.program("cp").arg("-rT").arg(in_repository(path)).arg(to)).ok();
