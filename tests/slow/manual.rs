@@ -1,4 +1,4 @@
-//! The manual's first pages, followed with the real Kokkos. `libraries.rs` builds the same prefix.
+//! The manual's first pages, followed with the real libraries and the real channel.
 
 use std::fs;
 
@@ -20,7 +20,7 @@ fn follow(site: &Site, path: &str) -> Run {
 
 /// The fork's branch points at the release, so the test reuses that build.
 fn with_fork() -> Site {
-    let site = Site::real();
+    let site = Site::real().with_real_channel();
     let fork = Repo {
         path: site.mirror.join("kokkos.git"),
     };
@@ -43,8 +43,8 @@ fn the_readme_installs_a_library_and_configures_a_project_with_a_fork() {
     site.copy("tests/fixtures/kokkos-reduce", &site.work);
     follow(&site, WITH_REAL_LIBRARIES[0]);
     assert!(read(site.work.join("stack.lock")).contains("my-fix"));
-    run(site.program("cmake").args(["--build", "build"])).ok();
-    assert!(bare(site.work.join("build/kokkos-reduce")).contains("OpenMP: 333833500 ok"));
+    site.stack("run -- cmake --build build/default").ok();
+    assert!(bare(site.work.join("build/default/kokkos-reduce")).contains("OpenMP: 333833500 ok"));
 }
 
 #[test]
@@ -55,4 +55,13 @@ fn getting_started_ends_with_a_program_a_fork_and_a_restore() {
         .prints("libkokkoscore.so")
         .says("1 restored");
     assert!(read(site.work.join("stack.lock")).contains("my-fix"));
+}
+
+#[test]
+#[ignore = "downloads a toolchain and builds Gloo"]
+fn the_page_on_portable_toolchains_restores_gloo_and_downloads_open_mpi() {
+    let site = Site::real().with_real_channel();
+    follow(&site, WITH_REAL_LIBRARIES[2])
+        .says("1 restored")
+        .prints("conda-forge gcc");
 }

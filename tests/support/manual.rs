@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use super::{PATH, Run, STACK, Site, expected_output, read, real::in_repository, run, write};
 
 /// The slow suite runs these pages with the real libraries. The quick suite runs all others.
-pub const WITH_REAL_LIBRARIES: [&str; 2] = ["README.md", "docs/getting-started.md"];
+pub const WITH_REAL_LIBRARIES: [&str; 3] = ["README.md", "docs/getting-started.md", "docs/portable.md"];
 
 /// The script of a page prints this line after each block, so that the output of one block can be cut out.
 const END_OF_BLOCK: &str = "=== end of block ===";
