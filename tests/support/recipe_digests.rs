@@ -11,16 +11,16 @@ use sha2::{Digest, Sha256};
 
 use super::{read, write};
 
-/// These keys only describe a package to people.
-const DESCRIPTIVE_KEYS: [&str; 3] = ["description", "homepage", "license"];
+/// These keys change neither how a package is built nor how it is detected.
+const OTHER_KEYS: [&str; 4] = ["description", "homepage", "license", "prebuilt"];
 
-/// The digest of a recipe's keys and of its patches. Comments, layout and descriptive keys do not change it.
+/// The digest of a recipe's keys and of its patches. Comments, layout and [`OTHER_KEYS`] do not change it.
 pub fn digest(recipes: &Path, name: &str) -> String {
     let mut recipe: Value = toml::from_str(&read(recipes.join(format!("{name}.toml")))).unwrap();
     recipe
         .as_object_mut()
         .unwrap()
-        .retain(|key, _| !DESCRIPTIVE_KEYS.contains(&key.as_str()));
+        .retain(|key, _| !OTHER_KEYS.contains(&key.as_str()));
     recipe.sort_all_objects();
     let mut hasher = Sha256::new();
     hasher.update(recipe.to_string());
