@@ -9,7 +9,6 @@ use super::{StandardTools, dirs::BuildDirs};
 use crate::{
     base::{cmake, environ::is_program, error::Result, shell::shell_word, system_directory::is_system_directory},
     build_spec::{Arg, BuildRequest, Quoting, SearchPathKind, SearchPaths},
-    spec::Name,
     store::{Download, Store},
 };
 
@@ -25,7 +24,7 @@ pub struct Substitutions<'a> {
     /// The library directories of the run-time dependencies.
     pub runtime_lib: Vec<PathBuf>,
     /// The prefix of each downloaded compiler and tool.
-    pub downloads: BTreeMap<Name, PathBuf>,
+    pub downloads: BTreeMap<String, PathBuf>,
     /// The prefix of each tool that is in neither the system nor a dependency.
     tool_prefixes: BTreeMap<String, PathBuf>,
 }
@@ -61,13 +60,9 @@ impl<'a> Substitutions<'a> {
         }
         let downloads = request.spec.downloads.iter().flat_map(Download::with_runtime);
         let downloads: BTreeMap<_, _> = downloads
-            .map(|download| (download.key.name.clone(), store.prefix(&download.key)))
+            .map(|download| (download.key.name.to_string(), store.prefix(&download.key)))
             .collect();
-        tool_prefixes.extend(
-            downloads
-                .iter()
-                .map(|(name, prefix)| (name.to_string(), prefix.clone())),
-        );
+        tool_prefixes.extend(downloads.clone());
         Self {
             request,
             downloads,
@@ -134,7 +129,7 @@ impl<'a> Substitutions<'a> {
             Arg::Download(name) => {
                 vec![text(
                     self.downloads
-                        .get(name)
+                        .get(name.as_str())
                         .ok_or_else(|| Arg::undefined(arg, self.request.key.label()))?,
                 )]
             }

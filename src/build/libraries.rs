@@ -77,7 +77,7 @@ pub fn undeclared(build: &RunningBuild<'_>) -> Result<Vec<String>> {
         .iter()
         .filter_map(|download| download.runtime.as_ref())
     {
-        directories.push(build.substitutions.downloads[&runtime.key.name].join("lib"));
+        directories.push(build.substitutions.downloads[runtime.key.name.as_str()].join("lib"));
     }
     let externals: Vec<_> = build
         .request

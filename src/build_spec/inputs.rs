@@ -67,7 +67,10 @@ impl InputList {
     /// An empty list adds nothing, so that a new recipe key does not change the hash of a recipe that does not use it.
     pub fn add_list<T: serde::Serialize>(&mut self, kind: InputKind, items: &[T]) {
         if !items.is_empty() {
-            self.add(kind, json!(items));
+            // A feature of serde_json, which any dependency may turn on, would otherwise decide the order of the keys.
+            let mut value = json!(items);
+            value.sort_all_objects();
+            self.add(kind, value);
         }
     }
 }

@@ -275,6 +275,7 @@ impl<'a> Needs<'a> {
         let request = packages
             .find(|request| request.spec == package)
             .expect("its group has the package");
+        request.tool_of.get_or_insert_with(|| by.to_owned());
         request
             .bounds
             .extend(tool.versions.clone().map(|versions| Bound::requiring(versions, by)));

@@ -48,6 +48,8 @@ pub(super) struct PackageRequest {
     /// The series that is tried first.
     pub default: Option<Version>,
     pub bounds: Vec<Bound>,
+    /// For a tool, one of those who need it.
+    pub tool_of: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +65,7 @@ impl PackageRequest {
             label: spec.to_owned(),
             default: None,
             bounds: Vec::new(),
+            tool_of: None,
         }
     }
 

@@ -214,9 +214,14 @@ impl GroupSolver<'_> {
             self.provisioner.channel.versions(self.platform, &name)
         })?;
         if available.is_empty() {
-            return Err(self
-                .no_solution(&format!("has no package `{name}`"))
-                .help("check the name"));
+            let error = self.no_solution(&format!("has no package `{name}`"));
+            return Err(match &package.tool_of {
+                Some(user) => error
+                    .note(format!("{user} needs it as a tool"))
+                    .help("in `tools`, name the package that contains the program")
+                    .help("the compiler's programs and those of coreutils need no entry there"),
+                None => error.help("check the name"),
+            });
         }
         let series = |versions: Vec<&str>| Series {
             spec: package.spec_for(self.platform, &versions),

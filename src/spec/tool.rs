@@ -28,17 +28,24 @@ impl ToolSpec {
     /// A path may contain `@`, so only a plain name takes versions.
     pub fn parse(text: &str, span: &Span) -> Result<Self> {
         let text = text.trim();
-        let Some((name, versions)) = text.split_once('@').filter(|_| !text.contains('/')) else {
+        if text.contains('/') {
             return Ok(Self::any_version(text));
-        };
-        if name.trim().is_empty() {
-            return Err(Error::usage("the tool's name is missing")
-                .at(span)
-                .help("write it like \"cmake@3.28:\""));
         }
+        let (name, versions) = match text.split_once('@') {
+            Some((name, versions)) => (name.trim(), Some(versions.trim())),
+            None => (text, None),
+        };
+        let mistake = |message| Err(Error::usage(message).at(span).help("write it like \"cmake@3.28:\""));
+        if name.is_empty() {
+            return mistake("the tool's name is missing");
+        }
+        if name.contains([' ', '<', '=', '>']) {
+            return mistake("a tool's versions come after `@`");
+        }
+        let versions = versions.map(str::parse).transpose();
         Ok(Self {
-            name: name.trim().to_owned(),
-            versions: Some(versions.trim().parse().map_err(|error: Error| error.at(span))?),
+            name: name.to_owned(),
+            versions: versions.map_err(|error: Error| error.at(span))?,
         })
     }
 }

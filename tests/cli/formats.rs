@@ -111,6 +111,27 @@ fn a_store_of_format_1_opens_whole() {
         .prints("the data of below");
 }
 
+/// The sample's `above` needs the download `data`, and the cache has the file to repair that from.
+#[test]
+fn a_store_with_a_download_opens_whole() {
+    let site = Site::new();
+    let script = r#"mount -t tmpfs none /mnt; tar -xf "$1" -C /mnt; export STACK_CACHE_DIR=/mnt/cache
+        unset STACK_NO_DOWNLOAD; "$0" cache verify; "$0" cache gc --max-age 100years
+        rm /mnt/cache/store/data-*/data; "$0" cache verify --repair
+        "$("$0" prefix "$("$0" list above | cut -d' ' -f1)")/bin/where"
+        "$0" uninstall data --dependents"#;
+    let mut command = site.program("unshare");
+    command
+        .args(["-rm", "sh", "-ec", script, STACK])
+        .arg(in_repository("tests/fixtures/formats-2/store.tar.gz"));
+    run(&mut command)
+        .ok()
+        .says("2 intact, 0 damaged")
+        .says("Freed 0 B")
+        .says("Removed above@1.0")
+        .prints("the data of the download");
+}
+
 #[test]
 fn a_newer_format_is_refused_and_stays_as_it_is() {
     for (file, command) in [
@@ -120,11 +141,11 @@ fn a_newer_format_is_refused_and_stays_as_it_is() {
         ("config/stack/config.toml", "install"),
         ("config/stack/families/sample.toml", "install"),
     ] {
-        let (site, newer) = (with_samples(), "format = 2\nnovelty = true\n");
+        let (site, newer) = (with_samples(), "format = 3\nnovelty = true\n");
         write(site.top.join(file), newer);
         stack(&site, command)
             .exits(2)
-            .says("has format 2")
+            .says("has format 3")
             .says("upgrade stack");
         assert_eq!(read(site.top.join(file)), newer);
     }

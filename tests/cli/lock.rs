@@ -100,11 +100,11 @@ fn a_damaged_lock_is_written_again_only_by_update_and_a_newer_one_never() {
     site.stack("lock").fails(2, &["stack update"]);
     site.stack("update").ok();
     site.stack("lock --locked").ok();
-    site.write("work/stack.lock", "format = 2\n");
+    site.write("work/stack.lock", "format = 3\n");
     for command in ["install", "lock", "update", "add mesh"] {
         site.stack(command).fails(2, &["upgrade stack"]);
     }
-    assert_eq!(site.read("work/stack.lock"), "format = 2\n");
+    assert_eq!(site.read("work/stack.lock"), "format = 3\n");
 }
 
 #[test]

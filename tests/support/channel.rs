@@ -37,7 +37,6 @@ pub struct Package {
     name: String,
     version: String,
     depends: Vec<String>,
-    constrains: Vec<String>,
     files: Vec<(String, Content)>,
     platforms: Vec<&'static str>,
 }
@@ -63,7 +62,6 @@ impl Package {
             name: name.to_owned(),
             version: version.to_owned(),
             depends: Vec::new(),
-            constrains: Vec::new(),
             files: Vec::new(),
             platforms: vec![PLATFORM, OTHER_PLATFORM],
         }
@@ -77,12 +75,6 @@ impl Package {
     /// Adds conda specs, such as `libgcc >=13`, of packages that it needs.
     pub fn depends(mut self, specs: &[&str]) -> Self {
         self.depends.extend(specs.iter().map(ToString::to_string));
-        self
-    }
-
-    /// Adds conda specs that hold only if their packages are installed too.
-    pub fn constrains(mut self, specs: &[&str]) -> Self {
-        self.constrains.extend(specs.iter().map(ToString::to_string));
         self
     }
 
@@ -114,7 +106,6 @@ impl Package {
             "subdir": platform,
             "license": "MIT",
             "depends": self.depends.iter().map(fill).collect::<Vec<_>>(),
-            "constrains": self.constrains.iter().map(fill).collect::<Vec<_>>(),
         });
         let files = if platform == PLATFORM { &self.files[..] } else { &[] };
         let paths = json!({ "paths_version": 1, "paths": files.iter().map(path_record).collect::<Vec<_>>() });

@@ -6,7 +6,9 @@
 
 pub mod background;
 pub mod channel;
+pub mod channel_server;
 pub mod ci;
+mod downloads;
 pub mod examples;
 pub mod expected_output;
 pub mod help;

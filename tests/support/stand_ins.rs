@@ -6,8 +6,8 @@
 //! | The sysroots 2.17 and 2.28 | `stdio.h` with `puts` and `printf`, and a C library to link them with |
 //! | GCC's runtime | `libstandin.so`. Every program needs it, and no host has it |
 //! | The shell and its tools | Debian's static BusyBox. It runs as `sh`, and not as `bash` |
-//! | make 4.4.1 | The host's |
-//! | CMake 3.31.8 and 4.1.2, pkg-config, flex, Ninja, git | Scripts that print their version, or else start the host's program. A portable build cannot do the latter |
+//! | make 4.4.1, git 2.51.0 | The host's |
+//! | CMake 3.31.8 and 4.1.2, pkg-config, flex, Ninja | Scripts that print their version, or else start the host's program. A portable build cannot do the latter |
 //! | CUDA 12.4, 12.6, 12.9 and 13.0, with cuBLAS | Empty headers and libraries, and an `nvcc` that prints its version |
 
 use std::{env::consts::ARCH, fs, process::Command};
@@ -72,7 +72,8 @@ pub(super) fn toolchain() -> Vec<Package> {
         tool("flex", "2.6.4"),
         tool("m4", "1.4.20"),
         tool("ninja", "1.13.1"),
-        tool("git", "2.51.0"),
+        // This one also works while a test hides `/usr/bin/git`.
+        Package::new("git", "2.51.0").file("bin/git", "#!/bin/sh\nexec /usr/lib/git-core/git \"$@\"\n"),
     ]);
     packages
 }
@@ -122,7 +123,7 @@ fn shell() -> Vec<Package> {
 }
 
 fn compilers() -> Vec<Package> {
-    let triplet = format!("{ARCH}-conda-linux-gnu");
+    let triplet = triplet();
     let mut packages = vec![
         Package::new("tcc", "0.9.27").file("bin/tcc", of_host("/usr/bin/tcc")),
         Package::new("binutils_impl_{platform}", "2.44"),
@@ -145,30 +146,37 @@ fn compilers() -> Vec<Package> {
                 of_host(&format!("/usr/lib/{ARCH}-linux-gnu/crt1.o")),
             )
     }));
-    for version in ["12.4.0", "13.4.0", "14.3.0"] {
-        let script = GCC
-            .replace("@PREFIX@", PLACEHOLDER)
-            .replace("@TRIPLET@", &triplet)
-            .replace("@VERSION@", version);
-        packages.push(
-            Package::new("gcc_impl_{platform}", version)
-                .depends(&["tcc", "libgcc", "sysroot_{platform}"])
-                .file(&format!("bin/{triplet}-gcc"), &script)
-                .file(&format!("bin/{triplet}-cc"), &script)
-                .file(
-                    &format!("lib/gcc/{triplet}/{version}/specs"),
-                    format!("-rpath {PLACEHOLDER}/lib\n"),
-                ),
-        );
-        for (package, program) in [("gxx", "g++"), ("gfortran", "gfortran")] {
-            packages.push(
-                Package::new(&format!("{package}_impl_{{platform}}"), version)
-                    .depends(&[&format!("gcc_impl_{{platform}} =={version}")])
-                    .file(&format!("bin/{triplet}-{program}"), &script),
-            );
-        }
-    }
+    packages.extend(["12.4.0", "13.4.0", "14.3.0"].into_iter().flat_map(gcc));
     packages
+}
+
+/// The packages of one version of GCC.
+pub fn gcc(version: &str) -> Vec<Package> {
+    let triplet = triplet();
+    let script = GCC
+        .replace("@PREFIX@", PLACEHOLDER)
+        .replace("@TRIPLET@", &triplet)
+        .replace("@VERSION@", version);
+    let front_end = |package: &str, program: &str| {
+        Package::new(&format!("{package}_impl_{{platform}}"), version)
+            .file(&format!("bin/{triplet}-{program}"), &script)
+    };
+    let for_c = format!("gcc_impl_{{platform}} =={version}");
+    vec![
+        front_end("gcc", "gcc")
+            .depends(&["tcc", "libgcc", "sysroot_{platform}"])
+            .file(&format!("bin/{triplet}-cc"), &script)
+            .file(
+                &format!("lib/gcc/{triplet}/{version}/specs"),
+                format!("-rpath {PLACEHOLDER}/lib\n"),
+            ),
+        front_end("gxx", "g++").depends(&[&for_c]),
+        front_end("gfortran", "gfortran").depends(&[&for_c]),
+    ]
+}
+
+fn triplet() -> String {
+    format!("{ARCH}-conda-linux-gnu")
 }
 
 fn cuda(series: &str) -> Vec<Package> {
