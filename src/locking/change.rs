@@ -36,7 +36,14 @@ impl LockChange {
         for &lane in &lanes {
             let sides = [old, new].map(|lock| lock.lanes.get(lane).map(entries).unwrap_or_default());
             for key @ (package, _) in sides.iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
-                let [old, new] = sides.each_ref().map(|entries| entries.get(key).cloned());
+                let mut both = sides.each_ref().map(|entries| entries.get(key).cloned());
+                // Lanes with other variants share a change, unless the variants are what has changed.
+                if !matches!(&both, [Some(Some(old)), Some(Some(new))] if old.variants != new.variants) {
+                    for locked in both.iter_mut().flatten().flatten() {
+                        locked.variants = LockedVariants::default();
+                    }
+                }
+                let [old, new] = both;
                 match changes
                     .iter_mut()
                     .find(|known| (&known.package, &known.old, &known.new) == (package, &old, &new))

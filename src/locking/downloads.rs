@@ -66,7 +66,13 @@ impl Locker<'_> {
         };
         let (mut downloads, mut refusals) = (BTreeMap::new(), BTreeMap::new());
         for platform in Platform::ALL {
-            match solve(platform, index_use) {
+            // If another platform had no solution before, only an update asks the channel again.
+            let is_other = Platform::of_this_machine().is_ok_and(|own| own != platform);
+            let remembered =
+                (is_other && index_use == IndexUse::IfNeeded).then(|| solve(platform, IndexUse::OnlyRemembered));
+            let remembered =
+                remembered.filter(|result| !matches!(result, Err(error) if error.kind == ErrorKind::Refused));
+            match remembered.unwrap_or_else(|| solve(platform, index_use)) {
                 Ok(groups) => drop(downloads.insert(platform, groups)),
                 Err(error) if error.kind == ErrorKind::NoSolution => drop(refusals.insert(platform, error)),
                 Err(error) => return Err(error),

@@ -57,7 +57,9 @@ struct LockedPackage {
     variants: Variants,
     #[serde(rename = "depends")]
     dependencies: Vec<Name>,
+    /// Whether it is not built. It then comes from the machine, unless it is `prebuilt`.
     external: bool,
+    prebuilt: bool,
 }
 
 /// Makes `stack.lock` match `stack.toml`, and keeps every version and commit that still fits.
@@ -160,22 +162,23 @@ pub(super) fn locked_graphs(session: &Session, project: &Project) -> Result<BTre
     let mut graphs = BTreeMap::new();
     if session.flags().json {
         let locker = project.locker(session)?;
-        for name in project.lock.lanes.keys() {
+        for (name, locked) in &project.lock.lanes {
             let graph = locker.graph(name, project.manifest.lane(name)?, &project.lock)?;
-            graphs.insert(name.clone(), LockedGraph::new(graph));
+            graphs.insert(name.clone(), LockedGraph::new(graph, locked));
         }
     }
     Ok(graphs)
 }
 
 impl LockedGraph {
-    fn new(graph: Graph) -> Self {
+    fn new(graph: Graph, locked: &LockedLane) -> Self {
         let packages = graph.nodes.iter().map(|node| LockedPackage {
             name: node.name().clone(),
             version: node.version().cloned(),
             variants: node.variants.clone(),
             dependencies: node.dependencies.iter().map(|edge| edge.name.clone()).collect(),
             external: node.version().is_none(),
+            prebuilt: locked.prebuilt.contains_key(node.name()),
         });
         Self {
             packages: packages.collect(),

@@ -9,9 +9,10 @@ use crate::{
         lock::Lock,
         text::Text,
     },
+    channel::Platform,
     locking::{LockChange, LockMode, Locker},
     plan,
-    project::{LockRecovery, Lockfile, ProjectDir, ProjectManifest},
+    project::{LockRecovery, LockedLane, Lockfile, ProjectDir, ProjectManifest},
     source::Sources,
     spec::Name,
 };
@@ -154,7 +155,9 @@ impl Project {
             return Err(Error::new(ErrorKind::Refused, message).help("run `stack lock`, and commit stack.lock"));
         }
         let mode = if locked { LockMode::None } else { mode };
-        self.lock = self.locker(session)?.lock(&self.lock, &mode, may_keep_lane)?;
+        let lock = self.locker(session)?.lock(&self.lock, &mode, may_keep_lane)?;
+        report_missing_platforms(session, &self.lock, &lock);
+        self.lock = lock;
         Ok(())
     }
 
@@ -188,5 +191,21 @@ impl Project {
             }
         }
         Ok(())
+    }
+}
+
+/// Says for which platforms the channel had no solution, if downloads were locked just now.
+fn report_missing_platforms(session: &Session, old: &Lockfile, new: &Lockfile) {
+    for platform in Platform::ALL {
+        let is_newly_without = |(name, lane): (&Name, &LockedLane)| {
+            let has_changed = old.lanes.get(name).is_none_or(|old| old.downloads != lane.downloads);
+            has_changed && !lane.downloads.is_empty() && !lane.downloads.contains_key(&platform)
+        };
+        if new.lanes.iter().any(is_newly_without) {
+            session.progress.status(
+                "Skipped",
+                format!("{platform}, for which the channel does not have all the downloads"),
+            );
+        }
     }
 }

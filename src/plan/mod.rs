@@ -134,7 +134,7 @@ impl Plan {
     /// What the user should know about a graph that mixes downloads with other packages.
     pub fn warnings(&self) -> Vec<Error> {
         let mut warnings = prebuilt::clashes(&self.packages);
-        let externals: Vec<_> = self
+        let mut externals: Vec<_> = self
             .packages
             .iter()
             .filter(|package| package.of_machine().is_some())
@@ -147,18 +147,31 @@ impl Plan {
             .map(|package| package.key.name.as_str())
             .collect();
         if self.options.portable && !externals.is_empty() && !above.is_empty() {
-            let names: Vec<&str> = externals.iter().map(|package| package.key.name.as_str()).collect();
-            let names = names.join(", ");
-            warnings.push(
-                Error::other(format!(
-                    "{names} comes from this machine, so what is built on it is not portable: {}",
-                    above.join(", ")
-                ))
-                .note("those hashes have this machine's system in them, and only a machine like it can restore them")
-                .help(format!(
-                    "to share them with every machine, move {names} from the externals to `prebuilt`"
-                )),
+            let names = |packages: &[&Arc<Package>]| {
+                packages
+                    .iter()
+                    .map(|package| package.key.name.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
+            let message = format!(
+                "{} comes from this machine, so what is built on it is not portable: {}",
+                names(&externals),
+                above.join(", ")
             );
+            let mut warning = Error::other(message)
+                .note("those hashes have this machine's system in them, and only a machine like it can restore them");
+            externals.retain(|package| package.recipe.prebuilt.is_some());
+            warning = warning.help(if externals.is_empty() {
+                "a package in `prebuilt` is shared with every machine, if its recipe has a `[prebuilt]` table"
+                    .to_owned()
+            } else {
+                format!(
+                    "to share them with every machine, move {} from the externals to `prebuilt`",
+                    names(&externals)
+                )
+            });
+            warnings.push(warning);
         }
         warnings
     }
