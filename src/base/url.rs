@@ -32,7 +32,21 @@ pub fn redact(url: &str) -> String {
 /// Returns `url` without credentials and without its whole query. A log also shows URLs that servers chose, and their
 /// secret parameters can have any name.
 pub fn for_log(url: &str) -> String {
-    redact(url).split(['?', '#']).next().unwrap_or_default().to_owned()
+    redact_channel(url)
+        .split(['?', '#'])
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// As [`redact`], for the address of a conda channel, which may also have a token in its path: `https://HOST/t/TOKEN/…`.
+pub fn redact_channel(url: &str) -> String {
+    let clean = redact(url);
+    let mut parts: Vec<&str> = clean.split('/').collect();
+    if clean.starts_with("http") && parts.len() > 4 && parts[3] == "t" {
+        parts.drain(3..5);
+    }
+    parts.join("/")
 }
 
 /// Removes the credentials from every URL in `text`.
@@ -104,6 +118,10 @@ mod tests {
             assert_eq!(redact(url), clean);
         }
         assert_eq!(redact_all("no 'http://a:b@host/c': 401\n"), "no 'http://host/c': 401\n");
+        assert_eq!(
+            redact_channel("https://host/t/secret/conda-forge"),
+            "https://host/conda-forge"
+        );
         assert_eq!(for_log("https://me:word@host/a.tgz?e=1&h=x#y"), "https://host/a.tgz");
     }
 

@@ -22,6 +22,7 @@ mod venv;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
+    sync::Arc,
     time::{Instant, SystemTime},
 };
 
@@ -43,7 +44,7 @@ use crate::{
     },
     build_spec::{BuildRequest, Phase, PostInstallFix, SourceId, Step, StepKind},
     source::{Sources, reset_mtimes, unblock_links},
-    store::{Entry, Manifest, Store, ToolVersion},
+    store::{Download, Entry, Manifest, Store, ToolVersion},
 };
 
 /// What all builds of one run share.
@@ -65,6 +66,8 @@ pub struct Builder<'a> {
 #[derive(Default)]
 pub struct StandardTools {
     pub paths: BTreeMap<String, PathBuf>,
+    /// The downloads that stand in for tools which this machine lacks.
+    pub downloads: Vec<Arc<Download>>,
     /// These are recorded in the entry.
     pub versions: Vec<ToolVersion>,
     /// The tools that only some sources need and that are missing here.
@@ -153,7 +156,11 @@ impl Builder<'_> {
             undeclared.push(isolation::NOT_ISOLATED.to_owned());
         }
 
-        let scan = Manifest::scan_prefix(&build.dirs.prefix, &self.store.root, &references::candidates(request))?;
+        let scan = Manifest::scan_prefix(
+            &build.dirs.prefix,
+            &self.store.root,
+            &references::candidates(request, tools),
+        )?;
         let entry = Entry {
             key: request.key.clone(),
             variants: request.spec.variants.clone(),
@@ -162,7 +169,7 @@ impl Builder<'_> {
                 SourceId::Archive(_) | SourceId::WorkingTree(_) => None,
             },
             inputs: request.spec.inputs(),
-            downloads: references::needed_downloads(request, &scan.references),
+            downloads: references::needed_downloads(request, tools, &scan.references),
             runtime_dependencies: references::needed_prefixes(request, scan.references),
             downloaded: None,
             root: self.store.root.clone(),

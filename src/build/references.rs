@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use super::StandardTools;
 use crate::{
     build_spec::BuildRequest,
     store::{Download, Key},
@@ -12,7 +13,7 @@ use crate::{
 
 /// The prefixes that the build sees and that are not declared as run-time dependencies. An installed file may still
 /// name one of them, as a script does that calls a generator by its path.
-pub fn candidates(request: &BuildRequest) -> Vec<Key> {
+pub fn candidates(request: &BuildRequest, tools: &StandardTools) -> Vec<Key> {
     let built = request
         .dependencies
         .iter()
@@ -20,12 +21,19 @@ pub fn candidates(request: &BuildRequest) -> Vec<Key> {
     let built = built
         .filter(|dependency| !dependency.at_run_time)
         .map(|dependency| &dependency.key);
-    let keys: BTreeSet<&Key> = built.chain(request.downloads().map(|download| &download.key)).collect();
+    let keys: BTreeSet<&Key> = built
+        .chain(
+            request
+                .downloads()
+                .chain(&tools.downloads)
+                .map(|download| &download.key),
+        )
+        .collect();
     keys.into_iter().cloned().collect()
 }
 
 /// The compiler's runtime, the prebuilt run-time dependencies, and any other download that the prefix refers to.
-pub fn needed_downloads(request: &BuildRequest, referenced: &[Key]) -> Vec<Arc<Download>> {
+pub fn needed_downloads(request: &BuildRequest, tools: &StandardTools, referenced: &[Key]) -> Vec<Arc<Download>> {
     let runtime = request
         .spec
         .downloads
@@ -36,6 +44,7 @@ pub fn needed_downloads(request: &BuildRequest, referenced: &[Key]) -> Vec<Arc<D
         .filter_map(|dependency| dependency.download());
     let others = request
         .downloads()
+        .chain(&tools.downloads)
         .filter(|download| referenced.contains(&download.key));
     let needed: BTreeMap<_, _> = runtime
         .chain(prebuilt)
@@ -57,7 +66,7 @@ pub fn needed_prefixes(request: &BuildRequest, referenced: Vec<Key>) -> Vec<Key>
             needed.push(installed.key.clone());
         }
     }
-    let is_built = |key: &Key| request.downloads().all(|download| download.key != *key);
+    let is_built = |key: &Key| request.dependencies.iter().any(|dependency| dependency.key == *key);
     needed.extend(referenced.into_iter().filter(is_built));
     needed
 }

@@ -30,7 +30,7 @@ pub use solve::{SolveOutcome, SolveTask, SolvedPackage};
 
 use crate::base::{
     error::{Error, ErrorKind, Result},
-    url::{local_path, redact},
+    url::{local_path, redact_channel},
 };
 
 /// The only channel. A mirror has the same name, since its files are the same.
@@ -72,7 +72,7 @@ impl Channel {
         self.options
             .mirror
             .as_deref()
-            .map_or_else(|| CHANNEL_NAME.to_owned(), redact)
+            .map_or_else(|| CHANNEL_NAME.to_owned(), redact_channel)
     }
 
     /// The mirror's directory, if it is on this machine.
@@ -102,11 +102,8 @@ impl Channel {
                 .filter(|url| matches!(url.scheme(), "http" | "https")),
         };
         let url = url.ok_or_else(|| {
-            Error::usage(format!(
-                "the channel `{}` is not a directory or an HTTP address",
-                self.label()
-            ))
-            .help("correct `--channel`, STACK_CHANNEL, or `channel` in stack.toml or config.toml")
+            Error::usage("the channel is not a directory or a valid HTTP address")
+                .help("correct `--channel`, STACK_CHANNEL, or `channel` in stack.toml or config.toml")
         })?;
         Ok(ChannelUrl::from(url).into())
     }

@@ -90,6 +90,7 @@ impl Installer {
         for download in &downloads {
             tools.paths.append(&mut self.downloader.programs_of(download)?);
         }
+        tools.downloads = downloads;
         for (name, path) in tools
             .paths
             .iter()

@@ -238,6 +238,7 @@ impl<'a> BuildPlanner<'a> {
             downloaded_compiler: self.compiler_paths(settings, downloads)?,
             program_dirs: downloads.program_dirs(),
             hides_host: downloads.hides_host(),
+            locked_shell: downloads.locked_shell(),
             flags: flags.collect(),
             target_flags: host.target.flags.clone(),
             build_type: host.build_type().to_owned(),

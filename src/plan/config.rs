@@ -35,6 +35,8 @@ pub struct BuildSystemInput {
     /// The directories of the downloaded compiler and tools.
     pub program_dirs: Vec<Arg>,
     pub hides_host: bool,
+    /// The path of the locked `sh`, if the host is hidden.
+    pub locked_shell: Option<Arg>,
     /// The user's flags for those languages.
     pub flags: BTreeMap<BuildSetting, Arg>,
     pub target_flags: String,

@@ -52,6 +52,7 @@ impl Downloads {
                 exposed: group.packages.clone(),
                 aliases: listed.map(|listed| listed.aliases.clone()).unwrap_or_default(),
                 edits: listed.map(|listed| listed.edits.clone()).unwrap_or_default(),
+                ..Setup::default()
             };
             self.tools
                 .insert(name.clone(), Arc::new(Download::new(name.clone(), group, setup, None)));
@@ -75,12 +76,19 @@ impl Downloads {
                 .iter()
                 .filter_map(|recipe| Some((&recipe.name, recipe.prebuilt.as_ref()?)))
         };
-        let name = if let [only] = recipes { &only.name } else { group_name };
+        let (name, members) = match recipes {
+            [only] => (&only.name, Vec::new()),
+            _ => (group_name, group.packages.clone()),
+        };
+        let setup = Setup {
+            members,
+            ..Setup::default()
+        };
         let download = Arc::new(Download {
             license_urls: prebuilt()
                 .filter_map(|(_, prebuilt)| prebuilt.license_url.clone())
                 .collect(),
-            ..Download::new(name.clone(), group, Setup::default(), None)
+            ..Download::new(name.clone(), group, setup, None)
         });
         for (name, prebuilt) in prebuilt() {
             let file = group
@@ -131,6 +139,7 @@ impl DownloadedCompiler {
             exposed: group.packages.clone(),
             aliases: listed.aliases.clone(),
             edits: listed.edits.iter().map(for_platform).collect(),
+            ..Setup::default()
         };
         Ok(Self {
             family: Arc::clone(family),

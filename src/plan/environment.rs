@@ -30,6 +30,12 @@ pub(super) fn variables(system: &dyn BuildSystem, config: &BuildSystemInput) -> 
         // The linker reads this, so it also works for a makefile that ignores LDFLAGS.
         ("LD_RUN_PATH", Arg::join(":", [config.runpath()])),
     ];
+    if let Some(shell) = &config.locked_shell {
+        // Landlock cannot replace `/bin/sh`, which is dash on one system and bash on another. So make and `configure`
+        // are told which shell to use. make ignores a variable `SHELL`, and takes one from its flags.
+        variables.push(("CONFIG_SHELL", shell.clone()));
+        variables.push(("GNUMAKEFLAGS", Arg::flag("SHELL=", shell.clone())));
+    }
     variables.extend(compiler_variables(system, config));
     let mut env: Env = variables
         .into_iter()

@@ -139,14 +139,19 @@ impl Plan {
             .iter()
             .filter(|package| package.of_machine().is_some())
             .collect();
-        let sees_host = |package: &&Arc<Package>| package.build().is_some_and(|build| !build.spec.hides_host());
-        let above: Vec<&str> = self
-            .packages
-            .iter()
-            .filter(sees_host)
-            .map(|package| package.key.name.as_str())
-            .collect();
-        if self.options.portable && !externals.is_empty() && !above.is_empty() {
+        if !self.options.portable {
+            return warnings;
+        }
+        let mut above: Vec<&str> = Vec::new();
+        for package in &self.packages {
+            let is_above = |dependency: &Dependency| above.contains(&dependency.package.key.name.as_str());
+            if package.build().is_some_and(|build| !build.spec.hides_host())
+                || package.dependencies.iter().any(is_above)
+            {
+                above.push(package.key.name.as_str());
+            }
+        }
+        if !externals.is_empty() && !above.is_empty() {
             let names = |packages: &[&Arc<Package>]| {
                 packages
                     .iter()

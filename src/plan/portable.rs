@@ -119,6 +119,15 @@ impl BuildDownloads {
         matches!(self.system, SystemId::Portable { .. })
     }
 
+    pub fn locked_shell(&self) -> Option<Arg> {
+        match &self.system {
+            SystemId::Portable { shell, .. } => {
+                Some(Arg::Download(shell.clone()).subpath(&format!("{PROGRAMS_DIR}/sh")))
+            }
+            SystemId::Host { .. } => None,
+        }
+    }
+
     /// The directory of each download's programs.
     pub fn program_dirs(&self) -> Vec<Arg> {
         let directory = |download: &Arc<Download>| Arg::Download(download.key.name.clone()).subpath(PROGRAMS_DIR);

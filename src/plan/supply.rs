@@ -166,9 +166,20 @@ impl<'a> Supplier<'a> {
         check_one_python(&self.supply.externals)
     }
 
+    /// Whether a build uses the toolkit. One that is only a root of the graph asks nothing of the compiler.
+    fn compiles_with(&self, device: &DeviceFamily) -> bool {
+        let mut edges = self.request.graph.nodes.iter().flat_map(|node| &node.dependencies);
+        edges.any(|edge| edge.name == device.package)
+    }
+
     /// If the user has chosen the compiler, it is the toolkit that must give way.
     fn bounds_from_named_compiler(&self, node: &Node) -> Vec<Bound> {
-        let Some(device) = self.machine.families.in_toolkit(node.name()) else {
+        let Some(device) = self
+            .machine
+            .families
+            .in_toolkit(node.name())
+            .filter(|device| self.compiles_with(device))
+        else {
             return Vec::new();
         };
         let spec = self.request.settings.compiler.as_ref();
@@ -222,7 +233,8 @@ impl<'a> Supplier<'a> {
 
     /// What the known toolkits ask of a compiler family.
     fn bounds_from_toolkits(&self, family: &str) -> Vec<Bound> {
-        let bounds = self.known_toolkits().filter_map(|(device, version)| {
+        let used = self.known_toolkits().filter(|(device, _)| self.compiles_with(device));
+        let bounds = used.filter_map(|(device, version)| {
             let taken = device.hosts_of(version?, family)?;
             Some(Bound::requiring(
                 taken.clone(),
@@ -242,6 +254,7 @@ impl<'a> Supplier<'a> {
                 .machine
                 .families
                 .in_toolkit(node.name())
+                .filter(|device| self.compiles_with(device))
                 .map_or(&[][..], |device| device.host_table(family));
             let mut required = self
                 .demands

@@ -16,6 +16,7 @@ fn config() -> BuildSystemInput {
     BuildSystemInput {
         downloaded_compiler: None,
         hides_host: false,
+        locked_shell: None,
         program_dirs: Vec::new(),
         name: "lib".parse().unwrap(),
         version: "1.0".parse().unwrap(),

@@ -1,4 +1,4 @@
-//! Runs a command in a user, a mount and a network namespace, where it sees only the files that it is given.
+//! Runs a command in user, mount, network and host name namespaces, where it sees only the files that it is given.
 //!
 //! The supervisor must stay outside, to clean up. So it starts this program once more, which enters the namespaces and
 //! then becomes the command.
@@ -67,7 +67,8 @@ pub fn enter_and_run(mut arguments: impl Iterator<Item = OsString>) -> ExitCode 
 
 fn enter(View { isolation, writable }: &View) -> io::Result<()> {
     let (user, group, directory) = (geteuid().as_raw(), getegid().as_raw(), std::env::current_dir()?);
-    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET)?;
+    unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWUTS)?;
+    rustix::system::sethostname(b"localhost")?;
     fs_err::write("/proc/self/setgroups", "deny")?;
     fs_err::write("/proc/self/uid_map", format!("{BUILD_ID} {user} 1"))?;
     fs_err::write("/proc/self/gid_map", format!("{BUILD_ID} {group} 1"))?;

@@ -16,6 +16,7 @@ use std::{
 };
 
 use rustix::{
+    fs::Mode,
     io::{Errno, FdFlags},
     net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags},
     process::{self, Pid, Signal, WaitOptions},
@@ -85,6 +86,14 @@ fn run(job: &ProcessSpec, jobserver: Option<&[OwnedFd]>, socket: &UnixStream) ->
     if !job.interactive {
         leave_terminal();
         command.process_group(0);
+    }
+    if job.isolation.is_some() {
+        // The user's umask is not in a portable hash. Only a cache that a group shares needs another one.
+        process::umask(Mode::from_raw_mode(if job.for_group.is_empty() {
+            0o022
+        } else {
+            0o002
+        }));
     }
     if let Some([reader, writer]) = jobserver {
         rustix::io::fcntl_setfd(reader, FdFlags::empty())?;

@@ -1,7 +1,6 @@
 //! Remembers what the channel answered, as the commit of a tag is remembered.
 //!
 //! So a download that is in no lock stays the same from day to day, and a command with nothing to do needs no network.
-//! The channel's address is no part of a question, since mirrors have the same files.
 
 use std::path::PathBuf;
 

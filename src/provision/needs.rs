@@ -37,6 +37,8 @@ pub struct Needs<'a> {
     pub(super) compiler: Option<(Arc<HostFamily>, GroupRequest)>,
     pub(super) toolkits: Vec<(&'a DeviceFamily, GroupRequest)>,
     pub(super) tools: BTreeMap<Name, GroupRequest>,
+    /// The bounds on each package of a tool, for the groups that are added later.
+    tool_bounds: BTreeMap<String, Vec<Bound>>,
     pub(super) libraries: BTreeMap<Name, GroupRequest>,
     /// The family and the version of the machine's compiler, if that one is used.
     pub host_compiler: Option<(String, Version)>,
@@ -112,6 +114,7 @@ impl<'a> Needs<'a> {
             compiler: None,
             toolkits: Vec::new(),
             tools: BTreeMap::new(),
+            tool_bounds: BTreeMap::new(),
             libraries: BTreeMap::new(),
             host_compiler: None,
             other_toolkits: BTreeMap::new(),
@@ -270,15 +273,29 @@ impl<'a> Needs<'a> {
         })?;
         let package = data
             .find(&tool.name)
-            .map_or(name.as_str(), |(_, package)| &package.name);
-        let mut packages = self.tool_group(&name).packages.iter_mut();
-        let request = packages
-            .find(|request| request.spec == package)
-            .expect("its group has the package");
-        request.tool_of.get_or_insert_with(|| by.to_owned());
-        request
-            .bounds
-            .extend(tool.versions.clone().map(|versions| Bound::requiring(versions, by)));
+            .map_or(name.as_str(), |(_, package)| &package.name)
+            .to_owned();
+        let packages = &mut self.tool_group(&name).packages;
+        match packages.iter_mut().find(|request| request.spec == package) {
+            Some(request) => drop(request.tool_of.get_or_insert_with(|| by.to_owned())),
+            // The name of a group stands for all its tools.
+            None if tool.versions.is_none() => {}
+            None => {
+                let names: Vec<&str> = packages.iter().map(|request| request.spec.as_str()).collect();
+                return Err(Error::usage(format!(
+                    "{by} needs `{tool}`, and `{name}` is several tools with their own versions"
+                ))
+                .help(format!("ask for a version of one of them: {}", names.join(", "))));
+            }
+        }
+        let Some(versions) = &tool.versions else { return Ok(()) };
+        // Several groups may put the package on `PATH`, and each of them must have a version that fits.
+        let bound = Bound::requiring(versions.clone(), by);
+        let requests = self.tools.values_mut().flat_map(|group| &mut group.packages);
+        for request in requests.filter(|request| request.spec == package) {
+            request.bounds.push(bound.clone());
+        }
+        self.tool_bounds.entry(package).or_default().push(bound);
         Ok(())
     }
 
@@ -295,6 +312,9 @@ impl<'a> Needs<'a> {
                     packages.extend(group.with.iter().map(|name| PackageRequest::any_version(name)));
                 }
                 None => packages.push(PackageRequest::any_version(name.as_str())),
+            }
+            for package in &mut packages {
+                package.bounds = self.tool_bounds.get(&package.spec).cloned().unwrap_or_default();
             }
             GroupRequest {
                 name: name.clone(),

@@ -283,9 +283,11 @@ impl GroupSolver<'_> {
         question: &impl Serialize,
         ask: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let answers = &self.provisioner.answers;
+        let (answers, channel) = (&self.provisioner.answers, &self.provisioner.channel);
+        // A mirror may have only a part of the channel, so its answers are not taken for another's.
+        let to_this_channel = &(channel.label(), question);
         if matches!(self.index_use, IndexUse::OnlyRemembered | IndexUse::IfNeeded)
-            && let Some(answer) = answers.get(question)
+            && let Some(answer) = answers.get(to_this_channel)
         {
             self.has_used_old_answer.set(self.index_use == IndexUse::IfNeeded);
             return Ok(answer);
@@ -293,9 +295,18 @@ impl GroupSolver<'_> {
         if matches!(self.index_use, IndexUse::Never | IndexUse::OnlyRemembered) {
             return Err(Error::new(ErrorKind::Refused, "the channel would have to be asked"));
         }
-        let answer = ask()?;
-        answers.put(question, &answer);
-        Ok(answer)
+        match ask() {
+            Ok(answer) => {
+                answers.put(to_this_channel, &answer);
+                answers.put(question, &answer);
+                Ok(answer)
+            }
+            // What is installed must stay usable without a channel, so the last answer of any channel is taken then.
+            Err(error) if error.kind == ErrorKind::Source && self.index_use == IndexUse::IfNeeded => {
+                answers.get(question).ok_or(error)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// The group of `packages` and of all that they need, out of a solution that may have more.

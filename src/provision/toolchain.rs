@@ -127,9 +127,10 @@ impl GroupSolver<'_> {
 
     /// The specs of a group, with `version_spec` for its first package.
     fn specs(&self, request: &GroupRequest, version_spec: String) -> Vec<String> {
+        let versions = version_spec.split_once(' ').unwrap_or_default().1.to_owned();
         let others = request.packages[1..]
             .iter()
-            .map(|package| self.platform.fill(&package.spec));
+            .map(|package| self.platform.fill(&package.spec).replace("{versions}", &versions));
         iter::once(version_spec).chain(others).collect()
     }
 

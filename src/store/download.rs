@@ -38,6 +38,10 @@ pub struct Setup {
     /// More names for those programs.
     pub aliases: BTreeMap<String, String>,
     pub edits: Vec<TextEdit>,
+    /// The packages that were asked for, if the group has no name of its own. They decide the prefix's name, and two
+    /// prefixes must not have one hash.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
 }
 
 impl Download {

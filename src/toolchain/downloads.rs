@@ -15,7 +15,7 @@ use crate::{
 pub struct CompilerDownload {
     /// The series that is taken if nothing rules it out.
     pub default: Version,
-    /// The first package gives the version.
+    /// The first package gives the version. In the others, `{versions}` stands for the versions that it may have.
     pub packages: Vec<String>,
     /// The packages with the libraries that compiled programs load.
     pub runtime: Vec<String>,

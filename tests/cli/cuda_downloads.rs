@@ -102,3 +102,20 @@ fn the_machines_toolkit_comes_first_unless_it_does_not_fit() {
     assert!(!site.read("work/stack.lock").contains("conda"));
     site.stack("install --external cuda=../toolkit").fails(3, &["12.8.93"]);
 }
+
+#[test]
+fn a_toolkit_that_no_build_uses_leaves_the_machines_compiler_alone() {
+    let mut site = Site::new();
+    Channel::empty(&mut site);
+    site.make_library("lib", 7, &[]);
+    // CUDA 11.0 takes GCC up to 9.
+    site.write("toolkit/bin/nvcc", "#!/bin/sh\necho V11.0.1\n");
+    site.write("toolkit/include/cuda_runtime_api.h", "");
+    site.write("toolkit/lib64/libcudart.so", "");
+    site.set_env("CUDA_HOME", site.path("toolkit"));
+    for specs in ["lib cuda", "lib cuda %gcc", "lib cuda %gcc --external cuda=../toolkit"] {
+        let resolved = site.resolve(specs);
+        assert_eq!(resolved.hash("lib"), site.resolve("lib").hash("lib"));
+        assert_eq!(resolved.field("cuda", "status"), "external");
+    }
+}

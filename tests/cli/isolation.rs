@@ -159,3 +159,24 @@ fn the_hosts_compiler_runtime_counts_as_undeclared() {
         .says("libgomp.so.1 (needed by copied)");
     site.install("lib@main").warns(0);
 }
+
+#[test]
+fn make_has_the_locked_shell_and_one_umask_whichever_method_hides_the_host() {
+    let mut site = Site::new();
+    Channel::with_toolchain(&mut site);
+    let makefile = "all:\ninstall:\n\techo $(SHELL) $$CONFIG_SHELL $$(umask) >$(PREFIX)/seen\n";
+    site.package("lib", "build = 'make'\nlanguages = []", &[("Makefile", makefile)]);
+    for allowed in [Allowed::Namespaces, Allowed::LandlockAlone] {
+        let with_umask = format!(
+            "run --portable --prebuilt conda:libgcc -- sh -c 'umask 077; {STACK} install --json --portable lib'"
+        );
+        let installed = allowed.stack(&site, &with_umask).ok().built(&["lib"]);
+        let shell = std::fs::canonicalize(installed.toolchain_item("shell")["prefix"].as_str().unwrap()).unwrap();
+        let shell = shell.join("programs/sh");
+        assert_eq!(
+            installed.installed_text("lib", "seen"),
+            format!("{0} {0} 0022\n", shell.display())
+        );
+        site.stack("uninstall lib").ok();
+    }
+}

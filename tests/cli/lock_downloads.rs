@@ -174,3 +174,48 @@ fn a_lock_of_format_1_becomes_format_2_only_when_it_has_to_change() {
     site.write("work/stack.toml", "specs = ['mesh +fast', 'timer']\n");
     site.stack("resolve --locked").fails(6, &["~fast →", "+fast"]);
 }
+
+#[test]
+fn a_demand_on_a_tool_holds_in_every_group_that_has_it() {
+    let (site, channel) = Site::with_channel();
+    channel.add([("m4", "1.4.18"), ("m4", "1.4.21"), ("flex", "2.6.4")].map(|(name, version)| tool(name, version)));
+    let manifest = |tools: &str| format!("specs = ['below']\n[toolchain]\nportable = true\ntools = [{tools}]\n");
+    for tools in ["'flex', 'm4@1.4.18', 'shell'", "'m4@1.4.18', 'flex'"] {
+        site.write("work/stack.toml", manifest(tools));
+        site.stack("update").ok();
+        let lock = site.read("work/stack.lock");
+        assert!(lock.contains("m4-1.4.18") && !lock.contains("m4-1.4.21"), "{lock}");
+    }
+    site.write("work/stack.toml", manifest("'shell@5'"));
+    site.stack("lock")
+        .fails(2, &["`shell` is several tools", "bash, coreutils"]);
+}
+
+#[test]
+fn what_a_partial_mirror_answered_is_not_locked_for_another_channel() {
+    let mut site = Site::new();
+    let channel = Channel::empty(&mut site);
+    channel.add([Package::new("data", "1.0")]);
+    run(site.program("cp").args(["-r", "../channel", "../partial"])).ok();
+    channel.add([Package::new("data", "2.0")]);
+    let version = |flags: &str| {
+        site.resolve(&format!("--prebuilt conda:data {flags}"))
+            .field("data", "version")
+    };
+    assert_eq!(version("--channel ../partial"), "1.0");
+    assert_eq!(version(""), "2.0");
+    assert_eq!(version("--channel ../gone"), "2.0");
+}
+
+#[test]
+fn two_sets_of_prebuilt_packages_with_the_same_files_have_two_hashes() {
+    let mut site = Site::new();
+    Channel::empty(&mut site).add([
+        Package::new("upper", "2.0").depends(&["lower"]),
+        Package::new("lower", "1.0"),
+    ]);
+    let alone = site.resolve("--prebuilt conda:upper");
+    let together = site.resolve("--prebuilt conda:upper --prebuilt conda:lower");
+    assert_ne!(alone.prefix("upper"), together.prefix("upper"));
+    assert_ne!(alone.hash("upper"), together.hash("upper"));
+}

@@ -113,9 +113,6 @@ fn outside(machine: &BareMachine<'_>, link: &Path) -> PathBuf {
 #[ignore = "downloads a toolchain and builds UCX"]
 fn a_machine_with_only_the_binary_builds_ucx_with_cuda() {
     let site = Site::real();
-    // Only the graph of UCC is asked for, so empty repositories stand in for its source and for a newer UCX.
-    site.repo("ucc").commit(&[("README", "This is not UCC.")]);
-    site.repo("ucc").git(&["branch", "master"]);
     let machine = BareMachine::new(&site, "trixie", CI);
     machine
         .sh("! command -v gcc && ! command -v make && ! command -v git && ! command -v nvcc")
@@ -136,10 +133,23 @@ fn a_machine_with_only_the_binary_builds_ucx_with_cuda() {
         .ok()
         .built(&[]);
 
-    let graph = machine.sh("stack resolve ucc@master +cuda ^ucx@1.13.1").ok();
+    // Only the graph of UCC is asked for, so empty repositories stand in for its source and for the newest UCX.
+    let graph_only = Site::new();
+    let ucx: toml::Value = toml::from_str(&read(in_repository("recipes/ucx.toml"))).unwrap();
+    let newest_ucx = ucx["source"]["versions"][0].as_str().unwrap();
+    for (name, command, reference) in [
+        ("ucc", "branch", "master".to_owned()),
+        ("ucx", "tag", format!("v{newest_ucx}")),
+    ] {
+        graph_only.repo(name).commit(&[("README", "This is not the library.")]);
+        graph_only.repo(name).git(&[command, &reference]);
+    }
+    let graph = BareMachine::new(&graph_only, "trixie", CI)
+        .sh("stack resolve ucc@master +cuda")
+        .ok();
     graph
         .prints("ucc@master")
-        .prints("^ucx@1.13.1")
+        .prints(&format!("^ucx@{newest_ucx}"))
         .prints("^cuda@12.")
         .prints("gcc@");
 }

@@ -64,8 +64,14 @@ impl Downloader {
 
     fn missing_tools_error(&self, missing: &BTreeMap<&ToolSpec, (String, Vec<&str>)>) -> Error {
         let labels: Vec<String> = missing.keys().map(ToString::to_string).collect();
+        let has_other_version = missing.keys().any(|tool| self.machine.tool(&tool.name).is_some());
+        let or_unfit = if has_other_version {
+            ", or are there in another version"
+        } else {
+            ""
+        };
         let mut error = Error::other(format!(
-            "the build needs programs that are not on PATH: {}",
+            "the build needs programs that are not on PATH{or_unfit}: {}",
             labels.join(", ")
         ));
         for (tool, (why, users)) in missing {
@@ -76,8 +82,19 @@ impl Downloader {
             };
             error = error.note(format!("{tool} is needed by {}{found}", users.join(", ")));
         }
-        let names: Vec<&str> = missing.keys().map(|tool| tool.name.as_str()).collect();
-        error.help(self.machine.install_command(&names))
+        let names = missing.keys().map(|tool| tool.name.as_str());
+        let absent: Vec<&str> = names.clone().filter(|name| self.machine.tool(name).is_none()).collect();
+        if !absent.is_empty() {
+            error = error.help(self.machine.install_command(&absent));
+        }
+        if has_other_version {
+            error = error.help("put a version that fits first on PATH");
+        }
+        if !self.is_allowed && names.clone().all(|name| self.machine.is_standard_tool(name)) {
+            error =
+                error.help("or let stack download what is missing: leave out `--no-download` and STACK_NO_DOWNLOAD");
+        }
+        error
     }
 
     fn solve_tools<'a>(

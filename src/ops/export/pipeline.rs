@@ -11,7 +11,7 @@ use crate::{
         error::{Error, Result},
         limits, parallel,
         text::Text,
-        url::redact,
+        url::{redact, redact_channel},
     },
     handoff::pipeline::{self, CiHost, CiJob, LaneGroup, Matrix, StackCommand, github::Workflow, gitlab},
     ops::{Session, project::Project, remotes::Purpose, selection::Selection},
@@ -189,7 +189,7 @@ fn invocation(session: &Session, options: &PipelineOptions) -> Result<StackComma
     let mut flags = vec!["--accept-keys".to_owned()];
     for (flag, values) in with_values {
         for value in values {
-            if redact(value) != *value {
+            if redact(value) != *value || flag == "channel" && redact_channel(value) != *value {
                 return Err(Error::usage(format!(
                     "`--{flag}` contains a login, which would be written into the pipeline"
                 ))
