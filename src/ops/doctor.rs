@@ -174,7 +174,7 @@ fn compilers(session: &Session, catalog: &Catalog, configured: &Externals) -> Re
         (_, Err(error)) => findings.push(Section::Compilers.failed("default", &error)),
         (_, Ok(())) => {}
     }
-    for family in &machine.families.devices {
+    for family in machine.families.devices() {
         if let Some(recipe) = catalog.find(&family.package)?
             && let Ok(toolkit) = detect(session, &recipe, configured)
         {

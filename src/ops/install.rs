@@ -1,6 +1,6 @@
 //! `resolve` and `install`.
 
-use std::time::Instant;
+use std::{mem::ManuallyDrop, time::Instant};
 
 use serde::Serialize;
 
@@ -28,8 +28,9 @@ pub enum BuildOn {
 pub struct Resolution {
     pub packages: Vec<PackageResult>,
     pub toolchain: Vec<ToolchainItem>,
+    /// The process ends next, and freeing a plan takes a tenth of the time of making it.
     #[serde(skip)]
-    pub plans: Vec<Plan>,
+    pub plans: ManuallyDrop<Vec<Plan>>,
     /// The lane of each plan, with `--all-lanes`. Otherwise it is empty.
     #[serde(skip)]
     pub lanes: Vec<Name>,
@@ -63,7 +64,7 @@ pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
     Ok(Resolution {
         toolchain: ToolchainItem::all(session, &selection)?,
         packages: PackageResult::all(&selection, &outcomes),
-        plans: selection.plans,
+        plans: ManuallyDrop::new(selection.plans),
         lanes: if session.flags().all_lanes {
             selection.lanes
         } else {
@@ -74,7 +75,8 @@ pub fn resolve(session: &Session, specs: &[String]) -> Result<Resolution> {
 
 pub fn install(session: &Session, specs: &[String], build_on: BuildOn) -> Result<WithStatus<Installation>> {
     let started = Instant::now();
-    let selection = Selection::new(session, specs)?;
+    // As in `Resolution`, the plans are not freed.
+    let selection = ManuallyDrop::new(Selection::new(session, specs)?);
     selection.check_variables(session)?;
     let installer = Installer {
         hands_over_toolchain: selection.project.is_some(),

@@ -110,7 +110,10 @@ impl<'a> PackagePlanner<'a> {
     /// The node's variants, with `native` replaced by the architectures of this machine's GPUs.
     fn name_architectures(&self, node: &Node) -> Result<Variants> {
         let mut variants = node.variants.clone();
-        for family in &self.host.machine.families.devices {
+        if !node.has_worded_variant() {
+            return Ok(variants);
+        }
+        for family in self.host.machine.families.devices() {
             let Some(value) = variants.get_mut(&family.variant) else {
                 continue;
             };
@@ -310,17 +313,16 @@ impl<'a> PackagePlanner<'a> {
         let mut inherited = Exports::default();
         for Dependency { package, .. } in dependencies {
             inherited.add(&package.exports);
+            let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else {
+                continue;
+            };
             for family in self
                 .host
                 .machine
                 .families
-                .devices
-                .iter()
+                .devices()
                 .filter(|family| family.package == package.key.name)
             {
-                let (Some(toolkit), Some(host)) = (package.external(), &self.host.toolchain) else {
-                    continue;
-                };
                 if let Some(version) = &toolkit.version {
                     self.host.machine.check_host(family, version, host)?;
                     for architecture in variants

@@ -215,20 +215,21 @@ impl<'a> Supplier<'a> {
 
     /// The version of each toolkit that is already decided.
     fn known_toolkits(&self) -> impl Iterator<Item = (&'a DeviceFamily, Option<&Version>)> {
-        self.machine.families.devices.iter().filter_map(|device| {
-            let downloaded = self
-                .supply
-                .downloads
-                .packages
-                .get(&device.package)
-                .map(|package| Some(&package.version));
-            let found = self
-                .supply
-                .externals
-                .get(&device.package)
-                .map(|found| found.version.as_ref());
-            Some((device, downloaded.or(found)?))
-        })
+        let downloaded = self
+            .supply
+            .downloads
+            .packages
+            .iter()
+            .map(|(name, package)| (name, Some(&package.version)));
+        let found = self
+            .supply
+            .externals
+            .iter()
+            .map(|(name, found)| (name, found.version.as_ref()));
+        let families = &self.machine.families;
+        downloaded
+            .chain(found)
+            .filter_map(|(name, version)| Some((families.in_toolkit(name)?, version)))
     }
 
     /// What the known toolkits ask of a compiler family.

@@ -120,7 +120,10 @@ impl Demands {
 
     /// A toolkit must be able to compile for each GPU that a package is built for.
     fn add_architectures(&mut self, node: &Node, families: &Families) {
-        for family in &families.devices {
+        if !node.has_worded_variant() {
+            return;
+        }
+        for family in families.devices() {
             let Some(value) = node.variants.get(&family.variant) else {
                 continue;
             };

@@ -131,7 +131,7 @@ impl GroupSolver<'_> {
         }
         // Where the graph does not fix a toolkit's version, a build for the default version is only the first choice.
         let (mut first_choice, mut second_choice) = (Surroundings::default(), Surroundings::default());
-        for device in &self.needs.families.devices {
+        for device in self.needs.families.devices() {
             let Some(download) = &device.download else { continue };
             let downloaded = toolchain.get(&device.package).map(Group::version);
             let other = self.needs.other_toolkits.get(&device.package);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    recipe::{Recipe, Variants},
+    recipe::{Recipe, VariantValue, Variants},
     spec::{Name, Version, VersionReq},
 };
 
@@ -62,6 +62,13 @@ pub struct DependencyEdge {
 }
 
 impl Node {
+    /// Whether a variant has words as its value, as a list of GPU architectures does.
+    pub fn has_worded_variant(&self) -> bool {
+        self.variants
+            .values()
+            .any(|value| !matches!(value, VariantValue::Switch(_)))
+    }
+
     pub fn name(&self) -> &Name {
         &self.recipe.name
     }

@@ -130,7 +130,8 @@ pub(super) struct ToolData {
 pub struct Families {
     /// The user's families come first, since such a compiler often has the macros of a built-in family too.
     pub hosts: Vec<Arc<HostFamily>>,
-    pub devices: Vec<DeviceFamily>,
+    own_devices: Vec<DeviceFamily>,
+    built_in_devices: OnceLock<Vec<DeviceFamily>>,
     pub(super) tools: ToolData,
     downloads: OnceLock<DownloadData>,
 }
@@ -140,7 +141,8 @@ impl Families {
         let tools = built_in_data("data/tools.toml");
         let mut families = Self {
             hosts: Vec::new(),
-            devices: Vec::new(),
+            own_devices: Vec::new(),
+            built_in_devices: OnceLock::new(),
             tools,
             downloads: OnceLock::new(),
         };
@@ -150,7 +152,7 @@ impl Families {
                 families.add(&path, &Text::read(&path, limits::FILE_BYTES)?)?;
             }
         }
-        for file in BUILT_IN.files() {
+        for file in BUILT_IN.files().filter(|file| !is_of_device(file)) {
             families.add(file.path(), &built_in(file))?;
         }
         Ok(families)
@@ -186,28 +188,67 @@ impl Families {
 
     /// The family of the device compiler that `package` contains, if it is a toolkit.
     pub fn in_toolkit(&self, package: &Name) -> Option<&DeviceFamily> {
-        self.devices.iter().find(|family| family.package == *package)
+        self.devices().find(|family| family.package == *package)
+    }
+
+    /// The built-in ones are parsed on first use. Their tables are long, and most graphs use no GPU.
+    pub fn devices(&self) -> impl Iterator<Item = &DeviceFamily> {
+        let parse = || {
+            let files = BUILT_IN
+                .files()
+                .filter(|file| is_of_device(file) && !self.has(&family_name(file.path())));
+            let families =
+                files.map(|file| Family::parse(file.path(), &built_in(file)).expect("the built-in families are valid"));
+            let device = |family| match family {
+                Family::Device(device) => Some(*device),
+                Family::Host(_) => None,
+            };
+            families.filter_map(device).collect()
+        };
+        self.own_devices.iter().chain(self.built_in_devices.get_or_init(parse))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.hosts.iter().any(|known| known.name == name) || self.own_devices.iter().any(|known| known.name == name)
     }
 
     fn add(&mut self, path: &Path, text: &Arc<Text>) -> Result<()> {
-        let name = super::file_name(path).trim_end_matches(".toml").to_ascii_lowercase();
-        if self.hosts.iter().any(|known| known.name == name) || self.devices.iter().any(|known| known.name == name) {
-            return Ok(());
-        }
-        let file: FamilyFile = toml::parse(text, FORMAT)?;
-        match (file.host, file.device) {
-            (Some(host), None) => self.hosts.push(Arc::new(HostFamily { name, ..host })),
-            (None, Some(device)) => {
-                self.devices.push(DeviceFamily {
-                    name,
-                    env: Template::variables(&device.written_env, text)?,
-                    ..device
-                });
+        if !self.has(&family_name(path)) {
+            match Family::parse(path, text)? {
+                Family::Host(host) => self.hosts.push(host),
+                Family::Device(device) => self.own_devices.push(*device),
             }
-            _ => return Err(Error::usage("a compiler family has either `[host]` or `[device]`").at(&text.span(0..0))),
         }
         Ok(())
     }
+}
+
+enum Family {
+    Host(Arc<HostFamily>),
+    Device(Box<DeviceFamily>),
+}
+
+impl Family {
+    fn parse(path: &Path, text: &Arc<Text>) -> Result<Self> {
+        let (name, file): (_, FamilyFile) = (family_name(path), toml::parse(text, FORMAT)?);
+        match (file.host, file.device) {
+            (Some(host), None) => Ok(Self::Host(Arc::new(HostFamily { name, ..host }))),
+            (None, Some(device)) => Ok(Self::Device(Box::new(DeviceFamily {
+                name,
+                env: Template::variables(&device.written_env, text)?,
+                ..device
+            }))),
+            _ => Err(Error::usage("a compiler family has either `[host]` or `[device]`").at(&text.span(0..0))),
+        }
+    }
+}
+
+fn family_name(path: &Path) -> String {
+    super::file_name(path).trim_end_matches(".toml").to_ascii_lowercase()
+}
+
+fn is_of_device(file: &include_dir::File<'_>) -> bool {
+    file.contents_utf8().is_some_and(|text| text.contains("\n[device]"))
 }
 
 fn built_in(file: &include_dir::File<'_>) -> Arc<Text> {

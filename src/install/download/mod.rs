@@ -42,6 +42,8 @@ pub struct Downloader {
     /// It is false with `--no-download`. What is in the store is then still used by a portable plan.
     pub is_allowed: bool,
     state: Mutex<State>,
+    /// Several tasks may need one download at once. They wait for each other here, where that needs no message.
+    installing: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Downloader {
             progress,
             is_allowed,
             state: Mutex::default(),
+            installing: Mutex::default(),
         }
     }
 
@@ -97,6 +100,7 @@ impl Downloader {
             return Ok(());
         }
         self.check_can_install(&wanted)?;
+        let _installing = self.installing.lock().unwrap_or_else(PoisonError::into_inner);
         self.store.mark_as_cache()?;
         // Every process takes these locks in the same order, and has no other lock that their owner could wait for.
         let mut missing = Vec::new();
