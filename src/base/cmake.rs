@@ -2,11 +2,15 @@
 
 /// CMake expands no variable and no escape sequence of `text` in the result.
 pub fn quoted(text: &str) -> String {
-    let escape = |letter| match letter {
-        '\\' | '"' | '$' | '@' => format!("\\{letter}"),
-        '\n' => r"\n".to_owned(),
-        '\r' => r"\r".to_owned(),
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+    let mut result = String::with_capacity(text.len() + 2);
+    result.push('"');
+    for letter in text.chars() {
+        match letter {
+            '\\' | '"' | '$' | '@' => result.extend(['\\', letter]),
+            '\n' => result.push_str(r"\n"),
+            '\r' => result.push_str(r"\r"),
+            _ => result.push(letter),
+        }
+    }
+    result + "\""
 }

@@ -17,8 +17,9 @@ pub fn parse<T: de::DeserializeOwned>(text: &Arc<Text>, format: u32) -> Result<T
         format: Option<Spanned<u32>>,
     }
     let table = toml::de::DeTable::parse(&text.content).map_err(|cause| to_error::<T>(text, &cause))?;
-    if table.get_ref().contains_key("format") {
-        let header = Header::deserialize(toml::Deserializer::from(table.clone()))
+    if let Some((key, value)) = table.get_ref().get_key_value("format") {
+        let only_format = toml::de::DeTable::from_iter([(key.clone(), value.clone())]);
+        let header = Header::deserialize(toml::Deserializer::from(toml::Spanned::new(table.span(), only_format)))
             .map_err(|cause| to_error::<T>(text, &cause))?;
         if let Some(found) = header.format.filter(|found| found.value > format) {
             return Err(Error::newer_format("this file", found.value, format).at(&found.span(text)));

@@ -23,13 +23,17 @@ pub fn hash_of(inputs: &[Input]) -> Digest {
 }
 
 fn with_inputs(mut hasher: Hasher, inputs: &[Input]) -> Hasher {
-    let mut label = String::new();
+    // The fields are those of `Hasher::field`. They are collected first, since each call of the hasher has a fixed cost.
+    let (mut label, mut fields) = (String::new(), Vec::with_capacity(8 << 10));
     for input in inputs {
         label.clear();
         write!(label, "{}", input.kind).expect("writing to a string cannot fail");
-        hasher.field(&label);
-        hasher.field(&input.value);
+        for text in [&label, &input.value] {
+            fields.extend((text.len() as u64).to_le_bytes());
+            fields.extend_from_slice(text.as_bytes());
+        }
     }
+    hasher.update(fields);
     hasher
 }
 

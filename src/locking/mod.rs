@@ -25,7 +25,7 @@ use crate::{
         ProjectManifest,
     },
     provision::{Provisioner, SystemTools, ToolchainOptions, prebuilt_packages},
-    recipe::{Catalog, Recipe},
+    recipe::{Catalog, ParsedRecipes, Recipe},
     resolve::{self, Graph, ResolverInput, TagSource, VersionChoice},
     source::{Origin, Pin, RefreshPolicy, Sources},
     spec::{Name, Version},
@@ -53,12 +53,14 @@ pub struct Locker<'a> {
     pub system_tools: SystemTools,
     /// The recipe directories that override a lane's own, and then those that the lane's own override.
     pub recipes: [Vec<PathBuf>; 2],
+    pub parsed_recipes: &'a ParsedRecipes,
 }
 
 impl Locker<'_> {
     /// Returns the lane's recipes. It fails if a table of the lane names a package that has no recipe.
     pub fn catalog(&self, lane: &Lane) -> Result<Catalog> {
         let catalog = Catalog::new([self.recipes[0].as_slice(), &lane.recipes, &self.recipes[1]].concat())?
+            .sharing(self.parsed_recipes)
             .with_conda_packages(&lane.prebuilt)?;
         for (name, span) in &lane.mentions {
             if catalog.find(name)?.is_none() {
@@ -140,7 +142,8 @@ impl Locker<'_> {
         let related = related.filter(|_| name.as_str() != DEFAULT_LANE);
         let locked_downloads =
             self.lock_downloads(&graph, (lane, &options), [kept.lanes.get(name), related], lock_mode)?;
-        let sources = parallel::try_map(declared::origins(&graph, lane)?, |(package, origin)| {
+        let (mut sources, mut unknown) = (BTreeMap::new(), Vec::new());
+        for (package, origin) in declared::origins(&graph, lane)? {
             let source = match &origin {
                 Origin::Git { url, reference } => {
                     let (url, reference) = declared::key(url, reference);
@@ -148,18 +151,21 @@ impl Locker<'_> {
                     let known = [new, kept]
                         .into_iter()
                         .find_map(|lock| lock.commit(&package, &url, &reference));
-                    let commit = match known {
-                        Some(commit) => commit.to_owned(),
-                        None => self.look_up_commit(&package, origin, lane, lock_mode)?,
+                    let Some(commit) = known.map(str::to_owned) else {
+                        unknown.push((package, origin, url, reference));
+                        continue;
                     };
                     LockedSource::Commit { url, reference, commit }
                 }
                 Origin::Archive { sha256, .. } => LockedSource::Archive(sha256.clone()),
                 Origin::Tree(_) => LockedSource::Tree,
             };
-            Ok((package, source))
-        })?;
-        let mut sources = BTreeMap::from_iter(sources);
+            sources.insert(package, source);
+        }
+        sources.extend(parallel::try_map(unknown, |(package, origin, url, reference)| {
+            let commit = self.look_up_commit(&package, origin, lane, lock_mode)?;
+            Ok((package, LockedSource::Commit { url, reference, commit }))
+        })?);
         let mut packages = BTreeMap::new();
         for node in graph
             .nodes

@@ -13,6 +13,7 @@ use crate::{
     locking::{LockChange, LockMode, Locker},
     plan,
     project::{LockRecovery, LockedLane, Lockfile, ProjectDir, ProjectManifest},
+    recipe::ParsedRecipes,
     source::Sources,
     spec::Name,
 };
@@ -25,6 +26,7 @@ pub struct Project {
     old_lock: Lockfile,
     /// The text of `stack.lock` as it was read. It is `None` if there was no file.
     old_text: Option<String>,
+    parsed_recipes: ParsedRecipes,
 }
 
 /// The directory of the nearest project. It is an error if there is none.
@@ -66,6 +68,7 @@ impl Project {
         Ok(Self {
             sources: session.sources_for(Some(&manifest))?,
             manifest,
+            parsed_recipes: ParsedRecipes::default(),
             old_lock: lock.clone(),
             old_text: text.map(|text| text.content.clone()),
             lock,
@@ -76,6 +79,7 @@ impl Project {
         Ok(Locker {
             provisioner: &session.downloader()?.provisioner,
             families: &session.machine.families,
+            parsed_recipes: &self.parsed_recipes,
             system_tools: plan::all_tools,
             manifest: &self.manifest,
             environ: session.environ(),

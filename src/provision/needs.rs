@@ -135,7 +135,7 @@ impl<'a> Needs<'a> {
         for node in &graph.nodes {
             if options.always_downloads(node) {
                 needs.add_package(node, demands, options.prebuilt.contains(node.name()))?;
-            } else if families.in_toolkit(node.name()).is_some() {
+            } else if node.version().is_none() && families.in_toolkit(node.name()).is_some() {
                 // The machine's version must not get into a lock, so the one that the graph names stands for it.
                 let required = demands
                     .package_bounds(node.name())

@@ -7,7 +7,7 @@ use std::{
     cell::{OnceCell, RefCell},
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use super::{
@@ -23,7 +23,30 @@ use crate::{
     spec::{Name, PrebuiltSpec},
 };
 
+/// Recipe files that several catalogs have in common. A project makes one catalog to lock each lane and one to plan it.
+#[derive(Clone, Default)]
+pub struct ParsedRecipes(Arc<Mutex<HashMap<PathBuf, Arc<Recipe>>>>);
+
+impl ParsedRecipes {
+    fn get(&self, name: &Name, location: &RecipeLocation) -> Result<Arc<Recipe>> {
+        let path = match location {
+            RecipeLocation::BuiltIn(file) => file.path(),
+            RecipeLocation::File(path) => path,
+            RecipeLocation::Inline(_) => return location.parse(name),
+        };
+        let mut recipes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(recipe) = recipes.get(path) {
+            return Ok(Arc::clone(recipe));
+        }
+        let recipe = location.parse(name)?;
+        recipes.insert(path.to_owned(), Arc::clone(&recipe));
+        Ok(recipe)
+    }
+}
+
 pub struct Catalog {
+    /// It is `None` if no other catalog reads the same files.
+    shared: Option<ParsedRecipes>,
     /// If several repositories have a recipe of the same name, the first one wins.
     repositories: Vec<RecipeRepository>,
     /// The index by name, over all repositories.
@@ -59,11 +82,19 @@ impl Catalog {
 
     fn from_repositories(repositories: Vec<RecipeRepository>) -> Self {
         Self {
+            shared: None,
             repositories,
             locations: OnceCell::new(),
             provider_index: OnceCell::new(),
             recipes: RefCell::default(),
             providers: RefCell::default(),
+        }
+    }
+
+    pub fn sharing(self, parsed: &ParsedRecipes) -> Self {
+        Self {
+            shared: Some(parsed.clone()),
+            ..self
         }
     }
 
@@ -93,7 +124,10 @@ impl Catalog {
         }
         let mut repositories = self.repositories;
         repositories.insert(0, RecipeRepository::Inline(locations));
-        Ok(Self::from_repositories(repositories))
+        Ok(Self {
+            shared: self.shared,
+            ..Self::from_repositories(repositories)
+        })
     }
 
     /// Returns the package's name if `path` has the name of a recipe file.
@@ -136,7 +170,10 @@ impl Catalog {
                 None => return Ok(None),
             },
         };
-        let recipe = Arc::new(Recipe::parse(name.clone(), &location.read()?, &location.directory())?);
+        let recipe = match &self.shared {
+            Some(shared) => shared.get(name, &location)?,
+            None => location.parse(name)?,
+        };
         self.recipes.borrow_mut().insert(name.clone(), Arc::clone(&recipe));
         Ok(Some(recipe))
     }

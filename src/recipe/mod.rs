@@ -20,7 +20,7 @@ mod variant;
 
 use std::collections::BTreeMap;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, ParsedRecipes};
 pub use condition::{ConcretePackage, condition_holds, satisfies, variants_satisfy, version_satisfies};
 pub use detect::{Detect, PythonPart, VersionProbe};
 pub use file::RecipeFile;

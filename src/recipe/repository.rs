@@ -8,7 +8,7 @@ use std::{
 
 use include_dir::{Dir, File, include_dir};
 
-use super::{Catalog, RecipeDirectory};
+use super::{Catalog, Recipe, RecipeDirectory};
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -77,6 +77,10 @@ pub enum RecipeLocation {
 }
 
 impl RecipeLocation {
+    pub fn parse(&self, name: &Name) -> Result<Arc<Recipe>> {
+        Recipe::parse(name.clone(), &self.read()?, &self.directory()).map(Arc::new)
+    }
+
     pub fn read(&self) -> Result<Arc<Text>> {
         match self {
             Self::BuiltIn(file) => {

@@ -130,6 +130,9 @@ impl Source {
 
     /// Returns the tag of a version for which the recipe gives no tag of its own.
     pub fn tag_of(&self, version: &Version) -> Result<String> {
+        if let Some((before, after)) = self.tag_affixes() {
+            return Ok(format!("{before}{version}{after}"));
+        }
         self.tag.render(&TemplateContext::default().with("version", version))
     }
 

@@ -126,7 +126,7 @@ struct Scheduler<'scope, 'env> {
 }
 
 impl Installer {
-    /// Installs `roots`, all that they need, and `downloads`. With `push`, it also pushes each installed package of the graph that has
+    /// Installs `roots` and all that they need. If anything is built, `downloads` are got with the builds' own. With `push`, it also pushes each installed package of the graph that has
     /// no push result yet.
     ///
     /// A package's failure is recorded in its node. `Ok(Some(error))` names the packages that are unavailable.

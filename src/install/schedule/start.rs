@@ -89,8 +89,9 @@ impl Scheduler<'_, '_> {
             .filter_map(|id| self.graph[*id].source.as_ref()?.entry());
         downloads.extend(entries.flat_map(|entry| entry.downloads.iter().cloned()));
         let in_any_case = self.first_downloads.take().unwrap_or_default();
-        // A run that is going to fail does not download a toolchain first.
-        if self.count(|state| matches!(state, NodeState::Unavailable)) == 0 {
+        // With only restores to do, the rest is downloaded after them. A restore waits until all that was written has
+        // reached the disk, and that would include the compiler.
+        if !builds.is_empty() {
             downloads.extend_from_slice(in_any_case);
         }
         self.installer.downloader.install(&downloads)?;
