@@ -102,7 +102,10 @@ impl Channel {
                 .filter(|url| matches!(url.scheme(), "http" | "https")),
         };
         let url = url.ok_or_else(|| {
-            Error::usage("the channel is not a directory or a valid HTTP address")
+            // An address that does not parse may have a password anywhere before its last `@`.
+            let label = self.label();
+            let shown = label.rsplit('@').next().unwrap_or_default();
+            Error::usage(format!("the channel `{shown}` is not a directory or an HTTP address"))
                 .help("correct `--channel`, STACK_CHANNEL, or `channel` in stack.toml or config.toml")
         })?;
         Ok(ChannelUrl::from(url).into())

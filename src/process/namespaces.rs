@@ -14,6 +14,7 @@ use std::{
 use nix::sched::{CloneFlags, unshare};
 use rustix::{
     mount::{MountFlags, MountPropagationFlags, mount, mount_bind_recursive, mount_change},
+    net::{self, AddressFamily, SendFlags, SocketType},
     process::{chroot, getegid, geteuid},
 };
 use serde::{Deserialize, Serialize};
@@ -69,6 +70,7 @@ fn enter(View { isolation, writable }: &View) -> io::Result<()> {
     let (user, group, directory) = (geteuid().as_raw(), getegid().as_raw(), std::env::current_dir()?);
     unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWUTS)?;
     rustix::system::sethostname(b"localhost")?;
+    start_loopback()?;
     fs_err::write("/proc/self/setgroups", "deny")?;
     fs_err::write("/proc/self/uid_map", format!("{BUILD_ID} {user} 1"))?;
     fs_err::write("/proc/self/gid_map", format!("{BUILD_ID} {group} 1"))?;
@@ -106,4 +108,26 @@ fn enter(View { isolation, writable }: &View) -> io::Result<()> {
     chroot(root)?;
     std::env::set_current_dir(directory)?;
     sandbox::enter(writable, None, false)
+}
+
+/// A new network namespace has only a loopback interface, and that is down. Open MPI's compiler wrappers then print a
+/// complaint, which CMake takes for a flag. The kernel handles this request before the call returns.
+fn start_loopback() -> io::Result<()> {
+    const RTM_NEWLINK: u16 = 16;
+    const NLM_F_REQUEST: u16 = 1;
+    const LOOPBACK_INDEX: u32 = 1;
+    const IFF_UP: u32 = 1;
+    // The `nlmsghdr` has the length, the type and the flags, and zeros for the sequence number and the sender.
+    let header = [
+        &32_u32.to_ne_bytes()[..],
+        &RTM_NEWLINK.to_ne_bytes(),
+        &NLM_F_REQUEST.to_ne_bytes(),
+        &[0; 8],
+    ]
+    .concat();
+    // The `ifinfomsg` has no family and no type, then the interface, its new flags, and the flags that change.
+    let interface = [0, LOOPBACK_INDEX, IFF_UP, IFF_UP].map(u32::to_ne_bytes).concat();
+    let socket = net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
+    net::send(&socket, &[header, interface].concat(), SendFlags::empty())?;
+    Ok(())
 }

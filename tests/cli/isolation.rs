@@ -180,3 +180,16 @@ fn make_has_the_locked_shell_and_one_umask_whichever_method_hides_the_host() {
         site.stack("uninstall lib").ok();
     }
 }
+
+#[test]
+fn in_namespaces_a_build_has_a_loopback_of_its_own_and_a_fixed_host_name() {
+    let mut site = Site::new();
+    Channel::with_toolchain(&mut site);
+    let script = r#"busybox=$(dirname "$(which which)")/../bin/busybox
+        { "$busybox" hostname; "$busybox" ip -o -4 addr | awk '{ print $2, $4 }'; } >"$PREFIX/seen""#;
+    site.script("lib", "", script);
+    assert_eq!(
+        site.install("--portable lib").installed_text("lib", "seen"),
+        "localhost\nlo 127.0.0.1/8\n"
+    );
+}
