@@ -102,7 +102,7 @@ impl Installer {
             });
         }
         // Only a portable build has downloads other than its compiler, and it has every tool that it may need.
-        let is_portable = request.spec.downloads.iter().any(|download| download.runtime.is_none());
+        let is_portable = request.spec.downloads.iter().any(|download| !download.is_compiler());
         for step in request.spec.steps.iter().filter(|_| !is_portable) {
             if let StepKind::Run(command) = &step.action
                 && let Some(name) = &command.needs_tool

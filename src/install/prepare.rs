@@ -105,13 +105,7 @@ impl Installer {
                 continue;
             };
             let key = &prebuilt.download.key;
-            outcome.status = if self.downloader.has_installed(key) {
-                InstallStatus::Downloaded
-            } else if self.store.has(key) {
-                InstallStatus::Present
-            } else {
-                InstallStatus::Skipped
-            };
+            outcome.status = self.downloader.status(key).unwrap_or(InstallStatus::Skipped);
         }
     }
 

@@ -192,7 +192,7 @@ fn downloaded_compilers(session: &Session) -> Vec<Finding> {
     let entries = store.entries().unwrap_or_default();
     for download in entries.iter().filter_map(|entry| entry.downloaded.as_ref()) {
         let key = &download.key;
-        if download.runtime.is_some() {
+        if download.is_compiler() {
             let message = format!("{} (downloaded)", store.programs(download).display());
             findings.push(Section::Compilers.found(key.label(), message));
         } else if let Some(family) = session.machine.families.in_toolkit(&key.name) {

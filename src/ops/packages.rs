@@ -200,13 +200,7 @@ impl ToolchainItem {
             hash: key.hash.clone(),
             prefix: store.link(key),
             size: download.files.iter().map(|file| file.size).sum(),
-            status: if downloader.has_installed(key) {
-                InstallStatus::Downloaded
-            } else if store.has(key) {
-                InstallStatus::Present
-            } else {
-                InstallStatus::Missing
-            },
+            status: downloader.status(key).unwrap_or(InstallStatus::Missing),
         });
         Ok(items.collect())
     }

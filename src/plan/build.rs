@@ -64,7 +64,7 @@ impl<'a> BuildPlanner<'a> {
         }
         all_tools.extend(rendered.tools.iter().cloned());
         let downloads = self.downloads(system, &all_tools, &settings, subject.dependencies)?;
-        let has_downloaded_compiler = downloads.downloads.iter().any(|download| download.runtime.is_some());
+        let has_downloaded_compiler = downloads.downloads.iter().any(|download| download.is_compiler());
         let compilers = if has_downloaded_compiler || downloads.hides_host() {
             Arc::default()
         } else {
@@ -237,7 +237,6 @@ impl<'a> BuildPlanner<'a> {
             compilers: compilers.declared.clone(),
             downloaded_compiler: self.compiler_paths(settings, downloads)?,
             program_dirs: downloads.program_dirs(),
-            hides_host: downloads.hides_host(),
             locked_shell: downloads.locked_shell(),
             flags: flags.collect(),
             target_flags: host.target.flags.clone(),

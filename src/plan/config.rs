@@ -34,7 +34,6 @@ pub struct BuildSystemInput {
     pub downloaded_compiler: Option<CompilerPaths>,
     /// The directories of the downloaded compiler and tools.
     pub program_dirs: Vec<Arg>,
-    pub hides_host: bool,
     /// The path of the locked `sh`, if the host is hidden.
     pub locked_shell: Option<Arg>,
     /// The user's flags for those languages.
@@ -54,6 +53,10 @@ pub struct CompilerPaths {
 }
 
 impl BuildSystemInput {
+    pub fn hides_host(&self) -> bool {
+        self.locked_shell.is_some()
+    }
+
     pub fn prefix(&self) -> Arg {
         Arg::Prefix(self.name.clone())
     }

@@ -53,7 +53,7 @@ fn path(system: &dyn BuildSystem, config: &BuildSystemInput) -> Arg {
     if !system.installs_wheel() {
         directories.push(SearchPathKind::PythonBin.into());
     }
-    if !config.hides_host {
+    if !config.hides_host() {
         directories.push(SYSTEM_PATH.join(":").into());
     }
     Arg::join(":", directories)
@@ -61,7 +61,7 @@ fn path(system: &dyn BuildSystem, config: &BuildSystemInput) -> Arg {
 
 /// A pkg-config from conda would find everything in its own environment, so it is pointed at the system instead.
 fn system_pkg_config_path(config: &BuildSystemInput) -> Arg {
-    if config.hides_host {
+    if config.hides_host() {
         // This directory has no `.pc` file.
         return Arg::BuildDir.subpath(BIN_DIR);
     }

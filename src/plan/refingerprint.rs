@@ -28,7 +28,7 @@ pub fn refingerprint(mut spec: BuildSpec, machine: &Machine) -> Result<BuildSpec
         *file = machine.host_file(&file.path)?;
     }
     // The build could call a compiler that only this machine has.
-    let has_downloaded_compiler = spec.downloads.iter().any(|download| download.runtime.is_some());
+    let has_downloaded_compiler = spec.downloads.iter().any(|download| download.is_compiler());
     for language in Language::ALL.into_iter().filter(|_| !has_downloaded_compiler) {
         if spec.compilers.iter().all(|compiler| compiler.language != language)
             && let Some((compiler, _)) = machine.system_compiler(language)

@@ -15,7 +15,6 @@ use crate::{
 fn config() -> BuildSystemInput {
     BuildSystemInput {
         downloaded_compiler: None,
-        hides_host: false,
         locked_shell: None,
         program_dirs: Vec::new(),
         name: "lib".parse().unwrap(),

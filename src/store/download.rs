@@ -65,6 +65,11 @@ impl Download {
         self.key.hash == hash(&self.files, &self.setup, self.runtime.as_deref())
     }
 
+    /// Only a compiler has a runtime.
+    pub fn is_compiler(&self) -> bool {
+        self.runtime.is_some()
+    }
+
     /// Its runtime if it has one, and then itself.
     pub fn with_runtime(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
         self.runtime.iter().chain([self])

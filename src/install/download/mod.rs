@@ -15,7 +15,7 @@ use std::{
 
 use bytesize::ByteSize;
 
-use super::tasks::lock_prefix;
+use super::{InstallStatus, tasks::lock_prefix};
 use crate::{
     base::{
         cancel::CancellationToken,
@@ -76,9 +76,12 @@ impl Downloader {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether this command has installed the download.
-    pub fn has_installed(&self, key: &Key) -> bool {
-        self.state().used.get(key).is_some_and(|(_, is_new)| *is_new)
+    /// Whether this command has installed the download or it was there before. `None` if the store lacks it.
+    pub fn status(&self, key: &Key) -> Option<InstallStatus> {
+        if self.state().used.get(key).is_some_and(|(_, is_new)| *is_new) {
+            return Some(InstallStatus::Downloaded);
+        }
+        self.store.has(key).then_some(InstallStatus::Present)
     }
 
     /// Every download that this command has asked for.
@@ -198,7 +201,7 @@ impl Downloader {
         // Removing a hard link changes the file's change time, which publishing records.
         files::remove(scratch)?;
         // A compiler is published after its runtime.
-        filled.sort_by_key(|(download, ..)| download.runtime.is_some());
+        filled.sort_by_key(|(download, ..)| download.is_compiler());
         for (download, manifest, lock) in filled {
             self.store.publish(
                 &prefix::entry(&self.store, download, started.elapsed()),

@@ -27,7 +27,7 @@ pub(super) fn search_limits(config: &BuildSystemInput) -> Vec<(&'static str, Arg
         .downloaded_compiler
         .as_ref()
         .map(|compiler| compiler.sysroot.clone());
-    if config.hides_host {
+    if config.hides_host() {
         // Under Landlock, CMake would find a file of the host, and the build would then fail to read it.
         let own = [SearchPathKind::Prefixes.into(), config.prefix(), Arg::BuildDir];
         let roots = own.into_iter().chain(config.program_dirs.clone()).chain(sysroot);
