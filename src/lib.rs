@@ -1,6 +1,6 @@
 //! Builds libraries from git into a content-addressed prefix cache.
 //!
-//! The command line and the files are the public interface. `docs/architecture.md` describes the implementation.
+//! The command line and the files are the public interface. `docs/contributing/architecture.md` describes the implementation.
 
 mod authoring;
 mod base;

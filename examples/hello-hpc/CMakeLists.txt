@@ -1,6 +1,6 @@
 # stack install
 # cmake -B build --toolchain .stack/default/toolchain.cmake && cmake --build build && build/hello-hpc
-# docs/cmake.md has three more ways.
+# docs/cmake-and-shells.md has three more ways.
 cmake_minimum_required(VERSION 3.22...4.0)
 project(hello-hpc LANGUAGES CXX)
 

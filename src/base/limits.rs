@@ -1,4 +1,4 @@
-//! Limits on size and nesting. Each is far above what real inputs need. `docs/limits.md` lists them.
+//! Limits on size and nesting. Each is far above what real inputs need. `docs/status.md` lists them.
 
 /// Bytes of one spec text.
 pub const SPEC_BYTES: usize = 64 << 10;

@@ -1,4 +1,4 @@
-//! Turns specs and recipes into a dependency graph. `docs/resolver.md` describes the rules and the method.
+//! Turns specs and recipes into a dependency graph. `docs/contributing/resolver.md` describes the rules and the method.
 //!
 //! `attempt` runs these steps, and repeats them if a solution turns out to be unusable:
 //!

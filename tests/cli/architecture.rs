@@ -1,4 +1,4 @@
-//! Imports follow the flow of data that `docs/architecture.md` draws.
+//! Imports follow the flow of data that `docs/contributing/architecture.md` draws.
 
 use std::path::PathBuf;
 
@@ -31,7 +31,7 @@ fn imported_modules(code: &str) -> Vec<String> {
 
 #[test]
 fn a_stage_imports_only_those_before_it() {
-    let page = read(in_repository("docs/architecture.md"));
+    let page = read(in_repository("docs/contributing/architecture.md"));
     let drawn = page
         .split("```")
         .nth(1)

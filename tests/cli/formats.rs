@@ -1,4 +1,4 @@
-//! What a release stored opens in every later one, and its hashes stay. `docs/formats.md` has the rules.
+//! What a release stored opens in every later one, and its hashes stay. `docs/contributing/formats.md` has the rules.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

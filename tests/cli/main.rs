@@ -67,7 +67,6 @@ mod portable;
 mod prebuilt;
 mod project_builds;
 mod projects;
-mod promises;
 mod python_builds;
 mod python_links;
 mod races;

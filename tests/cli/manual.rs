@@ -18,6 +18,7 @@ use crate::support::{
 
 /// Its examples come from `--help`. They do not form a sequence, so they are checked and not run.
 const GENERATED: &str = "docs/reference.md";
+const OUTPUT_LANGUAGES: [&str; 4] = ["", "console", "json", "text"];
 
 #[track_caller]
 fn assert_no_faults(faults: impl IntoIterator<Item = String>) {
@@ -30,13 +31,27 @@ fn each_page_can_be_followed_and_prints_what_it_shows() {
     let pages = Page::all()
         .into_iter()
         .filter(|page| page.path != GENERATED && !WITH_REAL_LIBRARIES.contains(&&*page.path));
-    let scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page))).collect();
+    let mut scripts: Vec<_> = pages.filter_map(|page| Some((page.script()?, page))).collect();
     assert!(scripts.len() >= 10, "only {} pages have commands", scripts.len());
+    #[expect(clippy::disallowed_methods, reason = "a writer asks for one page")]
+    if let Ok(wanted) = std::env::var("STACK_TEST_PAGE") {
+        scripts.retain(|(_, page)| page.path == wanted);
+        assert!(!scripts.is_empty(), "the quick tests run no page named {wanted}");
+    }
     assert_no_faults(
         scripts
             .iter()
             .flat_map(|(script, page)| page.differences(&stand_ins::follow(script))),
     );
+}
+
+#[test]
+fn each_page_with_commands_shows_what_one_of_them_prints() {
+    let has = |page: &Page, role: Role| page.blocks.iter().any(|block| block.role == role);
+    let has_sample = |page: &Page| samples::SAMPLES.iter().any(|sample| sample.page == page.path);
+    let pages = Page::all().into_iter().filter(|page| page.path != GENERATED);
+    let silent = pages.filter(|page| has(page, Role::Run) && !has(page, Role::Output) && !has_sample(page));
+    assert_no_faults(silent.map(|page| format!("{}: add a block under `<!-- output -->`", page.path)));
 }
 
 #[test]
@@ -49,17 +64,17 @@ fn each_prepared_sample_shows_what_its_command_prints() {
 }
 
 #[test]
-fn each_console_block_is_compared_unless_it_gives_a_reason() {
+fn each_block_of_output_is_compared_unless_it_gives_a_reason() {
     let mut faults = Vec::new();
-    for page in Page::all() {
+    for page in Page::all().into_iter().filter(|page| page.path != GENERATED) {
         for block in page
             .blocks
             .iter()
-            .filter(|block| block.language == "console" && block.role == Role::Shown)
+            .filter(|block| OUTPUT_LANGUAGES.contains(&&*block.language) && block.role == Role::Shown)
         {
             if !samples::SAMPLES.iter().any(|sample| sample.is_for(&page, block)) {
                 faults.push(format!(
-                    "{}: add this block to tests/cli/manual/samples.rs:\n{}",
+                    "{}: mark this block as output, or add it to tests/cli/manual/samples.rs:\n{}",
                     page.path, block.text
                 ));
             }
@@ -184,15 +199,17 @@ fn anchors(file: &Path) -> BTreeSet<String> {
 }
 
 #[test]
-fn each_relative_link_leads_somewhere_and_the_readme_to_each_page() {
+fn each_relative_link_leads_somewhere_and_an_index_to_each_page() {
     let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
-    let readme = Page::read("README.md").prose;
+    let (readme, contributing) = (Page::read("README.md"), Page::read("CONTRIBUTING.md"));
     let examples = glob::glob(in_repository("examples/*/README.md").to_str().unwrap()).unwrap();
     let examples = examples.map(|path| Page::read(path.unwrap().to_str().unwrap()));
     let mut faults = Vec::new();
     for page in Page::all().into_iter().chain(examples) {
-        if page.path.starts_with("docs/") && !readme.contains(&format!("]({})", page.path)) {
-            faults.push(format!("README.md does not lead to {}", page.path));
+        let is_for_contributors = page.path.starts_with("docs/contributing/");
+        let index = if is_for_contributors { &contributing } else { &readme };
+        if page.path.starts_with("docs/") && !index.prose.contains(&format!("]({})", page.path)) {
+            faults.push(format!("{} does not lead to {}", index.path, page.path));
         }
         let file = in_repository(&page.path);
         for found in link.captures_iter(&page.prose) {

@@ -1,4 +1,4 @@
-//! Counts the requests that an S3 remote gets. `docs/pipelines.md` bases its estimate on these numbers.
+//! Counts the requests that an S3 remote gets. `docs/ci.md` lists these numbers.
 
 use crate::support::{Site, read, real::in_repository, servers::Server};
 
@@ -11,7 +11,7 @@ fn the_requests_to_s3_are_those_that_the_manual_lists() {
     site.plain("small", "");
     site.plain("absent", "");
     site.script("large", "", "head -c 20971520 /dev/urandom >\"$PREFIX/noise\"");
-    let page = read(in_repository("docs/pipelines.md"));
+    let page = read(in_repository("docs/ci.md"));
     let count = |row: &str, has_login: bool, arguments: &str| {
         let mut variables = if has_login { s3.login.clone() } else { Vec::new() };
         variables.extend([
@@ -80,7 +80,7 @@ fn the_requests_to_s3_are_those_that_the_manual_lists() {
     ];
     assert!(
         wrong.iter().all(Option::is_none),
-        "docs/pipelines.md lacks:\n{}",
+        "docs/ci.md lacks:\n{}",
         wrong.into_iter().flatten().collect::<String>()
     );
 }

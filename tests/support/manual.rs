@@ -1,4 +1,4 @@
-//! The manual's pages and their fenced blocks. CONTRIBUTING.md describes the comments that mark a block.
+//! The manual's pages and their fenced blocks. `docs/contributing/manual.md` describes the comments that mark a block.
 
 use std::{fs, path::Path};
 
@@ -30,7 +30,7 @@ pub enum Role {
     File(String),
     /// The last block that was run must have printed these lines.
     Output,
-    /// The page gives a reason why the block is not run.
+    /// The page gives a reason why the block is not run, or not compared.
     NotRun,
     /// The block is no shell code, and has no comment.
     Shown,
@@ -38,12 +38,9 @@ pub enum Role {
 
 impl Page {
     pub fn all() -> Vec<Self> {
-        let names = fs::read_dir(in_repository("docs"))
-            .unwrap()
-            .map(|entry| entry.unwrap().file_name());
-        let docs = names
-            .map(|name| format!("docs/{}", name.display()))
-            .filter(|path| path.ends_with(".md"));
+        let top = in_repository("");
+        let docs = glob::glob(in_repository("docs/**/*.md").to_str().unwrap()).unwrap();
+        let docs = docs.map(|path| path.unwrap().strip_prefix(&top).unwrap().display().to_string());
         ["README.md".into(), "CONTRIBUTING.md".into()]
             .into_iter()
             .chain(docs)
@@ -67,7 +64,7 @@ impl Page {
                 .last()
                 .and_then(|line| line.trim().strip_prefix("<!-- ")?.strip_suffix(" -->"));
             let role = match comment.and_then(|comment| comment.split_once(": ")) {
-                Some(("not run", _reason)) => Role::NotRun,
+                Some(("not run" | "not compared", _reason)) => Role::NotRun,
                 Some(("file", path)) => Role::File(path.into()),
                 _ if comment == Some("output") => Role::Output,
                 _ if ["sh", "bash", "zsh", "shell"].contains(&language) => Role::Run,

@@ -16,13 +16,13 @@ pub struct Sample {
 
 pub const SAMPLES: [Sample; 7] = [
     Sample {
-        page: "docs/explain.md",
+        page: "docs/hash.md",
         key: "$ stack why",
         prepare: ucx_moved_and_gloo_added,
         arguments: None,
     },
     Sample {
-        page: "docs/explain.md",
+        page: "docs/hash.md",
         key: "$ stack update --dry-run",
         prepare: upstream_moved,
         arguments: None,
@@ -40,7 +40,7 @@ pub const SAMPLES: [Sample; 7] = [
         arguments: Some("install"),
     },
     Sample {
-        page: "docs/resolver.md",
+        page: "docs/specs.md",
         key: "~mt and +mt",
         prepare: opposite_variants,
         arguments: Some("resolve physics ^net ~mt"),
@@ -52,7 +52,7 @@ pub const SAMPLES: [Sample; 7] = [
         arguments: Some("install --json"),
     },
     Sample {
-        page: "docs/pipelines.md",
+        page: "docs/ci.md",
         key: r#""stages":"#,
         prepare: ucx_with_cuda,
         arguments: Some("export matrix --remote ../remote"),
