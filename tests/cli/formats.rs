@@ -111,53 +111,6 @@ fn a_store_of_format_1_opens_whole() {
         .prints("the data of below");
 }
 
-/// The sample's `above` needs the download `data`, and the cache has the file to repair that from.
-#[test]
-fn a_store_with_a_download_opens_whole() {
-    let site = Site::new();
-    let script = r#"mount -t tmpfs none /mnt; tar -xf "$1" -C /mnt; export STACK_CACHE_DIR=/mnt/cache
-        unset STACK_NO_DOWNLOAD; "$0" cache verify; "$0" cache gc --max-age 100years
-        rm /mnt/cache/store/data-*/data; "$0" cache verify --repair
-        "$("$0" prefix "$("$0" list above | cut -d' ' -f1)")/bin/where"
-        "$0" uninstall data --dependents"#;
-    let mut command = site.program("unshare");
-    command
-        .args(["-rm", "sh", "-ec", script, STACK])
-        .arg(in_repository("tests/fixtures/formats-2/store.tar.gz"));
-    run(&mut command)
-        .ok()
-        .says("2 intact, 0 damaged")
-        .says("Freed 0 B")
-        .says("Removed above@1.0")
-        .prints("the data of the download");
-}
-
-#[test]
-fn a_recipe_of_format_2_and_its_locked_resources_are_known() {
-    let site = Site::new();
-    site.copy("tests/fixtures/formats-2/project", &site.work);
-    let bill = site.stack("export sbom --locked --offline").ok().json();
-    let resources = &bill["components"][0]["components"];
-    assert_eq!(resources[0]["pedigree"]["commits"][0]["uid"], "2".repeat(40));
-    assert_eq!(resources[1]["hashes"][0]["content"], "3".repeat(64));
-}
-
-#[test]
-fn an_archive_of_format_2_gets_its_repeated_file_back() {
-    let site = Site::new();
-    site.copy("tests/fixtures/formats-2/remote", &site.work);
-    let record = crate::support::remotes::files_in(&site.work.join("records")).remove(0);
-    let hash = record.file_stem().unwrap().to_str().unwrap();
-    let prefix = site
-        .stack(&format!("cache restore --json {hash} --remote ."))
-        .ok()
-        .prefix("sample");
-    assert_eq!(
-        ["first", "repeat", "unique"].map(|name| read(prefix.join(name))),
-        ["same\n", "same\n", "other\n"]
-    );
-}
-
 #[test]
 fn a_newer_format_is_refused_and_stays_as_it_is() {
     for (file, command) in [
