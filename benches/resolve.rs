@@ -1,4 +1,4 @@
-//! Times `stack resolve` on generated catalogs: `cargo bench --bench resolve`. `docs/contributing/resolver.md` has the figures.
+//! Times `stack resolve` on generated catalogs: `cargo bench --bench resolve`. `docs/performance.md` has the figures.
 
 #![allow(clippy::print_stdout)]
 

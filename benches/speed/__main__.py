@@ -12,12 +12,12 @@ from .measure import Bench, cores
 GROUPS: dict[str, Callable[[Bench], Iterable[object]]] = {
     "tiny": tiny.rows,
     "growth": growth.rows,
-    "real": real.rows,
     "develop": develop.rows,
     "sharing": sharing.rows,
     "conflict": conflict.rows,
     "import": imported.rows,
     "portable": portable.rows,
+    "real": real.rows,
 }
 
 

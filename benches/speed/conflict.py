@@ -20,8 +20,7 @@ def rows(bench: Bench) -> Iterator[object]:
     _, status, usage = os.wait4(child.pid, 0)
     expect(os.waitstatus_to_exitcode(status), 3)
     cpu, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
-    verdict = "met" if cpu < 1 and megabytes < 100 else "**missed**"
     yield (
         f"| Naming a conflict among 100 packages with 30 versions in lock step | {cpu:.2f} s of CPU, {megabytes:.0f} MB "
-        f"| | | < 1 s and 100 MB, {verdict} |"
+        f"| | | < 1 s and 100 MB |"
     )

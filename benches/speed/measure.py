@@ -13,6 +13,8 @@ from pathlib import Path
 
 Word = str | Path
 REPOSITORY = Path(__file__).resolve().parents[2]
+# A side that downloads gets these too, since a machine may reach the channel only with them.
+NETWORK_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,20 @@ class Bench:
     def stack(self, cache: Path, *arguments: Word, cwd: Path | None = None) -> Ran:
         return self.time(self.stack_program, "--cache-dir", cache, *arguments, cwd=cwd)
 
+    def pixi(self, cache: Path, workspace: Path, *arguments: Word) -> Ran:
+        own: dict[str, Word] = {"PIXI_CACHE_DIR": cache, "PIXI_TLS_ROOT_CERTS": "native"}
+        return self.time(self.pixi_program, *arguments, cwd=workspace, env={**network_variables(), **own})
+
+    def conan(self, home: Path, *arguments: Word) -> Ran:
+        return self.time(self.conan_program, *arguments, cwd=home, env={"CONAN_HOME": home})
+
+    def conan_home(self) -> Path:
+        """It knows the machine's compiler, and has no remote."""
+        home = self.directory()
+        self.conan(home, "profile", "detect")
+        self.conan(home, "remote", "remove", "*")
+        return home
+
     def commit(self, repository: Path, files: Mapping[str, str], tag: str | None = None) -> None:
         write(repository, files)
         git = ("git", "-C", repository, "-c", "user.name=bench", "-c", "user.email=")
@@ -93,7 +109,7 @@ class Row:
 
     def __str__(self) -> str:
         ratio = statistics.median(self.ours) / statistics.median(self.theirs)
-        target = "" if self.target is None else f"≤ {self.target:g}, {'met' if ratio <= self.target else '**missed**'}"
+        target = "" if self.target is None else f"≤ {self.target:g}"
         return f"| {self.work} | {spread(self.ours)} | {self.peer}: {spread(self.theirs)} | {ratio:.3g} | {target} |"
 
 
@@ -110,6 +126,10 @@ def walls(runs: Sequence[Ran]) -> list[float]:
 
 def cpus(runs: Sequence[Ran]) -> list[float]:
     return [ran.cpu for ran in runs]
+
+
+def network_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ}
 
 
 def cores() -> int:

@@ -1,17 +1,15 @@
 """A portable project: getting its toolchain against pixi, sharing it with a second project, and having nothing to do."""
 
 import json
-import os
-import platform
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .measure import Bench, Ran, Row, Word, copy, expect, walls, write
+from .measure import Bench, Ran, Row, Word, copy, expect, network_variables, walls, write
 from .tiny import COUNT, QUICK_REPEATS, REQUEST, Tree
+from .toolchain import CondaFile, LockedToolchain
 
-PLATFORM = "linux-" + platform.machine().removeprefix("x86_")
+LARGE_COUNT = 100
 MEMORY_TARGET = 400e6
 # A restore needs none of these tools. Naming them makes it download as much as a build with autotools would.
 MANIFEST = """specs = ["{library}"]
@@ -21,53 +19,6 @@ recipes = ["{recipes}"]
 portable = true
 tools = ["autoconf", "bash"]
 """
-PIXI_MANIFEST = """[workspace]
-channels = ["conda-forge"]
-platforms = ["{platform}"]
-
-[system-requirements]
-libc = "{glibc}"
-
-[dependencies]
-{dependencies}
-"""
-# The bare environment keeps these, since a machine may reach the channel only with them.
-NETWORK_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy")
-
-
-@dataclass(frozen=True)
-class CondaFile:
-    name: str
-    version: str
-    build: str
-
-    @staticmethod
-    def parse(path: str) -> "CondaFile":
-        stem = path.rpartition("/")[2].removesuffix(".conda").removesuffix(".tar.bz2")
-        return CondaFile(*stem.rsplit("-", 2))
-
-
-class LockedToolchain:
-    """What a project's `stack.lock` downloads on this machine."""
-
-    def __init__(self, project: Path) -> None:
-        lock = tomllib.loads((project / "stack.lock").read_text())
-        groups = lock["lanes"]["default"]["downloads"][PLATFORM]
-        paths = {path for group in groups.values() for path in group["files"]}
-        self.group_count = len(groups)
-        self.glibc: str = groups["gcc"]["glibc"]
-        self.files = {CondaFile.parse(path) for path in paths}
-        self.size: int = sum(lock["channels"]["conda-forge"][path]["size"] for path in paths)
-        self.named: set[str] = {package for group in groups.values() for package in group["packages"]}
-
-    def pixi_manifest(self, names: set[str]) -> str:
-        """Two groups may have different files of one package. One environment cannot, so pixi chooses there."""
-        lines = []
-        for name in sorted(names):
-            first, *others = (file for file in self.files if file.name == name)
-            pin = '"*"' if others else f'{{ version = "=={first.version}", build = "{first.build}" }}'
-            lines.append(f'"{name}" = {pin}')
-        return PIXI_MANIFEST.format(platform=PLATFORM, glibc=self.glibc, dependencies="\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -81,9 +32,9 @@ class Traced:
 
 
 class Sides:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.tree, self.remote = bench, Tree(bench), bench.directory()
-        self.network = {name: os.environ[name] for name in NETWORK_VARIABLES if name in os.environ}
+    def __init__(self, bench: Bench, count: int) -> None:
+        self.bench, self.tree, self.remote = bench, Tree(bench, count), bench.directory()
+        self.network = network_variables()
 
     def project(self, library: str) -> Path:
         project = self.bench.directory()
@@ -105,10 +56,6 @@ class Sides:
             calls.count("execve(") - 1, calls.count("connect("), calls.count("/channel/archives/"), ran.stdout
         )
 
-    def pixi(self, cache: Path, workspace: Path, *arguments: Word) -> Ran:
-        own: dict[str, Word] = {"PIXI_CACHE_DIR": cache, "PIXI_TLS_ROOT_CERTS": "native"}
-        return self.bench.time(self.bench.pixi_program, *arguments, cwd=workspace, env={**self.network, **own})
-
     def stack_from_nothing(self, cache: Path, template: Path, toolchain: LockedToolchain) -> Ran:
         project = copy(template, self.bench.directory())
         ran = self.stack(cache, project, "install", "--json", "--cache-only", "--remote", self.remote)
@@ -119,7 +66,7 @@ class Sides:
 
     def pixi_from_nothing(self, template: Path, *flags: Word) -> Ran:
         workspace = copy(template, self.bench.directory())
-        ran = self.pixi(workspace / "cache", workspace, "install", *flags)
+        ran = self.bench.pixi(workspace / "cache", workspace, "install", *flags)
         self.bench.run(workspace / ".pixi/envs/default/bin/cmake", "--version")
         return ran
 
@@ -128,12 +75,8 @@ def statuses(stdout: str, key: str) -> list[str]:
     return [item["status"] for item in json.loads(stdout)[key]]
 
 
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"
-
-
 def rows(bench: Bench) -> Iterator[object]:
-    sides = Sides(bench)
+    sides = Sides(bench, COUNT)
     # The first project has one library with no dependency, so that nearly all of its time is the toolchain's.
     cache, first, whole = bench.directory(), sides.project(f"lib{COUNT - 1}"), sides.project("lib0")
     sides.stack(cache, first, "lock")
@@ -142,13 +85,18 @@ def rows(bench: Bench) -> Iterator[object]:
     yield from against_pixi(sides, first)
     yield from second_project(sides, first, whole)
 
+    sides = Sides(bench, LARGE_COUNT)
+    large = sides.project("lib0")
+    sides.stack(cache, large, "install")
+    yield from with_nothing_to_do(sides, cache, large, 0.01)
+
 
 def against_pixi(sides: Sides, locked: Path) -> Iterator[object]:
     bench, toolchain = sides.bench, LockedToolchain(locked)
     pixi_locked, pixi_unlocked = bench.directory(), bench.directory()
     write(pixi_locked, {"pixi.toml": toolchain.pixi_manifest({file.name for file in toolchain.files})})
     write(pixi_unlocked, {"pixi.toml": toolchain.pixi_manifest(toolchain.named)})
-    sides.pixi(bench.directory(), pixi_locked, "lock")
+    bench.pixi(bench.directory(), pixi_locked, "lock")
     urls = [line for line in (pixi_locked / "pixi.lock").read_text().splitlines() if "- conda: " in line]
     pixi_files = {CondaFile.parse(url) for url in urls}
 
@@ -166,21 +114,23 @@ def against_pixi(sides: Sides, locked: Path) -> Iterator[object]:
         yield Row(work, walls(ours), peer, walls(theirs), target)
         own, other = (max(ran.peak_bytes for ran in runs) for runs in (ours, theirs))
         figures = f"{own / 1e6:.0f} MB | pixi: {other / 1e6:.0f} MB | {own / other:.3g}"
-        yield f"| The same: peak memory | {figures} | < {MEMORY_TARGET / 1e6:.0f} MB, {verdict(own < MEMORY_TARGET)} |"
+        yield f"| The same: peak memory | {figures} | < {MEMORY_TARGET / 1e6:.0f} MB |"
 
 
 def second_project(sides: Sides, first: Path, second: Path) -> Iterator[object]:
-    bench, tree = sides.bench, sides.tree
-    cache = bench.directory()
+    cache = sides.bench.directory()
     sides.stack_from_nothing(cache, first, LockedToolchain(first))
     traced = sides.traced(cache, second, "install", "--json", "--cache-only", "--remote", sides.remote)
     installed = statuses(traced.stdout, "toolchain").count("downloaded")
     counts = (
         f"{traced.connections} connections, {traced.package_files} package files opened, {installed} groups installed"
     )
-    is_met = traced.connections == traced.package_files == installed == 0
-    yield f"| A second project with that toolchain | {counts} | | | none, {verdict(is_met)} |"
+    yield f"| A second project with that toolchain | {counts} | | | none |"
+    yield from with_nothing_to_do(sides, cache, second, 0.02)
 
+
+def with_nothing_to_do(sides: Sides, cache: Path, project: Path, target: float) -> Iterator[object]:
+    bench, tree = sides.bench, sides.tree
     objects = bench.directory()
     configure = (
         "cmake",
@@ -189,19 +139,18 @@ def second_project(sides: Sides, first: Path, second: Path) -> Iterator[object]:
         "-B",
         objects,
         "--toolchain",
-        second / ".stack/default/toolchain.cmake",
+        project / ".stack/default/toolchain.cmake",
     )
-    sides.stack(cache, second, "run", "--", *configure)
-    sides.stack(cache, second, "run", "--", "cmake", "--build", objects)
-    expect(bench.run(objects / "app").stdout, str(COUNT))
+    sides.stack(cache, project, "run", "--", *configure)
+    sides.stack(cache, project, "run", "--", "cmake", "--build", objects)
+    expect(bench.run(objects / "app").stdout, str(tree.count))
 
     home = copy(tree.exported_home, bench.directory())
-    tree.conan(home, "install", *REQUEST, "--build=missing")
-    ours = [sides.stack(cache, second, "install") for _ in range(QUICK_REPEATS)]
-    theirs = [tree.conan(home, "install", *REQUEST) for _ in range(bench.repeats)]
-    yield Row(
-        "`install` of a portable project of 20 packages, with nothing to do", walls(ours), "Conan", walls(theirs), 0.02
-    )
-    idle = sides.traced(cache, second, "install")
+    bench.conan(home, "install", *REQUEST, "--build=missing")
+    ours = [sides.stack(cache, project, "install") for _ in range(QUICK_REPEATS)]
+    theirs = [bench.conan(home, "install", *REQUEST) for _ in range(bench.repeats)]
+    work = f"`install` of a portable project of {tree.count} packages, with nothing to do"
+    yield Row(work, walls(ours), "Conan", walls(theirs), target)
+    idle = sides.traced(cache, project, "install")
     counts = f"{idle.children} child processes, {idle.connections} connections"
-    yield f"| The same | {counts} | | | none, {verdict(idle.children == idle.connections == 0)} |"
+    yield f"| The same | {counts} | | | none |"

@@ -1,12 +1,14 @@
-"""The libraries of examples/hello-hpc: built cold, restored, packed, and rebuilt after a small commit."""
+"""The libraries of examples/hello-hpc: on a bare machine, built cold, restored, packed, and rebuilt after a small commit."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from .measure import REPOSITORY, Bench, Ran, Row, Word, cores, cpus, expect, walls
+from .bare import HELLO, SCRIPT, BareSides
+from .measure import REPOSITORY, Bench, Ran, Row, Word, cores, cpus, expect, walls, write
 from .packages import acquainted_cache, install, prefixes, restore
 
-HELLO = REPOSITORY / "examples/hello-hpc"
+NAMES = ("ucx", "gloo", "kokkos", "boost", "benchmark")
 STACK = "ucx@1.13.1 gloo +shared kokkos@3.4.01 +shared boost@1.83.0 +shared benchmark@1.9.1 +shared"
 # The recipe installs only the headers that are needed. This adds all others, as Boost's own `b2 install` does.
 WHOLE_BOOST = """build = 'script'
@@ -14,12 +16,20 @@ languages = []
 steps = [['sh', '-ec', 'cp -a "$0/." "$PREFIX"; cp -r libs/*/include libs/numeric/*/include "$PREFIX"', '{built}']]
 source = {{ git = '{mirror}', versions = [{{ version = '1.83.0', tag = 'boost-1.83.0' }}] }}
 """
+# It runs the script's commands, so the options are the same, and Conan copies no source and no result.
+CONANFILE = """from conan import ConanFile
+
+class Library(ConanFile):
+    name, version, package_type = "{name}", "1.0", "shared-library"
+    settings = "os", "arch", "compiler", "build_type"
+    def build(self): self.run(f"'{script}' '{mirrors}' '{{self.package_folder}}' {jobs} {name}")
+"""
 
 
-def say_hello(bench: Bench, *directories: Path) -> None:
+def say_hello(bench: Bench, *directories: Path, has_runpaths: bool = True) -> None:
     objects = bench.build_with_cmake(HELLO, "-DCMAKE_PREFIX_PATH=" + ";".join(map(str, directories)))
-    # The script's libraries have no RUNPATH to each other.
-    bench.run(objects / "hello-hpc", env={"LD_LIBRARY_PATH": directories[0] / "lib"} if len(directories) == 1 else {})
+    libraries = ":".join(f"{directory}/lib" for directory in directories)
+    bench.run(objects / "hello-hpc", env={} if has_runpaths else {"LD_LIBRARY_PATH": libraries})
 
 
 def as_upstream(bench: Bench) -> Path:
@@ -31,24 +41,41 @@ def as_upstream(bench: Bench) -> Path:
     return mirrors
 
 
-def by_script(bench: Bench, mirrors: Path, jobs: int) -> Ran:
+def by_script(bench: Bench, mirrors: Path) -> Ran:
     directory = bench.directory()
-    ran = bench.time(REPOSITORY / "benches/real-stack", mirrors, directory / "prefix", str(jobs), cwd=directory)
-    say_hello(bench, directory / "prefix")
+    ran = bench.time(SCRIPT, mirrors, directory / "prefix", str(cores()), cwd=directory)
+    say_hello(bench, directory / "prefix", has_runpaths=False)
+    return ran
+
+
+def by_conan(bench: Bench, mirrors: Path) -> Ran:
+    home, recipes = bench.conan_home(), bench.directory()
+    for name in NAMES:
+        conanfile = CONANFILE.format(name=name, script=SCRIPT, mirrors=mirrors, jobs=cores())
+        write(recipes / name, {"conanfile.py": conanfile})
+        bench.conan(home, "export", "--no-remote", recipes / name)
+    requires = [f"--requires={name}/1.0" for name in NAMES]
+    ran = bench.conan(home, "install", *requires, "--no-remote", "--build=missing", "--format=json")
+    nodes = json.loads(ran.stdout)["graph"]["nodes"].values()
+    say_hello(bench, *(Path(node["package_folder"]) for node in nodes if node["name"] in NAMES), has_runpaths=False)
     return ran
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     mirrors = as_upstream(bench)
+    bare = BareSides(bench, mirrors)
+    yield from bare.rows()
+
     specs: tuple[Word, ...] = ("--git-mirror", mirrors, STACK)
-    ours, parallel, serial = [], [], []
+    ours, conans, parallel = [], [], []
     for _ in range(bench.real_repeats):
         cache = bench.directory()
         ours.append(install(bench, cache, "built", f"--timings={REPOSITORY}/target/real-stack.html", *specs))
         say_hello(bench, *prefixes(ours[-1]).values())
-        parallel.append(by_script(bench, mirrors, cores()))
-        serial.append(by_script(bench, mirrors, 1))
-    yield Row("The real stack, cold", walls(ours), "serial script", walls(serial), 0.6)
+        conans.append(by_conan(bench, mirrors))
+        parallel.append(by_script(bench, mirrors))
+    yield Row("The real stack, cold", walls(ours), "serial script", walls(bare.serial_scripts), 0.6)
+    yield Row("The same", walls(ours), f"Conan with `-j{cores()}`", walls(conans), 0.9)
     yield Row("The same", walls(ours), f"script with `-j{cores()}`", walls(parallel), 0.85)
     yield Row("The same: CPU time", cpus(ours), f"script with `-j{cores()}`", cpus(parallel), None)
 

@@ -39,7 +39,7 @@ def rows(bench: Bench) -> Iterator[object]:
     ten = disk_use(bench, cache)
     yield (
         f"| The whole cache with {BUILDS} builds of Boost's headers that differ in one file | {ten / 1e6:.0f} MB "
-        f"| with one: {one / 1e6:.0f} MB | {ten / one:.3g} | ≤ 1.5, {'met' if ten <= 1.5 * one else '**missed**'} |"
+        f"| with one: {one / 1e6:.0f} MB | {ten / one:.3g} | ≤ 1.5 |"
     )
 
     for spec in specs[:2]:

@@ -1,4 +1,4 @@
-"""Twenty tiny CMake libraries in a tree: stack, Conan and a plain script."""
+"""Tiny CMake libraries in a tree: stack, Conan and a plain script."""
 
 import hashlib
 import json
@@ -56,16 +56,14 @@ REQUEST = ("--requires", "lib0/1.0", "--no-remote")
 
 
 class Tree:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.top = bench, bench.directory()
+    def __init__(self, bench: Bench, count: int = COUNT) -> None:
+        self.bench, self.top, self.count = bench, bench.directory(), count
         self.specs: tuple[Word, ...] = ("--recipes", self.top / "recipes", "lib0")
-        self.bare_home, self.exported_home = bench.directory(), bench.directory()
-        self.conan(self.bare_home, "profile", "detect")
-        self.conan(self.bare_home, "remote", "remove", "*")
-        copy(self.bare_home, self.exported_home)
+        self.bare_home = bench.conan_home()
+        self.exported_home = copy(self.bare_home, bench.directory())
         write(self.top / "consumer", CONSUMER)
-        for index in range(COUNT):
-            self.add_library(f"lib{index}", children(index, COUNT))
+        for index in range(count):
+            self.add_library(f"lib{index}", children(index, count))
 
     def add_library(self, name: str, below: list[str]) -> None:
         repository = self.top / "sources" / name
@@ -81,25 +79,22 @@ class Tree:
         conanfile = CONANFILE.format(name=name, requires=[f"{child}/1.0" for child in below], repository=repository)
         keys = f"build = 'cmake'\nlanguages = ['c']\ndepends = {below}"
         write(self.top, {f"recipes/{name}.toml": recipe(repository, keys), f"conan/{name}/conanfile.py": conanfile})
-        self.conan(self.exported_home, "export", "--no-remote", self.top / "conan" / name)
-
-    def conan(self, home: Path, *arguments: Word) -> Ran:
-        return self.bench.time(self.bench.conan_program, *arguments, cwd=home, env={"CONAN_HOME": home})
+        self.bench.conan(self.exported_home, "export", "--no-remote", self.top / "conan" / name)
 
     def check(self, *arguments: Word) -> None:
         objects = self.bench.build_with_cmake(self.top / "consumer", "-DCMAKE_BUILD_TYPE=Release", *arguments)
-        expect(self.bench.run(objects / "app").stdout, str(COUNT))
+        expect(self.bench.run(objects / "app").stdout, str(self.count))
 
     def check_stack(self, ran: Ran) -> Ran:
         self.check("-DCMAKE_PREFIX_PATH=" + ";".join(map(str, prefixes(ran).values())))
         return ran
 
     def check_conan(self, home: Path) -> None:
-        self.conan(home, "install", *REQUEST, "-g", "CMakeToolchain", "-g", "CMakeDeps", "-of", home / "out")
+        self.bench.conan(home, "install", *REQUEST, "-g", "CMakeToolchain", "-g", "CMakeDeps", "-of", home / "out")
         self.check("--toolchain", home / "out/conan_toolchain.cmake")
 
     def by_script(self) -> Ran:
-        directory, names = self.bench.directory(), " ".join(f"lib{index}" for index in reversed(range(COUNT)))
+        directory, names = self.bench.directory(), " ".join(f"lib{index}" for index in reversed(range(self.count)))
         ran = self.bench.time("sh", "-ec", SCRIPT, cwd=directory, env={"NAMES": names, "SOURCES": self.top / "sources"})
         self.check(f"-DCMAKE_PREFIX_PATH={directory}/prefix")
         return ran
@@ -111,7 +106,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     for _ in range(bench.repeats):
         cache, home = bench.directory(), copy(tree.exported_home, bench.directory())
         ours.append(tree.check_stack(install(bench, cache, "built", *tree.specs)))
-        conans.append(tree.conan(home, "install", *REQUEST, "--build=missing"))
+        conans.append(bench.conan(home, "install", *REQUEST, "--build=missing"))
         tree.check_conan(home)
         scripts.append(tree.by_script())
     yield from idle(tree, cache, home)
@@ -133,20 +128,20 @@ def idle(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
         )
         expect(trace.read_text().count("execve("), 1)
         ours = [bench.stack(cache, command, *tree.specs) for _ in range(QUICK_REPEATS)]
-        theirs = [tree.conan(home, *peer, *REQUEST) for _ in range(bench.repeats)]
+        theirs = [bench.conan(home, *peer, *REQUEST) for _ in range(bench.repeats)]
         yield Row(f"`{command}` of 20 packages, with {work}", walls(ours), "Conan", walls(theirs), 0.02)
 
 
 def restoring(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
     bench, remote, saved = tree.bench, tree.bench.directory(), tree.bench.directory() / "saved.tgz"
     bench.stack(cache, "cache", "push", "--remote", remote, *tree.specs)
-    tree.conan(home, "cache", "save", "*:*", "--no-source", "--file", saved)
+    bench.conan(home, "cache", "save", "*:*", "--no-source", "--file", saved)
     ours, firsts, theirs = [], [], []
     for _ in range(bench.repeats):
         ours.append(tree.check_stack(restore(bench, acquainted_cache(bench, *tree.specs), remote, *tree.specs)))
         firsts.append(restore(bench, bench.directory(), remote, *tree.specs))
         other = copy(tree.bare_home, bench.directory())
-        theirs.append(tree.conan(other, "cache", "restore", saved))
+        theirs.append(bench.conan(other, "cache", "restore", saved))
         tree.check_conan(other)
     yield Row("Restoring the 20 from a directory", walls(ours), "Conan", walls(theirs), 0.1)
     yield Row("The same, and probing and hashing the compiler first", walls(firsts), "Conan", walls(theirs), None)
