@@ -13,7 +13,16 @@ const names = (selector) => all(selector).map((one) => one.querySelector("b").te
 const places = all(".node").map((node) => node.getBoundingClientRect());
 const frame = document.getElementById("picture").getBoundingClientRect();
 const touch = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+const isBehindBox = (path) => {
+  const steps = Math.floor(path.getTotalLength() / 4);
+  const points = Array.from({ length: steps }, (_, step) => path.getPointAtLength(step * 4));
+  const isIn = (box, x, y) => box.left + 1 < x && x < box.right - 1 && box.top < y && y < box.bottom;
+  const matrix = path.getScreenCTM();
+  return points.map((point) => point.matrixTransform(matrix)).some(({ x, y }) => places.some((box) => isIn(box, x, y)));
+};
 const seen = {
+  edges_behind_boxes: all("path").filter(isBehindBox).length,
+  variants: [...new Set(all(".node small:first-of-type").map((one) => one.textContent))].sort(),
   nodes: places.length,
   overlaps: places.filter((a) => places.some((b) => a !== b && touch(a, b))).length,
   outside: places.filter((a) => a.right > frame.right || a.bottom > frame.bottom).length,
@@ -79,6 +88,7 @@ fn look(site: &Site, clicked: &str) -> Value {
     let seen: Value = serde_json::from_str(&query.query_pairs().next().unwrap().0).unwrap();
     for (key, value) in [
         ("overlaps", json!(0)),
+        ("edges_behind_boxes", json!(0)),
         ("outside", json!(0)),
         ("loaded", json!(0)),
         ("too_wide", json!(false)),
@@ -159,5 +169,6 @@ fn a_page_of_a_hundred_packages_has_room_for_each() {
         (&json!(100), 100)
     );
     assert_eq!(seen["critical"].as_array().unwrap().len(), 7);
+    assert_eq!(seen["variants"], json!(["", "+shared"]));
     assert!(seen["details"].as_str().unwrap().contains("fft43") && seen["lit"].as_array().unwrap().len() < 30);
 }

@@ -2,17 +2,22 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Drawing, layout, lines_of, status_of, time_of, variants_of};
+use super::{
+    Drawing,
+    layout::{Cell, Layout},
+    lines_of, status_of, time_of, variants_of,
+};
 use crate::{
     base::display::counted,
     ops::graph::{GraphNode, RequiredBy},
+    recipe::{VariantValue, show_variants},
     source::Pin,
     ui::{duration, markup, total},
 };
 
 // Sizes in pixels. Each pair is a width and a height.
 const BOX: [f64; 2] = [176.0, 62.0];
-const GAP: [f64; 2] = [52.0, 14.0];
+const GAP: [f64; 2] = [64.0, 14.0];
 const MARGIN: f64 = 16.0;
 
 fn escape(text: &str) -> String {
@@ -112,38 +117,19 @@ impl Drawing<'_> {
             .iter()
             .map(|node| node.dependencies.iter().map(|(to, _)| *to).collect())
             .collect();
-        let corner = |cell: &layout::Cell| {
-            [
-                MARGIN + cell.column as f64 * (BOX[0] + GAP[0]),
-                (MARGIN + cell.row * (BOX[1] + GAP[1])).round(),
-            ]
-        };
-        let corners: Vec<[f64; 2]> = layout::cells(&dependencies).iter().map(corner).collect();
-        let [width, height] =
-            [0, 1].map(|axis| corners.iter().map(|corner| corner[axis]).fold(0.0, f64::max) + BOX[axis] + MARGIN);
+        let layout = Layout::new(&dependencies);
+        let corners = layout.packages().iter().map(|cell| {
+            let [x, y] = left_middle(*cell);
+            [x, y - BOX[1] / 2.0]
+        });
+        let corners: Vec<[f64; 2]> = corners.collect();
+        let width = corners.iter().map(|[x, _]| *x).fold(0.0, f64::max) + BOX[0] + MARGIN;
+        let height = (layout.rows * (BOX[1] + GAP[1])).ceil() + 2.0 * MARGIN;
 
         let mut edges: Vec<_> = self.edges().collect();
         edges.sort_by_key(|(from, to, _)| self.is_critical_edge(*from, *to));
         let lines = edges.into_iter().map(|(from, to, build_only)| {
-            let ([x1, y1], [x2, y2]) = (corners[from], corners[to]);
-            let (x1, y1, y2) = (x1 + BOX[0], y1 + BOX[1] / 2.0, y2 + BOX[1] / 2.0);
-            // An edge that crosses a column is curved. A straight one would pass behind a box and seem to end there.
-            let bow = if x2 - x1 > GAP[0] && (y2 - y1).abs() < BOX[1] {
-                BOX[1]
-            } else {
-                0.0
-            };
-            let (bow, pull) = (
-                if y1.min(y2) < BOX[1] * 2.0 { bow } else { -bow },
-                (x2 - x1).min(BOX[0]) / 2.0,
-            );
-            let curve = format!(
-                "M{x1} {y1}C{} {} {} {} {x2} {y2}",
-                x1 + pull,
-                y1 + bow,
-                x2 - pull,
-                y2 + bow
-            );
+            let curve = curve_through(layout.route(from, to));
             let mut classes = Vec::new();
             if build_only {
                 classes.push("tool");
@@ -166,7 +152,7 @@ impl Drawing<'_> {
                 "<span><b>{}</b> {}</span><small>{}</small><small>{status} <i>{}</i></small></a>\n",
                 escape(key.name.as_str()),
                 escape(key.version.as_str()),
-                escape(&variants_of(node)),
+                escape(&variants_that_are_on(node)),
                 time_of(node),
             )
         });
@@ -230,6 +216,36 @@ impl Drawing<'_> {
             self.critical_class(index).trim()
         )
     }
+}
+
+fn left_middle(cell: Cell) -> [f64; 2] {
+    [
+        MARGIN + cell.column as f64 * (BOX[0] + GAP[0]),
+        (MARGIN + cell.row * (BOX[1] + GAP[1])).round(),
+    ]
+}
+
+/// The path of an edge. It is level inside a column, and bends only in the gaps, where no box is.
+fn curve_through(route: impl Iterator<Item = Cell>) -> String {
+    let points: Vec<[f64; 2]> = route.map(left_middle).collect();
+    let mut curve = String::new();
+    for pair in points.windows(2) {
+        let ([x1, y1], [x2, y2]) = (pair[0], pair[1]);
+        let (command, start, middle) = (if curve.is_empty() { 'M' } else { 'L' }, x1 + BOX[0], x2 - GAP[0] / 2.0);
+        curve += &format!("{command}{start} {y1}C{middle} {y1} {middle} {y2} {x2} {y2}");
+    }
+    curve
+}
+
+/// A box has little room. Its tooltip and the table show all variants.
+fn variants_that_are_on(node: &GraphNode) -> String {
+    let mut variants = node.info.variants.clone();
+    variants.retain(|_, value| match value {
+        VariantValue::Switch(is_on) => *is_on,
+        VariantValue::One(word) => !word.is_empty(),
+        VariantValue::Many(words) => !words.is_empty(),
+    });
+    show_variants(&variants)
 }
 
 fn small_print(words: &Option<String>) -> String {
