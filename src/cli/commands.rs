@@ -5,11 +5,11 @@ use clap::{ArgMatches, Args, CommandFactory, Parser, Subcommand};
 use super::{
     bisect, cache, completions, export, graph, handoff, man,
     options::{Options, Specs},
-    packages, project, recipe, schema, spack,
+    packages, project, recipe, schema, spack, tasks,
 };
 use crate::base::{environ::DEFAULT_NAME, error::Result};
 
-/// Builds libraries from git into a content-addressed prefix cache, for your CMake project to use.
+/// Builds libraries from git once, keeps them in a cache, and hands them to your CMake project.
 #[derive(Parser)]
 #[command(name = DEFAULT_NAME, version, after_help = "Example:\n  stack install ucc@master +cuda")]
 pub struct Arguments {
@@ -23,7 +23,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Resolve, restore or build, and show the prefixes
+    /// Restore or build libraries, and show where they are
     #[command(after_help = "Example:\n  stack install ucx@1.13 +cuda")]
     Install(packages::InstallArguments),
     /// Show the graph with its commits and hashes; build nothing
@@ -123,7 +123,7 @@ pub enum Command {
         after_help = "Example:\n  stack bisect ucx -- ./run-tests\n  stack bisect ucx ucc --good v1.15.0 --bad master -- ucc_info -v"
     )]
     Bisect(bisect::Arguments),
-    /// Write the graph in the format of another tool
+    /// Make a bundle, an image, a bill of materials, CI jobs or files for another tool
     #[command(subcommand, after_help = "Example:\n  stack export sbom -o sbom.cdx.json")]
     Export(export::Command),
     /// Manage the local cache and its remotes
@@ -155,7 +155,7 @@ pub enum ToolchainCommand {
 /// The command line, with examples that use the name `program`. `--version` always prints the usual name, because
 /// scripts use it to tell this program from Haskell's `stack`.
 pub fn command_line(program: &str) -> clap::Command {
-    let command = Arguments::command();
+    let command = tasks::with_grouped_help(Arguments::command());
     if program == DEFAULT_NAME {
         command
     } else {

@@ -17,6 +17,7 @@ mod project;
 mod recipe;
 mod schema;
 mod spack;
+mod tasks;
 
 use std::{process::ExitCode, sync::Arc};
 
