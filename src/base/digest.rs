@@ -45,6 +45,15 @@ impl Digest {
         &self.0
     }
 
+    /// Reads the form that container registries use: `sha256:` and the digits.
+    pub fn from_oci(text: &str) -> Option<Self> {
+        text.strip_prefix("sha256:")?.to_owned().try_into().ok()
+    }
+
+    pub fn to_oci(&self) -> String {
+        format!("sha256:{self}")
+    }
+
     /// The first 16 digits, which are in the name of a prefix's directory.
     pub fn short(&self) -> &str {
         &self.0[..16]

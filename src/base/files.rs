@@ -123,6 +123,18 @@ pub fn remove(path: &Path) -> Result<()> {
     Ok(fs_err::remove_dir_all(path)?)
 }
 
+/// Replaces the content of a file and keeps its mode, which may be read-only. A hard link to it keeps the old content.
+pub fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let permissions = fs_err::metadata(path)?.permissions();
+    write_atomically(path, content)?;
+    Ok(fs_err::set_permissions(path, permissions)?)
+}
+
+/// As in git, only the owner's bit counts.
+pub fn is_executable(metadata: &std::fs::Metadata) -> bool {
+    metadata.permissions().mode() & 0o100 != 0
+}
+
 /// Makes `path` an empty directory.
 pub fn create_empty_dir(path: &Path) -> Result<()> {
     remove(path)?;

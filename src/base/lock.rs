@@ -86,8 +86,9 @@ impl Locks {
             match attempt(&file) {
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => {
-                    if let Some(on_wait) = on_wait.take() {
-                        let owner = std::fs::read_to_string(path).ok().filter(|owner| !owner.is_empty());
+                    let owner = std::fs::read_to_string(path).ok().filter(|owner| !owner.is_empty());
+                    // The user need not know that one thread of this process waits for another.
+                    if let Some(on_wait) = on_wait.take_if(|_| owner != Some(this_process())) {
                         on_wait(owner.as_deref().unwrap_or("another process"));
                     }
                     wait(&file).map_err(|cause| lock_error(path, cause))?;
@@ -101,6 +102,15 @@ impl Locks {
     }
 }
 
+fn this_process() -> String {
+    let host = rustix::system::uname();
+    format!(
+        "process {} on {}",
+        std::process::id(),
+        host.nodename().to_string_lossy()
+    )
+}
+
 fn was_removed(file: &File, path: &Path) -> bool {
     match path.metadata() {
         Ok(at_path) => file.metadata().is_ok_and(|opened| opened.ino() != at_path.ino()),
@@ -111,12 +121,7 @@ fn was_removed(file: &File, path: &Path) -> bool {
 impl Lock {
     /// Writes which process has the lock. Only a waiting process's message needs this, so a full disk is no error.
     pub fn record_owner(&self) {
-        let host = rustix::system::uname();
-        let holder = format!(
-            "process {} on {}",
-            std::process::id(),
-            host.nodename().to_string_lossy()
-        );
+        let holder = this_process();
         let _ = self.0.set_len(0).and_then(|()| (&self.0).write_all(holder.as_bytes()));
     }
 

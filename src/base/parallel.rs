@@ -70,6 +70,22 @@ pub fn try_map<I: Send, T: Send>(
     map(items, attempt).into_iter().flatten().collect()
 }
 
+/// Runs `aside` on another thread while this one runs `work`.
+pub fn join<A: Send, T>(aside: impl Fn() -> A + Sync, work: impl FnOnce() -> T) -> (A, T) {
+    let token = CancellationToken::current();
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().spawn_scoped(scope, || token.scope(&aside));
+        let result = work();
+        match worker {
+            Ok(worker) => (
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                result,
+            ),
+            Err(_) => (aside(), result),
+        }
+    })
+}
+
 /// The error for a thread that the system did not start.
 pub fn cannot_spawn(cause: io::Error) -> Error {
     Error::other(format!("cannot start a thread: {cause}")).help(super::process_limits::THREADS_HELP)

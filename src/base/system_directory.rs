@@ -20,3 +20,7 @@ pub fn is_system_directory(directory: &Path) -> bool {
         _ => false,
     }
 }
+
+pub fn is_in_system_directory(file: &Path) -> bool {
+    file.parent().is_some_and(is_system_directory)
+}

@@ -67,6 +67,10 @@ pub fn has_host(url: &str) -> bool {
     url.split('/').next().is_some_and(|first| first.contains(':'))
 }
 
+pub fn has_login(url: &str) -> bool {
+    redact(url) != url
+}
+
 pub fn is_relative(url: &str) -> bool {
     url.starts_with("./") || url.starts_with("../")
 }

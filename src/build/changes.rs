@@ -88,9 +88,33 @@ pub fn between<'a>(old: &'a Files, new: &'a Files, owner: Owner, rules: &Increme
             Some(_) => (ChangeKind::Edited, after_edit(path, owner, rules)),
             None => (ChangeKind::Added, after_addition(path, &old_names, rules)),
         };
+        let name = file_name(path);
+        let may_be_input_of_prepare =
+            rules.is_prepared && owner == Owner::Source && !is_compiled(name) && !is_header(name);
+        let restart = if may_be_input_of_prepare {
+            Restart::Afresh
+        } else {
+            restart
+        };
         changes.push(Change { path, kind, restart });
     }
     changes
+}
+
+/// Whether automake's `make install` does all that `make` would, and no slower. Each of them visits every directory, so
+/// leaving `make` out saves a large part of a small build.
+///
+/// `make install` runs one job at a time, so this is for one compiled file. A makefile that was written by hand may install
+/// without building.
+pub fn suits_make_install(changes: &[Change<'_>], source: &Files) -> bool {
+    let is_written_by_hand = |path: &String| {
+        let stem = path.strip_suffix(".in").unwrap_or(path);
+        let is_makefile = ["Makefile", "makefile", "GNUmakefile"].contains(&file_name(stem));
+        is_makefile && !source.contains_key(&format!("{stem}.am"))
+    };
+    matches!(changes, [one] if one.kind == ChangeKind::Edited && is_compiled(one.path) && source.contains_key(one.path))
+        && source.contains_key("Makefile.am")
+        && !source.keys().any(is_written_by_hand)
 }
 
 fn after_edit(path: &str, owner: Owner, rules: &IncrementalRules) -> Restart {
@@ -121,6 +145,9 @@ fn after_addition(path: &str, old_names: &HashSet<&str>, rules: &IncrementalRule
     } else if old_names.contains(name) && !is_compiled(name) {
         // It may hide a header of the same name, and no list of dependencies has a file that did not exist.
         Restart::Afresh
+    } else if rules.tracking != Tracking::Everything && is_makefile(name) {
+        // It may set flags, and make does not notice those.
+        Restart::Afresh
     } else {
         // CMake finds files by a pattern only when it configures.
         configure_or(Restart::Build, rules)
@@ -136,6 +163,12 @@ fn configure_or(otherwise: Restart, rules: &IncrementalRules) -> Restart {
 
 fn is_build_file(name: &str, rules: &IncrementalRules) -> bool {
     rules.build_files.iter().any(|end| name.ends_with(end))
+}
+
+/// Also a part that a makefile includes, such as `config.mk` or `Makefile.inc`.
+fn is_makefile(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.ends_with(".mk") || name.starts_with("make.") || name.contains("makefile")
 }
 
 fn is_compiled(name: &str) -> bool {

@@ -50,7 +50,7 @@ pub fn find(build: &RunningBuild<'_>) -> Vec<CmakeDownload> {
     downloads.retain(|download| match url::local_path(&download.url) {
         Some(path) => path.is_absolute() && !own.iter().any(|own| path.starts_with(own)),
         // With no network, CMake has found an archive with the right digest among the sources.
-        None => !(download.is_complete && download.has_digest() && (request.offline || request.spec.is_strict)),
+        None => !(download.is_complete && download.has_digest() && request.is_offline()),
     });
     downloads.sort_by(|a, b| a.name.cmp(&b.name));
     downloads

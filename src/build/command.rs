@@ -115,8 +115,7 @@ impl<'a> CommandRunner<'a> {
     }
 
     fn is_offline(&self, command: &Command) -> bool {
-        let request = self.build.request;
-        command.offline || request.offline || request.spec.is_strict
+        command.offline || self.build.request.is_offline()
     }
 
     fn check_lengths(&self, job: &ProcessSpec) -> Result<()> {

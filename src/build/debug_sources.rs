@@ -15,14 +15,12 @@ use std::{
 use memchr::memmem;
 use walkdir::WalkDir;
 
-use super::{
-    RunningBuild,
-    fix_up::{regular_files, rewrite},
-};
+use super::{RunningBuild, fix_up::regular_files};
 use crate::{
-    base::error::Result,
+    base::{error::Result, files::rewrite},
     build_spec::{DEBUG_SOURCE_DIR, OBJECT_DIR, SOURCE_DIR},
     source::reset_mtimes,
+    store::elf::{ARCHIVE_MAGIC, ELF_MAGIC},
 };
 
 /// What the binaries of a prefix say about their sources.
@@ -64,7 +62,7 @@ pub fn keep(build: &RunningBuild<'_>) -> Result<()> {
 fn is_binary(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     fs_err::File::open(path)?.take(8).read_to_end(&mut start)?;
-    Ok(start.starts_with(b"\x7fELF") || start == b"!<arch>\n")
+    Ok(start.starts_with(ELF_MAGIC) || start == ARCHIVE_MAGIC)
 }
 
 fn redirect(binary: &Path, build_dir: &Path, kept: &Path, mentions: &mut Mentions) -> Result<()> {

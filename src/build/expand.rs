@@ -9,7 +9,12 @@ use std::{
 use super::{StandardTools, dirs::BuildDirs};
 use crate::{
     base::{
-        cmake, digest::Digest, environ::is_program, error::Result, files, shell::shell_word,
+        cmake,
+        digest::Digest,
+        environ::is_program,
+        error::{Error, Result},
+        files,
+        shell::shell_word,
         system_directory::is_system_directory,
     },
     build_spec::{Arg, BuildRequest, Quoting, SearchPathKind, SearchPaths},
@@ -169,7 +174,13 @@ impl<'a> Substitutions<'a> {
                 words if words.is_empty() => words,
                 words => vec![words.join(separator)],
             },
-            Arg::Split(value) => shlex::split(&self.words(value, scope)?.join(" ")).unwrap_or_default(),
+            Arg::Split(value) => {
+                let text = self.words(value, scope)?.join(" ");
+                shlex::split(&text).ok_or_else(|| {
+                    Error::usage(format!("`{text}` has a quote that is not closed"))
+                        .help("close it, or put `\\` before it")
+                })?
+            }
             Arg::Quote(quoting, value) => self
                 .words(value, scope)?
                 .iter()

@@ -64,13 +64,6 @@ pub fn link_into_lib(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Replaces the content of an installed file and keeps its mode, which may be read-only.
-pub fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let permissions = fs_err::metadata(path)?.permissions();
-    files::write_atomically(path, content)?;
-    Ok(fs_err::set_permissions(path, permissions)?)
-}
-
 pub fn regular_files(prefix: &Path) -> Result<Vec<PathBuf>> {
     let entries = WalkDir::new(prefix)
         .sort_by_file_name()

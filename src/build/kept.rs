@@ -27,14 +27,17 @@ use crate::{
         files,
     },
     build_spec::{
-        BuildRequest, DEBUG_SOURCE_DIR, Development, IncrementalRules, Phase, SOURCE_DIR, SourceId, Tracking,
+        BuildRequest, DEBUG_SOURCE_DIR, Development, IncrementalRules, Phase, SOURCE_DIR, SourceId, Step, Tracking,
     },
     source::{Pin, TreeEntry},
     store::{Content, KEPT_BUILD_RECORD, Manifest, Store},
 };
 
+const FORMAT: u32 = 1;
+
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
+    format: u32,
     /// The next build does at least this.
     next: Restart,
     /// A file that was written since this time may be half written.
@@ -49,18 +52,22 @@ struct Record {
 
 pub struct KeptBuild<'a> {
     directory: PathBuf,
+    prefix: PathBuf,
     record: Record,
     development: &'a Development,
     tracking: Tracking,
     phase: Phase,
     follows_a_kill: bool,
+    /// Whether the install steps also compile, so that the build steps are left out.
+    builds_by_installing: bool,
 }
 
 impl<'a> KeptBuild<'a> {
-    /// A record that is missing or cannot be read means that the build starts afresh.
+    /// A record that is missing, unreadable or of another format means that the build starts afresh.
     pub fn open(store: &Store, request: &BuildRequest, development: &'a Development) -> Self {
         let directory = store.build_dir(&request.key);
-        let record: Record = files::read_json(&directory.join(KEPT_BUILD_RECORD)).unwrap_or_default();
+        let record = files::read_json::<Record>(&directory.join(KEPT_BUILD_RECORD)).ok();
+        let record = record.filter(|record| record.format == FORMAT).unwrap_or_default();
         Self {
             follows_a_kill: record.was_killed,
             tracking: development
@@ -68,6 +75,8 @@ impl<'a> KeptBuild<'a> {
                 .as_ref()
                 .map_or(Tracking::Sources, |rules| rules.tracking),
             phase: Phase::Unpack,
+            builds_by_installing: false,
+            prefix: store.prefix(&request.key),
             directory,
             record,
             development,
@@ -78,22 +87,23 @@ impl<'a> KeptBuild<'a> {
     pub fn update(&mut self, builder: &Builder<'_>, request: &BuildRequest) -> Result<Restart> {
         let checkout = match (&request.spec.source, &request.pin) {
             (SourceId::Checkout(_), Pin::Tree { path, digest }) => {
-                Some((path, builder.sources.list_tree(path, digest)?))
+                Some((path, builder.sources.tree_with_digest(path, digest)?))
             }
             _ => None,
         };
-        let entries = checkout.iter().flat_map(|(_, entries)| entries);
+        let entries = checkout.iter().flat_map(|(_, tree)| &tree.entries);
         let entries: Vec<(String, &TreeEntry)> = entries
             .map(|entry| (entry.path.to_string_lossy().into_owned(), entry))
             .collect();
         let mut source = Files::new();
         for (path, entry) in &entries {
             // A link is listed a second time, with what it leads to.
-            *source.entry(path.clone()).or_default() += &format!("{} {}", entry.kind, entry.content);
+            *source.entry(path.clone()).or_default() += &format!("{} {}", entry.kind, entry.content.display());
         }
         let dependencies = self.files_of_dependencies(builder.store)?;
 
         let restart = self.choose_restart(builder, request, &source, &dependencies);
+        self.builds_by_installing &= restart == Restart::Build;
         self.record.next = Restart::Afresh;
         if restart == Restart::Afresh {
             files::create_empty_dir(&self.directory)?;
@@ -115,6 +125,7 @@ impl<'a> KeptBuild<'a> {
             }
         }
         self.record = Record {
+            format: FORMAT,
             next: restart,
             unsafe_since: None,
             was_killed: true,
@@ -153,6 +164,9 @@ impl<'a> KeptBuild<'a> {
             Owner::Dependency,
             &rules,
         ));
+        self.builds_by_installing = self.tracking == Tracking::HeadersWithAutomake
+            && self.record.unsafe_since.is_none()
+            && changes::suits_make_install(&all, source);
         let Some(largest) = all.iter().rev().max_by_key(|change| change.restart) else {
             return self.record.next;
         };
@@ -161,7 +175,7 @@ impl<'a> KeptBuild<'a> {
             count => format!(", and {count} more"),
         };
         let (verb, result) = match largest.restart {
-            Restart::Afresh => ("Rebuilding", "; that starts the build afresh"),
+            Restart::Afresh => ("Rebuilding", "; that needs a clean build"),
             Restart::Configure | Restart::Build => ("Updating", ""),
         };
         let message = format!("{}: {}{others}{result}", request.key.label(), largest.describe());
@@ -224,6 +238,16 @@ impl<'a> KeptBuild<'a> {
         Ok(())
     }
 
+    /// The phase in which `step` runs this time, or `None` if it is left out.
+    pub fn phase_of(&self, step: &Step) -> Option<Phase> {
+        match step.phase {
+            Phase::Build if self.builds_by_installing => None,
+            // Its failure is most likely a mistake in the edit. The next build runs both steps, and can tell.
+            Phase::Install if self.builds_by_installing => Some(Phase::Build),
+            phase => Some(phase),
+        }
+    }
+
     /// Call it before each step.
     pub fn enter(&mut self, phase: Phase) -> Result<()> {
         let is_new = std::mem::replace(&mut self.phase, phase) != phase;
@@ -231,7 +255,14 @@ impl<'a> KeptBuild<'a> {
             // This is the time by the file system's own clock.
             self.save()?;
             self.record.unsafe_since = Some(fs_err::metadata(self.directory.join(KEPT_BUILD_RECORD))?.modified()?);
-            self.record.next = Restart::Build;
+            // Each build starts with an empty prefix. It would miss what an earlier step put there only once.
+            let mut installed = WalkDir::new(&self.prefix).into_iter().flatten();
+            let has_installed_early = installed.any(|entry| !entry.file_type().is_dir());
+            self.record.next = if has_installed_early {
+                Restart::Afresh
+            } else {
+                Restart::Build
+            };
             self.save()?;
         }
         Ok(())
@@ -239,15 +270,16 @@ impl<'a> KeptBuild<'a> {
 
     /// Gives each file of the new prefix the time that it had before, or the present time if it has changed. So the builds
     /// above it compile only what includes a changed file.
-    pub fn finish(&mut self, prefix: &Path, manifest: &Manifest) -> Result<()> {
+    pub fn finish(&mut self, manifest: &Manifest) -> Result<()> {
         self.save()?;
         let now = fs_err::metadata(self.directory.join(KEPT_BUILD_RECORD))?.modified()?;
         let before = std::mem::take(&mut self.record.installed);
         for (path, content) in installed_files(manifest) {
             let unchanged = before.get(path).filter(|(old, _)| *old == content);
             let time = unchanged.map_or(now, |(_, time)| *time);
-            if !prefix.join(path).is_symlink() {
-                set_time(&prefix.join(path), time)?;
+            let file = self.prefix.join(path);
+            if !file.is_symlink() {
+                set_time(&file, time)?;
             }
             self.record.installed.insert(path.to_owned(), (content, time));
         }

@@ -1,8 +1,9 @@
 //! Runs a [`BuildRequest`]: builds one package into its prefix, checks the result and publishes it.
 //!
-//! This module decides nothing about a build. It sees no recipe and does not search the machine, so it cannot do
-//! anything that the hash does not describe.
+//! This module decides nothing about a build. It sees no recipe, and reads the machine only to check the result. So it
+//! cannot do anything that the hash does not describe.
 
+mod capacity;
 mod ccache;
 mod changes;
 mod checks;
@@ -24,7 +25,6 @@ mod other_copies;
 mod output;
 mod references;
 mod refused;
-mod resources;
 mod sandbox_hints;
 mod shebang;
 mod sources;
@@ -39,6 +39,7 @@ use std::{
     time::{Instant, SystemTime},
 };
 
+pub use capacity::{DEFAULT_JOB_MEMORY, ResourceLimits};
 use ccache::Ccache;
 use changes::Restart;
 use command::CommandRunner;
@@ -50,7 +51,6 @@ use kept::KeptBuild;
 #[cfg(feature = "fuzz")]
 pub use line_ends::fit_patch;
 pub use refused::RefusedCompilers;
-pub use resources::{DEFAULT_JOB_MEMORY, ResourceLimits};
 
 use crate::{
     base::{
@@ -58,9 +58,10 @@ use crate::{
         event::Progress,
         files,
         lock::Lock,
+        parallel,
         phases::Phases,
     },
-    build_spec::{BuildRequest, Development, Phase, PostInstallFix, SOURCE_DIR, Shim, SourceId, Step, StepKind},
+    build_spec::{BuildRequest, Development, Phase, PostInstallFix, SOURCE_DIR, Shim, SourceId, StepKind},
     process::PrivateTmp,
     source::{Sources, reset_mtimes, unblock_links},
     store::{self, Download, Entry, Key, Manifest, Store, ToolVersion},
@@ -145,8 +146,9 @@ impl Builder<'_> {
         self.store.begin(&request.key, lock)?;
         let (entry, manifest) = self.fill_prefix(request, tools, lock, priority, None)?;
         self.phases.leave();
-        // A file of the prefix may be a hard link to one in there, and removing that changes its change time.
-        discard::discard(&self.store.build_dir(&request.key))?;
+        // A file of the prefix may be a hard link to one in there, and removing that changes its change time. If the
+        // directory cannot be removed, as on NFS while a file in it is open, `gc` removes it later.
+        let _ = discard::discard(&self.store.build_dir(&request.key));
         self.store.publish(&entry, &manifest, lock)?;
         Ok(entry)
     }
@@ -164,7 +166,7 @@ impl Builder<'_> {
         let filled = self.fill_prefix(request, tools, lock, priority, Some(&mut kept));
         // If the record cannot be written, it still says that the build never ended.
         let (entry, manifest) = filled.inspect_err(|error| drop(kept.fail(error)))?;
-        kept.finish(&self.store.prefix(&request.key), &manifest)?;
+        kept.finish(&manifest)?;
         self.store
             .publish_revision(&entry, &manifest, &development.revision, lock)?;
         Ok(entry)
@@ -178,7 +180,7 @@ impl Builder<'_> {
         let build = self.set_up(request, tools, Restart::Afresh)?;
         let mut runner = CommandRunner::new(self, &build, lock, &slot)?;
         for step in request.spec.steps.iter().filter(|step| step.phase <= Phase::Prepare) {
-            self.run_step(step, &build, &mut runner, &mut Vec::new())?;
+            self.run_step(&step.action, step.phase, &build, &mut runner, &mut Vec::new())?;
         }
         store::make_read_only(&build.dirs.source)?;
         // The log would otherwise count as that of the package's last build.
@@ -237,22 +239,30 @@ impl Builder<'_> {
         let mut undeclared_programs = Vec::new();
         let steps = request.spec.steps.iter();
         for step in steps.filter(|step| step.phase >= restart.first_phase()) {
+            let mut phase = step.phase;
             if let Some(kept) = &mut kept {
-                kept.enter(step.phase)?;
+                let Some(this_time) = kept.phase_of(step) else { continue };
+                phase = this_time;
+                kept.enter(phase)?;
             }
-            self.run_step(step, &build, &mut runner, &mut undeclared_programs)?;
+            self.run_step(&step.action, phase, &build, &mut runner, &mut undeclared_programs)?;
         }
-        checks::check_prefix(&build).map_err(|error| runner.point_to_log(error))?;
-        checks::check_host_files(request)?;
-        let undeclared = self
-            .check_undeclared(&build, undeclared_programs)
-            .map_err(|error| runner.point_to_log(error))?;
 
-        let scan = Manifest::scan_prefix(
+        let (prefix, root, candidates) = (
             &build.dirs.prefix,
             &self.store.root,
-            &references::candidates(request, tools),
-        )?;
+            references::candidates(request, tools),
+        );
+        let (scan, undeclared) = parallel::join(
+            || Manifest::scan_prefix(prefix, root, &candidates),
+            || {
+                checks::check_prefix(&build).map_err(|error| runner.point_to_log(error))?;
+                checks::check_host_files(request)?;
+                self.check_undeclared(&build, undeclared_programs)
+                    .map_err(|error| runner.point_to_log(error))
+            },
+        );
+        let (undeclared, scan) = (undeclared?, scan?);
         let entry = Entry {
             key: request.key.clone(),
             variants: request.spec.variants.clone(),
@@ -278,7 +288,8 @@ impl Builder<'_> {
 
     fn run_step(
         &self,
-        step: &Step,
+        action: &StepKind,
+        phase: Phase,
         build: &RunningBuild<'_>,
         runner: &mut CommandRunner<'_>,
         undeclared_programs: &mut Vec<String>,
@@ -290,11 +301,11 @@ impl Builder<'_> {
             ..
         } = build;
         // A command announces its phase itself, since it may be skipped.
-        if !matches!(step.action, StepKind::Run(_)) {
-            self.announce(request, step.phase);
+        if !matches!(action, StepKind::Run(_)) {
+            self.announce(request, phase);
         }
-        match &step.action {
-            StepKind::Run(command) => runner.run(command, step.phase),
+        match action {
+            StepKind::Run(command) => runner.run(command, phase),
             StepKind::WriteFile { path, content } => {
                 files::write_atomically(substitutions.text(path)?.as_ref(), substitutions.text(content)?)
             }

@@ -5,11 +5,10 @@
 
 use std::{
     io::Read,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use super::fix_up::{regular_files, rewrite};
+use super::fix_up::regular_files;
 use crate::base::{error::Result, files, shell::shell_word};
 
 const SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
@@ -36,7 +35,7 @@ pub fn shorten_all(prefix: &Path, limit: usize) -> Result<()> {
 
 /// Returns `None` unless the file can be run and starts with `#!`. A script may be in any encoding.
 fn read_script(path: &Path) -> Result<Option<Vec<u8>>> {
-    if fs_err::metadata(path)?.permissions().mode() & 0o100 == 0 {
+    if !files::is_executable(&fs_err::metadata(path)?) {
         return Ok(None);
     }
     let (mut file, mut script) = (fs_err::File::open(path)?, Vec::new());
@@ -81,10 +80,10 @@ fn shorten(path: &Path, first_line: &str, body: &[u8]) -> Result<()> {
             let moved = path.with_file_name(format!(".{}.script", path.file_name().unwrap_or_default().display()));
             files::write_atomically(&moved, [first_line.as_bytes(), b"\n", body].concat())?;
             let moved = shell_word(&moved.to_string_lossy());
-            return rewrite(path, format!("#!/bin/sh\nexec {command} {moved} \"$@\"\n"));
+            return files::rewrite(path, format!("#!/bin/sh\nexec {command} {moved} \"$@\"\n"));
         }
     };
-    rewrite(path, [header.as_bytes(), body].concat())
+    files::rewrite(path, [header.as_bytes(), body].concat())
 }
 
 /// The interpreter's own name decides, or else the name of the file that it links to.

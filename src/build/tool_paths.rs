@@ -11,14 +11,12 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 use walkdir::WalkDir;
 
-use super::{
-    RunningBuild,
-    fix_up::{read_text, rewrite},
-};
+use super::{RunningBuild, fix_up::read_text};
 use crate::{
     base::{
         error::{Error, Result},
-        system_directory::is_system_directory,
+        files::rewrite,
+        system_directory::is_in_system_directory,
     },
     build_spec::WRAPPER_DIR,
     store::{Input, Key},
@@ -115,7 +113,7 @@ fn same_length(shims: &[String], commands: &[String]) -> Vec<String> {
 }
 
 fn unhashed_tools(build: &RunningBuild<'_>) -> Vec<UnhashedTool> {
-    let is_outside_system = |path: &PathBuf| !path.parent().is_some_and(is_system_directory);
+    let is_outside_system = |path: &PathBuf| !is_in_system_directory(path);
     let mut tools = Vec::new();
     for (name, path) in build.tools.paths.iter().filter(|(_, path)| is_outside_system(path)) {
         if !is_hashed(path, &build.request.spec.inputs()) {

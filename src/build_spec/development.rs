@@ -26,6 +26,8 @@ pub struct IncrementalRules {
     pub tracking: Tracking,
     /// If the build can be configured again in place, this file of the build directory has the old answers.
     pub configure_cache: Option<String>,
+    /// The recipe prepares the source with a command that may read any file of it, such as a code generator.
+    pub is_prepared: bool,
 }
 
 /// Which of the files that go into an object or a program the build system knows.
@@ -45,6 +47,7 @@ impl IncrementalRules {
             build_files: build_files.iter().map(|end| (*end).to_owned()).collect(),
             tracking,
             configure_cache: None,
+            is_prepared: false,
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::{
     store::{Download, Key},
 };
 
-/// Nothing here may change what the build produces, except `spec` and the revision of `development`.
+/// Nothing here may change what the build produces, except `spec` and the revision of `development`. `offline` can only take
+/// away a download that a recipe of format 1 has not declared.
 #[derive(Serialize, Deserialize)]
 pub struct BuildRequest {
     pub key: Key,
@@ -93,6 +94,10 @@ pub enum CcacheMethod {
 }
 
 impl BuildRequest {
+    pub fn is_offline(&self) -> bool {
+        self.offline || self.spec.is_strict
+    }
+
     /// The Python environment whose interpreter is among the dependencies.
     pub fn python(&self) -> Option<&Python> {
         let mut parts = self

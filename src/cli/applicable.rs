@@ -51,7 +51,7 @@ pub fn check(matches: &ArgMatches, environ: &Environ) -> Result<()> {
     let command = path.map(|(name, _)| name).collect::<Vec<_>>().join(" ");
     let is = |commands: &[&str]| commands.contains(&command.as_str());
     // Each rule has the flags, whether this command refuses them, and the reason.
-    let rules: [(&[&str], bool, &str); 6] = [
+    let rules: [(&[&str], bool, &str); 7] = [
         (&["junit", "timings"], !is(INSTALLING), "it reports on no install"),
         (
             &[
@@ -70,6 +70,11 @@ pub fn check(matches: &ArgMatches, environ: &Environ) -> Result<()> {
         (
             &["external", "prebuilt", "portable", "no_portable"],
             is(LOCKING),
+            ONE_RUN_ONLY,
+        ),
+        (
+            &["source", "external", "prebuilt", "portable"],
+            is(&["import"]),
             ONE_RUN_ONLY,
         ),
         // Outside a project, `update` asks again for the tags of a fork too.

@@ -81,7 +81,7 @@ pub enum Command {
 pub struct PushArguments {
     #[command(flatten)]
     specs: Specs,
-    /// Also push prefixes that link host libraries which no recipe declares
+    /// Also push prefixes that use something which their hash does not describe, such as a host library
     #[arg(long)]
     allow_undeclared: bool,
 }

@@ -168,7 +168,7 @@ pub struct PipelineArguments {
     /// Add the jobs of a matrix that was planned on another machine
     #[arg(long, value_name = "FILE")]
     with: Vec<PathBuf>,
-    /// Let the jobs also push prefixes that link host libraries which no recipe declares
+    /// Let the jobs also push prefixes that use something which their hash does not describe, such as a host library
     #[arg(long)]
     allow_undeclared: bool,
     #[command(flatten)]

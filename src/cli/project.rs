@@ -87,21 +87,13 @@ pub struct DevelopArguments {
     off: bool,
     /// Forget the earlier builds, so that the next one starts from nothing
     #[arg(long, conflicts_with = "off", requires = "name")]
-    afresh: bool,
+    clean: bool,
 }
 
-pub(super) fn develop(
-    app: &App,
-    DevelopArguments {
-        name,
-        path,
-        off,
-        afresh,
-    }: &DevelopArguments,
-) -> Result<()> {
+pub(super) fn develop(app: &App, DevelopArguments { name, path, off, clean }: &DevelopArguments) -> Result<()> {
     app.show(match name {
         _ if *off => ops::develop::stop(&app.session, name.as_ref())?,
-        Some(name) => ops::develop::start(&app.session, name, path.as_deref(), *afresh)?,
+        Some(name) => ops::develop::start(&app.session, name, path.as_deref(), *clean)?,
         None => ops::develop::list(&app.session)?,
     })
 }

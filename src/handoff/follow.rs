@@ -43,6 +43,11 @@ impl ProjectInputs {
         inputs
     }
 
+    /// Their paths, which count from the project's directory.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.digests.keys()
+    }
+
     /// Adds a file, or takes its new content.
     pub fn read_file(&mut self, project: &ProjectDir, file: &Path) {
         let digest = std::fs::read(file).map_or_else(|_| "none".to_owned(), |content| Digest::of(content).to_string());

@@ -80,7 +80,7 @@ pub fn write_presets(
         )?;
         report.status(
             "Created",
-            "CMakeUserPresets.json, for `cmake --preset stack-LANE`; have git ignore it".to_owned(),
+            "CMakeUserPresets.json, for `cmake --preset stack-LANE`; add it to .gitignore".to_owned(),
         );
     } else if changed {
         let step = format!("add \"include\": [\"{INCLUDED}\"] to it for the presets stack-LANE");

@@ -56,7 +56,7 @@ impl Installer {
         let roots = graph.add_roots(&keys);
         for (&id, hit) in roots.iter().zip(hits) {
             if let Some(hit) = hit {
-                graph.set_source(id, InstallMethod::Remote(Box::new(hit)));
+                graph.set_method(id, InstallMethod::Remote(Box::new(hit)));
             }
         }
         let mut error = self.run_scheduler(remotes, &mut graph, (&roots, &[]), None)?;
@@ -79,7 +79,7 @@ impl Installer {
             let entry = if node.status.is_usable() {
                 self.store.entry(&node.key).ok()
             } else {
-                node.source.as_ref().and_then(InstallMethod::entry).cloned()
+                node.method.as_ref().and_then(InstallMethod::entry).cloned()
             };
             outcomes.push(RestoreOutcome {
                 key: node.key.clone(),

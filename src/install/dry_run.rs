@@ -58,13 +58,13 @@ impl Installer {
             .map(|package| PackageOutcome::before(package, &self.store))
             .collect();
         let mut graph = InstallGraph::new(&self.store, &outcomes);
-        self.find_sources(remotes, &mut graph);
+        self.find_methods(remotes, &mut graph);
         let needed: HashSet<_> = graph
             .missing(&graph.roots_of(plans), InstallNode::needs_build)
             .into_iter()
             .collect();
         let plan_action = |(id, PackageOutcome { package, status, .. }): (NodeId, PackageOutcome)| {
-            let (action, obstacle, nearest) = match &graph[id].source {
+            let (action, obstacle, nearest) = match &graph[id].method {
                 None => (InstallAction::None, None, self.store.entry(&package.key).ok()),
                 Some(InstallMethod::Build(miss)) => {
                     let nearest = self.nearest_build(remotes, &package);
@@ -74,7 +74,7 @@ impl Installer {
                         nearest,
                     )
                 }
-                Some(source) => (InstallAction::Restore, None, source.entry().cloned()),
+                Some(method) => (InstallAction::Restore, None, method.entry().cloned()),
             };
             let action = if needed.contains(&id) {
                 action

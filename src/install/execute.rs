@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     InstallStatus, Installer,
-    programs::is_portable,
+    programs::has_locked_tools,
     tasks::{FetchTask, lock_prefix},
 };
 use crate::{
@@ -148,7 +148,7 @@ impl Installer {
                 version: machine.tool_version(path),
             });
         }
-        for step in request.spec.steps.iter().filter(|_| !is_portable(request)) {
+        for step in request.spec.steps.iter().filter(|_| !has_locked_tools(request)) {
             if let StepKind::Run(command) = &step.action
                 && let Some(name) = &command.needs_tool
                 && !tools.paths.contains_key(name)

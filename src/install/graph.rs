@@ -34,7 +34,7 @@ pub(super) struct InstallNode {
     pub runtime_dependencies: Vec<NodeId>,
     build_dependencies: Vec<NodeId>,
     /// It is `None` until a missing package has been looked up.
-    pub source: Option<InstallMethod>,
+    pub method: Option<InstallMethod>,
 
     // These are the fields of [`PackageOutcome`].
     pub status: InstallStatus,
@@ -62,7 +62,7 @@ impl InstallNode {
             package,
             runtime_dependencies: Vec::new(),
             build_dependencies: Vec::new(),
-            source: None,
+            method: None,
             status,
             took: Duration::ZERO,
             phases: Phases::default(),
@@ -88,7 +88,7 @@ impl InstallNode {
 
     /// Whether it is missing, and no cache can provide it.
     pub fn needs_build(&self) -> bool {
-        self.status == InstallStatus::Missing && matches!(self.source, Some(InstallMethod::Build(_)))
+        self.status == InstallStatus::Missing && matches!(self.method, Some(InstallMethod::Build(_)))
     }
 }
 
@@ -156,11 +156,11 @@ impl InstallGraph {
         keys.iter().map(|key| self.ids[key]).collect()
     }
 
-    pub fn set_source(&mut self, id: NodeId, source: InstallMethod) {
-        if let Some(entry) = source.entry() {
+    pub fn set_method(&mut self, id: NodeId, method: InstallMethod) {
+        if let Some(entry) = method.entry() {
             self.add_references(id, entry.runtime_dependencies.clone());
         }
-        self[id].source = Some(source);
+        self[id].method = Some(method);
     }
 
     /// Adds the references that the package's entry in the local store lists.

@@ -33,12 +33,12 @@ impl InstallMethod {
 
 impl Installer {
     /// Gives every missing node a source. The lookups run in parallel.
-    pub(super) fn find_sources(&self, remotes: &Remotes, graph: &mut InstallGraph) {
+    pub(super) fn find_methods(&self, remotes: &Remotes, graph: &mut InstallGraph) {
         // An entry that is found can add nodes, which the next pass looks up.
         loop {
             let ids: Vec<_> = graph
                 .ids()
-                .filter(|id| graph[*id].status == InstallStatus::Missing && graph[*id].source.is_none())
+                .filter(|id| graph[*id].status == InstallStatus::Missing && graph[*id].method.is_none())
                 .collect();
             if ids.is_empty() {
                 return;
@@ -55,8 +55,8 @@ impl Installer {
             } else {
                 parallel::map(nodes, find)
             };
-            for (id, source) in ids.into_iter().zip(sources) {
-                graph.set_source(id, source);
+            for (id, method) in ids.into_iter().zip(sources) {
+                graph.set_method(id, method);
             }
         }
     }

@@ -30,7 +30,7 @@ impl Installer {
 
     /// Returns `None` if there is no remote and no earlier build.
     fn miss_reason(&self, remotes: &Remotes, node: &InstallNode) -> Option<String> {
-        let Some(InstallMethod::Build(miss)) = &node.source else {
+        let Some(InstallMethod::Build(miss)) = &node.method else {
             return None;
         };
         // Such a build says itself which files have changed.

@@ -55,9 +55,7 @@ pub struct PackageOutcome {
 impl PackageOutcome {
     /// The outcome before anything is installed: the package is external, present or missing.
     pub fn before(package: &Arc<Package>, store: &Store) -> Self {
-        let key = package
-            .prebuilt()
-            .map_or(&package.key, |prebuilt| &prebuilt.download.key);
+        let key = package.stored_key();
         let status = if package.of_machine().is_some() {
             InstallStatus::External
         } else if store.has_revision(key, package.revision.as_ref()) {

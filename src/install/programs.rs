@@ -15,7 +15,7 @@ use crate::{
 impl Installer {
     /// The programs that belong with the standard tools of a build, such as the `aclocal` of its `automake`.
     pub(super) fn companion_tools(&self, request: &BuildRequest) -> BTreeMap<String, PathBuf> {
-        if is_portable(request) {
+        if has_locked_tools(request) {
             return BTreeMap::new();
         }
         let optional = request.spec.steps.iter().filter_map(|step| match &step.action {
@@ -87,7 +87,7 @@ impl Installer {
     }
 }
 
-/// Only a portable build has downloads other than its compiler, and it has every tool that it may need.
-pub(super) fn is_portable(request: &BuildRequest) -> bool {
+/// This is so in a portable project, also where an external keeps the host from being hidden.
+pub(super) fn has_locked_tools(request: &BuildRequest) -> bool {
     request.spec.downloads.iter().any(|download| !download.is_compiler())
 }

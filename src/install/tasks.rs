@@ -33,7 +33,7 @@ pub(super) struct FetchTask {
 
 pub(super) struct RestoreTask {
     pub key: Key,
-    pub source: InstallMethod,
+    pub method: InstallMethod,
     pub phases: Phases,
 }
 
@@ -73,7 +73,7 @@ impl FetchTask {
         // A fetch can wait for a slow server, or for another process that fetches the same source.
         let result = token.run_until_cancelled(move || {
             let build = package.build().expect("an external is never missing");
-            sources.fetch(&package.key.name, &build.pin, &build.submodules)?;
+            sources.fetch(&package.key.name, &build.pin, &build.spec.submodules)?;
             for (name, pin) in &build.resources {
                 sources
                     .fetch(name, pin, &Submodules::default())
@@ -125,7 +125,7 @@ impl RestoreTask {
         }
         let started = Instant::now();
         self.phases.announce(&installer.progress, &key.label(), "restore");
-        let build_time = match &self.source {
+        let build_time = match &self.method {
             InstallMethod::Remote(hit) => {
                 let staged = match remotes.restore(hit, &lock)? {
                     Ok(staged) => staged,
@@ -151,7 +151,7 @@ impl RestoreTask {
                     return Ok(RestoreTaskResult::FallBack(find_on_remotes(remotes, key, Some(why))));
                 }
             },
-            InstallMethod::Build(_) => return Ok(RestoreTaskResult::FallBack(self.source.clone())),
+            InstallMethod::Build(_) => return Ok(RestoreTaskResult::FallBack(self.method.clone())),
         };
         Ok(RestoreTaskResult::Restored {
             took: started.elapsed(),

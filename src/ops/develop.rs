@@ -54,8 +54,8 @@ pub fn list(session: &Session) -> Result<Developed> {
     })
 }
 
-/// With no `path`, it keeps the package's checkout, or else clones the locked source. `afresh` forgets the earlier builds.
-pub fn start(session: &Session, name: &Name, path: Option<&Path>, afresh: bool) -> Result<Developed> {
+/// With no `path`, it keeps the package's checkout, or else clones the locked source. `clean` forgets the earlier builds.
+pub fn start(session: &Session, name: &Name, path: Option<&Path>, clean: bool) -> Result<Developed> {
     let mut project = Project::load(session)?;
     let directory = project.manifest.directory.clone();
     let earlier = std::mem::take(&mut project.checkouts);
@@ -73,7 +73,7 @@ pub fn start(session: &Session, name: &Name, path: Option<&Path>, afresh: bool) 
         checkouts.insert(name.clone(), checkout.clone());
         Ok(())
     })?;
-    if afresh {
+    if clean {
         forget_builds(session)?;
     }
     session.progress.status(
@@ -169,7 +169,7 @@ fn clone(session: &Session, locked: &Selection, package: &Package, project: &Pro
     } else {
         locked
             .sources
-            .clone_for_editing(name, &build.pin, &build.submodules, &path)?;
+            .clone_for_editing(name, &build.pin, &build.spec.submodules, &path)?;
         let history = if package.commit().is_some() {
             "; `git fetch --unshallow` there gets its history"
         } else {

@@ -15,6 +15,7 @@ use crate::{
         error::{Error, Result},
         limits,
         text::Text,
+        url,
     },
     handoff::include_file,
     locking::LockMode,
@@ -157,6 +158,15 @@ fn add_to(
         },
     ) in &overrides.sources
     {
+        if url::has_login(location) {
+            // Release 1 accepted it, so it is no error.
+            session.progress.warn(
+                Error::other(format!(
+                    "the URL of {name} contains a login, which is written into stack.toml"
+                ))
+                .help("take it out before you commit that file, and give git a credential helper"),
+            );
+        }
         let kind = if matches!(origin, Origin::Tree(_)) {
             "path"
         } else {

@@ -20,7 +20,7 @@ use crate::{
         process_limits, sharing,
         shell::in_quotes,
     },
-    handoff::{self, Handoff},
+    handoff::{self, Handoff, ProjectInputs},
     install::InstallReport,
 };
 
@@ -139,8 +139,8 @@ fn script(prepared: &Prepared, syntax: ShellSyntax) -> Result<String> {
     if syntax == ShellSyntax::Direnv
         && let Some(project) = &prepared.selection.project
     {
-        let directory = &project.manifest.directory;
-        for file in [directory.manifest(), directory.lock(), directory.checkouts_file()] {
+        for file in prepared.selection.inputs.iter().flat_map(ProjectInputs::files) {
+            let file = project.manifest.directory.path().join(file);
             script += &format!("watch_file {};\n", in_quotes(&file.to_string_lossy()));
         }
     }

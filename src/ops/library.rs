@@ -98,7 +98,7 @@ pub(super) fn add_urls(
     }
     for typed in urls {
         let (address, reference) = split_ref(typed.trim());
-        if url::has_host(address) && url::redact(address) != address {
+        if url::has_login(address) {
             return Err(
                 Error::usage("this URL contains a login, which would be written into stack.toml")
                     .help("leave it out, and give git a credential helper"),

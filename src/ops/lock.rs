@@ -148,7 +148,7 @@ impl LockReport {
         let report = Self::new(session, project, project.lock_changes())?;
         if !session.flags().json {
             if report.changes.is_empty() {
-                session.progress.status("Locked", "nothing moved".to_owned());
+                session.progress.status("Locked", "no change".to_owned());
             }
             for ChangedPackage(change) in &report.changes {
                 session.progress.status("Locked", change.to_string());

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Session, pipeline, project::Project};
+use super::{Session, planning, project::Project};
 use crate::{
     base::{
         display::counted,
@@ -66,7 +66,7 @@ pub fn mirror(session: &Session, typed_dir: &Path) -> Result<Mirrored> {
         project.sources.mirror(package, pin, submodules, &dir)
     })?;
     project.save_lock(session)?;
-    let mut copied = format!("{} sources", sources.len());
+    let mut copied = counted(sources.len(), "source");
     let downloads = channel_files(session, &project)?;
     if !downloads.is_empty() {
         let channel = &session.downloader()?.provisioner.channel;
@@ -103,7 +103,7 @@ fn unlocked_files(session: &Session, project: &Project, lane: &Name) -> Result<V
     let is_portable = project.manifest.lane(lane)?.toolchain.portable == Some(true);
     let mut downloads = Vec::new();
     if !is_portable {
-        let (plan, _) = pipeline::plan_lane(session, project, lane)?;
+        let (plan, _) = planning::plan_lane(session, project, lane)?;
         downloads = session.installer(&project.sources)?.downloads_of(&plan)?;
     }
     // No lock has the git that reads the mirror, and a portable lane must install on a machine without one.

@@ -35,7 +35,7 @@ pub mod mirror;
 pub mod outdated;
 mod overrides;
 pub mod packages;
-mod pipeline;
+mod planning;
 pub mod preview;
 mod project;
 mod project_files;

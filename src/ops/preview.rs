@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use super::{
     Session,
     lock::{self, ChangedPackage, LockedGraph},
-    pipeline,
+    planning,
     project::Project,
     remotes::Purpose,
 };
@@ -105,7 +105,7 @@ fn with_log(session: &Session, locker: &Locker<'_>, mut change: LockChange) -> C
 fn plan_lanes(session: &Session, project: &Project) -> Vec<Plan> {
     let mut plans = Vec::new();
     for lane in project.lock.lanes.keys() {
-        match pipeline::plan_lane(session, project, lane) {
+        match planning::plan_lane(session, project, lane) {
             Ok((plan, _)) => plans.push(plan),
             Err(error) => {
                 session

@@ -60,6 +60,7 @@ impl Project {
     }
 
     pub fn new(session: &Session, manifest: Arc<ProjectManifest>, recovery: LockRecovery) -> Result<Self> {
+        let inputs = ProjectInputs::read(&manifest.directory);
         let text = Lockfile::text(&manifest.directory.lock())?;
         let recovery = if session.flags().locked {
             LockRecovery::None
@@ -71,7 +72,7 @@ impl Project {
             None => Lockfile::default(),
         };
         Ok(Self {
-            inputs: ProjectInputs::read(&manifest.directory),
+            inputs,
             checkouts: manifest.directory.read_checkouts()?,
             sources: session.sources_for(Some(&manifest))?,
             manifest,
@@ -190,6 +191,12 @@ impl Project {
             return None;
         }
         Some((self.manifest.directory.lock(), self.lock.to_string()))
+    }
+
+    /// Whether `stack.lock` is now the new lock of this command, and not one that a pull has brought meanwhile.
+    pub fn has_saved_new_lock(&self) -> bool {
+        self.has_new_lock()
+            && std::fs::read_to_string(self.manifest.directory.lock()).is_ok_and(|text| text == self.lock.to_string())
     }
 
     /// Writes the lock for a command that did not take the [`guard`] at its start. If another command has written the

@@ -1,14 +1,14 @@
 //! The files that an install leaves in a project for its own build.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
 
 use super::{Session, project::Project, selection::Selection};
 use crate::{
     base::{error::Result, url::redact},
-    handoff::{self, InstallCommand},
+    handoff::{self, InstallCommand, ProjectInputs},
     plan::Plan,
     spec::Name,
 };
@@ -39,19 +39,16 @@ impl Selection {
         };
         self.save_lock(session)?;
         let directory = &manifest.directory;
-        let mut inputs = project.inputs.clone();
-        if project.has_new_lock() {
-            inputs.read_file(directory, &directory.lock());
-        }
+        let has_saved_lock = project.has_saved_new_lock();
         let recipe_commits: Vec<String> = lock.repositories.values().cloned().collect();
         directory.generated()?;
         let mut handoffs = BTreeMap::new();
         for (index, (lane, plan)) in self.lanes.iter().zip(&self.plans).enumerate() {
             let handoff = self.handoff(session, index)?;
             let (command, watched) = (install_command(session, lane), self.watched_paths(plan)?);
-            let mut inputs = inputs.clone();
-            for file in own_recipe_files(plan, directory.path()) {
-                inputs.read_file(directory, &file);
+            let mut inputs = self.inputs[index].clone();
+            if has_saved_lock {
+                inputs.read_file(directory, &directory.lock());
             }
             handoff.write_for_project(directory, lane, &inputs, &command, &watched)?;
             handoffs.insert(lane, handoff);
@@ -62,6 +59,8 @@ impl Selection {
                 .store
                 .record_project(&directory.manifest(), lane.as_str(), keys, &recipe_commits);
         }
+        let is_lane = |name: &str| manifest.lanes.keys().any(|lane| lane.as_str() == name);
+        session.store.forget_other_lanes(&directory.manifest(), is_lane);
         handoff::write_presets(manifest, &handoffs, &*session.progress)
     }
 
@@ -69,26 +68,47 @@ impl Selection {
     fn watched_paths(&self, plan: &Plan) -> Result<BTreeSet<PathBuf>> {
         let mut paths = BTreeSet::new();
         for checkout in plan.packages.iter().filter_map(|package| package.checkout()) {
-            for file in self.sources.files_of_tree(checkout)? {
-                paths.extend(
-                    file.ancestors()
-                        .map(|path| checkout.join(path).components().collect::<PathBuf>()),
-                );
-            }
+            let tree = self.sources.pinned_tree(checkout)?;
+            let inside: HashSet<&Path> = tree.entries.iter().flat_map(|entry| entry.path.ancestors()).collect();
+            paths.extend(
+                inside
+                    .into_iter()
+                    .map(|path| checkout.join(path).components().collect::<PathBuf>()),
+            );
         }
         Ok(paths)
     }
 }
 
-/// The recipes and the patches of the graph that are in the project, where a pull can change them.
+/// The project's files that `plan` was made from. Call it before the install, so that an edit during a build is noticed.
+pub(super) fn inputs_of(project: &Project, plan: &Plan) -> ProjectInputs {
+    let (mut inputs, directory) = (project.inputs.clone(), &project.manifest.directory);
+    for file in own_recipe_files(plan, directory.path()) {
+        inputs.read_file(directory, &file);
+    }
+    inputs
+}
+
+/// The recipes, their parts and the patches of the graph that are in the project, where a pull can change them.
 fn own_recipe_files(plan: &Plan, project: &Path) -> BTreeSet<PathBuf> {
     let mut files = BTreeSet::new();
     for package in &plan.packages {
         let recipe = Path::new(&package.recipe.origin);
-        let is_own = recipe.starts_with(project) && !recipe.ends_with("stack.toml");
-        files.extend(is_own.then(|| recipe.to_owned()));
+        let is_own = |file: &&Path| file.starts_with(project) && !file.ends_with("stack.toml");
+        let of_rules = package
+            .recipe
+            .rules
+            .iter()
+            .filter_map(|rule| rule.span.text.origin.as_deref());
+        files.extend(
+            of_rules
+                .map(Path::new)
+                .chain([recipe])
+                .filter(is_own)
+                .map(Path::to_owned),
+        );
         for (name, _) in package.build().iter().flat_map(|build| &build.patches) {
-            let places = recipe.parent().filter(|_| is_own).into_iter().chain([project]);
+            let places = recipe.parent().filter(|_| is_own(&recipe)).into_iter().chain([project]);
             files.extend(places.map(|place| place.join(name)).filter(|file| file.is_file()));
         }
     }
@@ -144,5 +164,16 @@ fn install_command(session: &Session, lane: &Name) -> InstallCommand {
             .filter(|(_, value)| has_no_secret(value))
             .collect(),
         arguments,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::DECIDING_VARIABLES;
+
+    #[test]
+    fn stack_cmake_keeps_the_same_variables_apart_from_the_path() {
+        let line = format!("set(variables {})", DECIDING_VARIABLES[1..].join(" "));
+        assert!(include_str!("../handoff/stack.cmake").contains(&line));
     }
 }

@@ -134,7 +134,7 @@ pub fn check(session: &Session, arguments: &[String]) -> Result<WithStatus<Recip
     if faulty.is_empty() {
         session.progress.status(
             "Checked",
-            format!("{}, with no finding", counted(result.checked.len(), "recipe")),
+            format!("{}, and found no problem", counted(result.checked.len(), "recipe")),
         );
         return Ok(WithStatus { result, status: Ok(()) });
     }

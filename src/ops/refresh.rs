@@ -15,22 +15,22 @@ use crate::{
 /// Its JSON has the form of `update` in a project.
 #[derive(Serialize)]
 pub struct Refreshed {
-    pub moves: Vec<Move>,
+    pub moves: Vec<RefChange>,
     lanes: BTreeMap<Name, ()>,
 }
 
 #[derive(Serialize)]
-pub struct Move {
+pub struct RefChange {
     pub name: Name,
     #[serde(rename = "ref")]
     pub reference: String,
-    pub old: End,
+    pub old: RefCommit,
     /// It is `None` if the ref is gone.
-    pub new: Option<End>,
+    pub new: Option<RefCommit>,
 }
 
 #[derive(Serialize)]
-pub struct End {
+pub struct RefCommit {
     pub commit: CommitId,
 }
 
@@ -60,8 +60,8 @@ pub fn outside_project(session: &Session, names: &[Name]) -> Result<Option<Refre
                 new,
             } in sources.refresh_refs(name, &url)?
             {
-                let (old, new) = (End { commit: old }, new.map(|commit| End { commit }));
-                moves.push(Move {
+                let (old, new) = (RefCommit { commit: old }, new.map(|commit| RefCommit { commit }));
+                moves.push(RefChange {
                     name: name.clone(),
                     reference,
                     old,

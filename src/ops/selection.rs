@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Session,
-    pipeline::{self, PinnedGraph},
+    planning::{self, PinnedGraph},
     project::{self, Project},
+    project_files,
 };
 use crate::{
     base::error::{Error, ErrorKind, Result},
-    handoff::Handoff,
+    handoff::{Handoff, ProjectInputs},
     install,
     plan::{Package, Plan},
     resolve::{git_ref_warnings, requested_systems},
@@ -28,6 +29,8 @@ pub struct Selection {
     pub project: Option<Project>,
     /// The lane of each plan. It is empty for specs on the command line.
     pub lanes: Vec<Name>,
+    /// The project's files that each lane was planned from.
+    pub inputs: Vec<ProjectInputs>,
 }
 
 impl Selection {
@@ -74,7 +77,7 @@ impl Selection {
     pub fn of_project(session: &Session, project: Project, lanes: Vec<Name>) -> Result<Self> {
         let (mut plans, mut pinned_graphs) = (Vec::new(), Vec::new());
         for name in &lanes {
-            let (plan, pinned_graph) = pipeline::plan_lane(session, &project, name).map_err(|error| {
+            let (plan, pinned_graph) = planning::plan_lane(session, &project, name).map_err(|error| {
                 if lanes.len() > 1 {
                     error.context(format_args!("lane `{name}`"))
                 } else {
@@ -86,6 +89,10 @@ impl Selection {
         }
         review_specs(session, &pinned_graphs)?;
         Ok(Self {
+            inputs: plans
+                .iter()
+                .map(|plan| project_files::inputs_of(&project, plan))
+                .collect(),
             plans,
             pinned_graphs,
             sources: Arc::clone(&project.sources),
@@ -101,7 +108,7 @@ impl Selection {
         request.refuse_dependency_hashes()?;
         report_warnings(session, &request.warnings);
         let sources = session.sources()?;
-        let (plan, pinned_graph) = pipeline::plan_request(session, request, &sources, refresh_policy)?;
+        let (plan, pinned_graph) = planning::plan_request(session, request, &sources, refresh_policy)?;
         let pinned_graphs = vec![pinned_graph];
         review_specs(session, &pinned_graphs)?;
         Ok(Self {
@@ -110,6 +117,7 @@ impl Selection {
             sources,
             project: None,
             lanes: Vec::new(),
+            inputs: Vec::new(),
         })
     }
 
@@ -337,7 +345,7 @@ pub fn tool_in_project(session: &Session, request: &Request) -> Result<Option<Ke
     if !platforms.any(|groups| groups.contains_key(name)) {
         return Ok(None);
     }
-    let (plan, _) = pipeline::plan_lane(session, &project, &lane)?;
+    let (plan, _) = planning::plan_lane(session, &project, &lane)?;
     let mut keys = plan.downloads.toolchain().map(|download| &download.key);
     Ok(keys.find(|key| key.name == *name).cloned())
 }
@@ -361,7 +369,7 @@ fn package_in_project(session: &Session, name: &Name) -> Result<Option<Arc<Packa
     if !is_locked && !is_configured {
         return Ok(None);
     }
-    let (plan, _) = pipeline::plan_lane(session, &project, &lane)?;
+    let (plan, _) = planning::plan_lane(session, &project, &lane)?;
     let name = plan.providers.get(name).unwrap_or(name);
     Ok(plan.packages.iter().find(|package| package.key.name == *name).cloned())
 }

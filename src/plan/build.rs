@@ -179,7 +179,6 @@ impl<'a> BuildPlanner<'a> {
             spec: Arc::new(spec),
             pin: pin.clone(),
             is_fork: sources.is_fork,
-            submodules: rendered.submodules,
             resources,
             patches: rendered.patches,
             system: system_name,

@@ -7,7 +7,7 @@ use std::{
 
 use super::HostInfo;
 use crate::{
-    base::{error::Result, parallel, system_directory::is_system_directory},
+    base::{error::Result, parallel, system_directory::is_in_system_directory},
     build_spec::Shim,
     recipe::Language,
     spec::Name,
@@ -116,7 +116,7 @@ impl<'a> CompilerFinder<'a> {
             }
             for (name, path) in &compiler.helpers {
                 let mut program = Shim::of_program(path);
-                if !path.parent().is_some_and(is_system_directory) {
+                if !is_in_system_directory(path) {
                     program.libraries = libraries.clone();
                 }
                 compilers.programs.insert(name.clone(), program);

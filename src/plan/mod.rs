@@ -4,7 +4,6 @@
 mod build;
 mod compilers;
 mod config;
-mod copies;
 mod difference;
 mod download_changes;
 mod downloads;
@@ -28,6 +27,7 @@ mod supply;
 mod systems;
 #[cfg(test)]
 mod tests;
+mod warnings;
 pub mod wheel;
 mod wrappers;
 

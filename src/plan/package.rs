@@ -14,7 +14,7 @@ use crate::{
     base::digest::Digest,
     build_spec::{BuildSpec, CcacheOptions, CheckOrigin},
     recipe::{BuildSystemName, ConcretePackage, Language, Recipe, Variants},
-    source::{Pin, Submodules},
+    source::Pin,
     spec::{Name, ToolSpec, Version},
     store::{Input, Key},
     toolchain::{Compiler, External},
@@ -75,7 +75,6 @@ pub struct PlannedBuild {
     pub pin: Pin,
     /// The user has chosen its source, or a git ref of it.
     pub is_fork: bool,
-    pub submodules: Submodules,
     pub resources: Vec<(Name, Pin)>,
     /// The name and the content of each patch.
     pub patches: Vec<(String, Vec<u8>)>,
@@ -138,6 +137,11 @@ impl Package {
             Pin::Commit { commit, .. } => Some(commit.as_str()),
             _ => None,
         }
+    }
+
+    /// The key under which the store has its files. A prebuilt package is in the prefix of its download.
+    pub fn stored_key(&self) -> &Key {
+        self.prebuilt().map_or(&self.key, |prebuilt| &prebuilt.download.key)
     }
 
     /// The checkout that it is developed in.

@@ -4,7 +4,18 @@
 use std::{collections::HashSet, path::Path, sync::Arc};
 
 use super::{Package, PackageKind, build_system, runtime_closure};
-use crate::build_spec::{BuildRequest, DependencyOrigin, Development, InstalledDependency, SearchPaths};
+use crate::build_spec::{
+    Arg, BuildRequest, DependencyOrigin, Development, IncrementalRules, InstalledDependency, Phase, SearchPaths, Step,
+    StepKind,
+};
+
+/// `sed` reads only the files that it rewrites, and a kept build notices an edit of those by itself.
+fn may_read_any_source(step: &Step) -> bool {
+    let StepKind::Run(command) = &step.action else {
+        return false;
+    };
+    step.phase == Phase::Prepare && command.argv.first().and_then(Arg::as_text) != Some("sed")
+}
 
 impl Package {
     /// Returns `None` for an external.
@@ -38,7 +49,12 @@ impl Package {
                 Development {
                     revision,
                     dependencies: incremental.map(|package| package.key.clone()).collect(),
-                    rules: build_system(build.system).incremental_rules(),
+                    rules: build_system(build.system)
+                        .incremental_rules()
+                        .map(|rules| IncrementalRules {
+                            is_prepared: build.spec.steps.iter().any(may_read_any_source),
+                            ..rules
+                        }),
                 }
             }),
             offline,

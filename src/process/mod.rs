@@ -1,4 +1,4 @@
-//! Child processes that never outlive `stack`.
+//! Child processes that never outlive `stack`. Only the removal of a large build directory, in `build/discard.rs`, does.
 //!
 //! Each command runs under a supervisor, which is this same program, started with a hidden argument. `stack` and the
 //! supervisor share a socket. The supervisor kills all of the command's descendants when the command ends, or when the

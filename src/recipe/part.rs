@@ -47,6 +47,9 @@ pub(super) fn read_part(name: &Name, named_at: &Span, beside: &RecipeDirectory) 
         ("test", file.test.is_some()),
         ("bundle", file.bundle.is_some()),
         ("cpe", file.cpe.is_some()),
+        ("license", file.license.is_some()),
+        ("description", file.description.is_some()),
+        ("homepage", file.homepage.is_some()),
     ];
     if let Some((key, _)) = keys_of_recipes.iter().find(|(_, is_there)| *is_there) {
         return Err(refusal(key));

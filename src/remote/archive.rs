@@ -16,6 +16,7 @@ use super::record::{Blob, Record};
 use crate::{
     base::{
         digest::{Digest, DigestStream},
+        error::Error,
         files, format, limits,
     },
     store::{Content, FileRecord, FillError, LinkedFiles, Manifest, Relocated, Root, Store, open_listed_file},
@@ -188,9 +189,7 @@ fn read_manifest(member: impl Read, blob: &Blob) -> io::Result<(u32, Manifest)> 
         .map_or_else(|_| format::of_json(&listing), |listed| listed.format)
         .unwrap_or(1);
     if format > FORMAT {
-        return Err(invalid(format!(
-            "it has format {format}, which needs a later release of stack"
-        )));
+        return Err(io::Error::new(io::ErrorKind::InvalidData, NewerArchive(format)));
     }
     Ok((
         format,
@@ -218,6 +217,17 @@ fn header(size: u64, executable: bool, modified: SystemTime) -> tar::Header {
             .as_secs(),
     );
     header
+}
+
+/// The archive is whole, and has this format, which a later release writes.
+#[derive(Debug, thiserror::Error)]
+#[error("it has format {0}")]
+struct NewerArchive(u32);
+
+/// The error for the user, if `cause` is that the archive of `label` has a newer format.
+pub fn as_newer_format(cause: &io::Error, label: &str) -> Option<Error> {
+    let NewerArchive(format) = cause.get_ref()?.downcast_ref()?;
+    Some(Error::newer_format(format!("the archive of {label}"), *format, FORMAT))
 }
 
 fn invalid(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {

@@ -28,8 +28,8 @@ const GRACE_PERIOD: Duration = Duration::from_secs(24 * 60 * 60);
 /// Files that are removed together, in order.
 struct FileGroup {
     paths: Vec<String>,
-    /// The modification time of the first file when it was listed. If it has been written since, the group stays.
-    listed_time: SystemTime,
+    /// The files whose times show a use, each with its time in the listing. If one has been written since, the group stays.
+    use_marks: Vec<(String, Option<SystemTime>)>,
 }
 
 impl Remotes {
@@ -56,10 +56,7 @@ impl Remotes {
         let mut still_needed = BTreeSet::new();
         for item in garbage {
             let first_path = &item.payload.paths[0];
-            let modified = self.with_listable(|remote| remote.modified(first_path))?;
-            // A listing and a request for one file may round the time differently.
-            let was_used_again = modified.is_some_and(|time| time >= item.payload.listed_time + Duration::from_secs(1));
-            if was_used_again || still_needed.contains(&item.name) {
+            if still_needed.contains(&item.name) || self.was_used_again(&item.payload)? {
                 still_needed.extend(item.dependencies);
                 collected.kept_size += item.size;
                 continue;
@@ -82,6 +79,17 @@ impl Remotes {
             });
         }
         Ok(collected)
+    }
+
+    fn was_used_again(&self, group: &FileGroup) -> Result<bool> {
+        for (path, listed) in &group.use_marks {
+            let modified = self.with_listable(|remote| remote.modified(path))?;
+            // A listing and a request for one file may round the time differently.
+            if modified.is_some_and(|time| listed.is_none_or(|listed| time >= listed + Duration::from_secs(1))) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Makes one item for each record, and moves the files that belong to it out of `files`.
@@ -121,17 +129,23 @@ impl Remotes {
                     .map(|key| key.directory_name())
                     .collect();
             }
+            let last_use = (
+                path.last_use_path(),
+                files.get(&path.last_use_path()).map(|file| file.modified),
+            );
             let mut group = Vec::new();
             for path in own_paths {
                 if let Some(file) = files.remove(&path) {
                     group.push(file);
                 }
             }
-            items.push(GcItem {
+            let mut prefix = GcItem {
                 dependencies,
                 pinned: pinned.contains(&name),
                 ..item(name, group)
-            });
+            };
+            prefix.payload.use_marks.push(last_use);
+            items.push(prefix);
         }
         Ok(items)
     }
@@ -174,7 +188,7 @@ fn item(name: String, group: Vec<ListedFile>) -> GcItem<FileGroup> {
         .max()
         .unwrap_or(SystemTime::UNIX_EPOCH);
     let what = FileGroup {
-        listed_time: group[0].modified,
+        use_marks: vec![(group[0].path.clone(), Some(group[0].modified))],
         paths: group.into_iter().map(|file| file.path).collect(),
     };
     GcItem {

@@ -74,6 +74,9 @@ impl Remotes {
                 error.context(format_args!("cannot restore {label}")),
             )),
             Ok(Err(FillError::Source(cause))) => {
+                if let Some(error) = archive::as_newer_format(&cause, &label) {
+                    return Err(RestoreError::Remote(error));
+                }
                 connection.mark_damaged(&record.archive);
                 let cause =
                     RemoteError::of_transfer(&cause).map_or_else(|| cause.to_string(), |error| error.to_string());

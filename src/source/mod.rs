@@ -13,7 +13,6 @@
 
 mod archive;
 mod bisection;
-mod checkout;
 mod choice;
 mod commits;
 mod download;
@@ -23,6 +22,7 @@ mod git;
 mod git_directory;
 mod git_failure;
 mod history;
+mod ignore;
 mod links;
 mod macos;
 mod mirror;
@@ -39,9 +39,9 @@ mod upstream;
 mod writer;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 #[cfg(feature = "fuzz")]
@@ -54,8 +54,7 @@ pub use links::unblock_links;
 pub use origin::{Origin, Pin, RefreshPolicy};
 pub use refs::MovedRef;
 pub use selection::Submodules;
-pub use tree::TreeEntry;
-use tree::TreeUse;
+pub use tree::{HashedTree, TreeEntry};
 pub use writer::{SOURCE_SECONDS, reset_mtimes};
 
 use crate::{
@@ -90,6 +89,8 @@ pub struct Sources {
     options: SourceOptions,
     environ: Environ,
     progress: Progress,
+    /// Each working tree as it was last pinned, by its path.
+    trees: Mutex<BTreeMap<PathBuf, Arc<HashedTree>>>,
 }
 
 impl Sources {
@@ -98,6 +99,7 @@ impl Sources {
             options,
             environ,
             progress,
+            trees: Mutex::default(),
         }
     }
 
@@ -151,7 +153,7 @@ impl Sources {
             },
             Origin::Tree(path) => Pin::Tree {
                 path: path.clone(),
-                digest: self.read_tree(path, TreeUse::Hash).map_err(for_package(name))?.digest,
+                digest: self.pin_tree(path).map_err(for_package(name))?.digest.clone(),
             },
         })
     }
@@ -214,7 +216,7 @@ impl Sources {
                 Ok(BTreeSet::new())
             }
             Pin::Tree { path, digest } => {
-                let copied = self.read_tree(path, TreeUse::Copy(writer))?;
+                let copied = self.read_tree(path, Some(writer))?;
                 if copied.digest != *digest {
                     return Err(tree::changed_after_hashing(path));
                 }

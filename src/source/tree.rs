@@ -2,16 +2,23 @@
 
 use std::{
     collections::BTreeSet,
+    ffi::{OsStr, OsString},
     io,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::{Sources, checkout::Checkout, macos, unavailable, writer::Writer};
+use super::{Sources, ignore::IgnoreState, macos, unavailable, writer::Writer};
 use crate::base::{
     digest::{Digest, DigestStream, Hasher},
     error::{Error, Result},
+    files::is_executable,
+    parallel,
 };
+
+/// One thread reads this many files at a time. So a small tree starts no thread.
+const FILES_PER_TASK: usize = 256;
 
 /// These are git's own files, and the files that `stack` writes into a project while it runs.
 const SKIPPED_NAMES: [&str; 5] = [
@@ -26,7 +33,6 @@ pub struct HashedTree {
     pub digest: Digest,
     /// The real paths behind the tree's absolute links. Their content is in the digest, so a build may read them.
     pub link_targets: BTreeSet<PathBuf>,
-    /// It is empty unless it was asked for.
     pub entries: Vec<TreeEntry>,
 }
 
@@ -36,16 +42,7 @@ pub struct TreeEntry {
     pub path: PathBuf,
     pub kind: &'static str,
     /// A file's digest, or a link's target.
-    pub content: String,
-}
-
-/// What a walk does beside hashing.
-pub(super) enum TreeUse<'a> {
-    Hash,
-    Copy(&'a mut Writer),
-    List,
-    /// No file is read, so the digest means nothing.
-    ListNames,
+    pub content: OsString,
 }
 
 impl TreeEntry {
@@ -54,10 +51,29 @@ impl TreeEntry {
         let file = fs_err::File::open(tree.join(&self.path))?;
         let (size, mut content) = (file.metadata()?.len(), DigestStream::new(file));
         Writer::new(copy)?.file(&self.path, self.kind == "program", size, &mut content)?;
-        if content.finish().0.as_str() != self.content {
+        if self.content != content.finish().0.as_str() {
             return Err(changed_after_hashing(tree));
         }
         Ok(())
+    }
+
+    /// Reads this file of `tree` for its kind and its digest, and writes it to `copy` on the way.
+    fn read(&mut self, tree: &Path, copy: Option<&mut Writer>) -> Result<()> {
+        let file = fs_err::File::open(tree.join(&self.path))?;
+        let metadata = file.metadata()?;
+        let is_executable = is_executable(&metadata);
+        let mut content = DigestStream::new(file);
+        match copy {
+            Some(writer) => writer.file(&self.path, is_executable, metadata.len(), &mut content)?,
+            None => drop(io::copy(&mut content, &mut io::sink())?),
+        }
+        self.kind = if is_executable { "program" } else { "file" };
+        self.content = content.finish().0.as_str().into();
+        Ok(())
+    }
+
+    fn is_unread(&self) -> bool {
+        self.content.is_empty() && self.kind == "file"
     }
 }
 
@@ -74,29 +90,36 @@ struct TreeWalk<'a, 'w> {
     top: PathBuf,
     /// The directories that `stack` writes to. They are skipped if they are inside the tree.
     stack_directories: Vec<PathBuf>,
-    hasher: Hasher,
     link_targets: BTreeSet<PathBuf>,
     entries: Vec<TreeEntry>,
-    purpose: TreeUse<'w>,
+    copy: Option<&'w mut Writer>,
 }
 
 impl Sources {
-    /// Lists the tree at `path`, which must still have this digest.
-    pub fn list_tree(&self, path: &Path, digest: &Digest) -> Result<Vec<TreeEntry>> {
-        let tree = self.read_tree(path, TreeUse::List)?;
+    /// The tree at `path` as it was when this command pinned it. It is read only if it was not pinned.
+    pub fn pinned_tree(&self, path: &Path) -> Result<Arc<HashedTree>> {
+        let known = self.trees.lock().expect("no user of the map panics").get(path).cloned();
+        known.map_or_else(|| self.pin_tree(path), Ok)
+    }
+
+    /// As [`Self::pinned_tree`], for a tree that must have this digest.
+    pub fn tree_with_digest(&self, path: &Path, digest: &Digest) -> Result<Arc<HashedTree>> {
+        let tree = self.pinned_tree(path)?;
         if tree.digest != *digest {
             return Err(changed_after_hashing(path));
         }
-        Ok(tree.entries)
+        Ok(tree)
     }
 
-    /// The paths of the files and links of the tree at `path`, counted from its top.
-    pub fn files_of_tree(&self, path: &Path) -> Result<Vec<PathBuf>> {
-        let entries = self.read_tree(path, TreeUse::ListNames)?.entries;
-        Ok(entries.into_iter().map(|entry| entry.path).collect())
+    pub(super) fn pin_tree(&self, path: &Path) -> Result<Arc<HashedTree>> {
+        let tree = Arc::new(self.read_tree(path, None)?);
+        let mut trees = self.trees.lock().expect("no user of the map panics");
+        trees.insert(path.to_owned(), Arc::clone(&tree));
+        Ok(tree)
     }
 
-    pub(super) fn read_tree(&self, path: &Path, purpose: TreeUse<'_>) -> Result<HashedTree> {
+    /// With `copy`, the tree is also written there.
+    pub(super) fn read_tree(&self, path: &Path, copy: Option<&mut Writer>) -> Result<HashedTree> {
         let top = self
             .environ
             .absolute(path)
@@ -107,29 +130,33 @@ impl Sources {
                 unavailable(format!("there is no directory at {}", path.display()))
                     .help("check the path of the working tree")
             })?;
-        let copy = match &purpose {
-            TreeUse::Copy(writer) => Some(writer.top()),
-            _ => None,
-        };
-        let written = [self.options.dir.parent(), copy];
+        let written = [self.options.dir.parent(), copy.as_ref().map(|writer| writer.top())];
         let stack_directories = written
             .into_iter()
             .flatten()
             .filter_map(|path| path.canonicalize().ok())
             .collect();
-        let hasher = Hasher::default();
         let mut walk = TreeWalk {
             sources: self,
             top: top.clone(),
             stack_directories,
-            hasher,
             link_targets: BTreeSet::new(),
             entries: Vec::new(),
-            purpose,
+            copy,
         };
         walk.directory(&top, self.enclosing_checkout(&top)?)?;
+        parallel::try_map(walk.entries.chunks_mut(FILES_PER_TASK), |entries| {
+            let mut unread = entries.iter_mut().filter(|entry| entry.is_unread());
+            unread.try_for_each(|entry| entry.read(&top, None))
+        })?;
+        let mut hasher = Hasher::default();
+        for TreeEntry { path, kind, content } in &walk.entries {
+            for field in [path.as_os_str().as_bytes(), kind.as_bytes(), content.as_bytes()] {
+                hasher.field(field);
+            }
+        }
         Ok(HashedTree {
-            digest: walk.hasher.finish(),
+            digest: hasher.finish(),
             link_targets: walk.link_targets,
             entries: walk.entries,
         })
@@ -137,7 +164,7 @@ impl Sources {
 }
 
 impl TreeWalk<'_, '_> {
-    fn directory(&mut self, directory: &Path, enclosing: Option<Checkout>) -> Result<()> {
+    fn directory(&mut self, directory: &Path, enclosing: Option<IgnoreState>) -> Result<()> {
         let mut checkout = self.sources.checkout_at(directory)?.or(enclosing);
         if let Some(checkout) = &mut checkout {
             checkout.read_gitignore(directory);
@@ -183,10 +210,10 @@ impl TreeWalk<'_, '_> {
         if target.is_absolute() {
             self.hash_original(path)?;
         }
-        self.record(path, "link", target.as_os_str().as_bytes());
-        match &mut self.purpose {
-            TreeUse::Copy(writer) => writer.link(path.strip_prefix(&self.top).unwrap_or(path), &target),
-            _ => Ok(()),
+        self.record(path, "link", &target);
+        match &mut self.copy {
+            Some(writer) => writer.link(path.strip_prefix(&self.top).unwrap_or(path), &target),
+            None => Ok(()),
         }
     }
 
@@ -198,7 +225,7 @@ impl TreeWalk<'_, '_> {
         if real.is_file() {
             let is_executable = is_executable(&fs_err::metadata(&real)?);
             let kind = if is_executable { "linked program" } else { "linked file" };
-            self.record(path, kind, Digest::of_file(&real)?.as_str().as_bytes());
+            self.record(path, kind, Digest::of_file(&real)?.as_str());
             self.link_targets.insert(real);
         } else if real.is_dir() {
             // Such a directory can be as large as `/usr`, and it would be read on every command.
@@ -208,13 +235,10 @@ impl TreeWalk<'_, '_> {
                     path.display()
                 ))
                 .note("a change there would not be noticed")
-                .help("copy the directory in, or have git ignore the link"));
+                .help("copy the directory in, or add the link to .gitignore"));
             }
-            self.record(
-                path,
-                "linked directory",
-                real.strip_prefix(&self.top).unwrap_or(&real).as_os_str().as_bytes(),
-            );
+            let inside = real.strip_prefix(&self.top).unwrap_or(&real).to_owned();
+            self.record(path, "linked directory", inside);
             // Each directory is read only once, because links can form a loop.
             if self.link_targets.insert(real.clone()) {
                 for entry in self.entries(&real)? {
@@ -225,61 +249,30 @@ impl TreeWalk<'_, '_> {
         Ok(())
     }
 
+    /// A file that is not copied stays unread for now, so that many can be read in parallel.
     fn file(&mut self, path: &Path) -> Result<()> {
-        if matches!(self.purpose, TreeUse::ListNames) {
-            self.record(path, "file", &[]);
-            return Ok(());
+        self.record(path, "file", "");
+        match (&mut self.copy, self.entries.last_mut()) {
+            (Some(writer), Some(entry)) => entry.read(&self.top, Some(writer)),
+            _ => Ok(()),
         }
-        let file = fs_err::File::open(path)?;
-        let metadata = file.metadata()?;
-        let is_executable = is_executable(&metadata);
-        let mut content = DigestStream::new(file);
-        match &mut self.purpose {
-            TreeUse::Copy(writer) => {
-                writer.file(
-                    path.strip_prefix(&self.top).unwrap_or(path),
-                    is_executable,
-                    metadata.len(),
-                    &mut content,
-                )?;
-            }
-            _ => {
-                io::copy(&mut content, &mut io::sink())?;
-            }
-        }
-        self.record(
-            path,
-            if is_executable { "program" } else { "file" },
-            content.finish().0.as_str().as_bytes(),
-        );
-        Ok(())
     }
 
-    /// Adds one entry to the digest. Its path counts from the top, so that a tree keeps its digest when it is moved.
-    fn record(&mut self, path: &Path, kind: &'static str, content: &[u8]) {
-        let path = path.strip_prefix(&self.top).unwrap_or(path);
-        for field in [path.as_os_str().as_bytes(), kind.as_bytes(), content] {
-            self.hasher.field(field);
-        }
-        if matches!(self.purpose, TreeUse::List | TreeUse::ListNames) {
-            self.entries.push(TreeEntry {
-                path: path.to_owned(),
-                kind,
-                content: String::from_utf8_lossy(content).into_owned(),
-            });
-        }
+    /// The entry's path counts from the top, so that a tree keeps its digest when it is moved.
+    fn record(&mut self, path: &Path, kind: &'static str, content: impl AsRef<OsStr>) {
+        self.entries.push(TreeEntry {
+            path: path.strip_prefix(&self.top).unwrap_or(path).to_owned(),
+            kind,
+            content: content.as_ref().to_owned(),
+        });
     }
 }
 
 /// Whether macOS left this file, and nobody committed it.
-fn is_stray_metadata(path: &Path, checkout: Option<&Checkout>) -> Result<bool> {
+fn is_stray_metadata(path: &Path, checkout: Option<&IgnoreState>) -> Result<bool> {
     Ok(macos::has_metadata_name(path)
         && !checkout.is_some_and(|checkout| checkout.tracks(path))
         && macos::unless_metadata(path, fs_err::File::open(path)?)?.is_none())
-}
-
-fn is_executable(metadata: &std::fs::Metadata) -> bool {
-    metadata.permissions().mode() & 0o100 != 0
 }
 
 /// Editors make and delete such files all the time, and no build means to read them.

@@ -48,9 +48,7 @@ pub(super) fn fix_string_types<'a>(prefix: &Path, manifest: &'a Manifest, root: 
         (*size, *digest) = (content.len() as u64, Digest::of(&content));
         *roots = offsets.iter().map(|offset| *offset as u64).collect();
         overwrite_roots(&mut content, &offsets, root.as_str().as_bytes());
-        let permissions = fs_err::metadata(&path)?.permissions();
-        files::write_atomically(&path, content)?;
-        fs_err::set_permissions(&path, permissions)?;
+        files::rewrite(&path, content)?;
     }
     Ok(Cow::Owned(manifest))
 }

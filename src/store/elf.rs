@@ -14,8 +14,8 @@ use goblin::{
 
 use crate::{base::error::Result, spec::Version};
 
-const ELF: &[u8] = b"\x7fELF";
-const ARCHIVE: &[u8] = b"!<arch>\n";
+pub const ELF_MAGIC: &[u8] = b"\x7fELF";
+pub const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
 const BITCODE: &[u8] = b"BC\xc0\xde";
 const LTO: &str = "LTO code, which can hide paths";
 /// The length of the header before each member of a static library, and where it has the member's size.
@@ -71,7 +71,7 @@ impl<'a> Region<'a> {
     }
 
     fn members(self) -> impl Iterator<Item = Self> {
-        let mut offset = ARCHIVE.len() as u64;
+        let mut offset = ARCHIVE_MAGIC.len() as u64;
         std::iter::from_fn(move || {
             let header = self.read(offset, MEMBER_HEADER)?;
             let size: u64 = str::from_utf8(header.get(MEMBER_SIZE)?).ok()?.trim().parse().ok()?;
@@ -158,13 +158,15 @@ impl<'a> Region<'a> {
 
 /// Whether a file with these first bytes is an ELF file, a static library or LLVM bitcode.
 pub(super) fn is_compiled(start: &[u8]) -> bool {
-    [ELF, ARCHIVE, BITCODE].iter().any(|magic| start.starts_with(magic))
+    [ELF_MAGIC, ARCHIVE_MAGIC, BITCODE]
+        .iter()
+        .any(|magic| start.starts_with(magic))
 }
 
 /// Names a part of a compiled file that can contain a path in an encoded form, which a search does not find.
 pub(super) fn unsearchable_part(file: &File) -> Option<&'static str> {
     let whole = Region::whole(file)?;
-    if whole.starts_with(ARCHIVE) {
+    if whole.starts_with(ARCHIVE_MAGIC) {
         whole.members().find_map(Region::unsearchable_part)
     } else {
         whole.unsearchable_part()

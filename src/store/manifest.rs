@@ -5,7 +5,6 @@
 use std::{
     collections::{BTreeMap, HashSet},
     io,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::Root;
-use crate::base::{digest::Digest, error::Result, limits};
+use crate::base::{digest::Digest, error::Result, files::is_executable, limits};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -63,7 +62,7 @@ impl Manifest {
                 let metadata = fs_err::metadata(path)?;
                 Content::File {
                     size: metadata.len(),
-                    executable: metadata.mode() & 0o100 != 0,
+                    executable: is_executable(&metadata),
                     digest: digests.get(path).cloned().map_or_else(|| Digest::of_file(path), Ok)?,
                     roots: Vec::new(),
                 }

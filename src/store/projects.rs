@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Key, Store, list};
+use super::{Key, Store, file_name, list};
 use crate::base::{digest::Digest, error::Result, files};
 
 /// The prefixes of one lane of a project.
@@ -41,13 +41,24 @@ impl Store {
             file: file.to_owned(),
             directories,
         };
-        let name = format!(
-            "{}-{lane}.json",
-            Digest::of(file.as_os_str().as_encoded_bytes()).short()
-        );
-        let path = self.layout.projects().join(name);
+        let path = self
+            .layout
+            .projects()
+            .join(format!("{}{lane}.json", record_name_start(file)));
         if files::read_json::<ProjectRecord>(&path).ok().as_ref() != Some(&record) {
             let _ = files::write_json(&path, &record);
+        }
+    }
+
+    /// Removes the records of the lanes that the project no longer has, so that `gc` can free their prefixes.
+    pub fn forget_other_lanes(&self, file: &Path, is_lane: impl Fn(&str) -> bool) {
+        let start = record_name_start(file);
+        for path in list(&self.layout.projects()).unwrap_or_default() {
+            let name = file_name(&path);
+            let lane = name.strip_prefix(&start).and_then(|rest| rest.strip_suffix(".json"));
+            if lane.is_some_and(|lane| !is_lane(lane)) {
+                let _ = files::remove(&path);
+            }
         }
     }
 
@@ -75,4 +86,8 @@ impl Store {
         let read = |path: PathBuf| files::read_json(&path).ok().map(|record| (path, record));
         Ok(list(&self.layout.projects())?.into_iter().filter_map(read).collect())
     }
+}
+
+fn record_name_start(file: &Path) -> String {
+    format!("{}-", Digest::of(file.as_os_str().as_encoded_bytes()).short())
 }

@@ -3,13 +3,15 @@
 
 use std::{
     io::{self, Read},
-    os::unix::fs::PermissionsExt,
     path::Path,
     time::SystemTime,
 };
 
 use super::{Content, FileRecord, Root};
-use crate::base::digest::{Digest, Hasher};
+use crate::base::{
+    digest::{Digest, Hasher},
+    files::is_executable,
+};
 
 const BLANK: [u8; Root::LENGTH] = [0; Root::LENGTH];
 
@@ -100,7 +102,7 @@ pub fn open_listed_file(prefix: &Path, file: &FileRecord) -> io::Result<(fs_err:
     let path = prefix.join(&file.path);
     let metadata = fs_err::symlink_metadata(&path)?;
     let is_as_listed = matches!(file.content, Content::File { size, executable, .. }
-        if metadata.is_file() && metadata.len() == size && (metadata.permissions().mode() & 0o100 != 0) == executable);
+        if metadata.is_file() && metadata.len() == size && is_executable(&metadata) == executable);
     if !is_as_listed {
         return Err(io::Error::new(
             io::ErrorKind::InvalidData,

@@ -9,7 +9,6 @@
 
 use std::{
     io::{self, BufReader, Read, Seek, SeekFrom},
-    os::unix::fs::PermissionsExt,
     path::Path,
 };
 
@@ -25,6 +24,7 @@ use super::{
 use crate::base::{
     digest::Hasher,
     error::{Error, ErrorKind, Result},
+    files::is_executable,
 };
 
 const CHUNK: usize = 256 << 10;
@@ -165,7 +165,7 @@ impl<'a> Scanner<'a> {
 
     fn file(&mut self, path: &Path, buffer: &mut Vec<u8>) -> Result<(Content, Option<Obstacle>)> {
         let mut file = fs_err::File::open(path)?;
-        let executable = file.metadata()?.permissions().mode() & 0o100 != 0;
+        let executable = is_executable(&file.metadata()?);
         let (mut hasher, mut roots, mut findings) = (Hasher::default(), Vec::new(), Findings::default());
         // `start` is the buffer's offset in the file. The buffer's first `hashed` bytes are already in the digest.
         let (mut start, mut hashed, mut is_compiled) = (0, 0, false);

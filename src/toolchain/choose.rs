@@ -1,6 +1,6 @@
 //! Chooses the toolchain that a request means.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Compiler, HostFamily, Machine, Toolchain,
@@ -126,7 +126,7 @@ impl Machine {
     /// Fingerprints a compiler that a recipe or a project chooses itself, with a value such as `gcc-11 -m32`. It is
     /// `None` if there is no such program, or if it is of no known family.
     pub fn compiler_named(&self, command: &str, language: Language) -> Option<Compiler> {
-        let is_launcher = |word: &String| self.families.tools.launchers.contains(word);
+        let is_launcher = |word: &String| self.families.is_launcher(word);
         let mut words = shlex::split(command)?.into_iter().skip_while(is_launcher);
         let program = system_program(&words.next()?)?;
         let invocation = Invocation {
@@ -179,13 +179,7 @@ impl Machine {
             let Some(value) = self.environ.get(variable) else {
                 continue;
             };
-            let is_launcher = |word: &String| {
-                self.families
-                    .tools
-                    .launchers
-                    .iter()
-                    .any(|name| name == file_name(Path::new(word)))
-            };
+            let is_launcher = |word: &String| self.families.is_launcher(word);
             let mut words = shlex::split(value)
                 .unwrap_or_default()
                 .into_iter()

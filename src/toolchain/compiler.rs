@@ -21,7 +21,7 @@ use crate::{
         environ::{SYSTEM_PATH, is_program},
         error::Result,
         parallel,
-        system_directory::is_system_directory,
+        system_directory::{is_in_system_directory, is_system_directory},
     },
     recipe::Language,
 };
@@ -369,7 +369,7 @@ impl CompilerParts {
     /// A compiler with a linker of its own has the other binutils beside it. conda's have a triplet in their names, and
     /// the machine may have no others.
     fn add_binutils(&mut self) {
-        let is_own = |linker: &&PathBuf| !linker.parent().is_some_and(is_system_directory);
+        let is_own = |linker: &&PathBuf| !is_in_system_directory(linker);
         let Some(linker) = self.helpers.get("ld").filter(is_own).cloned() else {
             return;
         };

@@ -109,11 +109,7 @@ impl Machine {
     }
 
     fn is_launcher(&self, path: &Path) -> bool {
-        self.families
-            .tools
-            .launchers
-            .iter()
-            .any(|launcher| launcher == file_name(&real(path)))
+        self.families.is_launcher(real(path))
     }
 
     /// Finds a compiler by its name or path. A launcher such as ccache that is installed under a compiler's name is

@@ -144,6 +144,12 @@ pub struct Families {
 }
 
 impl Families {
+    /// Whether `program`, which is a name or a path, only runs the compiler that follows it, as ccache does.
+    pub(super) fn is_launcher(&self, program: impl AsRef<Path>) -> bool {
+        let name = super::file_name(program.as_ref());
+        self.tools.launchers.iter().any(|launcher| launcher == name)
+    }
+
     pub(super) fn load(directories: &[PathBuf]) -> Result<Self> {
         let tools = built_in_data("data/tools.toml");
         let mut families = Self {

@@ -9,7 +9,10 @@ use std::{
 
 use super::{Invocation, Machine, named_files::is_script_file, probe, real};
 use crate::{
-    base::{environ::Environ, system_directory::is_system_directory},
+    base::{
+        environ::Environ,
+        system_directory::{is_in_system_directory, is_system_directory},
+    },
     recipe::Language,
 };
 
@@ -36,7 +39,7 @@ impl Machine {
     /// `stack` has installed must never change a hash.
     fn offered_directories(&self, program: &Path) -> Vec<PathBuf> {
         let mut directories = library_directories(self.environ.get(LIBRARY_PATH), &self.environ);
-        if directories.is_empty() || is_of_system(program) || self.is_in_cache(program) {
+        if directories.is_empty() || is_in_system_directory(program) || self.is_in_cache(program) {
             return Vec::new();
         }
         directories.retain(|directory| !is_system_directory(directory) && !self.is_in_cache(directory));
@@ -100,7 +103,7 @@ impl Machine {
 
     /// Says which libraries keep a tool from starting, even with the user's `LD_LIBRARY_PATH`.
     pub fn why_tool_cannot_start(&self, program: &Path) -> Option<String> {
-        if is_of_system(program) {
+        if is_in_system_directory(program) {
             return None;
         }
         let missing = missing_libraries(program, &self.offered_directories(program));
@@ -121,7 +124,7 @@ pub(super) fn libraries_from<'a>(
         .into_iter()
         .map(|program| probe::library_listing(&real(program), library_path));
     let libraries = listings.flat_map(|listing| probe::listed_libraries(&listing));
-    libraries.filter(|library| !is_of_system(library)).collect()
+    libraries.filter(|library| !is_in_system_directory(library)).collect()
 }
 
 /// The lines in which the loader misses a library, or a version in one.
@@ -147,8 +150,4 @@ fn fewest(offered: &[PathBuf], works: impl Fn(&[PathBuf]) -> bool) -> Vec<PathBu
         }
     }
     kept
-}
-
-fn is_of_system(file: &Path) -> bool {
-    file.parent().is_some_and(is_system_directory)
 }

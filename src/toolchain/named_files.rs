@@ -17,7 +17,7 @@ use crate::base::{
     environ::is_program,
     error::{Error, Result},
     limits,
-    system_directory::is_system_directory,
+    system_directory::{is_in_system_directory, is_system_directory},
 };
 
 /// What is read from these is no content that could be hashed.
@@ -295,8 +295,4 @@ pub(super) fn is_script_file(path: &Path) -> bool {
         .and_then(|mut file| file.read_exact(&mut start))
         .is_ok()
         && start == *b"#!"
-}
-
-fn is_in_system_directory(path: &Path) -> bool {
-    path.parent().is_some_and(is_system_directory)
 }

@@ -9,6 +9,7 @@ use std::{
     io::Read,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
 };
 
 use goblin::{
@@ -23,10 +24,22 @@ use crate::{
         error::{Error, Result},
         shell::shell_word,
     },
-    process::ProcessSpec,
+    process::{ExitStatus, ProcessSpec},
 };
 
 type Variables = BTreeMap<String, String>;
+
+/// How many probes were killed, or could not be run for a reason that is not their program's.
+static ABORTED: AtomicU64 = AtomicU64::new(0);
+
+/// Many callers take a failure for an answer. If this count has grown meanwhile, that answer must not be remembered.
+pub(super) fn aborted_count() -> u64 {
+    ABORTED.load(Ordering::SeqCst)
+}
+
+fn count_abort() {
+    ABORTED.fetch_add(1, Ordering::SeqCst);
+}
 
 #[derive(PartialEq)]
 enum Writes {
@@ -132,7 +145,7 @@ fn run(program: &Path, argv: Vec<String>, mut variables: Variables, writes: Writ
         .map(|directory| directory.to_string_lossy())
         .collect::<Vec<_>>()
         .join(":");
-    let home = tempfile::tempdir()?;
+    let home = tempfile::tempdir().inspect_err(|_| count_abort())?;
     let env = [
         ("PATH", path),
         ("LC_ALL", "C".to_owned()),
@@ -150,7 +163,14 @@ fn run(program: &Path, argv: Vec<String>, mut variables: Variables, writes: Writ
         env: variables,
         ..ProcessSpec::default()
     }
-    .output()?;
+    .output()
+    .inspect_err(|_| count_abort())?;
+    if matches!(
+        output.status,
+        ExitStatus::Stopped | ExitStatus::Signalled(nix::libc::SIGKILL)
+    ) {
+        count_abort();
+    }
     if output.status.is_success() {
         return Ok(output.stdout + &output.stderr);
     }

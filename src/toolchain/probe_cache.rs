@@ -13,10 +13,11 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::probe;
 use crate::base::{digest::Digest, error::Result, files};
 
 /// Raise this when a probe changes what it finds, so that no older answer is used.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 
 const SYSTEM_FILES: [&str; 4] = ["/bin", "/lib", "/usr/bin", "/usr/lib"];
 
@@ -117,7 +118,11 @@ impl ProbeCache {
             return Ok(value);
         }
         let (started, mut watched) = (SystemTime::now(), Vec::new());
+        let aborted_before = probe::aborted_count();
         let value = find(&mut watched)?;
+        if probe::aborted_count() != aborted_before {
+            return Ok(value);
+        }
         watched.sort();
         watched.dedup();
         let answer = CachedProbe {

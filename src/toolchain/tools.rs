@@ -6,7 +6,7 @@ use regex_lite::Regex;
 
 use super::{HostFile, Machine, NamedFiles, discover::system_program, probe, real};
 use crate::{
-    base::{error::Result, system_directory::is_system_directory},
+    base::{error::Result, system_directory::is_in_system_directory},
     spec::{ToolSpec, Version},
 };
 
@@ -18,7 +18,7 @@ impl Machine {
         }
         let found = self.all_on_path(name).next()?;
         // `/bin` is often a link to `/usr/bin`, and their order on `PATH` must not change a hash.
-        let is_of_system = found.parent().is_some_and(is_system_directory);
+        let is_of_system = is_in_system_directory(&found);
         let same_file = system_program(name).filter(|program| is_of_system && real(program) == real(&found));
         Some(same_file.unwrap_or(found))
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use super::{Machine, file_name, probe, tools::first_version};
+use super::{Machine, probe, tools::first_version};
 use crate::recipe::Language;
 
 impl Machine {
@@ -14,12 +14,10 @@ impl Machine {
                 watched.push(wrapper.to_owned());
                 Ok(probe::output_with(wrapper, [flag], variables.clone()).unwrap_or_default())
             });
-        let launchers = &self.families.tools.launchers;
-        let is_launcher = |word: &&str| launchers.iter().any(|name| name == file_name(Path::new(word)));
         let command = command.ok()?;
         command
             .split_whitespace()
-            .find(|word| !is_launcher(word))
+            .find(|word| !self.families.is_launcher(word))
             .map(str::to_owned)
     }
 

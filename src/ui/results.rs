@@ -151,7 +151,7 @@ impl Show for UpdateReport {
                 .git_mirror
                 .as_ref()
                 .map(|mirror| format!(" in the git mirror {mirror}"));
-            ui.status("Locked", format!("nothing moved{}", mirror.unwrap_or_default()));
+            ui.status("Locked", format!("no change{}", mirror.unwrap_or_default()));
         }
         ui.print(
             self.lock
@@ -177,7 +177,7 @@ impl Show for ImportReport {
             let notes = reasons
                 .iter()
                 .map(|(why, items)| one_line(&format!("{}: {why}", items.join(", "))));
-            ui.warn(notes.fold(Error::other("not everything was carried over"), Error::note));
+            ui.warn(notes.fold(Error::other("some parts were not imported"), Error::note));
         }
         Ok(())
     }
@@ -196,7 +196,7 @@ impl Show for Outdated {
                 command,
             ]
         });
-        let head = ["Package", "Locked", "Listed", "Upstream", "To take it"].map(str::to_owned);
+        let head = ["Package", "Locked", "Listed", "Upstream", "Next step"].map(str::to_owned);
         ui.print(table([head].into_iter().chain(rows)))
     }
 }
@@ -204,7 +204,7 @@ impl Show for Outdated {
 impl Show for Refreshed {
     fn print_text(&self, ui: &Ui) -> Result<()> {
         if self.moves.is_empty() {
-            ui.status("Updated", "nothing moved".to_owned());
+            ui.status("Updated", "no change".to_owned());
         }
         for moved in &self.moves {
             let new = moved.new.as_ref().map_or("gone", |end| end.commit.short());

@@ -148,7 +148,9 @@ fn a_record_brings_its_download() {
 fn an_archive_of_a_newer_format_is_refused() {
     let site = Site::new();
     site.copy(&format!("{SAMPLES}/newer-archive"), &site.path("remote"));
-    restore(&site, "remote").fails(6, &["has format 99", "needs a later release of stack"]);
+    restore(&site, "remote")
+        .fails(6, &["has format 99", "upgrade stack"])
+        .never_says("damaged");
     site.stack("list").ok().says("Found no prefix");
 }
 

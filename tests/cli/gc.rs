@@ -93,6 +93,19 @@ fn a_project_keeps_its_prefixes_for_as_long_as_it_is_there() {
 }
 
 #[test]
+fn a_lane_that_is_gone_keeps_nothing() {
+    let site = Site::new();
+    site.plain("kept", "");
+    site.plain("extra", "");
+    site.write("work/stack.toml", "specs = ['kept']\n[lanes.more]\nspecs = ['extra']\n");
+    site.install("--all-lanes");
+    site.write("work/stack.toml", "specs = ['kept']\n");
+    site.install("");
+    site.stack("cache gc --max-size 0").ok();
+    assert_eq!(installed(&site), ["kept"]);
+}
+
+#[test]
 fn a_directory_that_is_no_cache_is_left_alone() {
     let site = Site::new();
     // In a cache, `gc` would remove each of these, because they have the names that it gives its own files.

@@ -49,6 +49,24 @@ fn an_edit_compiles_only_what_it_reaches_and_the_prefix_stays() {
 }
 
 #[test]
+fn a_record_of_another_format_starts_afresh() {
+    let mut low = Editable::developed("cmake", "'top'");
+    low.top_prints("12");
+    for entry in WalkDir::new(&low.site.cache)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_name() == "kept.json")
+    {
+        let mut record: serde_json::Value = serde_json::from_slice(&fs::read(entry.path()).unwrap()).unwrap();
+        record["format"] = 2.into();
+        fs::write(entry.path(), record.to_string()).unwrap();
+    }
+    low.edit("low.c", "LOW + 1", "LOW + 2");
+    low.top_prints("13");
+    assert_eq!(low.compiled(), ["low", "side"]);
+}
+
+#[test]
 fn a_new_flag_or_recipe_starts_afresh() {
     let low = Editable::developed("cmake", "'low'");
     let first = low.site.install("");
@@ -76,6 +94,63 @@ fn a_failed_build_names_the_users_file_leaves_no_old_prefix_and_the_next_one_is_
         low.edit("low.c", "undeclared", "4");
         low.top_prints("15");
     }
+}
+
+#[test]
+fn automake_compiles_one_edited_file_while_it_installs_and_a_mistake_there_does_not_start_afresh() {
+    let mut low = Editable::developed("autotools", "'top'");
+    low.top_prints("12");
+    low.edit("low.c", "LOW + 1", "LOW + 2");
+    low.top_prints("13");
+    let log = low.site.stack("log low").ok().stdout;
+    let commands: Vec<&str> = log.lines().skip(1).filter(|line| line.starts_with("==> ")).collect();
+    assert_eq!(commands, ["==> build: make install"]);
+
+    low.edit("low.c", "LOW + 2", "LOW + undeclared");
+    low.site.stack("install").fails(5, &["undeclared"]);
+    low.edit("low.c", "undeclared", "3");
+    low.top_prints("14");
+    assert_eq!(low.compiled(), ["low"]);
+}
+
+#[test]
+fn what_a_recipe_prepares_is_made_again_when_it_may_be_out_of_date() {
+    let generator = r##"['sh', '-c', 'echo "#define MADE $(cat number.txt)" >made.inc']"##;
+    let mut low = Editable::developed("cmake", "'top'");
+    low.site.edit(
+        "recipes/low.toml",
+        "languages",
+        &format!("prepare = [{generator}]\nlanguages"),
+    );
+    low.files.insert("number.txt".to_owned(), "1".to_owned());
+    low.edit("low.h", "#define LOW 1", "#include \"made.inc\"\n#define LOW MADE");
+    low.site.edit("checkout/CMakeLists.txt", "*.h", "*.h *.inc");
+    low.top_prints("12");
+    low.edit("number.txt", "1", "5");
+    low.top_prints("16");
+    low.edit("low.c", "LOW + 1", "LOW + 2");
+    low.top_prints("17");
+    assert_eq!(low.compiled(), ["low"]);
+
+    low.site.edit(
+        "recipes/low.toml",
+        "prepare = [",
+        r#"prepare = [['sh', '-c', 'touch "$PREFIX/early"'], "#,
+    );
+    low.top_prints("17");
+    low.edit("low.c", "LOW + 2", "LOW + 3");
+    assert!(low.top_prints("18").prefix("low").join("early").exists());
+}
+
+#[test]
+fn a_new_part_of_a_makefile_starts_afresh() {
+    let mut low = Editable::developed("make", "'top'");
+    low.site
+        .edit("checkout/Makefile", "install:", "-include config.mk\ninstall:");
+    low.edit("low.h", "#define LOW 1", "#ifndef LOW\n#define LOW 1\n#endif");
+    low.top_prints("12");
+    low.site.write("checkout/config.mk", "override CFLAGS += -DLOW=7\n");
+    low.top_prints("18");
 }
 
 #[test]
@@ -199,7 +274,7 @@ fn random_edits_give_what_a_fresh_build_gives(system: &'static str, seed: u64) {
             low.site.install("");
         }
         let incremental = contents(&low.site.install("").built(&[]));
-        low.site.stack("develop --afresh low").ok();
+        low.site.stack("develop --clean low").ok();
         let fresh = contents(&low.site.install("").built(&["low", "top"]));
         let paths = incremental.keys().chain(fresh.keys());
         let different: Vec<_> = paths

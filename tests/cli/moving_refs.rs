@@ -121,7 +121,7 @@ fn a_mirror_that_stands_in_for_a_fork_says_so() {
     site.stack("add --source lib=https://stack.invalid/fork.git#fix")
         .exits(4)
         .says("a fork's too");
-    site.stack("update").ok().says("nothing moved in the git mirror");
+    site.stack("update").ok().says("no change in the git mirror");
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn outside_a_project_update_asks_again_for_a_tag() {
     assert_eq!(site.install("lib").commit("lib"), old);
     site.stack("update lib").ok().prints("lib v1.0: ").prints(&new[..7]);
     assert_eq!(site.install("lib").built(&["lib"]).commit("lib"), new);
-    site.stack("update lib").ok().says("nothing moved");
+    site.stack("update lib").ok().says("no change");
     site.stack("update lob").exits(2).says("lib");
     site.stack("update").exits(2).says("stack.toml");
 }

@@ -235,6 +235,16 @@ fn a_pull_that_changes_a_recipe_of_the_project_is_noticed() {
         "prepare = [['sed', '-i', 's/LOW 1/LOW 8/', 'low.h']]\nlanguages",
     );
     build(&site, "9");
+
+    let part = |number: u32| format!("prepare = [['sed', '-i', 's/LOW [0-9]/LOW {number}/', 'low.h']]\n");
+    site.write("work/recipes/parts/number.toml", part(3));
+    site.write(
+        "work/recipes/low.toml",
+        format!("format = 2\nparts = ['number']\n{}", site.read("recipes/low.toml")),
+    );
+    build(&site, "4");
+    site.write("work/recipes/parts/number.toml", part(5));
+    build(&site, "6");
 }
 
 #[test]

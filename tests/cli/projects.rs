@@ -192,3 +192,15 @@ fn the_schemas_in_the_repository_are_those_of_the_types() {
         assert!(printed == kept, "run `stack schema {kind} > schemas/{kind}.json`");
     }
 }
+
+#[test]
+fn a_login_that_goes_into_the_manifest_is_pointed_out() {
+    let site = Site::new();
+    site.plain("lib", "");
+    site.stack("init lib").ok();
+    site.stack("add --source lib=https://me:secret@stack.invalid/lib.git")
+        .ok()
+        .says("contains a login");
+    site.stack("import CMakeLists.txt --portable")
+        .fails(2, &["takes no `--portable`"]);
+}

@@ -133,3 +133,15 @@ fn a_compiler_that_is_there_and_does_not_work_is_not_called_missing() {
         .says("a compiler does not work")
         .says("no licence");
 }
+
+#[test]
+fn a_probe_that_could_not_run_is_not_remembered() {
+    let mut site = site();
+    site.cmake_library("probed", 1, &[]);
+    let right = site.resolve("probed --cache-dir ../other-cache").hash("probed");
+    site.set_env("TMPDIR", "../gone");
+    site.stack("doctor");
+    site.stack("resolve probed");
+    site.unset_env("TMPDIR");
+    assert_eq!(site.resolve("probed").hash("probed"), right);
+}

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -10,7 +10,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::Paths;
 use crate::{
-    base::{cancel::CancellationToken, error::Result},
+    base::{cancel::CancellationToken, error::Result, files::is_executable},
     handoff::merge::must_keep_time,
     source::SOURCE_SECONDS,
 };
@@ -51,11 +51,7 @@ pub fn write<W: Write>(output: W, top: &Path, paths: &Paths, place: &Path) -> Re
         header.set_uid(0);
         header.set_gid(0);
         header.set_size(0);
-        header.set_mode(if metadata.permissions().mode() & 0o100 == 0 {
-            0o644
-        } else {
-            0o755
-        });
+        header.set_mode(if is_executable(&metadata) { 0o755 } else { 0o644 });
         if metadata.is_symlink() {
             header.set_entry_type(EntryType::Symlink);
             builder.append_link(&mut header, name, fs_err::read_link(&path)?)?;

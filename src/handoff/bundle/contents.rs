@@ -48,9 +48,7 @@ impl<'a> Contents<'a> {
         let parse = |glob| PathPattern::new(glob).expect("it is a glob");
         (contents.not_run, contents.own_not_run) = (NOT_RUN.map(parse).into(), OWN_NOT_RUN.map(parse).into());
         for package in plan.runtime_packages() {
-            let key = package
-                .prebuilt()
-                .map_or(&package.key, |prebuilt| &prebuilt.download.key);
+            let key = package.stored_key();
             contents.rules.entry(key).or_default().push(&package.recipe.bundle);
         }
         contents

@@ -12,7 +12,6 @@ use goblin::elf::{
 
 use crate::base::error::{Error, Result};
 
-pub const MAGIC: &[u8] = b"\x7fELF";
 /// Where a 64-bit file's header has the offset of its segments' table, that of its sections' table, and the number of segments.
 const SEGMENTS_AT: usize = 32;
 const SECTIONS_AT: usize = 40;

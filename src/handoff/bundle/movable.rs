@@ -2,7 +2,6 @@
 
 use std::{
     io::Read,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -13,10 +12,10 @@ use super::{
     run_paths::{Libraries, RunPath},
 };
 use crate::{
-    base::{cancel::CancellationToken, error::Result},
+    base::{cancel::CancellationToken, error::Result, files},
     build_spec::DEBUG_SOURCE_DIR,
     spec::Version,
-    store::{LICENSE_DIR, elf::linkage},
+    store::{LICENSE_DIR, elf::ELF_MAGIC, elf::linkage},
 };
 
 /// A larger file that is not compiled is data. It is not searched for paths.
@@ -54,7 +53,7 @@ impl Finisher<'_> {
         };
         let (metadata, mut start) = (fs_err::metadata(&path)?, Vec::new());
         fs_err::File::open(&path)?.take(4).read_to_end(&mut start)?;
-        let is_elf = start == elf::MAGIC;
+        let is_elf = start == ELF_MAGIC;
         if file.starts_with(LICENSE_DIR) || !is_elf && metadata.len() > LARGEST_TEXT {
             return Ok(finding);
         }
@@ -72,7 +71,7 @@ impl Finisher<'_> {
             (content, is_changed) = (text.into_bytes(), true);
         }
         (finding.has_fixed_path, finding.is_compiled) = (self.has_fixed_path(&content), is_elf);
-        let is_executable = metadata.permissions().mode() & 0o100 != 0;
+        let is_executable = files::is_executable(&metadata);
         let is_called = self.is_own || ["bin", "sbin"].iter().any(|directory| file.starts_with(directory));
         let needs_launcher =
             is_executable && is_called && !draft.variables.is_empty() && elf::is_program(file, &content);
@@ -92,7 +91,9 @@ impl Finisher<'_> {
             .to_str()
             .filter(|end| matches!(*end, "cmake" | "pc"))?;
         let text = self.draft.rewriter.for_users(str::from_utf8(content).ok()?);
-        let text = self.own_trees().fold(text, |text, tree| text.replace(tree, HOME));
+        let text = self
+            .own_trees()
+            .fold(text, |text, tree| replace_directory(&text, tree, HOME));
         let up = path_between(file.parent()?, Path::new(""));
         if !text.contains(HOME) {
             return None;
@@ -123,11 +124,7 @@ impl Finisher<'_> {
             .any(|top| {
                 memmem::find_iter(content, top).any(|at| {
                     let rest = &content[at + top.len()..];
-                    // It is only the start of another name.
-                    if rest
-                        .first()
-                        .is_some_and(|next| next.is_ascii_alphanumeric() || b"._-".contains(next))
-                    {
+                    if continues_name(rest) {
                         return false;
                     }
                     let mut names = rest.split(|byte| matches!(byte, b'/' | 0));
@@ -135,5 +132,30 @@ impl Finisher<'_> {
                     !SOURCE_DIRECTORIES.iter().any(|name| name.as_bytes() == first)
                 })
             })
+    }
+}
+
+/// Whether a path that is followed by `rest` is only the start of another name.
+fn continues_name(rest: &[u8]) -> bool {
+    rest.first()
+        .is_some_and(|next| next.is_ascii_alphanumeric() || b"._-".contains(next))
+}
+
+fn replace_directory(text: &str, old: &str, new: &str) -> String {
+    let mut pieces = text.split(old);
+    let mut replaced = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        replaced += if continues_name(piece.as_bytes()) { old } else { new };
+        replaced += piece;
+    }
+    replaced
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_directory_whose_name_only_starts_alike_is_not_replaced() {
+        let replaced = super::replace_directory("-L/x/app/lib -L/x/app-deps/lib /x/app", "/x/app", "TOP");
+        assert_eq!(replaced, "-LTOP/lib -L/x/app-deps/lib TOP");
     }
 }

@@ -87,7 +87,7 @@ pub fn copy_file(from: &Path, to: &Path, rewriter: &PathRewriter) -> Result<()> 
         files::write_atomically(to, rewriter.file(&fs_err::read(from)?, &roots).0)?;
     }
     let metadata = fs_err::metadata(from)?;
-    if metadata.permissions().mode() & 0o100 != 0 {
+    if files::is_executable(&metadata) {
         // A new file has the user's umask, so those who may read it get the right to run it.
         let mode = fs_err::metadata(to)?.permissions().mode();
         fs_err::set_permissions(to, Permissions::from_mode(mode | (mode & 0o444) >> 2))?;

@@ -40,7 +40,8 @@ impl Report {
             }
         }
         // The files themselves say which libraries are missing, also those that the builds have reported.
-        let mut needs: Vec<String> = merged.needs.into_iter().filter(|need| !need.contains(".so")).collect();
+        let mut needs = merged.needs;
+        needs.retain(|need| !need.contains(" (needed by "));
         needs.extend(
             libraries
                 .iter()
@@ -78,7 +79,7 @@ impl Report {
 
 /// Whether a variable stands for the whole prefix, and not for only one directory in it.
 fn is_moved_by_variables(plan: &Plan, key: &Key) -> bool {
-    let packages = plan.packages.iter().filter(|package| package.key == *key);
+    let packages = plan.packages.iter().filter(|package| package.stored_key() == key);
     let mut paths = packages.flat_map(|package| package.recipe.bundle.variables.values());
     paths.any(|path| path.as_os_str().is_empty())
 }

@@ -75,10 +75,7 @@ impl Image {
             if !paths.is_empty() {
                 let (layer, content_digest) = write_layer(&layout, tree, paths, Path::new(place))?;
                 layers.push(layer);
-                append(
-                    &mut config["rootfs"]["diff_ids"],
-                    json!(format!("sha256:{content_digest}")),
-                );
+                append(&mut config["rootfs"]["diff_ids"], json!(content_digest.to_oci()));
                 // A history must have an entry for each layer, or none.
                 if input.base.is_none() || config["history"].is_array() {
                     append(

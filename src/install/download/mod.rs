@@ -198,8 +198,8 @@ impl Downloader {
             let prefix = self.store.begin(&download.key, lock)?;
             Ok((download, prefix::fill(&self.store, download, &unpacked, &prefix)?, lock))
         })?;
-        // Removing a hard link changes the file's change time, which publishing records.
-        files::remove(scratch)?;
+        // Removing a hard link changes the file's change time, which publishing records. `gc` removes what stays.
+        let _ = files::remove(scratch);
         // A compiler is published after its runtime.
         filled.sort_by_key(|(download, ..)| download.is_compiler());
         for (download, manifest, lock) in filled {

@@ -76,10 +76,8 @@ fn edit(store: &Store, download: &Download, prefix: &Path) -> Result<Vec<PathBuf
             if real_path != path || !path.starts_with(prefix) {
                 continue;
             }
-            let (text, permissions) = (fs_err::read_to_string(&path)?, fs_err::metadata(&path)?.permissions());
-            // The file may be a hard link that another prefix shares, so it is replaced and not written into.
-            files::write_atomically(&path, text.replace(&with_paths(&edit.from), &with_paths(&edit.to)))?;
-            fs_err::set_permissions(&path, permissions)?;
+            let text = fs_err::read_to_string(&path)?;
+            files::rewrite(&path, text.replace(&with_paths(&edit.from), &with_paths(&edit.to)))?;
             changed.push(path);
         }
     }

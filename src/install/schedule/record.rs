@@ -53,8 +53,8 @@ impl Scheduler<'_, '_> {
             }
             RestoreTaskResult::AlreadyPresent => self.record_installed(id, InstallStatus::Present),
             RestoreTaskResult::Discarded => self.states[id.0] = NodeState::RestoreQueued,
-            RestoreTaskResult::FallBack(source) => {
-                self.graph.set_source(id, source);
+            RestoreTaskResult::FallBack(method) => {
+                self.graph.set_method(id, method);
                 self.states[id.0] = NodeState::Idle;
             }
         }

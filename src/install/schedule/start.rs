@@ -58,8 +58,8 @@ impl Scheduler<'_, '_> {
         let cache_only = self.installer.cache_only;
         let is_built = |node: &InstallNode| node.needs_build() && node.package.is_some() && !cache_only;
         let needed = self.graph.missing(self.roots, is_built);
-        if needed.iter().any(|id| self.graph[*id].source.is_none()) {
-            self.installer.find_sources(self.remotes, self.graph);
+        if needed.iter().any(|id| self.graph[*id].method.is_none()) {
+            self.installer.find_methods(self.remotes, self.graph);
             self.add_new_nodes();
             return self.queue_missing_packages();
         }
@@ -87,11 +87,10 @@ impl Scheduler<'_, '_> {
         let mut downloads = self.installer.downloads_for_builds(&builds)?;
         let entries = restores
             .iter()
-            .filter_map(|id| self.graph[*id].source.as_ref()?.entry());
+            .filter_map(|id| self.graph[*id].method.as_ref()?.entry());
         downloads.extend(entries.flat_map(|entry| entry.downloads.iter().cloned()));
         let in_any_case = self.first_downloads.take().unwrap_or_default();
-        // With only restores to do, the rest is downloaded after them. A restore waits until all that was written has
-        // reached the disk, and that would include the compiler.
+        // With only restores to do, the rest is downloaded after them, so that they do not wait for the compiler.
         if !builds.is_empty() {
             downloads.extend_from_slice(in_any_case);
         }
@@ -170,16 +169,16 @@ impl Scheduler<'_, '_> {
                 break;
             }
             let node = &self.graph[id];
-            let (Some(source), Some(pending_dependencies)) = (&node.source, self.awaited_restores(id)) else {
+            let (Some(method), Some(pending_dependencies)) = (&node.method, self.awaited_restores(id)) else {
                 continue;
             };
             // A prefix of a moved cache is relocated and published in one step, so it starts after its dependencies.
-            if matches!(source, InstallMethod::MovedCache(_)) && !pending_dependencies.is_empty() {
+            if matches!(method, InstallMethod::MovedCache(_)) && !pending_dependencies.is_empty() {
                 continue;
             }
             let task = RestoreTask {
                 key: node.key.clone(),
-                source: source.clone(),
+                method: method.clone(),
                 phases: node.phases.clone(),
             };
             let (installer, remotes, token) = (self.installer, self.remotes, self.token.clone());

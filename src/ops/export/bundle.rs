@@ -9,10 +9,7 @@ use serde::Serialize;
 
 use super::prefix::{check_is_outside_cache, check_preferred, is_inside};
 use crate::{
-    base::{
-        display::counted,
-        error::{Error, Result},
-    },
+    base::error::{Error, Result},
     handoff::{
         bundle::{Bundle, BundleOptions, archive},
         merge::without_dots,
@@ -125,17 +122,11 @@ pub(super) fn cannot_write(path: &Path) -> impl Fn(Error) -> Error {
     move |error| error.context(format_args!("cannot write {}", path.display()))
 }
 
-/// Shows the warnings and what the machine must bring, and returns the numbers for the last line.
 pub(super) fn report(session: &Session, Bundle { report, .. }: &Bundle) -> String {
-    for warning in &report.warnings {
-        session.progress.warn(warning.clone());
-    }
-    for need in &report.needs {
-        session.progress.status("Still needs", need.clone());
-    }
-    format!(
-        "{} of {}",
-        counted(report.files, "file"),
-        counted(report.packages, "package")
+    super::report_tree(
+        session,
+        &report.warnings,
+        &report.needs,
+        [report.files, report.packages],
     )
 }

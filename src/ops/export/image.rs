@@ -116,7 +116,7 @@ pub fn image(session: &Session, specs: &[String], place: &str, mut options: Imag
             .progress
             .status("Still needs", format!("glibc {version} or later in its base"));
     }
-    let digest = format!("sha256:{}", Digest::of(&image.manifest));
+    let digest = Digest::of(&image.manifest).to_oci();
     session.progress.status("Exported", format!("{counts}, as {digest}"));
     Ok(ExportedImage {
         image: name,

@@ -5,10 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::{
-    base::{
-        display::counted,
-        error::{Error, Result},
-    },
+    base::error::{Error, Result},
     handoff::{
         merge::{self, InstallDir, Merge},
         output,
@@ -55,17 +52,8 @@ pub fn prefix(session: &Session, specs: &[String], options: &PrefixOptions) -> R
     };
     let merged = merge.write(&dir, selection.handoff_without_tools(session, 0)?)?;
 
-    for warning in merged.warnings {
-        session.progress.warn(warning);
-    }
-    for need in &merged.needs {
-        session.progress.status("Still needs", need.clone());
-    }
-    let counts = format!(
-        "{} of {}",
-        counted(merged.owners.len(), "file"),
-        counted(merged.packages, "package")
-    );
+    let counts = [merged.owners.len(), merged.packages];
+    let counts = super::report_tree(session, &merged.warnings, &merged.needs, counts);
     session
         .progress
         .status("Exported", format!("{counts}, for use at {}", home.as_str()));

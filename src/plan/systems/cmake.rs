@@ -137,6 +137,10 @@ impl BuildSystem for Cmake {
         if let Some(year) = &config.cxxstd {
             definitions.push(("CMAKE_CXX_STANDARD", year.clone().into()));
         }
+        if config.is_incremental {
+            // make would start CMake once for each target, only to say that it is built.
+            definitions.push(("CMAKE_TARGET_MESSAGES", "OFF".into()));
+        }
         let common = common_definitions(config);
         definitions.extend(common.iter().map(|(name, value)| (name.as_str(), value.clone())));
         let definitions = definitions

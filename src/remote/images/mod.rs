@@ -53,11 +53,7 @@ pub struct RemoteImage {
 
 /// How a manifest names a blob.
 pub fn descriptor(media_type: &str, blob: &Blob) -> Value {
-    json!({ "mediaType": media_type, "digest": format!("sha256:{}", blob.digest), "size": blob.size })
-}
-
-fn parse_digest(text: &str) -> Option<Digest> {
-    text.strip_prefix("sha256:")?.to_owned().try_into().ok()
+    json!({ "mediaType": media_type, "digest": blob.digest.to_oci(), "size": blob.size })
 }
 
 fn parse_layer(described: &Value) -> Option<Layer> {
@@ -66,7 +62,7 @@ fn parse_layer(described: &Value) -> Option<Layer> {
             .as_str()?
             .replace(DOCKER_LAYER_TYPE, GZIP_LAYER_TYPE),
         blob: Blob {
-            digest: parse_digest(described["digest"].as_str()?)?,
+            digest: Digest::from_oci(described["digest"].as_str()?)?,
             size: described["size"].as_u64()?,
         },
     })
@@ -111,7 +107,7 @@ impl RemoteImage {
             self.failure("the registry has no such image")
                 .help("check its name and its tag")
         })?;
-        if parse_digest(reference).is_some_and(|digest| digest != Digest::of(&content)) {
+        if Digest::from_oci(reference).is_some_and(|digest| digest != Digest::of(&content)) {
             return Err(self.failure(format_args!("what the registry sent is not {reference}")));
         }
         serde_json::from_slice(&content).map_err(|cause| self.failure(cause))
@@ -127,7 +123,7 @@ impl RemoteImage {
         let damaged = || self.failure("its manifest is not that of a container image");
         let read = |kind, described: &Value| {
             let layer = parse_layer(described).ok_or_else(damaged)?;
-            self.read_json(kind, &format!("sha256:{}", layer.blob.digest))
+            self.read_json(kind, &layer.blob.digest.to_oci())
         };
         let mut manifest = self.read_json("manifests", &self.name.reference)?;
         if let Some(choices) = manifest["manifests"].as_array() {

@@ -42,7 +42,7 @@ impl ImageName {
         if tag.is_empty() || tag.len() > LONGEST_TAG || tag.starts_with(['.', '-']) || !tag.chars().all(is_allowed) {
             return Err(invalid("has a tag that registries do not take"));
         }
-        if digest.is_some_and(|digest| super::parse_digest(digest).is_none()) {
+        if digest.is_some_and(|digest| super::Digest::from_oci(digest).is_none()) {
             return Err(invalid("has something other than `sha256:DIGEST` after its `@`"));
         }
         match Address::parse(&format!("{start}/{last}").to_lowercase(), Path::new("/"), environ) {

@@ -45,16 +45,26 @@ impl Store {
             kept_size,
         };
         let mut kept_prefixes = prefixes;
+        // An item that turns out to be in use keeps its dependencies, which come after it.
+        let mut still_needed = BTreeSet::new();
         for item in leftovers.into_iter().chain(evicted) {
-            let size = item.size;
-            match self.remove_item(item, dry_run)? {
+            let (size, dependencies) = (item.size, item.dependencies.clone());
+            let removed = if still_needed.contains(&item.name) {
+                None
+            } else {
+                self.remove_item(item, dry_run)?
+            };
+            match removed {
                 Some(removed) => {
                     if removed.kind == "prefix" {
                         kept_prefixes.remove(&removed.name);
                     }
                     collected.removed.push(removed);
                 }
-                None => collected.kept_size += size,
+                None => {
+                    collected.kept_size += size;
+                    still_needed.extend(dependencies);
+                }
             }
         }
         for file in toolchain_files {

@@ -33,7 +33,7 @@ impl Image {
         let config = json!({
             "architecture": "unknown",
             "os": "unknown",
-            "rootfs": {"type": "layers", "diff_ids": [format!("sha256:{}", archive.digest)]},
+            "rootfs": {"type": "layers", "diff_ids": [archive.digest.to_oci()]},
             RECORD_KEY: String::from_utf8_lossy(record),
         });
         let config = config.to_string().into_bytes();
@@ -53,9 +53,8 @@ impl Image {
 /// Returns `None` if the manifest is damaged.
 pub fn config_of(manifest: &[u8]) -> Option<Config> {
     let manifest: Value = serde_json::from_slice(manifest).ok()?;
-    let digest = manifest["config"]["digest"].as_str()?.strip_prefix("sha256:")?;
     Some(Config {
-        digest: digest.to_owned().try_into().ok()?,
+        digest: Digest::from_oci(manifest["config"]["digest"].as_str()?)?,
         is_bare_record: manifest["config"]["mediaType"] == BARE_RECORD_TYPE,
     })
 }

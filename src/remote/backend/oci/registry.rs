@@ -221,9 +221,7 @@ impl Registry {
 }
 
 fn with_digest(mut location: Url, blob: &Blob) -> Url {
-    location
-        .query_pairs_mut()
-        .append_pair("digest", &format!("sha256:{}", blob.digest));
+    location.query_pairs_mut().append_pair("digest", &blob.digest.to_oci());
     location
 }
 

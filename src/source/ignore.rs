@@ -15,7 +15,7 @@ use crate::base::error::Result;
 
 /// What git knows about one directory of a checkout. All paths are absolute.
 #[derive(Clone)]
-pub struct Checkout {
+pub struct IgnoreState {
     tracked: Rc<BTreeSet<PathBuf>>,
     /// The rules of the outermost directory come first.
     rules: Vec<Rc<IgnoreFile>>,
@@ -32,7 +32,7 @@ struct IgnoreFile {
 impl Sources {
     /// The checkout that contains the directory `top`. A checkout that tracks no file in `top` does not count, because
     /// it may be unrelated, such as a repository of the home directory.
-    pub(super) fn enclosing_checkout(&self, top: &Path) -> Result<Option<Checkout>> {
+    pub(super) fn enclosing_checkout(&self, top: &Path) -> Result<Option<IgnoreState>> {
         let root = top
             .ancestors()
             .find(|directory| repository::git_dir(directory).is_some());
@@ -54,7 +54,7 @@ impl Sources {
     }
 
     /// The checkout whose top is exactly `root`, if there is one.
-    pub(super) fn checkout_at(&self, root: &Path) -> Result<Option<Checkout>> {
+    pub(super) fn checkout_at(&self, root: &Path) -> Result<Option<IgnoreState>> {
         let Some(git_dir) = repository::git_dir(root) else {
             return Ok(None);
         };
@@ -69,7 +69,7 @@ impl Sources {
                 listed.split_terminator('\0').map(|path| root.join(path)).collect()
             }
         };
-        let mut checkout = Checkout {
+        let mut checkout = IgnoreState {
             tracked: Rc::new(tracked),
             rules: Vec::new(),
             is_ignored: false,
@@ -79,7 +79,7 @@ impl Sources {
     }
 }
 
-impl Checkout {
+impl IgnoreState {
     pub fn read_gitignore(&mut self, directory: &Path) {
         let file = directory.join(".gitignore");
         // git does not follow a link here.

@@ -1,4 +1,4 @@
-//! Finds the places where a program could get another copy of a library than the graph's.
+//! The warnings about a plan. Most are about places where a program could get another copy of a library than the graph's.
 //!
 //! These checks read directories, so they are no part of planning. They run when something is installed or started.
 
