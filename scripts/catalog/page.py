@@ -11,9 +11,9 @@ def updated_page(page: str, recipes: dict[str, Recipe], record: Record) -> str:
     with_source = [recipe for recipe in recipes.values() if recipe.has_source]
     built = [recipe for recipe in with_source if record.passes_of(recipe)]
     lines = [
-        f"{len(with_source)} recipes have a source, and {len(built)} of them are built.",
+        f"{len(with_source)} recipes build from source. {len(built)} of them were built and tested.",
         "",
-        "| Package | Is | Default | Built |",
+        "| Package | Description | Default | Built |",
         "|---|---|---|---|",
         *(row(recipe, record) for recipe in recipes.values()),
     ]
@@ -28,7 +28,7 @@ def row(recipe: Recipe, record: Record) -> str:
         built = ", ".join(specs) or "**not built**"
     else:
         default = "external"
-        built = f"never; the prebuilt {next(iter(passes.values())).version} passed" if passes else "never"
+        built = f"no source; prebuilt {next(iter(passes.values())).version} was tested" if passes else "no source"
     return f"| {recipe.name} | {recipe.keys['description']} | {default} | {built} |"
 
 
