@@ -1,8 +1,8 @@
-//! Removes a build directory without holding up the result.
+//! Removes a build directory or an old prefix without holding up the result.
 
 use std::{
     os::unix::process::CommandExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -13,13 +13,19 @@ use crate::base::{error::Result, files};
 /// Removing fewer files takes less time than starting a program would save.
 const MANY_FILES: usize = 1000;
 
-/// A large tree gets a name that `gc` knows, in case its removal is cut off. A process of its own then removes it.
+/// Moves `directory` beside `build_dir`, and returns its new path. `gc` knows that name, in case the removal is cut off.
+pub fn set_aside(directory: &Path, build_dir: &Path) -> Result<PathBuf> {
+    let trash = build_dir.with_file_name(format!("discarded-{}", files::random_name()?));
+    fs_err::rename(directory, &trash)?;
+    Ok(trash)
+}
+
+/// A large tree is removed by a process of its own.
 pub fn discard(build_dir: &Path) -> Result<()> {
     if WalkDir::new(build_dir).into_iter().nth(MANY_FILES).is_none() {
         return files::remove(build_dir);
     }
-    let trash = build_dir.with_file_name(format!("discarded-{}", files::random_name()?));
-    fs_err::rename(build_dir, &trash)?;
+    let trash = set_aside(build_dir, build_dir)?;
     let mut remover = Command::new("/bin/sh");
     // The shell ends at once, so no child is left for this process to wait for.
     remover

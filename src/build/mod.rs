@@ -161,9 +161,16 @@ impl Builder<'_> {
         lock: &Lock,
         priority: u64,
     ) -> Result<Entry> {
-        self.store.begin_revision(&request.key, lock)?;
+        self.store.withdraw_revision(&request.key, lock)?;
+        let prefix = self.store.prefix(&request.key);
+        // The old files are removed while the compiler runs. If they cannot be moved, they are removed at once.
+        let old_prefix = discard::set_aside(&prefix, &self.store.build_dir(&request.key)).ok();
+        files::create_empty_dir(&prefix)?;
         let mut kept = KeptBuild::open(self.store, request, development);
-        let filled = self.fill_prefix(request, tools, lock, priority, Some(&mut kept));
+        let (_, filled) = parallel::join(
+            || old_prefix.as_deref().map(files::remove),
+            || self.fill_prefix(request, tools, lock, priority, Some(&mut kept)),
+        );
         // If the record cannot be written, it still says that the build never ended.
         let (entry, manifest) = filled.inspect_err(|error| drop(kept.fail(error)))?;
         kept.finish(&manifest)?;

@@ -26,13 +26,13 @@ impl Store {
         self.has(key) && revision.is_none_or(is_built_from)
     }
 
-    /// Takes the old revision away, so that nothing is built against it, and leaves an empty directory to fill.
-    pub fn begin_revision(&self, key: &Key, _lock: &Lock) -> Result<()> {
+    /// Takes the old revision away, so that nothing is built against it. Its files stay in the prefix.
+    pub fn withdraw_revision(&self, key: &Key, _lock: &Lock) -> Result<()> {
         self.write_format_marker()?;
         for path in [self.revision_file(key), self.link(key), self.layout.manifest(key)] {
             files::remove(&path)?;
         }
-        files::create_empty_dir(&self.prefix(key))
+        Ok(())
     }
 
     pub fn publish_revision(&self, entry: &Entry, manifest: &Manifest, revision: &Digest, _lock: &Lock) -> Result<()> {

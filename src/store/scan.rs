@@ -12,7 +12,7 @@ use std::{
     path::Path,
 };
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem::Finder;
 use walkdir::WalkDir;
 
@@ -30,6 +30,7 @@ use crate::base::{
 const CHUNK: usize = 256 << 10;
 /// The end of a chunk is searched again with the next one, because a match may continue there. No pattern is longer.
 const OVERLAP: usize = Root::LENGTH - 1 + Root::PIECE - 1;
+const ANCHOR: usize = 4;
 /// How many bytes may be decompressed for one file.
 const MAX_DECOMPRESSED: u64 = 1 << 30;
 /// Each stream counts as this many more bytes, which limits the number of streams.
@@ -95,6 +96,14 @@ impl Manifest {
     }
 }
 
+/// The library uses vector instructions only for leftmost matches.
+fn finder(patterns: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<AhoCorasick> {
+    let finder = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .build(patterns);
+    finder.map_err(|cause| Error::other(format!("cannot search the prefix: {cause}")))
+}
+
 fn utf8_name(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).ok_or_else(|| {
         Error::new(
@@ -118,6 +127,8 @@ struct Scanner<'a> {
     root: Finder<'a>,
     /// Every run of [`Root::PIECE`] bytes of the padding.
     pieces: AhoCorasick,
+    /// Each piece contains one of these shorter runs. They are few enough to be searched for with vector instructions.
+    anchors: AhoCorasick,
     /// The start of the padding in UTF-16 and in UTF-32. It has no zeros at its ends, so it matches both byte orders.
     wide_paddings: [Finder<'static>; 2],
     signatures: AhoCorasick,
@@ -138,14 +149,14 @@ impl<'a> Scanner<'a> {
             Finder::new(&letters.join(&[0; 3][..width - 1])).into_owned()
         };
         let (signatures, compressions): (Vec<_>, Vec<_>) = compressed::signatures().into_iter().unzip();
-        let failed = |cause: aho_corasick::BuildError| Error::other(format!("cannot search the prefix: {cause}"));
         Ok(Self {
             root: Finder::new(root.as_str()),
-            pieces: AhoCorasick::new(padding.windows(Root::PIECE)).map_err(failed)?,
+            pieces: finder(padding.windows(Root::PIECE))?,
+            anchors: finder(padding.windows(ANCHOR).step_by(Root::PIECE - ANCHOR + 1))?,
             wide_paddings: [wide_padding(2), wide_padding(4)],
-            signatures: AhoCorasick::new(signatures).map_err(failed)?,
+            signatures: finder(signatures)?,
             compressions,
-            hashes: AhoCorasick::new(candidates.iter().map(|key| key.hash.short())).map_err(failed)?,
+            hashes: finder(candidates.iter().map(|key| key.hash.short()))?,
             is_referenced: vec![false; candidates.len()],
             budget: 0,
         })
@@ -226,7 +237,8 @@ impl<'a> Scanner<'a> {
 
     /// Searches one chunk, which is at the offset `start`. Pieces of the padding count only before `settled`.
     fn search(&mut self, chunk: &[u8], settled: usize, start: u64, findings: &mut Findings) {
-        findings.has_piece = findings.has_piece || self.pieces.is_match(&chunk[..settled]);
+        let has_piece = |bytes: &[u8]| self.anchors.is_match(bytes) && self.pieces.is_match(bytes);
+        findings.has_piece = findings.has_piece || has_piece(&chunk[..settled]);
         findings.has_wide_string |= self.wide_paddings.iter().any(|padding| padding.find(chunk).is_some());
         self.find_references(chunk);
         if findings.has_wide_string {
@@ -447,5 +459,16 @@ mod tests {
         scanner.budget = 3 * CHUNK as u64;
         let endless = scanner.search_decompressed(io::repeat(0), &mut Findings::default(), &mut Vec::new());
         assert_eq!(endless.unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+    }
+
+    #[test]
+    fn every_piece_of_the_padding_is_found() {
+        let root = Root::under(Path::new("/c")).unwrap();
+        let mut scanner = Scanner::new(&root, &[]).unwrap();
+        for piece in root.padding().as_bytes().windows(Root::PIECE) {
+            let (chunk, mut findings) = ([&[b' '; 70], piece].concat(), Findings::default());
+            scanner.search(&chunk, chunk.len(), 0, &mut findings);
+            assert!(findings.has_piece, "{}", piece.escape_ascii());
+        }
     }
 }
