@@ -6,7 +6,7 @@ inputs:
     description: A release archive of stack, to download and put on PATH for this step and those that follow.
     default: ''
   version:
-    description: In place of `url`, a release of the repository that this action comes from, such as 0.1.0.
+    description: In place of `url`, a release of the repository that this action comes from, such as 0.2.0.
     default: ''
   sha256:
     description: The archive's checksum, or several of which one must match. A download needs it.

@@ -69,6 +69,15 @@ fn settings_reach_every_build_system() {
 }
 
 #[test]
+fn a_flag_with_an_open_quote_is_not_dropped_from_a_b2_build() {
+    let site = Site::new();
+    let keys = "build = 'b2'\nenv.CXXFLAGS = '-DNAME=\"open'";
+    site.package("parts", keys, &[("bootstrap.sh", ""), ("Jamroot", "")]);
+    site.stack("install parts")
+        .fails(2, &["has a quote that is not closed"]);
+}
+
+#[test]
 fn the_users_shell_does_not_reach_a_build() {
     let site = Site::new();
     site.plain("base", "exports.env.BASE_HOME = \"{{ prefix }}\"");

@@ -106,6 +106,16 @@ fn a_lane_that_is_gone_keeps_nothing() {
 }
 
 #[test]
+fn a_prefix_that_another_process_has_locked_keeps_its_dependencies() {
+    let site = Site::with_graph();
+    let prefix = site.install("top").prefix("top");
+    let lock = File::create(site.cache.join("locks").join(prefix.file_name().unwrap())).unwrap();
+    lock.lock().unwrap();
+    site.stack("cache gc --max-size 0").ok();
+    assert_eq!(installed(&site), ["base", "top"]);
+}
+
+#[test]
 fn a_directory_that_is_no_cache_is_left_alone() {
     let site = Site::new();
     // In a cache, `gc` would remove each of these, because they have the names that it gives its own files.

@@ -219,6 +219,25 @@ fn an_edit_that_is_saved_during_the_install_is_built_too() {
 }
 
 #[test]
+fn a_pull_during_the_first_install_is_noticed() {
+    let site = Site::new();
+    let board = Board::new(&site);
+    site.script("slow", "", &board.script("echo >>$BOARD/started\nawait go"));
+    site.write("work/stack.toml", "specs = ['slow']\n");
+    site.write(
+        "work/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.21)\nproject(app NONE)\n",
+    );
+    let installing = board.start(&site, "install");
+    board.wait_for_lines("started", 1);
+    site.write("work/stack.lock", "<<<<<<< HEAD\n");
+    board.post("go");
+    installing.finish().ok();
+    assert_eq!(site.read("work/stack.lock"), "<<<<<<< HEAD\n");
+    cmake(&site, "--preset stack-default").fails(1, &["stack.lock"]);
+}
+
+#[test]
 fn a_pull_that_changes_a_recipe_of_the_project_is_noticed() {
     let mut site = Editable::new("make", "'low'").site;
     site.write("work/recipes/low.toml", site.read("recipes/low.toml"));
