@@ -47,7 +47,7 @@ fn passed(ran: &Run) -> Vec<&str> {
 #[test]
 fn an_edit_ends_the_status_and_the_recipe_is_tested_again_with_its_dependents() {
     let site = three_packages();
-    catalog(&site, "page").ok().prints("and 0 of them are built");
+    catalog(&site, "page").ok().prints("0 of them were built");
     assert_eq!(passed(&catalog(&site, "test").ok()), ["mesh", "solver", "timer"]);
     site.edit(
         "recipes/timer.toml",
@@ -61,7 +61,7 @@ fn an_edit_ends_the_status_and_the_recipe_is_tested_again_with_its_dependents() 
     catalog(&site, "page")
         .ok()
         .prints("| mesh | A library | 1.0 | **not built** |")
-        .prints("and 2 of them are built");
+        .prints("2 of them were built");
     assert_eq!(passed(&catalog(&site, "test").ok()), ["mesh", "solver"]);
 }
 
