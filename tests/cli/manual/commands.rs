@@ -86,6 +86,8 @@ impl Checker {
         if (usage.contains("<DIR") || usage.contains("<FILE|")) && !positional.is_empty() {
             positional.remove(0);
         }
+        // A library that is added by its URL has no recipe to check.
+        positional.retain(|word| !word.starts_with("https://"));
         if (usage.contains("SPEC") || usage.contains("NAME")) && !positional.is_empty() {
             // Locking does not look at the machine, so a spec with CUDA or another compiler is checked too.
             self.ask(&[&["init"], &positional[..]].concat())?;
