@@ -25,7 +25,8 @@ AFTER_SCRIPT = """cmake -B build -DCMAKE_PREFIX_PATH=/root/prefix
 cmake --build build --parallel "$JOBS"
 LD_LIBRARY_PATH=/root/prefix/lib build/hello-hpc"""
 WITH_PIXI = """pixi install {flags}
-pixi run --as-is cmake -B build -DCMAKE_CXX_COMPILER="$(uname -m)-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH={libraries}
+pixi run --as-is cmake -B build -DCMAKE_CXX_COMPILER="$(uname -m)-conda-linux-gnu-g++" -DCMAKE_PREFIX_PATH={libraries} \
+    -DCMAKE_EXE_LINKER_FLAGS={link_flags}
 pixi run --as-is cmake --build build --parallel "$JOBS"
 build/hello-hpc"""
 
@@ -94,7 +95,9 @@ class BareSides:
         if is_locked:
             self.bench.pixi(self.cache / "pixi", workspace, "lock")
         libraries = shlex.quote(";".join(map(str, self.libraries.values())))
-        script = WITH_PIXI.format(flags="--frozen" if is_locked else "", libraries=libraries)
+        # This linker looks for the libraries that a library needs only inside its sysroot.
+        link_flags = shlex.quote(" ".join(f"-Wl,-rpath-link,{prefix}/lib" for prefix in self.libraries.values()))
+        script = WITH_PIXI.format(flags="--frozen" if is_locked else "", libraries=libraries, link_flags=link_flags)
         machine = BareMachine(self.bench, workspace, self.cache, pixi.parents[1])
         return machine.time(script, PIXI_TLS_ROOT_CERTS="native")
 
