@@ -13,6 +13,8 @@ from .toolchain import LockedToolchain
 HELLO = REPOSITORY / "examples/hello-hpc"
 SCRIPT = REPOSITORY / "benches/real-stack"
 PROJECT = "/root/project"
+# The install scripts of Debian's packages run as root, so they must not see the processes of the real machine.
+OWN_PROCESSES = ("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--new-session", "--die-with-parent")
 
 WITH_STACK = """stack install --json --locked --cache-only --remote "$REMOTE" >installed.json
 stack run --locked -- cmake --preset stack-default
@@ -46,13 +48,13 @@ class BareMachine:
         self.shared = [*shared, Path("/etc/resolv.conf"), Path("/sys")]
 
     def time(self, script: str, **variables: Word) -> Ran:
-        mounts: list[Word] = ["--bind", self.root, "/", "--dev", "/dev", "--bind", "/proc", "/proc"]
+        mounts: list[Word] = ["--bind", self.root, "/", "--dev", "/dev", "--proc", "/proc"]
         mounts += [word for path in self.shared for word in ("--ro-bind", path, path)]
         mounts += ["--ro-bind", self.bench.stack_program, "/usr/local/bin/stack"]
         own = {"HOME": "/root", "JOBS": str(cores()), "DEBIAN_FRONTEND": "noninteractive"}
         own["PATH"] = f"/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:{self.bench.pixi_program.parent}"
         env = {**network_variables(), **own, **variables}
-        return self.bench.time("bwrap", *mounts, "--chdir", PROJECT, "sh", "-ec", script, env=env)
+        return self.bench.time("bwrap", *OWN_PROCESSES, *mounts, "--chdir", PROJECT, "sh", "-ec", script, env=env)
 
 
 class BareSides:
