@@ -67,7 +67,9 @@ class Bench:
         return ran
 
     def stack(self, cache: Path, *arguments: Word, cwd: Path | None = None) -> Ran:
-        return self.time(self.stack_program, "--cache-dir", cache, *arguments, cwd=cwd)
+        ran = self.time(self.stack_program, "--cache-dir", cache, *arguments, cwd=cwd)
+        wait_for_removals(cache)
+        return ran
 
     def pixi(self, cache: Path, workspace: Path, *arguments: Word) -> Ran:
         own: dict[str, Word] = {"PIXI_CACHE_DIR": cache, "PIXI_TLS_ROOT_CERTS": "native"}
@@ -111,6 +113,15 @@ class Row:
         ratio = statistics.median(self.ours) / statistics.median(self.theirs)
         target = "" if self.target is None else f"≤ {self.target:g}"
         return f"| {self.work} | {spread(self.ours)} | {self.peer}: {spread(self.theirs)} | {ratio:.3g} | {target} |"
+
+
+def wait_for_removals(cache: Path) -> None:
+    """stack removes a large build directory after it has ended. That must not slow the next side, or count as cache."""
+    deadline = time.monotonic() + 120
+    while left := list(cache.glob("_pad*/build/discarded-*")):
+        if time.monotonic() > deadline:
+            sys.exit(f"{left[0]} was not removed")
+        time.sleep(0.05)
 
 
 def spread(seconds: Sequence[float]) -> str:
