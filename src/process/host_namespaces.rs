@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ExitStatus, ProcessSpec,
-    namespaces::{bind, make_read_only, map_ids, start_loopback},
+    namespaces::{bind, bind_existing, make_read_only, map_ids, start_loopback},
 };
 use crate::base::cancel::CancellationToken;
 
@@ -114,12 +114,15 @@ impl PrivateTmp {
             bind(Path::new("."), &view)?;
         }
         // A directory is bound before what is in it.
-        for path in own.union(&read_only) {
-            // Another process may remove what it has in the store.
-            if let Err(cause) = bind(path, &shared.join(path))
-                && path.exists()
-            {
-                return Err(cause);
+        let paths = &own | &read_only;
+        for path in &paths {
+            // Inside a bound directory, a new mount point would bring back what another process has just removed.
+            let is_visible = path.ancestors().skip(1).any(|parent| paths.contains(parent));
+            let bind = if is_visible { bind_existing } else { bind };
+            match bind(path, &shared.join(path)) {
+                // Another process may remove what it has in the store, and may already have made it again.
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                result => result?,
             }
         }
         make_read_only(|mount_point| {

@@ -123,7 +123,12 @@ pub(super) fn bind(source: &Path, target: &Path) -> io::Result<()> {
         fs_err::create_dir_all(target.parent().unwrap_or(target))?;
         fs_err::File::create(target)?;
     }
-    Ok(mount_bind_recursive(source, target)?)
+    bind_existing(source, target)
+}
+
+pub(super) fn bind_existing(source: &Path, target: &Path) -> io::Result<()> {
+    mount_bind_recursive(source, target)
+        .map_err(|cause| io::Error::new(cause.kind(), format!("failed to mount `{}`: {cause}", target.display())))
 }
 
 /// The sandbox lets a build write anywhere below its own `/tmp`, so what else is bound there must be read-only.

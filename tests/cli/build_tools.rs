@@ -1,6 +1,6 @@
 //! The tools that builds run behave as they do outside `stack`: temporary files, flags, job counts and long commands.
 
-use std::path::Path;
+use std::{fs, path::Path, thread};
 
 use crate::support::{Site, bare, channel::Channel, conda, sandboxes::Allowed, source};
 
@@ -39,6 +39,36 @@ fn a_build_has_a_tmp_of_its_own_and_cannot_change_the_shared_one() {
             assert!(!Path::new(&own).exists());
         }
     }
+}
+
+/// In a cache under `/tmp`, each prefix of another package is mounted read-only when a command starts.
+#[test]
+fn what_others_remove_from_a_cache_in_tmp_stops_no_build_and_does_not_come_back() {
+    let site = Site::new();
+    site.plain("first", "");
+    let first = site.install("first").prefix("first").canonicalize().unwrap();
+    let steps = "['true'], ".repeat(20);
+    let keys = format!("build = 'script'\nlanguages = []\nsteps = [{steps}['cp', 'data', '{{{{ prefix }}}}']]");
+    let names: Vec<_> = (0..8).map(|index| format!("lib{index}")).collect();
+    for name in &names {
+        site.package(name, &keys, &[("data", "")]);
+    }
+    let paths: Vec<_> = (0..40)
+        .map(|index| first.with_file_name(format!("other-{index}")))
+        .collect();
+    let (directories, files) = paths.split_at(20);
+    thread::scope(|scope| {
+        let install = scope.spawn(|| site.install(&format!("-j 8 {}", names.join(" "))));
+        while !install.is_finished() {
+            for (directory, file) in directories.iter().zip(files) {
+                fs::create_dir(directory).expect("a removed directory came back");
+                fs::File::create_new(file).expect("a removed file came back");
+            }
+            for (directory, file) in directories.iter().zip(files) {
+                fs::remove_dir(directory).and_then(|()| fs::remove_file(file)).unwrap();
+            }
+        }
+    });
 }
 
 #[test]
