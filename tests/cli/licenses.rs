@@ -14,6 +14,7 @@ fn a_prefix_keeps_the_licences_of_its_source_and_every_export_has_them() {
     ];
     let others = ["README", "src/license.c", "tests/data/LICENSE", "licensee.txt"];
     let mut files: Vec<(&str, &str)> = kept.iter().chain(&others).map(|name| (*name, *name)).collect();
+    files.push(("scripts/update-copyright", "#!/bin/sh\n"));
     // automake adds such a file, which is not the package's licence.
     files.push(("build.sh", "echo GPL >COPYING; touch \"$PREFIX/mesh\""));
     let keys =
