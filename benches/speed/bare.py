@@ -71,8 +71,8 @@ class BareSides:
         write(self.checkout, {name: (self.project / name).read_text() for name in ("stack.toml", "stack.lock")})
 
     def warm(self, *arguments: Word) -> Ran:
-        common: tuple[Word, ...] = ("--cache-dir", self.cache, "--git-mirror", self.mirrors)
-        return self.bench.time(self.bench.stack_program, *common, *arguments, cwd=self.project, env=network_variables())
+        with_mirror: tuple[Word, ...] = ("--git-mirror", self.mirrors, *arguments)
+        return self.bench.stack(self.cache, *with_mirror, cwd=self.project, env=network_variables())
 
     def with_stack(self) -> tuple[Ran, LockedToolchain]:
         """It also returns the part of the toolchain that was downloaded."""

@@ -53,7 +53,7 @@ def rows(bench: Bench) -> Iterator[Row | str]:
 def interrupted(bench: Bench) -> float:
     cache = bench.directory()
     specs = scripted(bench, 1, "sh", "-c", "trap '' INT TERM; echo $$ >pid.new; mv pid.new pid; exec sleep 600")
-    argv = (bench.stack_program, "--cache-dir", cache, "install", *specs)
+    argv = bench.stack_command(cache, "install", *specs)
     with subprocess.Popen(argv, env=bench.environment(), stderr=subprocess.DEVNULL) as child:
         while not (found := list(cache.glob("*/build/*/source/pid"))):
             expect(child.poll(), None)

@@ -66,8 +66,13 @@ class Bench:
             print(f"{Path(argv[0]).name} took {ran.wall:.1f} s, and {ran.cpu:.1f} s of CPU", file=sys.stderr)
         return ran
 
-    def stack(self, cache: Path, *arguments: Word, cwd: Path | None = None) -> Ran:
-        ran = self.time(self.stack_program, "--cache-dir", cache, *arguments, cwd=cwd)
+    def stack_command(self, cache: Path, *arguments: Word) -> tuple[Word, ...]:
+        return (self.stack_program, "--cache-dir", cache, *arguments)
+
+    def stack(
+        self, cache: Path, *arguments: Word, cwd: Path | None = None, env: Mapping[str, Word] | None = None
+    ) -> Ran:
+        ran = self.time(*self.stack_command(cache, *arguments), cwd=cwd, env=env)
         wait_for_removals(cache)
         return ran
 

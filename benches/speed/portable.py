@@ -41,16 +41,13 @@ class Sides:
         write(project, {"stack.toml": MANIFEST.format(library=library, recipes=self.tree.top / "recipes")})
         return project
 
-    def command(self, cache: Path, *arguments: Word) -> tuple[Word, ...]:
-        return (self.bench.stack_program, "--cache-dir", cache, *arguments)
-
     def stack(self, cache: Path, project: Path, *arguments: Word) -> Ran:
-        return self.bench.time(*self.command(cache, *arguments), cwd=project, env=self.network)
+        return self.bench.stack(cache, *arguments, cwd=project, env=self.network)
 
     def traced(self, cache: Path, project: Path, *arguments: Word) -> Traced:
         trace = self.bench.directory() / "trace"
         strace: tuple[Word, ...] = ("strace", "-fo", trace, "--trace=execve,connect,openat")
-        ran = self.bench.run(*strace, *self.command(cache, *arguments), cwd=project, env=self.network)
+        ran = self.bench.run(*strace, *self.bench.stack_command(cache, *arguments), cwd=project, env=self.network)
         calls = trace.read_text()
         return Traced(
             calls.count("execve(") - 1, calls.count("connect("), calls.count("/channel/archives/"), ran.stdout

@@ -123,9 +123,7 @@ def idle(tree: Tree, cache: Path, home: Path) -> Iterator[Row]:
         ("nothing to ask", "resolve", ["graph", "info"]),
     ):
         trace = bench.directory() / "trace"
-        bench.run(
-            "strace", "-fo", trace, "--trace=execve", bench.stack_program, "--cache-dir", cache, command, *tree.specs
-        )
+        bench.run("strace", "-fo", trace, "--trace=execve", *bench.stack_command(cache, command, *tree.specs))
         expect(trace.read_text().count("execve("), 1)
         ours = [bench.stack(cache, command, *tree.specs) for _ in range(QUICK_REPEATS)]
         theirs = [bench.conan(home, *peer, *REQUEST) for _ in range(bench.repeats)]
