@@ -67,6 +67,8 @@ fn it_repeats_only_what_has_failed_or_changed() {
     };
     assert_eq!(passes_with(&[]), "boost::builds");
     assert_eq!(passes_with(&[]), "");
+    site.write("work/tests/cli/quick.rs", "");
+    assert_eq!(passes_with(&[]), "");
     site.write("work/README.md", "A new page.");
     assert_eq!(passes_with(&[]), "manual::readme");
     site.write("work/src/main.rs", "");
@@ -75,4 +77,20 @@ fn it_repeats_only_what_has_failed_or_changed() {
     assert_eq!(passes_with(&["--restart"]), ALL);
     assert_eq!(passes_with(&["--record", "../elsewhere"]), ALL);
     test_slow(&site, &["typo"]).0.exits(1).says("no test has 'typo'");
+}
+
+#[test]
+fn it_runs_several_tests_at_once() {
+    let site = repository();
+    site.write("broken", "soak::kills");
+    // Each of these two ends only when the other has started.
+    for (own, other) in [("recipes", "install"), ("install", "recipes")] {
+        let script =
+            format!("#!/bin/sh\ntouch ../{own}; timeout 60 sh -c 'until [ -e ../{other} ]; do sleep 0.1; done'\n");
+        site.write(&format!("work/scripts/test-{own}"), script);
+    }
+    let (failed, _) = test_slow(&site, &["--jobs", "2"]);
+    failed.exits(1).says("1 of 5 tests failed").says("logs/soak::kills.log");
+    assert_eq!(test_slow(&site, &[]).1, "soak::kills");
+    test_slow(&site, &["--jobs", "0"]).0.exits(2);
 }
