@@ -9,6 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::support::{
     PATH, Site,
     background::Board,
+    real::in_repository,
+    remotes::files_in,
     services::{IDENTITY_TOKEN, Registry, Service},
 };
 
@@ -140,4 +142,23 @@ fn an_entry_as_release_1_pushed_it_restores_beside_a_new_one() {
     drop(state);
     site.install("lib old --allow-unsigned --cache-dir ../third")
         .restored(&["lib", "old"]);
+}
+
+#[test]
+fn the_sample_of_a_registry_from_release_2_is_restored() {
+    const HASH: &str = "75a0726ead616fba190f2aeab0c38aaed308286fdebd115469627d1d3fa55a9f";
+    let (registry, sample) = (Registry::start(), in_repository("tests/fixtures/formats-2/registry"));
+    let (site, _) = site_for(&registry);
+    // The first push makes the repository.
+    site.stack("cache warm lib --allow-unsigned").ok();
+    for file in files_in(&sample) {
+        let name = file.strip_prefix(&sample).unwrap().to_str().unwrap();
+        let content = fs::read(&file).unwrap();
+        registry
+            .state()
+            .files
+            .insert(name.replace("sha256-", "sha256:"), content);
+    }
+    let restored = site.stack(&format!("cache restore --json {HASH} --allow-unsigned"));
+    assert_eq!(restored.ok().installed_text("sample", "data"), "one\n");
 }
