@@ -37,6 +37,10 @@ impl Handoff {
             self.add_flags("_LINKER_FLAGS", "LDFLAGS", for_linker.join(" ").trim());
             self.add_flags("_C_FLAGS", "CFLAGS", &externals.preprocessor_flags());
             self.add_flags("_CXX_FLAGS", "CXXFLAGS", &externals.preprocessor_flags());
+            // It does follow a relative RUNPATH, and so finds the libraries of the user's own build.
+            self.cmake
+                .entry("CMAKE_BUILD_RPATH_USE_ORIGIN".to_owned())
+                .or_insert_with(|| "ON".to_owned());
             self.sysroot = Some(path_text(&store.link(&compiler.download.key).join(&compiler.sysroot)));
         }
         let with_programs = || compiler.map(|compiler| &compiler.download).into_iter().chain(tools);

@@ -10,7 +10,7 @@ use crate::{
     communication::ON_ONE_MACHINE,
     shipped::Shipped,
     support::{
-        Run, STACK, Site, read,
+        Run, STACK, Site, bare, read,
         real::{in_repository, mirrors},
         remotes::files_naming,
         run, source, write,
@@ -369,4 +369,35 @@ fn the_downloaded_clang_builds_c_and_cxx_that_run_without_the_compiler() {
         .sh_offline("env -i ./cxx; env -i ./fortran")
         .ok()
         .prints("1.3.1 1\n42\n");
+}
+
+/// CMake tells the linker about no library that is private and is reached through an interface library.
+#[test]
+#[ignore = "downloads a toolchain"]
+fn the_downloaded_linker_finds_a_private_library_of_a_package_and_of_a_project() {
+    let project = "cmake_minimum_required(VERSION 3.16)\nproject(layers C)\n\
+        add_library(inner SHARED inner.c)\nadd_library(outer SHARED outer.c)\nadd_executable(tool tool.c)\n\
+        add_library(between INTERFACE)\ntarget_link_libraries(between INTERFACE inner)\n\
+        target_link_libraries(outer PRIVATE between)\ntarget_link_libraries(tool outer)\n\
+        install(TARGETS inner outer tool)\n";
+    let files = [
+        ("CMakeLists.txt", project),
+        ("inner.c", "int inner(void) { return 41; }\n"),
+        ("outer.c", "int inner(void);\nint outer(void) { return inner() + 1; }\n"),
+        (
+            "tool.c",
+            "#include <stdio.h>\nint outer(void);\nint main(void) { printf(\"%d\", outer()); }\n",
+        ),
+    ];
+    let mut site = Site::new().with_real_channel();
+    site.set_env("STACK_PORTABLE", "1");
+    site.package("layers", "build = 'cmake'\nlanguages = ['c']", &files);
+    assert_eq!(bare(site.install("layers").prefix("layers").join("bin/tool")), "42");
+
+    for (name, content) in files {
+        write(site.work.join(name), content);
+    }
+    let script = format!("cmake -B build $({STACK} cmake-args layers) && cmake --build build");
+    run(site.command("run layers -- sh -ec").arg(script)).ok();
+    assert_eq!(bare(site.work.join("build/tool")), "42");
 }

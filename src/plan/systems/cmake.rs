@@ -23,6 +23,10 @@ pub struct Cmake;
 pub(super) fn common_definitions(config: &BuildSystemInput) -> Vec<(String, Arg)> {
     let limits = search_limits(config).into_iter();
     let mut definitions: Vec<_> = limits.map(|(name, value)| (name.to_owned(), value)).collect();
+    if config.downloaded_compiler.is_some() {
+        // A linker with a sysroot puts it before each absolute RUNPATH, and would miss the build's own libraries.
+        definitions.push(("CMAKE_BUILD_RPATH_USE_ORIGIN".to_owned(), "ON".into()));
+    }
     for (name, written) in &config.resources {
         let directory = Arg::BuildDir.subpath(&resource_dir(name));
         definitions.push((
