@@ -71,6 +71,10 @@ fn it_repeats_only_what_has_failed_or_changed() {
     assert_eq!(passes_with(&[]), "");
     site.write("work/README.md", "A new page.");
     assert_eq!(passes_with(&[]), "manual::readme");
+    site.write("work/tests/slow/soak.rs", "use crate::boost::helper;");
+    assert_eq!(passes_with(&[]), "soak::kills");
+    site.write("work/tests/slow/boost.rs", "pub fn helper() {}");
+    assert_eq!(passes_with(&[]), ALL);
     site.write("work/src/main.rs", "");
     assert_eq!(passes_with(&["soak"]), "soak::kills");
     assert_eq!(passes_with(&[]), "boost::builds manual::readme");
