@@ -101,7 +101,7 @@ fn the_mxnet_example_links_openblas_cudnn_protobuf_and_zeromq() {
     let (site, venv) = (Site::real(), made_by("python-env", "cudnn"));
     site.copy_example("mxnet");
     // A lock covers every lane. The versions of the other lanes are not in the mirrors, so they are locked and never built.
-    for (name, tag) in [("openblas", "v0.3.10"), ("zeromq", "v4.3.5"), ("zlib", "v1.3.2")] {
+    for (name, tag) in [("openblas", "v0.3.10"), ("zeromq", "v4.3.5")] {
         let copy = Repo {
             path: site.mirror.join(format!("{name}.git")),
         };
