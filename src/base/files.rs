@@ -2,7 +2,7 @@
 
 use std::{
     fs::{DirBuilder, Permissions},
-    io::{self, Write},
+    io::{self, Read, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
@@ -133,6 +133,13 @@ pub fn rewrite(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 /// As in git, only the owner's bit counts.
 pub fn is_executable(metadata: &std::fs::Metadata) -> bool {
     metadata.permissions().mode() & 0o100 != 0
+}
+
+/// Tells whether the file starts with `#!`.
+pub fn is_script(path: &Path) -> Result<bool> {
+    let mut start = Vec::new();
+    fs_err::File::open(path)?.take(2).read_to_end(&mut start)?;
+    Ok(start == b"#!")
 }
 
 /// Makes `path` an empty directory.

@@ -59,7 +59,8 @@ fn copy_from(source: &Path, kept: &Path, may_be_edited: bool) -> Result<()> {
         let (metadata, copy) = (fs_err::metadata(entry.path())?, kept.join(relative));
         // automake adds the GPL to a source that has no `COPYING`. Only unpacked files have the source's time.
         let is_of_source = may_be_edited || metadata.mtime() == SOURCE_SECONDS;
-        if is_of_source && metadata.len() <= LARGEST_FILE && is_free(&copy) && !is_script(entry.path())? {
+        // A script such as `update-copyright` has no ending that shows what it is.
+        if is_of_source && metadata.len() <= LARGEST_FILE && is_free(&copy) && !files::is_script(entry.path())? {
             files::copy_atomically(entry.path(), &copy)?;
         }
     }
@@ -74,11 +75,6 @@ fn is_free(copy: &Path) -> bool {
     nearest.is_some_and(|(path, found)| {
         path != copy && found.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
     })
-}
-
-/// A script such as `update-copyright` has no ending that shows what it is.
-fn is_script(path: &Path) -> Result<bool> {
-    Ok(fs_err::read(path)?.starts_with(b"#!"))
 }
 
 fn is_shipped(entry: &DirEntry) -> bool {

@@ -3,10 +3,7 @@
 //! Such a script starts with `#!/bin/sh`, and the shell runs the real interpreter on the same file. The lines for the shell
 //! mean nothing to that interpreter, so the script keeps its name, its directory and its first statement.
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::fix_up::regular_files;
 use crate::base::{error::Result, files, shell::shell_word};
@@ -22,7 +19,11 @@ enum ScriptLanguage {
 /// Makes each script whose `#!` line is longer than `limit` start through `/bin/sh`.
 pub fn shorten_all(prefix: &Path, limit: usize) -> Result<()> {
     for path in regular_files(prefix)? {
-        let Some(script) = read_script(&path)? else { continue };
+        if !files::is_executable(&fs_err::metadata(&path)?) || !files::is_script(&path)? {
+            continue;
+        }
+        // A script may be in any encoding.
+        let script = fs_err::read(&path)?;
         let (first_line, body) = split_line(&script);
         if let Ok(first_line) = std::str::from_utf8(first_line)
             && first_line.len() > limit
@@ -31,20 +32,6 @@ pub fn shorten_all(prefix: &Path, limit: usize) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Returns `None` unless the file can be run and starts with `#!`. A script may be in any encoding.
-fn read_script(path: &Path) -> Result<Option<Vec<u8>>> {
-    if !files::is_executable(&fs_err::metadata(path)?) {
-        return Ok(None);
-    }
-    let (mut file, mut script) = (fs_err::File::open(path)?, Vec::new());
-    (&mut file).take(2).read_to_end(&mut script)?;
-    if script != b"#!" {
-        return Ok(None);
-    }
-    file.read_to_end(&mut script)?;
-    Ok(Some(script))
 }
 
 fn split_line(text: &[u8]) -> (&[u8], &[u8]) {

@@ -16,7 +16,7 @@ use super::{Machine, file_name, path_scan, probe, real};
 use crate::base::{
     environ::is_program,
     error::{Error, Result},
-    limits,
+    files, limits,
     system_directory::{is_in_system_directory, is_system_directory},
 };
 
@@ -290,9 +290,5 @@ fn read_text(path: &Path) -> Option<String> {
 }
 
 pub(super) fn is_script_file(path: &Path) -> bool {
-    let mut start = [0; 2];
-    std::fs::File::open(path)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == *b"#!"
+    files::is_script(path).unwrap_or(false)
 }

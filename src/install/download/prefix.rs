@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     fs::Permissions,
-    io::Read,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -110,9 +109,7 @@ fn expose_programs(download: &Download, linked: &[LinkedPackage], prefix: &Path,
     fs_err::create_dir(&directory)?;
     for (name, target) in programs {
         let (path, program) = (directory.join(name), prefix.join("bin").join(target));
-        let mut start = Vec::new();
-        fs_err::File::open(&program)?.take(2).read_to_end(&mut start)?;
-        if start == b"#!" {
+        if files::is_script(&program)? {
             // A script may look for its other parts beside `$0`, as pkg-config does, so a link would break it.
             fs_err::write(
                 &path,
