@@ -250,8 +250,10 @@ fn a_running_command_keeps_only_the_sources_that_it_may_still_need() {
 fn it_needs_no_free_inode() {
     let site = Site::new();
     site.plain("lib", "");
-    let script = r#"mkdir ../cache; mount -t tmpfs -o nr_inodes=300 none ../cache; "$0" install lib
-        rm ../cache/locks/*; i=0; while true >../cache/filler$i; do i=$((i + 1)); done
+    // The limit is set after the build, which needs an inode for each entry of this machine's `/tmp`.
+    let script = r#"mkdir ../cache; mount -t tmpfs none ../cache; "$0" install lib; rm ../cache/locks/*
+        mount -o remount,nr_inodes=$(($(df --output=iused ../cache | tail -n 1))) ../cache
+        if touch ../cache/one-more; then exit 9; fi
         "$0" cache gc --max-size 0; ls ../cache/store | wc -l"#;
     run(site.program("unshare").args(["-rm", "bash", "-ec", script, STACK]))
         .ok()
