@@ -28,6 +28,8 @@ pub struct Server {
     pub port: u16,
     directory: TempDir,
     process: Option<Child>,
+    /// Sockets that the process makes outside `directory`, and leaves behind when it is killed.
+    stray_sockets: Vec<PathBuf>,
 }
 
 impl Drop for Server {
@@ -35,6 +37,9 @@ impl Drop for Server {
         if let Some(process) = &mut self.process {
             let _ = process.kill();
             let _ = process.wait();
+        }
+        for socket in &self.stray_sockets {
+            let _ = fs::remove_file(socket);
         }
     }
 }
@@ -48,6 +53,7 @@ impl Server {
             port,
             directory: TempDir::new().unwrap(),
             process: None,
+            stray_sockets: Vec::new(),
         }
     }
 
@@ -171,7 +177,7 @@ impl Server {
             .collect()
     }
 
-    /// SeaweedFS, which keeps its files in `data`. Every port and socket is named, because its defaults are fixed and not on loopback.
+    /// SeaweedFS, which keeps its files in `data`. Every port is named, because its defaults are fixed and not on loopback.
     pub fn s3() -> Self {
         let mut server = Self::new();
         let identities = serde_json::json!({"identities": [
@@ -189,6 +195,10 @@ impl Server {
             "volume.port",
             "volume.port.grpc",
         ];
+        // No flag moves these out of `/tmp`.
+        server.stray_sockets = [("filer", 1), ("master", 3), ("volume", 5), ("s3", 6)]
+            .map(|(part, grpc)| PathBuf::from(format!("/tmp/seaweedfs-{part}-grpc-{}.sock", ports[grpc])))
+            .into();
         let mut command = Command::new(tool("seaweedfs").join("bin/weed"));
         command
             .args([
