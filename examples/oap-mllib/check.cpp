@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <oneapi/ccl.hpp>
+#include <sstream>
 #include <vector>
 
 static double sum_of(std::vector<double>& numbers) {
@@ -43,6 +44,9 @@ int main() {
   ccl::communicator everyone = connect(rank, size);
   ccl::allreduce(&part, &total, 1, ccl::reduction::sum, everyone).wait();
 
-  if (rank == 0) std::cout << size << " processes with oneTBB " << TBB_runtime_version() << ": " << total << std::endl;
+  // The line is written in one piece, so that a warning of another process cannot land inside it.
+  std::ostringstream result;
+  result << size << " processes with oneTBB " << TBB_runtime_version() << ": " << total << '\n';
+  if (rank == 0) std::cout << result.str() << std::flush;
   return total == 5050 ? 0 : 1;
 }

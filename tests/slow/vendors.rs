@@ -152,8 +152,7 @@ fn the_oap_mllib_example_sums_over_two_processes_with_either_onetbb() {
         let is_chosen = |line: &str| line.contains("libtbb.so") && line.contains(onetbb.to_str().unwrap());
         assert!(loaded.lines().any(is_chosen), "{loaded}");
         // This runs in its own network namespace, because Intel's launcher and libraries listen on whatever interface they find.
-        // oneCCL's warnings are off, because one process could print them in the middle of the other's result.
-        let job = "CCL_LOG_LEVEL=error CCL_KVS_IFACE=lo I_MPI_DEBUG=1 \
+        let job = "CCL_KVS_IFACE=lo I_MPI_DEBUG=1 \
             timeout 120 mpiexec -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1 -n 2 ./check";
         in_lane(&format!(
             "unshare -rn sh -c 'PATH=$PATH:/usr/sbin; ip link set lo up; {job}'"
