@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use tar::EntryType::{self, Directory, Link, Regular, Symlink};
 
 use crate::{
+    removals::wait_for_removals,
     source_servers::{Fault, HttpServer},
     support::{Site, remotes::files_naming},
 };
@@ -126,6 +127,7 @@ fn https_takes_the_systems_certificates_and_shows_no_credentials() {
     assert!(!site.stack("install lib").fails(4, &["401"]).stderr.contains("s3cret"));
     server.behaviour().login = Some("me:s3cret");
     assert_eq!(site.install("lib").source_file("id"), "lib");
+    wait_for_removals(&site);
     assert!(files_naming(&site.cache, "s3cret").is_empty());
 }
 

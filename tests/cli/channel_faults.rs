@@ -5,13 +5,16 @@ use std::fs;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rustix::process::Signal;
 
-use crate::support::{
-    STACK, Site,
-    background::Background,
-    channel::{Channel, Package},
-    channel_server::{ChannelServer, Transfer},
-    remotes::{files_in, files_naming, spoil},
-    run, wait_until,
+use crate::{
+    removals::wait_for_removals,
+    support::{
+        STACK, Site,
+        background::Background,
+        channel::{Channel, Package},
+        channel_server::{ChannelServer, Transfer},
+        remotes::{files_in, files_naming, spoil},
+        run, wait_until,
+    },
 };
 
 const INSTALL: &str = "install --json --prebuilt conda:data";
@@ -62,6 +65,7 @@ fn a_login_in_the_url_is_used_and_is_never_shown_or_stored() {
 
     site.set_env("STACK_CHANNEL", format!("http://me:secret@{}", server.address));
     let mut installed = site.install("-vv").says("data-1.0-0.conda");
+    wait_for_removals(&site);
     for secret in ["secret", &encoded] {
         installed = installed.never_says(secret);
         assert!(files_naming(&site.top, secret).is_empty());
@@ -79,6 +83,7 @@ fn the_token_goes_only_to_a_channel_that_asks_for_a_login() {
     site.remove("cache");
     server.require("Bearer secret");
     site.stack(&format!("{INSTALL} -vv")).ok().never_says("secret");
+    wait_for_removals(&site);
     assert!(files_naming(&site.top, "secret").is_empty());
 }
 

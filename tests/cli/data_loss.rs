@@ -9,12 +9,15 @@ use std::{
 
 use rustix::process::Signal;
 
-use crate::support::{
-    Run, STACK, Site,
-    background::{Background, Board},
-    read,
-    remotes::{files_in, spoil, while_writable},
-    run, wait_until, write,
+use crate::{
+    removals::wait_for_removals,
+    support::{
+        Run, STACK, Site,
+        background::{Background, Board},
+        read,
+        remotes::{files_in, spoil, while_writable},
+        run, wait_until, write,
+    },
 };
 
 /// A name of the same length as `cache`, which gives the same padding, and a name of another length.
@@ -182,6 +185,7 @@ fn built_restored_and_relocated_files_are_read_only() {
         r#"install -m 777 data "$PREFIX/program"; head -c 300000 /dev/zero >"$PREFIX/large""#,
     );
     site.stack("cache warm lib --remote ../remote").ok();
+    wait_for_removals(&site);
     run(site.program("cp").arg("-a").arg(&site.cache).arg(site.top.join("copy"))).ok();
     for cache in ["cache", "restored", "copy"] {
         let prefix = site

@@ -3,6 +3,7 @@
 use std::{fs, process::Stdio};
 
 use crate::{
+    removals::wait_for_removals,
     source_servers::{Fault, HttpServer, SshServer},
     support::{Repo, Site, remotes::files_naming, wait_until},
 };
@@ -156,6 +157,7 @@ fn credentials_in_a_url_reach_no_message_and_no_file() {
         .fails(4, &["Authentication failed"])
         .stderr;
     assert!(!said.contains("s3cret"), "{said}");
+    wait_for_removals(&site);
     let files = [files_naming(&site.cache, "s3cret"), files_naming(&site.work, "s3cret")].concat();
     assert!(files.is_empty(), "{files:?}");
 }

@@ -81,6 +81,7 @@ mod release_1;
 mod relocation;
 mod remote_servers;
 mod remotes;
+mod removals;
 mod repair;
 mod resources;
 mod sandbox;

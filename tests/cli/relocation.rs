@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use crate::support::{Site, bare, read, remotes::files_naming, run, write};
+use crate::{
+    removals::wait_for_removals,
+    support::{Site, bare, read, remotes::files_naming, run, write},
+};
 
 const PLUG_IN_HOST: &str = r#"#include <dlfcn.h>
 #include <stdio.h>
@@ -113,6 +116,7 @@ fn a_path_that_the_compiler_cut_up_is_a_miss_elsewhere() {
 fn a_cache_that_was_copied_whole_is_adopted() {
     let site = Site::with_graph();
     site.install("top");
+    wait_for_removals(&site);
     for copy in ["equal", "of-another-length"] {
         run(site.program("cp").arg("-a").arg(&site.cache).arg(site.top.join(copy))).ok();
         let prefix = site

@@ -2,11 +2,14 @@
 
 use std::fs;
 
-use crate::support::{
-    Site, read,
-    remotes::{Keys, files_in, files_naming, spoil},
-    servers::{PASSWORD, Server, TOKEN},
-    write,
+use crate::{
+    removals::wait_for_removals,
+    support::{
+        Site, read,
+        remotes::{Keys, files_in, files_naming, spoil},
+        servers::{PASSWORD, Server, TOKEN},
+        write,
+    },
 };
 
 /// Warms `server`, and restores from it. `large` is more than one part of S3, and more than one chunk of a registry.
@@ -43,6 +46,7 @@ fn round_trip(server: &Server) -> (Site, Keys) {
         !files_in(&server.path("data")).is_empty(),
         "the search below would look at no file"
     );
+    wait_for_removals(&site);
     for secret in [&keys.secret, TOKEN, PASSWORD] {
         assert!(!warm.stderr.contains(secret) && files_naming(&site.cache, secret).is_empty());
         assert!(files_naming(&server.path("data"), secret).is_empty());

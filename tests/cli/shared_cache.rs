@@ -8,10 +8,13 @@ use std::{
 
 use rustix::process::Signal;
 
-use crate::support::{
-    Run, STACK, Site,
-    background::{Background, Board},
-    read, run, write,
+use crate::{
+    removals::wait_for_removals,
+    support::{
+        Run, STACK, Site,
+        background::{Background, Board},
+        read, run, write,
+    },
 };
 
 const GROUP: u32 = 61000;
@@ -115,6 +118,7 @@ fn a_shared_cache_leaves_the_umask_of_everything_else_alone() {
     let script =
         "umask 077; chmod 600 stack.toml && $0 install && $0 cache push --remote remote && $0 run -- sh -c umask";
     run(site.program("sh").args(["-c", script, STACK])).ok().prints("0077");
+    wait_for_removals(&site);
     let open = run(site
         .program("find")
         .args(["-mindepth", "1", "!", "-type", "l", "-perm", "/077"]))

@@ -8,10 +8,13 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use crate::support::{
-    STACK, Site, read,
-    remotes::{files_in, spoil},
-    run,
+use crate::{
+    removals::wait_for_removals,
+    support::{
+        STACK, Site, read,
+        remotes::{files_in, spoil},
+        run,
+    },
 };
 
 const MEGABYTE: u64 = 1_000_000;
@@ -40,6 +43,7 @@ fn inode(path: impl AsRef<Path>) -> u64 {
 }
 
 fn disk_use(site: &Site, path: &Path) -> u64 {
+    wait_for_removals(site);
     let output = run(site.program("du").args(["-s", "-B1"]).arg(path)).ok().stdout;
     output.split('\t').next().unwrap().parse().unwrap()
 }
