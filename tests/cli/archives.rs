@@ -171,7 +171,7 @@ fn a_mirror_contains_archives() {
     let (site, _server) = served();
     site.write("work/stack.toml", "specs = ['lib']");
     site.stack("mirror ../mirror").ok();
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(
         site.install("--git-mirror ../mirror --offline").source_file("id"),
         "lib"

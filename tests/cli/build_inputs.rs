@@ -342,7 +342,7 @@ fn a_build_dependency_that_the_prefix_names_is_restored_and_kept_with_it() {
     site.stack("uninstall unused").ok();
     site.stack("uninstall gen").exits(1).says("lib@1.0");
 
-    std::fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     let restored = site
         .install("lib --remote ../remote --cache-dir ../other")
         .restored(&["gen", "lib"]);

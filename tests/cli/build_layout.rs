@@ -21,7 +21,7 @@ fn a_package_in_another_library_directory_runs_and_is_found() {
         low.commit(&[]);
         site.cmake_library("top", 10, &["low"]);
         site.stack("cache warm top ^low@main --remote ../remote").ok();
-        site.remove("cache");
+        site.remove_cache();
 
         let restored = site.install("top ^low@main --remote ../remote --cache-only --cache-dir ../other");
         assert!(restored.prefix("low").join(directory).join("liblow.so").is_file());

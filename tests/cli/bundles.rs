@@ -116,7 +116,7 @@ fn it_has_only_what_runs_and_runs_when_it_is_moved_and_the_cache_is_gone() {
         let moved = site.path("a path/with spaces");
         fs::create_dir(site.path("a path")).unwrap();
         fs::rename(site.path("out"), &moved).unwrap();
-        site.remove("cache");
+        site.remove_cache();
         site.remove("work/own");
 
         app_prints(&site, &moved.join("bin/app"), "7 43");
@@ -180,7 +180,7 @@ fn an_sdk_is_found_by_cmake_and_pkg_config_wherever_it_is() {
     let site = Site::with_libraries("specs = ['mesh']");
     site.stack("export bundle ../out --dev").ok().never_says("Fixed path");
     fs::rename(site.path("out"), site.path("the sdk")).unwrap();
-    site.remove("cache");
+    site.remove_cache();
     site.write(
         "work/main.c",
         "#include <mesh.h>\nint main(void) { return mesh() != 11; }",
@@ -213,7 +213,7 @@ fn the_same_prefixes_give_the_same_archive_also_from_another_cache() {
 fn it_has_the_runtime_of_a_downloaded_compiler_and_prebuilt_libraries_and_no_compiler() {
     let (site, _channel) = Site::with_portable_project();
     site.stack("export bundle ../out").ok();
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(bare(site.path("out/bin/top-tool")), "42");
     let expected = "bin/top-tool lib/libfoo.so lib/libstandin.so lib/libtop.so share/licenses/SUMMARY.txt";
     assert_eq!(names_in(&site.path("out")).join(" "), expected);

@@ -80,7 +80,7 @@ fn the_token_goes_only_to_a_channel_that_asks_for_a_login() {
     assert_it_installs(&site);
     assert!(server.requests().iter().all(|request| request.authorization.is_none()));
 
-    site.remove("cache");
+    site.remove_cache();
     server.require("Bearer secret");
     site.stack(&format!("{INSTALL} -vv")).ok().never_says("secret");
     wait_for_removals(&site);

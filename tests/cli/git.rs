@@ -101,11 +101,11 @@ fn a_locked_commit_is_built_until_it_is_gone() {
     let locked = upstream.commit_file("id", "locked");
     site.stack("lock").ok();
     upstream.commit_file("id", "later");
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(site.install("").commit("lib"), locked);
     upstream.git(&["reset", "-q", "--hard", &locked]);
     upstream.rewrite_head();
-    site.remove("cache");
+    site.remove_cache();
     site.stack("install").fails(4, &[&locked, "is gone", "stack update"]);
 }
 
@@ -128,7 +128,7 @@ fn submodules_are_nested_and_can_be_chosen() {
         ["ext/a/id", "ext/a/inner/id", "ext/c/id"].map(|file| all.source_file(file)),
         ["a", "b", "elsewhere/c"]
     );
-    site.remove("cache");
+    site.remove_cache();
     site.remove("served/elsewhere");
     site.stack("install lib@main")
         .fails(4, &["submodule `ext/c`", "no git repository"]);

@@ -122,7 +122,7 @@ fn the_mirror_command_fills_a_partial_clone() {
     make_partial_mirror(&site, &server, "blob:none");
     site.write("work/stack.toml", "specs = ['lib@main']");
     site.stack("mirror ../mirror").ok();
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(
         site.install("--git-mirror ../mirror --offline").source_file("deep/id"),
         "tip"

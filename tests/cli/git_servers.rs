@@ -88,7 +88,7 @@ fn old_and_dumb_servers_give_a_commit_that_no_ref_names() {
     assert_eq!(site.install("lib").source_file("id"), "tagged");
     assert_eq!(site.install(&old).source_file("id"), "old");
 
-    site.remove("cache");
+    site.remove_cache();
     upstream.git(&["update-server-info"]);
     server.behaviour().dumb = true;
     site.lib_recipe(&format!("{}/lib.git/.git", server.url));

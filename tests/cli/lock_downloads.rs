@@ -33,7 +33,7 @@ fn the_lock_has_both_platforms_and_no_address_and_is_the_same_from_any_mirror() 
     assert!(!lock.contains(&site.path_text("")), "{lock}");
 
     std::fs::rename(site.path("channel"), site.path("elsewhere")).unwrap();
-    site.remove("cache");
+    site.remove_cache();
     site.stack("resolve --locked").ok();
     site.stack("lock").ok();
     assert_eq!(site.read(LOCK), lock);
@@ -62,7 +62,7 @@ fn a_platform_that_lacks_a_package_is_left_out() {
 fn only_update_takes_newer_files_and_a_name_limits_it() {
     let (site, channel) = locked_site();
     channel.add([tool("cmake", "3.31.9"), tool("pkg-config", "0.30.0")]);
-    site.remove("cache");
+    site.remove_cache();
     site.stack("add above").ok();
     assert_eq!(tool_versions(&site), ["3.31.8", "0.29.2"]);
     site.stack("update cmake")
@@ -79,7 +79,7 @@ fn only_update_takes_newer_files_and_a_name_limits_it() {
 fn a_new_lane_takes_the_files_that_are_locked() {
     let (site, channel) = locked_site();
     channel.add([Package::new("libgcc", "16.1.0")]);
-    site.remove("cache");
+    site.remove_cache();
     site.stack("add --lane second above").ok();
     assert_eq!(
         site.resolve("--lane second").hash("below"),
@@ -127,7 +127,7 @@ fn a_merge_conflict_is_repaired_and_keeps_what_only_one_side_changed() {
 
     run(site.program("git").args(["merge-file", "stack.lock", "base", "theirs"]));
     site.stack("install").fails(2, &["merge-conflict markers"]);
-    site.remove("cache");
+    site.remove_cache();
     site.stack("lock").ok();
     assert_eq!(tool_versions(&site), ["3.31.10", "0.30.0"]);
 }

@@ -61,7 +61,7 @@ fn programs_links_cmake_and_pkg_config_work_where_it_is_put_with_the_cache_delet
         .says("of 3 packages");
     site.stack("export prefix '../staged here' --at ../image").ok();
     fs::rename(site.top.join("staged here"), &image).unwrap();
-    fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
 
     write(
         site.work.join("main.c"),
@@ -238,7 +238,7 @@ fn the_links_to_a_toolkits_stubs_come_along() {
     site.stack("export prefix tree lib --external cuda=../cuda")
         .ok()
         .says("Still needs cuda@12.4.131");
-    fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     assert_eq!(
         files_naming(&site.work.join("tree"), site.cache.to_str().unwrap()),
         [""; 0].map(PathBuf::from)

@@ -44,7 +44,7 @@ fn a_meson_package_finds_its_dependency_and_runs_after_a_restore_elsewhere() {
     site.install("heat").built(&["heat", "mesh"]);
     site.stack(&format!("cache push heat --remote {}", remote.display()))
         .ok();
-    std::fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     site.cache = site.top.join("another/cache");
     let prefix = site
         .install(&format!("heat --cache-only --remote {}", remote.display()))

@@ -7,7 +7,7 @@ fn a_locked_branch_moves_only_on_update_which_rebuilds_its_dependents_alone() {
     let site = Site::with_libraries("specs = ['mesh', 'units@main', 'timer@main']\n");
     let old = site.resolve("").commit("units");
     let [_, new, _] = [("units", 2), ("units", 3), ("timer", 2)].map(|(name, number)| site.commit_number(name, number));
-    site.remove("cache");
+    site.remove_cache();
     site.install("").built(&["mesh", "timer", "units"]);
     assert_eq!(site.stack("run -- units").ok().stdout, "1\n");
     assert_eq!(
@@ -25,11 +25,11 @@ fn a_force_push_keeps_the_locked_commit_until_it_is_gone() {
     site.stack("lock").ok();
     site.repo("units").git(&["reset", "-q", "--hard", "HEAD~"]);
     site.commit_number("units", 3);
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(site.stack("run -- units").ok().stdout, "2\n");
     site.repo("units").git(&["reflog", "expire", "--expire=now", "--all"]);
     site.repo("units").git(&["gc", "-q", "--prune=now"]);
-    site.remove("cache");
+    site.remove_cache();
     site.stack("install").fails(4, &["is gone", "stack update units"]);
     assert!(!site.stack("update").ok().stdout.contains("commit"));
     assert_eq!(site.stack("run -- units").ok().stdout, "3\n");
@@ -41,7 +41,7 @@ fn a_locked_tag_that_moves_is_built_as_it_was() {
     site.stack("lock").ok();
     site.commit_number("units", 2);
     site.repo("units").git(&["tag", "-f", "v1.0"]);
-    site.remove("cache");
+    site.remove_cache();
     assert_eq!(site.stack("run -- units").ok().stdout, "1\n");
     site.stack("update").ok();
     assert_eq!(site.stack("run -- units").ok().stdout, "2\n");

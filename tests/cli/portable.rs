@@ -46,7 +46,7 @@ fn a_restore_gets_the_runtime_and_not_the_compiler() {
 
     site.remove("recipes");
     site.remove("mirror");
-    site.remove("cache");
+    site.remove_cache();
     let by_hash = site.stack(&format!("cache restore {hash} --json --remote ../remote"));
     assert_eq!(by_hash.ok().tool_output("above"), "7");
 }
@@ -58,7 +58,7 @@ fn a_restore_whose_runtime_cannot_be_had_publishes_nothing() {
         .stack("cache warm --json --portable below --remote ../remote")
         .ok()
         .hash("below");
-    site.remove("cache");
+    site.remove_cache();
     std::fs::remove_file(channel.file("libgcc", "15.1.0")).unwrap();
     site.stack(&format!("cache restore {hash} --remote ../remote"))
         .fails(4, &["does not have", "libgcc-15.1.0"]);
@@ -74,7 +74,7 @@ fn questions_about_a_locked_project_need_no_package_and_no_process() {
     site.stack("resolve").ok();
     assert_eq!(server.package_requests(), [""; 0]);
 
-    site.remove("cache");
+    site.remove_cache();
     for question in ["resolve", "graph", "why", "cache key"] {
         site.stack_alone(question);
     }

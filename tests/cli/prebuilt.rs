@@ -26,11 +26,11 @@ fn what_is_built_above_a_prebuilt_package_is_restored_elsewhere() {
     assert_eq!(installed.tool_output("above"), "14");
     assert_eq!(site.install("").with_status("present"), ["above", "below"]);
     site.stack("cache push --remote ../remote").ok();
-    site.remove("cache");
+    site.remove_cache();
 
     let restored = site.install("--locked --cache-only --remote ../remote");
     assert_eq!(restored.restored(&["above"]).tool_output("above"), "14");
-    site.remove("cache");
+    site.remove_cache();
     site.remove("work/stack.toml");
     let by_hash = format!("cache restore {} --json --remote ../remote", installed.hash("above"));
     assert_eq!(site.stack(&by_hash).ok().tool_output("above"), "14");

@@ -176,7 +176,7 @@ fn a_mirror_alone_serves_every_lane_offline() {
     site.commit_number("units", 3);
     site.stack("mirror ../carried").ok();
     site.remove("mirror");
-    site.remove("cache");
+    site.remove_cache();
     site.install("--all-lanes --locked --offline --git-mirror ../carried")
         .built(&["mesh", "mesh", "timer", "units", "units"]);
     assert_eq!(site.stack("run --lane next -- units").ok().stdout, "3\n");

@@ -83,7 +83,7 @@ fn a_restored_wheel_names_no_environment_and_runs_in_another() {
     first
         .stack(&site, &format!("cache push adder --remote {}", remote.display()))
         .ok();
-    site.remove("cache");
+    site.remove_cache();
     site.remove("first venv");
 
     site.cache = site.top.join("another/cache");

@@ -1,7 +1,5 @@
 //! A path that is hidden in a prefix works after a restore, or the restore is a miss.
 
-use std::fs;
-
 use crate::support::{Site, bare, run};
 
 /// Shell commands that write the line `$TEXT` in a form that a plain search does not find, or cannot replace.
@@ -116,7 +114,7 @@ fn a_build_dependency_that_a_prefix_refers_to_is_kept_and_restored() {
     site.stack("cache gc").ok();
     assert_eq!(site.stack("list --json").ok().with_status("present"), ["app", "gen"]);
 
-    fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     let restored = site
         .install("app --remote ../remote --cache-dir ../other")
         .restored(&["app", "gen"]);

@@ -44,7 +44,7 @@ fn everything_works_under_a_longer_a_shorter_and_a_deeper_cache() {
         ],
     );
     site.stack("cache warm high app --remote ../remote").ok();
-    fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     write(
         site.work.join("main.c"),
         "#include <high.h>\nint main(void) { return high() != 42; }",

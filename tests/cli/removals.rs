@@ -1,6 +1,6 @@
 //! `stack` removes a large build directory in the background, after it has ended.
 //!
-//! A tiny build has a large directory too if this machine's `/tmp` has many entries. So a test waits before it reads the whole cache.
+//! A tiny build has a large directory too if this machine's `/tmp` has many entries. So a test waits before it reads or removes the cache.
 
 use walkdir::WalkDir;
 
@@ -13,4 +13,12 @@ pub fn wait_for_removals(site: &Site) {
         let mut entries = WalkDir::new(&site.cache).max_depth(3).into_iter().flatten();
         !entries.any(|entry| entry.file_name().to_string_lossy().starts_with("discarded-"))
     });
+}
+
+impl Site {
+    #[track_caller]
+    pub fn remove_cache(&self) {
+        wait_for_removals(self);
+        self.remove(self.cache.to_str().unwrap());
+    }
 }

@@ -80,7 +80,7 @@ fn a_mirror_contains_what_the_lanes_need_and_nothing_else() {
 
     let hash = site.resolve("").hash("lib");
     site.remove("served");
-    site.remove("cache");
+    site.remove_cache();
     let installed = site.install("--locked --offline --git-mirror ../mirror");
     assert_eq!((parts(&installed).as_str(), installed.hash("lib")), ("abc", hash));
 }

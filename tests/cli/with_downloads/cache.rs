@@ -40,7 +40,7 @@ fn only_builds_are_pushed_and_a_warm_remote_needs_no_download() {
         .says("0 pushed, 1 on the remote");
     assert_eq!(files_in(&site.path("remote/records")).len(), 1);
 
-    site.remove("cache");
+    site.remove_cache();
     site.remove("channel");
     site.stack(warm).ok().warns(0).says("0 pushed, 1 on the remote");
     assert!(site.read("report.xml").contains(r#"failures="0""#));

@@ -98,7 +98,7 @@ fn a_merged_prefix_has_the_prebuilt_packages_and_the_runtime() {
         "{needs}"
     );
 
-    site.remove("cache");
+    site.remove_cache();
     let tree = site.path("tree");
     assert_eq!(bare(tree.join("bin/top-tool")), "52");
     assert_eq!(bare(tree.join("bin/foo-config")), site.path_text("tree/lib"));
