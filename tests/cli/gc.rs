@@ -180,7 +180,7 @@ fn a_remote_loses_what_is_unused_and_not_a_push_under_way() {
     site.stack("cache gc --remote ../remote").ok();
     assert!(!abandoned.exists() && under_way.exists() && remote.join("archives/notes.txt").exists());
     assert_eq!(files_in(&remote).len(), before.len() - 5);
-    fs::remove_dir_all(&site.cache).unwrap();
+    site.remove_cache();
     site.install("top tool --remote ../remote")
         .restored(&["base", "top"])
         .built(&["tool"])
@@ -249,11 +249,10 @@ fn a_running_command_keeps_only_the_sources_that_it_may_still_need() {
 #[test]
 fn it_needs_no_free_inode() {
     let site = Site::new();
-    site.plain("lib", "");
-    // The limit is set after the build, which needs an inode for each entry of this machine's `/tmp`.
-    let script = r#"mkdir ../cache; mount -t tmpfs none ../cache; "$0" install lib; rm ../cache/locks/*
-        mount -o remount,nr_inodes=$(($(df --output=iused ../cache | tail -n 1))) ../cache
-        if touch ../cache/one-more; then exit 9; fi
+    // A build that is not strict would need an inode for each entry of `/tmp`.
+    site.plain("lib", "format = 2");
+    let script = r#"mkdir ../cache; mount -t tmpfs -o nr_inodes=300 none ../cache; "$0" install lib
+        rm ../cache/locks/*; i=0; while true >../cache/filler$i; do i=$((i + 1)); done
         "$0" cache gc --max-size 0; ls ../cache/store | wc -l"#;
     run(site.program("unshare").args(["-rm", "bash", "-ec", script, STACK]))
         .ok()
